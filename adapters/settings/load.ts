@@ -1,0 +1,44 @@
+import { readFileSync } from 'node:fs';
+import { dirname, join, resolve } from 'node:path';
+import { pathToFileURL } from 'node:url';
+import { parseDocumentBytes } from '../../domain/document.js';
+import { codeOf, messageOf, Refusal } from '../../domain/errors.js';
+import { settingsFile, type SettingsFile } from '../../domain/settings.js';
+import { validate } from '../../domain/validate.js';
+import { expandTilde, homeOf } from './home.js';
+
+export interface Settings extends Omit<SettingsFile, 'store' | 'database'> {
+  home: string;
+  /** The file that the settings came from, or would. */
+  file: string;
+  /** A URI. */
+  store: string;
+  database: string;
+}
+
+/** Reads `config`, which must exist, or else the home's `slipway.yaml`, which need not. */
+export function loadSettings(config?: string, env: NodeJS.ProcessEnv = process.env): Settings {
+  const home = homeOf(env);
+  const file = config === undefined ? join(home, 'slipway.yaml') : resolve(config);
+  const chosen = validate(settingsFile, readDocument(file, config === undefined), file);
+  const pathOf = (path: string | undefined, fallback: string): string =>
+    path === undefined ? join(home, fallback) : resolve(dirname(file), expandTilde(path));
+  return {
+    ...chosen,
+    home,
+    file,
+    store: pathToFileURL(pathOf(chosen.store, 'store')).href,
+    database: pathOf(chosen.database, 'slipway.db'),
+  };
+}
+
+function readDocument(file: string, optional: boolean): unknown {
+  let bytes: Buffer;
+  try {
+    bytes = readFileSync(file);
+  } catch (error) {
+    if (optional && codeOf(error) === 'ENOENT') return {};
+    throw new Refusal(`Cannot read the settings file ${file}: ${messageOf(error)}`, { cause: error });
+  }
+  return parseDocumentBytes(bytes, file);
+}

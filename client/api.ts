@@ -1,0 +1,227 @@
+import type { ErrorBody, EventPage, ServiceStatus, SignalReceipt, SubmissionPage } from '../domain/api.js';
+import type { ChatReply, ConversationInput } from '../domain/chat.js';
+import { rootMessageOf, type Fault } from '../domain/errors.js';
+import type { SubmissionEvent } from '../domain/events.js';
+import type { SubmissionRecord } from '../domain/record.js';
+import type { Signal } from '../domain/signals.js';
+import { isOpen, type Status } from '../domain/status.js';
+import type { SubmissionInput } from '../domain/submission.js';
+
+export type { ChatReply, ConversationInput, EventPage, ServiceStatus, Signal, SignalReceipt, Status };
+export type { SubmissionEvent, SubmissionInput, SubmissionRecord };
+
+/** The server answered, and refused. */
+export class ApiError extends Error {
+  override readonly name = 'ApiError';
+
+  constructor(
+    readonly status: number,
+    readonly code: string,
+    message: string,
+    readonly faults: Fault[] = [],
+  ) {
+    super(message);
+  }
+}
+
+/** The server did not answer. */
+export class UnreachableError extends Error {
+  override readonly name = 'UnreachableError';
+}
+
+export interface ClientOptions {
+  url: string;
+  apiKey: string;
+  /** How long `submit`, `resubmit` and `follow` keep trying a server that has gone, as during a restart. Default 60. */
+  reconnectSeconds?: number;
+}
+
+export interface ListFilter {
+  status?: Status[];
+  model_repo?: string;
+  labels?: Record<string, string>;
+  /** Default: all. */
+  limit?: number;
+}
+
+export interface SignalResult {
+  outcome: 'applied' | 'unchanged' | 'dropped';
+  message: string;
+  submission: SubmissionRecord;
+}
+
+interface Call {
+  body?: unknown;
+  headers?: Record<string, string>;
+  signal?: AbortSignal;
+  /** Default 30; 0 for none. */
+  timeoutSeconds?: number;
+}
+
+const LONG_POLL_SECONDS = 20;
+const PAGE_SIZE = 200;
+
+export class SlipwayClient {
+  constructor(private readonly options: ClientOptions) {}
+
+  /** Calls with one `idempotencyKey` make one submission. */
+  submit(request: SubmissionInput, idempotencyKey: string = crypto.randomUUID()): Promise<SubmissionRecord> {
+    return this.create('/api/submissions', request, idempotencyKey);
+  }
+
+  /** Submits the same request again as the next version, with each key of `changes` replaced. */
+  resubmit(
+    id: string,
+    changes: Partial<SubmissionInput> = {},
+    idempotencyKey: string = crypto.randomUUID(),
+  ): Promise<SubmissionRecord> {
+    return this.create(`${submissionPath(id)}/resubmit`, changes, idempotencyKey);
+  }
+
+  get(id: string): Promise<SubmissionRecord> {
+    return this.call('GET', submissionPath(id));
+  }
+
+  /** Newest first. */
+  async list({ status = [], model_repo, labels = {}, limit = Infinity }: ListFilter = {}): Promise<SubmissionRecord[]> {
+    const query = new URLSearchParams(model_repo === undefined ? {} : { model_repo });
+    for (const each of status) query.append('status', each);
+    for (const [key, value] of Object.entries(labels)) query.append('label', `${key}=${value}`);
+
+    const found: SubmissionRecord[] = [];
+    while (found.length < limit) {
+      query.set('limit', String(Math.min(PAGE_SIZE, limit - found.length)));
+      const page = await this.call<SubmissionPage>('GET', `/api/submissions?${query.toString()}`);
+      found.push(...page.submissions);
+      if (page.next === null) break;
+      query.set('before', String(page.next));
+    }
+    return found;
+  }
+
+  /** One page of the log after a cursor. If there is nothing new, the server waits up to `wait` seconds for it. */
+  events(id: string, options: { after?: number; wait?: number; signal?: AbortSignal } = {}): Promise<EventPage> {
+    const { after = 0, wait = 0, signal } = options;
+    const path = `${submissionPath(id)}/events?after=${after}&wait=${wait}`;
+    return this.call('GET', path, { signal, timeoutSeconds: wait + 30 });
+  }
+
+  /** Pages of the log as it grows, the first at once, until the submission's status is final. */
+  async *follow(id: string, options: { after?: number; signal?: AbortSignal } = {}): AsyncGenerator<EventPage, void> {
+    const { signal } = options;
+    let { after } = options;
+    for (let wait = 0; ; wait = LONG_POLL_SECONDS) {
+      const page = await this.reconnecting(() => this.events(id, { after, wait, signal }));
+      yield page;
+      if (!page.more && !isOpen(page.submission.status)) return;
+      after = page.cursor;
+    }
+  }
+
+  /** Waits until the submission is no longer `pending`. */
+  async settled(id: string, options: { signal?: AbortSignal } = {}): Promise<SubmissionRecord> {
+    for await (const { submission } of this.follow(id, options)) {
+      if (submission.status !== 'pending') return submission;
+    }
+    return this.get(id);
+  }
+
+  /** Sends a signal, and returns before it takes effect. */
+  signal(id: string, signal: Signal, options: { reason?: string } = {}): Promise<SignalReceipt> {
+    return this.call('POST', `${submissionPath(id)}/${signal}`, { body: { reason: options.reason } });
+  }
+
+  /** Sends a signal and waits until the workflow has acted on it. A redeploy is then `pending`. */
+  async signalAndWait(id: string, signal: Signal, options: { reason?: string } = {}): Promise<SignalResult> {
+    const receipt = await this.signal(id, signal, options);
+    if (receipt.outcome === 'unchanged') return { ...receipt, outcome: 'unchanged' };
+
+    for await (const { events } of this.follow(id, { after: receipt.cursor })) {
+      const answer = events.find((event) => 'request_id' in event && event.request_id === receipt.request_id);
+      if (!answer) continue;
+      const outcome = answer.type === 'signal' ? answer.outcome : 'applied';
+      return { outcome, message: answer.message, submission: await this.reconnecting(() => this.get(id)) };
+    }
+    // The run ended before the signal's turn, so the server now answers for it.
+    return this.signalAndWait(id, signal, options);
+  }
+
+  /** Rejects with the code `model_unavailable` while a deployed model's engine is being brought back. */
+  chat(id: string, conversation: ConversationInput, options: { signal?: AbortSignal } = {}): Promise<ChatReply> {
+    const { signal } = options;
+    return this.call('POST', `${modelPath(id)}/chat`, { body: conversation, signal, timeoutSeconds: 0 });
+  }
+
+  /** Resolves if the model's engine is ready now, and rejects as `chat` would if not. */
+  async checkModel(id: string): Promise<void> {
+    await this.call('GET', `${modelPath(id)}/health`);
+  }
+
+  serviceStatus(): Promise<ServiceStatus> {
+    return this.call('GET', '/api/status');
+  }
+
+  private create(path: string, body: unknown, idempotencyKey: string): Promise<SubmissionRecord> {
+    return this.reconnecting(() => this.call('POST', path, { body, headers: { 'idempotency-key': idempotencyKey } }));
+  }
+
+  private async reconnecting<Result>(call: () => Promise<Result>): Promise<Result> {
+    let giveUpAt: number | undefined;
+    for (;;) {
+      try {
+        return await call();
+      } catch (error) {
+        const gone = error instanceof UnreachableError || (error instanceof ApiError && error.status >= 502);
+        giveUpAt ??= Date.now() + (this.options.reconnectSeconds ?? 60) * 1000;
+        if (!gone || Date.now() >= giveUpAt) throw error;
+        await new Promise((resolve) => setTimeout(resolve, 250));
+      }
+    }
+  }
+
+  private async call<Result>(method: string, path: string, call: Call = {}): Promise<Result> {
+    const { body, signal, timeoutSeconds = 30 } = call;
+    const { url, apiKey } = this.options;
+    const limits = [signal, timeoutSeconds ? AbortSignal.timeout(timeoutSeconds * 1000) : undefined];
+    let response: Response;
+    let text: string;
+    try {
+      response = await fetch(url.replace(/\/+$/, '') + path, {
+        method,
+        headers: {
+          authorization: `Bearer ${apiKey}`,
+          ...(body !== undefined && { 'content-type': 'application/json' }),
+          ...call.headers,
+        },
+        body: body === undefined ? undefined : JSON.stringify(body),
+        signal: AbortSignal.any(limits.filter((limit) => limit !== undefined)),
+      });
+      text = await response.text();
+    } catch (error) {
+      signal?.throwIfAborted();
+      throw new UnreachableError(`Cannot reach Slipway at ${url}: ${rootMessageOf(error)}`, { cause: error });
+    }
+
+    const document = parseJson(text);
+    if (response.ok && document !== undefined) return document as Result;
+    const { error } = (document ?? {}) as Partial<ErrorBody>;
+    if (error?.code) throw new ApiError(response.status, error.code, error.message, error.faults);
+    throw new UnreachableError(`What answers at ${url} is not Slipway (HTTP ${response.status}). Check the address.`);
+  }
+}
+
+function submissionPath(id: string): string {
+  return `/api/submissions/${encodeURIComponent(id)}`;
+}
+
+function modelPath(id: string): string {
+  return `/models/${encodeURIComponent(id)}`;
+}
+
+function parseJson(text: string): unknown {
+  try {
+    return JSON.parse(text);
+  } catch {
+    return undefined;
+  }
+}

@@ -1,0 +1,46 @@
+import { z } from 'zod';
+import { submissionEvent } from './events.js';
+import { line } from './fields.js';
+import { submissionRecord } from './record.js';
+
+// The HTTP API's envelopes. The server declares them on its routes, and the client takes its types from them.
+
+export const errorBody = z.object({
+  error: z.object({
+    code: z.string(),
+    message: z.string(),
+    faults: z.array(z.object({ key: z.string(), message: z.string() })).optional(),
+  }),
+});
+export type ErrorBody = z.output<typeof errorBody>;
+
+export const submissionPage = z.object({
+  submissions: z.array(submissionRecord).describe('Newest first'),
+  next: z.int().nullable().describe('Pass it as `before` for the next page'),
+});
+export type SubmissionPage = z.output<typeof submissionPage>;
+
+export const eventPage = z.object({
+  events: z.array(submissionEvent),
+  cursor: z.int().describe('Pass it as `after` to read on'),
+  more: z.boolean().describe('Whether further events are waiting'),
+  submission: submissionRecord.describe('Unless `more`, no newer than the last event'),
+});
+export type EventPage = z.output<typeof eventPage>;
+
+export const signalRequest = z.strictObject({ reason: line(500).optional() });
+
+export const signalReceipt = z.object({
+  outcome: z.enum(['requested', 'unchanged']),
+  message: z.string(),
+  request_id: z.string().describe('A `status` or `signal` event with this id answers a requested signal'),
+  cursor: z.int().describe('That event comes after this cursor'),
+  submission: submissionRecord,
+});
+export type SignalReceipt = z.output<typeof signalReceipt>;
+
+export const serviceStatus = z.object({
+  version: z.string(),
+  temporal: z.object({ reachable: z.boolean(), workers: z.int().nullable(), ui: z.string().nullable() }),
+});
+export type ServiceStatus = z.output<typeof serviceStatus>;

@@ -1,0 +1,41 @@
+import { LineCounter, parseDocument } from 'yaml';
+import { InvalidInput, messageOf } from './errors.js';
+
+const MAX_DOCUMENT_BYTES = 1024 * 1024;
+
+/** Reads a YAML or JSON file's bytes, however an editor encoded them. An empty file is an empty mapping. */
+export function parseDocumentBytes(bytes: Uint8Array, subject: string): unknown {
+  const refuse = (...messages: string[]): InvalidInput =>
+    new InvalidInput(
+      subject,
+      messages.map((message) => ({ key: '', message })),
+    );
+  if (bytes.length > MAX_DOCUMENT_BYTES)
+    throw refuse('it is larger than 1 MB, so it is not a YAML or JSON file of ours');
+
+  const text = decode(bytes);
+  if (text === undefined) throw refuse('it is not UTF-8 or UTF-16 text. Save it as UTF-8.');
+
+  const lineCounter = new LineCounter();
+  const document = parseDocument(text.replace(/\r\n?/g, '\n'), { lineCounter, prettyErrors: false, merge: true });
+  if (document.errors.length > 0) {
+    throw refuse(...document.errors.map(({ pos, message }) => `line ${lineCounter.linePos(pos[0]).line}: ${message}`));
+  }
+  try {
+    return (document.toJS() as unknown) ?? {};
+  } catch (error) {
+    throw refuse(messageOf(error));
+  }
+}
+
+function decode(bytes: Uint8Array): string | undefined {
+  const [first, second] = bytes;
+  let encoding = 'utf-8';
+  if ((first === 0xff && second === 0xfe) || second === 0) encoding = 'utf-16le';
+  else if ((first === 0xfe && second === 0xff) || first === 0) encoding = 'utf-16be';
+  try {
+    return new TextDecoder(encoding, { fatal: true }).decode(bytes);
+  } catch {
+    return undefined;
+  }
+}

@@ -1,0 +1,87 @@
+import { z } from 'zod';
+import { formatter } from './formatter.js';
+import { generationParams } from './generation.js';
+import { STAGE_OUTCOMES, STAGES, STATUSES } from './status.js';
+
+const timestamp = z.iso.datetime();
+const unmeasured = z.number().nullable();
+
+export const stageRecord = z.object({
+  name: z.enum(STAGES),
+  deployment: z.int().describe('1 for the first time through the pipeline, and one more for each redeploy'),
+  started_at: timestamp,
+  seconds: z.number().nullable().describe('null while the stage runs'),
+  outcome: z.enum(STAGE_OUTCOMES).nullable(),
+});
+export type StageRecord = z.output<typeof stageRecord>;
+
+export const latencyRound = z.object({
+  latencies: z.array(z.number()).describe('Seconds, of the requests that succeeded'),
+  failed: z.int(),
+  errors: z.array(z.string()).describe('Why requests failed'),
+  mean: unmeasured,
+  percentiles: z.record(z.string(), unmeasured),
+});
+export type LatencyRound = z.output<typeof latencyRound>;
+
+export const latencyCheckRecord = z.object({
+  passed: z.boolean().nullable().describe('null until there is a verdict'),
+  limit: z.number(),
+  percentile: z.number(),
+  rounds: z.array(latencyRound),
+});
+export type LatencyCheckRecord = z.output<typeof latencyCheckRecord>;
+
+const profiledLevel = z.object({
+  batch_size: z.int(),
+  throughput: z.number(),
+  latency_mean: z.number(),
+  latency_p50: z.number(),
+  latency_p90: z.number(),
+});
+
+export const submissionRecord = z.object({
+  submission_id: z.string(),
+  developer_uid: z.string(),
+  model_name: z.string().nullable(),
+  display_name: z.string(),
+  model_repo: z.string(),
+  model_group: z.string(),
+  ranking_group: z.string(),
+  labels: z.record(z.string(), z.string()),
+  source: z.string().describe('The model as it was submitted'),
+  revision: z.string().nullable(),
+  timestamp,
+  status: z.enum(STATUSES),
+  status_reason: z.string(),
+  status_actor: z.string(),
+  status_changed_at: timestamp,
+  health: z.enum(['healthy', 'unhealthy']).nullable().describe('null unless deployed'),
+  stage: z.enum(STAGES).nullable().describe('The stage under way'),
+  deployment: stageRecord.shape.deployment,
+  kind: z.enum(['chat', 'reward', 'classifier']).nullable(),
+  model_architecture: z.string().nullable(),
+  model_num_parameters: z.number().nullable(),
+  model_size: z.string().nullable(),
+  engine: z.string(),
+  quantization: z.string(),
+  artifact_uri: z.string().nullable().describe('null unless the submission holds a finished artifact'),
+  gpu_counts: z.record(z.string(), z.number()).nullable(),
+  generation_params: generationParams.partial().describe('As submitted, then with the defaults once inspected'),
+  formatter: formatter.nullable(),
+  reward_model: z.string().nullable(),
+  manifest: z.unknown().describe("The service's manifest, as the runtime rendered it"),
+  stages: z.array(stageRecord),
+  latency_check: latencyCheckRecord.nullable().describe('Of the newest deployment that reached the check'),
+  latencies: z.array(profiledLevel).nullable(),
+  throughput_3p7s: unmeasured,
+  family_friendly_score: unmeasured,
+  family_friendly_standard_error: unmeasured,
+  num_battles: z.int(),
+  num_wins: z.number(),
+  win_ratio: unmeasured,
+  celo_rating: unmeasured,
+  unmeasured: z.record(z.string(), z.string()).describe('For each figure that is null, why'),
+  temporal_url: z.string().nullable().describe("The run's page in the Temporal UI"),
+});
+export type SubmissionRecord = z.output<typeof submissionRecord>;

@@ -1,0 +1,39 @@
+import { z } from 'zod';
+import { choice, duration, numeric, section } from './fields.js';
+
+const count = numeric(z.int().min(1).max(1_000_000));
+const port = numeric(z.int().min(1).max(65_535));
+
+function diskPath(what: string): z.ZodString {
+  return z
+    .string()
+    .min(1)
+    .refine((path) => !path.includes('://'), `must be the path of ${what}; this version takes no URL here`);
+}
+
+/** `slipway.yaml`. Times come out as seconds. docs/settings.md explains each key. */
+export const settingsFile = z.strictObject({
+  runtime: choice(['local']).default('local'),
+  store: diskPath('a folder').optional(),
+  store_keep: duration.prefault('7d'),
+  database: diskPath('a SQLite file').optional(),
+  outage_timeout: duration.prefault('15m'),
+  latency_check: section({
+    requests: count.default(5),
+    percentile: numeric(z.number().gt(0).max(100)).default(70),
+    limit: duration.prefault('60s'),
+    rounds: numeric(z.int().min(1).max(100)).default(3),
+    request_timeout: duration.prefault('3m'),
+    input_tokens: count.optional(),
+    output_tokens: count.optional(),
+  }),
+  deploy: section({ timeout: duration.prefault('10m') }),
+  engine: section({ slots: count.default(4), threads: count.optional(), max_context: count.default(32_768) }),
+  reconciler: section({ interval: duration.prefault('30s'), max_orphans: count.default(5) }),
+  server: section({ host: z.string().min(1).default('127.0.0.1'), port: port.optional() }),
+  temporal: section({ port: port.optional(), ui_port: port.optional() }),
+});
+export type SettingsFile = z.output<typeof settingsFile>;
+export type LatencyCheckSettings = SettingsFile['latency_check'];
+
+export const DEFAULT_PORTS = { server: 7480, temporal: 7233, temporal_ui: 8233 } as const;

@@ -1,0 +1,49 @@
+import { Refusal } from './errors.js';
+
+/** Where a checkpoint is, as the user named it. A `disk` path is absolute, and is a folder or a `.gguf` file. */
+export type SourceRef = { type: 'hub'; repo: string; revision?: string } | { type: 'disk'; path: string };
+
+const HUB_URL = /^(?:https?:\/\/)?(?:www\.)?(?:huggingface\.co|hf\.co)\/([^?#]*)/i;
+const REPO_PART = /^\w(?:[\w.-]{0,94}\w)?$/;
+const FORMS = 'Give owner/name[@revision], a Hub URL, or the path of a folder or .gguf file.';
+
+/** Reads `owner/name[@revision]`, a Hub URL or an absolute path. */
+export function parseSourceRef(text: string): SourceRef {
+  const model = text.trim();
+  if (model.startsWith('/')) return { type: 'disk', path: model.replace(/(?<=[^/])\/+$/, '') };
+  if (/^(\.{1,2}|~)(\/|$)/.test(model)) throw new Refusal(`${model} is a relative path. Give the absolute one.`);
+
+  const urlPath = HUB_URL.exec(model)?.[1];
+  if (urlPath !== undefined) return fromHubUrl(urlPath, model);
+  if (model.includes('://')) throw new Refusal(`${model} is not a source that Slipway reads. ${FORMS}`);
+
+  const at = model.indexOf('@');
+  return at < 0 ? hubRef(model) : hubRef(model.slice(0, at), model.slice(at + 1));
+}
+
+/** The name that ids are made from. `chosen` renames a source on disk. */
+export function repoNameOf(source: SourceRef, chosen?: string): string {
+  if (source.type === 'hub') return source.repo;
+  const name = chosen ?? source.path.slice(source.path.lastIndexOf('/') + 1).replace(/\.gguf$/i, '');
+  return name.includes('/') ? name : `local/${name}`;
+}
+
+function fromHubUrl(path: string, url: string): SourceRef {
+  const [owner = '', name, view, revision] = path.split('/').filter(Boolean);
+  if (owner === 'datasets' || owner === 'spaces') throw new Refusal(`${url} is not a model's page. ${FORMS}`);
+  const repo = name === undefined ? owner : `${owner}/${name}`;
+  const pinned = revision !== undefined && ['tree', 'blob', 'resolve', 'commit'].includes(view ?? '');
+  return hubRef(repo, pinned ? revision.replace(/%2F/gi, '/') : undefined);
+}
+
+function hubRef(repo: string, revision?: string): SourceRef {
+  const parts = repo.split('/');
+  if (parts.length > 2 || !parts.every((part) => REPO_PART.test(part)) || /--|\.\.|\.git$/.test(repo)) {
+    throw new Refusal(`${JSON.stringify(repo)} is not the name of a Hub repo. ${FORMS}`);
+  }
+  if (revision === undefined) return { type: 'hub', repo };
+  if (!/^\w[\w./+-]*$/.test(revision) || revision.includes('..')) {
+    throw new Refusal(`${JSON.stringify(revision)} is not a revision. Give a branch, a tag or a commit after the @.`);
+  }
+  return { type: 'hub', repo, revision };
+}

@@ -1,0 +1,34 @@
+import { z } from 'zod';
+import { messageOf } from './errors.js';
+import { choice, line } from './fields.js';
+import { formatterChoice } from './formatter.js';
+import { generationParams } from './generation.js';
+import { DEFAULT_QUANTIZATION, QUANTIZATIONS } from './quantization.js';
+import { parseSourceRef } from './source.js';
+
+const modelRepo = line(4096).superRefine((model, context) => {
+  try {
+    if (model) parseSourceRef(model);
+  } catch (error) {
+    context.addIssue({ code: 'custom', message: messageOf(error) });
+  }
+});
+
+const labelValue = z.union([z.string().max(256), z.number(), z.boolean()], 'must be text').transform(String);
+
+/** A submission file, and the body of `POST /api/submissions`. */
+export const submissionRequest = z.strictObject({
+  model_repo: modelRepo.describe('owner/name[@revision], a Hub URL, or the absolute path of a folder or .gguf file'),
+  repo_name: line(128).optional().describe('For a source on disk: the repo name in place of local/<folder name>'),
+  model_name: line(128).optional(),
+  quantization: choice(QUANTIZATIONS).default(DEFAULT_QUANTIZATION).describe('A ready GGUF keeps its own'),
+  reward_model: line(64).optional().describe('Used only when best_of is above 1'),
+  generation_params: generationParams.partial().optional(),
+  formatter: formatterChoice.optional().describe("Default: the model's own chat template, else pygmalion"),
+  labels: z
+    .record(line(63), labelValue)
+    .refine((labels) => Object.keys(labels).length <= 64, 'may have at most 64 labels')
+    .optional(),
+});
+export type SubmissionRequest = z.output<typeof submissionRequest>;
+export type SubmissionInput = z.input<typeof submissionRequest>;

@@ -1,0 +1,102 @@
+import { distance } from 'fastest-levenshtein';
+import { z } from 'zod';
+import { InvalidInput, type Fault } from './errors.js';
+
+type Issue = z.core.$ZodIssue;
+type JsonSchema = z.core.JSONSchema.JSONSchema;
+
+/** Parses `value`, or throws every fault at once. `subject` names it for the user: a path, or "The request". */
+export function validate<Schema extends z.ZodType>(schema: Schema, value: unknown, subject: string): z.output<Schema> {
+  const result = schema.safeParse(value, { reportInput: true });
+  if (result.success) return result.data;
+  const shape = z.toJSONSchema(schema, { io: 'input', unrepresentable: 'any' });
+  throw new InvalidInput(
+    subject,
+    result.error.issues.flatMap((issue) => faultsOf(issue, issue.path, shape)),
+  );
+}
+
+/** The choice that `word` is probably a misspelling of. */
+export function closestTo(word: string, choices: readonly string[]): string | undefined {
+  const typed = word.toLowerCase().slice(0, 64);
+  const [best] = choices
+    .map((choice) => ({ choice, edits: distance(typed, choice.toLowerCase()) }))
+    .sort((a, b) => a.edits - b.edits);
+  if (best && best.edits <= Math.max(2, Math.floor(typed.length / 3))) return best.choice;
+  return typed.length < 4 ? undefined : choices.find((choice) => choice.includes(typed) || typed.includes(choice));
+}
+
+function faultsOf(issue: Issue, path: PropertyKey[], shape: JsonSchema): Fault[] {
+  if (issue.code === 'unrecognized_keys') {
+    const known = keysAt(shape, path);
+    return issue.keys.map((key) => ({ key: dotted([...path, key]), message: `unknown key. ${hint(key, known)}` }));
+  }
+  if (issue.code === 'invalid_union') {
+    const meant = issue.errors.find((branch) => !branch.some(isWrongKindOfValue));
+    if (meant) return meant.flatMap((inner) => faultsOf(inner, [...path, ...inner.path], shape));
+  }
+  return [{ key: dotted(path), message: describe(issue) }];
+}
+
+function isWrongKindOfValue(issue: Issue): boolean {
+  if (issue.path.length > 0) return false;
+  return issue.code === 'invalid_type' || (issue.code === 'invalid_value' && typeof issue.input !== 'string');
+}
+
+const TYPE_NAMES: Record<string, string> = {
+  string: 'text',
+  number: 'a number',
+  int: 'a whole number',
+  boolean: 'true or false',
+  array: 'a list',
+  object: 'a mapping of keys to values',
+  record: 'a mapping of keys to values',
+};
+
+function describe(issue: Issue): string {
+  const got = `got ${shown(issue.input)}`;
+  switch (issue.code) {
+    case 'invalid_type':
+      return issue.input === undefined
+        ? 'is required'
+        : `must be ${TYPE_NAMES[issue.expected] ?? issue.expected}, ${got}`;
+    case 'invalid_value':
+      return `cannot be ${shown(issue.input)}. ${hint(String(issue.input), issue.values.map(String))}`;
+    case 'too_small':
+      if (issue.origin === 'string' || issue.origin === 'array') return 'must not be empty';
+      return `must be ${issue.inclusive ? 'at least' : 'above'} ${issue.minimum}, ${got}`;
+    case 'too_big':
+      if (issue.origin === 'string') return `may have at most ${issue.maximum} characters`;
+      if (issue.origin === 'array') return `may have at most ${issue.maximum} items`;
+      return `must be ${issue.inclusive ? 'at most' : 'below'} ${issue.maximum}, ${got}`;
+    case 'invalid_key':
+      return `the key ${issue.issues.map(describe).join(', ')}`;
+    default:
+      return issue.message;
+  }
+}
+
+function hint(word: string, choices: string[]): string {
+  const closest = closestTo(word, choices);
+  return closest ? `Did you mean ${closest}?` : `Use one of: ${choices.join(', ')}.`;
+}
+
+function keysAt(shape: JsonSchema | boolean | undefined, path: PropertyKey[]): string[] {
+  if (typeof shape !== 'object') return [];
+  if (shape.anyOf) return shape.anyOf.flatMap((branch) => keysAt(branch, path));
+  const [step, ...rest] = path;
+  if (step === undefined) return Object.keys(shape.properties ?? {});
+  const child = typeof step === 'number' ? [shape.items].flat()[0] : shape.properties?.[String(step)];
+  return keysAt(child, rest);
+}
+
+function dotted(path: PropertyKey[]): string {
+  return path.map(String).join('.');
+}
+
+function shown(value: unknown): string {
+  if (value === null) return 'no value';
+  if (typeof value === 'object') return Array.isArray(value) ? 'a list' : 'a mapping';
+  const text = typeof value === 'string' ? JSON.stringify(value) : String(value as number | boolean | undefined);
+  return text.length > 60 ? `${text.slice(0, 60)}…` : text;
+}
