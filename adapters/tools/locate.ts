@@ -1,0 +1,62 @@
+import { accessSync, constants, realpathSync, statSync } from 'node:fs';
+import { delimiter, dirname, isAbsolute, join } from 'node:path';
+import { FILE_NAMES, installLinkOf, PACKAGES, pathInPrefix, type Part, type ToolName } from './packages.js';
+import { faultOfLibrary, faultOfProgram } from './probe.js';
+
+export interface Location {
+  part: Part;
+  found?: { path: string; from: 'PATH' | 'conda-forge' };
+  /** Files of the right name that were no use, each with why. */
+  passedOver: string[];
+}
+
+/** Finds each part of a tool: on PATH or beside the llama-server there, else in Slipway's own install. */
+export function locate(tool: ToolName, env: NodeJS.ProcessEnv): Location[] {
+  let server: string | undefined;
+  return PACKAGES[tool].parts.map((part) => {
+    const installed = pathInPrefix(installLinkOf(tool, env), part);
+    const passedOver: string[] = [];
+    for (const path of new Set([...candidatesFor(part, server, env), installed])) {
+      if (!isFile(path, part === 'ggml_library' ? constants.R_OK : constants.X_OK)) continue;
+      const fault = faultOf(part, path, env);
+      if (fault === undefined) {
+        if (part === 'llama_server' && path !== installed) server = path;
+        return { part, found: { path, from: path === installed ? 'conda-forge' : 'PATH' }, passedOver };
+      }
+      passedOver.push(`${path} cannot be used: ${fault}`);
+    }
+    return { part, passedOver };
+  });
+}
+
+export function faultOf(part: Part, path: string, env: NodeJS.ProcessEnv): string | undefined {
+  if (!isFile(path, constants.R_OK)) return 'it is missing';
+  return part === 'ggml_library' ? faultOfLibrary(path, env) : faultOfProgram(part, path, env);
+}
+
+/** Every executable of that name on PATH. Relative entries are left out: our processes run in other folders. */
+export function onPath(name: string, env: NodeJS.ProcessEnv): string[] {
+  return (env.PATH ?? '')
+    .split(delimiter)
+    .filter((folder) => isAbsolute(folder))
+    .map((folder) => join(folder, name))
+    .filter((path) => isFile(path, constants.X_OK));
+}
+
+function candidatesFor(part: Part, server: string | undefined, env: NodeJS.ProcessEnv): string[] {
+  const name = FILE_NAMES[part];
+  const beside = server === undefined ? [] : [dirname(realpathSync(server)), dirname(server)];
+  if (part !== 'ggml_library') return [...beside.map((folder) => join(folder, name)), ...onPath(name, env)];
+  // A source build keeps its libraries with its programs; packages keep them in one of the lib folders.
+  const folders = ['.', '../lib', '../lib64', `../lib/${process.arch === 'arm64' ? 'aarch64' : 'x86_64'}-linux-gnu`];
+  return beside.flatMap((bin) => folders.flatMap((lib) => [join(bin, lib, name), join(bin, lib, `${name}.0`)]));
+}
+
+function isFile(path: string, mode: number): boolean {
+  try {
+    accessSync(path, mode);
+    return statSync(path).isFile();
+  } catch {
+    return false;
+  }
+}
