@@ -1,0 +1,166 @@
+import { createHash, randomUUID } from 'node:crypto';
+import { constants } from 'node:fs';
+import { mkdir, open, readdir, readFile, rename, rm, writeFile, type FileHandle } from 'node:fs/promises';
+import { join } from 'node:path';
+import { pathToFileURL } from 'node:url';
+import { codeOf, Refusal } from '../../domain/errors.js';
+import {
+  artifactManifest,
+  MANIFEST_FILE,
+  MODEL_FILE,
+  partCountOf,
+  partRangeOf,
+  type ArtifactManifest,
+  type Part,
+  type PartLayout,
+} from '../../domain/manifest.js';
+import type { Store, Upload } from './store.js';
+
+const ARTIFACT_NAME = /^[0-9a-f]{32}$/;
+/** A line of `number sha256` for each part written. It exists while the upload is open. */
+const JOURNAL_FILE = 'parts.log';
+
+/** Writes each part at its place in the final file, so completing an upload copies nothing. */
+export class FolderStore implements Store {
+  constructor(private readonly root: string) {}
+
+  uri(artifact: string): string {
+    return pathToFileURL(this.path(artifact)).href;
+  }
+
+  async manifest(artifact: string): Promise<ArtifactManifest | undefined> {
+    const text = await unlessMissing(readFile(this.path(artifact, MANIFEST_FILE), 'utf8'));
+    if (text === undefined) return undefined;
+    try {
+      return artifactManifest.parse(JSON.parse(text));
+    } catch {
+      // A damaged manifest vouches for nothing, and the next conversion replaces it.
+      return undefined;
+    }
+  }
+
+  async list(): Promise<string[]> {
+    const names = (await unlessMissing(readdir(this.root))) ?? [];
+    return names.filter((name) => ARTIFACT_NAME.test(name)).sort();
+  }
+
+  async remove(artifact: string): Promise<void> {
+    await rm(this.path(artifact, MANIFEST_FILE), { force: true });
+    await rm(this.path(artifact), { recursive: true, force: true, maxRetries: 3 });
+  }
+
+  async begin(artifact: string, layout: PartLayout): Promise<Upload> {
+    await this.writing(async () => {
+      await mkdir(this.path(artifact), { recursive: true });
+      await writeFile(this.path(artifact, JOURNAL_FILE), '', { flag: 'a' });
+      await withFile(this.path(artifact, MODEL_FILE), constants.O_RDWR | constants.O_CREAT, (file) =>
+        file.truncate(layout.size),
+      );
+    });
+    return { artifact, size: layout.size, partSize: layout.partSize };
+  }
+
+  async putPart(upload: Upload, number: number, data: Uint8Array): Promise<Part> {
+    const { start, size } = partRangeOf(upload, number);
+    if (number < 1 || data.length !== size) throw new RangeError(`Part ${number} cannot have ${data.length} bytes.`);
+    const sha256 = sha256Of(data);
+    // Neither file is created here, so a job that wakes after a removal leaves nothing behind.
+    await this.writing(() =>
+      withFile(this.path(upload.artifact, JOURNAL_FILE), constants.O_WRONLY | constants.O_APPEND, async (journal) => {
+        await withFile(this.path(upload.artifact, MODEL_FILE), 'r+', async (file) => {
+          for (let at = 0; at < size;) at += (await file.write(data, at, size - at, start + at)).bytesWritten;
+        });
+        await journal.write(`\n${number} ${sha256}`);
+      }),
+    );
+    return { number, size, sha256 };
+  }
+
+  /** Parts are not flushed one by one, so after a power cut the journal may be ahead. Each is checked instead. */
+  async listParts(upload: Upload): Promise<Part[]> {
+    const journal = await unlessMissing(readFile(this.path(upload.artifact, JOURNAL_FILE), 'utf8'));
+    if (!journal) return [];
+    const recorded = new Map([...journal.matchAll(/^(\d+) (\w{64})$/gm)].map(([, n, hash]) => [Number(n), hash]));
+    const buffer = Buffer.allocUnsafe(upload.partSize);
+    return withFile(this.path(upload.artifact, MODEL_FILE), 'r', async (file) => {
+      const parts: Part[] = [];
+      for (let number = 1; number <= partCountOf(upload); number++) {
+        if (!recorded.has(number)) continue;
+        const { start, size } = partRangeOf(upload, number);
+        const { bytesRead } = await file.read(buffer, 0, size, start);
+        const sha256 = sha256Of(buffer.subarray(0, bytesRead));
+        if (sha256 === recorded.get(number)) parts.push({ number, size, sha256 });
+      }
+      return parts;
+    });
+  }
+
+  async complete(upload: Upload, manifest: ArtifactManifest): Promise<void> {
+    const { artifact } = upload;
+    if (manifest.parts.length !== partCountOf(upload) || manifest.parts.some(({ number }, i) => number !== i + 1)) {
+      throw new RangeError(`The manifest of ${artifact} does not list each of its ${partCountOf(upload)} parts.`);
+    }
+    await this.writing(async () => {
+      await withFile(this.path(artifact, MODEL_FILE), 'r+', (file) => file.sync());
+      const draft = this.path(artifact, `${randomUUID()}.tmp`);
+      await withFile(draft, 'wx', async (file) => {
+        await file.writeFile(`${JSON.stringify(manifest, null, 2)}\n`);
+        await file.sync();
+      });
+      await rename(draft, this.path(artifact, MANIFEST_FILE));
+      for (const folder of [this.path(artifact), this.root]) await withFile(folder, 'r', (file) => file.sync());
+      await rm(this.path(artifact, JOURNAL_FILE), { force: true });
+    });
+  }
+
+  async abort({ artifact }: Upload): Promise<void> {
+    if (await this.manifest(artifact)) await rm(this.path(artifact, JOURNAL_FILE), { force: true });
+    else await this.remove(artifact);
+  }
+
+  private path(artifact: string, file = ''): string {
+    if (!ARTIFACT_NAME.test(artifact)) throw new Refusal(`${JSON.stringify(artifact)} is not an artifact's name.`);
+    return join(this.root, artifact, file);
+  }
+
+  private async writing(work: () => Promise<void>): Promise<void> {
+    try {
+      await work();
+    } catch (error) {
+      const advice = WRITE_FAULTS[codeOf(error) ?? ''];
+      throw advice ? new Refusal(`Cannot write to ${this.root}: ${advice}`) : error;
+    }
+  }
+}
+
+const WRITE_FAULTS: Record<string, string> = {
+  ENOSPC: 'the disk is full. Free some space, or choose a folder on another disk.',
+  EDQUOT: 'the disk quota is used up. Free some space, or choose a folder on another disk.',
+  EFBIG: 'the model is larger than a file there may be. Choose a folder on another disk.',
+  EACCES: 'permission denied. Choose a folder that this user may write to.',
+  EROFS: 'the file system is read-only. Choose another folder.',
+  ENOTDIR: 'it is not a folder. Choose another path.',
+  ENOENT: 'the unfinished artifact was deleted while it was being written. Convert the model again.',
+};
+
+function sha256Of(data: Uint8Array): string {
+  return createHash('sha256').update(data).digest('hex');
+}
+
+async function withFile<T>(path: string, flags: string | number, use: (file: FileHandle) => Promise<T>): Promise<T> {
+  const file = await open(path, flags);
+  try {
+    return await use(file);
+  } finally {
+    await file.close();
+  }
+}
+
+async function unlessMissing<T>(reading: Promise<T>): Promise<T | undefined> {
+  try {
+    return await reading;
+  } catch (error) {
+    if (codeOf(error) === 'ENOENT' || codeOf(error) === 'ENOTDIR') return undefined;
+    throw error;
+  }
+}

@@ -1,0 +1,29 @@
+import type { ArtifactManifest, Part, PartLayout } from '../../domain/manifest.js';
+
+/** An artifact's model file on its way into a store. */
+export interface Upload extends PartLayout {
+  artifact: string;
+}
+
+/** Keeps artifacts, each a model file and a manifest. Every call may be repeated, also by two processes at once. */
+export interface Store {
+  /** Of the folder that holds the artifact's `model.gguf` and `manifest.json`. */
+  uri(artifact: string): string;
+  /** Undefined until the artifact is complete. */
+  manifest(artifact: string): Promise<ArtifactManifest | undefined>;
+  /** The names of all artifacts, finished or partial. */
+  list(): Promise<string[]>;
+  /** Deletes the manifest, then the file and any partial upload. */
+  remove(artifact: string): Promise<void>;
+
+  /** Opens the artifact's upload, or finds the one that is open. */
+  begin(artifact: string, layout: PartLayout): Promise<Upload>;
+  /** Takes parts in any order, several at once. Fails once the upload is aborted or removed. */
+  putPart(upload: Upload, number: number, data: Uint8Array): Promise<Part>;
+  /** The parts that need not be sent again, in order. */
+  listParts(upload: Upload): Promise<Part[]>;
+  /** Makes the file durable, and then writes the manifest. */
+  complete(upload: Upload, manifest: ArtifactManifest): Promise<void>;
+  /** Drops the parts. A completed artifact stays. */
+  abort(upload: Upload): Promise<void>;
+}

@@ -1,0 +1,53 @@
+import { z } from 'zod';
+
+export const MODEL_FILE = 'model.gguf';
+export const MANIFEST_FILE = 'manifest.json';
+
+/** Part of every artifact's name. Raise it whenever the same source would give other bytes. */
+export const CONVERTER_VERSION = 1;
+
+export const artifactPart = z.object({
+  /** From 1, in the file's order. */
+  number: z.int().positive(),
+  size: z.int().positive(),
+  sha256: z.string().regex(/^[0-9a-f]{64}$/),
+});
+export type Part = z.infer<typeof artifactPart>;
+
+/** Written last and deleted first: an artifact without one does not exist. */
+export const artifactManifest = z.object({
+  artifact: z.string(),
+  format: z.literal('gguf'),
+  quantization: z.string(),
+  converter_version: z.int(),
+  /** `model` is the Hub repo or the path that the artifact was first made from. */
+  source: z.object({ type: z.string(), model: z.string(), revision: z.string() }),
+  file: z.string(),
+  size: z.int().positive(),
+  parts: z.array(artifactPart),
+});
+export type ArtifactManifest = z.infer<typeof artifactManifest>;
+
+/** How a file is cut up. Every part but the last has `partSize` bytes. */
+export interface PartLayout {
+  size: number;
+  partSize: number;
+}
+
+const MIB = 2 ** 20;
+// S3 takes at most 10,000 parts, of at least 5 MiB.
+const MAX_PARTS = 10_000;
+const MIN_PART_SIZE = 8 * MIB;
+
+export function partLayoutOf(size: number): PartLayout {
+  return { size, partSize: Math.max(MIN_PART_SIZE, Math.ceil(size / MAX_PARTS / MIB) * MIB) };
+}
+
+export function partCountOf({ size, partSize }: PartLayout): number {
+  return Math.ceil(size / partSize);
+}
+
+export function partRangeOf({ size, partSize }: PartLayout, number: number): { start: number; size: number } {
+  const start = (number - 1) * partSize;
+  return { start, size: Math.min(partSize, size - start) };
+}

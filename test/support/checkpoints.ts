@@ -1,0 +1,134 @@
+/* eslint-disable @typescript-eslint/no-explicit-any -- these helpers edit arbitrary JSON */
+import { mkdtemp, readFile, rm, stat, truncate, writeFile } from 'node:fs/promises';
+import { join } from 'node:path';
+import { writeTinyCheckpoint, type TinyOptions } from '../../jobs/tiny-checkpoint/index.js';
+
+/** Converts to about 38 MB, which is five parts. The default checkpoint is a single part. */
+export const SEVERAL_PARTS: TinyOptions = { hidden: 512, intermediate: 1536, layers: 11 };
+
+/** Writes a checkpoint that works to a new folder under `parent`, and returns the folder. */
+export async function makeCheckpoint(parent: string, options: TinyOptions = {}) {
+  const folder = await mkdtemp(join(parent, 'checkpoint-'));
+  await writeTinyCheckpoint(folder, options);
+  return folder;
+}
+
+/** Sets top-level keys of a JSON file. `undefined` deletes one. */
+export async function patchJson(folder: string, file: string, patch: object | ((json: any) => object)) {
+  const json = JSON.parse(await readFile(join(folder, file), 'utf8'));
+  const changes = typeof patch === 'function' ? patch(json) : patch;
+  await writeFile(join(folder, file), JSON.stringify({ ...json, ...changes }));
+}
+
+/** Rewrites the header of `model.safetensors`, and leaves its data as it is. */
+export async function editHeader(folder: string, edit: (header: any) => unknown) {
+  const path = join(folder, 'model.safetensors');
+  const file = await readFile(path);
+  const dataStart = 8 + Number(file.readBigUInt64LE());
+  const header = JSON.parse(file.toString('utf8', 8, dataStart));
+  edit(header);
+  const json = Buffer.from(JSON.stringify(header));
+  file.writeBigUInt64LE(BigInt(json.length));
+  await writeFile(path, [file.subarray(0, 8), json, file.subarray(dataStart)]);
+}
+
+const weights = (folder: string) => join(folder, 'model.safetensors');
+const config = (patch: object) => (folder: string) => patchJson(folder, 'config.json', patch);
+const NORM = 'model.norm.weight';
+
+interface Damage {
+  options?: TinyOptions;
+  apply: (folder: string) => Promise<unknown>;
+  /** What the refusal must say. */
+  says: RegExp;
+}
+
+export const DAMAGES = {
+  'pickle-only': {
+    apply: (folder) => Promise.all([rm(weights(folder)), writeFile(join(folder, 'pytorch_model.bin'), 'pickle')]),
+    says: /pickle.*pytorch_model\.bin.*safetensors/s,
+  },
+  'adapter-only': {
+    apply: async (folder) => {
+      await Promise.all([rm(weights(folder)), rm(join(folder, 'config.json'))]);
+      await writeFile(join(folder, 'adapter_config.json'), '{"base_model_name_or_path": "acme/base"}');
+      await writeFile(join(folder, 'adapter_model.safetensors'), '');
+    },
+    says: /adapter.*acme\/base.*merge/is,
+  },
+  'unknown-architecture': {
+    apply: config({ architectures: ['WalrusForCausalLM'], model_type: 'walrus' }),
+    says: /WalrusForCausalLM.*LlamaForCausalLM/s,
+  },
+  'custom-code': { apply: config({ auto_map: { AutoModelForCausalLM: 'modeling.Mine' } }), says: /own code/ },
+  'already-quantized': { apply: config({ quantization_config: { quant_method: 'gptq' } }), says: /already quantized/ },
+  'unknown-rope': { apply: config({ rope_scaling: { type: 'dynamic', factor: 2 } }), says: /rope_scaling.*dynamic/ },
+  'unknown-rope-setting': {
+    apply: config({ rope_parameters: { rope_type: 'default', rope_theta: 1e4, mrope_section: [2, 3, 3] } }),
+    says: /mrope_section/,
+  },
+  'unknown-activation': { apply: config({ hidden_act: 'relu' }), says: /hidden_act.*relu/ },
+  'unscaled-attention': {
+    options: { architecture: 'gpt2' },
+    apply: config({ scale_attn_weights: false }),
+    says: /scale_attn_weights/,
+  },
+  'no-config': { apply: (folder) => rm(join(folder, 'config.json')), says: /no config\.json/ },
+  'garbled-config': { apply: (folder) => writeFile(join(folder, 'config.json'), '{"a'), says: /config\.json.*JSON/ },
+  'no-weights': { apply: (folder) => rm(weights(folder)), says: /no model\.safetensors/ },
+  'no-tokenizer': { apply: (folder) => rm(join(folder, 'tokenizer.json')), says: /no tokenizer\.json/ },
+  'unknown-pre-tokenizer': {
+    apply: (folder) => patchJson(folder, 'tokenizer.json', { pre_tokenizer: { type: 'Whitespace' } }),
+    says: /tokenizer\.json.*Whitespace/,
+  },
+  'too-many-tokens': {
+    apply: (folder) => patchJson(folder, 'tokenizer.json', { added_tokens: [{ id: 9000, content: '<new>' }] }),
+    says: /<new>.*resize_token_embeddings/,
+  },
+  'cut-off': {
+    apply: async (folder) => truncate(weights(folder), (await stat(weights(folder))).size - 100),
+    says: /model\.safetensors is cut off/,
+  },
+  'empty-weights': { apply: (folder) => truncate(weights(folder)), says: /model\.safetensors is cut off/ },
+  'lfs-pointer': {
+    apply: (folder) => writeFile(weights(folder), 'version https://git-lfs.github.com/spec/v1\noid sha256:0\nsize 9\n'),
+    says: /model\.safetensors is a Git LFS pointer.*git lfs pull/,
+  },
+  'missing-shard': {
+    options: { shards: 3 },
+    apply: (folder) => rm(join(folder, 'model-00002-of-00003.safetensors')),
+    says: /model-00002-of-00003\.safetensors.*missing/,
+  },
+  'index-leaves-repo': {
+    options: { shards: 2 },
+    apply: (folder) =>
+      patchJson(folder, 'model.safetensors.index.json', { weight_map: { [NORM]: '../other.safetensors' } }),
+    says: /\.\.\/other\.safetensors.*outside/,
+  },
+  'wrong-shapes': { apply: config({ intermediate_size: 96 }), says: /gate_proj.*\[128, 64\].*\[96, 64\]/ },
+  'missing-tensor': { apply: config({ num_hidden_layers: 3 }), says: /layers\.2\..* is missing/ },
+  'extra-tensor': { apply: config({ num_hidden_layers: 1 }), says: /layers\.1\..*no place/ },
+  'huge-header': {
+    apply: (folder) => writeFile(weights(folder), Buffer.alloc(64, 0x7f)),
+    says: /model\.safetensors is not a safetensors file/,
+  },
+  'lying-size': {
+    apply: (folder) => editHeader(folder, (header) => (header[NORM].shape = [6400])),
+    says: /model\.safetensors.*model\.norm\.weight.*bytes/,
+  },
+  'overlapping-tensors': {
+    apply: (folder) => editHeader(folder, (header) => (header[NORM].data_offsets = [0, 128])),
+    says: /model\.safetensors.*overlap/,
+  },
+  'integer-weights': {
+    apply: (folder) => editHeader(folder, (header) => (header[NORM].dtype = 'I16')),
+    says: /model\.norm\.weight.*I16/,
+  },
+} satisfies Record<string, Damage>;
+
+export async function makeBrokenCheckpoint(parent: string, name: keyof typeof DAMAGES) {
+  const damage: Damage = DAMAGES[name];
+  const folder = await makeCheckpoint(parent, damage.options);
+  await damage.apply(folder);
+  return folder;
+}
