@@ -54,7 +54,7 @@ function buildsFor({ tool, serves, env }: Install): Build[] {
 }
 
 async function installBuild(conda: Conda, { label, pattern }: Build, { tool, env, onLine }: Install): Promise<void> {
-  const { name, version, parts } = PACKAGES[tool];
+  const { name, version, parts, growth } = PACKAGES[tool];
   const spec = `${name}=${version}=${pattern}`;
   const link = installLinkOf(tool, env);
   // A prefix cannot be moved, and the installer of a killed attempt may still be writing: each attempt has its own.
@@ -63,8 +63,9 @@ async function installBuild(conda: Conda, { label, pattern }: Build, { tool, env
 
   onLine(`Looking up ${label} on conda-forge`);
   const size = await conda.downloadSize(prefix, spec);
-  // Unpacked, these packages take four to five times their download.
-  const cost = size ? `${megabytes(size)} to download, up to ${megabytes(size * 5)} on disk` : 'up to a few GB on disk';
+  const cost = size
+    ? `${megabytes(size)} to download, about ${megabytes(size * growth)} on disk`
+    : 'up to a few GB on disk';
   onLine(`Installing ${label} into ${dirname(link)}: ${size === 0 ? 'already downloaded' : cost}`);
   const progress = reportProgress(conda, size, onLine);
   try {

@@ -4,9 +4,22 @@ import { cacheOf } from './cache.js';
 export type ToolName = 'temporal' | 'llama.cpp';
 export type Part = 'temporal' | 'llama_server' | 'llama_quantize' | 'ggml_library';
 
-export const PACKAGES: Record<ToolName, { name: string; version: string; parts: Part[] }> = {
-  temporal: { name: 'temporalio-cli', version: '1.7.0', parts: ['temporal'] },
-  'llama.cpp': { name: 'llama.cpp', version: '9222', parts: ['llama_server', 'llama_quantize', 'ggml_library'] },
+interface Package {
+  name: string;
+  version: string;
+  parts: Part[];
+  /** Bytes on disk for each byte downloaded, as measured on Linux. */
+  growth: number;
+}
+
+export const PACKAGES: Record<ToolName, Package> = {
+  temporal: { name: 'temporalio-cli', version: '1.7.0', parts: ['temporal'], growth: 12.3 },
+  'llama.cpp': {
+    name: 'llama.cpp',
+    version: '9222',
+    parts: ['llama_server', 'llama_quantize', 'ggml_library'],
+    growth: 4.8,
+  },
 };
 
 export const FILE_NAMES: Record<Part, string> = {

@@ -1,0 +1,82 @@
+import { createHash } from 'node:crypto';
+import { chmodSync, existsSync, mkdirSync, readdirSync, readFileSync, renameSync, writeFileSync } from 'node:fs';
+import { dirname, join } from 'node:path';
+import { readJson, ROOT, say } from './project.js';
+
+const STAMP = join(ROOT, 'dist/.built-from');
+const BUNDLE = join(ROOT, 'dist/workflow-bundle.js');
+const COMMAND = join(ROOT, 'dist/cli/main.js');
+
+export function isBuildStale() {
+  return ![STAMP, BUNDLE, COMMAND].every(existsSync) || readFileSync(STAMP, 'utf8') !== hashOfSource();
+}
+
+/**
+ * Compiles the source into dist/ and bundles the workflows. Running the code needs no type check, which is the slow part.
+ * @param {{ checkTypes: boolean }} options
+ */
+export async function build({ checkTypes }) {
+  say('Building');
+  const source = hashOfSource();
+  await compile('tsconfig.json', { noCheck: !checkTypes, declaration: checkTypes });
+  chmodSync(COMMAND, 0o755);
+  await bundleWorkflows();
+  writeIfChanged(STAMP, source);
+}
+
+export function buildBench() {
+  return compile('tsconfig.bench.json', {});
+}
+
+/**
+ * @param {string} project
+ * @param {import('typescript').CompilerOptions} overrides
+ */
+async function compile(project, overrides) {
+  const { default: ts } = await import('typescript');
+  const { options, fileNames, errors } = ts.parseJsonConfigFileContent(readJson(project), ts.sys, ROOT, overrides);
+  const program = ts.createProgram({ rootNames: fileNames, options, configFileParsingDiagnostics: errors });
+  const { diagnostics } = program.emit(undefined, writeIfChanged);
+  const faults = [...ts.getPreEmitDiagnostics(program), ...diagnostics];
+  if (faults.length === 0) return;
+  const host = { getCurrentDirectory: () => ROOT, getCanonicalFileName: String, getNewLine: () => '\n' };
+  throw new Error(`${ts.formatDiagnostics(faults, host)}The build failed.`);
+}
+
+/** Done here so that no worker has to run webpack as it starts. */
+async function bundleWorkflows() {
+  const { bundleWorkflowCode, DefaultLogger } = await import('@temporalio/worker');
+  const { code } = await bundleWorkflowCode({
+    workflowsPath: join(ROOT, 'dist/workflows/index.js'),
+    logger: new DefaultLogger('WARN', ({ message }) => say(message)),
+  });
+  writeIfChanged(BUNDLE, code);
+}
+
+/**
+ * A stack may be running from dist/, and must never read half a file.
+ * @param {string} path
+ * @param {string} text
+ */
+function writeIfChanged(path, text) {
+  if (existsSync(path) && readFileSync(path, 'utf8') === text) return;
+  mkdirSync(dirname(path), { recursive: true });
+  writeFileSync(`${path}.${process.pid}`, text, { mode: path === COMMAND ? 0o755 : 0o644 });
+  renameSync(`${path}.${process.pid}`, path);
+}
+
+function hashOfSource() {
+  /** @type {string[]} */
+  const folders = readJson('tsconfig.json').include;
+  const sources = folders
+    .filter((folder) => existsSync(join(ROOT, folder)))
+    .flatMap((folder) =>
+      readdirSync(join(ROOT, folder), { recursive: true, encoding: 'utf8' }).map((name) => join(folder, name)),
+    )
+    .filter((path) => /\/[^./][^/]*\.(ts|json)$/.test(path));
+  const hash = createHash('sha256');
+  for (const path of ['package-lock.json', 'tsconfig.json', 'scripts/compile.js', ...sources.sort()]) {
+    hash.update(`${path}\0`).update(readFileSync(join(ROOT, path)));
+  }
+  return hash.digest('hex');
+}
