@@ -1,0 +1,39 @@
+import { appendFileSync, copyFileSync, mkdirSync, readFileSync, statSync, truncateSync } from 'node:fs';
+import { join } from 'node:path';
+import { stripVTControlCharacters } from 'node:util';
+import type { ProcessName } from './state.js';
+
+const MAX_BYTES = 10_000_000;
+const START = '=== started at';
+
+export function logPath(home: string, name: ProcessName): string {
+  return join(home, 'logs', `${name === 'keeper' ? 'supervisor' : name}.log`);
+}
+
+export function markStart(home: string, name: ProcessName): void {
+  mkdirSync(join(home, 'logs'), { recursive: true, mode: 0o700 });
+  appendFileSync(logPath(home, name), `${START} ${new Date().toISOString()}\n`, { mode: 0o600 });
+}
+
+/** Copies and truncates, because the process keeps the file open: no pipe ties its life to the supervisor's. */
+export function rotateIfLarge(home: string, name: ProcessName): void {
+  const path = logPath(home, name);
+  if ((statSync(path, { throwIfNoEntry: false })?.size ?? 0) < MAX_BYTES) return;
+  try {
+    copyFileSync(path, `${path}.1`);
+  } finally {
+    truncateSync(path);
+  }
+}
+
+/** The end of what the process said in the latest start in which it said anything, without stack frames. */
+export function lastLines(home: string, name: ProcessName, count = 12): string[] {
+  const path = logPath(home, name);
+  if (!statSync(path, { throwIfNoEntry: false })) return [];
+  const starts = stripVTControlCharacters(readFileSync(path, 'utf8')).split(new RegExp(`^${START}.*`, 'm'));
+  return (starts.slice(-2).findLast((text) => text.trim()) ?? '')
+    .split('\n')
+    .filter((line) => line.trim() && !/^\s+at /.test(line))
+    .slice(-count)
+    .map((line) => line.slice(0, 400));
+}

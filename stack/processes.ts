@@ -1,0 +1,65 @@
+import { spawn } from 'node:child_process';
+import { once } from 'node:events';
+import { closeSync, openSync, rmSync } from 'node:fs';
+import { setTimeout as sleep } from 'node:timers/promises';
+import { isAlive, signalIfPresent, startTimeOf, type ProcessIdentity } from '../adapters/system/processes.js';
+import { logPath, markStart } from './logs.js';
+import { readProcess, statePath, writeState, type ProcessName, type ProcessRecord } from './state.js';
+
+const GRACE_MS = 8000;
+
+// The shell becomes the program, under the same pid, only once that pid is on record. If whoever started it is killed
+// before then, the read fails. So no process ever runs that the next supervisor does not know of.
+const WHEN_RECORDED = 'read -r go && exec "$@" < /dev/null';
+
+export interface Launch {
+  command: string[];
+  env: NodeJS.ProcessEnv;
+  failures?: number;
+}
+
+/** Starts a process that outlives this one, in its own session, writing to its log. */
+export async function launch(
+  home: string,
+  name: ProcessName,
+  { command, env, failures }: Launch,
+): Promise<ProcessRecord> {
+  markStart(home, name);
+  const log = openSync(logPath(home, name), 'a');
+  const child = spawn('/bin/sh', ['-c', WHEN_RECORDED, `slipway-${name}`, ...command], {
+    cwd: home,
+    env,
+    detached: true,
+    stdio: ['pipe', log, log],
+  });
+  closeSync(log);
+  await once(child, 'spawn');
+  child.unref();
+  // It can only fail if the child was killed already, which the record then shows.
+  const gate = child.stdin!.on('error', () => {});
+  try {
+    const record = { pid: child.pid!, started: startTimeOf(child.pid!) ?? '', failures };
+    writeState(home, name, record);
+    await new Promise((resolve) => gate.write('\n', resolve));
+    return record;
+  } finally {
+    gate.destroy();
+  }
+}
+
+/** Stops the process on record under that name, if it is still that process, and drops the record. */
+export async function stop(home: string, name: ProcessName): Promise<void> {
+  const record = readProcess(home, name);
+  if (record) await terminate(record);
+  rmSync(statePath(home, `${name}.json`), { force: true });
+}
+
+export async function terminate(identity: ProcessIdentity): Promise<void> {
+  for (const signal of ['SIGTERM', 'SIGKILL'] as const) {
+    if (isAlive(identity)) signalIfPresent(identity.pid, signal);
+    for (const deadline = performance.now() + GRACE_MS; performance.now() < deadline; await sleep(20)) {
+      if (!isAlive(identity)) return;
+    }
+  }
+  throw new Error(`Process ${identity.pid} does not end, even on SIGKILL. It may be waiting for a disk.`);
+}

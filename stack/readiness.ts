@@ -1,0 +1,48 @@
+import { setTimeout as sleep } from 'node:timers/promises';
+import { Outage } from '../domain/errors.js';
+import { lastLines, logPath } from './logs.js';
+import { readProcess, ROLES, runningProcess, type ProcessName, type Role } from './state.js';
+
+const MAX_FAILURES = 3;
+const PATIENCE_SECONDS = 90;
+
+export const TITLES = {
+  temporal: 'Temporal',
+  worker: 'The worker',
+  server: 'The server',
+  supervisor: 'The supervisor',
+};
+
+export type Pids = Record<Role | 'supervisor', number>;
+
+/** The pids, if the supervisor is running and has seen each role become ready. */
+function pidsIfReady(home: string): Pids | undefined {
+  const [temporal, worker, server] = ROLES.map((role) => runningProcess(home, role));
+  const supervisor = runningProcess(home, 'supervisor');
+  if (!temporal?.ready || !worker?.ready || !server?.ready || !supervisor) return undefined;
+  return { temporal: temporal.pid, worker: worker.pid, server: server.pid, supervisor: supervisor.pid };
+}
+
+export function failingRole(home: string): Role | undefined {
+  return ROLES.find((role) => (readProcess(home, role)?.failures ?? 0) >= MAX_FAILURES);
+}
+
+/** Throws, with its last lines, once a process has failed to start several times or takes too long. */
+export async function untilReady(home: string): Promise<Pids> {
+  for (const deadline = performance.now() + PATIENCE_SECONDS * 1000; ; await sleep(25)) {
+    const pids = pidsIfReady(home);
+    if (pids) return pids;
+    const failing = failingRole(home);
+    if (failing) throw startFailure(home, failing, 'could not start');
+    if (performance.now() > deadline) {
+      const late = runningProcess(home, 'supervisor') && ROLES.find((role) => !runningProcess(home, role)?.ready);
+      throw startFailure(home, late ?? 'supervisor', `was not ready after ${PATIENCE_SECONDS} s`);
+    }
+  }
+}
+
+function startFailure(home: string, name: Exclude<ProcessName, 'keeper'>, what: string): Outage {
+  const lines = lastLines(home, name).map((line) => `  ${line}`);
+  const said = lines.length > 0 ? ['Its last lines:', ...lines].join('\n') : 'It printed nothing.';
+  return new Outage(`${TITLES[name]} ${what}. ${said}\nSee ${logPath(home, name)}, or run "slipway doctor".`);
+}

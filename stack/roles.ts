@@ -1,0 +1,114 @@
+// How each of the three processes is started, and how to tell that it is ready.
+import { execFile } from 'node:child_process';
+import { existsSync, mkdirSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
+import { get } from 'node:http';
+import { join } from 'node:path';
+import { text } from 'node:stream/consumers';
+import { promisify } from 'node:util';
+import { SEARCH_ATTRIBUTES } from '../domain/temporal-names.js';
+import { LOOPBACK } from './ports.js';
+import type { Launch } from './processes.js';
+import { statePath, type Plan, type Role } from './state.js';
+
+const NAMESPACE = 'default';
+const RETENTION = '2160h';
+const OWN_CONFIG_ONLY = ['--disable-config-env', '--disable-config-file'];
+
+interface RoleDefinition {
+  /** Clears what an earlier start left, and says what to run. */
+  prepare(home: string, plan: Plan): Launch;
+  /** False, or an error, until the process is ready. */
+  isReady(home: string, plan: Plan, pid: number): boolean | Promise<boolean>;
+}
+
+export function temporalAddressOf({ ports }: Plan): string {
+  return `${LOOPBACK}:${ports.temporal}`;
+}
+
+export function temporalUiOf({ ports }: Plan): string {
+  return `http://${LOOPBACK}:${ports.temporal_ui}`;
+}
+
+const temporal: RoleDefinition = {
+  prepare(home, { temporalProgram, ports }) {
+    const folder = join(home, 'temporal');
+    const database = join(folder, 'temporal.db');
+    // Temporal writes its schema only into a new file, so one killed while it did so would never start again.
+    if (existsSync(unfinishedMarker(home))) rmSync(folder, { recursive: true });
+    mkdirSync(folder, { recursive: true, mode: 0o700 });
+    if (!existsSync(database)) writeFileSync(unfinishedMarker(home), '');
+    const command = [
+      [temporalProgram, 'server', 'start-dev', ...OWN_CONFIG_ONLY, '--db-filename', database],
+      ['--ip', LOOPBACK, '--port', String(ports.temporal), '--ui-ip', LOOPBACK, '--ui-port', String(ports.temporal_ui)],
+      // Together these take an activity's overhead from 100 ms to about 30.
+      ['--sqlite-pragma', 'journal_mode=WAL', '--sqlite-pragma', 'synchronous=NORMAL'],
+      ['--dynamic-config-value', 'history.transferProcessorMaxPollRPS=1000'],
+      ['--dynamic-config-value', 'frontend.enableServerVersionCheck=false'],
+      ...Object.values(SEARCH_ATTRIBUTES).map((name) => ['--search-attribute', `${name}=Keyword`]),
+    ].flat();
+    return { command, env: { ...process.env, TEMPORAL_VERSION_CHECK_DISABLED: '1' } };
+  },
+
+  async isReady(home, plan) {
+    await read(temporalUiOf(plan));
+    const operator = async (...args: string[]): Promise<string> => {
+      const target = ['--address', temporalAddressOf(plan), '--namespace', NAMESPACE, ...OWN_CONFIG_ONLY];
+      const run = promisify(execFile)(plan.temporalProgram, ['operator', ...args, ...target], { timeout: 10_000 });
+      return (await run).stdout;
+    };
+    const known = await operator('search-attribute', 'list');
+    if (!Object.values(SEARCH_ATTRIBUTES).every((name) => known.includes(name))) return false;
+    rmSync(unfinishedMarker(home), { force: true });
+    // The dev server keeps a closed run for a day, and has no flag for that.
+    await operator('namespace', 'update', '--retention', RETENTION);
+    return true;
+  },
+};
+
+const worker: RoleDefinition = {
+  prepare(home, plan) {
+    rmSync(readyFile(home), { force: true });
+    return slipway(plan, ['worker', '--ready-file', readyFile(home)]);
+  },
+  isReady: (home, _plan, pid) => Number(readFileSync(readyFile(home), 'utf8')) === pid,
+};
+
+const server: RoleDefinition = {
+  prepare: (_home, plan) => slipway(plan, ['server', '--port', String(plan.ports.server)]),
+  isReady: async (_home, { url }, pid) => (JSON.parse(await read(`${url}/healthz`)) as { pid?: number }).pid === pid,
+};
+
+export const ROLE_DEFINITIONS: Record<Role, RoleDefinition> = { temporal, worker, server };
+
+function slipway(plan: Plan, args: string[]): Launch {
+  const config = plan.config === undefined ? [] : ['--config', plan.config];
+  return {
+    command: [process.execPath, join(plan.dist, 'cli/main.js'), ...args, ...config],
+    env: {
+      ...process.env,
+      TEMPORAL_ADDRESS: temporalAddressOf(plan),
+      TEMPORAL_NAMESPACE: NAMESPACE,
+      SLIPWAY_TEMPORAL_UI: temporalUiOf(plan),
+      SLIPWAY_LOCAL_STACK: '1',
+    },
+  };
+}
+
+function unfinishedMarker(home: string): string {
+  return join(home, 'temporal', 'unfinished');
+}
+
+function readyFile(home: string): string {
+  return statePath(home, 'worker.ready');
+}
+
+/** The body of a 200. It uses no proxy, and spares the supervisor the memory that `fetch` takes. */
+export function read(url: string): Promise<string> {
+  return new Promise((resolve, reject) => {
+    get(url, { agent: false, signal: AbortSignal.timeout(3000) }, (response) => {
+      const check = (body: string): void =>
+        response.statusCode === 200 ? resolve(body) : reject(new Error(`HTTP ${response.statusCode}`));
+      text(response).then(check, reject);
+    }).on('error', reject);
+  });
+}

@@ -1,0 +1,84 @@
+// What the stack keeps in the home. `slipway status` loads this, so it imports next to nothing.
+import { readFileSync, renameSync, writeFileSync } from 'node:fs';
+import { join } from 'node:path';
+import { isAlive, type ProcessIdentity } from '../adapters/system/processes.js';
+import { codeOf } from '../domain/errors.js';
+
+export const ROLES = ['temporal', 'worker', 'server'] as const;
+export type Role = (typeof ROLES)[number];
+
+/** The supervisor restarts the roles, and the keeper, a shell loop, restarts the supervisor. */
+export type ProcessName = Role | 'supervisor' | 'keeper';
+
+export interface Ports {
+  server: number;
+  temporal: number;
+  temporal_ui: number;
+}
+
+/** Hashes of what the worker and server were started with. */
+export interface Fingerprint {
+  settings: string;
+  code: string;
+  environment: string;
+}
+
+/** What should be running. It exists from `up` until `down`. */
+export interface Plan {
+  url: string;
+  ports: Ports;
+  /** The file given with `--config`. */
+  config?: string;
+  temporalProgram: string;
+  /** The folder of the built code. */
+  dist: string;
+  fingerprint: Fingerprint;
+}
+
+export interface ProcessRecord extends ProcessIdentity {
+  ready?: boolean;
+  /** How many starts in a row, before this one, ended without becoming ready. */
+  failures?: number;
+}
+
+export function statePath(home: string, name = ''): string {
+  return join(home, 'stack', name);
+}
+
+export function readPlan(home: string): Plan | undefined {
+  return readState(home, 'plan');
+}
+
+export function readProcess(home: string, name: ProcessName): ProcessRecord | undefined {
+  return readState(home, name);
+}
+
+export function runningProcess(home: string, name: ProcessName): ProcessRecord | undefined {
+  const record = readProcess(home, name);
+  return record && isAlive(record) ? record : undefined;
+}
+
+export function isAnyRunning(home: string): boolean {
+  return (['server', 'worker', 'temporal', 'supervisor', 'keeper'] as const).some((name) => runningProcess(home, name));
+}
+
+/** Undefined for a file that is missing, or that a power cut left empty. */
+export function readState<T>(home: string, name: string): T | undefined {
+  try {
+    return JSON.parse(readFileSync(statePath(home, `${name}.json`), 'utf8')) as T;
+  } catch (error) {
+    // Running out of memory or descriptors must not pass for "nothing is running".
+    if (error instanceof SyntaxError || /^ENO(ENT|TDIR)$/.test(codeOf(error) ?? '')) return undefined;
+    throw error;
+  }
+}
+
+export function writeState(
+  home: string,
+  name: ProcessName | 'plan' | 'ports',
+  value: ProcessRecord | Plan | Ports,
+): void {
+  const file = statePath(home, `${name}.json`);
+  writeFileSync(`${file}.${process.pid}`, `${JSON.stringify(value, null, 2)}\n`, { mode: 0o600 });
+  renameSync(`${file}.${process.pid}`, file);
+}
