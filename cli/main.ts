@@ -1,30 +1,48 @@
 #!/usr/bin/env node
-import { Command } from 'commander';
-import { messageOf, Refusal } from '../domain/errors.js';
+import { readFileSync } from 'node:fs';
+import { codeOf } from '../domain/errors.js';
+import type { Host } from './context.js';
+import { EXIT, explain } from './exit.js';
+import { run } from './run.js';
+import { printable } from './view/text.js';
 
-const program = new Command('slipway').option('--config <file>', 'settings file');
+const { stdout, stderr, env } = process;
+const { version } = JSON.parse(readFileSync(new URL('../../package.json', import.meta.url), 'utf8')) as {
+  version: string;
+};
 
-program
-  .command('worker')
-  .option('--ready-file <file>', 'written once the worker is polling')
-  .action(async (_options, command: Command) => {
-    const { runWorker } = await import('../worker/main.js');
-    await runWorker(command.optsWithGlobals<{ config?: string; readyFile?: string }>());
-  });
-
-program
-  .command('server')
-  .option('--host <address>', 'address to listen on')
-  .option('--port <number>', 'port to listen on', Number)
-  .action(async (_options, command: Command) => {
-    const { runServer } = await import('../server/main.js');
-    await runServer(command.optsWithGlobals<{ config?: string; host?: string; port?: number }>());
-  });
-
-try {
-  await program.parseAsync();
-  process.exit(0);
-} catch (error) {
-  console.error(`error: ${messageOf(error)}`);
-  process.exit(error instanceof Refusal ? 2 : 1);
+function crash(error: unknown): never {
+  stderr.write(`error: ${printable(explain(error, env).message)}\n`);
+  process.exit(EXIT.failed);
 }
+
+let interrupted: AbortController | undefined;
+
+function catchInterrupt(): AbortSignal {
+  if (!interrupted) {
+    const controller = (interrupted = new AbortController());
+    // Not `once`: the library that restores the cursor ends the process when it finds no other listener.
+    process.on('SIGINT', () => controller.abort());
+  }
+  return interrupted.signal;
+}
+
+process.on('uncaughtException', crash);
+stdout.on('error', (error) => (codeOf(error) === 'EPIPE' ? process.exit(EXIT.pipeClosed) : crash(error)));
+stderr.on('error', () => undefined);
+
+const host: Host = {
+  get stdin() {
+    return process.stdin;
+  },
+  stdout,
+  stderr,
+  env,
+  cwd: process.cwd(),
+  version,
+  catchInterrupt,
+};
+
+const code = await run(process.argv.slice(2), host);
+await Promise.all([stdout, stderr].map((stream) => new Promise((flushed) => stream.write('', flushed))));
+process.exit(code);

@@ -1,0 +1,52 @@
+import { join } from 'node:path';
+import type { JobLine } from '../../domain/job.js';
+import { submissionRequest } from '../../domain/submission.js';
+import type { Context } from '../context.js';
+import { Interrupted } from '../exit.js';
+import { absolutePath } from '../model-path.js';
+import { buildRequest } from '../request.js';
+import { LiveLines } from '../view/live.js';
+import { progressBar, progressText, thinning, type Progress } from '../view/progress.js';
+import { duration, oneLine, printable } from '../view/text.js';
+
+export async function convert(
+  { host, terminal }: Context,
+  model: string,
+  options: { out: string; quantization?: string },
+): Promise<void> {
+  const request = submissionRequest.parse(await buildRequest(host, { model, quantization: options.quantization }));
+  const out = options.out.includes('://') ? options.out : absolutePath(options.out, host.cwd);
+  const { convertStandalone } = await import('../../jobs/convert/standalone.js');
+
+  const started = Date.now();
+  const passes = thinning();
+  const { colors } = terminal;
+  let progress: Progress | undefined;
+  const live = terminal.live
+    ? new LiveLines(terminal.stream, ({ spinner, columns }) =>
+        progress ? [`${colors.cyan(spinner)} ${progressBar(progress, columns - 2, colors)}`] : [],
+      )
+    : undefined;
+  const onLine = (line: JobLine): void => {
+    if (line.type === 'log') {
+      if (live) live.keep(printable(line.message));
+      else terminal.print(printable(line.message));
+    } else if (line.type === 'progress') {
+      progress = line;
+      if (!live && passes('convert', line, Date.now())) terminal.print(progressText(line));
+    }
+  };
+
+  const signal = host.catchInterrupt();
+  const job = { model: request.model_repo, quantization: request.quantization, out, env: host.env, signal, onLine };
+  const manifest = await convertStandalone(job)
+    .catch((error: unknown) => {
+      throw signal.aborted ? new Interrupted('Stopped before the model was written.') : error;
+    })
+    .finally(() => {
+      progress = undefined;
+      live?.close();
+    });
+  const seconds = duration((Date.now() - started) / 1000);
+  terminal.result(manifest, () => `Wrote ${oneLine(join(out, 'model.gguf'))} and its manifest.json in ${seconds}.`);
+}

@@ -1,0 +1,79 @@
+import type { SlipwayClient, SubmissionInput, SubmissionRecord } from '../../client/api.js';
+import { OPEN_STATUSES } from '../../domain/status.js';
+import type { Context } from '../context.js';
+import { chooseExample, hasRandomWeights } from '../example.js';
+import { follow, requireDeployed } from '../follow.js';
+import { buildRequest } from '../request.js';
+import type { Colors } from '../view/terminal.js';
+import { hanging, oneLine, printable, table } from '../view/text.js';
+import { explainingDelay } from '../waiting.js';
+import { asker } from './chat.js';
+
+const LABELS = { origin: 'quickstart' };
+const QUESTION = 'In one sentence, what is a lighthouse for?';
+const TRIES_FOR_A_REPLY = 5;
+
+export async function quickstart(context: Context, model: string | undefined): Promise<void> {
+  const { host, terminal } = context;
+  const given = model === undefined ? undefined : await buildRequest(host, { model });
+  const client = await context.connect({ start: true });
+  const earlier = await client.list({ status: [...OPEN_STATUSES], labels: LABELS });
+  const request = given ?? (await chooseExample(context, earlier));
+
+  const previous = earlier.find((record) => record.source === request.model_repo);
+  const id = previous ? await reuse(context, client, previous) : await submit(context, client, request);
+  const record = await follow(context, client, id);
+  if (record.status !== 'deployed') terminal.result(record);
+  requireDeployed(record);
+
+  // A base model may end its line at once, and each try samples anew.
+  const ask = asker(context, client, id);
+  let reply = '';
+  for (let tries = 0; !reply && tries < TRIES_FOR_A_REPLY; tries++) reply = (await ask(QUESTION)).model_output.trim();
+
+  terminal.print(closingText(record, reply, context.slipway, terminal.colors));
+  terminal.result({ ...record, quickstart: { question: QUESTION, reply } });
+}
+
+async function submit({ terminal }: Context, client: SlipwayClient, request: SubmissionInput): Promise<string> {
+  const record = await client.submit({ ...request, labels: { ...request.labels, ...LABELS } });
+  terminal.print(`Submitted ${oneLine(record.source)} as ${terminal.colors.bold(oneLine(record.submission_id))}`);
+  return record.submission_id;
+}
+
+async function reuse(context: Context, client: SlipwayClient, record: SubmissionRecord): Promise<string> {
+  const { terminal, slipway } = context;
+  const id = record.submission_id;
+  terminal.print(`Using ${terminal.colors.bold(oneLine(id))} from last time.`);
+  if (record.source.startsWith('/') && !hasRandomWeights(record)) {
+    terminal.print(`If its files have changed, \`${slipway} resubmit ${oneLine(id)}\` makes the next version.`);
+  }
+  if (record.status === 'inactive') {
+    await explainingDelay(client, (message) => terminal.warn(message), client.signalAndWait(id, 'redeploy'));
+  }
+  return id;
+}
+
+function closingText(record: SubmissionRecord, reply: string, slipway: string, colors: Colors): string {
+  const { bold, cyan, dim, green, yellow } = colors;
+  const id = oneLine(record.submission_id);
+  const answer = reply ? hanging(printable(reply), 7) : dim(`(an empty reply, ${TRIES_FOR_A_REPLY} times over)`);
+  const next = [
+    [`${slipway} chat ${id}`, 'talk to it'],
+    [`${slipway} status ${id}`, 'its record'],
+    [`${slipway} teardown ${id}`, 'remove it'],
+    [`${slipway} submit OWNER/NAME`, 'a Hub model, or a folder'],
+    [`${slipway} down`, 'stop everything'],
+  ].map(([command = '', purpose = '']) => [command, dim(`# ${purpose}`)]);
+
+  const paragraphs = [
+    `\n${bold(id)} is ${green('deployed')}.`,
+    `  ${bold('you>')} ${QUESTION}\n  ${cyan('bot>')} ${answer}`,
+    hasRandomWeights(record) &&
+      yellow('This model has random weights, so its reply is nonsense. The pipeline was real.\n') +
+        'Run this again when the Hub is in reach, or give it a checkpoint folder.',
+    record.temporal_url && `See the run in Temporal:\n  ${oneLine(record.temporal_url)}`,
+    `Next${slipway === 'slipway' ? '' : ", in Slipway's folder"}:\n${table(next, '  ')}`,
+  ];
+  return paragraphs.filter(Boolean).join('\n\n');
+}

@@ -1,0 +1,69 @@
+import type { SlipwayClient, SubmissionRecord } from '../../client/api.js';
+import { Refusal } from '../../domain/errors.js';
+import type { Context } from '../context.js';
+import { follow, requireDeployed } from '../follow.js';
+import { lookUp } from '../lookup.js';
+import { buildChanges, buildRequest, type RequestFlags } from '../request.js';
+import { oneLine, table } from '../view/text.js';
+
+export interface WaitOption {
+  wait: 'none' | 'deployed' | 'all';
+}
+
+export async function submit(
+  context: Context,
+  model: string | undefined,
+  { wait, ...flags }: RequestFlags & WaitOption,
+): Promise<void> {
+  if (model === undefined && flags.file === undefined) {
+    throw new Refusal(`Give a model, or a submission file after -f. See \`${context.slipway} submit --help\`.`);
+  }
+  const request = await buildRequest(context.host, { ...flags, model });
+  const client = await context.connect({ start: true });
+  await report(context, client, await client.submit(request), wait);
+}
+
+export async function resubmit(
+  context: Context,
+  id: string,
+  { file, wait }: { file?: string } & WaitOption,
+): Promise<void> {
+  const changes = file === undefined ? {} : await buildChanges(context.host, file);
+  const client = await context.connect({ start: true });
+  await lookUp(context, client, id);
+  await report(context, client, await client.resubmit(id, changes), wait);
+}
+
+export async function watch(context: Context, id: string): Promise<void> {
+  const client = await context.connect();
+  await lookUp(context, client, id);
+  await followToEnd(context, client, id);
+}
+
+async function report(
+  context: Context,
+  client: SlipwayClient,
+  record: SubmissionRecord,
+  wait: WaitOption['wait'],
+): Promise<void> {
+  const { terminal, slipway } = context;
+  const id = oneLine(record.submission_id);
+  terminal.print(`Submitted ${oneLine(record.source)} as ${terminal.colors.bold(id)}`);
+  if (wait === 'none') terminal.result(record, () => `Follow it with \`${slipway} watch ${id}\`.`);
+  else await followToEnd(context, client, record.submission_id);
+}
+
+async function followToEnd(context: Context, client: SlipwayClient, id: string): Promise<void> {
+  const { terminal, slipway } = context;
+  const record = await follow(context, client, id);
+  if (record.status !== 'deployed') terminal.result(record);
+  requireDeployed(record);
+
+  const rows = [['Talk to it', `${slipway} chat ${oneLine(id)}`]];
+  if (record.temporal_url) rows.push(['Temporal', oneLine(record.temporal_url)]);
+  terminal.result(
+    record,
+    ({ bold, green }) =>
+      `${bold(oneLine(id))} is ${green('deployed')}: ${oneLine(record.status_reason)}\n${table(rows, '  ')}`,
+  );
+}

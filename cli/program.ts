@@ -1,0 +1,202 @@
+import { Command, CommanderError, Option } from 'commander';
+import { DEFAULT_QUANTIZATION, QUANTIZATIONS } from '../domain/quantization.js';
+import { SIGNALS, type Signal } from '../domain/signals.js';
+import { addLabel, addStatuses, addSubmissionId, submissionId, wholeNumber } from './arguments.js';
+import type { Context, Host } from './context.js';
+import type { ExitCode } from './exit.js';
+
+type Action = (context: Context) => Promise<ExitCode | void>;
+type Handler = (context: Context, ...args: never[]) => Promise<ExitCode | void>;
+
+const MODEL = 'owner/name[@revision], a Hub URL, a folder or a .gguf file';
+const QUANTIZATION = `${QUANTIZATIONS.join(', ')} (default: ${DEFAULT_QUANTIZATION})`;
+const EXAMPLE_MODEL = 'HuggingFaceTB/SmolLM2-135M-Instruct';
+const EXAMPLE_ID = 'acme-sft-0412_v1';
+
+const SIGNAL_SUMMARIES: Record<Signal, string> = {
+  cancel: 'Stop a pending run and clean up after it',
+  deactivate: "Stop a model's engine and keep its artifact",
+  redeploy: 'Deploy an inactive model again',
+  teardown: "Remove a model's engine and artifact for good",
+};
+
+const FOOTER = `
+Environment:
+  SLIPWAY_HOME      where state is kept (default: ~/.slipway)
+  SLIPWAY_URL       a remote server to use in place of the local stack
+  SLIPWAY_API_KEY   that server's key
+  HF_TOKEN          for gated and private Hub repos
+
+Exit codes:
+  0 done, 1 the run failed, 2 bad usage or input, 3 the service is unreachable`;
+
+/** Declares every command. A command's code is loaded only when it runs, which keeps the quick ones quick. */
+export function createProgram(host: Host, perform: (action: Action) => Promise<void>): Command {
+  const program = new Command('slipway')
+    .description('Takes a language-model checkpoint to a checked endpoint, and back to nothing.')
+    .version(host.version, '-V, --version', 'print the version')
+    .option('--json', 'print one JSON document on stdout, and progress on stderr')
+    .option('--config <file>', 'settings file (default: $SLIPWAY_HOME/slipway.yaml)')
+    .helpOption('-h, --help', 'show help')
+    .configureHelp({ showGlobalOptions: true, subcommandTerm: (command) => command.name() })
+    .configureOutput({
+      writeOut: (text) => host.stdout.write(text),
+      writeErr: (text) => host.stderr.write(text),
+      outputError: () => undefined,
+    })
+    .exitOverride()
+    .addHelpText('after', examples(['quickstart', `submit ${EXAMPLE_MODEL}`, 'help submit']) + '\n' + FOOTER);
+
+  /** `handler` takes the context, then the command's arguments, then its options. */
+  function define(name: string, summary: string, usage: string[], load: () => Promise<Handler>): Command {
+    return program
+      .command(name)
+      .description(summary)
+      .addHelpText('after', examples(usage.map((line) => `${name} ${line}`.trim())))
+      .exitOverride((error) => {
+        if (error.exitCode === 0) throw error;
+        throw new CommanderError(error.exitCode, error.code, `${error.message}\nSee \`slipway ${name} --help\`.`);
+      })
+      .action((...args: unknown[]) => perform(async (context) => (await load())(context, ...(args as never[]))));
+  }
+  const withId = (command: Command): Command => command.argument('<id>', 'a submission id', submissionId);
+
+  program.commandsGroup('Run a model:');
+  define(
+    'quickstart',
+    'Start everything, deploy an example model and talk to it',
+    ['', './checkpoints/sft-0412'],
+    async () => (await import('./commands/quickstart.js')).quickstart,
+  ).argument('[model]', `in place of the example: ${MODEL}`);
+  define(
+    'submit',
+    'Submit a model and follow it until it is deployed',
+    [EXAMPLE_MODEL, './out --name acme/sft-0412 --label run=0412', '-f submission.yaml --wait none --json'],
+    async () => (await import('./commands/submit.js')).submit,
+  )
+    .argument('[model]', MODEL)
+    .option('-f, --file <file>', 'a submission file in YAML or JSON, or - for stdin; flags override it')
+    .addOption(waitOption())
+    .option('--name <name>', 'the repo name of a model on disk, or the model name of one on the Hub')
+    .option('--quantization <type>', QUANTIZATION)
+    .option('--label <key=value>', 'a label; may be repeated', addLabel);
+  withId(
+    define(
+      'resubmit',
+      'Submit the same request again, as the next version',
+      [EXAMPLE_ID, `${EXAMPLE_ID} -f changes.yaml`],
+      async () => (await import('./commands/submit.js')).resubmit,
+    ),
+  )
+    .option('-f, --file <file>', 'a submission file whose top-level keys replace those of the request')
+    .addOption(waitOption());
+  withId(
+    define(
+      'chat',
+      'Talk to a deployed model',
+      [EXAMPLE_ID, `${EXAMPLE_ID} "Name three rivers."`, `${EXAMPLE_ID} --memory "You are a pirate." < question.txt`],
+      async () => (await import('./commands/chat.js')).chat,
+    ),
+  )
+    .argument('[message]', 'one message; without it, piped input or an interactive conversation')
+    .option('--memory <text>', 'who the bot is: the system message');
+
+  program.commandsGroup('Look:');
+  define(
+    'list',
+    'List submissions, newest first',
+    ['', '--status deployed,pending', '--label run=0412 --limit 10 --json'],
+    async () => (await import('./commands/list.js')).list,
+  )
+    .option('--status <status>', 'only these statuses; may be repeated or separated by commas', addStatuses)
+    .option('--label <key=value>', 'only those with this label; may be repeated', addLabel)
+    .option('--limit <count>', 'at most this many (default: all)', wholeNumber(1));
+  withId(
+    define(
+      'status',
+      "Show a submission's record",
+      [EXAMPLE_ID, `${EXAMPLE_ID} --json | jq .latency_check`],
+      async () => (await import('./commands/status.js')).status,
+    ),
+  );
+  withId(
+    define(
+      'watch',
+      'Follow a run; exit with 0 if the model is deployed',
+      [EXAMPLE_ID],
+      async () => (await import('./commands/submit.js')).watch,
+    ),
+  );
+  withId(
+    define(
+      'logs',
+      "Print a submission's log",
+      [EXAMPLE_ID, `${EXAMPLE_ID} -f`],
+      async () => (await import('./commands/logs.js')).logs,
+    ),
+  ).option('-f, --follow', 'keep printing until the status is final');
+
+  program.commandsGroup('Change a status:');
+  for (const signal of SIGNALS) {
+    const command = define(
+      signal,
+      SIGNAL_SUMMARIES[signal],
+      [EXAMPLE_ID, `${EXAMPLE_ID} acme-sft-0413_v1 --reason "Asked for by the data team"`],
+      async () => (await import('./commands/signal.js')).signalCommand(signal),
+    )
+      .argument('<id...>', 'one or more submission ids', addSubmissionId)
+      .option('--reason <text>', 'why, for the record');
+    if (signal === 'redeploy') command.addOption(waitOption());
+  }
+
+  program.commandsGroup('Operate:');
+  define(
+    'up',
+    'Start the local stack, and bring deployed models back',
+    ['', '--config ./slipway.yaml', '--json | jq -r .api_key'],
+    async () => (await import('./commands/stack.js')).up,
+  );
+  define('down', 'Stop the local stack and its models', [''], async () => (await import('./commands/stack.js')).down);
+  define(
+    'doctor',
+    'Check what is installed, reachable and wrong',
+    ['', '--json | jq .tools'],
+    async () => (await import('./commands/doctor.js')).doctor,
+  );
+  define(
+    'convert',
+    'Convert a model to GGUF, with no stack',
+    [`${EXAMPLE_MODEL} --out ./smol`, './checkpoints/sft-0412 --out ./sft-0412-gguf'],
+    async () => (await import('./commands/convert.js')).convert,
+  )
+    .argument('<model>', MODEL)
+    .requiredOption('--out <folder>', 'where to write model.gguf and manifest.json')
+    .option('--quantization <type>', QUANTIZATION);
+  define(
+    'worker',
+    'Run the Temporal worker in the foreground',
+    ['--config /etc/slipway.yaml'],
+    async () => (await import('./commands/roles.js')).worker,
+  ).option('--ready-file <file>', 'a file to write once the worker is running');
+  define(
+    'server',
+    'Run the HTTP server in the foreground',
+    ['', '--port 8080'],
+    async () => (await import('./commands/roles.js')).server,
+  )
+    .option('--host <address>', 'the address to listen on (default: the setting server.host)')
+    .option('--port <port>', 'the port to listen on (default: the setting server.port)', wholeNumber(0, 65_535));
+  program.helpCommand('help [command]', 'Show help and examples for a command');
+
+  return program;
+}
+
+function waitOption(): Option {
+  return new Option('--wait <until>', 'how long to follow the run')
+    .choices(['none', 'deployed', 'all'])
+    .default('deployed');
+}
+
+function examples(lines: string[]): string {
+  return ['', 'Examples:', ...lines.map((line) => `  slipway ${line}`)].join('\n');
+}
