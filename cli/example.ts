@@ -1,7 +1,7 @@
 import { join } from 'node:path';
 import type { SubmissionInput, SubmissionRecord } from '../client/api.js';
-import { homeOf } from '../stack/connection.js';
 import type { Context } from './context.js';
+import { absolutePath } from './model-path.js';
 
 const HUB_EXAMPLES = ['HuggingFaceTB/SmolLM2-135M-Instruct', 'distilbert/distilgpt2'] as const;
 
@@ -29,7 +29,8 @@ export async function chooseExample(context: Context, earlier: SubmissionRecord[
     ? 'The Hugging Face Hub is out of reach.'
     : `The Hugging Face Hub gave neither ${HUB_EXAMPLES.join(' nor ')}.`;
   terminal.warn(`${why}\nThe same pipeline will run on a tiny generated checkpoint with random weights.`);
-  const folder = join(homeOf(host.env), 'examples', 'tiny-random-weights');
+  const home = absolutePath(host.env.SLIPWAY_HOME || '~/.slipway', host.cwd);
+  const folder = join(home, 'examples', 'tiny-random-weights');
   if (!earlier.some((record) => record.source === folder)) {
     const { writeTinyCheckpoint } = await import('../jobs/tiny-checkpoint/index.js');
     await writeTinyCheckpoint(folder);

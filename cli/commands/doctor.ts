@@ -1,10 +1,8 @@
 import { localConnection } from '../../stack/connection.js';
-import { diagnose } from '../../stack/doctor.js';
+import { diagnose, type Check } from '../../stack/doctor.js';
 import type { Context } from '../context.js';
 import { EXIT, explain, type ExitCode } from '../exit.js';
 import { oneLine, printable, table } from '../view/text.js';
-
-type Check = Awaited<ReturnType<typeof diagnose>>['checks'][number];
 
 export async function doctor(context: Context): Promise<ExitCode> {
   const { config, host, terminal } = context;
