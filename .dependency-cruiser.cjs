@@ -1,11 +1,10 @@
-/* global module */
 // Which of our folders may import which. Each may also import itself and domain/, and nothing else of ours.
 const MAY_IMPORT = {
   domain: [],
   adapters: [],
   client: ['workflows/'],
   web: ['client/api\\.ts$'],
-  cli: ['client/api\\.ts$', 'stack/', '(worker|server|jobs/[^/]+)/main\\.ts$'],
+  cli: ['client/api\\.ts$', 'stack/', '(worker|server)/main\\.ts$', 'jobs/[^/]+/(main|standalone)\\.ts$'],
   server: ['client/temporal', 'inference/', 'adapters/'],
   activities: ['client/temporal', 'inference/', 'adapters/'],
   worker: ['activities/', 'adapters/', 'client/temporal'],

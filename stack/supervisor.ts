@@ -63,13 +63,12 @@ async function isReady(role: Role, plan: Plan, { pid }: ProcessRecord): Promise<
 }
 
 /** Returns when this supervisor is no longer wanted. */
-async function keepHouse(plan: Plan): Promise<void> {
+async function keepHouse(plan: Plan, keeper: ProcessRecord | undefined): Promise<void> {
   const reservations = new Reservations();
   for (; readPlan(home); await sleep(WATCH_MS)) {
-    const keeper = runningProcess(home, 'keeper');
-    if (keeper?.pid !== process.ppid) {
+    if (!keeper || !isAlive(keeper)) {
       // A keeper can only wait for a child of its own, so a new one brings a new supervisor.
-      if (!keeper) await startKeeper(home, plan.dist, process.env);
+      await startKeeper(home, plan.dist, process.env);
       return log('handing over to a new keeper');
     }
     for (const port of Object.values({ ...plan.ports })) await reservations.take(port);
@@ -84,7 +83,7 @@ async function supervise(): Promise<void> {
   const keeper = runningProcess(home, 'keeper');
   if (!plan || (keeper && keeper.pid !== process.ppid)) return;
   writeState(home, 'supervisor', { pid: process.pid, started: startTimeOf(process.pid) ?? '' });
-  await Promise.race([keepHouse(plan), ...ROLES.map((role) => keepRunning(role, plan))]);
+  await Promise.race([keepHouse(plan, keeper), ...ROLES.map((role) => keepRunning(role, plan))]);
   // Still under the lock, so that nothing is started after the next supervisor has begun.
   process.exit(0);
 }
