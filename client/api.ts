@@ -2,6 +2,7 @@ import type { ErrorBody, EventPage, ServiceStatus, SignalReceipt, SubmissionPage
 import type { ChatReply, ConversationInput } from '../domain/chat.js';
 import { rootMessageOf, type Fault } from '../domain/errors.js';
 import type { SubmissionEvent } from '../domain/events.js';
+import { parseJson } from '../domain/json.js';
 import type { SubmissionRecord } from '../domain/record.js';
 import type { Signal } from '../domain/signals.js';
 import { isOpen, type Status } from '../domain/status.js';
@@ -216,12 +217,4 @@ function submissionPath(id: string): string {
 
 function modelPath(id: string): string {
   return `/models/${encodeURIComponent(id)}`;
-}
-
-function parseJson(text: string): unknown {
-  try {
-    return JSON.parse(text);
-  } catch {
-    return undefined;
-  }
 }

@@ -29,7 +29,7 @@ export const settingsFile = z.strictObject({
   }),
   deploy: section({ timeout: duration.prefault('10m') }),
   engine: section({ slots: count.default(4), threads: count.optional(), max_context: count.default(32_768) }),
-  reconciler: section({ interval: duration.prefault('30s'), max_orphans: count.default(5) }),
+  reconciler: section({ interval: duration.prefault('5s'), max_orphans: count.default(5) }),
   server: section({ host: z.string().min(1).default('127.0.0.1'), port: port.optional() }),
   temporal: section({ port: port.optional(), ui_port: port.optional() }),
 });

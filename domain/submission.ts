@@ -32,3 +32,6 @@ export const submissionRequest = z.strictObject({
 });
 export type SubmissionRequest = z.output<typeof submissionRequest>;
 export type SubmissionInput = z.input<typeof submissionRequest>;
+
+/** What a resubmission changes. It has no defaults, which would overwrite what was chosen before. */
+export const submissionChanges = submissionRequest.extend({ quantization: choice(QUANTIZATIONS) }).partial();

@@ -8,3 +8,6 @@ export const SEARCH_ATTRIBUTES = { status: 'SlipwayStatus', model: 'SlipwayModel
 export function conversionName(artifact: string): string {
   return `convert-${artifact}`;
 }
+
+/** How long one run of the reconciler keeps watch. A run for each pass would bury the submissions in Temporal's UI. */
+export const RECONCILER_SHIFT_SECONDS = 300;

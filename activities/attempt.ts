@@ -1,0 +1,91 @@
+import { setTimeout as sleep } from 'node:timers/promises';
+import { Context } from '@temporalio/activity';
+import { z } from 'zod';
+
+const ledger = z.object({
+  /** Faults since the work last moved forward, and the seconds that they have cost. */
+  faults: z.number().default(0),
+  fault_seconds: z.number().default(0),
+  /** Seconds spent waiting for a service to become ready. */
+  waited_seconds: z.number().default(0),
+  /** The workload's last incarnation whose end has been dealt with, and how those ended. */
+  buried: z.string().default(''),
+  crashes: z.number().default(0),
+  kills: z.number().default(0),
+  /** The furthest that a job has got. */
+  progress: z.number().default(0),
+});
+
+/**
+ * What an activity has used of its allowances. It passes to the next attempt in heartbeats, and counts only time in
+ * which a worker was at work. A killed worker loses its last second, so nothing that must be exact belongs here.
+ */
+export type Ledger = z.output<typeof ledger>;
+
+const BEAT_MS = 200;
+const MAX_TIMER_MS = 2 ** 31 - 1;
+/** A timer this late means that the process was frozen or starved. */
+const STALL_MS = 1500;
+
+/** One attempt at an activity. It heartbeats by itself until `end`. */
+export class Attempt {
+  private readonly context = Context.current();
+  readonly signal: AbortSignal = this.context.cancellationSignal;
+  readonly ledger: Ledger = ledger.catch(() => ledger.parse({})).parse(this.context.info.heartbeatDetails);
+  private readonly timer = setInterval(() => this.beat(), BEAT_MS);
+  private lastBeat = Date.now();
+  private stallCount = 0;
+  private awakeMs = 0;
+
+  /** How often the worker has stalled during this attempt. */
+  stalls(): number {
+    this.tick();
+    return this.stallCount;
+  }
+
+  /** The attempt's age, less any time for which the worker was frozen or the machine slept. */
+  seconds(): number {
+    this.tick();
+    return this.awakeMs / 1000;
+  }
+
+  sleep(milliseconds: number): Promise<void> {
+    return sleep(milliseconds, undefined, { signal: this.signal });
+  }
+
+  /** Undefined if `call` takes longer than `seconds`. It is aborted then, or when the attempt is. */
+  async within<Result>(seconds: number, call: (signal: AbortSignal) => Promise<Result>): Promise<Result | undefined> {
+    this.signal.throwIfAborted();
+    const limit = new AbortController();
+    const abort = (): void => limit.abort();
+    const timer = setTimeout(abort, Math.min(seconds * 1000, MAX_TIMER_MS));
+    this.signal.addEventListener('abort', abort);
+    try {
+      return await call(limit.signal);
+    } catch (error) {
+      if (limit.signal.aborted && !this.signal.aborted) return undefined;
+      throw error;
+    } finally {
+      clearTimeout(timer);
+      this.signal.removeEventListener('abort', abort);
+    }
+  }
+
+  /** Sends the ledger to the next attempt. */
+  beat(): void {
+    this.tick();
+    this.context.heartbeat(this.ledger);
+  }
+
+  end(): void {
+    clearInterval(this.timer);
+  }
+
+  private tick(): void {
+    // The wall clock, because the monotonic one stands still while a laptop sleeps.
+    const gap = Date.now() - this.lastBeat;
+    this.lastBeat += gap;
+    if (gap > STALL_MS) this.stallCount++;
+    else this.awakeMs += Math.max(0, gap);
+  }
+}

@@ -1,0 +1,61 @@
+import type { Hold } from '../adapters/records/tables.js';
+import type { Phase } from '../domain/run.js';
+import type { StageOutcome, Status } from '../domain/status.js';
+import { conversionName } from '../domain/temporal-names.js';
+import type { Attempt } from './attempt.js';
+import { info } from './lines.js';
+import type { Services } from './services.js';
+
+export interface CleanUp extends Phase {
+  /** The status that must be true afterwards. */
+  to: Status;
+  /** For the stage that was under way, if one was. */
+  stage_outcome: StageOutcome;
+}
+
+/** Lets go of all that the next status may not hold. It works from the holds, so it knows no stage. */
+export async function cleanUp(services: Services, at: CleanUp, attempt: Attempt): Promise<void> {
+  const { records, store } = services;
+  const fenced = await records.phases.fence(at, at.stage_outcome);
+  if (!fenced) return;
+  const log = (key: string, message: string): Promise<void> =>
+    records.events.append(at.submission_id, [info('clean-up', `${at.phase}:${key}`, message)]);
+
+  for (const hold of fenced.holds.filter(({ kind }) => kind !== 'artifact')) {
+    await removeHeld(services, hold);
+    await log(hold.name, `The ${hold.kind} ${hold.name} is gone`);
+  }
+
+  // Not from the holds: an earlier attempt may have released it and died before the deletion.
+  const artifact = fenced.submission.inspected?.artifact;
+  if (artifact === undefined) return;
+  const finished = (await store.manifest(artifact)) !== undefined;
+  if (finished && at.to === 'inactive') return;
+  const ifLast = finished && at.to !== 'torndown' ? 'cache' : 'delete';
+  if (await records.phases.releaseArtifact(at, artifact, ifLast)) {
+    await deleteArtifact(services, artifact, attempt);
+    await log('artifact', finished ? 'The artifact is deleted' : 'Nothing of the conversion is left');
+  }
+}
+
+/** The hold goes last, so the duty outlives a crash. */
+export async function removeHeld({ runtime, records }: Services, hold: Hold): Promise<void> {
+  await runtime.remove(hold);
+  await records.holds.release(hold);
+}
+
+/** Deletes an artifact that is marked, and so can gain no holder meanwhile. */
+export async function deleteArtifact(services: Services, artifact: string, attempt: Attempt): Promise<void> {
+  const { records, store, temporal } = services;
+  const thing = { kind: 'artifact', name: artifact } as const;
+
+  // Its conversion sees that it has no holder, and stops. A second deleter may finish first and let a new one begin.
+  while (!(await attempt.within(2, (signal) => temporal.conversionEnded(artifact, signal)))) {
+    if (!(await records.holds.isMarked(thing))) return;
+  }
+  const jobs = await records.holds.find({ kind: 'job', name: conversionName(artifact) });
+  if (!(await records.holds.isMarked(thing))) return;
+  for (const job of jobs) await removeHeld(services, job);
+  await store.remove(artifact);
+  await records.holds.unmark(thing);
+}

@@ -1,0 +1,123 @@
+import { EngineError } from '../adapters/engine/engine.js';
+import type { NewEvent } from '../domain/events.js';
+import { checkLengths, judgeRound, summarizeRound, type LatencyVerdict } from '../domain/latency.js';
+import type { LatencyRound } from '../domain/record.js';
+import { saved, type Submission } from '../domain/stored-submission.js';
+import { chat } from '../inference/chat.js';
+import { freshConversation } from '../inference/fresh-conversation.js';
+import type { Attempt } from './attempt.js';
+import { info, warning } from './lines.js';
+import { bringUp, type ServicePhase } from './service.js';
+import type { Services } from './services.js';
+
+export interface Round extends ServicePhase {
+  /** Counted from 1. */
+  round: number;
+}
+
+interface Measured {
+  summary: LatencyRound;
+  /** One for each request. */
+  lines: string[];
+}
+
+const SOURCE = 'latency_check';
+/** A dying engine drops its connections a moment before it is seen to be gone. */
+const DEATH_NOTICE_MS = 2000;
+
+/** Measures one round and saves it. A retry finds a saved round, and does not measure it again. */
+export async function latencyRound(services: Services, at: Round, attempt: Attempt): Promise<LatencyVerdict> {
+  const { phases } = services.records;
+  const submission = await phases.beginStage(at, 'latency_check');
+  const gate = submission.gate.latency_check;
+
+  let rounds = submission.latency_check?.rounds ?? [];
+  for (;;) {
+    const round = rounds[at.round - 1];
+    if (round) return judgeRound(round, at.round, gate);
+
+    const incarnation = await bringUp(services, submission, at, attempt);
+    const measured = await measure(services, submission, at, incarnation, attempt);
+    if ('void' in measured) {
+      const message = `Round ${at.round} is void, because ${measured.void}. Measuring it again.`;
+      await phases.log(at, warning(SOURCE, `void:${at.round}:${incarnation}:${measured.void}`, message));
+      continue;
+    }
+    const { passed, reason } = judgeRound(measured.summary, at.round, gate);
+    const lines = [...measured.lines, describe(measured.summary, at.round)];
+    const events = [
+      ...lines.map((line, index) => info(SOURCE, `${at.round}:${index}`, line)),
+      (passed ? info : warning)(SOURCE, `${at.round}:verdict`, reason),
+    ];
+    const check = { passed, limit: gate.limit, percentile: gate.percentile, rounds: [...rounds, measured.summary] };
+    ({ rounds } = await phases.saveRound(at, check, events));
+  }
+}
+
+async function measure(
+  services: Services,
+  submission: Submission,
+  at: Round,
+  incarnation: string,
+  attempt: Attempt,
+): Promise<Measured | { void: string }> {
+  const { requests, request_timeout, percentile } = submission.gate.latency_check;
+  const inspected = saved(submission, 'inspected');
+  const service = { name: submission.service_name, lease: at.lease };
+  const { input_tokens, output_tokens } = checkLengths(submission.gate.latency_check, inspected);
+  const restarted = async (): Promise<boolean> => {
+    const seen = await services.runtime.observe(service);
+    return seen.state !== 'running' || seen.incarnation !== incarnation;
+  };
+
+  const latencies: number[] = [];
+  const errors: string[] = [];
+  const lines: string[] = [];
+  for (let done = 0; done < requests; done++) {
+    await services.records.phases.log(at, progress(at.round, done, requests));
+    const conversation = freshConversation(input_tokens);
+    const stalls = attempt.stalls();
+    const began = performance.now();
+    const reply = await attempt
+      .within(request_timeout, (signal) => {
+        const options = { signal, prompt_cache: false, input_tokens, output_tokens };
+        return chat(services, { ...inspected, service }, conversation, options);
+      })
+      .catch((error: unknown) => {
+        if (error instanceof EngineError) return error;
+        throw error;
+      });
+    const seconds = (performance.now() - began) / 1000;
+    if (attempt.stalls() > stalls) return { void: 'the worker stalled' };
+
+    if (reply instanceof EngineError && reply.unavailable) {
+      for (let waited = 0; waited < DEATH_NOTICE_MS && !(await restarted()); waited += 20) await attempt.sleep(20);
+    }
+    if (await restarted()) return { void: 'the engine stopped' };
+
+    const request = `Round ${at.round}, request ${done + 1}`;
+    if (reply === undefined || reply instanceof EngineError) {
+      const why = reply?.message ?? `no reply within ${request_timeout} s (latency_check.request_timeout)`;
+      errors.push(why);
+      lines.push(`${request} failed: ${why}`);
+    } else {
+      latencies.push(seconds);
+      const tokens = `${reply.input_tokens} tokens in (${reply.cached_tokens} cached), ${reply.output_tokens} out`;
+      lines.push(`${request}: ${seconds.toFixed(3)} s, ${tokens}`);
+    }
+  }
+  return { summary: summarizeRound(latencies, errors, percentile), lines };
+}
+
+function progress(round: number, done: number, total: number): NewEvent {
+  const message = `Round ${round}: ${done} of ${total} requests`;
+  const key = `${SOURCE}:progress:${round}:${done}`;
+  return { type: 'progress', source: SOURCE, stage: 'latency_check', key, message, done, total, unit: 'requests' };
+}
+
+function describe({ latencies, failed, mean, percentiles }: LatencyRound, round: number): string {
+  const counts = `Round ${round}: ${latencies.length + failed} requests, ${failed} failed`;
+  if (mean === null) return counts;
+  const figures = Object.entries(percentiles).map(([percentile, value]) => `p${percentile} ${value?.toFixed(3)}`);
+  return `${counts}; in seconds, mean ${mean.toFixed(3)}, ${figures.join(', ')}`;
+}

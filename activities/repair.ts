@@ -1,0 +1,27 @@
+import type { Attempt } from './attempt.js';
+import { info } from './lines.js';
+import { withLastLines } from './restarts.js';
+import { bringUp, type ServicePhase } from './service.js';
+import type { Services } from './services.js';
+
+export interface Repair extends ServicePhase {
+  /** The engine has died so often that one more death ends the deployment. */
+  give_up: boolean;
+}
+
+/** Brings a deployed model's engine back. One that `slipway down` stopped has not died. */
+export async function repair(services: Services, at: Repair, attempt: Attempt): Promise<{ died: boolean }> {
+  const { records, runtime } = services;
+  const submission = await records.phases.current(at);
+  const ref = { name: submission.service_name, lease: at.lease };
+  const seen = await runtime.observe(ref);
+  if (seen.state === 'running' && submission.health === 'healthy') return { died: false };
+
+  if (seen.state === 'exited' && at.give_up) {
+    throw await withLastLines(runtime, ref, `The engine keeps dying, and last ${seen.how}. Redeploy it to try again.`);
+  }
+  await records.phases.save(at, { health: 'unhealthy' }, []);
+  const incarnation = await bringUp(services, submission, at, attempt);
+  await records.phases.save(at, { health: 'healthy' }, [info('engine', `back:${incarnation}`, 'The engine is back')]);
+  return { died: seen.state === 'exited' };
+}

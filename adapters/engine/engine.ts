@@ -1,0 +1,48 @@
+import type { GenerationParams } from '../../domain/generation.js';
+import type { ServiceSpec } from '../../domain/workload.js';
+import type { Endpoint } from '../runtime/runtime.js';
+
+export interface ServiceRequest extends Pick<ServiceSpec, 'name' | 'owner' | 'artifact_uri'> {
+  /** Input and output tokens of one request, together. */
+  context_tokens: number;
+}
+
+export interface CompletionRequest {
+  prompt: number[];
+  params: GenerationParams;
+  /** Whether the engine may skip the part of the prompt that it has read before. */
+  prompt_cache: boolean;
+  /** Write exactly `max_output_tokens`. */
+  ignore_end?: boolean;
+}
+
+export interface Completion {
+  text: string;
+  input_tokens: number;
+  output_tokens: number;
+  cached_tokens: number;
+}
+
+/** The engine did not do what was asked. `unavailable` means that it is gone or still loading. */
+export class EngineError extends Error {
+  override readonly name = 'EngineError';
+
+  constructor(
+    message: string,
+    readonly unavailable: boolean,
+    options?: ErrorOptions,
+  ) {
+    super(message, options);
+  }
+}
+
+/** Turns an artifact into a service, and speaks that service's protocol. Its calls throw `EngineError`. */
+export interface Engine {
+  readonly name: string;
+  /** Pure. */
+  serviceSpec(request: ServiceRequest): ServiceSpec;
+  isLoaded(endpoint: Endpoint, signal?: AbortSignal): Promise<boolean>;
+  /** `addSpecial` adds the tokens, such as BOS, that the tokenizer puts round a whole input. */
+  tokenize(endpoint: Endpoint, text: string, addSpecial: boolean, signal?: AbortSignal): Promise<number[]>;
+  complete(endpoint: Endpoint, request: CompletionRequest, signal?: AbortSignal): Promise<Completion>;
+}

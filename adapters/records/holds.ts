@@ -1,0 +1,126 @@
+import type { Kysely } from 'kysely';
+import type { Hold, HoldKind, Tables } from './tables.js';
+
+export interface Thing {
+  kind: HoldKind;
+  name: string;
+}
+
+/** Returns false, and takes nothing, if the thing is marked for deletion. */
+export async function takeHold(trx: Kysely<Tables>, hold: Hold): Promise<boolean> {
+  const thing = { kind: hold.kind, name: hold.name };
+  const unheld = await trx
+    .selectFrom('unheld')
+    .select('marked')
+    .where((row) => row.and(thing))
+    .executeTakeFirst();
+  if (unheld?.marked) return false;
+  await forget(trx, thing);
+  await trx
+    .insertInto('holds')
+    .values(hold)
+    .onConflict((conflict) => conflict.doNothing())
+    .execute();
+  return true;
+}
+
+/** Gives up one holder's use of a shared thing. Returns whether it is now marked, and so must be deleted. */
+export async function releaseShared(
+  trx: Kysely<Tables>,
+  thing: Thing,
+  holder: string,
+  ifLast: 'cache' | 'delete',
+): Promise<boolean> {
+  await trx
+    .deleteFrom('holds')
+    .where((row) => row.and({ ...thing, holder }))
+    .execute();
+  if ((await findHolds(trx, thing)).length > 0) return false;
+
+  const marked = Number(ifLast === 'delete');
+  await trx
+    .insertInto('unheld')
+    .values({ ...thing, released_at: new Date().toISOString(), marked })
+    .onConflict((conflict) =>
+      marked ? conflict.columns(['kind', 'name']).doUpdateSet({ marked }) : conflict.doNothing(),
+    )
+    .execute();
+  return ifLast === 'delete';
+}
+
+export function findHolds(db: Kysely<Tables>, like: Partial<Hold>): Promise<Hold[]> {
+  return db
+    .selectFrom('holds')
+    .selectAll()
+    .where((row) => row.and(like))
+    .execute();
+}
+
+async function forget(db: Kysely<Tables>, thing: Thing): Promise<void> {
+  await db
+    .deleteFrom('unheld')
+    .where((row) => row.and(thing))
+    .execute();
+}
+
+/** Each duty to clean up, recorded before the create, and each use of a shared thing. */
+export class Holds {
+  constructor(private readonly db: Kysely<Tables>) {}
+
+  /** A submission takes its holds through `Phases`, which refuses a stale attempt. */
+  take(hold: Hold): Promise<boolean> {
+    return this.db.transaction().execute((trx) => takeHold(trx, hold));
+  }
+
+  /** For a job or service that has been seen to be gone. */
+  async release(hold: Hold): Promise<void> {
+    await this.db.transaction().execute((trx) =>
+      trx
+        .deleteFrom('holds')
+        .where((row) => row.and(hold))
+        .execute(),
+    );
+  }
+
+  find(like: Partial<Hold> = {}): Promise<Hold[]> {
+    return findHolds(this.db, like);
+  }
+
+  /** Marks what nobody has held since `time`, and returns the names of all that are marked. */
+  async markUnheldSince(kind: HoldKind, time: Date): Promise<string[]> {
+    const due = await this.db
+      .selectFrom('unheld')
+      .select('name')
+      .where('kind', '=', kind)
+      .where((row) => row.or([row('marked', '=', 1), row('released_at', '<', time.toISOString())]))
+      .execute();
+    if (due.length === 0) return [];
+
+    return this.db.transaction().execute(async (trx) => {
+      const update = trx.updateTable('unheld').set({ marked: 1 }).where('kind', '=', kind);
+      await update.where('released_at', '<', time.toISOString()).execute();
+      const marked = await trx
+        .selectFrom('unheld')
+        .select('name')
+        .where('kind', '=', kind)
+        .where('marked', '=', 1)
+        .execute();
+      return marked.map(({ name }) => name);
+    });
+  }
+
+  async isMarked(thing: Thing): Promise<boolean> {
+    const query = this.db.selectFrom('unheld').select('name');
+    return (await query.where((row) => row.and({ ...thing, marked: 1 })).execute()).length > 0;
+  }
+
+  /** Once a marked thing is gone, its name may be held again. */
+  async unmark(thing: Thing): Promise<void> {
+    await this.db.transaction().execute((trx) =>
+      trx
+        .deleteFrom('unheld')
+        .where((row) => row.and({ ...thing, marked: 1 }))
+        .execute(),
+    );
+  }
+}

@@ -1,0 +1,81 @@
+import type { ColumnDefinitionBuilder, Kysely, Migration } from 'kysely';
+
+const required = (column: ColumnDefinitionBuilder): ColumnDefinitionBuilder => column.notNull();
+const submission = (column: ColumnDefinitionBuilder): ColumnDefinitionBuilder =>
+  column.notNull().references('submissions.id');
+
+/** Applied in the order of their names. A released one never changes: add the next. */
+export const MIGRATIONS: Record<string, Migration> = {
+  '0001-submissions': {
+    async up({ schema }: Kysely<unknown>): Promise<void> {
+      await schema
+        .createTable('submissions')
+        .addColumn('id', 'text', (column) => column.primaryKey())
+        .addColumn('number', 'integer', (column) => column.notNull().unique())
+        .addColumn('service_name', 'text', (column) => column.notNull().unique())
+        .addColumn('model_repo', 'text', required)
+        .addColumn('version', 'integer', required)
+        .addColumn('developer_uid', 'text', required)
+        .addColumn('created_at', 'text', required)
+        .addColumn('request', 'text', required)
+        .addColumn('gate', 'text', required)
+        .addColumn('engine', 'text', required)
+        .addColumn('idempotency_key', 'text')
+        .addColumn('status', 'text', required)
+        .addColumn('status_reason', 'text', required)
+        .addColumn('status_actor', 'text', required)
+        .addColumn('status_changed_at', 'text', required)
+        .addColumn('phase', 'integer', required)
+        .addColumn('fenced', 'integer', required)
+        .addColumn('deployment', 'integer', required)
+        .addColumn('health', 'text')
+        .addColumn('inspected', 'text')
+        .addColumn('artifact_uri', 'text')
+        .addColumn('manifest', 'text')
+        .addColumn('stages', 'text', required)
+        .addColumn('latency_check', 'text')
+        .addUniqueConstraint('submissions_repo_version', ['model_repo', 'version'])
+        .addUniqueConstraint('submissions_idempotency', ['developer_uid', 'idempotency_key'])
+        .execute();
+      await schema.createIndex('submissions_status').on('submissions').columns(['status', 'number']).execute();
+
+      await schema
+        .createTable('labels')
+        .addColumn('submission_id', 'text', submission)
+        .addColumn('key', 'text', required)
+        .addColumn('value', 'text', required)
+        .addPrimaryKeyConstraint('labels_key', ['submission_id', 'key'])
+        .execute();
+
+      await schema
+        .createTable('events')
+        .addColumn('cursor', 'integer', (column) => column.primaryKey())
+        .addColumn('submission_id', 'text', submission)
+        .addColumn('key', 'text', required)
+        .addColumn('time', 'text', required)
+        .addColumn('body', 'text', required)
+        .addUniqueConstraint('events_once', ['submission_id', 'key'])
+        .execute();
+      await schema.createIndex('events_submission').on('events').columns(['submission_id', 'cursor']).execute();
+
+      await schema
+        .createTable('holds')
+        .addColumn('kind', 'text', required)
+        .addColumn('name', 'text', required)
+        .addColumn('holder', 'text', required)
+        .addColumn('lease', 'text', required)
+        .addPrimaryKeyConstraint('holds_key', ['kind', 'name', 'holder', 'lease'])
+        .execute();
+      await schema.createIndex('holds_holder').on('holds').column('holder').execute();
+
+      await schema
+        .createTable('unheld')
+        .addColumn('kind', 'text', required)
+        .addColumn('name', 'text', required)
+        .addColumn('released_at', 'text', required)
+        .addColumn('marked', 'integer', required)
+        .addPrimaryKeyConstraint('unheld_key', ['kind', 'name'])
+        .execute();
+    },
+  },
+};

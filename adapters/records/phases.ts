@@ -1,0 +1,210 @@
+import type { Kysely, Updateable } from 'kysely';
+import type { NewEvent } from '../../domain/events.js';
+import type { LatencyCheckRecord } from '../../domain/record.js';
+import type { Phase } from '../../domain/run.js';
+import { canMove, type Stage, type StageOutcome, type Status } from '../../domain/status.js';
+import type { Submission } from '../../domain/stored-submission.js';
+import { appendEvents } from './events.js';
+import { findHolds, releaseShared, takeHold } from './holds.js';
+import { fromRow } from './submissions.js';
+import type { Hold, SubmissionRow, Tables } from './tables.js';
+
+/** The submission has moved on, or is being cleaned up: whoever gets this is a leftover attempt and must stop. */
+export class StalePhase extends Error {
+  override readonly name = 'StalePhase';
+}
+
+export interface Transition extends Phase {
+  to: Status;
+  reason: string;
+  actor: string;
+  request_id?: string;
+}
+
+type Findings = Partial<Pick<Submission, 'inspected' | 'artifact_uri' | 'manifest' | 'health'>>;
+
+/** One transaction on one submission. */
+interface Edit {
+  trx: Kysely<Tables>;
+  submission: Submission;
+  fenced: boolean;
+  set: (columns: Updateable<SubmissionRow>) => Promise<void>;
+  emit: (events: NewEvent[]) => Promise<void>;
+}
+
+/** Every write to a submission names its phase, and is safe to repeat. Event keys need only be unique in the phase. */
+export class Phases {
+  constructor(private readonly db: Kysely<Tables>) {}
+
+  /** The one way that a status changes. A stale or repeated call changes nothing. */
+  async transition({ to, reason, actor, request_id, ...at }: Transition): Promise<void> {
+    await this.edit(at, async (edit) => {
+      const { trx, submission, set } = edit;
+      if (!canMove(submission.status, to))
+        throw new Error(`${submission.id} cannot go from ${submission.status} to ${to}`);
+      const held = await findHolds(trx, { holder: submission.id });
+      const left = held.find(({ kind }) => !MAY_HOLD[to].includes(kind));
+      if (left) throw new Error(`${submission.id} cannot be ${to} while it holds the ${left.kind} ${left.name}`);
+
+      await endStage(edit, 'done');
+      const phase = at.phase + 1;
+      await set({
+        status: to,
+        status_reason: reason,
+        status_actor: actor,
+        status_changed_at: new Date().toISOString(),
+        phase,
+        fenced: 0,
+        health: to === 'deployed' ? 'healthy' : null,
+        deployment: submission.deployment + Number(to === 'pending'),
+      });
+      const message = `${to}: ${reason}`;
+      await appendEvents(trx, submission.id, [
+        { key: `${phase}:status`, type: 'status', source: 'slipway', message, status: to, reason, actor, request_id },
+      ]);
+    });
+  }
+
+  current(at: Phase): Promise<Submission> {
+    return this.work(at, ({ submission }) => Promise.resolve(submission));
+  }
+
+  /** Returns the submission as the stage finds it. A retry keeps the first attempt's start. */
+  beginStage(at: Phase, name: Stage): Promise<Submission> {
+    return this.work(at, async ({ submission, set, emit }) => {
+      const { stages, deployment } = submission;
+      if (!stages.some((stage) => stage.name === name && stage.deployment === deployment)) {
+        stages.push({ name, deployment, started_at: new Date().toISOString(), seconds: null, outcome: null });
+        // A redeploy is checked afresh. Earlier rounds stay in the log.
+        const reset = name === 'latency_check' && { latency_check: null };
+        await set({ stages: JSON.stringify(stages), ...reset });
+        Object.assign(submission, reset);
+        await emit([
+          { key: `${name}:began`, type: 'stage', source: name, message: 'started', stage: name, outcome: null },
+        ]);
+      }
+      return submission;
+    });
+  }
+
+  /** Saves what the stage found, and ends it, at once. */
+  endStage(
+    at: Phase,
+    name: Stage,
+    outcome: StageOutcome,
+    findings: Findings = {},
+    events: NewEvent[] = [],
+  ): Promise<void> {
+    return this.work(at, async (edit) => {
+      if (!edit.submission.stages.some((stage) => stage.name === name && stage.outcome === null)) return;
+      await save(edit, findings, events);
+      await endStage(edit, outcome);
+    });
+  }
+
+  save(at: Phase, findings: Findings, events: NewEvent[]): Promise<void> {
+    return this.work(at, (edit) => save(edit, findings, events));
+  }
+
+  log(at: Phase, ...events: NewEvent[]): Promise<void> {
+    return this.save(at, {}, events);
+  }
+
+  async hasLogged({ submission_id, phase }: Phase, key: string): Promise<boolean> {
+    const query = this.db.selectFrom('events').select('cursor');
+    return (await query.where((row) => row.and({ submission_id, key: `${phase}:${key}` })).execute()).length > 0;
+  }
+
+  /** Replaces the check only if it gains a round, so of two attempts at one round the first counts. Returns what stands. */
+  saveRound(at: Phase, check: LatencyCheckRecord, events: NewEvent[]): Promise<LatencyCheckRecord> {
+    return this.work(at, async ({ submission, set, emit }) => {
+      const saved = submission.latency_check;
+      if (saved && saved.rounds.length >= check.rounds.length) return saved;
+      await set({ latency_check: JSON.stringify(check) });
+      await emit(events);
+      return check;
+    });
+  }
+
+  /** Returns false if the thing is marked for deletion. */
+  hold(at: Phase, hold: Omit<Hold, 'holder'>): Promise<boolean> {
+    return this.work(at, ({ trx }) => takeHold(trx, { ...hold, holder: at.submission_id }));
+  }
+
+  /** Begins the clean-up. Nothing can be added to the holds that it returns. Undefined if the phase is over. */
+  fence(at: Phase, stageOutcome: StageOutcome): Promise<{ submission: Submission; holds: Hold[] } | undefined> {
+    return this.edit(at, async (edit) => {
+      await endStage(edit, stageOutcome);
+      await edit.set({ fenced: 1 });
+      return { submission: edit.submission, holds: await findHolds(edit.trx, { holder: at.submission_id }) };
+    });
+  }
+
+  /** Returns whether the artifact is now marked, and so must be deleted. */
+  async releaseArtifact(at: Phase, name: string, ifLast: 'cache' | 'delete'): Promise<boolean> {
+    const marked = await this.edit(at, async ({ trx, set }) => {
+      await set({ artifact_uri: null });
+      return releaseShared(trx, { kind: 'artifact', name }, at.submission_id, ifLast);
+    });
+    return marked ?? false;
+  }
+
+  private async work<Result>(at: Phase, change: (edit: Edit) => Promise<Result>): Promise<Result> {
+    const done = await this.edit(at, async (edit) => (edit.fenced ? undefined : { result: await change(edit) }));
+    if (!done) throw new StalePhase(`${at.submission_id} has moved on`);
+    return done.result;
+  }
+
+  private edit<Result>(at: Phase, change: (edit: Edit) => Promise<Result>): Promise<Result | undefined> {
+    const id = at.submission_id;
+    return this.db.transaction().execute(async (trx) => {
+      const row = await trx.selectFrom('submissions').selectAll().where('id', '=', id).executeTakeFirst();
+      if (!row) throw new Error(`There is no record of ${id}. The worker and the server must use the same database.`);
+      if (row.phase !== at.phase) return undefined;
+      return change({
+        trx,
+        submission: fromRow(row),
+        fenced: row.fenced === 1,
+        set: async (columns) => {
+          await trx.updateTable('submissions').set(columns).where('id', '=', id).execute();
+        },
+        emit: (events) =>
+          appendEvents(
+            trx,
+            id,
+            events.map((event) => ({ ...event, key: `${at.phase}:${event.key}` })),
+          ),
+      });
+    });
+  }
+}
+
+const MAY_HOLD: Record<Status, Hold['kind'][]> = {
+  pending: ['artifact'],
+  deployed: ['artifact', 'service'],
+  inactive: ['artifact'],
+  failed: [],
+  cancelled: [],
+  torndown: [],
+};
+
+async function save({ set, emit }: Edit, findings: Findings, events: NewEvent[]): Promise<void> {
+  const { inspected, manifest, ...plain } = findings;
+  const columns = {
+    ...plain,
+    ...(inspected && { inspected: JSON.stringify(inspected) }),
+    ...(manifest && { manifest: JSON.stringify(manifest) }),
+  };
+  if (Object.keys(columns).length > 0) await set(columns);
+  await emit(events);
+}
+
+async function endStage({ submission, set, emit }: Edit, outcome: StageOutcome): Promise<void> {
+  const stage = submission.stages.find((each) => each.outcome === null);
+  if (!stage) return;
+  stage.outcome = outcome;
+  stage.seconds = Math.max(0, Date.now() - Date.parse(stage.started_at)) / 1000;
+  await set({ stages: JSON.stringify(submission.stages) });
+  const message = `${outcome} ${outcome === 'done' ? 'in' : 'after'} ${stage.seconds.toFixed(2)} s`;
+  await emit([{ key: `${stage.name}:ended`, type: 'stage', source: stage.name, message, stage: stage.name, outcome }]);
+}

@@ -1,0 +1,62 @@
+import { closeSync, mkdirSync, openSync } from 'node:fs';
+import { dirname } from 'node:path';
+import { setTimeout as sleep } from 'node:timers/promises';
+import {
+  CompiledQuery,
+  SqliteAdapter,
+  SqliteDialect,
+  SqliteDriver,
+  type DatabaseConnection,
+  type Dialect,
+  type SqliteDatabase,
+} from 'kysely';
+import Database from 'libsql';
+import { codeOf } from '../../domain/errors.js';
+
+const BUSY_TIMEOUT_MS = 2000;
+
+/** Several processes share the file, so a transaction takes the write lock before it reads. */
+class SerialDriver extends SqliteDriver {
+  override async beginTransaction(connection: DatabaseConnection): Promise<void> {
+    await whenFree(() => connection.executeQuery(CompiledQuery.raw('begin immediate')));
+  }
+}
+
+/** SQLite's DDL is transactional. Saying so makes a migration atomic, and locks out a second migrator. */
+class AtomicMigrationAdapter extends SqliteAdapter {
+  override get supportsTransactionalDdl(): boolean {
+    return true;
+  }
+}
+
+export function sqliteDialect(file: string): Dialect {
+  const config = { database: () => open(file) };
+  return Object.assign(new SqliteDialect(config), {
+    createDriver: () => new SerialDriver(config),
+    createAdapter: () => new AtomicMigrationAdapter(),
+  });
+}
+
+async function open(file: string): Promise<SqliteDatabase> {
+  mkdirSync(dirname(file), { recursive: true, mode: 0o700 });
+  closeSync(openSync(file, 'a', 0o600));
+  const database = new Database(file);
+  database.exec(`pragma busy_timeout = ${BUSY_TIMEOUT_MS}`);
+  await whenFree(() => Promise.resolve(database.exec('pragma journal_mode = wal')));
+  // Temporal moves on once a write is acknowledged, so one must not vanish in a power cut.
+  database.exec('pragma synchronous = full; pragma foreign_keys = on');
+  return database as unknown as SqliteDatabase;
+}
+
+/** SQLite's own wait blocks the event loop, and heartbeats with it, so it is kept short and repeated. */
+async function whenFree(action: () => Promise<unknown>): Promise<void> {
+  for (let tries = 1; ; tries++) {
+    try {
+      await action();
+      return;
+    } catch (error) {
+      if (codeOf(error) !== 'SQLITE_BUSY' || tries === 15) throw error;
+      await sleep(20 * tries);
+    }
+  }
+}

@@ -1,0 +1,135 @@
+import { createHash } from 'node:crypto';
+import type { Kysely } from 'kysely';
+import { serviceName, submissionId } from '../../domain/ids.js';
+import type { Gate } from '../../domain/run.js';
+import { OPEN_STATUSES, type Status } from '../../domain/status.js';
+import type { Submission } from '../../domain/stored-submission.js';
+import type { SubmissionRequest } from '../../domain/submission.js';
+import { appendEvents } from './events.js';
+import type { SubmissionRow, Tables } from './tables.js';
+
+export interface NewSubmission {
+  model_repo: string;
+  developer_uid: string;
+  request: SubmissionRequest;
+  gate: Gate;
+  engine: string;
+  idempotency_key?: string;
+}
+
+export interface SubmissionFilter {
+  status?: Status[];
+  model_repo?: string;
+  labels?: [key: string, value: string][];
+  /** A submission's `number`. */
+  before?: number;
+  limit: number;
+}
+
+export function fromRow({ version, idempotency_key, fenced, ...row }: SubmissionRow): Submission {
+  const parsed = <Value>(json: string | null): Value => JSON.parse(json ?? 'null') as Value;
+  return {
+    ...row,
+    request: parsed(row.request),
+    gate: parsed(row.gate),
+    inspected: parsed(row.inspected),
+    manifest: parsed(row.manifest),
+    stages: parsed(row.stages),
+    latency_check: parsed(row.latency_check),
+  };
+}
+
+/** Inserts and reads submissions. After the insert, only `Phases` changes one. */
+export class Submissions {
+  constructor(private readonly db: Kysely<Tables>) {}
+
+  /** With an idempotency key that its developer has used before, returns that submission instead. */
+  create(fresh: NewSubmission): Promise<{ submission: Submission; created: boolean }> {
+    const { developer_uid, idempotency_key, request } = fresh;
+    return this.db.transaction().execute(async (trx) => {
+      if (idempotency_key !== undefined) {
+        const earlier = await trx
+          .selectFrom('submissions')
+          .selectAll()
+          .where((row) => row.and({ developer_uid, idempotency_key }))
+          .executeTakeFirst();
+        if (earlier) return { submission: fromRow(earlier), created: false };
+      }
+
+      const now = new Date().toISOString();
+      const [status, reason] = ['pending', 'Submitted'] as const;
+      const row = await trx
+        .insertInto('submissions')
+        .values({
+          ...fresh,
+          ...(await nextNames(trx, fresh.model_repo)),
+          request: JSON.stringify(request),
+          gate: JSON.stringify(fresh.gate),
+          created_at: now,
+          status,
+          status_reason: reason,
+          status_actor: developer_uid,
+          status_changed_at: now,
+          phase: 0,
+          fenced: 0,
+          deployment: 1,
+          stages: '[]',
+        })
+        .returningAll()
+        .executeTakeFirstOrThrow();
+
+      const labels = Object.entries(request.labels ?? {}).map(([key, value]) => ({
+        submission_id: row.id,
+        key,
+        value,
+      }));
+      if (labels.length > 0) await trx.insertInto('labels').values(labels).execute();
+      const message = `${status}: Submitted ${request.model_repo} as ${row.id}`;
+      await appendEvents(trx, row.id, [
+        { key: '0:status', type: 'status', source: 'slipway', message, status, reason, actor: developer_uid },
+      ]);
+      return { submission: fromRow(row), created: true };
+    });
+  }
+
+  async get(id: string): Promise<Submission | undefined> {
+    const row = await this.db.selectFrom('submissions').selectAll().where('id', '=', id).executeTakeFirst();
+    return row && fromRow(row);
+  }
+
+  /** Newest first. */
+  async list({ status, model_repo, labels = [], before, limit }: SubmissionFilter): Promise<Submission[]> {
+    let query = this.db.selectFrom('submissions').selectAll().orderBy('number', 'desc').limit(limit);
+    if (status?.length) query = query.where('status', 'in', status);
+    if (model_repo !== undefined) query = query.where('model_repo', '=', model_repo);
+    if (before !== undefined) query = query.where('number', '<', before);
+    for (const [key, value] of labels) {
+      const labelled = this.db.selectFrom('labels').select('submission_id');
+      query = query.where('id', 'in', labelled.where('key', '=', key).where('value', '=', value));
+    }
+    return (await query.execute()).map(fromRow);
+  }
+
+  /** Every submission that should have a running workflow. */
+  open(): Promise<{ id: string; status: Status }[]> {
+    return this.db.selectFrom('submissions').select(['id', 'status']).where('status', 'in', OPEN_STATUSES).execute();
+  }
+}
+
+async function nextNames(
+  trx: Kysely<Tables>,
+  repo: string,
+): Promise<Pick<SubmissionRow, 'number' | 'version' | 'id' | 'service_name'>> {
+  const all = trx.selectFrom('submissions').select(['number', 'version']).limit(1);
+  const newest = await all.orderBy('number', 'desc').executeTakeFirst();
+  const newestOfRepo = await all.where('model_repo', '=', repo).orderBy('version', 'desc').executeTakeFirst();
+  const sha256 = createHash('sha256').update(repo).digest('hex');
+
+  for (let version = (newestOfRepo?.version ?? 0) + 1; ; version++) {
+    const id = submissionId(repo, version, sha256);
+    const service_name = serviceName(id);
+    // One id gives one name, so a free name means a free id too.
+    const taken = await all.where('service_name', '=', service_name).executeTakeFirst();
+    if (!taken) return { number: (newest?.number ?? 0) + 1, version, id, service_name };
+  }
+}

@@ -1,0 +1,154 @@
+import { randomBytes } from 'node:crypto';
+import { existsSync, readdirSync } from 'node:fs';
+import { mkdir, readdir, rm, stat, writeFile } from 'node:fs/promises';
+import { join } from 'node:path';
+import { fileURLToPath } from 'node:url';
+import type { Manifest, WorkloadRef, WorkloadSpec } from '../../../domain/workload.js';
+import { freePort } from '../../system/ports.js';
+import { Revoked, type Endpoint, type LogLine, type Observation, type Runtime } from '../runtime.js';
+import { launch } from './launcher.js';
+import { isRunning, lastLaunch, lastLaunchNumber, observeFolder, stopLaunch, unlessMissing } from './launches.js';
+import { lastLines, linesAfter } from './logs.js';
+
+export interface LocalRuntimeOptions {
+  home: string;
+  /** The command that runs a program. It is looked up at each launch, so a manifest survives an upgrade. */
+  commandOf: (program: WorkloadSpec['program']) => Promise<string[]>;
+  env: NodeJS.ProcessEnv;
+}
+
+interface LocalManifest extends Manifest, Pick<WorkloadSpec, 'kind' | 'name' | 'owner' | 'program' | 'args'> {
+  api_key_env?: string;
+}
+
+const HOST = '127.0.0.1';
+const TOMBSTONE_KEEP_MS = 30 * 86_400_000;
+/** An engine reads untrusted weights, so it gets what it needs to find its hardware and none of the worker's secrets. */
+const SERVICE_ENV =
+  /^(PATH|HOME|TMPDIR|LANG|XDG_\w+|(DY)?LD_\w+|(CUDA|NVIDIA|GGML|HIP|HSA|ROCR|VK|OMP|MKL|OPENBLAS)_\w+)$/;
+
+/** Runs workloads as detached processes. Their state is files in the home, which any process can read. */
+export class LocalRuntime implements Runtime {
+  private readonly tombstones: string;
+  private pruned = false;
+
+  constructor(private readonly options: LocalRuntimeOptions) {
+    this.tombstones = join(options.home, 'revoked');
+  }
+
+  render(spec: WorkloadSpec): LocalManifest {
+    if (spec.kind === 'job') return { runtime: 'local', ...spec };
+    const { artifact_uri, ...service } = spec;
+    const args = spec.args.map((arg) =>
+      arg.replace('{artifact}', () => fileURLToPath(artifact_uri).replace(/\/$/, '')),
+    );
+    return { runtime: 'local', ...service, args };
+  }
+
+  async ensure(ref: WorkloadRef, manifest: Manifest): Promise<void> {
+    const { kind, owner, program, args, api_key_env } = manifest as LocalManifest;
+    const folder = this.folderOf(ref);
+    const tombstone = join(this.tombstones, keyOf(ref));
+    const refuseIfRevoked = async (): Promise<void> => {
+      if (!existsSync(tombstone)) return;
+      await this.remove(ref);
+      throw new Revoked(`${ref.name} has been removed`);
+    };
+
+    const command = await this.options.commandOf(program);
+    const service = kind === 'service' && { port: await freePort(HOST), api_key: randomBytes(24).toString('hex') };
+    await refuseIfRevoked();
+    const number = lastLaunchNumber(folder);
+    const last = lastLaunch(folder, number);
+    if (last && isRunning(last)) return;
+
+    const request = { folder, tombstone, number: number + 1, details: { owner, ...service } };
+    if (service) {
+      const filled: Record<string, string> = { '{host}': HOST, '{port}': String(service.port) };
+      const env = Object.fromEntries(Object.entries(this.options.env).filter(([name]) => SERVICE_ENV.test(name)));
+      if (api_key_env) env[api_key_env] = service.api_key;
+      await launch({ ...request, env, command: [...command, ...args.map((arg) => filled[arg] ?? arg)] });
+    } else {
+      await launch({ ...request, env: this.options.env, command: [...command, ...args] });
+    }
+    await refuseIfRevoked();
+    if (lastLaunchNumber(folder) === number) throw new Error(`Cannot start ${ref.name}: is there room in ${folder}?`);
+  }
+
+  observe(ref: WorkloadRef): Promise<Observation> {
+    return Promise.resolve(observeFolder(this.folderOf(ref)));
+  }
+
+  logs(ref: WorkloadRef, from: { after?: string } | { last: number }): Promise<LogLine[]> {
+    const folder = this.folderOf(ref);
+    return Promise.resolve('last' in from ? lastLines(folder, from.last) : linesAfter(folder, from.after));
+  }
+
+  async remove(ref: WorkloadRef): Promise<void> {
+    await mkdir(this.tombstones, { recursive: true, mode: 0o700 });
+    await writeFile(join(this.tombstones, keyOf(ref)), '');
+    const last = lastLaunch(this.folderOf(ref));
+    if (last) await stopLaunch(last);
+    await rm(this.folderOf(ref), { recursive: true, force: true, maxRetries: 5 });
+    await this.pruneTombstones();
+  }
+
+  list(): Promise<(WorkloadRef & { owner: string })[]> {
+    const workloads = workloadKeys(this.options.home).flatMap((key) => {
+      const [name = '', lease = ''] = key.split('.');
+      const owner = lastLaunch(this.folderOf({ name, lease }))?.owner;
+      return owner === undefined ? [] : [{ name, lease, owner }];
+    });
+    return Promise.resolve(workloads);
+  }
+
+  endpoint(ref: WorkloadRef): Promise<Endpoint | undefined> {
+    const last = lastLaunch(this.folderOf(ref));
+    if (!last?.port || !isRunning(last)) return Promise.resolve(undefined);
+    const headers = { authorization: `Bearer ${last.api_key}`, 'content-type': 'application/json' };
+    return Promise.resolve({
+      fetch: async (path, { method, json, signal }) => {
+        const { directFetch } = await import('./direct-fetch.js');
+        const body = json === undefined ? undefined : JSON.stringify(json);
+        return directFetch(`http://${HOST}:${last.port}${path}`, { method, headers, body, signal });
+      },
+    });
+  }
+
+  private folderOf(ref: WorkloadRef): string {
+    return join(workloadsFolder(this.options.home), keyOf(ref));
+  }
+
+  private async pruneTombstones(): Promise<void> {
+    if (this.pruned) return;
+    this.pruned = true;
+    for (const key of await readdir(this.tombstones)) {
+      const file = join(this.tombstones, key);
+      const written = await stat(file).catch(() => undefined);
+      if (written && Date.now() - written.mtimeMs > TOMBSTONE_KEEP_MS) await rm(file, { force: true });
+    }
+  }
+}
+
+/** Stops every job and service of a home, and leaves their leases, so that the next worker starts them again. */
+export async function stopAllWorkloads(home: string): Promise<void> {
+  const stops = workloadKeys(home).map(async (key) => {
+    const folder = join(workloadsFolder(home), key);
+    const last = lastLaunch(folder);
+    if (!last || !isRunning(last)) return;
+    await writeFile(join(folder, `${last.number}.stopped`), '').finally(() => stopLaunch(last));
+  });
+  await Promise.all(stops);
+}
+
+function workloadsFolder(home: string): string {
+  return join(home, 'workloads');
+}
+
+function workloadKeys(home: string): string[] {
+  return (unlessMissing(() => readdirSync(workloadsFolder(home))) ?? []).filter((key) => /^[\w-]+\.[\w-]+$/.test(key));
+}
+
+function keyOf({ name, lease }: WorkloadRef): string {
+  return `${name}.${lease}`;
+}

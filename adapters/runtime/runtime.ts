@@ -1,0 +1,47 @@
+import type { Manifest, WorkloadRef, WorkloadSpec } from '../../domain/workload.js';
+
+/** `incarnation` changes whenever the program is started again. */
+export type Observation =
+  | { state: 'absent' }
+  | { state: 'running'; incarnation: string }
+  | {
+      state: 'exited';
+      incarnation: string;
+      /** It failed by itself, as against ending well or being killed from outside. */
+      crashed: boolean;
+      /** Such as "exited with code 1". */
+      how: string;
+    };
+
+export interface LogLine {
+  /** Unique and stable within the workload. Pass it as `after` to read on. */
+  id: string;
+  incarnation: string;
+  text: string;
+}
+
+/** A way to a service, with its own transport and credentials. Resolve it on each use: a restart moves it. */
+export interface Endpoint {
+  fetch(path: string, init: { method: 'GET' | 'POST'; json?: unknown; signal?: AbortSignal }): Promise<Response>;
+}
+
+/** The lease was revoked, so the workload can never run again. */
+export class Revoked extends Error {
+  override readonly name = 'Revoked';
+}
+
+/** Runs jobs and services so that they outlive the worker. It knows no engine, and every call is safe to repeat. */
+export interface Runtime {
+  /** Pure. */
+  render(spec: WorkloadSpec): Manifest;
+  /** Starts the workload unless it is running. Of several callers at once, one starts it. Throws `Revoked`. */
+  ensure(ref: WorkloadRef, manifest: Manifest): Promise<void>;
+  observe(ref: WorkloadRef): Promise<Observation>;
+  /** Lines after a line's id, in a batch of bounded size; or the last few of the newest incarnation. */
+  logs(ref: WorkloadRef, from: { after?: string } | { last: number }): Promise<LogLine[]>;
+  /** Revokes the lease, and returns once the workload is seen to be gone. */
+  remove(ref: WorkloadRef): Promise<void>;
+  /** This installation's workloads, and no other's. */
+  list(): Promise<(WorkloadRef & { owner: string })[]>;
+  endpoint(ref: WorkloadRef): Promise<Endpoint | undefined>;
+}

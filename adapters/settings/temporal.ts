@@ -1,0 +1,26 @@
+import { loadClientConnectConfig, type ClientConnectConfig } from '@temporalio/envconfig';
+import { messageOf, Refusal } from '../../domain/errors.js';
+
+export interface TemporalSettings {
+  connection: ClientConnectConfig['connectionOptions'] & { address: string };
+  namespace: string;
+  /** The address of Temporal's UI, if it is known. */
+  ui: string | null;
+}
+
+/** From `TEMPORAL_*` and `temporal.toml`, as Temporal's own CLI reads them. The local stack ignores the file. */
+export function temporalSettings(env: NodeJS.ProcessEnv): TemporalSettings {
+  const overrideEnvVars = Object.fromEntries(
+    Object.entries(env).filter((entry): entry is [string, string] => entry[1] !== undefined),
+  );
+  try {
+    const config = loadClientConnectConfig({ disableFile: env.SLIPWAY_LOCAL_STACK === '1', overrideEnvVars });
+    return {
+      connection: { ...config.connectionOptions, address: config.connectionOptions.address ?? '127.0.0.1:7233' },
+      namespace: config.namespace ?? 'default',
+      ui: env.SLIPWAY_TEMPORAL_UI?.replace(/\/+$/, '') || null,
+    };
+  } catch (error) {
+    throw new Refusal(`Cannot read the Temporal connection settings: ${messageOf(error)}`, { cause: error });
+  }
+}

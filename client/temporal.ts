@@ -1,0 +1,190 @@
+import {
+  Client,
+  Connection,
+  ScheduleAlreadyRunning,
+  WorkflowExecutionAlreadyStartedError,
+  WorkflowFailedError,
+  WorkflowNotFoundError,
+  type ConnectionOptions,
+} from '@temporalio/client';
+import { defineSearchAttributeKey } from '@temporalio/common';
+import type { ConversionInput, ConversionResult, SubmissionState } from '../domain/run.js';
+import type { Signal, SignalPayload } from '../domain/signals.js';
+import {
+  conversionName,
+  RECONCILER_SCHEDULE,
+  RECONCILER_SHIFT_SECONDS,
+  SEARCH_ATTRIBUTES,
+  TASK_QUEUE,
+} from '../domain/temporal-names.js';
+
+export interface TemporalTarget {
+  connection: ConnectionOptions;
+  namespace: string;
+  ui: string | null;
+}
+
+/** `missing` is a workflow that never started, or whose history has expired. */
+export type WorkflowState = 'running' | 'missing' | 'terminated' | 'closed';
+
+const CALL_DEADLINE_MS = 5000;
+const KEYWORD = 2;
+const WORKFLOW_TASK_QUEUE = 1;
+
+/** Starts, signals and schedules Slipway's workflows. It connects on first use, and again after an outage. */
+export class Temporal {
+  private readonly connection: Connection;
+  private readonly client: Client;
+
+  constructor(private readonly target: TemporalTarget) {
+    // By default gRPC waits up to two minutes between tries, long after a restarted server is back.
+    const channelArgs = { 'grpc.initial_reconnect_backoff_ms': 100, 'grpc.max_reconnect_backoff_ms': 1000 };
+    this.connection = Connection.lazy({ ...target.connection, channelArgs });
+    this.client = new Client({ connection: this.connection, namespace: target.namespace });
+  }
+
+  /** Safe to repeat, also after the run has closed. */
+  async startSubmission(state: SubmissionState): Promise<void> {
+    const keyword = (name: string, value: string) => ({ key: defineSearchAttributeKey(name, 'KEYWORD'), value });
+    try {
+      await this.bounded(() =>
+        this.client.workflow.start('submission', {
+          args: [state],
+          workflowId: state.submission_id,
+          taskQueue: TASK_QUEUE,
+          workflowIdConflictPolicy: 'USE_EXISTING',
+          workflowIdReusePolicy: 'REJECT_DUPLICATE',
+          staticSummary: `Convert, deploy and check \`${state.model_repo.replaceAll('`', "'").slice(0, 140)}\``,
+          typedSearchAttributes: [
+            keyword(SEARCH_ATTRIBUTES.status, state.status),
+            keyword(SEARCH_ATTRIBUTES.model, state.model_repo),
+          ],
+        }),
+      );
+    } catch (error) {
+      if (!(error instanceof WorkflowExecutionAlreadyStartedError)) throw error;
+    }
+  }
+
+  /** Returns false if the workflow is not running. Temporal keeps a signal while no worker is up. */
+  async signal(id: string, signal: Signal | 'repair', payload: SignalPayload = {}): Promise<boolean> {
+    try {
+      await this.bounded(() => this.client.workflow.getHandle(id).signal(signal, payload));
+      return true;
+    } catch (error) {
+      if (error instanceof WorkflowNotFoundError) return false;
+      throw error;
+    }
+  }
+
+  /** Starts the artifact's conversion or joins the one under way, and waits for it. */
+  async convert(input: ConversionInput, abort: AbortSignal): Promise<ConversionResult> {
+    await this.bounded(() =>
+      this.client.workflow.start('conversion', {
+        args: [input],
+        workflowId: conversionName(input.artifact),
+        taskQueue: TASK_QUEUE,
+        workflowIdConflictPolicy: 'USE_EXISTING',
+        staticSummary: `Make one ${input.quantization} artifact for every submission that wants it`,
+      }),
+    );
+    return this.conversionEnded(input.artifact, abort);
+  }
+
+  /** A conversion that is not there, or that somebody stopped, counts as abandoned. */
+  async conversionEnded(artifact: string, abort: AbortSignal): Promise<ConversionResult> {
+    const handle = this.client.workflow.getHandle(conversionName(artifact));
+    try {
+      return (await this.client.withAbortSignal(abort, () => handle.result())) as ConversionResult;
+    } catch (error) {
+      abort.throwIfAborted();
+      if (error instanceof WorkflowFailedError || error instanceof WorkflowNotFoundError)
+        return { outcome: 'abandoned' };
+      throw error;
+    }
+  }
+
+  async stateOf(workflowId: string): Promise<WorkflowState> {
+    try {
+      const { status } = await this.bounded(() => this.client.workflow.getHandle(workflowId).describe());
+      if (status.name === 'RUNNING' || status.name === 'CONTINUED_AS_NEW') return 'running';
+      return status.name === 'TERMINATED' ? 'terminated' : 'closed';
+    } catch (error) {
+      if (error instanceof WorkflowNotFoundError) return 'missing';
+      throw error;
+    }
+  }
+
+  /** From an index that lags. Ask `stateOf` before acting on an id's absence. */
+  async runningIds(): Promise<Set<string>> {
+    const ids = new Set<string>();
+    const query = `TaskQueue = '${TASK_QUEUE}' AND ExecutionStatus = 'Running'`;
+    await this.bounded(async () => {
+      for await (const { workflowId } of this.client.workflow.list({ query })) ids.add(workflowId);
+    }, 30_000);
+    return ids;
+  }
+
+  /** Workers that have polled in the last 90 s. A poll lasts up to 60, so one that has just died still counts. */
+  async workerCount(): Promise<number> {
+    const { pollers } = await this.bounded(() =>
+      this.client.workflowService.describeTaskQueue({
+        namespace: this.target.namespace,
+        taskQueue: { name: TASK_QUEUE },
+        taskQueueType: WORKFLOW_TASK_QUEUE,
+      }),
+    );
+    return pollers.filter(({ lastAccessTime }) => Date.now() / 1000 - Number(lastAccessTime?.seconds) < 90).length;
+  }
+
+  async registerSearchAttributes(): Promise<void> {
+    const { namespace } = this.target;
+    const { operatorService } = this.connection;
+    const { customAttributes } = await this.bounded(() => operatorService.listSearchAttributes({ namespace }));
+    const missing = Object.values(SEARCH_ATTRIBUTES).filter((name) => !(name in customAttributes));
+    if (missing.length === 0) return;
+    const searchAttributes = Object.fromEntries(missing.map((name) => [name, KEYWORD]));
+    await this.bounded(() => operatorService.addSearchAttributes({ namespace, searchAttributes }));
+  }
+
+  /** The next shift waits behind the one under way, so there is no gap, and a shift that someone ends is replaced. */
+  async scheduleReconciler(): Promise<void> {
+    try {
+      await this.bounded(() =>
+        this.client.schedule.create({
+          scheduleId: RECONCILER_SCHEDULE,
+          spec: { intervals: [{ every: RECONCILER_SHIFT_SECONDS * 1000 }] },
+          action: {
+            type: 'startWorkflow',
+            workflowType: 'reconciler',
+            workflowId: 'reconciler',
+            taskQueue: TASK_QUEUE,
+            staticSummary: 'Compare the records with the world',
+          },
+          policies: { overlap: 'BUFFER_ONE', catchupWindow: RECONCILER_SHIFT_SECONDS * 1000 },
+          state: { triggerImmediately: true },
+        }),
+      );
+    } catch (error) {
+      if (!(error instanceof ScheduleAlreadyRunning)) throw error;
+      await this.bounded(() => this.client.schedule.getHandle(RECONCILER_SCHEDULE).trigger('BUFFER_ONE'));
+    }
+  }
+
+  get ui(): string | null {
+    return this.target.ui;
+  }
+
+  pageOf(workflowId: string): string | null {
+    const { ui, namespace } = this.target;
+    return ui && `${ui}/namespaces/${encodeURIComponent(namespace)}/workflows/${encodeURIComponent(workflowId)}`;
+  }
+
+  close(): Promise<void> {
+    return this.connection.close();
+  }
+
+  private bounded<Result>(call: () => Promise<Result>, milliseconds = CALL_DEADLINE_MS): Promise<Result> {
+    return this.connection.withDeadline(Date.now() + milliseconds, call);
+  }
+}

@@ -1,0 +1,70 @@
+import type { LatencyRound } from './record.js';
+import type { LatencyCheckSettings } from './settings.js';
+import type { Inspected } from './stored-submission.js';
+
+const REPORTED_PERCENTILES = [5, 10, 20, 30, 40, 50, 60, 70, 80, 90, 95, 99];
+
+type Gate = Pick<LatencyCheckSettings, 'percentile' | 'limit' | 'rounds'>;
+
+/** Interpolates between the two nearest ranks, as numpy does by default. Null with no samples. */
+export function percentileOf(samples: readonly number[], percentile: number): number | null {
+  const sorted = [...samples].sort((a, b) => a - b);
+  const rank = (percentile / 100) * (sorted.length - 1);
+  const below = sorted[Math.floor(rank)];
+  const above = sorted[Math.ceil(rank)];
+  return below === undefined || above === undefined ? null : below + (above - below) * (rank - Math.floor(rank));
+}
+
+export function summarizeRound(latencies: number[], errors: string[], gatePercentile: number): LatencyRound {
+  const percentiles = [...REPORTED_PERCENTILES, gatePercentile].map((each) => [each, percentileOf(latencies, each)]);
+  return {
+    latencies,
+    failed: errors.length,
+    errors: [...new Set(errors)].slice(0, 5),
+    mean: latencies.length > 0 ? latencies.reduce((sum, each) => sum + each) / latencies.length : null,
+    percentiles: Object.fromEntries(percentiles) as LatencyRound['percentiles'],
+  };
+}
+
+export interface LatencyVerdict {
+  /** Null when the round failed and another is allowed. */
+  passed: boolean | null;
+  reason: string;
+}
+
+/** Judges round `number`, counted from 1. One good round passes the check, and a failed request fails its round. */
+export function judgeRound(round: LatencyRound, number: number, gate: Gate): LatencyVerdict {
+  const figure = percentileOf(round.latencies, gate.percentile);
+  const where = `in round ${number} of ${gate.rounds}`;
+  const failure = number < gate.rounds ? null : false;
+  if (figure === null || round.failed > 0) {
+    const requests = round.failed + round.latencies.length;
+    return { passed: failure, reason: `${round.failed} of ${requests} requests failed ${where}: ${round.errors[0]}` };
+  }
+  const within = figure <= gate.limit;
+  const reason =
+    `p${gate.percentile} latency was ${distinctFrom(figure, gate.limit)} s ${where}, ` +
+    `${within ? 'within' : 'over'} the limit of ${gate.limit} s (latency_check.limit)`;
+  return { passed: within || failure, reason };
+}
+
+/** Three digits, or as many as it takes not to print "3.5 s is over 3.5 s". */
+function distinctFrom(figure: number, limit: number): number {
+  const rounded = [3, 4, 5, 6].map((digits) => Number(figure.toPrecision(digits)));
+  return rounded.find((each) => each !== limit) ?? figure;
+}
+
+/** The token lengths that the operator has fixed, cut to the model's context, and a context that has room for them. */
+export function checkLengths(
+  fixed: Pick<LatencyCheckSettings, 'input_tokens' | 'output_tokens'>,
+  { model, generation_params }: Pick<Inspected, 'model' | 'generation_params'>,
+): { input_tokens?: number; output_tokens?: number; context_tokens: number } {
+  const { max_input_tokens, max_output_tokens } = generation_params;
+  const output = Math.min(fixed.output_tokens ?? max_output_tokens, model.context_length - 1);
+  const input = Math.min(fixed.input_tokens ?? max_input_tokens, model.context_length - output);
+  return {
+    input_tokens: fixed.input_tokens === undefined && input === max_input_tokens ? undefined : input,
+    output_tokens: fixed.output_tokens && output,
+    context_tokens: Math.max(input + output, max_input_tokens + max_output_tokens),
+  };
+}

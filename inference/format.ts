@@ -1,0 +1,89 @@
+import { Template } from '@huggingface/jinja';
+import type { Conversation } from '../domain/chat.js';
+import { messageOf, Refusal } from '../domain/errors.js';
+import type { Formatter, Templates } from '../domain/formatter.js';
+import type { ModelFacts } from '../domain/inspection.js';
+
+/** Turns a conversation into the model's input. */
+export interface Format {
+  render(conversation: Conversation): string;
+  /** Whether truncation drops whole messages, or may keep the end of one. */
+  byMessage: boolean;
+}
+
+interface Turn {
+  role: 'system' | 'user' | 'assistant';
+  content: string;
+}
+
+type ChatTemplate = Pick<ModelFacts, 'chat_template' | 'bos_token' | 'eos_token'>;
+
+export function formatOf(formatter: Formatter, model: ChatTemplate): Format {
+  return formatter === 'chat_template'
+    ? { render: withChatTemplate(model), byMessage: true }
+    : { render: (conversation) => withTemplates(formatter, conversation), byMessage: formatter.truncate_by_message };
+}
+
+function withTemplates(templates: Templates, { chat_history, ...values }: Conversation): string {
+  // One pass, so that a placeholder in a user's text stays as typed.
+  const fill = (template: string, message = ''): string =>
+    template.replace(/\{(bot_name|user_name|memory|prompt|message)\}/g, (_, name: keyof typeof values | 'message') =>
+      name === 'message' ? message : values[name],
+    );
+  const messages = chat_history.map(({ sender, message }) =>
+    fill(sender === values.bot_name ? templates.bot_template : templates.user_template, message),
+  );
+  const parts = [fill(templates.memory_template), fill(templates.prompt_template), ...messages];
+  return parts.join('') + fill(templates.response_template);
+}
+
+function withChatTemplate({ chat_template, bos_token, eos_token }: ChatTemplate): Format['render'] {
+  const unusable = (error: unknown): Refusal =>
+    new Refusal(`The model's chat template fails (${messageOf(error)}). Choose a formatter, such as chatml.`);
+  let template: Template;
+  try {
+    template = new Template(chat_template ?? '');
+  } catch (error) {
+    throw unusable(error);
+  }
+
+  const render = (messages: Turn[]): string =>
+    template.render({ messages, add_generation_prompt: true, bos_token: bos_token ?? '', eos_token: eos_token ?? '' });
+  return (conversation) => {
+    const turns = turnsOf(conversation);
+    try {
+      return render(turns);
+    } catch {
+      try {
+        return render(alternating(turns));
+      } catch (error) {
+        throw unusable(error);
+      }
+    }
+  };
+}
+
+function turnsOf({ memory, prompt, bot_name, chat_history }: Conversation): Turn[] {
+  const system = [memory, prompt].filter(Boolean).join('\n\n');
+  const turns = chat_history.map(({ sender, message }): Turn => ({
+    role: sender === bot_name ? 'assistant' : 'user',
+    content: message,
+  }));
+  return system ? [{ role: 'system', content: system }, ...turns] : turns;
+}
+
+/** Many templates raise on a system message, on two turns by one side, or unless the user speaks first. */
+function alternating(turns: Turn[]): Turn[] {
+  const merged: Turn[] = [];
+  let current: Turn = { role: 'user', content: '' };
+  for (const turn of turns) {
+    const role = turn.role === 'system' ? 'user' : turn.role;
+    if (role === current.role) {
+      current.content += (current.content && '\n\n') + turn.content;
+    } else {
+      merged.push(current);
+      current = { role, content: turn.content };
+    }
+  }
+  return [...merged, current];
+}

@@ -1,0 +1,79 @@
+import { createHash, timingSafeEqual } from 'node:crypto';
+import swagger from '@fastify/swagger';
+import fastify from 'fastify';
+import { jsonSchemaTransform, type ZodTypeProvider } from 'fastify-type-provider-zod';
+import type { z } from 'zod';
+import { InvalidInput } from '../domain/errors.js';
+import { validate } from '../domain/validate.js';
+import type { App, Context } from './context.js';
+import { HttpError, sendError } from './errors.js';
+import { eventRoutes } from './routes/events.js';
+import { modelRoutes } from './routes/models.js';
+import { serviceRoutes } from './routes/service.js';
+import { signalRoutes } from './routes/signals.js';
+import { submissionRoutes } from './routes/submissions.js';
+
+const OPEN_ROUTES = ['/healthz', '/openapi.json'];
+
+export async function createApp(context: Context): Promise<App> {
+  const app = fastify({
+    logger: { level: 'warn' },
+    // Long polls would hold up a restart. Clients come back with their cursor.
+    forceCloseConnections: true,
+    frameworkErrors: sendError,
+  }).withTypeProvider<ZodTypeProvider>();
+
+  app.setValidatorCompiler<z.ZodType>(({ schema }) => (data) => {
+    try {
+      return { value: validate(schema, data ?? {}, 'The request') };
+    } catch (error) {
+      if (error instanceof InvalidInput) return { error };
+      throw error;
+    }
+  });
+  app.setSerializerCompiler(() => (data) => JSON.stringify(data));
+  app.setErrorHandler(sendError);
+  app.setNotFoundHandler((request) => {
+    throw new HttpError(404, 'no_route', `There is no route ${request.method} ${request.url}. See /openapi.json.`);
+  });
+  acceptEmptyJson(app);
+
+  const expected = digest(context.apiKey);
+  app.addHook('onRequest', (request, _reply, done) => {
+    const key = /^Bearer +(\S+)$/i.exec(request.headers.authorization ?? '')?.[1] ?? '';
+    if (OPEN_ROUTES.includes(request.routeOptions.url ?? '') || timingSafeEqual(digest(key), expected)) return done();
+    const fault = key ? 'The API key is wrong' : 'The request has no API key';
+    done(
+      new HttpError(
+        401,
+        'unauthorized',
+        `${fault}. Send the one in the server's home, file api-key, as a Bearer token.`,
+      ),
+    );
+  });
+
+  await app.register(swagger, {
+    openapi: {
+      openapi: '3.1.0',
+      info: { title: 'Slipway', version: context.version },
+      components: { securitySchemes: { key: { type: 'http', scheme: 'bearer' } } },
+      security: [{ key: [] }],
+    },
+    transform: jsonSchemaTransform,
+  });
+  for (const routes of [serviceRoutes, submissionRoutes, eventRoutes, signalRoutes, modelRoutes]) routes(app, context);
+  return app;
+}
+
+/** A signal needs no body, and many clients send the JSON content type regardless. */
+function acceptEmptyJson(app: App): void {
+  const parse = app.getDefaultJsonParser('error', 'error');
+  app.removeAllContentTypeParsers();
+  app.addContentTypeParser<string>('application/json', { parseAs: 'string' }, (request, body, done) =>
+    body === '' ? done(null, undefined) : parse(request, body, done),
+  );
+}
+
+function digest(key: string): Buffer {
+  return createHash('sha256').update(key).digest();
+}

@@ -1,0 +1,47 @@
+import { setTimeout as sleep } from 'node:timers/promises';
+import { z } from 'zod';
+import { eventPage } from '../../domain/api.js';
+import { numeric } from '../../domain/fields.js';
+import { isOpen } from '../../domain/status.js';
+import { findSubmission, present, type App, type Context } from '../context.js';
+import { ERRORS } from '../errors.js';
+import { idParams, whenClientLeaves } from './common.js';
+
+const PAGE_SIZE = 500;
+const POLL_MS = 40;
+
+const querystring = z.strictObject({
+  after: numeric(z.int().min(0)).default(0).describe('A cursor'),
+  wait: numeric(z.number().min(0).max(60)).default(0).describe('Seconds to wait if there is nothing new'),
+});
+
+export function eventRoutes(app: App, context: Context): void {
+  const { events } = context.records;
+  app.get(
+    '/api/submissions/:id/events',
+    {
+      schema: {
+        summary: "Read a submission's log",
+        params: idParams,
+        querystring,
+        response: { 200: eventPage, ...ERRORS },
+      },
+    },
+    async ({ params: { id }, query: { after, wait } }, reply) => {
+      const left = whenClientLeaves(reply);
+      const until = performance.now() + (isOpen((await findSubmission(context, id)).status) ? wait * 1000 : 0);
+      while (performance.now() < until && !left.aborted && (await events.after(id, after, 1)).length === 0) {
+        await sleep(POLL_MS);
+      }
+
+      // The record must match the events: one that lags them would stay stale until the next event came.
+      for (;;) {
+        const found = await events.after(id, after, PAGE_SIZE + 1);
+        const submission = present(context, await findSubmission(context, id));
+        const page = found.slice(0, PAGE_SIZE);
+        const [cursor, more] = [page.at(-1)?.cursor ?? after, found.length > PAGE_SIZE];
+        if (more || (await events.after(id, cursor, 1)).length === 0) return { events: page, cursor, more, submission };
+      }
+    },
+  );
+}

@@ -1,0 +1,70 @@
+import { randomUUID } from 'node:crypto';
+import { signalReceipt, signalRequest, type SignalReceipt } from '../../domain/api.js';
+import { rootMessageOf } from '../../domain/errors.js';
+import { effectOf, SIGNALS, type Signal } from '../../domain/signals.js';
+import { isOpen } from '../../domain/status.js';
+import { initialState, neverStarted } from '../../domain/stored-submission.js';
+import { ACTOR, findSubmission, present, type App, type Context } from '../context.js';
+import { ERRORS, HttpError } from '../errors.js';
+import { idParams } from './common.js';
+
+const SUMMARIES: Record<Signal, string> = {
+  cancel: 'Stop a pending submission and clean up',
+  deactivate: "Remove a deployed model's service, and keep its artifact",
+  redeploy: 'Deploy and check an inactive model again',
+  teardown: 'Remove the service and the artifact, for good',
+};
+
+const response = {
+  202: signalReceipt.describe('The workflow has the signal, and will act on it in turn'),
+  200: signalReceipt.describe('The submission is over, and what was asked is already so'),
+  ...ERRORS,
+};
+
+export function signalRoutes(app: App, context: Context): void {
+  for (const signal of SIGNALS) {
+    app.post(
+      `/api/submissions/:id/${signal}`,
+      { schema: { summary: SUMMARIES[signal], params: idParams, body: signalRequest, response } },
+      async ({ params, body }, reply) => {
+        const receipt = await send(context, params.id, signal, body.reason);
+        return reply.status(receipt.outcome === 'requested' ? 202 : 200).send(receipt);
+      },
+    );
+  }
+}
+
+/** While the run is open its workflow decides, because other signals may be waiting ahead of this one. */
+async function send(context: Context, id: string, signal: Signal, reason: string | undefined): Promise<SignalReceipt> {
+  const { records, temporal } = context;
+  const cursor = await records.events.lastCursor();
+  const request_id = randomUUID();
+  let submission = await findSubmission(context, id);
+  const receipt = (outcome: SignalReceipt['outcome'], message: string): SignalReceipt => ({
+    outcome,
+    message,
+    request_id,
+    cursor,
+    submission: present(context, submission),
+  });
+
+  if (isOpen(submission.status)) {
+    try {
+      if (neverStarted(submission)) await temporal.startSubmission(initialState(submission));
+      const delivered = await temporal.signal(id, signal, { actor: ACTOR, reason, request_id });
+      if (delivered) return receipt('requested', `Requested: ${signal}`);
+    } catch (error) {
+      throw new HttpError(503, 'temporal_unavailable', `Temporal did not take the signal: ${rootMessageOf(error)}`);
+    }
+    submission = await findSubmission(context, id);
+  }
+
+  const effect = isOpen(submission.status) ? undefined : effectOf(signal, submission.status, false);
+  if (effect?.outcome === 'unchanged') return receipt('unchanged', effect.message);
+  if (effect?.outcome === 'dropped') throw new HttpError(409, 'not_applicable', effect.message);
+  throw new HttpError(
+    409,
+    'workflow_closed',
+    `The workflow of ${id} has ended early. The reconciler cleans up after it.`,
+  );
+}

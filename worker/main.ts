@@ -1,0 +1,95 @@
+import { writeFile } from 'node:fs/promises';
+import { setTimeout as sleep } from 'node:timers/promises';
+import { fileURLToPath } from 'node:url';
+import { DefaultLogger, NativeConnection, Runtime, Worker } from '@temporalio/worker';
+import { createActivities } from '../activities/index.js';
+import { createAdapters } from '../adapters/index.js';
+import { loadSettings } from '../adapters/settings/load.js';
+import { temporalSettings, type TemporalSettings } from '../adapters/settings/temporal.js';
+import { shutdownSignal } from '../adapters/system/shutdown.js';
+import { Temporal } from '../client/temporal.js';
+import { rootMessageOf } from '../domain/errors.js';
+import { SEARCH_ATTRIBUTES, TASK_QUEUE } from '../domain/temporal-names.js';
+
+export interface WorkerOptions {
+  config?: string;
+  /** Gets the worker's pid once it takes work. */
+  readyFile?: string;
+}
+
+const WORKFLOW_BUNDLE = fileURLToPath(new URL('../workflow-bundle.js', import.meta.url));
+/** Nothing is lost by leaving early, so a Temporal that does not answer must not hold up the exit. */
+const SHUTDOWN_LIMIT_MS = 3500;
+
+/** Works until SIGTERM or SIGINT. Stopping undoes nothing: jobs and services go on, and the next worker re-attaches. */
+export async function runWorker(options: WorkerOptions): Promise<void> {
+  const stop = shutdownSignal();
+  const overdue = new Promise((resolve) =>
+    stop.addEventListener('abort', () => setTimeout(resolve, SHUTDOWN_LIMIT_MS)),
+  );
+  await Promise.race([work(options, stop), overdue]);
+}
+
+async function work({ config, readyFile }: WorkerOptions, stop: AbortSignal): Promise<void> {
+  const settings = loadSettings(config);
+  const target = temporalSettings(process.env);
+  const adapters = await createAdapters(settings, process.env);
+  await adapters.tools();
+
+  const logger = new DefaultLogger('WARN', ({ timestampNanos, level, message, meta }) => {
+    const about = [meta?.workflowId, meta?.activityType].filter(Boolean).join(' ');
+    const cause = meta?.error instanceof Error ? `: ${meta.error.stack}` : '';
+    console.error(
+      `${new Date(Number(timestampNanos / 1_000_000n)).toISOString()} ${level} ${about} ${message}${cause}`,
+    );
+  });
+  Runtime.install({ logger, shutdownSignals: [], telemetryOptions: { logging: { filter: { core: 'ERROR' } } } });
+
+  const temporal = new Temporal(target);
+  const connection = await connect(target, temporal, stop);
+  if (!connection) return;
+  const worker = await Worker.create({
+    connection,
+    namespace: target.namespace,
+    taskQueue: TASK_QUEUE,
+    workflowBundle: { codePath: WORKFLOW_BUNDLE },
+    activities: createActivities({ ...adapters, settings, temporal }),
+    // Activities mostly wait, some of them for other activities, so there must be room for all.
+    maxConcurrentActivityTaskExecutions: 5000,
+    maxCachedWorkflows: 1000,
+    // A cancel reaches an activity in the reply to a heartbeat.
+    maxHeartbeatThrottleInterval: '700ms',
+    stickyQueueScheduleToStartTimeout: '2s',
+  });
+
+  await worker.runUntil(async () => {
+    if (readyFile) await writeFile(readyFile, String(process.pid));
+    console.error(`The worker takes work from ${target.connection.address}, task queue ${TASK_QUEUE}`);
+    if (!stop.aborted) await new Promise((resolve) => stop.addEventListener('abort', resolve));
+  });
+  await Promise.all([connection.close(), temporal.close(), adapters.records.close()]);
+}
+
+/** Waits for Temporal, and prepares its namespace. Undefined if told to stop first. */
+async function connect(
+  target: TemporalSettings,
+  temporal: Temporal,
+  stop: AbortSignal,
+): Promise<NativeConnection | undefined> {
+  for (let tries = 1; !stop.aborted; tries++) {
+    try {
+      await temporal.scheduleReconciler();
+      // Temporal Cloud has no such call: there the operator adds them.
+      await temporal.registerSearchAttributes().catch((error: unknown) => {
+        const names = Object.values(SEARCH_ATTRIBUTES).join(' and ');
+        console.error(`Make sure that the keyword search attributes ${names} exist: ${rootMessageOf(error)}`);
+      });
+      return await NativeConnection.connect(target.connection);
+    } catch (error) {
+      if (tries % 20 === 2)
+        console.error(`Waiting for Temporal at ${target.connection.address}: ${rootMessageOf(error)}`);
+      await sleep(200);
+    }
+  }
+  return undefined;
+}

@@ -1,0 +1,25 @@
+import { proxyActivities, uuid4, type ActivityInterfaceFor } from '@temporalio/workflow';
+import type { Activities } from '../activities/index.js';
+
+/**
+ * The activities, with the label that Temporal's UI shows.
+ *
+ * A worker's restart spends an attempt, and Temporal's clocks run on while the stack is down. So neither attempts nor
+ * time are limited here: an activity keeps its own deadline, and gives up with a failure that is not retried.
+ */
+export function labelled(summary: string): ActivityInterfaceFor<Activities> {
+  return proxyActivities<Activities>({
+    summary,
+    startToCloseTimeout: '30 days',
+    // How long a killed worker's activity waits for the next one.
+    heartbeatTimeout: '8s',
+    // Only lost attempts wait this briefly. After a fault, the activity names its own longer delay.
+    retry: { initialInterval: '200ms', backoffCoefficient: 2, maximumInterval: '2s' },
+    // Otherwise a create could finish after the clean-up that was meant to undo it.
+    cancellationType: 'WAIT_CANCELLATION_COMPLETED',
+  });
+}
+
+export function newLease(): string {
+  return uuid4().replaceAll('-', '').slice(0, 12);
+}

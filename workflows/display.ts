@@ -1,0 +1,23 @@
+import { defineSearchAttributeKey } from '@temporalio/common';
+import { setCurrentDetails, upsertSearchAttributes } from '@temporalio/workflow';
+import type { SubmissionState } from '../domain/run.js';
+import type { Status } from '../domain/status.js';
+import { SEARCH_ATTRIBUTES } from '../domain/temporal-names.js';
+
+const STATUS = defineSearchAttributeKey(SEARCH_ATTRIBUTES.status, 'KEYWORD');
+
+const NEXT_STEPS: Partial<Record<Status, string>> = {
+  pending: 'Signal `cancel` or `teardown` to stop it.',
+  deployed: 'Signal `deactivate` to free its engine, or `teardown` to remove it for good.',
+  inactive: 'Signal `redeploy` to bring it back, or `teardown` to remove it for good.',
+};
+
+/** Sets "Current Details" in Temporal's UI. `now` may hold users' text, so it goes in a code block. */
+export function show({ status, reason }: SubmissionState, now: string = reason): void {
+  const block = now.replace(/^/gm, '    ');
+  setCurrentDetails([`**${status}**`, block, NEXT_STEPS[status] ?? 'It holds nothing.'].join('\n\n'));
+}
+
+export function indexStatus(status: Status): void {
+  upsertSearchAttributes([{ key: STATUS, value: status }]);
+}

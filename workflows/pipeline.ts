@@ -1,0 +1,45 @@
+import { ActivityFailure, isCancellation } from '@temporalio/workflow';
+import { rootMessageOf } from '../domain/errors.js';
+import type { Phase, SubmissionState, Verdict } from '../domain/run.js';
+import { labelled } from './activities.js';
+import { show } from './display.js';
+
+/** The stages, in order. It stops at the first verdict against, and leaves the clean-up to its caller. */
+export async function runPipeline(state: SubmissionState, lease: string): Promise<Verdict<{ reason: string }>> {
+  const at = phaseOf(state);
+  const stage = (label: string): ReturnType<typeof labelled> => {
+    show(state, label);
+    return labelled(label);
+  };
+
+  // A redeploy keeps the revision that was pinned the first time.
+  if (state.phase === 0) {
+    const inspected = await stage('Inspect the checkpoint').inspect(at);
+    if (!inspected.ok) return inspected;
+  }
+  const converted = await stage('Convert and store the weights').convert(at);
+  if (!converted.ok) return converted;
+
+  await stage("Render the service's manifest").template(at);
+
+  const deployed = await stage('Start the engine and wait for a reply').deploy({ ...at, lease });
+  if (!deployed.ok) return deployed;
+
+  const { rounds } = state.gate.latency_check;
+  for (let round = 1; ; round++) {
+    const measured = await stage(`Latency check, round ${round} of ${rounds}`).latencyRound({ ...at, lease, round });
+    if (!measured.ok) return measured;
+    if (measured.passed === true) return { ok: true, reason: measured.reason };
+    if (measured.passed === false) return { ok: false, reason: `Latency check failed: ${measured.reason}` };
+  }
+}
+
+export function phaseOf({ submission_id, phase }: Phase): Phase {
+  return { submission_id, phase };
+}
+
+/** An activity that gave up, or was cancelled, ends its work as a verdict does. Anything else is a bug, and is thrown. */
+export function verdictOf(error: unknown): { ok: false; reason: string } {
+  if (error instanceof ActivityFailure || isCancellation(error)) return { ok: false, reason: rootMessageOf(error) };
+  throw error;
+}
