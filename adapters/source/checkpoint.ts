@@ -1,0 +1,136 @@
+import { architectureOf } from '../../domain/checkpoint/architectures/index.js';
+import { Defect, parseJsonObject, quoted, type JsonObject } from '../../domain/checkpoint/defect.js';
+import type { Checkpoint } from '../../domain/checkpoint/plan.js';
+import {
+  headerEndOf,
+  INDEX_FILE,
+  parseHeader,
+  parseIndex,
+  WEIGHTS_FILE,
+  type SourceTensor,
+} from '../../domain/checkpoint/safetensors.js';
+import { readSmallFile, readStart, withReader } from './reading.js';
+import type { Source } from './source.js';
+
+/** Most headers fit, so that one request gets them. */
+const HEADER_GUESS_BYTES = 2 ** 17;
+const SHARDS_AT_ONCE = 8;
+const USUAL_PICKLES = ['pytorch_model.bin', 'pytorch_model.bin.index.json'];
+const PICKLE = /^(?!training_args|optimizer|scheduler|rng_state|scaler).*\.(bin|pt|pth|ckpt)$/;
+
+export interface CheckpointFiles {
+  checkpoint: Checkpoint;
+  /** The size of each file that the conversion reads, by its name, sorted. */
+  sizes: Map<string, number>;
+}
+
+/** Reads everything but the weights. Files are asked for by name, so nothing else in the source matters. */
+export async function readCheckpoint(source: Source): Promise<CheckpointFiles> {
+  const sizes = new Map<string, number>();
+  const bytesOf = async (file: string): Promise<Buffer | undefined> => {
+    const bytes = await readSmallFile(source, file);
+    if (bytes) sizes.set(file, bytes.length);
+    return bytes;
+  };
+  const jsonOf = async (file: string): Promise<JsonObject | undefined> => {
+    const bytes = await bytesOf(file);
+    return bytes && parseJsonObject(file, bytes);
+  };
+  const headerOf = async (file: string): Promise<SourceTensor[] | undefined> => {
+    const tensors = await readHeader(source, file);
+    if (tensors) sizes.set(file, tensors.at(-1)?.end ?? 0);
+    return tensors;
+  };
+  const weights = async (): Promise<SourceTensor[]> => {
+    const index = await jsonOf(INDEX_FILE);
+    const sharded = index && (await readShards(parseIndex(index), headerOf));
+    if (sharded && 'tensors' in sharded) return sharded.tensors;
+    // Saving one file over a sharded checkpoint deletes the shards and leaves their index.
+    const single = await headerOf(WEIGHTS_FILE);
+    if (single) return single;
+    if (!sharded) throw await explainMissing(source, WEIGHTS_FILE);
+    throw new Defect(`${sharded.missing}, which ${INDEX_FILE} lists, is missing. Copy or upload every shard.`);
+  };
+
+  const config = await jsonOf('config.json');
+  if (!config) throw await explainMissing(source, 'config.json');
+  architectureOf(config);
+  const [tensors, tokenizer, tokenizerConfig, specialTokensMap, generationConfig, template] = await allInOrder([
+    weights(),
+    jsonOf('tokenizer.json'),
+    jsonOf('tokenizer_config.json'),
+    jsonOf('special_tokens_map.json'),
+    jsonOf('generation_config.json'),
+    bytesOf('chat_template.jinja'),
+  ]);
+  if (!tokenizer) {
+    throw new Defect(
+      'it has no tokenizer.json. Load its tokenizer with AutoTokenizer, and save_pretrained it beside the weights.',
+    );
+  }
+  const chatTemplate = template?.toString('utf8');
+  return {
+    checkpoint: { config, tensors, tokenizer, tokenizerConfig, specialTokensMap, generationConfig, chatTemplate },
+    sizes: new Map([...sizes].sort(([a], [b]) => (a < b ? -1 : 1))),
+  };
+}
+
+function readHeader(source: Source, file: string): Promise<SourceTensor[] | undefined> {
+  return withReader(source.open(file, { start: 0, end: HEADER_GUESS_BYTES }), async (reader) => {
+    // Enough to know an LFS pointer by, and less than any header.
+    const first = await readStart(reader, 24);
+    const rest = Buffer.allocUnsafe(Math.max(0, headerEndOf(file, first) - first.length));
+    const length = await reader.read(first.length, rest);
+    return parseHeader(file, Buffer.concat([first, rest.subarray(0, length)]), reader.size);
+  });
+}
+
+async function readShards(
+  shardOf: Map<string, string>,
+  headerOf: (file: string) => Promise<SourceTensor[] | undefined>,
+): Promise<{ tensors: SourceTensor[] } | { missing: string }> {
+  const files = [...new Set(shardOf.values())].sort();
+  const shards: SourceTensor[][] = [];
+  for (let at = 0; at < files.length; at += SHARDS_AT_ONCE) {
+    for (const tensors of await allInOrder(files.slice(at, at + SHARDS_AT_ONCE).map(headerOf))) {
+      if (!tensors) return { missing: files[shards.length]! };
+      shards.push(tensors);
+    }
+  }
+  // Where two shards hold a tensor, the index says which counts.
+  return { tensors: shards.flat().filter(({ name, file }) => (shardOf.get(name) ?? file) === file) };
+}
+
+/** Says what the source is instead of a checkpoint. */
+async function explainMissing(source: Source, missing: string): Promise<Defect> {
+  const adapter = await readSmallFile(source, 'adapter_config.json');
+  if (adapter) {
+    const base = parseJsonObject('adapter_config.json', adapter).base_model_name_or_path;
+    return new Defect(
+      `it holds only an adapter for ${base ? quoted(base) : 'another model'}. ` +
+        "Merge it into that model with PEFT's merge_and_unload, and submit the result.",
+    );
+  }
+  const files = (await source.list()) ?? (await existing(source, USUAL_PICKLES));
+  const pickle = files.find((file) => PICKLE.test(file) || USUAL_PICKLES.includes(file));
+  if (pickle && missing === WEIGHTS_FILE) {
+    return new Defect(
+      `its weights are only a pickle (${quoted(pickle)}), and loading one can run code. ` +
+        'Save them as safetensors with save_pretrained, and submit that.',
+    );
+  }
+  const gguf = files.find((file) => /\.gguf$/i.test(file));
+  if (gguf) return new Defect(`it has no ${missing}. To serve ${quoted(gguf)}, submit the path of that file on disk.`);
+  return new Defect(`it has no ${missing}. Check the name: Slipway needs a checkpoint as save_pretrained writes it.`);
+}
+
+async function existing(source: Source, files: string[]): Promise<string[]> {
+  const found = files.map((file) => withReader(source.open(file, { start: 0, end: 1 }), () => Promise.resolve(file)));
+  return (await allInOrder(found)).filter((file) => file !== undefined);
+}
+
+/** Like `Promise.all`, but leaves nothing running, and which failure it throws does not depend on timing. */
+async function allInOrder<T extends unknown[] | []>(tasks: T): Promise<{ [K in keyof T]: Awaited<T[K]> }> {
+  for (const result of await Promise.allSettled(tasks)) if (result.status === 'rejected') throw result.reason;
+  return Promise.all(tasks);
+}

@@ -1,0 +1,128 @@
+import { randomUUID } from 'node:crypto';
+import { constants, fstatSync, type BigIntStats } from 'node:fs';
+import { mkdir, open, readdir, readFile, rename, stat, writeFile } from 'node:fs/promises';
+import { basename, dirname, join } from 'node:path';
+import { codeOf, messageOf, Outage, Refusal } from '../../domain/errors.js';
+import { digestOf, sha256Of, withReader } from './reading.js';
+import type { FileReader, Pin, Source, SourceOptions } from './source.js';
+
+/** A file's times are this coarse at worst, so a younger file could change again and keep them. */
+const SETTLING_MS = 2000;
+
+/** A folder, or one `.gguf` file. Every read checks that its file is still as it was first seen. */
+export class DiskSource implements Source {
+  private readonly seen = new Map<string, { stamp: string; settled: boolean }>();
+  private readonly folder: string;
+
+  private constructor(
+    readonly label: string,
+    /** The file's name, when the source is a single GGUF file. */
+    readonly gguf: string | undefined,
+    private readonly options: SourceOptions,
+    private readonly earlier: Pin | undefined,
+  ) {
+    this.folder = gguf ? dirname(label) : label;
+  }
+
+  static async at(path: string, options: SourceOptions, earlier?: Pin): Promise<DiskSource> {
+    const stats = await stat(path).catch((error: unknown) => {
+      if (!isMissing(error)) throw unreadable(path, error);
+      throw new Refusal(`${path} does not exist. Give a checkpoint's folder or a .gguf file that the worker can see.`);
+    });
+    if (stats.isDirectory()) return new DiskSource(path, undefined, options, earlier);
+    if (stats.isFile() && /\.gguf$/i.test(path)) return new DiskSource(path, basename(path), options, earlier);
+    throw new Refusal(`${path} is neither a folder nor a .gguf file. Give the folder that holds config.json.`);
+  }
+
+  async open(file: string): Promise<FileReader | undefined> {
+    const path = join(this.folder, file);
+    // Without O_NONBLOCK, opening a named pipe would wait for ever.
+    const handle = await open(path, constants.O_RDONLY | constants.O_NONBLOCK).catch((error: unknown) => {
+      if (!isMissing(error)) throw unreadable(path, error);
+      if (this.seen.has(file)) throw this.changed(file);
+    });
+    if (!handle) return undefined;
+    const stats = await handle.stat({ bigint: true });
+    if (!stats.isFile()) {
+      await handle.close();
+      throw new Refusal(`${path} is not a regular file. Save the checkpoint again.`);
+    }
+    const settled = Date.now() - Number(stats.ctimeMs) > SETTLING_MS;
+    const first = this.seen.get(file) ?? { stamp: stampOf(stats), settled };
+    this.seen.set(file, first);
+
+    const read = async (position: number, into: Uint8Array): Promise<number> => {
+      this.options.signal?.throwIfAborted();
+      let filled = 0;
+      while (filled < into.length) {
+        const { bytesRead } = await handle
+          .read(into, filled, into.length - filled, position + filled)
+          .catch((error) => {
+            throw unreadable(path, error);
+          });
+        if (bytesRead === 0) break;
+        filled += bytesRead;
+      }
+      if (stampOf(fstatSync(handle.fd, { bigint: true })) !== first.stamp) throw this.changed(file);
+      return filled;
+    };
+    return { size: Number(stats.size), read, close: () => handle.close() };
+  }
+
+  list(): Promise<string[] | undefined> {
+    return readdir(this.folder).catch(() => undefined);
+  }
+
+  async pin(files: string[]): Promise<Pin> {
+    const seen = files.map((file) => this.seen.get(file)!);
+    const stamp = seen.every(({ settled }) => settled) ? digestOf([files, seen]) : undefined;
+    if (stamp && stamp === this.earlier?.stamp) return this.earlier;
+
+    const hashes: string[][] = [];
+    for (const file of files) hashes.push([this.gguf ? '' : file, await this.hashOf(file)]);
+    return { ref: { type: 'disk', path: this.label }, revision: digestOf(hashes), ...(stamp && { stamp }) };
+  }
+
+  async close(): Promise<void> {}
+
+  private async hashOf(file: string): Promise<string> {
+    const { stamp, settled } = this.seen.get(file)!;
+    const { cacheDir } = this.options;
+    // One entry a path, so a folder that is overwritten every day does not make the cache grow.
+    const entry = cacheDir && settled ? join(cacheDir, digestOf(join(this.folder, file))) : undefined;
+    const [knownStamp, known] = entry ? (await readFile(entry, 'utf8').catch(() => '')).split(' ') : [];
+    if (knownStamp === stamp && known?.length === 64) return known;
+
+    const hash = (await withReader(this.open(file), sha256Of))!;
+    // Without the cache, hashing is only slower.
+    if (entry) await remember(entry, `${stamp} ${hash}`).catch(() => undefined);
+    return hash;
+  }
+
+  private changed(file: string): Refusal {
+    const path = join(this.folder, file);
+    return new Refusal(`${path} changed while it was being read. Submit it again once nothing is writing to it.`);
+  }
+}
+
+async function remember(entry: string, text: string): Promise<void> {
+  const draft = `${entry}.${randomUUID()}`;
+  await mkdir(dirname(entry), { recursive: true });
+  await writeFile(draft, text);
+  await rename(draft, entry);
+}
+
+function stampOf({ dev, ino, size, mtimeNs, ctimeNs }: BigIntStats): string {
+  return [dev, ino, size, mtimeNs, ctimeNs].join(':');
+}
+
+function isMissing(error: unknown): boolean {
+  return codeOf(error) === 'ENOENT' || codeOf(error) === 'ENOTDIR';
+}
+
+function unreadable(path: string, error: unknown): Error {
+  const code = codeOf(error) ?? messageOf(error);
+  // A network file system's troubles may pass.
+  if (['EIO', 'ESTALE', 'ETIMEDOUT', 'EMFILE'].includes(code)) return new Outage(`Cannot read ${path} (${code}).`);
+  return new Refusal(`Cannot read ${path} (${code}). Check that the user who runs Slipway may read it.`);
+}

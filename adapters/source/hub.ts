@@ -1,0 +1,99 @@
+import { z } from 'zod';
+import { Outage } from '../../domain/errors.js';
+import type { SourceRef } from '../../domain/source.js';
+import { HubClient } from './hub-client.js';
+import { HubFile } from './hub-file.js';
+import { digestOf, sha256Of, withReader } from './reading.js';
+import type { FileReader, Pin, Source, SourceOptions } from './source.js';
+
+type HubRef = Extract<SourceRef, { type: 'hub' }>;
+
+const COMMIT = /^[0-9a-f]{40}$/;
+const revisionInfo = z.object({ sha: z.string() });
+const listing = z.array(z.object({ path: z.string() }));
+
+/** A repo on the Hub or a mirror of it. All that it needs of a mirror is `GET /repo/resolve/revision/file`. */
+export class HubSource implements Source {
+  readonly label: string;
+  private readonly client: HubClient;
+  private readonly named: string;
+  /** Undefined on a mirror that knows no commits. */
+  private commit: string | undefined;
+
+  private constructor(
+    private readonly ref: HubRef,
+    options: SourceOptions,
+  ) {
+    this.label = ref.revision ? `${ref.repo}@${ref.revision}` : ref.repo;
+    this.named = ref.revision ?? 'main';
+    this.client = new HubClient(ref.repo, this.named, options);
+  }
+
+  static async at(ref: HubRef, options: SourceOptions, earlier?: Pin): Promise<HubSource> {
+    const source = new HubSource(ref, options);
+    try {
+      const revision = earlier ? earlier.revision : await source.findCommit();
+      source.commit = revision && COMMIT.test(revision) ? revision : undefined;
+      return source;
+    } catch (error) {
+      await source.close();
+      throw error;
+    }
+  }
+
+  async open(file: string, expect?: { start: number; end?: number }): Promise<FileReader | undefined> {
+    const reader = new HubFile(this.client, this.pathOf(file));
+    return (await reader.connect(expect?.start ?? 0, expect?.end)) ? reader : undefined;
+  }
+
+  async list(): Promise<string[] | undefined> {
+    const entries = await this.ask('tree', listing).catch((error: unknown) => {
+      // A listing only makes a refusal more exact, and some mirrors fail on it for good.
+      if (!(error instanceof Outage)) throw error;
+    });
+    return entries?.map(({ path }) => path);
+  }
+
+  async pin(files: string[]): Promise<Pin> {
+    if (this.commit) return { ref: this.ref, revision: this.commit };
+    const marks: unknown[] = [];
+    for (const file of files) {
+      const response = await this.client.send('HEAD', this.pathOf(file));
+      const etag = response.status < 300 ? (response.header('x-linked-etag') ?? response.header('etag')) : undefined;
+      // With no ETag either, only the content tells this upload from the next.
+      marks.push([file, etag ?? (await withReader(this.open(file), sha256Of))]);
+    }
+    return { ref: this.ref, revision: digestOf(marks) };
+  }
+
+  close(): Promise<void> {
+    return this.client.close();
+  }
+
+  /** Asks the route that serves files first, since a caching mirror's API may name a commit whose files it lacks. */
+  private async findCommit(): Promise<string | undefined> {
+    const named = await this.client.send('HEAD', this.pathOf('config.json'));
+    // Other failures come up again when the config is read, and a mirror may fail only on HEAD.
+    if (named.header('x-error-code') && !this.client.isAbsence(named)) throw this.client.refusal(named);
+    const commit = named.header('x-repo-commit') ?? (await this.ask('revision', revisionInfo))?.sha;
+    if (!commit || !COMMIT.test(commit)) return undefined;
+    if (commit === this.named) return commit;
+    const pinned = await this.client.send('HEAD', this.pathOf('config.json', commit));
+    return pinned.status < 300 || pinned.header('x-repo-commit') === commit ? commit : undefined;
+  }
+
+  /** Undefined from a mirror that has no such API. */
+  private async ask<T>(view: 'revision' | 'tree', schema: z.ZodType<T>): Promise<T | undefined> {
+    const revision = encodeURIComponent(this.commit ?? this.named);
+    const { status, body } = await this.client.send('GET', `/api/models/${this.ref.repo}/${view}/${revision}`);
+    if (status !== 200) return undefined;
+    const json: unknown = await body.json().catch((error: unknown) => {
+      if (!(error instanceof SyntaxError)) throw this.client.networkFault(error);
+    });
+    return schema.safeParse(json).data;
+  }
+
+  private pathOf(file: string, revision = this.commit ?? this.named): string {
+    return `/${this.ref.repo}/resolve/${[revision, ...file.split('/')].map(encodeURIComponent).join('/')}`;
+  }
+}

@@ -1,0 +1,40 @@
+import type { PinnedSource } from '../../domain/inspection.js';
+
+export interface SourceOptions {
+  /** The Hub's address, with no slash at the end. */
+  endpoint: string;
+  token?: string;
+  proxy?: { http: string; https: string; except: string };
+  /** Where to remember the hashes of files on disk. Without it they are hashed each time. */
+  cacheDir?: string;
+  /** How long a request may stay silent. */
+  stallSeconds?: number;
+  signal?: AbortSignal;
+}
+
+/** `stamp` stands for the inodes, sizes and times of files on disk. While it holds they need no second hashing. */
+export interface Pin extends PinnedSource {
+  stamp?: string;
+}
+
+/** One open file. Reading forwards is cheap. */
+export interface FileReader {
+  /** Undefined where a server does not tell it. */
+  readonly size: number | undefined;
+  /** Fills `into`, short only at the file's end, and returns how many bytes it read. One read at a time. */
+  read(position: number, into: Uint8Array): Promise<number>;
+  close(): Promise<void>;
+}
+
+/** The files of one checkpoint, wherever they are. */
+export interface Source {
+  /** The repo or path, for messages. */
+  readonly label: string;
+  /** Undefined if there is no such file. `expect` is the stretch that will probably be read. */
+  open(file: string, expect?: { start: number; end?: number }): Promise<FileReader | undefined>;
+  /** The top folder's files. Undefined where they cannot be listed. */
+  list(): Promise<string[] | undefined>;
+  /** Identifies the content of these files, which have all been opened before. */
+  pin(files: string[]): Promise<Pin>;
+  close(): Promise<void>;
+}

@@ -1,0 +1,42 @@
+/** Runs tasks in the background, a limited number at once. The first failure is thrown by the next call. */
+export class Tasks {
+  private readonly running = new Set<Promise<void>>();
+  private failure: { error: unknown } | undefined;
+
+  constructor(private readonly limit: number) {}
+
+  /** Resolves once the task has started. */
+  async start(task: () => Promise<void>): Promise<void> {
+    while (this.running.size >= this.limit) await Promise.race(this.running);
+    if (this.failure) throw this.failure.error;
+    const running: Promise<void> = task()
+      .catch((error: unknown) => void (this.failure ??= { error }))
+      .finally(() => this.running.delete(running));
+    this.running.add(running);
+  }
+
+  /** Waits until none is running, and never throws. */
+  async settle(): Promise<void> {
+    while (this.running.size > 0) await Promise.all(this.running);
+  }
+
+  async finish(): Promise<void> {
+    await this.settle();
+    if (this.failure) throw this.failure.error;
+  }
+}
+
+/** Lends buffers of one size. Left to the garbage collector, used ones would pile up to hundreds of megabytes. */
+export class Buffers {
+  private readonly free: Buffer[] = [];
+
+  constructor(private readonly size: number) {}
+
+  take(): Buffer {
+    return this.free.pop() ?? Buffer.allocUnsafeSlow(this.size);
+  }
+
+  giveBack(...buffers: Buffer[]): void {
+    this.free.push(...buffers);
+  }
+}
