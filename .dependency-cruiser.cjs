@@ -4,7 +4,7 @@ const MAY_IMPORT = {
   adapters: [],
   client: ['workflows/'],
   web: ['client/api\\.ts$'],
-  cli: ['client/api\\.ts$', 'stack/', '(worker|server)/main\\.ts$', 'jobs/[^/]+/(main|standalone)\\.ts$'],
+  cli: ['client/api\\.ts$', 'stack/', '(worker|server)/main\\.ts$', 'jobs/[^/]+/(main|index|standalone)\\.ts$'],
   server: ['client/temporal', 'inference/', 'adapters/'],
   activities: ['client/temporal', 'inference/', 'adapters/'],
   worker: ['activities/', 'adapters/', 'client/temporal'],

@@ -1,0 +1,211 @@
+import { execFileSync, spawn } from 'node:child_process';
+import { randomInt } from 'node:crypto';
+import { once } from 'node:events';
+import * as fs from 'node:fs';
+import { createServer, type AddressInfo } from 'node:net';
+import { join } from 'node:path';
+import { afterAll, beforeAll, describe, expect, it, onTestFinished } from 'vitest';
+import { startTimeOf } from '../../adapters/system/processes.js';
+import { ensureTools } from '../../adapters/tools/index.js';
+import { localConnection } from '../../stack/connection.js';
+import { diagnose } from '../../stack/doctor.js';
+import type { StackInfo } from '../../stack/index.js';
+import { isAnyRunning, ROLES, runningProcess, writeState, type ProcessName } from '../../stack/state.js';
+import { installation } from './installation.js';
+
+const PATIENT = { timeout: 90_000, interval: 100 };
+
+let slipway: Awaited<ReturnType<typeof installation>>;
+beforeAll(async () => {
+  slipway = await installation();
+});
+afterAll(() => slipway.remove());
+
+const alive = ({ pids }: StackInfo) => Object.values({ ...pids }).filter((pid) => startTimeOf(pid));
+const addresses = ({ url, temporal_address, temporal_ui }: StackInfo) => [url, temporal_address, temporal_ui];
+const health = async ({ url }: StackInfo) => (await fetch(`${url}/healthz`)).json();
+
+async function temporal({ temporal_address }: StackInfo, ...args: string[]) {
+  const { temporal } = await ensureTools(['temporal']);
+  const target = ['--address', temporal_address, '--disable-config-env', '--disable-config-file'];
+  return execFileSync(temporal, [...args, ...target], { encoding: 'utf8' });
+}
+
+/** Waits for the stack to mend itself, with no `up` to help it. */
+async function killAndAwaitReturn(home: string, name: ProcessName) {
+  const { pid } = runningProcess(home, name)!;
+  process.kill(pid, 'SIGKILL');
+  const isBack = () => {
+    const now = runningProcess(home, name);
+    return now && now.pid !== pid && (now.ready || name === 'keeper' || name === 'supervisor');
+  };
+  await expect.poll(isBack, PATIENT).toBe(true);
+}
+
+async function occupyPort(port = 0) {
+  const server = createServer();
+  await once(server.listen(port, '127.0.0.1'), 'listening');
+  onTestFinished(() => void server.close());
+  return (server.address() as AddressInfo).port;
+}
+
+describe('one stack, through its life', () => {
+  let home: string, env: NodeJS.ProcessEnv, info: StackInfo;
+  let lines: string[] = [];
+  const options = (extra = {}) => (
+    (lines = []),
+    { env: { ...env, ...extra }, onLine: (line: string) => lines.push(line) }
+  );
+
+  beforeAll(() => {
+    const elsewhere = { TEMPORAL_ADDRESS: '127.0.0.1:0', TEMPORAL_NAMESPACE: 'other', TEMPORAL_API_KEY: 'key' };
+    const proxy = { https_proxy: 'http://127.0.0.1:0', http_proxy: 'http://127.0.0.1:0' };
+    ({ home, env } = slipway.newHome('life', { ...elsewhere, ...proxy, SLIPWAY_URL: 'http://127.0.0.1:0' }));
+    // Not the default ports, which other tests' stacks take as soon as this one is down.
+    const port = randomInt(10_000, 19_000);
+    fs.mkdirSync(join(home, 'stack'));
+    writeState(home, 'ports', { server: port, temporal: port + 1, temporal_ui: port + 2 });
+  });
+
+  it("starts once for two ups, whatever the user's own Temporal variables and proxy say", async () => {
+    expect(localConnection(env)).toBeUndefined();
+    const both = await Promise.all([slipway.up({ env }), slipway.up({ env })]);
+    info = both[0];
+    expect(both[1]).toEqual(info);
+    expect(await health(info)).toMatchObject({ ok: true, pid: info.pids.server });
+    expect(localConnection(env)).toEqual({ url: info.url, api_key: info.api_key });
+    expect([home, join(home, 'api-key')].map((path) => fs.statSync(path).mode & 0o777)).toEqual([0o700, 0o600]);
+    expect(await temporal(info, 'operator', 'namespace', 'describe', '-n', 'default')).toContain('2160h');
+    expect(await temporal(info, 'operator', 'search-attribute', 'list')).toMatch(/SlipwayModel[^]*SlipwayStatus/);
+  });
+
+  it.each(ROLES)('brings %s back on the same ports, and leaves the others be', async (role) => {
+    if (role === 'temporal') {
+      await temporal(info, 'workflow', 'start', '--type', 'idle', '--task-queue', 'nobody', '--workflow-id', 'kept');
+    }
+    await killAndAwaitReturn(home, role);
+    const now = await slipway.up({ env });
+    expect(now).toEqual({ ...info, pids: { ...info.pids, [role]: now.pids[role] } });
+    info = now;
+    expect(await temporal(info, 'workflow', 'describe', '--workflow-id', 'kept')).toContain('nobody');
+  });
+
+  it.each(['supervisor', 'keeper'] as const)('replaces a killed %s, and adopts what runs', async (name) => {
+    await killAndAwaitReturn(home, name);
+    await killAndAwaitReturn(home, 'server');
+    const now = await slipway.up({ env });
+    expect(now.pids).toMatchObject({ temporal: info.pids.temporal, worker: info.pids.worker });
+    info = now;
+  });
+
+  it('keeps a log within bounds', async () => {
+    const log = join(home, 'logs/server.log');
+    fs.appendFileSync(log, Buffer.alloc(11e6, 'x\n'));
+    await expect.poll(() => fs.statSync(log).size, PATIENT).toBeLessThan(1e6);
+    expect(fs.statSync(`${log}.1`).size).toBeGreaterThan(11e6);
+  });
+
+  async function expectRestart(action: Promise<StackInfo>, why: RegExp) {
+    const now = await action;
+    expect(lines).toEqual([expect.stringMatching(why)]);
+    expect(alive(info)).toEqual([info.pids.temporal]);
+    expect(addresses(now)).toEqual(addresses(info));
+    info = now;
+  }
+
+  it('takes a new token on up alone, and writes it nowhere', async () => {
+    expect(await slipway.ensureUp(options({ HF_TOKEN: 'hf_secret' }))).toEqual(info);
+    await expectRestart(slipway.up(options({ HF_TOKEN: 'hf_secret' })), /environment changed/);
+    const files = fs
+      .readdirSync(home, { recursive: true, encoding: 'utf8' })
+      .filter((name) => /\.(json|log)$/.test(name));
+    expect(files.filter((name) => fs.readFileSync(join(home, name)).includes('hf_secret'))).toEqual([]);
+  });
+
+  it('restarts for new settings or code, remembering --config and the token', async () => {
+    const config = join(slipway.root, 'other.yaml');
+    fs.writeFileSync(config, 'engine: {slots: 2}');
+    await expectRestart(slipway.ensureUp({ ...options(), config }), /settings changed/);
+    fs.writeFileSync(config, 'engine: {slots: 3}');
+    fs.appendFileSync(join(slipway.dist, 'cli/main.js'), '\n// A new build.\n');
+    await expectRestart(slipway.ensureUp(options()), /settings and the code changed/);
+    if (process.platform === 'linux') {
+      expect(fs.readFileSync(`/proc/${info.pids.worker}/environ`, 'utf8')).toContain('HF_TOKEN=hf_secret');
+    }
+    expect(await slipway.up(options({ HF_TOKEN: 'hf_secret' }))).toEqual(info);
+  });
+
+  it('is found well by the doctor', async () => {
+    const { checks, tools } = await diagnose({ env });
+    const troubled = checks.filter(({ name, status }) => status !== 'ok' && name !== 'disk');
+    expect(troubled).toEqual([{ name: 'hub', status: 'warn', detail: expect.stringContaining('HF_ENDPOINT') }]);
+    expect(checks.find(({ name }) => name === 'worker_process')?.detail).toContain(String(info.pids.worker));
+    expect(Object.values(tools).map((path) => fs.existsSync(path!))).toEqual([true, true, true]);
+  });
+
+  it('runs on when new settings are refused', async () => {
+    const config = join(slipway.root, 'other.yaml');
+    fs.writeFileSync(config, `server: {port: ${await occupyPort()}}`);
+    await expect(slipway.up({ env })).rejects.toThrow(/is in use.*server\.port/);
+    fs.writeFileSync(config, 'engine: {slot: 3}');
+    await expect(slipway.up({ env })).rejects.toThrow(/slot/);
+    expect(await health(info)).toMatchObject({ pid: info.pids.server });
+    expect(await diagnose({ env })).toMatchObject({ ok: false });
+  });
+
+  it('goes down with broken settings, no keeper and no supervisor', async () => {
+    process.kill(-runningProcess(home, 'keeper')!.pid, 'SIGKILL');
+    expect(await slipway.down({ env })).toEqual({ was_running: true });
+    expect(alive(info)).toEqual([]);
+    expect(localConnection(env)).toBeUndefined();
+    expect(await slipway.down({ env })).toEqual({ was_running: false });
+  });
+
+  it('comes back with its key, its runs and those of its ports that are free', async () => {
+    await occupyPort(Number(new URL(info.url).port));
+    const now = await slipway.up({ env });
+    expect(now.url).not.toBe(info.url);
+    expect(now.api_key).toBe(info.api_key);
+    expect(now.temporal_address).toBe(info.temporal_address);
+    expect(await temporal(now, 'workflow', 'describe', '--workflow-id', 'kept')).toContain('nobody');
+    info = now;
+  });
+
+  it('stops by itself when its home is deleted', async () => {
+    fs.renameSync(home, `${home} deleted`);
+    await expect.poll(() => alive(info), PATIENT).toEqual([]);
+  });
+});
+
+it('keeps two homes apart that start at the same moment', async () => {
+  const [a, b] = [slipway.newHome('a'), slipway.newHome('b')];
+  const [first, second] = await Promise.all([slipway.up(a), slipway.up(b)]);
+  expect(new Set([...addresses(first), ...addresses(second)]).size).toBe(6);
+  await slipway.down(a);
+  expect(alive(first)).toEqual([]);
+  expect(await health(second)).toMatchObject({ pid: second.pids.server });
+  await slipway.down(b);
+});
+
+it('leaves alone a process that has come to have a recorded pid', async () => {
+  const { home, env } = slipway.newHome('rebooted');
+  const stranger = spawn('sleep', ['600'], { detached: true });
+  onTestFinished(() => void stranger.kill());
+  fs.mkdirSync(join(home, 'stack'));
+  for (const name of [...ROLES, 'supervisor', 'keeper'] as const) {
+    writeState(home, name, { pid: stranger.pid!, started: 'before the reboot', ready: true });
+  }
+  fs.writeFileSync(join(home, 'stack/plan.json'), '');
+  expect(alive(await slipway.up({ env }))).toHaveLength(4);
+  await slipway.down({ env });
+  expect(startTimeOf(stranger.pid!)).toBeDefined();
+});
+
+it('shows why a process cannot start, and leaves nothing half up', async () => {
+  const { home, env } = slipway.newHome('damaged');
+  fs.mkdirSync(join(home, 'temporal'));
+  fs.writeFileSync(join(home, 'temporal/temporal.db'), 'this is not a database, and it must not be deleted');
+  await expect(slipway.up({ env })).rejects.toThrow(/Temporal could not start[^]*not a database[^]*temporal\.log/);
+  expect(isAnyRunning(home)).toBe(false);
+  expect(fs.readFileSync(join(home, 'temporal/temporal.db'), 'utf8')).toContain('must not be deleted');
+});
