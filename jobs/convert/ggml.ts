@@ -12,9 +12,13 @@ export interface Kernels {
 
 type NativeCall = (...values: unknown[]) => Promise<unknown>;
 
+// koffi unloads a library that is no longer referenced, and ggml aborts the process if it is loaded a second time.
+const libraries = new Map<string, ReturnType<typeof koffi.load>>();
+
 export function loadKernels(path: string): Kernels {
   try {
-    const library = koffi.load(path);
+    const library = libraries.get(path) ?? koffi.load(path);
+    libraries.set(path, library);
     const bind = (prototype: string): NativeCall => promisify(library.func(prototype).async) as NativeCall;
     const wideners = {
       F16: bind('void ggml_fp16_to_fp32_row(const void *from, void *to, int64_t count)'),
