@@ -42,6 +42,8 @@ export class LiveLines {
   /** Draws once more, and leaves that on the screen. */
   close(): void {
     clearInterval(this.timer);
+    // Also wipes the ^C that the terminal echoes.
+    this.update.clear();
     this.draw();
     this.update.done();
   }
