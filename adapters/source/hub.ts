@@ -1,5 +1,4 @@
 import { z } from 'zod';
-import { Outage } from '../../domain/errors.js';
 import type { SourceRef } from '../../domain/source.js';
 import { HubClient } from './hub-client.js';
 import { HubFile } from './hub-file.js';
@@ -22,7 +21,7 @@ export class HubSource implements Source {
 
   private constructor(
     private readonly ref: HubRef,
-    options: SourceOptions,
+    private readonly options: SourceOptions,
   ) {
     this.label = ref.revision ? `${ref.repo}@${ref.revision}` : ref.repo;
     this.named = ref.revision ?? 'main';
@@ -47,11 +46,7 @@ export class HubSource implements Source {
   }
 
   async list(): Promise<string[] | undefined> {
-    const entries = await this.ask('tree', listing).catch((error: unknown) => {
-      // A listing only makes a refusal more exact, and some mirrors fail on it for good.
-      if (!(error instanceof Outage)) throw error;
-    });
-    return entries?.map(({ path }) => path);
+    return (await this.ask('tree', listing))?.map(({ path }) => path);
   }
 
   async pin(files: string[]): Promise<Pin> {
@@ -82,15 +77,16 @@ export class HubSource implements Source {
     return pinned.status < 300 || pinned.header('x-repo-commit') === commit ? commit : undefined;
   }
 
-  /** Undefined from a mirror that has no such API. */
+  /** Undefined if the API fails in any way: some mirrors have none, and nothing depends on it. */
   private async ask<T>(view: 'revision' | 'tree', schema: z.ZodType<T>): Promise<T | undefined> {
     const revision = encodeURIComponent(this.commit ?? this.named);
-    const { status, body } = await this.client.send('GET', `/api/models/${this.ref.repo}/${view}/${revision}`);
-    if (status !== 200) return undefined;
-    const json: unknown = await body.json().catch((error: unknown) => {
-      if (!(error instanceof SyntaxError)) throw this.client.networkFault(error);
-    });
-    return schema.safeParse(json).data;
+    try {
+      const { status, body } = await this.client.send('GET', `/api/models/${this.ref.repo}/${view}/${revision}`);
+      return status === 200 ? schema.parse(await body.json()) : undefined;
+    } catch {
+      this.options.signal?.throwIfAborted();
+      return undefined;
+    }
   }
 
   private pathOf(file: string, revision = this.commit ?? this.named): string {
