@@ -12,6 +12,8 @@ const ledger = z.object({
   buried: z.string().default(''),
   crashes: z.number().default(0),
   kills: z.number().default(0),
+  /** The end of the longest log that a crash has left. */
+  last_words: z.object({ log_length: z.number(), text: z.string() }).default({ log_length: -1, text: '' }),
   /** The furthest that a job has got. */
   progress: z.number().default(0),
 });

@@ -5,11 +5,12 @@ import type { Ledger } from './attempt.js';
 
 type Exit = Extract<Observation, { state: 'exited' }>;
 
-/** A second try tells a broken program from one that lost a race for its port. */
-const CRASH_LIMIT = 2;
+/** Another try tells a broken program from one that lost a race for its port. */
+const CRASH_LIMIT = 3;
 /** Being killed is no fault of the program's, unless it is the kernel that does it for want of memory. */
 const KILL_LIMIT = 10;
-const LAST_LINES = 12;
+const LINES_READ = 1000;
+const LINES_SHOWN = 12;
 
 /** Counts a workload's end, once. Throws a refusal, with its last lines, when starting it again is hopeless. */
 export async function allowRestart(
@@ -21,7 +22,12 @@ export async function allowRestart(
 ): Promise<void> {
   if (ledger.buried !== exit.incarnation) ledger[exit.crashed ? 'crashes' : 'kills']++;
   ledger.buried = exit.incarnation;
-  if (ledger.crashes >= CRASH_LIMIT) throw await withLastLines(runtime, ref, `${what} ${exit.how}.`);
+  if (exit.crashed) {
+    // llama-server logs from another thread, and on a busy machine may exit before that has written the cause.
+    const words = await lastWords(runtime, ref);
+    if (words.log_length >= ledger.last_words.log_length) ledger.last_words = words;
+  }
+  if (ledger.crashes >= CRASH_LIMIT) throw new Refusal(`${what} ${exit.how}. ${ledger.last_words.text}`);
   if (ledger.kills >= KILL_LIMIT) {
     throw await withLastLines(
       runtime,
@@ -32,8 +38,11 @@ export async function allowRestart(
 }
 
 export async function withLastLines(runtime: Runtime, ref: WorkloadRef, message: string): Promise<Refusal> {
-  const lines = (await runtime.logs(ref, { last: LAST_LINES })).map(({ text }) => text.slice(0, 300)).filter(Boolean);
-  return new Refusal(
-    lines.length > 0 ? `${message} Its last lines:\n${lines.join('\n')}` : `${message} It printed nothing.`,
-  );
+  return new Refusal(`${message} ${(await lastWords(runtime, ref)).text}`);
+}
+
+async function lastWords(runtime: Runtime, ref: WorkloadRef): Promise<Ledger['last_words']> {
+  const lines = (await runtime.logs(ref, { last: LINES_READ })).map(({ text }) => text.slice(0, 300)).filter(Boolean);
+  const text = lines.length > 0 ? ['Its last lines:', ...lines.slice(-LINES_SHOWN)].join('\n') : 'It printed nothing.';
+  return { log_length: lines.length, text };
 }

@@ -1,3 +1,4 @@
+import { availableParallelism } from 'node:os';
 import { join } from 'node:path';
 import { fileURLToPath } from 'node:url';
 import type { Engine } from './engine/engine.js';
@@ -31,7 +32,8 @@ export async function createAdapters(settings: Settings, env: NodeJS.ProcessEnv)
     store: createStore(settings.store),
     runtime: new LocalRuntime({
       home: settings.home,
-      env,
+      // The convert job's kernels run on libuv's pool, which has four threads unless told.
+      env: { UV_THREADPOOL_SIZE: String(availableParallelism() + 4), ...env },
       commandOf: async (program) =>
         program === 'convert' ? [process.execPath, CONVERT_JOB] : [(await tools()).llama_server],
     }),

@@ -55,6 +55,7 @@ export class Temporal {
           workflowIdConflictPolicy: 'USE_EXISTING',
           workflowIdReusePolicy: 'REJECT_DUPLICATE',
           staticSummary: `Convert, deploy and check \`${state.model_repo.replaceAll('`', "'").slice(0, 140)}\``,
+          staticDetails: describeGate(state),
           typedSearchAttributes: [
             keyword(SEARCH_ATTRIBUTES.status, state.status),
             keyword(SEARCH_ATTRIBUTES.model, state.model_repo),
@@ -187,4 +188,12 @@ export class Temporal {
   private bounded<Result>(call: () => Promise<Result>, milliseconds = CALL_DEADLINE_MS): Promise<Result> {
     return this.connection.withDeadline(Date.now() + milliseconds, call);
   }
+}
+
+function describeGate({ submission_id, gate }: SubmissionState): string {
+  const { percentile, requests, limit, rounds } = gate.latency_check;
+  return (
+    `To be deployed, it needs a p${percentile} latency of at most ${limit} s over ${requests} requests, ` +
+    `in one of ${rounds} rounds.\n\nIts log: \`slipway logs ${submission_id}\``
+  );
 }

@@ -5,6 +5,8 @@ export interface PinnedSource {
   ref: SourceRef;
   /** The Hub commit, or a digest of the files on disk. */
   revision: string;
+  /** Stands for the inodes, sizes and times of files on disk. While it holds they need no second hashing. */
+  stamp?: string;
 }
 
 /** What a checkpoint's config and headers say about it. */

@@ -97,6 +97,6 @@ function dotted(path: PropertyKey[]): string {
 function shown(value: unknown): string {
   if (value === null) return 'no value';
   if (typeof value === 'object') return Array.isArray(value) ? 'a list' : 'a mapping';
-  const text = typeof value === 'string' ? JSON.stringify(value) : String(value as number | boolean | undefined);
+  const text = typeof value === 'number' ? String(value) : (JSON.stringify(value) ?? 'nothing');
   return text.length > 60 ? `${text.slice(0, 60)}…` : text;
 }

@@ -12,10 +12,10 @@ const NEXT_STEPS: Partial<Record<Status, string>> = {
   inactive: 'Signal `redeploy` to bring it back, or `teardown` to remove it for good.',
 };
 
-/** Sets "Current Details" in Temporal's UI. `now` may hold users' text, so it goes in a code block. */
+/** Sets "Current Details" in Temporal's UI. `now` may hold users' text, which must not turn into Markdown. */
 export function show({ status, reason }: SubmissionState, now: string = reason): void {
-  const block = now.replace(/^/gm, '    ');
-  setCurrentDetails([`**${status}**`, block, NEXT_STEPS[status] ?? 'It holds nothing.'].join('\n\n'));
+  const text = now.replace(/[!-/:-@[-`{-~]/g, '\\$&').replace(/\s*\n\s*/g, '  \n');
+  setCurrentDetails([`**${status}**`, text, NEXT_STEPS[status] ?? 'It holds nothing.'].join('\n\n'));
 }
 
 export function indexStatus(status: Status): void {

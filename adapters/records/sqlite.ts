@@ -45,7 +45,7 @@ async function open(file: string): Promise<SqliteDatabase> {
   await whenFree(() => Promise.resolve(database.exec('pragma journal_mode = wal')));
   // Temporal moves on once a write is acknowledged, so one must not vanish in a power cut.
   database.exec('pragma synchronous = full; pragma foreign_keys = on');
-  return database as unknown as SqliteDatabase;
+  return database;
 }
 
 /** SQLite's own wait blocks the event loop, and heartbeats with it, so it is kept short and repeated. */

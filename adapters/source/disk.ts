@@ -3,8 +3,9 @@ import { constants, fstatSync, type BigIntStats } from 'node:fs';
 import { mkdir, open, readdir, readFile, rename, stat, writeFile } from 'node:fs/promises';
 import { basename, dirname, join } from 'node:path';
 import { codeOf, messageOf, Outage, Refusal } from '../../domain/errors.js';
+import type { PinnedSource } from '../../domain/inspection.js';
 import { digestOf, sha256Of, withReader } from './reading.js';
-import type { FileReader, Pin, Source, SourceOptions } from './source.js';
+import type { FileReader, Source, SourceOptions } from './source.js';
 
 /** A file's times are this coarse at worst, so a younger file could change again and keep them. */
 const SETTLING_MS = 2000;
@@ -19,12 +20,12 @@ export class DiskSource implements Source {
     /** The file's name, when the source is a single GGUF file. */
     readonly gguf: string | undefined,
     private readonly options: SourceOptions,
-    private readonly earlier: Pin | undefined,
+    private readonly earlier: PinnedSource | undefined,
   ) {
     this.folder = gguf ? dirname(label) : label;
   }
 
-  static async at(path: string, options: SourceOptions, earlier?: Pin): Promise<DiskSource> {
+  static async at(path: string, options: SourceOptions, earlier?: PinnedSource): Promise<DiskSource> {
     const stats = await stat(path).catch((error: unknown) => {
       if (!isMissing(error)) throw unreadable(path, error);
       throw new Refusal(`${path} does not exist. Give a checkpoint's folder or a .gguf file that the worker can see.`);
@@ -73,7 +74,7 @@ export class DiskSource implements Source {
     return readdir(this.folder).catch(() => undefined);
   }
 
-  async pin(files: string[]): Promise<Pin> {
+  async pin(files: string[]): Promise<PinnedSource> {
     const seen = files.map((file) => this.seen.get(file)!);
     const stamp = seen.every(({ settled }) => settled) ? digestOf([files, seen]) : undefined;
     if (stamp && stamp === this.earlier?.stamp) return this.earlier;

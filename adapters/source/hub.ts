@@ -1,9 +1,10 @@
 import { z } from 'zod';
+import type { PinnedSource } from '../../domain/inspection.js';
 import type { SourceRef } from '../../domain/source.js';
 import { HubClient } from './hub-client.js';
 import { HubFile } from './hub-file.js';
 import { digestOf, sha256Of, withReader } from './reading.js';
-import type { FileReader, Pin, Source, SourceOptions } from './source.js';
+import type { FileReader, Source, SourceOptions } from './source.js';
 
 type HubRef = Extract<SourceRef, { type: 'hub' }>;
 
@@ -28,7 +29,7 @@ export class HubSource implements Source {
     this.client = new HubClient(ref.repo, this.named, options);
   }
 
-  static async at(ref: HubRef, options: SourceOptions, earlier?: Pin): Promise<HubSource> {
+  static async at(ref: HubRef, options: SourceOptions, earlier?: PinnedSource): Promise<HubSource> {
     const source = new HubSource(ref, options);
     try {
       const revision = earlier ? earlier.revision : await source.findCommit();
@@ -49,7 +50,7 @@ export class HubSource implements Source {
     return (await this.ask('tree', listing))?.map(({ path }) => path);
   }
 
-  async pin(files: string[]): Promise<Pin> {
+  async pin(files: string[]): Promise<PinnedSource> {
     if (this.commit) return { ref: this.ref, revision: this.commit };
     const marks: unknown[] = [];
     for (const file of files) {

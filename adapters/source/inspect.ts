@@ -2,14 +2,14 @@ import { Defect } from '../../domain/checkpoint/defect.js';
 import { planConversion, type Plan } from '../../domain/checkpoint/plan.js';
 import { MIXES } from '../../domain/checkpoint/tensor-types.js';
 import { Refusal } from '../../domain/errors.js';
-import type { Inspection, ModelFacts } from '../../domain/inspection.js';
+import type { Inspection, ModelFacts, PinnedSource } from '../../domain/inspection.js';
 import { CONVERTER_VERSION } from '../../domain/manifest.js';
 import type { Quantization } from '../../domain/quantization.js';
 import type { SourceRef } from '../../domain/source.js';
 import { readCheckpoint } from './checkpoint.js';
 import { DiskSource } from './disk.js';
 import { digestOf } from './reading.js';
-import type { Pin, Source, SourceOptions } from './source.js';
+import type { Source, SourceOptions } from './source.js';
 
 /** How the artifact is made: by a plan, or as the copy of a ready GGUF file. */
 export type Recipe = { type: 'convert'; plan: Plan } | { type: 'copy'; file: string; size: number };
@@ -27,7 +27,7 @@ export function inspectSource(ref: SourceRef, quantization: Quantization, option
 
 /** Keeps an inspected source open for `use`. One that was pinned before must still have the same content. */
 export async function withModel<T>(
-  wanted: Pin | { ref: SourceRef },
+  wanted: PinnedSource | { ref: SourceRef },
   quantization: Quantization,
   options: SourceOptions,
   use: (model: OpenModel) => Promise<T>,
@@ -55,7 +55,7 @@ export async function withModel<T>(
 
 // The HTTP client and the GGUF parser are loaded only when needed, so that a job starts sooner.
 
-export async function openSource(ref: SourceRef, options: SourceOptions, earlier?: Pin): Promise<Source> {
+export async function openSource(ref: SourceRef, options: SourceOptions, earlier?: PinnedSource): Promise<Source> {
   if (ref.type === 'disk') return DiskSource.at(ref.path, options, earlier);
   const { HubSource } = await import('./hub.js');
   return HubSource.at(ref, options, earlier);

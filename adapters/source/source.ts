@@ -12,11 +12,6 @@ export interface SourceOptions {
   signal?: AbortSignal;
 }
 
-/** `stamp` stands for the inodes, sizes and times of files on disk. While it holds they need no second hashing. */
-export interface Pin extends PinnedSource {
-  stamp?: string;
-}
-
 /** One open file. Reading forwards is cheap. */
 export interface FileReader {
   /** Undefined where a server does not tell it. */
@@ -35,6 +30,6 @@ export interface Source {
   /** The top folder's files. Undefined where they cannot be listed. */
   list(): Promise<string[] | undefined>;
   /** Identifies the content of these files, which have all been opened before. */
-  pin(files: string[]): Promise<Pin>;
+  pin(files: string[]): Promise<PinnedSource>;
   close(): Promise<void>;
 }

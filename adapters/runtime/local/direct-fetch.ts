@@ -4,5 +4,5 @@ const dispatcher = new Agent({ headersTimeout: 0, bodyTimeout: 0 });
 
 /** Takes no proxy and sets no time limit: a slow model on a laptop may think for longer than `fetch` would wait. */
 export function directFetch(url: string, init: RequestInit): Promise<Response> {
-  return fetch(url, { ...init, dispatcher }) as Promise<Response>;
+  return fetch(url, { ...init, dispatcher });
 }

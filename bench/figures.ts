@@ -1,0 +1,37 @@
+import { percentileOf } from '../domain/latency.js';
+
+export interface Figure {
+  name: string;
+  samples: number[];
+  unit: string;
+  /** The worst sample is held to it. A figure without one is there for comparison. */
+  atMost?: number;
+}
+
+export function median(samples: number[]): number {
+  return percentileOf(samples, 50) ?? NaN;
+}
+
+/** Prints a line, and returns whether the figure meets its target. */
+export function report({ name, samples, unit, atMost }: Figure): boolean {
+  const shown = (value: number): string => `${Number(value.toPrecision(3))} ${unit}`;
+  const worst = Math.max(...samples);
+  const met = atMost === undefined || (samples.length > 0 && worst <= atMost);
+  const spread =
+    samples.length > 1 ? `median ${shown(median(samples))}, worst ${shown(worst)} of ${samples.length}` : shown(worst);
+  const target = atMost === undefined ? '' : `  ${met ? 'meets' : 'MISSES'} ≤ ${shown(atMost)}`;
+  console.log(`  ${name.padEnd(58)} ${spread}${target}`);
+  return met;
+}
+
+export async function secondsOf(work: () => unknown): Promise<number> {
+  const began = performance.now();
+  await work();
+  return (performance.now() - began) / 1000;
+}
+
+export async function repeat<Result>(times: number, measure: () => Promise<Result>): Promise<Result[]> {
+  const results: Result[] = [];
+  while (results.length < times) results.push(await measure());
+  return results;
+}

@@ -1,0 +1,19 @@
+import { availableParallelism, cpus } from 'node:os';
+import { closestTo } from '../domain/validate.js';
+import { report, type Figure } from './figures.js';
+import { pipeline } from './pipeline.js';
+
+const SUITES: Record<string, () => AsyncGenerator<Figure>> = { pipeline };
+
+const names = process.argv.length > 2 ? process.argv.slice(2) : Object.keys(SUITES);
+console.log(`${availableParallelism()} cores of ${cpus()[0]?.model}, ${process.platform}, Node ${process.version}`);
+for (const name of names) {
+  const suite = SUITES[name];
+  if (!suite) {
+    const known = Object.keys(SUITES);
+    console.error(`There is no suite ${name}. Try ${closestTo(name, known) ?? known.join(' or ')}.`);
+    process.exit(2);
+  }
+  console.log(`\n${name}`);
+  for await (const figure of suite()) if (!report(figure)) process.exitCode = 1;
+}

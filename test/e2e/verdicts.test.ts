@@ -1,0 +1,133 @@
+import { afterAll, afterEach, beforeAll, describe, expect, it } from 'vitest';
+import { LocalRuntime } from '../../adapters/runtime/local/index.js';
+import { Rig } from '../support/rig.js';
+import { until } from '../support/until.js';
+
+const rig = new Rig();
+const WORKER_SETTINGS = {
+  outage_timeout: '4s',
+  store_keep: '200ms',
+  reconciler: { interval: '200ms', max_orphans: 2 },
+};
+
+beforeAll(() => rig.open(WORKER_SETTINGS));
+afterAll(() => rig.close());
+afterEach(async () => {
+  rig.engineRules({});
+  for (const { submission_id } of await rig.api.list()) await rig.api.signalAndWait(submission_id, 'teardown');
+  await until('what was only cached has expired', () => rig.stored().length === 0);
+  expect(await rig.leftovers()).toEqual([]);
+});
+
+/** The gate is fixed when the server takes a submission. */
+async function withGate(settings: object) {
+  rig.settings({ ...WORKER_SETTINGS, ...settings });
+  await rig.restart('server');
+}
+
+describe('the Hub', () => {
+  it('is asked again after an outage or a 429, in inspect and in convert', async () => {
+    const model_repo = await rig.newRepo();
+    rig.hub.failNext(429, 1, { 'retry-after': '2' }, 'config');
+    const weights = rig.hub.hold('weights');
+    const id = await rig.submit({ model_repo });
+    await weights.held;
+    expect(await rig.lines(id, /Trying again in 2 s/)).toHaveLength(1);
+
+    rig.hub.failNext(503, 1, {}, 'config');
+    process.kill(rig.jobs()[0]!.pid, 'SIGKILL');
+    await rig.logs(id, /503.*Trying again/);
+    weights.release();
+    await rig.reaches(id, 'deployed');
+  });
+
+  it('is given up on at the deadline, with the cause and the setting', async () => {
+    const model_repo = await rig.newRepo();
+    rig.hub.failNext(502, 1000, {}, ({ repo }) => repo === model_repo);
+    const record = await rig.reaches(await rig.submit({ model_repo }), 'failed');
+    expect(record.status_reason).toMatch(/502.*Gave up after \d tries.*outage_timeout/s);
+  });
+});
+
+describe('the reconciler', () => {
+  const runtime = (home: string) =>
+    new LocalRuntime({
+      home,
+      env: {},
+      commandOf: () => Promise.resolve([process.execPath, '-e', 'setInterval(() => {}, 1e6)']),
+    });
+  async function plant(home: string, name: string, owner = name) {
+    const ref = { name, lease: 'planted' };
+    await runtime(home).ensure(ref, runtime(home).render({ kind: 'job', name, owner, program: 'convert', args: [] }));
+    return { remove: () => runtime(home).remove(ref), state: async () => (await runtime(home).observe(ref)).state };
+  }
+
+  it("removes an orphan, and leaves alone a running workflow's workload and another home's", async () => {
+    const id = await rig.deploy();
+    const spared = [await plant(rig.home, 'beside', id), await plant(`${rig.home} two`, 'elsewhere')];
+    const orphan = await plant(rig.home, 'orphan');
+    await until('the orphan is gone', async () => (await orphan.state()) === 'absent');
+    for (const workload of spared) {
+      expect(await workload.state()).toBe('running');
+      await workload.remove();
+    }
+    expect(rig.engines()).toHaveLength(1);
+  });
+
+  it('removes nothing, and says so, when it finds many orphans at once', async () => {
+    await rig.stop('worker', 'SIGTERM');
+    const orphans = await Promise.all(['a', 'b', 'c'].map((name) => plant(rig.home, name)));
+    await rig.start('worker');
+    await until('it has said so', () => rig.outputOf('worker').includes('Found 3 orphans at once'));
+    expect(await Promise.all(orphans.map(({ state }) => state()))).toEqual(['running', 'running', 'running']);
+    for (const orphan of orphans) await orphan.remove();
+  });
+});
+
+describe('deploy', () => {
+  it("fails with the engine's own last lines when it cannot start", async () => {
+    rig.engineRules({ missingModel: true });
+    const id = await rig.submit();
+    const record = await rig.reaches(id, 'failed');
+    expect(record.status_reason).toMatch(/^The engine exited with code 1\. Its last lines:\n.*model\.gguf\.missing/s);
+    expect(record.stages.at(-1)).toMatchObject({ name: 'deploy', outcome: 'failed' });
+  });
+
+  it('fails at its deadline when the engine never becomes ready', async () => {
+    await withGate({ deploy: { timeout: '500ms' } });
+    rig.engineRules({ holdStart: true });
+    expect((await rig.reaches(await rig.submit(), 'failed')).status_reason).toMatch(
+      /not ready within 0.5 s \(deploy\.timeout\)/,
+    );
+  });
+});
+
+describe('the latency check', () => {
+  it('fails a slow model after three rounds, naming the figure, the limit and its setting', async () => {
+    await withGate({ latency_check: { limit: '0.01ms' } });
+    const record = await rig.reaches(await rig.submit(), 'failed');
+    const { passed, rounds } = record.latency_check!;
+    expect([passed, rounds.length]).toEqual([false, 3]);
+    const figure = Number(rounds[2]!.percentiles['70']!.toPrecision(3));
+    expect(record.status_reason).toBe(
+      `Latency check failed: p70 latency was ${figure} s in round 3 of 3, over the limit of 0.00001 s (latency_check.limit)`,
+    );
+    expect(rig.engines()).toEqual([]);
+  });
+
+  it('counts a request that is never answered as failed, and never as a sample', async () => {
+    await withGate({ latency_check: { requests: 1, rounds: 1, request_timeout: '300ms' } });
+    rig.engineRules({ holdRequest: 1 });
+    const record = await rig.reaches(await rig.submit(), 'failed');
+    expect(record.status_reason).toMatch(/1 of 1 requests failed.*latency_check\.request_timeout/);
+    expect(record.latency_check!.rounds).toMatchObject([{ latencies: [], mean: null, percentiles: { '70': null } }]);
+  });
+
+  it("uses the operator's token lengths, whatever the submission asks for", async () => {
+    await withGate({ latency_check: { input_tokens: 400, output_tokens: 20 } });
+    const id = await rig.deploy({
+      generation_params: { max_input_tokens: 40, max_output_tokens: 2, stopping_words: ['e'] },
+    });
+    expect(await rig.lines(id, /400 tokens in \(0 cached\), 20 out/)).toHaveLength(5);
+  });
+});

@@ -1,0 +1,47 @@
+// Stands between Slipway and a real llama-server, so that a test can hold, slow or break it at an exact point.
+// Usage: engine-gate.js CONTROL_FOLDER LLAMA_SERVER ARGS…   The rules are in CONTROL_FOLDER/rules.json.
+import { Buffer } from 'node:buffer';
+import { spawn } from 'node:child_process';
+import { once } from 'node:events';
+import { appendFileSync, readFileSync } from 'node:fs';
+import { createServer, request } from 'node:http';
+import { join } from 'node:path';
+import { buffer } from 'node:stream/consumers';
+import { setTimeout as sleep } from 'node:timers/promises';
+
+const [control, program, ...args] = process.argv.slice(2);
+const id = args[args.indexOf('--alias') + 1];
+const rules = () => JSON.parse(readFileSync(join(control, 'rules.json'), 'utf8'));
+const note = (entry) => appendFileSync(join(control, `${id}.jsonl`), `${JSON.stringify(entry)}\n`);
+
+note({ type: 'start' });
+while (rules().holdStart) await sleep(10);
+if (rules().missingModel) args[args.indexOf('--model') + 1] += '.missing';
+
+const spare = createServer().listen(0, '127.0.0.1');
+await once(spare, 'listening');
+const enginePort = spare.address().port;
+await once(spare.close(), 'close');
+const [port] = args.splice(args.indexOf('--port') + 1, 1, String(enginePort));
+spawn(program, args, { stdio: 'inherit' }).on('exit', (code, signal) =>
+  signal ? process.kill(process.pid, signal) : process.exit(code),
+);
+
+let replies = 0;
+createServer(async (incoming, response) => {
+  const body = await buffer(incoming).catch(() => Buffer.alloc(0));
+  const asked = incoming.url === '/completion' && body.length > 0 ? JSON.parse(body.toString()) : undefined;
+  // A readiness probe asks for one token.
+  if (asked?.n_predict > 1) {
+    const number = ++replies;
+    note({ type: 'request', number, body: asked });
+    while (rules().holdRequest === number) await sleep(10);
+    if (rules().failRequests?.includes(number)) return void response.writeHead(500).end('the gate failed it');
+  }
+  const { method, url: path, headers } = incoming;
+  request({ host: '127.0.0.1', port: enginePort, method, path, headers, agent: false }, (answer) =>
+    answer.pipe(response.writeHead(answer.statusCode, answer.headers)),
+  )
+    .on('error', () => response.destroy())
+    .end(body);
+}).listen(Number(port), '127.0.0.1');

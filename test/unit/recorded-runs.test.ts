@@ -1,0 +1,35 @@
+import { createHash } from 'node:crypto';
+import { describe, expect, it } from 'vitest';
+import { serviceName, submissionId } from '../../domain/ids.js';
+import { judgeRound, summarizeRound } from '../../domain/latency.js';
+// Figures from five public run logs of Chai Research's Chaiverse, whose pipeline Slipway re-creates.
+import runs from '../fixtures/recorded-runs.json' with { type: 'json' };
+
+const gate = { percentile: 70, limit: 3.5, rounds: 3 };
+
+it('has five runs with eight rounds', () => {
+  expect(runs.map(({ rounds }) => rounds.length)).toEqual([1, 3, 1, 2, 1]);
+});
+
+describe.each(runs)('$model_repo', (run) => {
+  it('gets its recorded id and service name', () => {
+    const id = submissionId(run.model_repo, run.version, createHash('sha256').update(run.model_repo).digest('hex'));
+    expect([id, serviceName(id)]).toEqual([run.submission_id, run.service_name]);
+  });
+
+  it('gets its recorded percentiles', () => {
+    for (const { latencies, percentiles, mean } of run.rounds) {
+      const round = summarizeRound(latencies, [], gate.percentile);
+      expect(round.mean).toBeCloseTo(mean, 12);
+      expect(Object.keys(round.percentiles)).toEqual(Object.keys(percentiles));
+      for (const [rank, value] of Object.entries(percentiles)) expect(round.percentiles[rank]).toBeCloseTo(value, 12);
+    }
+  });
+
+  it('gets its recorded verdict, in its last round and no sooner', () => {
+    const verdicts = run.rounds.map(
+      ({ latencies }, n) => judgeRound(summarizeRound(latencies, [], 70), n + 1, gate).passed,
+    );
+    expect(verdicts).toEqual([...run.rounds.slice(1).map(() => null), run.passed]);
+  });
+});
