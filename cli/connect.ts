@@ -4,6 +4,7 @@ import { SlipwayClient, UnreachableError } from '../client/api.js';
 import { Refusal } from '../domain/errors.js';
 import { localConnection } from '../stack/connection.js';
 import type { Context } from './context.js';
+import { nodeTransport } from './transport.js';
 
 const RESTART_SECONDS = 10;
 
@@ -13,7 +14,7 @@ interface Connection {
 }
 
 export function clientFor({ url, api_key }: Connection): SlipwayClient {
-  return new SlipwayClient({ url, apiKey: api_key });
+  return new SlipwayClient({ url, apiKey: api_key, transport: nodeTransport });
 }
 
 /** The server that SLIPWAY_URL names, or else the local stack's. */

@@ -29,8 +29,7 @@ export async function chooseExample(context: Context, earlier: SubmissionRecord[
     ? 'The Hugging Face Hub is out of reach.'
     : `The Hugging Face Hub gave neither ${HUB_EXAMPLES.join(' nor ')}.`;
   terminal.warn(`${why}\nThe same pipeline will run on a tiny generated checkpoint with random weights.`);
-  const home = absolutePath(host.env.SLIPWAY_HOME || '~/.slipway', host.cwd);
-  const folder = join(home, 'examples', 'tiny-random-weights');
+  const folder = join(homeOf(host.env), 'examples', 'tiny-random-weights');
   if (!earlier.some((record) => record.source === folder)) {
     const { writeTinyCheckpoint } = await import('../jobs/tiny-checkpoint/index.js');
     await writeTinyCheckpoint(folder);

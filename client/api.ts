@@ -30,11 +30,19 @@ export class UnreachableError extends Error {
   override readonly name = 'UnreachableError';
 }
 
+/** The part of `fetch` that the client uses. */
+export type Transport = (
+  url: string,
+  request: { method: string; headers: Record<string, string>; body?: string; signal: AbortSignal },
+) => Promise<Pick<Response, 'ok' | 'status' | 'text'>>;
+
 export interface ClientOptions {
   url: string;
   apiKey: string;
   /** How long `submit`, `resubmit` and `follow` keep trying a server that has gone, as during a restart. Default 60. */
   reconnectSeconds?: number;
+  /** Default: `fetch`. */
+  transport?: Transport;
 }
 
 export interface ListFilter {
@@ -182,12 +190,12 @@ export class SlipwayClient {
 
   private async call<Result>(method: string, path: string, call: Call = {}): Promise<Result> {
     const { body, signal, timeoutSeconds = 30 } = call;
-    const { url, apiKey } = this.options;
+    const { url, apiKey, transport = fetch } = this.options;
     const limits = [signal, timeoutSeconds ? AbortSignal.timeout(timeoutSeconds * 1000) : undefined];
-    let response: Response;
+    let response: Awaited<ReturnType<Transport>>;
     let text: string;
     try {
-      response = await fetch(url.replace(/\/+$/, '') + path, {
+      response = await transport(url.replace(/\/+$/, '') + path, {
         method,
         headers: {
           authorization: `Bearer ${apiKey}`,

@@ -1,4 +1,4 @@
-import { LineCounter, parseDocument } from 'yaml';
+import { LineCounter, parseDocument, visit } from 'yaml';
 import { InvalidInput, messageOf } from './errors.js';
 
 const MAX_DOCUMENT_BYTES = 1024 * 1024;
@@ -21,6 +21,12 @@ export function parseDocumentBytes(bytes: Uint8Array, subject: string): unknown 
   if (document.errors.length > 0) {
     throw refuse(...document.errors.map(({ pos, message }) => `line ${lineCounter.linePos(pos[0]).line}: ${message}`));
   }
+  // A label of 0412 or 1.10 must stay as typed. Fields that want a number take it as text too.
+  visit(document, {
+    Scalar(_, node) {
+      if (typeof node.value === 'number' && node.source !== String(node.value)) node.value = node.source;
+    },
+  });
   try {
     return (document.toJS() as unknown) ?? {};
   } catch (error) {

@@ -1,6 +1,6 @@
 import { existsSync, rmSync } from 'node:fs';
 import { homeOf } from '../adapters/settings/home.js';
-import { withLock } from '../adapters/tools/lock.js';
+import { withLock } from '../adapters/system/lock.js';
 import { stopKeeper, withoutSupervisor } from './keeper.js';
 import { stop } from './processes.js';
 import { isAnyRunning, statePath } from './state.js';

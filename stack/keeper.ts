@@ -1,7 +1,7 @@
 import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { signalIfPresent } from '../adapters/system/processes.js';
-import { tryLock } from '../adapters/tools/lock.js';
+import { tryLock } from '../adapters/system/lock.js';
 import { launch, stop } from './processes.js';
 import { runningProcess, statePath } from './state.js';
 

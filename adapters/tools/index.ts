@@ -2,7 +2,7 @@ import { join } from 'node:path';
 import { codeOf, messageOf, Refusal } from '../../domain/errors.js';
 import { cacheOf } from './cache.js';
 import { locate, type Location } from './locate.js';
-import { withLock } from './lock.js';
+import { withLock } from '../system/lock.js';
 import type { ToolName } from './packages.js';
 import { acceleratorOf, type Accelerator } from './probe.js';
 

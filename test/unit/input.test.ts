@@ -62,6 +62,13 @@ describe('a document', () => {
   const read = (text: string | Buffer) => () => parseDocumentBytes(Buffer.from(text), 'the file');
 
   it('has its syntax errors named by line', () => expect(read('a: 1\nb: 2\na: 3\n')).toThrow(/line 3: .*unique/));
+  it('keeps a label that looks like a number as it was typed', () => {
+    const text = 'model_repo: a/b\nlabels: {a: 0412, b: 1.10, c: 1234e56, d: 7}\ngeneration_params: {top_p: 0.50}';
+    expect(validate(submissionRequest, read(text)(), 'the file')).toMatchObject({
+      labels: { a: '0412', b: '1.10', c: '1234e56', d: '7' },
+      generation_params: { top_p: 0.5 },
+    });
+  });
   it('must be text', () => expect(read(Buffer.from('name: caf\xe9\n', 'latin1'))).toThrow(/Save it as UTF-8/));
   it('cannot blow up through aliases', () => {
     const levels = Array.from({ length: 12 }, (_, n) => `k${n + 1}: &k${n + 1} [${Array(9).fill(`*k${n}`).join()}]`);

@@ -2,7 +2,7 @@ import { randomUUID } from 'node:crypto';
 import { mkdirSync, readdirSync, rmSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
-import { isAlive, startTimeOf } from '../system/processes.js';
+import { isAlive, startTimeOf } from './processes.js';
 
 /**
  * Takes the lock that `folder` stands for, and returns what releases it; undefined if it is taken. Each contender

@@ -1,0 +1,13 @@
+import type { IncomingMessage } from 'node:http';
+import { text } from 'node:stream/consumers';
+import type { Transport } from '../client/api.js';
+
+/** Node's `fetch` takes longer to load than all the rest of `slipway status` takes to run. */
+export const nodeTransport: Transport = async (url, { body, ...options }) => {
+  const { request } = await (new URL(url).protocol === 'https:' ? import('node:https') : import('node:http'));
+  const response = await new Promise<IncomingMessage>((resolve, reject) => {
+    request(url, options, resolve).on('error', reject).end(body);
+  });
+  const status = response.statusCode ?? 0;
+  return { status, ok: status >= 200 && status < 300, text: () => text(response) };
+};
