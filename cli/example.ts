@@ -1,7 +1,7 @@
 import { join } from 'node:path';
 import type { SubmissionInput, SubmissionRecord } from '../client/api.js';
+import { homeOf } from '../stack/connection.js';
 import type { Context } from './context.js';
-import { absolutePath } from './model-path.js';
 
 const HUB_EXAMPLES = ['HuggingFaceTB/SmolLM2-135M-Instruct', 'distilbert/distilgpt2'] as const;
 

@@ -57,7 +57,8 @@ function describe(issue: Issue): string {
   const got = `got ${shown(issue.input)}`;
   switch (issue.code) {
     case 'invalid_type':
-      if (issue.expected === 'string' && typeof issue.input === 'number') return `must be text: put ${issue.input} in quotes`;
+      if (issue.expected === 'string' && typeof issue.input === 'number')
+        return `must be text: put ${issue.input} in quotes`;
       return issue.input === undefined
         ? 'is required'
         : `must be ${TYPE_NAMES[issue.expected] ?? issue.expected}, ${got}`;
