@@ -30,8 +30,8 @@ export async function secondsOf(work: () => unknown): Promise<number> {
   return (performance.now() - began) / 1000;
 }
 
-export async function repeat<Result>(times: number, measure: () => Promise<Result>): Promise<Result[]> {
+export async function repeat<Result>(times: number, measure: (run: number) => Promise<Result>): Promise<Result[]> {
   const results: Result[] = [];
-  while (results.length < times) results.push(await measure());
+  while (results.length < times) results.push(await measure(results.length));
   return results;
 }

@@ -1,5 +1,6 @@
 import { execFile, execFileSync } from 'node:child_process';
 import { readFileSync } from 'node:fs';
+import { setTimeout as sleep } from 'node:timers/promises';
 import { promisify } from 'node:util';
 import { startTimeOf } from '../adapters/system/processes.js';
 import type { SubmissionRecord } from '../client/api.js';
@@ -22,7 +23,7 @@ export async function* pipeline(): AsyncGenerator<Figure> {
     yield { name: 'readiness noticed', samples: await repeat(RUNS, () => readiness(stack)), unit: 's', atMost: 0.25 };
 
     for (const stage of STAGES) {
-      const samples = await repeat(3, () => cancel(stack, stage));
+      const samples = await repeat(RUNS, (run) => cancel(stack, stage, 250 + 150 * run));
       yield { name: `cancel to nothing left, stuck in ${stage}`, samples, unit: 's', atMost: 3 };
     }
 
@@ -81,8 +82,11 @@ async function readiness(stack: BenchStack): Promise<number> {
   return Date.parse(stage?.started_at ?? '') / 1000 + (stage?.seconds ?? NaN) - healthyAt;
 }
 
-/** The worst case: the Hub does not answer, or the engine is frozen and so ignores SIGTERM. */
-async function cancel(stack: BenchStack, stage: (typeof STAGES)[number]): Promise<number> {
+/**
+ * The worst case: the Hub does not answer, or the engine is frozen and so ignores SIGTERM.
+ * A cancel travels with a heartbeat, so the runs send theirs at different moments between two.
+ */
+async function cancel(stack: BenchStack, stage: (typeof STAGES)[number], afterMs: number): Promise<number> {
   const model_repo = await stack.newRepo();
   const gate =
     stage === 'inspect' || stage === 'convert' ? stack.hub.hold(stage === 'inspect' ? 'config' : 'weights') : undefined;
@@ -90,6 +94,7 @@ async function cancel(stack: BenchStack, stage: (typeof STAGES)[number]): Promis
   await gate?.held;
   if (stage === 'latency_check') await stack.untilLogged(submission_id, /0 of 5 requests/);
   if (!gate) process.kill((await stack.engineOf(submission_id)).program.pid, 'SIGSTOP');
+  await sleep(afterMs);
 
   const seconds = await secondsOf(() => stack.api.signalAndWait(submission_id, 'cancel'));
   gate?.release();
