@@ -33,6 +33,7 @@ const STALL_MS = 1500;
 export class Attempt {
   private readonly context = Context.current();
   readonly signal: AbortSignal = this.context.cancellationSignal;
+  readonly runId = this.context.info.workflowExecution?.runId;
   readonly ledger: Ledger = ledger.catch(() => ledger.parse({})).parse(this.context.info.heartbeatDetails);
   private readonly timer = setInterval(() => this.beat(), BEAT_MS);
   private lastBeat = Date.now();

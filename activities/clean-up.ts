@@ -21,7 +21,7 @@ export async function cleanUp(services: Services, at: CleanUp, attempt: Attempt)
   const log = (key: string, message: string): Promise<void> =>
     records.events.append(at.submission_id, [info('clean-up', `${at.phase}:${key}`, message)]);
 
-  for (const hold of fenced.holds.filter(({ kind }) => kind !== 'artifact')) {
+  for (const hold of fenced.holds.filter(isWorkload)) {
     await removeHeld(services, hold);
     await log(hold.name, `The ${hold.kind} ${hold.name} is gone`);
   }
@@ -38,6 +38,10 @@ export async function cleanUp(services: Services, at: CleanUp, attempt: Attempt)
   }
 }
 
+export function isWorkload({ kind }: Hold): boolean {
+  return kind === 'job' || kind === 'service';
+}
+
 /** The hold goes last, so the duty outlives a crash. */
 export async function removeHeld({ runtime, records }: Services, hold: Hold): Promise<void> {
   await runtime.remove(hold);
@@ -49,10 +53,10 @@ export async function deleteArtifact(services: Services, artifact: string, attem
   const { records, store, temporal } = services;
   const thing = { kind: 'artifact', name: artifact } as const;
 
-  // Its conversion sees that it has no holder, and stops. A second deleter may finish first and let a new one begin.
-  while (!(await attempt.within(2, (signal) => temporal.conversionEnded(artifact, signal)))) {
-    if (!(await records.holds.isMarked(thing))) return;
-  }
+  // A second deleter may finish first and let a new conversion begin, so the mark is read again before each step.
+  const runId = await temporal.runningRunOf(conversionName(artifact));
+  if (!(await records.holds.isMarked(thing))) return;
+  if (runId) await temporal.stopConversion(artifact, runId, attempt.signal);
   const jobs = await records.holds.find({ kind: 'job', name: conversionName(artifact) });
   if (!(await records.holds.isMarked(thing))) return;
   for (const job of jobs) await removeHeld(services, job);

@@ -48,9 +48,10 @@ async function followJob(services: Services, job: ConvertJob, attempt: Attempt):
   const ref = { name, lease };
 
   // A conversion that was terminated in Temporal leaves its job running, and two must not write one artifact.
-  for (const hold of await records.holds.find({ kind: 'job', name })) {
-    if (hold.lease !== lease) await removeHeld(services, hold);
-  }
+  const rivals = (await records.holds.find({ kind: 'job', name })).filter((hold) => hold.lease !== lease);
+  // This attempt may itself belong to the terminated one.
+  if (rivals.length > 0 && (await services.temporal.runningRunOf(name)) !== attempt.runId) return 'abandoned';
+  for (const hold of rivals) await removeHeld(services, hold);
   await records.holds.take({ kind: 'job', holder: name, ...ref });
   const { ggml_library } = await services.tools();
   const spec: ConvertSpec = { artifact, source, quantization, store: settings.store, ggml_library };

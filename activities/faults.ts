@@ -34,8 +34,8 @@ export function activity<Input, Result>(
         throw ApplicationFailure.nonRetryable(error.message, error.name);
       }
       const { failure, warning } = retryOrGiveUp(error, attempt, policy.patience);
-      const { workflowExecution, activityId, attempt: number } = Context.current().info;
-      const key = `fault:${workflowExecution?.runId}:${activityId}:${number}`;
+      const { activityId, attempt: number } = Context.current().info;
+      const key = `fault:${attempt.runId}:${activityId}:${number}`;
       // The database may be the very thing that is down.
       if (warning) await policy.report?.(services, input, { key, message: warning }).catch(() => undefined);
       throw failure;

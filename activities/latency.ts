@@ -1,4 +1,6 @@
+import { randomUUID } from 'node:crypto';
 import { EngineError } from '../adapters/engine/engine.js';
+import { Outage } from '../domain/errors.js';
 import type { NewEvent } from '../domain/events.js';
 import { checkLengths, judgeRound, summarizeRound, type LatencyVerdict } from '../domain/latency.js';
 import type { LatencyRound } from '../domain/record.js';
@@ -24,6 +26,7 @@ interface Measured {
 const SOURCE = 'latency_check';
 /** A dying engine drops its connections a moment before it is seen to be gone. */
 const DEATH_NOTICE_MS = 2000;
+const STALL_LIMIT = 10;
 
 /** Measures one round and saves it. A retry finds a saved round, and does not measure it again. */
 export async function latencyRound(services: Services, at: Round, attempt: Attempt): Promise<LatencyVerdict> {
@@ -40,7 +43,8 @@ export async function latencyRound(services: Services, at: Round, attempt: Attem
     const measured = await measure(services, submission, at, incarnation, attempt);
     if ('void' in measured) {
       const message = `Round ${at.round} is void, because ${measured.void}. Measuring it again.`;
-      await phases.log(at, warning(SOURCE, `void:${at.round}:${incarnation}:${measured.void}`, message));
+      await phases.log(at, warning(SOURCE, `void:${randomUUID()}`, message));
+      if (attempt.stalls() > STALL_LIMIT) throw new Outage('The worker stalls too often to time the model');
       continue;
     }
     const { passed, reason } = judgeRound(measured.summary, at.round, gate);

@@ -2,19 +2,21 @@ import { log } from '@temporalio/activity';
 import type { WorkflowState } from '../client/temporal.js';
 import { rootMessageOf } from '../domain/errors.js';
 import { isOpen } from '../domain/status.js';
-import { initialState, neverStarted, type Submission } from '../domain/stored-submission.js';
+import { neverStarted, type Submission } from '../domain/stored-submission.js';
 import type { Attempt } from './attempt.js';
-import { cleanUp, deleteArtifact, removeHeld } from './clean-up.js';
+import { cleanUp, deleteArtifact, isWorkload, removeHeld } from './clean-up.js';
 import type { Services } from './services.js';
 
 interface Action {
   what: string;
-  /** It rests on something being absent, which a wrong database or namespace would explain too. */
-  orphan?: boolean;
+  /** It deletes because something is absent, which a wrong database or namespace would explain too. */
+  doubt?: 'orphan' | 'unheld';
   run: () => Promise<unknown>;
 }
 
 const NOTES_KEPT = 100;
+/** Whoever marks an artifact deletes it. The reconciler steps in only for one that has stayed marked. */
+const STALE_MARK_MS = 30_000;
 
 /** Makes a pass every `reconciler.interval`, for `seconds`. Returns what it did, and what it would not. */
 export async function reconcile(
@@ -23,67 +25,69 @@ export async function reconcile(
   attempt: Attempt,
 ): Promise<{ notes: string[] }> {
   const notes = new Set<string>();
-  while (attempt.seconds() < seconds) {
-    for (const note of await reconcileOnce(services, attempt)) {
-      if (!notes.has(note)) log.warn(note);
-      if (notes.size < NOTES_KEPT) notes.add(note);
+  const note = (text: string): void => {
+    if (!notes.has(text)) log.warn(text);
+    if (notes.size < NOTES_KEPT) notes.add(text);
+  };
+  // Actions run beside the passes, so that a slow clean-up holds up no repair.
+  const underWay = new Map<string, Promise<unknown>>();
+
+  while (attempt.seconds() < seconds || underWay.size > 0) {
+    for (const { what, run } of await safeActions(services, attempt, note)) {
+      if (underWay.has(what)) continue;
+      const running = run().then(
+        () => note(`Done: ${what}`),
+        (error: unknown) => note(`Failed to ${what}: ${rootMessageOf(error)}`),
+      );
+      underWay.set(
+        what,
+        running.finally(() => underWay.delete(what)),
+      );
     }
     await attempt.sleep(Math.min(services.settings.reconciler.interval, seconds) * 1000);
   }
   return { notes: [...notes] };
 }
 
-export async function reconcileOnce(services: Services, attempt: Attempt): Promise<string[]> {
+async function safeActions(services: Services, attempt: Attempt, note: (text: string) => void): Promise<Action[]> {
   let actions: Action[];
   try {
     actions = await compare(services, attempt);
   } catch (error) {
-    return [`Did nothing, because the records, Temporal or the runtime cannot be read: ${rootMessageOf(error)}`];
+    note(`Did nothing, because the records, Temporal or the runtime cannot be read: ${rootMessageOf(error)}`);
+    return [];
   }
-
-  const notes: string[] = [];
   const { max_orphans } = services.settings.reconciler;
-  const orphans = actions.filter(({ orphan }) => orphan).length;
-  if (orphans > max_orphans) {
-    actions = actions.filter(({ orphan }) => !orphan);
-    notes.push(
-      `Found ${orphans} orphans at once, and left them all. Check that the database and the Temporal namespace are ` +
-        `the right ones. If they are, raise reconciler.max_orphans (${max_orphans}).`,
-    );
-  }
-  for (const { what, run } of actions) {
-    attempt.signal.throwIfAborted();
-    try {
-      await run();
-      notes.push(`Done: ${what}`);
-    } catch (error) {
-      notes.push(`Failed to ${what}: ${rootMessageOf(error)}`);
-    }
-  }
-  return notes;
+  const orphans = actions.filter(({ doubt }) => doubt === 'orphan').length;
+  if (orphans <= max_orphans) return actions;
+  note(
+    `Found ${orphans} orphans at once, and left them all. Check that the database and the Temporal namespace are ` +
+      `the right ones. If they are, raise reconciler.max_orphans (${max_orphans}).`,
+  );
+  return actions.filter(({ doubt }) => !doubt);
 }
 
-/** Decides everything before anything is deleted, so that a pass that cannot see does nothing. */
+/** Only reads, so that a pass that cannot see does nothing. */
 async function compare(services: Services, attempt: Attempt): Promise<Action[]> {
   const { records, runtime, temporal, settings } = services;
   // In this order: a hold is taken before its workload is made, and by a workflow that is running.
   const workloads = await runtime.list();
-  const holds = (await records.holds.find()).filter(({ kind }) => kind !== 'artifact');
+  const holds = (await records.holds.find()).filter(isWorkload);
   const open = await records.submissions.open();
   const running = await temporal.runningIds();
   const stateOf = (id: string): Promise<WorkflowState> | 'running' =>
     running.has(id) ? 'running' : temporal.stateOf(id);
   const actions: Action[] = [];
 
-  for (const { id, status } of open) {
+  for (const { id, status, service_name } of open) {
     const state = await stateOf(id);
     if (state !== 'running') {
       // Read again: the workflow may have written its last status and closed since the list was made.
       const submission = await records.submissions.get(id);
       if (submission && isOpen(submission.status)) actions.push(withoutWorkflow(services, submission, state, attempt));
     } else if (status === 'deployed') {
-      const service = holds.find(({ kind, holder }) => kind === 'service' && holder === id);
-      if (service && (await runtime.observe(service)).state !== 'running') {
+      const service = holds.find(({ kind, name }) => kind === 'service' && name === service_name);
+      if (!service || (await runtime.observe(service)).state !== 'running') {
         actions.push({ what: `ask for a repair of ${id}`, run: () => temporal.signal(id, 'repair') });
       }
     }
@@ -94,7 +98,7 @@ async function compare(services: Services, attempt: Attempt): Promise<Action[]> 
     if (state === 'running') continue;
     actions.push({
       what: `remove the job ${hold.name}`,
-      orphan: state === 'missing',
+      doubt: state === 'missing' ? 'orphan' : undefined,
       run: () => removeHeld(services, hold),
     });
   }
@@ -102,12 +106,15 @@ async function compare(services: Services, attempt: Attempt): Promise<Action[]> 
   const held = new Set(holds.map(({ name, lease }) => `${name} ${lease}`));
   for (const workload of workloads.filter(({ name, lease }) => !held.has(`${name} ${lease}`))) {
     if ((await stateOf(workload.owner)) === 'running') continue;
-    actions.push({ what: `remove the orphan ${workload.name}`, orphan: true, run: () => runtime.remove(workload) });
+    actions.push({ what: `remove the orphan ${workload.name}`, doubt: 'orphan', run: () => runtime.remove(workload) });
   }
 
   const keptSince = new Date(Math.max(0, Date.now() - settings.store_keep * 1000));
-  for (const artifact of await records.holds.markUnheldSince('artifact', keptSince)) {
-    actions.push({ what: `delete the artifact ${artifact}`, run: () => deleteArtifact(services, artifact, attempt) });
+  for (const name of await records.holds.dueForDeletion('artifact', keptSince, new Date(Date.now() - STALE_MARK_MS))) {
+    const run = async (): Promise<void> => {
+      if (await records.holds.mark({ kind: 'artifact', name })) await deleteArtifact(services, name, attempt);
+    };
+    actions.push({ what: `delete the artifact ${name}`, doubt: 'unheld', run });
   }
   return actions;
 }
@@ -115,13 +122,13 @@ async function compare(services: Services, attempt: Attempt): Promise<Action[]> 
 function withoutWorkflow(services: Services, submission: Submission, state: WorkflowState, attempt: Attempt): Action {
   const { id, phase } = submission;
   if (state === 'missing' && neverStarted(submission)) {
-    return { what: `start ${id}`, run: () => services.temporal.startSubmission(initialState(submission)) };
+    return { what: `start ${id}`, run: () => services.temporal.startSubmission(submission) };
   }
   const how = state === 'missing' ? 'is not in Temporal any more' : `was ${state} in Temporal`;
   const at = { submission_id: id, phase, to: 'failed' } as const;
   return {
     what: `clean up after ${id}, whose workflow ${how}`,
-    orphan: state === 'missing',
+    doubt: state === 'missing' ? 'orphan' : undefined,
     run: async () => {
       await cleanUp(services, { ...at, stage_outcome: 'failed' }, attempt);
       await services.records.phases.transition({ ...at, reason: `Its workflow ${how}`, actor: 'reconciler' });

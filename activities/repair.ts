@@ -1,7 +1,7 @@
 import type { Attempt } from './attempt.js';
 import { info } from './lines.js';
 import { withLastLines } from './restarts.js';
-import { bringUp, type ServicePhase } from './service.js';
+import { bringUp, isLoaded, type ServicePhase } from './service.js';
 import type { Services } from './services.js';
 
 export interface Repair extends ServicePhase {
@@ -15,7 +15,8 @@ export async function repair(services: Services, at: Repair, attempt: Attempt): 
   const submission = await records.phases.current(at);
   const ref = { name: submission.service_name, lease: at.lease };
   const seen = await runtime.observe(ref);
-  if (seen.state === 'running' && submission.health === 'healthy') return { died: false };
+  const endpoint = submission.health === 'healthy' && (await runtime.endpoint(ref));
+  if (endpoint && (await isLoaded(services, endpoint, attempt))) return { died: false };
 
   if (seen.state === 'exited' && at.give_up) {
     throw await withLastLines(runtime, ref, `The engine keeps dying, and last ${seen.how}. Redeploy it to try again.`);
@@ -23,5 +24,5 @@ export async function repair(services: Services, at: Repair, attempt: Attempt): 
   await records.phases.save(at, { health: 'unhealthy' }, []);
   const incarnation = await bringUp(services, submission, at, attempt);
   await records.phases.save(at, { health: 'healthy' }, [info('engine', `back:${incarnation}`, 'The engine is back')]);
-  return { died: seen.state === 'exited' };
+  return { died: attempt.ledger.buried !== '' };
 }

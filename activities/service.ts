@@ -1,4 +1,5 @@
 import { EngineError } from '../adapters/engine/engine.js';
+import type { Endpoint } from '../adapters/runtime/runtime.js';
 import type { Phase } from '../domain/run.js';
 import { saved, type Submission } from '../domain/stored-submission.js';
 import type { WorkloadRef } from '../domain/workload.js';
@@ -64,18 +65,22 @@ export async function bringUp(
   }
 }
 
+export async function isLoaded({ engine }: Services, endpoint: Endpoint, attempt: Attempt): Promise<boolean> {
+  return (await attempt.within(HEALTH_TIMEOUT_SECONDS, (signal) => engine.isLoaded(endpoint, signal))) ?? false;
+}
+
 async function answers(
-  { runtime, engine }: Services,
+  services: Services,
   submission: Submission,
   ref: WorkloadRef,
   attempt: Attempt,
 ): Promise<boolean> {
+  const { runtime, engine } = services;
   const endpoint = await runtime.endpoint(ref);
   if (!endpoint) return false;
   const { generation_params } = saved(submission, 'inspected');
   const params = { ...generation_params, max_output_tokens: 1 };
-  const answered = await attempt.within(HEALTH_TIMEOUT_SECONDS, (signal) => engine.isLoaded(endpoint, signal));
-  if (!answered) return false;
+  if (!(await isLoaded(services, endpoint, attempt))) return false;
 
   const patience = Math.min(submission.gate.deploy_timeout, 60);
   const completion = await attempt.within(patience, async (signal) => {

@@ -1,11 +1,12 @@
 import type { Transition } from '../adapters/records/phases.js';
 import type { SubmissionEvent } from '../domain/events.js';
+import type { Standing } from '../domain/run.js';
 import type { Services } from './services.js';
 
 type SignalEvent = Extract<SubmissionEvent, { type: 'signal' }>;
 export type SignalAnswer = Omit<SignalEvent, 'type' | 'cursor' | 'time' | 'source'> & { key: string };
 
-export function transition({ records }: Services, change: Transition): Promise<void> {
+export function transition({ records }: Services, change: Transition): Promise<Standing> {
   return records.phases.transition(change);
 }
 

@@ -6,10 +6,12 @@ import {
   WorkflowFailedError,
   WorkflowNotFoundError,
   type ConnectionOptions,
+  type WorkflowExecutionDescription,
 } from '@temporalio/client';
 import { defineSearchAttributeKey } from '@temporalio/common';
 import type { ConversionInput, ConversionResult, SubmissionState } from '../domain/run.js';
 import type { Signal, SignalPayload } from '../domain/signals.js';
+import { initialState, type Submission } from '../domain/stored-submission.js';
 import {
   conversionName,
   RECONCILER_SCHEDULE,
@@ -43,8 +45,12 @@ export class Temporal {
     this.client = new Client({ connection: this.connection, namespace: target.namespace });
   }
 
-  /** Safe to repeat, also after the run has closed. */
-  async startSubmission(state: SubmissionState): Promise<void> {
+  /**
+   * Safe to repeat, also after the run has closed. Returns false if the id belongs to another record's run, as when
+   * the database has been replaced.
+   */
+  async startSubmission(submission: Submission): Promise<boolean> {
+    const state = initialState(submission);
     const keyword = (name: string, value: string) => ({ key: defineSearchAttributeKey(name, 'KEYWORD'), value });
     try {
       await this.bounded(() =>
@@ -52,8 +58,8 @@ export class Temporal {
           args: [state],
           workflowId: state.submission_id,
           taskQueue: TASK_QUEUE,
-          workflowIdConflictPolicy: 'USE_EXISTING',
           workflowIdReusePolicy: 'REJECT_DUPLICATE',
+          memo: { submitted_at: submission.created_at },
           staticSummary: `Convert, deploy and check \`${state.model_repo.replaceAll('`', "'").slice(0, 140)}\``,
           staticDetails: describeGate(state),
           typedSearchAttributes: [
@@ -62,8 +68,10 @@ export class Temporal {
           ],
         }),
       );
+      return true;
     } catch (error) {
       if (!(error instanceof WorkflowExecutionAlreadyStartedError)) throw error;
+      return (await this.describe(submission.id))?.memo?.submitted_at === submission.created_at;
     }
   }
 
@@ -80,7 +88,7 @@ export class Temporal {
 
   /** Starts the artifact's conversion or joins the one under way, and waits for it. */
   async convert(input: ConversionInput, abort: AbortSignal): Promise<ConversionResult> {
-    await this.bounded(() =>
+    const { firstExecutionRunId } = await this.bounded(() =>
       this.client.workflow.start('conversion', {
         args: [input],
         workflowId: conversionName(input.artifact),
@@ -89,12 +97,22 @@ export class Temporal {
         staticSummary: `Make one ${input.quantization} artifact for every submission that wants it`,
       }),
     );
-    return this.conversionEnded(input.artifact, abort);
+    return this.conversionEnded(input.artifact, firstExecutionRunId, abort);
+  }
+
+  /** Cancels one run of a conversion, and waits until it has removed its job. */
+  async stopConversion(artifact: string, runId: string, abort: AbortSignal): Promise<void> {
+    try {
+      await this.bounded(() => this.client.workflow.getHandle(conversionName(artifact), runId).cancel());
+    } catch (error) {
+      if (!(error instanceof WorkflowNotFoundError)) throw error;
+    }
+    await this.conversionEnded(artifact, runId, abort);
   }
 
   /** A conversion that is not there, or that somebody stopped, counts as abandoned. */
-  async conversionEnded(artifact: string, abort: AbortSignal): Promise<ConversionResult> {
-    const handle = this.client.workflow.getHandle(conversionName(artifact));
+  private async conversionEnded(artifact: string, runId: string, abort: AbortSignal): Promise<ConversionResult> {
+    const handle = this.client.workflow.getHandle(conversionName(artifact), runId);
     try {
       return (await this.client.withAbortSignal(abort, () => handle.result())) as ConversionResult;
     } catch (error) {
@@ -106,14 +124,16 @@ export class Temporal {
   }
 
   async stateOf(workflowId: string): Promise<WorkflowState> {
-    try {
-      const { status } = await this.bounded(() => this.client.workflow.getHandle(workflowId).describe());
-      if (status.name === 'RUNNING' || status.name === 'CONTINUED_AS_NEW') return 'running';
-      return status.name === 'TERMINATED' ? 'terminated' : 'closed';
-    } catch (error) {
-      if (error instanceof WorkflowNotFoundError) return 'missing';
-      throw error;
-    }
+    const status = (await this.describe(workflowId))?.status.name;
+    if (status === undefined) return 'missing';
+    if (status === 'RUNNING' || status === 'CONTINUED_AS_NEW') return 'running';
+    return status === 'TERMINATED' ? 'terminated' : 'closed';
+  }
+
+  /** The id of the workflow's run, if it has one that is running. */
+  async runningRunOf(workflowId: string): Promise<string | undefined> {
+    const run = await this.describe(workflowId);
+    return run?.status.name === 'RUNNING' ? run.runId : undefined;
   }
 
   /** From an index that lags. Ask `stateOf` before acting on an id's absence. */
@@ -183,6 +203,15 @@ export class Temporal {
 
   close(): Promise<void> {
     return this.connection.close();
+  }
+
+  private async describe(workflowId: string): Promise<WorkflowExecutionDescription | undefined> {
+    try {
+      return await this.bounded(() => this.client.workflow.getHandle(workflowId).describe());
+    } catch (error) {
+      if (error instanceof WorkflowNotFoundError) return undefined;
+      throw error;
+    }
   }
 
   private bounded<Result>(call: () => Promise<Result>, milliseconds = CALL_DEADLINE_MS): Promise<Result> {

@@ -3,6 +3,12 @@ import { InvalidInput, messageOf } from './errors.js';
 
 const MAX_DOCUMENT_BYTES = 1024 * 1024;
 
+/** What text picks up on its way from a web page, and a parser's own words do not explain. */
+const PASTED: [sign: RegExp, advice: string][] = [
+  [/\u00a0/, 'it has a no-break space, which looks like a space. Type that one again.'],
+  [/^```/m, 'it has a Markdown fence (```). Delete those lines.'],
+];
+
 /** Reads a YAML or JSON file's bytes, however an editor encoded them. An empty file is an empty mapping. */
 export function parseDocumentBytes(bytes: Uint8Array, subject: string): unknown {
   const refuse = (...messages: string[]): InvalidInput =>
@@ -19,7 +25,9 @@ export function parseDocumentBytes(bytes: Uint8Array, subject: string): unknown 
   const lineCounter = new LineCounter();
   const document = parseDocument(text.replace(/\r\n?/g, '\n'), { lineCounter, prettyErrors: false, merge: true });
   if (document.errors.length > 0) {
-    throw refuse(...document.errors.map(({ pos, message }) => `line ${lineCounter.linePos(pos[0]).line}: ${message}`));
+    const pasted = PASTED.filter(([sign]) => sign.test(text)).map(([, advice]) => advice);
+    const errors = document.errors.map(({ pos, message }) => `line ${lineCounter.linePos(pos[0]).line}: ${message}`);
+    throw refuse(...errors, ...pasted);
   }
   // A label of 0412 or 1.10 must stay as typed. Fields that want a number take it as text too.
   visit(document, {

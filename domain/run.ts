@@ -31,6 +31,9 @@ export interface SubmissionState extends Phase {
   deaths: number[];
 }
 
+/** Where the record says that a submission is. */
+export type Standing = Pick<SubmissionState, 'status' | 'reason' | 'phase' | 'lease'>;
+
 export interface ConversionInput {
   artifact: string;
   source: PinnedSource;

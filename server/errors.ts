@@ -33,6 +33,9 @@ function describe(error: unknown): [status: number, body: ErrorBody['error']] {
   if (error instanceof Refusal) return [422, { code: 'refused', message }];
   // Fastify's own refusals: a body that is not JSON, is too large, and so on.
   const { statusCode = 500 } = error as { statusCode?: number };
-  if (statusCode < 500) return [statusCode, { code: 'invalid_input', message }];
+  if (statusCode < 500) {
+    const advice = statusCode === 415 ? 'Send the body as JSON, with Content-Type: application/json.' : message;
+    return [statusCode, { code: 'invalid_input', message: advice, faults: [{ key: '', message: advice }] }];
+  }
   return [500, { code: 'internal', message: `Slipway's server failed: ${message}. Its log has more.` }];
 }

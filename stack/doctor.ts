@@ -1,6 +1,7 @@
 import { existsSync, statfsSync, statSync } from 'node:fs';
 import { dirname, join } from 'node:path';
 import { EnvHttpProxyAgent, fetch } from 'undici';
+import { apiKeyOf } from '../adapters/settings/api-key.js';
 import { homeOf } from '../adapters/settings/home.js';
 import { loadSettings } from '../adapters/settings/load.js';
 import { cacheOf } from '../adapters/tools/cache.js';
@@ -8,6 +9,8 @@ import { locate, type Location } from '../adapters/tools/locate.js';
 import { FILE_NAMES, type Part } from '../adapters/tools/packages.js';
 import { acceleratorOf } from '../adapters/tools/probe.js';
 import { messageOf, rootMessageOf } from '../domain/errors.js';
+import { rememberedConfig } from './config.js';
+import { fingerprintOf, OTHER_ENVIRONMENT } from './environment.js';
 import { lastLines, logPath } from './logs.js';
 import { read, temporalUiOf } from './roles.js';
 import { isAnyRunning, readPlan, ROLES, runningProcess, type Plan, type Role } from './state.js';
@@ -39,7 +42,7 @@ export async function diagnose(options: { config?: string; env?: NodeJS.ProcessE
   const pathOf = (wanted: Part): string | null => locations.find(({ part }) => part === wanted)?.found?.path ?? null;
   const checks = await Promise.all([
     check('node', checkNode),
-    check('settings', () => checkSettings(options.config ?? plan?.config, env)),
+    check('settings', () => checkSettings(options.config ?? rememberedConfig(home), env)),
     ...locations.map((location) => check(location.part, () => checkTool(location, env))),
     check('api_key', () => checkKey(home)),
     check('disk', () => checkDisk(home)),
@@ -48,6 +51,7 @@ export async function diagnose(options: { config?: string; env?: NodeJS.ProcessE
           check(`${name}_process`, () => checkProcess(home, plan, name)),
         )
       : [check('stack', () => ['warn', 'The local stack is not running. Start it with "slipway up".'])]),
+    ...(plan ? [check('environment', () => checkEnvironment(home, plan, env))] : []),
     check('hub', () => checkHub(env)),
   ]);
   return {
@@ -128,6 +132,11 @@ async function checkProcess(home: string, plan: Plan, name: Role | 'supervisor')
     const what = `Process ${record.pid} does not answer at ${url}: ${rootMessageOf(error)}`;
     return ['fail', `${what}. Run "slipway down", then "slipway up".`];
   }
+}
+
+function checkEnvironment(home: string, plan: Plan, env: NodeJS.ProcessEnv): Finding {
+  const same = fingerprintOf('', apiKeyOf(home), env).environment === plan.fingerprint.environment;
+  return same ? ['ok', "the stack has this shell's Hub, S3 and proxy variables"] : ['warn', OTHER_ENVIRONMENT];
 }
 
 async function checkHub(env: NodeJS.ProcessEnv): Promise<Finding> {

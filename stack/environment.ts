@@ -12,6 +12,9 @@ export const DIST = fileURLToPath(new URL(import.meta.url.endsWith('.ts') ? '../
 const DIVERTING = /^(TEMPORAL_|SLIPWAY_(URL|API_KEY)$)/;
 const RELEVANT = /^(HF_|HUGGING_FACE_|AWS_|KUBECONFIG$|NODE_EXTRA_CA_CERTS$|(https?|all|no)_proxy$)/i;
 
+export const OTHER_ENVIRONMENT =
+  'The stack runs with other HF_*, AWS_* or proxy variables than this shell has. "slipway up" gives it these.';
+
 /** The user's environment, made fit for the stack's processes. */
 export function stackEnvironment(home: string, env: NodeJS.ProcessEnv): NodeJS.ProcessEnv {
   // gRPC would otherwise ask the user's proxy for our own Temporal.

@@ -75,8 +75,8 @@ export function readState<T>(home: string, name: string): T | undefined {
 
 export function writeState(
   home: string,
-  name: ProcessName | 'plan' | 'ports',
-  value: ProcessRecord | Plan | Ports,
+  name: ProcessName | 'plan' | 'ports' | 'settings',
+  value: ProcessRecord | Plan | Ports | Pick<Plan, 'config'>,
 ): void {
   const file = statePath(home, `${name}.json`);
   writeFileSync(`${file}.${process.pid}`, `${JSON.stringify(value, null, 2)}\n`, { mode: 0o600 });

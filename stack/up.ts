@@ -3,12 +3,13 @@ import { homedir } from 'node:os';
 import { resolve } from 'node:path';
 import { apiKeyOf } from '../adapters/settings/api-key.js';
 import { homeOf } from '../adapters/settings/home.js';
-import { loadSettings, type Settings } from '../adapters/settings/load.js';
+import { defaultSettingsFile, loadSettings, type Settings } from '../adapters/settings/load.js';
 import { ensureTools } from '../adapters/tools/index.js';
 import { messageOf, Refusal } from '../domain/errors.js';
 import { DEFAULT_PORTS } from '../domain/settings.js';
+import { rememberedConfig } from './config.js';
 import { inTurn, stopEverything } from './down.js';
-import { DIST, fingerprintOf, stackEnvironment } from './environment.js';
+import { DIST, fingerprintOf, OTHER_ENVIRONMENT, stackEnvironment } from './environment.js';
 import { startKeeper, stopKeeper, withoutSupervisor } from './keeper.js';
 import { choosePorts, Reservations, urlOf } from './ports.js';
 import { stop } from './processes.js';
@@ -18,7 +19,7 @@ import { isAnyRunning, readPlan, readState, ROLES, runningProcess, statePath, wr
 import type { Fingerprint, Plan, Ports } from './state.js';
 
 export interface StackOptions {
-  /** A settings file. The stack remembers it until `down`. */
+  /** A settings file. The home remembers it, since it may name the database. */
   config?: string;
   env?: NodeJS.ProcessEnv;
   onLine?: (text: string) => void;
@@ -66,18 +67,22 @@ async function bringUp(options: StackOptions, heeded: Change[]): Promise<StackIn
   makeHome(home);
   return inTurn(home, onLine, async () => {
     const running = readPlan(home);
-    const config = options.config === undefined ? rememberedConfig(running) : resolve(options.config);
+    const config = options.config === undefined ? rememberedConfig(home) : resolve(options.config);
     const settings = loadSettings(config, env);
     const api_key = apiKeyOf(home);
     const fingerprint = fingerprintOf(settings.file, api_key, env);
     const kept = running !== undefined && runningProcess(home, 'keeper') !== undefined;
     const takeEnvironment = !kept || heeded.includes('environment') || running.dist !== DIST;
-    if (!takeEnvironment) fingerprint.environment = running.fingerprint.environment;
+    if (!takeEnvironment && fingerprint.environment !== running.fingerprint.environment) {
+      onLine(OTHER_ENVIRONMENT);
+      fingerprint.environment = running.fingerprint.environment;
+    }
     const changes = heeded.filter((part) => running && fingerprint[part] !== running.fingerprint[part]);
 
     const wish = { home, config, settings, fingerprint, changes, takeEnvironment, env, onLine };
     const asWished = kept && changes.length === 0 && !failingRole(home);
     const pids = (asWished && (await untilReady(home).catch(() => undefined))) || (await start(wish));
+    writeState(home, 'settings', { config: config === defaultSettingsFile(home) ? undefined : config });
     const plan = readPlan(home)!;
     return { url: plan.url, api_key, temporal_address: temporalAddressOf(plan), temporal_ui: temporalUiOf(plan), pids };
   });
@@ -135,13 +140,6 @@ async function replan(wish: Wish, temporalProgram: string, reservations: Reserva
   writeState(home, 'ports', ports);
   writeState(home, 'plan', { url, ports, config, temporalProgram, dist: DIST, fingerprint });
   if (!runningProcess(home, 'keeper')) await startKeeper(home, DIST, stackEnvironment(home, env));
-}
-
-function rememberedConfig(plan: Plan | undefined): string | undefined {
-  if (plan?.config === undefined || existsSync(plan.config)) return plan?.config;
-  throw new Refusal(
-    `The stack was started with the settings file ${plan.config}, which is gone. Name another with --config, or run "slipway down" to forget it.`,
-  );
 }
 
 function makeHome(home: string): void {

@@ -10,6 +10,7 @@ import { shutdownSignal } from '../adapters/system/shutdown.js';
 import { Temporal } from '../client/temporal.js';
 import { rootMessageOf } from '../domain/errors.js';
 import { SEARCH_ATTRIBUTES, TASK_QUEUE } from '../domain/temporal-names.js';
+import { refuseAbandonedStore } from './store-check.js';
 
 export interface WorkerOptions {
   config?: string;
@@ -34,6 +35,7 @@ async function work({ config, readyFile }: WorkerOptions, stop: AbortSignal): Pr
   const settings = loadSettings(config);
   const target = temporalSettings(process.env);
   const adapters = await createAdapters(settings, process.env);
+  await refuseAbandonedStore(adapters);
   await adapters.tools();
 
   const logger = new DefaultLogger('WARN', ({ timestampNanos, level, message, meta }) => {

@@ -4,7 +4,7 @@ import { effectOf, type Signal } from '../domain/signals.js';
 import { isOpen, type OpenStatus, type Status } from '../domain/status.js';
 import { labelled, newLease } from './activities.js';
 import { indexStatus, show } from './display.js';
-import { Inbox } from './inbox.js';
+import { Inbox, type Request } from './inbox.js';
 import { phaseOf, runPipeline, verdictOf } from './pipeline.js';
 
 /** Where a status leads, and why. */
@@ -12,7 +12,8 @@ interface Move {
   to: Status;
   reason: string;
   actor: string;
-  request_id?: string;
+  /** The signal that asked for it. */
+  request?: Request;
   /** A verdict or fault ended the stage under way, and not a person. */
   failed?: boolean;
 }
@@ -41,7 +42,7 @@ export async function submission(state: SubmissionState): Promise<{ status: Stat
       const quiet = state.status !== 'pending' && !inbox.hasMail && !inbox.repairWanted;
       if (quiet && workflowInfo().continueAsNewSuggested) await continueAsNew<typeof submission>(state);
       const move = await STEPS[state.status](state, inbox);
-      if (move) await make(move, state);
+      if (move) await make(move, state, inbox);
     }
     show(state);
     while (inbox.requests.length > 0) await takeRequest(state, inbox);
@@ -53,7 +54,7 @@ export async function submission(state: SubmissionState): Promise<{ status: Stat
 }
 
 function pending(state: SubmissionState, inbox: Inbox): Promise<Move | undefined> {
-  const lease = (state.lease = newLease());
+  const lease = (state.lease ??= newLease());
   return unlessInterrupted(state, inbox, async () => {
     const { ok, reason } = await runPipeline(state, lease).catch(verdictOf);
     if (ok) return { to: 'deployed', reason, actor: 'slipway' };
@@ -117,7 +118,7 @@ async function takeRequest(state: SubmissionState, inbox: Inbox): Promise<Move |
   const effect = effectOf(signal, state.status, isRedeploy(state));
   if (effect.outcome === 'applied') {
     const why = `${SIGNAL_REASONS[signal]} by ${actor}${reason ? `: ${reason}` : ''}`;
-    return { to: effect.to, reason: why, actor, request_id };
+    return { to: effect.to, reason: why, actor, request };
   }
   const answer = { submission_id: state.submission_id, key: newLease(), signal, actor, request_id, ...effect };
   await labelled(`Log a ${signal} that changes nothing`).answerSignal(answer);
@@ -125,17 +126,19 @@ async function takeRequest(state: SubmissionState, inbox: Inbox): Promise<Move |
 }
 
 /** Cleans up first, so that a status is written only once it is true. */
-async function make({ failed, ...move }: Move, state: SubmissionState): Promise<void> {
-  const { to, reason } = move;
+async function make({ failed, request, ...move }: Move, state: SubmissionState, inbox: Inbox): Promise<void> {
+  const { to } = move;
   if (to !== 'pending' && to !== 'deployed') {
     show(state, `Cleaning up, to become ${to}`);
     const stage_outcome = failed ? 'failed' : 'cancelled';
     await labelled(`Clean up, to become ${to}`).cleanUp({ ...phaseOf(state), to, stage_outcome });
-    state.lease = undefined;
   }
-  await labelled(`Record the status ${to}`).transition({ ...phaseOf(state), ...move });
-  Object.assign(state, { status: to, reason, phase: state.phase + 1, deaths: [] });
-  indexStatus(to);
+  const change = { ...phaseOf(state), ...move, request_id: request?.request_id };
+  // After a reset, or a power cut that cost Temporal its last commits, the record is ahead. The run goes on from there.
+  const { status, reason, phase, lease } = await labelled(`Record the status ${to}`).transition(change);
+  if (request && status !== to) inbox.requests.unshift(request);
+  Object.assign(state, { status, reason, phase, lease, deaths: [] });
+  indexStatus(status);
 }
 
 function isRedeploy(state: SubmissionState): boolean {

@@ -37,12 +37,12 @@ export async function releaseShared(
     .execute();
   if ((await findHolds(trx, thing)).length > 0) return false;
 
-  const marked = Number(ifLast === 'delete');
+  const [marked, since] = [Number(ifLast === 'delete'), new Date().toISOString()];
   await trx
     .insertInto('unheld')
-    .values({ ...thing, released_at: new Date().toISOString(), marked })
+    .values({ ...thing, since, marked })
     .onConflict((conflict) =>
-      marked ? conflict.columns(['kind', 'name']).doUpdateSet({ marked }) : conflict.doNothing(),
+      marked ? conflict.columns(['kind', 'name']).doUpdateSet({ marked, since }) : conflict.doNothing(),
     )
     .execute();
   return ifLast === 'delete';
@@ -86,27 +86,32 @@ export class Holds {
     return findHolds(this.db, like);
   }
 
-  /** Marks what nobody has held since `time`, and returns the names of all that are marked. */
-  async markUnheldSince(kind: HoldKind, time: Date): Promise<string[]> {
+  /** What has been cached since before `cachedBefore`, or marked since before `markedBefore`. */
+  async dueForDeletion(kind: HoldKind, cachedBefore: Date, markedBefore: Date): Promise<string[]> {
     const due = await this.db
       .selectFrom('unheld')
       .select('name')
       .where('kind', '=', kind)
-      .where((row) => row.or([row('marked', '=', 1), row('released_at', '<', time.toISOString())]))
+      .where((row) =>
+        row.or([
+          row('marked', '=', 0).and('since', '<', cachedBefore.toISOString()),
+          row('marked', '=', 1).and('since', '<', markedBefore.toISOString()),
+        ]),
+      )
       .execute();
-    if (due.length === 0) return [];
+    return due.map(({ name }) => name);
+  }
 
-    return this.db.transaction().execute(async (trx) => {
-      const update = trx.updateTable('unheld').set({ marked: 1 }).where('kind', '=', kind);
-      await update.where('released_at', '<', time.toISOString()).execute();
-      const marked = await trx
-        .selectFrom('unheld')
-        .select('name')
-        .where('kind', '=', kind)
-        .where('marked', '=', 1)
-        .execute();
-      return marked.map(({ name }) => name);
-    });
+  /** Returns false if the thing is held again, or gone. */
+  async mark(thing: Thing): Promise<boolean> {
+    const { numUpdatedRows } = await this.db.transaction().execute((trx) =>
+      trx
+        .updateTable('unheld')
+        .set({ marked: 1, since: new Date().toISOString() })
+        .where((row) => row.and(thing))
+        .executeTakeFirstOrThrow(),
+    );
+    return numUpdatedRows > 0;
   }
 
   async isMarked(thing: Thing): Promise<boolean> {

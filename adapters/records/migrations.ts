@@ -49,7 +49,7 @@ export const MIGRATIONS: Record<string, Migration> = {
 
       await schema
         .createTable('events')
-        .addColumn('cursor', 'integer', (column) => column.primaryKey())
+        .addColumn('cursor', 'bigint', (column) => column.primaryKey())
         .addColumn('submission_id', 'text', submission)
         .addColumn('key', 'text', required)
         .addColumn('time', 'text', required)
@@ -72,7 +72,7 @@ export const MIGRATIONS: Record<string, Migration> = {
         .createTable('unheld')
         .addColumn('kind', 'text', required)
         .addColumn('name', 'text', required)
-        .addColumn('released_at', 'text', required)
+        .addColumn('since', 'text', required)
         .addColumn('marked', 'integer', required)
         .addPrimaryKeyConstraint('unheld_key', ['kind', 'name'])
         .execute();

@@ -1,7 +1,7 @@
 import type { Kysely, Updateable } from 'kysely';
 import type { NewEvent } from '../../domain/events.js';
 import type { LatencyCheckRecord } from '../../domain/record.js';
-import type { Phase } from '../../domain/run.js';
+import type { Phase, Standing } from '../../domain/run.js';
 import { canMove, type Stage, type StageOutcome, type Status } from '../../domain/status.js';
 import type { Submission } from '../../domain/stored-submission.js';
 import { appendEvents } from './events.js';
@@ -36,8 +36,8 @@ interface Edit {
 export class Phases {
   constructor(private readonly db: Kysely<Tables>) {}
 
-  /** The one way that a status changes. A stale or repeated call changes nothing. */
-  async transition({ to, reason, actor, request_id, ...at }: Transition): Promise<void> {
+  /** The one way that a status changes. A stale or repeated call changes nothing. Returns what stands. */
+  async transition({ to, reason, actor, request_id, ...at }: Transition): Promise<Standing> {
     await this.edit(at, async (edit) => {
       const { trx, submission, set } = edit;
       if (!canMove(submission.status, to))
@@ -63,6 +63,13 @@ export class Phases {
         { key: `${phase}:status`, type: 'status', source: 'slipway', message, status: to, reason, actor, request_id },
       ]);
     });
+    const { service_name: name, ...standing } = await this.db
+      .selectFrom('submissions')
+      .select(['status', 'status_reason as reason', 'phase', 'service_name'])
+      .where('id', '=', at.submission_id)
+      .executeTakeFirstOrThrow();
+    const [service] = await findHolds(this.db, { kind: 'service', name });
+    return { ...standing, lease: service?.lease };
   }
 
   current(at: Phase): Promise<Submission> {
@@ -96,7 +103,7 @@ export class Phases {
     events: NewEvent[] = [],
   ): Promise<void> {
     return this.work(at, async (edit) => {
-      if (!edit.submission.stages.some((stage) => stage.name === name && stage.outcome === null)) return;
+      if (edit.submission.stages.find((stage) => stage.outcome === null)?.name !== name) return;
       await save(edit, findings, events);
       await endStage(edit, outcome);
     });

@@ -111,8 +111,12 @@ export class Submissions {
   }
 
   /** Every submission that should have a running workflow. */
-  open(): Promise<{ id: string; status: Status }[]> {
-    return this.db.selectFrom('submissions').select(['id', 'status']).where('status', 'in', OPEN_STATUSES).execute();
+  open(): Promise<Pick<Submission, 'id' | 'status' | 'service_name'>[]> {
+    return this.db
+      .selectFrom('submissions')
+      .select(['id', 'status', 'service_name'])
+      .where('status', 'in', OPEN_STATUSES)
+      .execute();
   }
 }
 

@@ -47,6 +47,6 @@ export interface Tables {
   labels: { submission_id: string; key: string; value: string };
   events: { cursor: number; submission_id: string; key: string; time: string; body: Json };
   holds: Hold;
-  /** Shared things that nobody holds: cached since `released_at`, or marked for deletion. */
-  unheld: { kind: HoldKind; name: string; released_at: string; marked: number };
+  /** Shared things that nobody holds: cached, or marked for deletion. */
+  unheld: { kind: HoldKind; name: string; since: string; marked: number };
 }

@@ -16,11 +16,21 @@ export interface Settings extends Omit<SettingsFile, 'store' | 'database'> {
   database: string;
 }
 
+const READ_FAULTS: Record<string, string> = {
+  ENOENT: 'it does not exist.',
+  EISDIR: 'it is a folder.',
+  EACCES: 'this user may not read it.',
+};
+
+export function defaultSettingsFile(home: string): string {
+  return join(home, 'slipway.yaml');
+}
+
 /** Reads `config`, which must exist, or else the home's `slipway.yaml`, which need not. */
 export function loadSettings(config?: string, env: NodeJS.ProcessEnv = process.env): Settings {
   const home = homeOf(env);
-  const file = config === undefined ? join(home, 'slipway.yaml') : resolve(config);
-  const chosen = validate(settingsFile, readDocument(file, config === undefined), file);
+  const file = config === undefined ? defaultSettingsFile(home) : resolve(config);
+  const chosen = validate(settingsFile, readDocument(file, file === defaultSettingsFile(home)), file);
   const pathOf = (path: string | undefined, fallback: string): string =>
     path === undefined ? join(home, fallback) : resolve(dirname(file), expandTilde(path));
   return {
@@ -38,7 +48,10 @@ function readDocument(file: string, optional: boolean): unknown {
     bytes = readFileSync(file);
   } catch (error) {
     if (optional && codeOf(error) === 'ENOENT') return {};
-    throw new Refusal(`Cannot read the settings file ${file}: ${messageOf(error)}`, { cause: error });
+    throw new Refusal(
+      `Cannot read the settings file ${file}: ${READ_FAULTS[codeOf(error) ?? ''] ?? messageOf(error)}`,
+      { cause: error },
+    );
   }
   return parseDocumentBytes(bytes, file);
 }

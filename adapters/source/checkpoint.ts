@@ -121,7 +121,9 @@ async function explainMissing(source: Source, missing: string): Promise<Defect> 
   }
   const gguf = files.find((file) => /\.gguf$/i.test(file));
   if (gguf) return new Defect(`it has no ${missing}. To serve ${quoted(gguf)}, submit the path of that file on disk.`);
-  return new Defect(`it has no ${missing}. Check the name: Slipway needs a checkpoint as save_pretrained writes it.`);
+  return new Defect(
+    `it has no ${missing}. Check the name, and the revision if you gave one: Slipway needs a checkpoint as save_pretrained writes it.`,
+  );
 }
 
 async function existing(source: Source, files: string[]): Promise<string[]> {

@@ -45,8 +45,8 @@ export class FolderStore implements Store {
   }
 
   async remove(artifact: string): Promise<void> {
-    await rm(this.path(artifact, MANIFEST_FILE), { force: true });
-    await rm(this.path(artifact), { recursive: true, force: true, maxRetries: 3 });
+    await unlessMissing(rm(this.path(artifact, MANIFEST_FILE)));
+    await unlessMissing(rm(this.path(artifact), { recursive: true, force: true, maxRetries: 3 }));
   }
 
   async begin(artifact: string, layout: PartLayout): Promise<Upload> {

@@ -1,3 +1,4 @@
+import { stripVTControlCharacters } from 'node:util';
 import type { LatencyCheckRecord, StageRecord, SubmissionRecord } from '../../domain/record.js';
 import type { Stage, StageOutcome, Status } from '../../domain/status.js';
 import type { Colors } from './terminal.js';
@@ -44,7 +45,7 @@ function statusText({ status, stage, health }: SubmissionRecord, colors: Colors)
   return colors[STATUS_COLORS[status]](status === 'pending' && stage ? `pending (${stageTitle(stage)})` : status);
 }
 
-export function recordList(records: SubmissionRecord[], colors: Colors, now = Date.now()): string {
+export function recordList(records: SubmissionRecord[], colors: Colors, now = Date.now(), width = Infinity): string {
   const rows = records.map((record) => [
     oneLine(record.submission_id),
     statusText(record, colors),
@@ -53,7 +54,18 @@ export function recordList(records: SubmissionRecord[], colors: Colors, now = Da
     age(record.timestamp, now),
     labelList(record.labels),
   ]);
-  return table([['ID', 'STATUS', 'MODEL', 'SIZE', 'SUBMITTED', 'LABELS'].map(colors.bold), ...rows]);
+  const all = [['ID', 'STATUS', 'MODEL', 'SIZE', 'SUBMITTED', 'LABELS'].map(colors.bold), ...rows];
+  // A narrow terminal loses columns from the right, which reads better than wrapped rows.
+  for (let count = all[0]?.length ?? 0; ; count--) {
+    const text = table(all.map((row) => row.slice(0, count)));
+    if (
+      count <= 2 ||
+      stripVTControlCharacters(text)
+        .split('\n')
+        .every((line) => line.length <= width)
+    )
+      return text;
+  }
 }
 
 export function recordDetails(record: SubmissionRecord, colors: Colors, now = Date.now()): string {

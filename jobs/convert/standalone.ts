@@ -1,4 +1,4 @@
-import { lstat, readFile, realpath, rename, rm } from 'node:fs/promises';
+import { lstat, readFile, realpath, rename, rm, stat } from 'node:fs/promises';
 import { join, resolve } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { fileURLToPath } from 'node:url';
@@ -36,7 +36,8 @@ const PROBE_MS = 8000;
 export async function convertStandalone(options: StandaloneOptions): Promise<ArtifactManifest> {
   const { out, quantization, env, signal, onLine } = options;
   const ref = parseSourceRef(options.model);
-  if (out.includes('://')) throw new Refusal(`${out} is not a folder. Give --out the path of one.`);
+  if (out.includes('://') || (await stat(out).catch(() => undefined))?.isFile())
+    throw new Refusal(`${out} is not a folder. Give --out the path of one.`);
 
   for (let attempt = 0; ; attempt++) {
     try {

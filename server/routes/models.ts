@@ -21,7 +21,7 @@ export function modelRoutes(app: App, context: Context): void {
       setTimeout(() => askedToRepair.delete(id), REPAIR_REQUEST_GAP_MS).unref();
       temporal.signal(id, 'repair').catch((error: unknown) => app.log.warn(error));
     }
-    return new HttpError(503, 'model_unavailable', `${id} is being brought back: ${why}. Try again in a moment.`);
+    return new HttpError(503, 'model_unavailable', `${id} cannot answer now: ${why}. A repair has been asked for.`);
   }
 
   app.post(
@@ -71,8 +71,8 @@ export function modelRoutes(app: App, context: Context): void {
 
 async function deployedModel(context: Context, id: string): Promise<ServedModel> {
   const submission = await findSubmission(context, id);
-  const { status } = submission;
-  const [service] = status === 'deployed' ? await context.records.holds.find({ kind: 'service', holder: id }) : [];
+  const { status, service_name: name } = submission;
+  const [service] = status === 'deployed' ? await context.records.holds.find({ kind: 'service', name }) : [];
   if (service) return { ...saved(submission, 'inspected'), service };
 
   const advice = { pending: 'Wait until it is deployed.', inactive: 'Redeploy it first.' }[status as string];

@@ -3,7 +3,7 @@ import { signalReceipt, signalRequest, type SignalReceipt } from '../../domain/a
 import { rootMessageOf } from '../../domain/errors.js';
 import { effectOf, SIGNALS, type Signal } from '../../domain/signals.js';
 import { isOpen } from '../../domain/status.js';
-import { initialState, neverStarted } from '../../domain/stored-submission.js';
+import { neverStarted } from '../../domain/stored-submission.js';
 import { ACTOR, findSubmission, present, type App, type Context } from '../context.js';
 import { ERRORS, HttpError } from '../errors.js';
 import { idParams } from './common.js';
@@ -50,7 +50,7 @@ async function send(context: Context, id: string, signal: Signal, reason: string
 
   if (isOpen(submission.status)) {
     try {
-      if (neverStarted(submission)) await temporal.startSubmission(initialState(submission));
+      if (neverStarted(submission)) await temporal.startSubmission(submission);
       const delivered = await temporal.signal(id, signal, { actor: ACTOR, reason, request_id });
       if (delivered) return receipt('requested', `Requested: ${signal}`);
     } catch (error) {

@@ -7,7 +7,7 @@ import { choice, line, numeric } from '../../domain/fields.js';
 import { submissionRecord, type SubmissionRecord } from '../../domain/record.js';
 import { parseSourceRef, repoNameOf } from '../../domain/source.js';
 import { STATUSES } from '../../domain/status.js';
-import { initialState } from '../../domain/stored-submission.js';
+import type { Submission } from '../../domain/stored-submission.js';
 import { submissionChanges, submissionRequest, type SubmissionRequest } from '../../domain/submission.js';
 import { ACTOR, findSubmission, present, type App, type Context } from '../context.js';
 import { ERRORS, HttpError } from '../errors.js';
@@ -106,14 +106,25 @@ async function submit(
     throw new HttpError(409, 'idempotency_conflict', message);
   }
 
-  if (created) {
-    await temporal.startSubmission(initialState(submission)).catch(async (error: unknown) => {
-      const message = `Temporal did not start the run (${rootMessageOf(error)}). It starts once Temporal and a worker are up.`;
-      log.warn(`${submission.id}: ${message}`);
-      await records.events.append(submission.id, [
-        { type: 'log', level: 'warn', source: 'slipway', key: 'unstarted', message },
-      ]);
-    });
+  if (!created) return { status: 200, record: present(context, submission) };
+  return { status: 201, record: present(context, await start(context, submission, log)) };
+}
+
+async function start(context: Context, submission: Submission, log: FastifyBaseLogger): Promise<Submission> {
+  const { records, temporal } = context;
+  const { id } = submission;
+  try {
+    if (await temporal.startSubmission(submission)) return submission;
+  } catch (error) {
+    const message = `Temporal did not start the run (${rootMessageOf(error)}). It starts once Temporal and a worker are up.`;
+    log.warn(`${id}: ${message}`);
+    await records.events.append(id, [{ type: 'log', level: 'warn', source: 'slipway', key: 'unstarted', message }]);
+    return submission;
   }
-  return { status: created ? 201 : 200, record: present(context, submission) };
+  // It will never have a workflow to write its status.
+  const reason =
+    `Temporal has an earlier run named ${id} that this database does not know. ` +
+    'Check the database setting. If it is right, resubmit to take the next version.';
+  await records.phases.transition({ submission_id: id, phase: 0, to: 'failed', reason, actor: 'slipway' });
+  return findSubmission(context, id);
 }

@@ -115,12 +115,12 @@ describe('a shared artifact', () => {
   it('expires once nobody has held it for long enough', async () => {
     const [first, second] = [await create(), await create()];
     const [past, future] = [new Date(0), new Date(Date.now() + 60_000)];
+    const due = (cachedBefore: Date) => records.holds.dueForDeletion('artifact', cachedBefore, past);
     await records.phases.releaseArtifact(first, 'x', 'cache');
-    expect(await records.holds.markUnheldSince('artifact', past)).toEqual([]);
+    expect([await due(past), await due(future)]).toEqual([[], ['x']]);
     await records.phases.hold(second, artifact);
-    expect(await records.holds.markUnheldSince('artifact', future)).toEqual([]);
-    await records.phases.releaseArtifact(second, 'x', 'cache');
-    expect(await records.holds.markUnheldSince('artifact', future)).toEqual(['x']);
+    expect(await due(future)).toEqual([]);
+    expect(await records.holds.mark({ kind: 'artifact', name: 'x' })).toBe(false);
   });
 });
 

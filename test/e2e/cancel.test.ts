@@ -1,4 +1,6 @@
+import { join } from 'node:path';
 import { afterAll, afterEach, beforeAll, describe, expect, it } from 'vitest';
+import { createStore } from '../../adapters/store/index.js';
 import { Rig } from '../support/rig.js';
 import { until } from '../support/until.js';
 import { submitAndHold } from './stages.js';
@@ -90,14 +92,30 @@ describe('two submissions of the same weights', () => {
     expect(await rig.leftovers()).toEqual(before);
   });
 
-  it('both work when one arrives as the other is torn down', async () => {
+  it('make the artifact again when one arrives while it is being deleted', async () => {
     const model_repo = await rig.newRepo();
     const first = await rig.deploy({ model_repo });
-    const [, second] = await Promise.all([rig.api.signalAndWait(first, 'teardown'), rig.deploy({ model_repo })]);
-    const { artifact_uri } = await rig.api.get(second);
-    expect(rig.stored()).toContain(`${artifact_uri!.split('/').at(-1)}/manifest.json`);
+    const name = (await rig.api.get(first)).artifact_uri!.split('/').at(-1)!;
+    await rig.temporal.workflow.getHandle(first).cancel();
+    await rig.reaches(first, 'cancelled');
+    expect(await rig.records.holds.mark({ kind: 'artifact', name })).toBe(true);
+
+    const second = await rig.submit({ model_repo });
+    await until('it is in convert', async () => (await rig.api.get(second)).stage === 'convert');
+    await createStore(join(rig.home, 'store')).remove(name);
+    await rig.records.holds.unmark({ kind: 'artifact', name });
+    expect((await rig.reaches(second, 'deployed')).stages[1]).toMatchObject({ name: 'convert', outcome: 'done' });
     await rig.api.signalAndWait(second, 'teardown');
   });
+});
+
+it('cancels a conversion that is waiting out a rate limit', async () => {
+  const before = rig.stored();
+  rig.hub.failNext(429, 1, { 'retry-after': '600' }, 'weights');
+  const id = await rig.submit();
+  await rig.logs(id, /Trying again in [3-6]00 s/);
+  expect((await rig.api.signalAndWait(id, 'cancel')).submission.status).toBe('cancelled');
+  expect(await rig.leftovers()).toEqual(before);
 });
 
 it('converts again when the conversion is terminated in Temporal, with one job at a time', async () => {

@@ -86,6 +86,13 @@ it('makes one submission from requests with one idempotency key, and refuses the
   });
 });
 
+it("fails a submission whose id is another database's run, and lets the next version through", async () => {
+  await rig.temporal.workflow.start('submission', { workflowId: 'acme-taken_v1', taskQueue: 'elsewhere' });
+  const first = await rig.api.submit({ model_repo: 'acme/taken' });
+  expect(first).toMatchObject({ status: 'failed', status_reason: expect.stringContaining('database setting') });
+  expect(await rig.api.resubmit(first.submission_id)).toMatchObject({ status: 'pending' });
+});
+
 it('resubmits as the next version, filters by label and status, and pages', async () => {
   const labels = { 'team/a': `x='1' "or" y` };
   const first = await rig.api.submit({ model_repo: 'acme/again', model_name: 'one', labels });

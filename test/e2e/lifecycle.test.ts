@@ -149,6 +149,7 @@ describe('signals', () => {
     viaCli('signal', '-w', id, '--name', 'deactivate');
     expect(await rig.reaches(id, 'inactive')).toMatchObject({ status_actor: 'temporal' });
     viaCli('signal', '-w', id, '--name', 'no-such-signal');
+    viaCli('signal', '-w', id, '--name', 'cancel', '--input', '{}', '--input-meta', 'encoding=json/protobuf');
     viaCli('signal', '-w', id, '--name', 'redeploy', '--input', '[1, {"actor": null}]');
     await rig.reaches(id, 'deployed');
     const query = `SlipwayStatus = 'deployed' AND SlipwayModel = '${(await rig.api.get(id)).model_repo}'`;
@@ -188,6 +189,20 @@ describe('signals', () => {
     await rig.reaches(old, 'torndown');
     expect(await rig.statusesOf(old)).toEqual(['pending', 'deployed', 'inactive', 'pending', 'inactive', 'torndown']);
     await rig.reaches(fresh, 'torndown');
+  });
+
+  it('still work after a reset has put the workflow behind its record', async () => {
+    const id = await rig.deploy();
+    for (const signal of ['deactivate', 'redeploy'] as const) await rig.api.signalAndWait(id, signal);
+    await rig.reaches(id, 'deployed');
+    const engines = rig.engines();
+    viaCli('reset', '-w', id, '--type', 'FirstWorkflowTask', '--reason', 'test', '--reapply-exclude', 'All');
+    await until('it has caught up', async () => {
+      const { events } = await rig.temporal.workflow.getHandle(id).fetchHistory();
+      return events!.some((event) => event.upsertWorkflowSearchAttributesEventAttributes);
+    });
+    expect(rig.engines()).toEqual(engines);
+    expect((await rig.api.signalAndWait(id, 'deactivate')).submission.status).toBe('inactive');
   });
 
   it('survive the workflow continuing as new', async () => {

@@ -84,6 +84,14 @@ describe('the reconciler', () => {
   });
 });
 
+it('will not start a worker on another store while an artifact is held in the old one', async () => {
+  const id = await rig.deploy();
+  rig.settings({ ...WORKER_SETTINGS, store: 'elsewhere' });
+  await expect(rig.restart('worker')).rejects.toThrow(`The store has changed, but ${id} still holds`);
+  rig.settings(WORKER_SETTINGS);
+  await rig.start('worker');
+});
+
 describe('deploy', () => {
   it("fails with the engine's own last lines when it cannot start", async () => {
     rig.engineRules({ missingModel: true });

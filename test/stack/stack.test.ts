@@ -138,7 +138,10 @@ describe('one stack, through its life', () => {
   it('is found well by the doctor', async () => {
     const { checks, tools } = await diagnose({ env });
     const troubled = checks.filter(({ name, status }) => status !== 'ok' && name !== 'disk');
-    expect(troubled).toEqual([{ name: 'hub', status: 'warn', detail: expect.stringContaining('HF_ENDPOINT') }]);
+    expect(troubled).toEqual([
+      { name: 'environment', status: 'warn', detail: expect.stringContaining('slipway up') },
+      { name: 'hub', status: 'warn', detail: expect.stringContaining('HF_ENDPOINT') },
+    ]);
     expect(checks.find(({ name }) => name === 'worker_process')?.detail).toContain(String(info.pids.worker));
     expect(Object.values(tools).map((path) => fs.existsSync(path!))).toEqual([true, true, true]);
   });
@@ -161,7 +164,9 @@ describe('one stack, through its life', () => {
     expect(await slipway.down({ env })).toEqual({ was_running: false });
   });
 
-  it('comes back with its key, its runs and those of its ports that are free', async () => {
+  it('comes back with its settings file, its key, its runs and those of its ports that are free', async () => {
+    await expect(slipway.up({ env })).rejects.toThrow(/other\.yaml is not valid/);
+    fs.writeFileSync(join(slipway.root, 'other.yaml'), '');
     await occupyPort(Number(new URL(info.url).port));
     const now = await slipway.up({ env });
     expect(now.url).not.toBe(info.url);
