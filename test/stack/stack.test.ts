@@ -76,7 +76,8 @@ describe('one stack, through its life', () => {
     expect(localConnection(env)).toEqual({ url: info.url, api_key: info.api_key });
     expect([home, join(home, 'api-key')].map((path) => fs.statSync(path).mode & 0o777)).toEqual([0o700, 0o600]);
     expect(await temporal(info, 'operator', 'namespace', 'describe', '-n', 'default')).toContain('2160h');
-    expect(await temporal(info, 'operator', 'search-attribute', 'list')).toMatch(/SlipwayModel[^]*SlipwayStatus/);
+    const attributes = await temporal(info, 'operator', 'search-attribute', 'list');
+    for (const name of ['SlipwayModel', 'SlipwayStatus']) expect(attributes).toContain(name);
   });
 
   it.each(ROLES)('brings %s back on the same ports, and leaves the others be', async (role) => {
@@ -107,7 +108,7 @@ describe('one stack, through its life', () => {
 
   async function expectRestart(action: Promise<StackInfo>, why: RegExp) {
     const now = await action;
-    expect(lines).toEqual([expect.stringMatching(why)]);
+    expect(lines.at(-1)).toMatch(why);
     expect(alive(info)).toEqual([info.pids.temporal]);
     expect(addresses(now)).toEqual(addresses(info));
     info = now;
@@ -115,6 +116,7 @@ describe('one stack, through its life', () => {
 
   it('takes a new token on up alone, and writes it nowhere', async () => {
     expect(await slipway.ensureUp(options({ HF_TOKEN: 'hf_secret' }))).toEqual(info);
+    expect(lines).toEqual([expect.stringMatching(/other HF_\*.*slipway up/)]);
     await expectRestart(slipway.up(options({ HF_TOKEN: 'hf_secret' })), /environment changed/);
     const files = fs
       .readdirSync(home, { recursive: true, encoding: 'utf8' })
