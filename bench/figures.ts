@@ -6,6 +6,7 @@ export interface Figure {
   unit: string;
   /** The worst sample is held to it. A figure without one is there for comparison. */
   atMost?: number;
+  atLeast?: number;
 }
 
 export function median(samples: number[]): number {
@@ -13,13 +14,15 @@ export function median(samples: number[]): number {
 }
 
 /** Prints a line, and returns whether the figure meets its target. */
-export function report({ name, samples, unit, atMost }: Figure): boolean {
+export function report({ name, samples, unit, atMost, atLeast }: Figure): boolean {
   const shown = (value: number): string => `${Number(value.toPrecision(3))} ${unit}`;
-  const worst = Math.max(...samples);
-  const met = atMost === undefined || (samples.length > 0 && worst <= atMost);
+  const worst = atLeast === undefined ? Math.max(...samples) : Math.min(...samples);
+  const met = samples.length > 0 && worst <= (atMost ?? Infinity) && worst >= (atLeast ?? -Infinity);
+  const limit = atMost ?? atLeast;
   const spread =
     samples.length > 1 ? `median ${shown(median(samples))}, worst ${shown(worst)} of ${samples.length}` : shown(worst);
-  const target = atMost === undefined ? '' : `  ${met ? 'meets' : 'MISSES'} ≤ ${shown(atMost)}`;
+  const target =
+    limit === undefined ? '' : `  ${met ? 'meets' : 'MISSES'} ${atMost === undefined ? '≥' : '≤'} ${shown(limit)}`;
   console.log(`  ${name.padEnd(58)} ${spread}${target}`);
   return met;
 }

@@ -21,6 +21,27 @@ export interface ModelFacts {
   chat_template: string | null;
   bos_token: string | null;
   eos_token: string | null;
+  /** What the engine's key-value cache takes for each token of context, at 16 bits. Null if the headers do not say. */
+  cache_bytes_per_token: number | null;
+  /** Null for a chat model. */
+  scoring: Scoring | null;
+}
+
+/** How a reward model or classifier gets from tokens to the input of its head, which is the artifact's `head.json`. */
+export interface Scoring {
+  /** Whose hidden state counts: the last token's or the first's. */
+  pooling: 'last' | 'cls';
+  /** One for each output. */
+  labels: string[];
+  /** What turns logits into scores, as transformers' text-classification pipeline would. */
+  activation: 'none' | 'sigmoid' | 'softmax';
+  /** With `last` pooling, transformers skips this token at the input's end. */
+  pad_token_id: number | null;
+  /**
+   * llama.cpp takes every token to be of BERT's first segment. So the artifact has each embedding a second time, with
+   * the second segment's added in, and a pair's second text is sent with this added to its token ids.
+   */
+  second_segment_offset: number | null;
 }
 
 export interface Inspection {
@@ -30,4 +51,12 @@ export interface Inspection {
   model: ModelFacts;
   /** Of the files that the conversion will read. */
   source_bytes: number;
+  /** Of the model file. An estimate where llama.cpp's converter makes it. */
+  artifact_bytes: number;
+  /** Disk that the job needs for a while, beside the store. */
+  scratch_bytes: number;
+  /** Who makes the model file: Slipway in one pass, llama.cpp's Python converter, or nobody for a ready GGUF. */
+  converter: 'slipway' | 'llama.cpp' | 'none';
+  /** How many tensors have each ggml type. Empty where that is not known in advance. */
+  tensor_types: Record<string, number>;
 }

@@ -1,17 +1,18 @@
 import { z } from 'zod';
-import type { PinnedSource } from './inspection.js';
-import type { Quantization } from './quantization.js';
+import { QUANTIZATIONS } from './quantization.js';
+import { sourceRef } from './source.js';
 
 /** What `jobs/convert/main` takes as its one argument, in JSON. Credentials come from its environment. */
-export interface ConvertSpec {
-  source: PinnedSource;
-  quantization: Quantization;
-  artifact: string;
+export const convertSpec = z.object({
+  source: z.object({ ref: sourceRef, revision: z.string(), stamp: z.string().optional() }),
+  quantization: z.enum(QUANTIZATIONS),
+  artifact: z.string(),
   /** The store's URI. */
-  store: string;
+  store: z.string(),
   /** The path of llama.cpp's `libggml-base`. */
-  ggml_library: string;
-}
+  ggml_library: z.string(),
+});
+export type ConvertSpec = z.output<typeof convertSpec>;
 
 /** What a job prints, one JSON document a line. A job that ends with neither `done` nor `error` was killed. */
 export const jobLine = z.discriminatedUnion('type', [

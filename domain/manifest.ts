@@ -2,6 +2,11 @@ import { z } from 'zod';
 
 export const MODEL_FILE = 'model.gguf';
 export const MANIFEST_FILE = 'manifest.json';
+/** The checkpoint's own tokenizer, which the engine's is verified against. A ready GGUF has none. */
+export const TOKENIZER_FILE = 'tokenizer.json';
+export const TOKENIZER_CONFIG_FILE = 'tokenizer_config.json';
+/** A `ScoringHead`. */
+export const HEAD_FILE = 'head.json';
 
 /** Part of every artifact's name. Raise it whenever the same source would give other bytes. */
 export const CONVERTER_VERSION = 1;
@@ -25,6 +30,8 @@ export const artifactManifest = z.object({
   file: z.string(),
   size: z.int().positive(),
   parts: z.array(artifactPart),
+  /** The small files beside the model. */
+  side_files: z.array(z.object({ name: z.string(), size: z.int(), sha256: artifactPart.shape.sha256 })),
 });
 export type ArtifactManifest = z.infer<typeof artifactManifest>;
 

@@ -1,7 +1,12 @@
+import { z } from 'zod';
 import { Refusal } from './errors.js';
 
 /** Where a checkpoint is, as the user named it. A `disk` path is absolute, and is a folder or a `.gguf` file. */
-export type SourceRef = { type: 'hub'; repo: string; revision?: string } | { type: 'disk'; path: string };
+export const sourceRef = z.discriminatedUnion('type', [
+  z.object({ type: z.literal('hub'), repo: z.string(), revision: z.string().optional() }),
+  z.object({ type: z.literal('disk'), path: z.string() }),
+]);
+export type SourceRef = z.output<typeof sourceRef>;
 
 const HUB_URL = /^(?:https?:\/\/)?(?:www\.)?(?:huggingface\.co|hf\.co)\/([^?#]*)/i;
 const REPO_PART = /^\w(?:[\w.-]{0,94}\w)?$/;
@@ -26,6 +31,11 @@ export function repoNameOf(source: SourceRef, chosen?: string): string {
   if (source.type === 'hub') return source.repo;
   const name = chosen ?? source.path.slice(source.path.lastIndexOf('/') + 1).replace(/\.gguf$/i, '');
   return name.includes('/') ? name : `local/${name}`;
+}
+
+/** The repo or path, without a revision. */
+export function labelOf(source: SourceRef): string {
+  return source.type === 'hub' ? source.repo : source.path;
 }
 
 function fromHubUrl(path: string, url: string): SourceRef {

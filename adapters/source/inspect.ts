@@ -8,6 +8,7 @@ import type { Quantization } from '../../domain/quantization.js';
 import type { SourceRef } from '../../domain/source.js';
 import { readCheckpoint } from './checkpoint.js';
 import { DiskSource } from './disk.js';
+import { openSource } from './open.js';
 import { digestOf } from './reading.js';
 import type { Source, SourceOptions } from './source.js';
 
@@ -45,20 +46,13 @@ export async function withModel<T>(
     const repo = pin.ref.type === 'hub' ? pin.ref.repo : null;
     const artifact = digestOf([repo, pin.revision, 'gguf', model.quantization, CONVERTER_VERSION]).slice(0, 32);
     const sourceBytes = [...sizes.values()].reduce((sum, size) => sum + size);
-    return await use({ source, recipe, inspection: { source: pin, artifact, model, source_bytes: sourceBytes } });
+    const inspection: Inspection = { source: pin, artifact, model, source_bytes: sourceBytes, ...outputOf(recipe) };
+    return await use({ source, recipe, inspection });
   } catch (error) {
     throw error instanceof Defect ? new Refusal(`Cannot use ${source.label}: ${error.message}`) : error;
   } finally {
     await source.close();
   }
-}
-
-// The HTTP client and the GGUF parser are loaded only when needed, so that a job starts sooner.
-
-export async function openSource(ref: SourceRef, options: SourceOptions, earlier?: PinnedSource): Promise<Source> {
-  if (ref.type === 'disk') return DiskSource.at(ref.path, options, earlier);
-  const { HubSource } = await import('./hub.js');
-  return HubSource.at(ref, options, earlier);
 }
 
 async function examine(
@@ -73,4 +67,12 @@ async function examine(
   const { checkpoint, sizes } = await readCheckpoint(source);
   const plan = planConversion(checkpoint, MIXES[quantization]);
   return { recipe: { type: 'convert', plan }, model: { ...plan.facts, quantization }, sizes };
+}
+
+function outputOf(recipe: Recipe): Pick<Inspection, 'artifact_bytes' | 'scratch_bytes' | 'converter' | 'tensor_types'> {
+  if (recipe.type === 'copy')
+    return { artifact_bytes: recipe.size, scratch_bytes: 0, converter: 'none', tensor_types: {} };
+  const tensor_types: Record<string, number> = {};
+  for (const { type } of recipe.plan.tensors) tensor_types[type] = (tensor_types[type] ?? 0) + 1;
+  return { artifact_bytes: recipe.plan.size, scratch_bytes: 0, converter: 'slipway', tensor_types };
 }

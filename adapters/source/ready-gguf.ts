@@ -57,6 +57,8 @@ export async function readReadyGguf(source: Source, file: string): Promise<{ fac
     chat_template: textOf(metadata['tokenizer.chat_template']),
     bos_token: tokenFor('bos'),
     eos_token: tokenFor('eos'),
+    cache_bytes_per_token: null,
+    scoring: null,
   };
   return { facts, size };
 }

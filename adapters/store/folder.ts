@@ -49,6 +49,21 @@ export class FolderStore implements Store {
     await unlessMissing(rm(this.path(artifact), { recursive: true, force: true, maxRetries: 3 }));
   }
 
+  async putFile(artifact: string, name: string, bytes: Uint8Array): Promise<void> {
+    await this.writing(async () => {
+      const draft = this.path(artifact, `${randomUUID()}.tmp`);
+      await withFile(draft, 'wx', async (file) => {
+        await file.writeFile(bytes);
+        await file.sync();
+      });
+      await rename(draft, this.path(artifact, name));
+    });
+  }
+
+  getFile(artifact: string, name: string): Promise<Buffer | undefined> {
+    return unlessMissing(readFile(this.path(artifact, name)));
+  }
+
   async begin(artifact: string, layout: PartLayout): Promise<Upload> {
     await this.writing(async () => {
       await mkdir(this.path(artifact), { recursive: true });
@@ -102,12 +117,7 @@ export class FolderStore implements Store {
     }
     await this.writing(async () => {
       await withFile(this.path(artifact, MODEL_FILE), 'r+', (file) => file.sync());
-      const draft = this.path(artifact, `${randomUUID()}.tmp`);
-      await withFile(draft, 'wx', async (file) => {
-        await file.writeFile(`${JSON.stringify(manifest, null, 2)}\n`);
-        await file.sync();
-      });
-      await rename(draft, this.path(artifact, MANIFEST_FILE));
+      await this.putFile(artifact, MANIFEST_FILE, Buffer.from(`${JSON.stringify(manifest, null, 2)}\n`));
       for (const folder of [this.path(artifact), this.root]) await withFile(folder, 'r', (file) => file.sync());
       await rm(this.path(artifact, JOURNAL_FILE), { force: true });
     });

@@ -15,6 +15,10 @@ export interface Store {
   list(): Promise<string[]>;
   /** Deletes the manifest, then the file and any partial upload. */
   remove(artifact: string): Promise<void>;
+  /** Writes a small file, whole or not at all, beside a model that is complete or being uploaded. */
+  putFile(artifact: string, name: string, bytes: Uint8Array): Promise<void>;
+  /** Reads a small file. Undefined if there is none. */
+  getFile(artifact: string, name: string): Promise<Buffer | undefined>;
 
   /** Opens the artifact's upload, or finds the one that is open. */
   begin(artifact: string, layout: PartLayout): Promise<Upload>;

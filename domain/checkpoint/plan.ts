@@ -56,14 +56,22 @@ export function planConversion(checkpoint: Checkpoint, mix: Mix): Plan {
     return { values, offset: allot(name, [values.length], 'F32') };
   });
   const constantsSize = dataSize;
-  const placed = matched.map(({ source, rule: [, name, , rearrangement] }) => {
-    const shape = rearrangement?.type === 'transpose' ? source.shape.toReversed() : source.shape;
+  const own: Metadata = { context_length: u32(blueprint.contextLength), ...blueprint.metadata };
+  const shaped = matched.map(({ source, rule: [, name, , rearrangement] }) => {
+    return {
+      name,
+      source,
+      rearrangement,
+      shape: rearrangement?.type === 'transpose' ? source.shape.toReversed() : source.shape,
+    };
+  });
+  const types = mix.typesOf({ architecture: architecture.name, metadata: own, tensors: shaped });
+  const placed = shaped.map(({ shape, ...tensor }, index) => {
     const [rows = 1, columns = 1] = shape;
-    const type = shape.length === 2 && name !== 'position_embd.weight' ? mix.typeOf({ name, columns }) : 'F32';
-    return { name, source, rearrangement, type, rows, columns, offset: allot(name, shape, type) };
+    const type = types[index]!;
+    return { ...tensor, type, rows, columns, offset: allot(tensor.name, shape, type) };
   });
 
-  const own: Metadata = { context_length: u32(blueprint.contextLength), ...blueprint.metadata };
   const metadata: Metadata = {
     'general.architecture': text(architecture.name),
     'general.type': text('model'),
@@ -90,6 +98,8 @@ export function planConversion(checkpoint: Checkpoint, mix: Mix): Plan {
       chat_template: tokenizer.chatTemplate,
       bos_token: tokenizer.bos,
       eos_token: tokenizer.eos,
+      cache_bytes_per_token: null,
+      scoring: null,
     },
   };
 }

@@ -1,4 +1,5 @@
 import type { Quantization } from '../quantization.js';
+import type { Metadata } from './gguf.js';
 
 /** ggml's tensor types: its number for each, and how many bytes a block of how many weights takes. */
 export const TENSOR_TYPES = {
@@ -26,10 +27,27 @@ export function bytesOf(type: TensorType, weights: number): number {
 export interface Mix {
   /** GGUF's `general.file_type`. */
   fileType: number;
-  /** Asked only about the matrices that llama-quantize would quantize, by their GGUF names. The rest stay F32. */
-  typeOf(matrix: { name: string; columns: number }): TensorType;
+  /** A type for each tensor, in their order. */
+  typesOf(model: ModelOutline): TensorType[];
+}
+
+/** All that llama-quantize looks at when it chooses types. */
+export interface ModelOutline {
+  /** llama.cpp's name for it. */
+  architecture: string;
+  /** Without the architecture's name in front. */
+  metadata: Metadata;
+  /** GGUF names. A matrix's shape is its rows, then its columns. */
+  tensors: { name: string; shape: number[] }[];
 }
 
 export const MIXES: Record<Quantization, Mix> = {
-  q8_0: { fileType: 7, typeOf: ({ columns }) => (columns % TENSOR_TYPES.Q8_0.block === 0 ? 'Q8_0' : 'F16') },
+  q8_0: {
+    fileType: 7,
+    typesOf: ({ tensors }) =>
+      tensors.map(({ name, shape: [, columns] }) => {
+        if (columns === undefined || name === 'position_embd.weight') return 'F32';
+        return columns % TENSOR_TYPES.Q8_0.block === 0 ? 'Q8_0' : 'F16';
+      }),
+  },
 };

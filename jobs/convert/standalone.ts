@@ -3,7 +3,8 @@ import { join, resolve } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { fileURLToPath } from 'node:url';
 import { sourceOptionsFrom } from '../../adapters/source/index.js';
-import { openSource, withModel, type OpenModel } from '../../adapters/source/inspect.js';
+import { withModel, type OpenModel } from '../../adapters/source/inspect.js';
+import { openSource } from '../../adapters/source/open.js';
 import { readSmallFile } from '../../adapters/source/reading.js';
 import { createStore } from '../../adapters/store/index.js';
 import { ensureTools } from '../../adapters/tools/index.js';
@@ -101,7 +102,7 @@ async function convertInto(
     throw error;
   }
   await rm(join(out, MANIFEST_FILE), { force: true });
-  for (const file of [MODEL_FILE, MANIFEST_FILE])
+  for (const file of [MODEL_FILE, ...manifest.side_files.map(({ name }) => name), MANIFEST_FILE])
     await rename(join(fileURLToPath(store.uri(artifact)), file), join(out, file));
   await rm(work, { recursive: true, force: true });
   return manifest;

@@ -1,12 +1,12 @@
 import { availableParallelism } from 'node:os';
 import { aligned } from '../../domain/checkpoint/gguf.js';
 import type { Plan, PlannedTensor } from '../../domain/checkpoint/plan.js';
-import { columnsAsRows, interleaveRows } from '../../domain/checkpoint/rearrange.js';
 import { FLOAT_BYTES } from '../../domain/checkpoint/safetensors.js';
 import { bytesOf } from '../../domain/checkpoint/tensor-types.js';
 import type { Cursor } from './cursor.js';
 import type { Kernels } from './ggml.js';
 import type { Output } from './parts.js';
+import { floatTypeOf, RowReader } from './rows.js';
 import { Buffers, Tasks } from './tasks.js';
 
 const CHUNK_WEIGHTS = 2 ** 19;
@@ -30,11 +30,12 @@ export async function writePlan(plan: Plan, cursor: Cursor, kernels: Kernels, ou
   const tasks = new Tasks(Math.min(availableParallelism() + 1, MAX_CHUNKS_AT_ONCE));
 
   const encode = async ({ tensor, rows, position, length }: Chunk, raw: Buffer): Promise<void> => {
-    const { type, columns, source } = tensor;
+    const { type, columns } = tensor;
+    const dtype = floatTypeOf(tensor);
     const spare = buffers.take();
     // Once widened, the raw values are not needed, and their buffer takes the result.
-    const [floats, result] = source.dtype === 'F32' ? [raw, spare] : [spare, raw];
-    if (source.dtype !== 'F32') await kernels.widen(source.dtype, raw, floats, rows * columns);
+    const [floats, result] = dtype === 'F32' ? [raw, spare] : [spare, raw];
+    if (dtype !== 'F32') await kernels.widen(dtype, raw, floats, rows * columns);
     await kernels.quantize(type, floats, result, rows, columns);
     await output.write(position, result.fill(0, bytesOf(type, rows * columns), length).subarray(0, length));
     buffers.giveBack(raw, spare);
@@ -69,40 +70,5 @@ function* chunksOf(plan: Plan): Generator<Chunk> {
       const end = firstRow + rows === tensor.rows ? aligned(tensor.rows * rowBytes) : start + rows * rowBytes;
       yield { tensor, firstRow, rows, position: tensor.position + start, length: end - start };
     }
-  }
-}
-
-/** Gets a chunk's values in the output's order, still in the source's type. */
-class RowReader {
-  private scratch = Buffer.alloc(0);
-  /** The tensor that `scratch` holds whole. */
-  private loaded: PlannedTensor | undefined;
-
-  constructor(private readonly cursor: Cursor) {}
-
-  async read({ tensor, firstRow, rows }: Chunk, into: Buffer): Promise<void> {
-    const { source, rearrangement, columns } = tensor;
-    const width = FLOAT_BYTES[source.dtype];
-    const rowBytes = columns * width;
-    const target = into.subarray(0, rows * rowBytes);
-    const position = source.start + firstRow * rowBytes;
-    if (!rearrangement) return this.cursor.fill(target, source.file, position);
-
-    if (rearrangement.type === 'interleave') {
-      const unordered = this.scratchOf(target.length);
-      await this.cursor.fill(unordered, source.file, position);
-      this.loaded = undefined;
-      return interleaveRows(unordered, target, rowBytes, rearrangement.headSize);
-    }
-    // Each output row needs a value from every source row, so this alone is read whole.
-    const matrix = this.scratchOf(source.end - source.start);
-    if (this.loaded !== tensor) await this.cursor.fill(matrix, source.file, source.start);
-    this.loaded = tensor;
-    columnsAsRows(matrix, target, columns, firstRow, width);
-  }
-
-  private scratchOf(length: number): Buffer {
-    if (this.scratch.length < length) this.scratch = Buffer.allocUnsafeSlow(length);
-    return this.scratch.subarray(0, length);
   }
 }

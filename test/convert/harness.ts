@@ -22,7 +22,7 @@ import { startHub } from '../support/hub.js';
 export const tools = await ensureTools(['llama.cpp']);
 /** For sources on disk, which ask no Hub. */
 export const OFFLINE = { endpoint: 'http://127.0.0.1:0' };
-export const UNQUANTIZED: Mix = { fileType: 0, typeOf: () => 'F32' };
+export const UNQUANTIZED: Mix = { fileType: 0, typesOf: ({ tensors }) => tensors.map(() => 'F32') };
 
 const JOB = fileURLToPath(new URL('../../dist/jobs/convert/main.js', import.meta.url));
 

@@ -1,0 +1,11 @@
+import type { PinnedSource } from '../../domain/inspection.js';
+import type { SourceRef } from '../../domain/source.js';
+import { DiskSource } from './disk.js';
+import type { Source, SourceOptions } from './source.js';
+
+/** A network client is loaded only when needed, so that a job starts sooner. */
+export async function openSource(ref: SourceRef, options: SourceOptions, earlier?: PinnedSource): Promise<Source> {
+  if (ref.type === 'disk') return DiskSource.at(ref.path, options, earlier);
+  const { HubSource } = await import('./hub.js');
+  return HubSource.at(ref, options, earlier);
+}

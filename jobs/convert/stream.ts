@@ -1,0 +1,111 @@
+import { createHash } from 'node:crypto';
+import type { OpenModel } from '../../adapters/source/inspect.js';
+import type { Store } from '../../adapters/store/store.js';
+import type { Plan } from '../../domain/checkpoint/plan.js';
+import { Refusal } from '../../domain/errors.js';
+import type { JobLine } from '../../domain/job.js';
+import {
+  CONVERTER_VERSION,
+  MODEL_FILE,
+  partCountOf,
+  partLayoutOf,
+  type ArtifactManifest,
+} from '../../domain/manifest.js';
+import { labelOf } from '../../domain/source.js';
+import type { Source } from '../../adapters/source/source.js';
+import { Cursor } from './cursor.js';
+import { loadKernels } from './ggml.js';
+import { PartWriter, type Output } from './parts.js';
+import { formatBytes, trackProgress } from './progress.js';
+import { sideFilesOf } from './side-files.js';
+import { writePlan } from './tensors.js';
+
+const COPY_BYTES = 4 * 2 ** 20;
+
+export interface Destination {
+  store: Store;
+  /** The path of `libggml-base`. A ready GGUF needs none, so it is asked for only when needed. */
+  ggmlLibrary: () => Promise<string>;
+  onLine: (line: JobLine) => void;
+}
+
+/** Makes the model's artifact by a plan, in one pass over the source. */
+export async function streamPlan(model: OpenModel, plan: Plan, destination: Destination): Promise<ArtifactManifest> {
+  const kernels = loadKernels(await destination.ggmlLibrary());
+  const cursor = new Cursor(model.source);
+  return storeModel(model, plan.size, (output) => writePlan(plan, cursor, kernels, output), destination).finally(() =>
+    cursor.close(),
+  );
+}
+
+/** Makes the model's artifact from a finished GGUF file, which need not be in the model's own source. */
+export function streamCopy(
+  model: OpenModel,
+  from: { source: Source; file: string; size: number },
+  destination: Destination,
+): Promise<ArtifactManifest> {
+  const cursor = new Cursor(from.source);
+  return storeModel(model, from.size, (output) => copyFile(from, cursor, output), destination).finally(() =>
+    cursor.close(),
+  );
+}
+
+/** Goes on from the parts that the store has. A refusal leaves nothing in the store. */
+async function storeModel(
+  model: OpenModel,
+  size: number,
+  produce: (output: Output) => Promise<void>,
+  { store, onLine }: Destination,
+): Promise<ArtifactManifest> {
+  const { inspection } = model;
+  const { artifact, model: facts } = inspection;
+  const log = (message: string): void => onLine({ type: 'log', message });
+  const started = performance.now();
+  const upload = await store.begin(artifact, partLayoutOf(size));
+  const kept = await store.listParts(upload);
+  if (kept.length > 0) log(`Resuming with ${kept.length} of ${partCountOf(upload)} parts already stored`);
+  const keptBytes = kept.reduce((sum, part) => sum + part.size, 0);
+  const advance = trackProgress(keptBytes, size, onLine);
+  const writer = new PartWriter(store, upload, kept, (part) => advance(part.size));
+  try {
+    await produce(writer);
+    const files = [...(await sideFilesOf(model))];
+    for (const [name, bytes] of files) await store.putFile(artifact, name, bytes);
+    const { ref, revision } = inspection.source;
+    const manifest: ArtifactManifest = {
+      artifact,
+      format: 'gguf',
+      quantization: facts.quantization,
+      converter_version: CONVERTER_VERSION,
+      source: { type: ref.type, model: labelOf(ref), revision },
+      file: MODEL_FILE,
+      size,
+      parts: await writer.finish(),
+      side_files: files.map(([name, bytes]) => ({
+        name,
+        size: bytes.length,
+        sha256: createHash('sha256').update(bytes).digest('hex'),
+      })),
+    };
+    await store.complete(upload, manifest);
+    log(`Stored ${formatBytes(size)} in ${((performance.now() - started) / 1000).toFixed(1)} s`);
+    return manifest;
+  } catch (error) {
+    await writer.settle();
+    // A second attempt at the same artifact may have finished first, and closed the upload.
+    const theirs = await store.manifest(artifact);
+    if (theirs || error instanceof Refusal) await store.abort(upload);
+    if (theirs) return theirs;
+    throw error;
+  }
+}
+
+async function copyFile({ file, size }: { file: string; size: number }, cursor: Cursor, output: Output): Promise<void> {
+  const buffer = Buffer.allocUnsafe(COPY_BYTES);
+  for (let position = 0; position < size; position += COPY_BYTES) {
+    const block = buffer.subarray(0, size - position);
+    if (!output.needs(position, block.length)) continue;
+    await cursor.fill(block, file, position);
+    await output.write(position, block);
+  }
+}
