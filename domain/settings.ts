@@ -4,19 +4,24 @@ import { choice, duration, numeric, section } from './fields.js';
 const count = numeric(z.int().min(1).max(1_000_000));
 const port = numeric(z.int().min(1).max(65_535));
 
-function diskPath(what: string): z.ZodString {
-  return z
-    .string()
-    .min(1)
-    .refine((path) => !path.includes('://'), `must be the path of ${what}; this version takes no URL here`);
-}
+const diskPath = z
+  .string()
+  .min(1)
+  .refine((path) => !path.includes('://'), 'must be a path; this version takes no URL here');
+const location = z
+  .string()
+  .min(1)
+  .refine(
+    (text) => !text.includes('://') || /^s3:\/\/[a-z0-9][a-z0-9.-]+(\/|$)/.test(text),
+    'must be a folder or s3://bucket/prefix',
+  );
 
 /** `slipway.yaml`. Times come out as seconds. docs/settings.md explains each key. */
 export const settingsFile = z.strictObject({
   runtime: choice(['local']).default('local'),
-  store: diskPath('a folder').optional(),
+  store: location.optional(),
   store_keep: duration.prefault('7d'),
-  database: diskPath('a SQLite file').optional(),
+  database: diskPath.optional(),
   outage_timeout: duration.prefault('15m'),
   latency_check: section({
     requests: count.default(5),

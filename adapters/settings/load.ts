@@ -37,7 +37,7 @@ export function loadSettings(config?: string, env: NodeJS.ProcessEnv = process.e
     ...chosen,
     home,
     file,
-    store: pathToFileURL(pathOf(chosen.store, 'store')).href,
+    store: chosen.store?.startsWith('s3://') ? chosen.store : pathToFileURL(pathOf(chosen.store, 'store')).href,
     database: pathOf(chosen.database, 'slipway.db'),
   };
 }
