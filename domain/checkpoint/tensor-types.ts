@@ -42,12 +42,60 @@ export interface ModelOutline {
 }
 
 export const MIXES: Record<Quantization, Mix> = {
-  q8_0: {
-    fileType: 7,
-    typesOf: ({ tensors }) =>
-      tensors.map(({ name, shape: [, columns] }) => {
-        if (columns === undefined || name === 'position_embd.weight') return 'F32';
-        return columns % TENSOR_TYPES.Q8_0.block === 0 ? 'Q8_0' : 'F16';
-      }),
-  },
+  bf16: mixOf(32, 'BF16'),
+  f16: mixOf(1, 'F16'),
+  q8_0: mixOf(7, 'Q8_0'),
+  q6_k: mixOf(18, 'Q6_K'),
+  q5_k_m: mixOf(17, 'Q5_K', { output: 'Q6_K', sensitive: 'Q6_K' }),
+  q4_k_m: mixOf(15, 'Q4_K', { output: 'Q6_K', sensitive: 'Q6_K', valuesOf70B: 'Q5_K' }),
+  q4_0: mixOf(2, 'Q4_0', { output: 'Q6_K' }),
 };
+
+/** The matrices that get more bits than the rest. */
+interface Exceptions {
+  /** The output matrix, which is the embedding in a tied model. */
+  output?: TensorType;
+  /** Attention's values and the feed-forward's way down, in about half of the layers. */
+  sensitive?: TensorType;
+  /** Attention's values in the other layers of a 70B model, where they are small. */
+  valuesOf70B?: TensorType;
+}
+
+const KEPT_WHOLE = /(?<!weight)$|_norm\.weight$|^(position_embd|token_types)\.weight$/;
+const SENSITIVE = /^blk\.(\d+)\.(attn_v|attn_qkv|ffn_down)\.weight$/;
+/** For rows that 256 does not divide. */
+const SMALLER_BLOCKS: Partial<Record<TensorType, TensorType>> = { Q4_K: 'Q5_0', Q5_K: 'Q5_1', Q6_K: 'Q8_0' };
+
+function mixOf(fileType: number, usual: TensorType, exceptions: Exceptions = {}): Mix {
+  const typesOf = (model: ModelOutline): TensorType[] => {
+    const output = model.tensors.some(({ name }) => name === 'output.weight') ? 'output.weight' : 'token_embd.weight';
+    const wantedFor = (name: string): TensorType | undefined => {
+      if (name === output) return exceptions.output;
+      const [, layer, role] = SENSITIVE.exec(name) ?? [];
+      if (!role) return undefined;
+      if (getsMoreBits(Number(layer), Number(model.metadata.block_count?.value))) return exceptions.sensitive;
+      return role !== 'ffn_down' && is70B(model) ? exceptions.valuesOf70B : undefined;
+    };
+    return model.tensors.map(({ name, shape: [rows, columns] }) =>
+      columns === undefined || rows === 1 || KEPT_WHOLE.test(name) ? 'F32' : fitted(wantedFor(name) ?? usual, columns),
+    );
+  };
+  return { fileType, typesOf };
+}
+
+/** The first and the last eighth of the layers, and every third one between. */
+function getsMoreBits(layer: number, layers: number): boolean {
+  const eighth = Math.floor(layers / 8);
+  return layer < eighth || layer >= Math.floor((7 * layers) / 8) || (layer - eighth) % 3 === 2;
+}
+
+/** llama.cpp tells it by the number of layers. A Llama that has as many without grouped queries is the 65B. */
+function is70B({ architecture, metadata }: ModelOutline): boolean {
+  const heads = metadata['attention.head_count']?.value;
+  const grouped = (metadata['attention.head_count_kv']?.value ?? heads) !== heads;
+  return metadata.block_count?.value === 80 && (architecture === 'qwen2' || (architecture === 'llama' && grouped));
+}
+
+function fitted(type: TensorType, columns: number): TensorType {
+  return [type, SMALLER_BLOCKS[type]].find((each) => each && columns % TENSOR_TYPES[each].block === 0) ?? 'F16';
+}
