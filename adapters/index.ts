@@ -22,7 +22,9 @@ export interface Adapters {
   tools: () => Promise<Tools<'llama.cpp'>>;
 }
 
-const CONVERT_JOB = fileURLToPath(new URL('../jobs/convert/main.js', import.meta.url));
+function jobCommand(job: string): string[] {
+  return [process.execPath, fileURLToPath(new URL(`../jobs/${job}/main.js`, import.meta.url))];
+}
 
 /** The one place where settings choose implementations. */
 export async function createAdapters(settings: Settings, env: NodeJS.ProcessEnv): Promise<Adapters> {
@@ -34,8 +36,7 @@ export async function createAdapters(settings: Settings, env: NodeJS.ProcessEnv)
       home: settings.home,
       // The convert job's kernels run on libuv's pool, which has four threads unless told.
       env: { UV_THREADPOOL_SIZE: String(availableParallelism() + 4), ...env },
-      commandOf: async (program) =>
-        program === 'convert' ? [process.execPath, CONVERT_JOB] : [(await tools()).llama_server],
+      commandOf: async (program) => (program === 'llama-server' ? [(await tools()).llama_server] : jobCommand(program)),
     }),
     engine: new LlamaServer(settings.engine),
     sources: { ...sourceOptionsFrom(env), cacheDir: join(settings.home, 'hashes') },

@@ -15,7 +15,8 @@ export interface JobSpec {
   name: string;
   /** The id of the workflow that must remove it. */
   owner: string;
-  program: 'convert';
+  /** It gets the worker's environment, with TMPDIR a folder that is empty at each start and goes with the job. */
+  program: 'convert' | 'quality';
   args: string[];
 }
 

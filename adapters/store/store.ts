@@ -3,6 +3,8 @@ import type { ArtifactManifest, Part, PartLayout } from '../../domain/manifest.j
 /** An artifact's model file on its way into a store. */
 export interface Upload extends PartLayout {
   artifact: string;
+  /** The store's own name for it, where it has one. */
+  id?: string;
 }
 
 /** Keeps artifacts, each a model file and a manifest. Every call may be repeated, also by two processes at once. */
@@ -19,6 +21,10 @@ export interface Store {
   putFile(artifact: string, name: string, bytes: Uint8Array): Promise<void>;
   /** Reads a small file. Undefined if there is none. */
   getFile(artifact: string, name: string): Promise<Buffer | undefined>;
+  /** Reads a stretch of the model, short where the file ends or is missing. A store on this machine's disk has none. */
+  readModel?(artifact: string, start: number, size: number, signal?: AbortSignal): Promise<Buffer>;
+  /** Refuses a store that cannot be read, written and cleaned up, before anything is owed to it. */
+  check?(): Promise<void>;
 
   /** Opens the artifact's upload, or finds the one that is open. */
   begin(artifact: string, layout: PartLayout): Promise<Upload>;

@@ -69,7 +69,12 @@ export class LocalRuntime implements Runtime {
       if (api_key_env) env[api_key_env] = service.api_key;
       await launch({ ...request, env, command: [...command, ...args.map((arg) => filled[arg] ?? arg)] });
     } else {
-      await launch({ ...request, env: this.options.env, command: [...command, ...args] });
+      await launch({
+        ...request,
+        env: this.options.env,
+        scratch: join(folder, 'scratch'),
+        command: [...command, ...args],
+      });
     }
     await refuseIfRevoked();
     if (lastLaunchNumber(folder) === number) throw new Error(`Cannot start ${ref.name}: is there room in ${folder}?`);

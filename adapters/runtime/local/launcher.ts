@@ -13,6 +13,8 @@ export interface LaunchRequest {
   tombstone: string;
   command: string[];
   env: NodeJS.ProcessEnv;
+  /** A folder to empty once the launch is claimed, and to give as TMPDIR. */
+  scratch?: string;
   details: LaunchDetails;
 }
 
@@ -24,6 +26,9 @@ draft="$LAUNCH_FOLDER/$$.draft"
 command -p ln "$draft" "$LAUNCH_FOLDER/$LAUNCH_NUMBER.claim" 2> /dev/null; lost=$?
 command -p rm -f "$draft"
 [ $lost = 0 ] && [ ! -e "$LAUNCH_TOMBSTONE" ] || exit 0
+if [ -n "$LAUNCH_SCRATCH" ]; then
+  command -p rm -rf "$LAUNCH_SCRATCH" && command -p mkdir "$LAUNCH_SCRATCH" && export TMPDIR="$LAUNCH_SCRATCH" || exit 1
+fi
 eval "exec $LAUNCH_COMMAND"`;
 
 // A shell costs a megabyte where Node would cost forty. Last, it ends whatever the program left in their group.
@@ -34,7 +39,8 @@ echo $? > "$LAUNCH_FOLDER/$child.exit"
 kill -s KILL 0`;
 
 /** Returns once launch `number` is claimed, by this child or by a rival's, or the child has given up. */
-export async function launch({ folder, number, tombstone, command, env, details }: LaunchRequest): Promise<void> {
+export async function launch(request: LaunchRequest): Promise<void> {
+  const { folder, number, tombstone, command, env, scratch = '', details } = request;
   mkdirSync(folder, { recursive: true, mode: 0o700 });
   const log = openSync(join(folder, `${number}.log`), 'a', 0o600);
   const shell = spawn('/bin/sh', ['-c', 'eval "$LAUNCH_SHELL"', 'slipway', basename(folder)], {
@@ -48,6 +54,7 @@ export async function launch({ folder, number, tombstone, command, env, details 
       LAUNCH_FOLDER: folder,
       LAUNCH_NUMBER: String(number),
       LAUNCH_TOMBSTONE: tombstone,
+      LAUNCH_SCRATCH: scratch,
       LAUNCH_DETAILS: JSON.stringify(details),
       LAUNCH_COMMAND: command.map(quoted).join(' '),
     },

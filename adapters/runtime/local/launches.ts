@@ -11,6 +11,9 @@ import type { Observation } from '../runtime.js';
 //   N.log      the program's output
 //   N.stopped  `slipway down` ended it, which is no death
 //   PID.exit   the exit status, from the shell that waits for the program
+// and also:
+//   scratch/   a job's TMPDIR
+//   artifact/  a service's copy of an artifact whose store is not on this disk
 
 export interface LaunchDetails {
   owner: string;
