@@ -34,8 +34,8 @@ export class Conda {
   }
 
   /** The bytes that `create` would download, or undefined if the program does not say. */
-  async downloadSize(prefix: string, spec: string): Promise<number | undefined> {
-    const output = await this.create(prefix, spec, ['--dry-run', '--json']);
+  async downloadSize(prefix: string, specs: string[]): Promise<number | undefined> {
+    const output = await this.create(prefix, specs, ['--dry-run', '--json']);
     try {
       return dryRun.parse(JSON.parse(output)).actions.FETCH.reduce((sum, { size }) => sum + size, 0);
     } catch {
@@ -43,7 +43,7 @@ export class Conda {
     }
   }
 
-  create(prefix: string, spec: string, flags = ['--quiet']): Promise<string> {
+  create(prefix: string, specs: string[], flags = ['--quiet']): Promise<string> {
     const args = ['create', '--yes', '--prefix', prefix, '--override-channels', '--channel', 'conda-forge'];
     const env = {
       ...this.env,
@@ -52,7 +52,7 @@ export class Conda {
       MAMBA_ROOT_PREFIX: join(cacheOf(this.env), 'mamba'),
     };
     return new Promise((resolve, reject) => {
-      execFile(this.program, [...args, ...flags, spec], { env, maxBuffer: 2 ** 26 }, (error, stdout, stderr) => {
+      execFile(this.program, [...args, ...flags, ...specs], { env, maxBuffer: 2 ** 26 }, (error, stdout, stderr) => {
         if (!error) return resolve(stdout);
         const said = stripVTControlCharacters(stderr.trim() || stdout.trim());
         reject(new Error(said.split('\n').slice(-12).join('\n') || `It ended with ${error.signal ?? error.code}.`));

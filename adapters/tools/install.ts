@@ -4,11 +4,14 @@ import { basename, dirname, join } from 'node:path';
 import { messageOf, Outage } from '../../domain/errors.js';
 import { Conda } from './conda.js';
 import { faultOf, onPath } from './locate.js';
-import { FILE_NAMES, installLinkOf, PACKAGES, pathInPrefix, type ToolName } from './packages.js';
+import { FILE_NAMES, installLinkOf, pathInPrefix, type Package, type Part } from './packages.js';
 import { run } from './probe.js';
+import { installWheel, tryConverter } from './python.js';
 
 interface Install {
-  tool: ToolName;
+  wanted: Package;
+  /** What must work before the install counts. */
+  parts: Part[];
   /** False when the user's own llama-server will serve, and only the library or llama-quantize is wanted. */
   serves: boolean;
   env: NodeJS.ProcessEnv;
@@ -23,29 +26,32 @@ interface Build {
 
 /** Installs a tool from conda-forge. The caller holds the cache's lock. */
 export async function install(request: Install): Promise<void> {
-  const { tool, env, onLine } = request;
+  const { wanted, parts, env, onLine } = request;
   const conda = await Conda.find(env, onLine);
   const builds = buildsFor(request);
   for (const [index, build] of builds.entries()) {
     try {
       return await installBuild(conda, build, request);
     } catch (error) {
-      removeInstalls(installLinkOf(tool, env));
+      removeInstalls(installLinkOf(wanted, env));
       const next = builds[index + 1];
       const failure = `Could not install ${build.label} with ${conda.program}:\n${messageOf(error).replace(/^/gm, '  ')}`;
       if (next === undefined) {
-        const programs = PACKAGES[tool].parts.map((part) => FILE_NAMES[part]).join(', ');
-        const advice = `Check the connection to conda-forge and the free disk space, and try again. Or put your own ${programs} on PATH.`;
-        throw new Outage(`${failure}\n${advice}`, { cause: error });
+        throw new Outage(`${failure}\n${adviceFor(wanted, parts)}`, { cause: error });
       }
       onLine(`${failure}\nTaking ${next.label} instead.`);
     }
   }
 }
 
-function buildsFor({ tool, serves, env }: Install): Build[] {
-  const { name, version } = PACKAGES[tool];
-  if (tool === 'temporal') return [{ label: `${name} ${version}`, pattern: '*' }];
+function adviceFor({ wheel }: Package, parts: Part[]): string {
+  const retry = `Check the connection to conda-forge${wheel ? ' and PyPI,' : ''} and the free disk space, and try again.`;
+  if (wheel || parts.length === 0) return retry;
+  return `${retry} Or put your own ${parts.map((part) => FILE_NAMES[part]).join(', ')} on PATH.`;
+}
+
+function buildsFor({ wanted: { name, version }, serves, env }: Install): Build[] {
+  if (name !== 'llama.cpp') return [{ label: `${name} ${version}`, pattern: '*' }];
   const build = (kind: string, pattern: string): Build => ({ label: `${name} ${version} (${kind} build)`, pattern });
   const cpu = build('CPU', 'cpu*');
   if (process.platform === 'darwin' && process.arch === 'arm64') return [build('Metal', 'mps*'), cpu];
@@ -53,27 +59,29 @@ function buildsFor({ tool, serves, env }: Install): Build[] {
   return hasGpu ? [build('CUDA', 'cuda*'), cpu] : [cpu];
 }
 
-async function installBuild(conda: Conda, { label, pattern }: Build, { tool, env, onLine }: Install): Promise<void> {
-  const { name, version, parts, growth } = PACKAGES[tool];
-  const spec = `${name}=${version}=${pattern}`;
-  const link = installLinkOf(tool, env);
+async function installBuild(conda: Conda, { label, pattern }: Build, request: Install): Promise<void> {
+  const { wanted, parts, env, onLine } = request;
+  const { name, version, specs = [`${name}=${version}=${pattern}`], wheel, growth } = wanted;
+  const link = installLinkOf(wanted, env);
   // A prefix cannot be moved, and the installer of a killed attempt may still be writing: each attempt has its own.
   const prefix = `${link}.${randomBytes(4).toString('hex')}`;
   removeInstalls(link);
 
   onLine(`Looking up ${label} on conda-forge`);
-  const size = await conda.downloadSize(prefix, spec);
+  const size = await conda.downloadSize(prefix, specs);
   const cost = size
     ? `${megabytes(size)} to download, about ${megabytes(size * growth)} on disk`
     : 'up to a few GB on disk';
   onLine(`Installing ${label} into ${dirname(link)}: ${size === 0 ? 'already downloaded' : cost}`);
   const progress = reportProgress(conda, size, onLine);
   try {
-    await conda.create(prefix, spec);
+    await conda.create(prefix, specs);
   } finally {
     clearInterval(progress);
   }
 
+  if (wheel) await installWheel(prefix, wheel, env);
+  if (parts.includes('convert_script')) await tryConverter(prefix, env);
   for (const part of parts) {
     const fault = faultOf(part, pathInPrefix(prefix, part), env);
     if (fault) throw new Error(`Its ${FILE_NAMES[part]} cannot be used: ${fault}`);

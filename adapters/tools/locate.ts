@@ -14,10 +14,11 @@ export interface Location {
 export function locate(tool: ToolName, env: NodeJS.ProcessEnv): Location[] {
   let server: string | undefined;
   return PACKAGES[tool].parts.map((part) => {
-    const installed = pathInPrefix(installLinkOf(tool, env), part);
+    const installed = pathInPrefix(installLinkOf(PACKAGES[tool], env), part);
     const passedOver: string[] = [];
     for (const path of new Set([...candidatesFor(part, server, env), installed])) {
-      if (!isFile(path, part === 'ggml_library' ? constants.R_OK : constants.X_OK)) continue;
+      if (!isFile(path, part === 'ggml_library' || part === 'convert_script' ? constants.R_OK : constants.X_OK))
+        continue;
       const fault = faultOf(part, path, env);
       if (fault === undefined) {
         if (part === 'llama_server' && path !== installed) server = path;
@@ -31,6 +32,8 @@ export function locate(tool: ToolName, env: NodeJS.ProcessEnv): Location[] {
 
 export function faultOf(part: Part, path: string, env: NodeJS.ProcessEnv): string | undefined {
   if (!isFile(path, constants.R_OK)) return 'it is missing';
+  // These are only ever Slipway's own, and their install has run them.
+  if (part === 'python' || part === 'convert_script') return undefined;
   return part === 'ggml_library' ? faultOfLibrary(path, env) : faultOfProgram(part, path, env);
 }
 
@@ -44,6 +47,7 @@ export function onPath(name: string, env: NodeJS.ProcessEnv): string[] {
 }
 
 function candidatesFor(part: Part, server: string | undefined, env: NodeJS.ProcessEnv): string[] {
+  if (part === 'python' || part === 'convert_script') return [];
   const name = FILE_NAMES[part];
   const beside = server === undefined ? [] : [dirname(realpathSync(server)), dirname(server)];
   if (part !== 'ggml_library') return [...beside.map((folder) => join(folder, name)), ...onPath(name, env)];

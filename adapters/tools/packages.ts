@@ -1,23 +1,47 @@
 import { join } from 'node:path';
 import { cacheOf } from './cache.js';
 
-export type ToolName = 'temporal' | 'llama.cpp';
-export type Part = 'temporal' | 'llama_server' | 'llama_quantize' | 'ggml_library';
+export type ToolName = 'temporal' | 'llama.cpp' | 'python-converter';
+export type Part =
+  'temporal' | 'llama_server' | 'llama_quantize' | 'llama_perplexity' | 'ggml_library' | 'python' | 'convert_script';
 
-interface Package {
+/** What one conda prefix holds. */
+export interface Package {
   name: string;
+  /** Names the prefix, so it must change whenever the content does. */
   version: string;
-  parts: Part[];
+  /** What to ask conda-forge for, where that is not `name=version`. */
+  specs?: string[];
+  /** A pip requirement with its hash, for what conda-forge lacks. */
+  wheel?: string;
   /** Bytes on disk for each byte downloaded, as measured on Linux. */
   growth: number;
 }
 
-export const PACKAGES: Record<ToolName, Package> = {
+export const PACKAGES: Record<ToolName, Package & { parts: Part[] }> = {
   temporal: { name: 'temporalio-cli', version: '1.7.0', parts: ['temporal'], growth: 12.3 },
   'llama.cpp': {
     name: 'llama.cpp',
     version: '9222',
-    parts: ['llama_server', 'llama_quantize', 'ggml_library'],
+    parts: ['llama_server', 'llama_quantize', 'llama_perplexity', 'ggml_library'],
+    growth: 4.8,
+  },
+  // These work only together. 8646 is conda-forge's last build with the script, and its gguf is too old for that.
+  // Raise LLAMA_CPP_CONVERTER_VERSION with any change here.
+  'python-converter': {
+    name: 'python-converter',
+    version: '8646.1',
+    specs: [
+      'llama.cpp=8646=cpu*',
+      'python=3.12',
+      'pytorch-cpu=2.10.0',
+      'transformers=5.6.2',
+      'sentencepiece=0.2.1',
+      'numpy=2',
+      ...['protobuf', 'pyyaml', 'requests', 'tqdm', 'pip'],
+    ],
+    wheel: 'gguf==0.19.0 --hash=sha256:70bcd10edfe697fb2dad6e40af2234b9d8ece9a41a99761405121ebda1c3c1cd',
+    parts: ['python', 'convert_script'],
     growth: 4.8,
   },
 };
@@ -26,12 +50,14 @@ export const FILE_NAMES: Record<Part, string> = {
   temporal: 'temporal',
   llama_server: 'llama-server',
   llama_quantize: 'llama-quantize',
+  llama_perplexity: 'llama-perplexity',
   ggml_library: process.platform === 'darwin' ? 'libggml-base.dylib' : 'libggml-base.so',
+  python: 'python',
+  convert_script: 'convert_hf_to_gguf.py',
 };
 
-/** A link to the tool's conda prefix. It is made last, so an install that was interrupted has none. */
-export function installLinkOf(tool: ToolName, env: NodeJS.ProcessEnv): string {
-  const { name, version } = PACKAGES[tool];
+/** A link to the package's conda prefix. It is made last, so an install that was interrupted has none. */
+export function installLinkOf({ name, version }: Package, env: NodeJS.ProcessEnv): string {
   return join(cacheOf(env), 'tools', `${name}-${version}-${process.platform}-${process.arch}`);
 }
 

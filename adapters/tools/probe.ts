@@ -5,7 +5,7 @@ import { createRequire } from 'node:module';
 import { dirname, join } from 'node:path';
 import { cacheOf } from './cache.js';
 
-export type Program = 'temporal' | 'llama_server' | 'llama_quantize';
+export type Program = 'temporal' | 'llama_server' | 'llama_quantize' | 'llama_perplexity';
 export type Accelerator = 'cpu' | 'cuda' | 'metal' | 'unknown';
 
 /** Version numbers are no guide: conda-forge's builds call themselves 1 and 0.0.0-DEV. Their help is. */
@@ -19,6 +19,7 @@ const REQUIREMENTS: Record<Program, { args: string[]; flags: string }> = {
     flags: '--model --host --port --parallel --ctx-size --alias --threads --cache-ram --no-webui',
   },
   llama_quantize: { args: ['--help'], flags: '--pure' },
+  llama_perplexity: { args: ['--help'], flags: '--kl-divergence --kl-divergence-base --chunks' },
 };
 
 const LOAD_KERNELS = `

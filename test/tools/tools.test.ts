@@ -7,7 +7,7 @@ import type { AddressInfo } from 'node:net';
 import { tmpdir } from 'node:os';
 import { dirname, join } from 'node:path';
 import { beforeAll, describe, expect, it, onTestFinished } from 'vitest';
-import { ensureTools, findTools, type Tools } from '../../adapters/tools/index.js';
+import { ensurePackage, ensureTools, findTools, type Tools } from '../../adapters/tools/index.js';
 import { FILE_NAMES } from '../../adapters/tools/packages.js';
 
 let real: Tools;
@@ -17,10 +17,9 @@ beforeAll(async () => {
 
 /** Stands in for micromamba: it notes each call, and fills the prefix with links to the real programs. */
 function installer(root: string) {
-  const links = (['temporal', 'llama_server', 'llama_quantize', 'ggml_library'] as const).map((part) => [
-    real[part],
-    `${part === 'ggml_library' ? 'lib' : 'bin'}/${FILE_NAMES[part]}`,
-  ]);
+  const links = (['temporal', 'llama_server', 'llama_quantize', 'llama_perplexity', 'ggml_library'] as const).map(
+    (part) => [real[part], `${part === 'ggml_library' ? 'lib' : 'bin'}/${FILE_NAMES[part]}`],
+  );
   return `#!${process.execPath}
     const fs = require('node:fs'), args = process.argv.slice(2), { REFUSE, HANG } = process.env;
     if (args.includes('--help')) console.log('--override-channels');
@@ -149,6 +148,24 @@ describe('installing', () => {
     await ensureTools(['llama.cpp'], options);
     expect(installs()).toEqual([expect.stringMatching(spec)]);
     expect(/nothing provides it\nTaking .*CPU build/.test(lines.join('\n'))).toBe(refuse !== undefined);
+  });
+
+  it('takes any other pinned package too, once', async () => {
+    const { addInstaller, options, installs } = machine();
+    addInstaller();
+    const wanted = { name: 'seaweedfs', version: '4.18' };
+    const [first, second] = await Promise.all([ensurePackage(wanted, options), ensurePackage(wanted, options)]);
+    expect(second).toBe(first);
+    expect(fs.readdirSync(first)).toContain('bin');
+    expect(installs()).toEqual([expect.stringMatching(/ seaweedfs=4\.18=\*$/)]);
+  });
+
+  it("does not take the user's Python for the converter's, nor count an install that does not run", async () => {
+    const { addInstaller, put, options, env } = machine();
+    addInstaller();
+    for (const name of ['python', 'convert_hf_to_gguf.py']) put(name, '#!/bin/sh');
+    await expect(ensureTools(['python-converter'], options)).rejects.toThrow(/Could not install[^]*and PyPI/);
+    expect(fs.readdirSync(join(env.SLIPWAY_CACHE!, 'tools'))).toEqual([]);
   });
 
   it("fails with the installer's words and a way out", async () => {
