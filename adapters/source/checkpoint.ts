@@ -1,5 +1,5 @@
-import { architectureOf } from '../../domain/checkpoint/architectures/index.js';
-import { Defect, parseJsonObject, quoted, type JsonObject } from '../../domain/checkpoint/defect.js';
+import { architectureOf, refuseUnconvertible } from '../../domain/checkpoint/architectures/index.js';
+import { Defect, parseJsonObject, quoted, UnknownToSlipway, type JsonObject } from '../../domain/checkpoint/defect.js';
 import type { Checkpoint } from '../../domain/checkpoint/plan.js';
 import {
   headerEndOf,
@@ -9,12 +9,18 @@ import {
   WEIGHTS_FILE,
   type SourceTensor,
 } from '../../domain/checkpoint/safetensors.js';
+import { TOKENIZER_CONFIG_FILE, TOKENIZER_FILE } from '../../domain/manifest.js';
 import { readSmallFile, readStart, withReader } from './reading.js';
 import type { Source } from './source.js';
 
 /** Most headers fit, so that one request gets them. */
 const HEADER_GUESS_BYTES = 2 ** 17;
 const SHARDS_AT_ONCE = 8;
+/** Parsed JSON can take many times the room of its text. */
+const MAX_SETTINGS_BYTES = 8 * 2 ** 20;
+/** The largest mixtures of experts have about half as many. */
+const MAX_TENSORS = 2 ** 18;
+const OLDER_TOKENIZERS = ['tokenizer.model', 'vocab.json'];
 const USUAL_PICKLES = ['pytorch_model.bin', 'pytorch_model.bin.index.json'];
 const PICKLE = /^(?!training_args|optimizer|scheduler|rng_state|scaler).*\.(bin|pt|pth|ckpt)$/;
 
@@ -26,53 +32,99 @@ export interface CheckpointFiles {
 
 /** Reads everything but the weights. Files are asked for by name, so nothing else in the source matters. */
 export async function readCheckpoint(source: Source): Promise<CheckpointFiles> {
-  const sizes = new Map<string, number>();
-  const bytesOf = async (file: string): Promise<Buffer | undefined> => {
-    const bytes = await readSmallFile(source, file);
-    if (bytes) sizes.set(file, bytes.length);
-    return bytes;
-  };
-  const jsonOf = async (file: string): Promise<JsonObject | undefined> => {
-    const bytes = await bytesOf(file);
-    return bytes && parseJsonObject(file, bytes);
-  };
-  const headerOf = async (file: string): Promise<SourceTensor[] | undefined> => {
-    const tensors = await readHeader(source, file);
-    if (tensors) sizes.set(file, tensors.at(-1)?.end ?? 0);
-    return tensors;
-  };
-  const weights = async (): Promise<SourceTensor[]> => {
-    const index = await jsonOf(INDEX_FILE);
-    const sharded = index && (await readShards(parseIndex(index), headerOf));
-    if (sharded && 'tensors' in sharded) return sharded.tensors;
-    // Saving one file over a sharded checkpoint deletes the shards and leaves their index.
-    const single = await headerOf(WEIGHTS_FILE);
-    if (single) return single;
-    if (!sharded) throw await explainMissing(source, WEIGHTS_FILE);
-    throw new Defect(`${sharded.missing}, which ${INDEX_FILE} lists, is missing. Copy or upload every shard.`);
-  };
-
-  const config = await jsonOf('config.json');
-  if (!config) throw await explainMissing(source, 'config.json');
-  architectureOf(config);
+  const files = new Files(source);
+  const config = await files.config();
+  const { kind } = architectureOf(config);
   const [tensors, tokenizer, tokenizerConfig, specialTokensMap, generationConfig, template] = await allInOrder([
-    weights(),
-    jsonOf('tokenizer.json'),
-    jsonOf('tokenizer_config.json'),
-    jsonOf('special_tokens_map.json'),
-    jsonOf('generation_config.json'),
-    bytesOf('chat_template.jinja'),
+    files.tensors(),
+    files.json(TOKENIZER_FILE),
+    files.json(TOKENIZER_CONFIG_FILE),
+    files.json('special_tokens_map.json'),
+    files.json('generation_config.json'),
+    files.bytes('chat_template.jinja'),
   ]);
   if (!tokenizer) {
-    throw new Defect(
+    const hasOlderForm = kind === 'chat' && (await existing(source, OLDER_TOKENIZERS)).length > 0;
+    throw new (hasOlderForm ? UnknownToSlipway : Defect)(
       'it has no tokenizer.json. Load its tokenizer with AutoTokenizer, and save_pretrained it beside the weights.',
     );
   }
   const chatTemplate = template?.toString('utf8');
+  const { sideFiles } = files;
   return {
-    checkpoint: { config, tensors, tokenizer, tokenizerConfig, specialTokensMap, generationConfig, chatTemplate },
-    sizes: new Map([...sizes].sort(([a], [b]) => (a < b ? -1 : 1))),
+    checkpoint: {
+      config,
+      tensors,
+      tokenizer,
+      tokenizerConfig,
+      specialTokensMap,
+      generationConfig,
+      chatTemplate,
+      sideFiles,
+    },
+    sizes: files.sortedSizes(),
   };
+}
+
+/** The config and the tensors' headers, of any architecture. Damage, pickles and custom code are still refused. */
+export async function readConfigAndHeaders(
+  source: Source,
+): Promise<{ config: JsonObject; tensors: SourceTensor[]; sizes: Map<string, number> }> {
+  const files = new Files(source);
+  const config = await files.config();
+  refuseUnconvertible(config);
+  return { config, tensors: await files.tensors(), sizes: files.sortedSizes() };
+}
+
+/** Reads a source's files, and notes the size of each that it finds. */
+class Files {
+  readonly sideFiles = new Map<string, Uint8Array>();
+  private readonly sizes = new Map<string, number>();
+
+  constructor(private readonly source: Source) {}
+
+  async config(): Promise<JsonObject> {
+    const config = await this.json('config.json');
+    if (!config) throw await explainMissing(this.source, 'config.json');
+    return config;
+  }
+
+  async tensors(): Promise<SourceTensor[]> {
+    const index = await this.json(INDEX_FILE);
+    const sharded = index && (await readShards(parseIndex(index), (file) => this.header(file)));
+    if (sharded && 'tensors' in sharded) return sharded.tensors;
+    // Saving one file over a sharded checkpoint deletes the shards and leaves their index.
+    const single = await this.header(WEIGHTS_FILE);
+    if (single) return single;
+    if (!sharded) throw await explainMissing(this.source, WEIGHTS_FILE);
+    throw new Defect(`${sharded.missing}, which ${INDEX_FILE} lists, is missing. Copy or upload every shard.`);
+  }
+
+  async json(file: string): Promise<JsonObject | undefined> {
+    const bytes = await this.bytes(file);
+    if (!bytes) return undefined;
+    if (bytes.length > MAX_SETTINGS_BYTES && file !== TOKENIZER_FILE && file !== INDEX_FILE) {
+      throw new Defect(`${file} is larger than 8 MiB, so it cannot be what its name says. Save the checkpoint again.`);
+    }
+    if (file === TOKENIZER_FILE || file === TOKENIZER_CONFIG_FILE) this.sideFiles.set(file, bytes);
+    return parseJsonObject(file, bytes);
+  }
+
+  async bytes(file: string): Promise<Buffer | undefined> {
+    const bytes = await readSmallFile(this.source, file);
+    if (bytes) this.sizes.set(file, bytes.length);
+    return bytes;
+  }
+
+  sortedSizes(): Map<string, number> {
+    return new Map([...this.sizes].sort(([a], [b]) => (a < b ? -1 : 1)));
+  }
+
+  private async header(file: string): Promise<SourceTensor[] | undefined> {
+    const tensors = await readHeader(this.source, file);
+    if (tensors) this.sizes.set(file, tensors.at(-1)?.end ?? 0);
+    return tensors;
+  }
 }
 
 function readHeader(source: Source, file: string): Promise<SourceTensor[] | undefined> {
@@ -91,10 +143,14 @@ async function readShards(
 ): Promise<{ tensors: SourceTensor[] } | { missing: string }> {
   const files = [...new Set(shardOf.values())].sort();
   const shards: SourceTensor[][] = [];
+  let count = 0;
   for (let at = 0; at < files.length; at += SHARDS_AT_ONCE) {
     for (const tensors of await allInOrder(files.slice(at, at + SHARDS_AT_ONCE).map(headerOf))) {
       if (!tensors) return { missing: files[shards.length]! };
       shards.push(tensors);
+      if ((count += tensors.length) > MAX_TENSORS) {
+        throw new Defect(`the shards in ${INDEX_FILE} claim over ${MAX_TENSORS} tensors. Save the checkpoint again.`);
+      }
     }
   }
   // Where two shards hold a tensor, the index says which counts.

@@ -4,6 +4,9 @@ import { Refusal } from '../errors.js';
 /** A refusal that names a checkpoint's file. Whoever knows which checkpoint it is puts that in front. */
 export class Defect extends Refusal {}
 
+/** A chat model's architecture, rope type or tokenizer for which there is no table. llama.cpp's converter may have one. */
+export class UnknownToSlipway extends Defect {}
+
 /** A value from a stranger's file, made safe and short enough for a message. */
 export function quoted(value: unknown): string {
   const text = (JSON.stringify(value) ?? 'nothing').replace(/\p{C}/gu, '?');

@@ -19,6 +19,10 @@ export const f32 = (value: number | number[]): MetadataValue => ({ type: 'f32', 
 export const bool = (value: boolean): MetadataValue => ({ type: 'bool', value });
 export const text = (value: string | string[]): MetadataValue => ({ type: 'string', value });
 
+export function prefixed(prefix: string, metadata: Metadata): Metadata {
+  return Object.fromEntries(Object.entries(metadata).map(([key, value]) => [`${prefix}.${key}`, value]));
+}
+
 export interface TensorInfo {
   name: string;
   /** Outermost first. GGUF stores it the other way round. */

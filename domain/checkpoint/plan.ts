@@ -1,27 +1,43 @@
 import type { ModelFacts } from '../inspection.js';
-import type { Architecture, Blueprint, Rearrangement, TensorRule } from './architectures/architecture.js';
-import { architectureOf } from './architectures/index.js';
-import { Defect, quoted } from './defect.js';
-import { aligned, encodeHeader, text, u32, type Metadata, type TensorInfo } from './gguf.js';
-import { countOf, isFloatType, type FloatType, type SourceTensor } from './safetensors.js';
+import type { Blueprint, HeadLayer, Rearrangement } from './architectures/architecture.js';
+import { architectureOf, type ModelClass } from './architectures/index.js';
+import { scoringOf } from './classifier.js';
+import { Defect, UnknownToSlipway } from './defect.js';
+import { aligned, encodeHeader, prefixed, text, u32, type Metadata, type TensorInfo } from './gguf.js';
+import { matchTensors, OUTPUT_TARGET, type Matched } from './match.js';
+import { countOf, type FloatTensor, type SourceTensor } from './safetensors.js';
 import { bytesOf, type Mix, type TensorType } from './tensor-types.js';
 import { convertTokenizer, type TokenizerFiles } from './tokenizer.js';
 
 /** All of a checkpoint but its weights. The tensors are in the order in which they are best read. */
 export interface Checkpoint extends TokenizerFiles {
   tensors: SourceTensor[];
+  /** The files that the artifact keeps as they are. */
+  sideFiles: Map<string, Uint8Array>;
+}
+
+/** Every row twice: as it is, and then moved from the first row of `segments` to the second. See `Scoring`. */
+export interface SecondSegment {
+  type: 'second-segment';
+  segments: FloatTensor;
 }
 
 export interface PlannedTensor {
   name: string;
-  source: SourceTensor & { dtype: FloatType };
-  rearrangement: Rearrangement | undefined;
+  source: FloatTensor;
+  rearrangement: Rearrangement | SecondSegment | undefined;
   type: TensorType;
   /** In the output. A vector has one column. */
   rows: number;
   columns: number;
   /** From the start of the output file. */
   position: number;
+}
+
+export interface PlannedLayer {
+  weight: FloatTensor;
+  bias: FloatTensor | undefined;
+  activation: HeadLayer['activation'];
 }
 
 /** Where every byte of the output comes from. Tensors keep the source's order, so one pass reads and writes both. */
@@ -31,19 +47,93 @@ export interface Plan {
   tensors: PlannedTensor[];
   size: number;
   facts: Omit<ModelFacts, 'quantization'>;
+  sideFiles: Map<string, Uint8Array>;
+  /** What goes into a classifier's `head.json`. */
+  scoringLayers: PlannedLayer[] | undefined;
 }
 
-const OUTPUT_SOURCE = 'lm_head.weight';
-const OUTPUT_TARGET = 'output.weight';
+type ShapedTensor = Pick<PlannedTensor, 'name' | 'source' | 'rearrangement'> & { shape: number[] };
+
 const QUANTIZATION_VERSION = 2;
-const WRONG_CONFIG = 'Use the config.json that was saved with these weights.';
+const POOLING_TYPES = { cls: 2, last: 3 };
 
 export function planConversion(checkpoint: Checkpoint, mix: Mix): Plan {
-  const { architecture, className } = architectureOf(checkpoint.config);
-  const blueprint = architecture.blueprint(checkpoint.config);
-  const matched = matchTensors(checkpoint.tensors, architecture, blueprint);
-  const tokenizer = convertTokenizer(checkpoint, blueprint.vocabularySize);
+  const modelClass = architectureOf(checkpoint.config);
+  try {
+    return planModel(checkpoint, modelClass, mix);
+  } catch (error) {
+    // llama.cpp's converter would drop the head.
+    throw error instanceof UnknownToSlipway && modelClass.kind !== 'chat' ? new Defect(error.message) : error;
+  }
+}
 
+function planModel(checkpoint: Checkpoint, { architecture, className, kind }: ModelClass, mix: Mix): Plan {
+  const blueprint = architecture.blueprint(checkpoint.config);
+  const [size, hidden] = blueprint.embedding[2] as [number, number];
+  const offset = blueprint.segments ? size : null;
+  const scoring = kind === 'chat' ? null : scoringOf(checkpoint.config, architecture.pooling, offset);
+  const layers = scoring ? architecture.head(hidden, scoring.labels.length) : undefined;
+  const matched = matchTensors(checkpoint.tensors, architecture, blueprint, layers);
+  const tokenizer = convertTokenizer(checkpoint, { size, paddedSize: size + (offset ?? 0), writes: !scoring });
+
+  const own: Metadata = {
+    context_length: u32(blueprint.contextLength),
+    ...blueprint.metadata,
+    ...(scoring && { pooling_type: u32(POOLING_TYPES[scoring.pooling]) }),
+  };
+  const metadata: Metadata = {
+    'general.architecture': text(architecture.name),
+    'general.type': text('model'),
+    'general.file_type': u32(mix.fileType),
+    'general.quantization_version': u32(QUANTIZATION_VERSION),
+    ...prefixed(architecture.name, own),
+    ...prefixed('tokenizer.ggml', blueprint.tokenizerMetadata ?? {}),
+    ...tokenizer.metadata,
+  };
+  const tensors = shapesOf(matched, blueprint);
+  const types = mix.typesOf({ architecture: architecture.name, metadata: own, tensors });
+  const copy = blueprint.tied ? tensors.find(({ name }) => name === OUTPUT_TARGET)?.source : undefined;
+  const learned = [...matched.sources.values()].filter((source) => source !== copy);
+
+  return {
+    ...layOut(metadata, blueprint.constants ?? {}, tensors, types),
+    sideFiles: checkpoint.sideFiles,
+    scoringLayers: layers?.map(({ name, activation }) => ({
+      weight: matched.sources.get(`${name}.weight`)!,
+      bias: matched.sources.get(`${name}.bias`),
+      activation,
+    })),
+    facts: {
+      kind: !scoring ? 'chat' : scoring.labels.length === 1 ? 'reward' : 'classifier',
+      architecture: className,
+      num_parameters: learned.reduce((sum, { shape }) => sum + countOf(shape), 0),
+      context_length: blueprint.contextLength,
+      chat_template: tokenizer.chatTemplate,
+      bos_token: tokenizer.bos,
+      eos_token: tokenizer.eos,
+      cache_bytes_per_token: blueprint.cacheBytesPerToken,
+      scoring,
+    },
+  };
+}
+
+function shapesOf({ backbone, sources }: Matched, blueprint: Blueprint): ShapedTensor[] {
+  const segments = sources.get(blueprint.segments ?? '');
+  return backbone.map(({ source, rule }) => {
+    const [, name, shape, rearrangement] = rule;
+    if (segments && rule === blueprint.embedding) {
+      return { name, source, rearrangement: { type: 'second-segment', segments }, shape: [2 * shape[0]!, shape[1]!] };
+    }
+    return { name, source, rearrangement, shape: rearrangement?.type === 'transpose' ? shape.toReversed() : shape };
+  });
+}
+
+function layOut(
+  metadata: Metadata,
+  constants: Record<string, Float32Array>,
+  tensors: ShapedTensor[],
+  types: TensorType[],
+): Pick<Plan, 'head' | 'tensors' | 'size'> {
   const infos: TensorInfo[] = [];
   let dataSize = 0;
   const allot = (name: string, shape: number[], type: TensorType): number => {
@@ -52,94 +142,23 @@ export function planConversion(checkpoint: Checkpoint, mix: Mix): Plan {
     dataSize += aligned(bytesOf(type, countOf(shape)));
     return offset;
   };
-  const constants = Object.entries(blueprint.constants ?? {}).map(([name, values]) => {
+  const vectors = Object.entries(constants).map(([name, values]) => {
     return { values, offset: allot(name, [values.length], 'F32') };
   });
   const constantsSize = dataSize;
-  const own: Metadata = { context_length: u32(blueprint.contextLength), ...blueprint.metadata };
-  const shaped = matched.map(({ source, rule: [, name, , rearrangement] }) => {
-    return {
-      name,
-      source,
-      rearrangement,
-      shape: rearrangement?.type === 'transpose' ? source.shape.toReversed() : source.shape,
-    };
-  });
-  const types = mix.typesOf({ architecture: architecture.name, metadata: own, tensors: shaped });
-  const placed = shaped.map(({ shape, ...tensor }, index) => {
+  const placed = tensors.map(({ shape, ...tensor }, index) => {
     const [rows = 1, columns = 1] = shape;
     const type = types[index]!;
     return { ...tensor, type, rows, columns, offset: allot(tensor.name, shape, type) };
   });
 
-  const metadata: Metadata = {
-    'general.architecture': text(architecture.name),
-    'general.type': text('model'),
-    'general.file_type': u32(mix.fileType),
-    'general.quantization_version': u32(QUANTIZATION_VERSION),
-    ...Object.fromEntries(Object.entries(own).map(([key, value]) => [`${architecture.name}.${key}`, value])),
-    ...tokenizer.metadata,
-  };
   const header = encodeHeader(metadata, infos);
   const head = new Uint8Array(header.length + constantsSize);
   head.set(header);
-  for (const { values, offset } of constants) head.set(new Uint8Array(values.buffer), header.length + offset);
-
-  const learned = placed.filter(({ name }) => !(blueprint.tied && name === OUTPUT_TARGET));
+  for (const { values, offset } of vectors) head.set(new Uint8Array(values.buffer), header.length + offset);
   return {
     head,
     tensors: placed.map(({ offset, ...tensor }) => ({ ...tensor, position: header.length + offset })),
     size: header.length + dataSize,
-    facts: {
-      kind: 'chat',
-      architecture: className,
-      num_parameters: learned.reduce((sum, { rows, columns }) => sum + rows * columns, 0),
-      context_length: blueprint.contextLength,
-      chat_template: tokenizer.chatTemplate,
-      bos_token: tokenizer.bos,
-      eos_token: tokenizer.eos,
-      cache_bytes_per_token: null,
-      scoring: null,
-    },
   };
-}
-
-/** Pairs each tensor with its line of the table. Nothing may be left over on either side. */
-function matchTensors(
-  tensors: SourceTensor[],
-  { prefix, ignored }: Architecture,
-  blueprint: Blueprint,
-): { source: PlannedTensor['source']; rule: TensorRule }[] {
-  const keyOf = ({ name }: SourceTensor): string => (name.startsWith(prefix) ? name.slice(prefix.length) : name);
-  const rules = [...embeddingRules(blueprint, new Set(tensors.map(keyOf))), ...blueprint.tensors];
-  const wanted = new Map(rules.map((rule) => [rule[0], rule]));
-
-  const matched = tensors
-    .filter(({ name }) => !ignored.test(name))
-    .map((tensor) => {
-      const { dtype, shape } = tensor;
-      const subject = `the tensor ${quoted(tensor.name)} in ${tensor.file}`;
-      const rule = wanted.get(keyOf(tensor));
-      wanted.delete(keyOf(tensor));
-      if (!rule) throw new Defect(`${subject} has no place in the model that config.json describes. ${WRONG_CONFIG}`);
-      if (!isFloatType(dtype))
-        throw new Defect(`${subject} is ${quoted(dtype)}. Save the weights as F32, F16 or BF16.`);
-      const [has, needs] = [shape.join(', '), rule[2].join(', ')];
-      if (has !== needs)
-        throw new Defect(`${subject} has shape [${has}], but config.json implies [${needs}]. ${WRONG_CONFIG}`);
-      return { source: { ...tensor, dtype }, rule };
-    });
-
-  const [missing] = wanted.keys();
-  if (missing === undefined) return matched;
-  const name = missing === OUTPUT_SOURCE ? missing : prefix + missing;
-  throw new Defect(`the tensor ${name}, which config.json implies, is missing from the weights. ${WRONG_CONFIG}`);
-}
-
-/** A tied checkpoint may keep its one matrix under either name, or under both. */
-function embeddingRules({ embedding, tied }: Blueprint, present: Set<string>): TensorRule[] {
-  const [source, target, shape] = embedding;
-  if (tied && !present.has(OUTPUT_SOURCE)) return [embedding];
-  if (tied && !present.has(source)) return [[OUTPUT_SOURCE, target, shape]];
-  return [embedding, [OUTPUT_SOURCE, OUTPUT_TARGET, shape]];
 }

@@ -4,8 +4,8 @@ import { Defect, parseJsonObject, quoted, refuseLfsPointer, type JsonObject } fr
 export const WEIGHTS_FILE = 'model.safetensors';
 export const INDEX_FILE = 'model.safetensors.index.json';
 
-/** The format allows 100 MB, but a header of 100,000 tensors still fits in this. */
-const MAX_HEADER_BYTES = 16 * 2 ** 20;
+/** The format allows 100 MB, but a header of 50,000 tensors still fits in this. */
+const MAX_HEADER_BYTES = 8 * 2 ** 20;
 const AGAIN = 'Save or download the checkpoint again.';
 
 export const FLOAT_BYTES = { F32: 4, F16: 2, BF16: 2 } as const;
@@ -21,6 +21,8 @@ export interface SourceTensor {
   start: number;
   end: number;
 }
+
+export type FloatTensor = SourceTensor & { dtype: FloatType };
 
 const size = z.int().nonnegative();
 const entry = z.object({ dtype: z.string(), shape: z.array(size).max(8), data_offsets: z.tuple([size, size]) });
@@ -63,12 +65,16 @@ export function parseHeader(file: string, start: Uint8Array, fileSize: number | 
     return { name, file, dtype, shape, start: dataStart + offsets[0], end: dataStart + offsets[1] };
   });
 
-  let end = dataStart;
+  let [end, covered] = [dataStart, dataStart];
   for (const tensor of tensors.sort((a, b) => a.start - b.start || a.end - b.end)) {
     if (tensor.start < end) throw lie(`${quoted(tensor.name)} overlaps another tensor`);
     end = tensor.end;
+    covered += tensor.end - tensor.start;
   }
   if (fileSize !== undefined && fileSize < end) throw cutOff(file, ` at ${fileSize} of ${end} bytes`);
+  // The format allows no gaps, so one means that an offset or the header's length is wrong.
+  const spare = (fileSize ?? end) - covered;
+  if (spare > 0) throw lie(`${spare} bytes belong to no tensor`);
   return tensors;
 }
 

@@ -1,15 +1,32 @@
 import { z } from 'zod';
-import { CONVERT_ELSEWHERE, Defect, isJsonObject, quoted, understood, type JsonObject } from './defect.js';
+import {
+  CONVERT_ELSEWHERE,
+  Defect,
+  isJsonObject,
+  quoted,
+  understood,
+  UnknownToSlipway,
+  type JsonObject,
+} from './defect.js';
 
 // llama.cpp does not read a tokenizer's rules: it has a fixed set, chosen by name. This file finds the name whose rules
 // are the checkpoint's own, so a fine-tune with a new vocabulary converts, and one with new rules is refused.
 
-export type TokenizerFamily = { model: 'gpt2'; pre: string } | { model: 'llama'; pre: 'default'; spacePrefix: boolean };
+export type TokenizerFamily =
+  | { model: 'gpt2'; pre: string }
+  | { model: 'llama'; pre: 'default'; spacePrefix: boolean }
+  | { model: 'bert'; pre: 'default' };
 
 const wordPattern = (digits: string): string =>
   String.raw`(?i:'s|'t|'re|'ve|'m|'ll|'d)|[^\r\n\p{L}\p{N}]?\p{L}+|${digits}| ?[^\s\p{L}\p{N}]+[\r\n]*|\s*[\r\n]+|\s+(?!\S)|\s+`;
 const LLAMA3_STEPS = [`Split ${wordPattern(String.raw`\p{N}{1,3}`)}`, 'ByteLevel'];
 const QWEN2_STEPS = [`Split ${wordPattern(String.raw`\p{N}`)}`, 'ByteLevel'];
+const UPPER = String.raw`[\p{Lu}\p{Lt}\p{Lm}\p{Lo}\p{M}]`;
+const LOWER = String.raw`[\p{Ll}\p{Lm}\p{Lo}\p{M}]`;
+const TEKKEN_STEPS = [
+  String.raw`Split [^\r\n\p{L}\p{N}]?${UPPER}*${LOWER}+|[^\r\n\p{L}\p{N}]?${UPPER}+${LOWER}*|\p{N}| ?[^\s\p{L}\p{N}]+[\r\n/]*|\s*[\r\n]+|\s+(?!\S)|\s+`,
+  'ByteLevel',
+];
 
 /** `wholeWords` is BPE's `ignore_merges`: a word that is in the vocabulary is taken without merging. */
 const BYTE_LEVEL = [
@@ -17,6 +34,7 @@ const BYTE_LEVEL = [
   { pre: 'smollm', steps: ['Digits singly', 'ByteLevel words'], wholeWords: false },
   { pre: 'llama-bpe', steps: LLAMA3_STEPS, wholeWords: true },
   { pre: 'smaug-bpe', steps: LLAMA3_STEPS, wholeWords: false },
+  { pre: 'tekken', steps: TEKKEN_STEPS, wholeWords: true },
   { pre: 'qwen2', steps: QWEN2_STEPS, wholeWords: false },
   // llama.cpp does not normalize, so this one differs on text that is not already composed.
   { pre: 'qwen2', steps: ['NFC', ...QWEN2_STEPS], wholeWords: false },
@@ -29,11 +47,14 @@ const SENTENCEPIECE = [
   { steps: ['Metaspace ▁'], spacePrefix: false },
 ];
 
+/** The engine's WordPiece always does all of this, so it would get a cased vocabulary wrong. */
+const WORDPIECE_STEPS = ['BertNormalizer cleaned chinese lowercase unaccented', 'BertPreTokenizer'];
+
 const schema = z.object({
   model: z.object({
-    type: z.literal('BPE').optional(),
-    continuing_subword_prefix: z.literal('').nullish(),
-    end_of_word_suffix: z.literal('').nullish(),
+    type: z.string().optional(),
+    continuing_subword_prefix: z.string().nullish(),
+    end_of_word_suffix: z.string().nullish(),
     byte_fallback: z.boolean().default(false),
     ignore_merges: z.boolean().default(false),
   }),
@@ -41,24 +62,45 @@ const schema = z.object({
 
 export function familyOf(tokenizer: JsonObject): TokenizerFamily {
   const { model } = understood('tokenizer.json', schema, tokenizer);
+  const { continuing_subword_prefix: prefix, end_of_word_suffix: suffix, ignore_merges: wholeWords } = model;
+  // The oldest files name no type.
+  const type = model.type ?? (prefix === '##' ? 'WordPiece' : 'BPE');
   const steps = [tokenizer.normalizer, tokenizer.pre_tokenizer].flatMap(stepsOf).map(describe);
   const same = (known: { steps: string[] }): boolean => JSON.stringify(known.steps) === JSON.stringify(steps);
 
-  const byteLevel = BYTE_LEVEL.find((known) => same(known) && known.wholeWords === model.ignore_merges);
-  if (byteLevel) return { model: 'gpt2', pre: byteLevel.pre };
-  const pieces = model.byte_fallback && !model.ignore_merges && SENTENCEPIECE.find(same);
-  if (pieces) return { model: 'llama', pre: 'default', spacePrefix: pieces.spacePrefix };
-  throw new Defect(
-    `tokenizer.json splits text by rules that Slipway cannot match to the engine's: ` +
-      `${quoted(model.ignore_merges ? [...steps, 'ignore_merges'] : steps)}. ${CONVERT_ELSEWHERE}`,
+  if (type === 'WordPiece' && prefix === '##') {
+    if (same({ steps: WORDPIECE_STEPS })) return { model: 'bert', pre: 'default' };
+    if (/^BertNormalizer(?!.* lowercase unaccented)/.test(steps[0] ?? '')) {
+      throw new Defect(
+        'tokenizer.json keeps capitals or accents, which llama.cpp always strips from WordPiece text, ' +
+          'so the model would see the wrong tokens. Submit an uncased model.',
+      );
+    }
+  }
+  if (type === 'BPE' && !prefix && !suffix) {
+    const byteLevel = BYTE_LEVEL.find((known) => same(known) && known.wholeWords === wholeWords);
+    if (byteLevel) return { model: 'gpt2', pre: byteLevel.pre };
+    const pieces = model.byte_fallback && !wholeWords && SENTENCEPIECE.find(same);
+    if (pieces) return { model: 'llama', pre: 'default', spacePrefix: pieces.spacePrefix };
+  }
+  const rules = [type, prefix, suffix, wholeWords && 'ignore_merges', ...steps].filter(Boolean);
+  throw new UnknownToSlipway(
+    `tokenizer.json splits text by rules that Slipway cannot match to the engine's: ${quoted(rules)}. ${CONVERT_ELSEWHERE}`,
   );
 }
 
-/** Whether encoding puts a special token before the text. */
-export function prependsToken(tokenizer: JsonObject): boolean {
-  return stepsOf(tokenizer.post_processor).some(
-    ({ single }) => Array.isArray(single) && isJsonObject(single[0]) && 'SpecialToken' in single[0],
-  );
+/** The special tokens that encoding puts around a single text. */
+export function frameOf(tokenizer: JsonObject): { before: unknown[]; after: unknown[] } {
+  const frame = { before: [] as unknown[], after: [] as unknown[] };
+  for (const { single, cls, sep } of stepsOf(tokenizer.post_processor)) {
+    if (Array.isArray(cls) && Array.isArray(sep)) return { before: [cls[0]], after: [sep[0]] };
+    let side = frame.before;
+    for (const piece of Array.isArray(single) ? single.filter(isJsonObject) : []) {
+      if (isJsonObject(piece.SpecialToken)) side.push(piece.SpecialToken.id);
+      else side = frame.after;
+    }
+  }
+  return frame;
 }
 
 function stepsOf(step: unknown): JsonObject[] {
@@ -74,6 +116,13 @@ function describe(step: JsonObject): string {
   switch (step.type) {
     case 'ByteLevel':
       return words(step.use_regex !== false && 'words', step.add_prefix_space && 'prefixed');
+    case 'BertNormalizer':
+      return words(
+        step.clean_text && 'cleaned',
+        step.handle_chinese_chars && 'chinese',
+        step.lowercase && 'lowercase',
+        (step.strip_accents ?? step.lowercase) && 'unaccented',
+      );
     case 'Digits':
       return words(step.individual_digits && 'singly');
     case 'Split':

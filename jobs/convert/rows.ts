@@ -1,6 +1,7 @@
+import { toFloats } from '../../domain/checkpoint/floats.js';
 import type { PlannedTensor } from '../../domain/checkpoint/plan.js';
 import { columnsAsRows, interleaveRows } from '../../domain/checkpoint/rearrange.js';
-import { FLOAT_BYTES, type FloatType } from '../../domain/checkpoint/safetensors.js';
+import { FLOAT_BYTES, type FloatTensor, type FloatType } from '../../domain/checkpoint/safetensors.js';
 import type { Cursor } from './cursor.js';
 
 export interface Rows {
@@ -11,19 +12,31 @@ export interface Rows {
 
 /** The type of the values that `RowReader` gives for a tensor. */
 export function floatTypeOf(tensor: PlannedTensor): FloatType {
-  return tensor.source.dtype;
+  return tensor.rearrangement?.type === 'second-segment' ? 'F32' : tensor.source.dtype;
 }
 
-/** Gets rows' values in the output's order, still in the source's type. */
+/** Reads a whole tensor, which had better be small. */
+export async function readFloats(cursor: Cursor, { file, start, end, dtype }: FloatTensor): Promise<Float32Array> {
+  const bytes = Buffer.allocUnsafe(end - start);
+  await cursor.fill(bytes, file, start);
+  return toFloats(bytes, dtype);
+}
+
+/** Gets rows' values in the output's order, and in the type that `floatTypeOf` says. */
 export class RowReader {
   private scratch = Buffer.alloc(0);
   /** The tensor that `scratch` holds whole. */
   private loaded: PlannedTensor | undefined;
+  private segments: Float32Array | undefined;
 
   constructor(private readonly cursor: Cursor) {}
 
   async read({ tensor, firstRow, rows }: Rows, into: Buffer): Promise<void> {
     const { source, rearrangement, columns } = tensor;
+    if (rearrangement?.type === 'second-segment') {
+      this.segments ??= await readFloats(this.cursor, rearrangement.segments);
+      return this.readTwice({ tensor, firstRow, rows }, this.segments, into);
+    }
     const width = FLOAT_BYTES[source.dtype];
     const rowBytes = columns * width;
     const target = into.subarray(0, rows * rowBytes);
@@ -41,6 +54,25 @@ export class RowReader {
     if (this.loaded !== tensor) await this.cursor.fill(matrix, source.file, source.start);
     this.loaded = tensor;
     columnsAsRows(matrix, target, columns, firstRow, width);
+  }
+
+  private async readTwice({ tensor, firstRow, rows }: Rows, segments: Float32Array, into: Buffer): Promise<void> {
+    const { source, columns } = tensor;
+    const [half, rowBytes] = [tensor.rows / 2, columns * FLOAT_BYTES[source.dtype]];
+    // The rows may straddle the two halves.
+    for (let done = 0; done < rows;) {
+      const row = (firstRow + done) % half;
+      const count = Math.min(rows - done, half - row);
+      const start = source.start + row * rowBytes;
+      const values = await readFloats(this.cursor, { ...source, start, end: start + count * rowBytes });
+      // The engine adds the first segment's embedding to every token.
+      if (firstRow + done >= half) {
+        for (let i = 0; i < values.length; i++)
+          values[i]! += segments[columns + (i % columns)]! - segments[i % columns]!;
+      }
+      into.set(new Uint8Array(values.buffer), done * columns * FLOAT_BYTES.F32);
+      done += count;
+    }
   }
 
   private scratchOf(length: number): Buffer {

@@ -1,11 +1,42 @@
 import { mkdir, writeFile } from 'node:fs/promises';
 import { join } from 'node:path';
-import { tinyGpt2, tinyLlama, type TinySize } from './models.js';
+import { tinyBert, tinyGpt2, tinyLlama, type TinyModel, type TinySize } from './models.js';
 import { writeSafetensors, type TinyDtype } from './safetensors.js';
-import { CHAT_TEMPLATE, SPECIAL_TOKENS, tinyTokenizer } from './tokenizer.js';
+import { CHAT_TEMPLATE, tinyTokenizer, type TinyTokenizer, type TinyTokenizerKind } from './tokenizer.js';
+
+interface TinyArchitecture {
+  make: (size: TinySize, tokenizer: TinyTokenizer, seed: number) => TinyModel;
+  tokenizer: TinyTokenizerKind;
+  dtype: TinyDtype;
+  size?: Partial<TinySize>;
+  /** Whether it has a chat template, which ends a turn with a token of its own. */
+  chatml: boolean;
+}
+
+const ARCHITECTURES = {
+  llama: { make: tinyLlama.bind(null, 'llama'), tokenizer: 'gpt2', dtype: 'BF16', chatml: true },
+  mistral: {
+    make: tinyLlama.bind(null, 'mistral'),
+    tokenizer: 'sentencepiece',
+    dtype: 'BF16',
+    chatml: true,
+    size: { headSize: 32 },
+  },
+  qwen2: { make: tinyLlama.bind(null, 'qwen2'), tokenizer: 'qwen2', dtype: 'BF16', chatml: true },
+  qwen3: {
+    make: tinyLlama.bind(null, 'qwen3'),
+    tokenizer: 'qwen2',
+    dtype: 'BF16',
+    chatml: true,
+    size: { headSize: 32 },
+  },
+  gpt2: { make: tinyGpt2, tokenizer: 'gpt2', dtype: 'F32', chatml: false, size: { tied: true } },
+  bert: { make: tinyBert, tokenizer: 'wordpiece', dtype: 'F32', chatml: false, size: { context: 512, labels: 1 } },
+} satisfies Record<string, TinyArchitecture>;
 
 export interface TinyOptions extends Partial<TinySize> {
-  architecture?: 'llama' | 'gpt2';
+  architecture?: keyof typeof ARCHITECTURES;
+  tokenizer?: TinyTokenizerKind;
   seed?: number;
   dtype?: TinyDtype;
   shards?: number;
@@ -13,15 +44,27 @@ export interface TinyOptions extends Partial<TinySize> {
 
 /** Writes a Hugging Face checkpoint with random weights, the same for the same options. It babbles English words. */
 export async function writeTinyCheckpoint(folder: string, options: TinyOptions = {}): Promise<void> {
-  const { architecture = 'llama', seed = 0, shards = 1, hidden = 64 } = options;
-  const isLlama = architecture === 'llama';
-  const { layers = 2, intermediate = 2 * hidden, heads = 4, kvHeads = 2, context = 2048, tied = !isLlama } = options;
-  const dtype = options.dtype ?? (isLlama ? 'BF16' : 'F32');
+  const usual: TinyArchitecture = ARCHITECTURES[options.architecture ?? 'llama'];
+  const { seed = 0, shards = 1, dtype = usual.dtype, tokenizer: kind = usual.tokenizer } = options;
+  const { hidden = 64, heads = 4, labels, ...rest } = { ...usual.size, ...options };
+  const {
+    layers = 2,
+    intermediate = 2 * hidden,
+    kvHeads = 2,
+    headSize = hidden / heads,
+    context = 2048,
+    tied = false,
+  } = rest;
 
-  const tokenizer = tinyTokenizer();
-  const size = { layers, hidden, intermediate, heads, kvHeads, context, tied };
-  const { config, tensors } = (isLlama ? tinyLlama : tinyGpt2)(size, tokenizer, seed);
-  const [bos, eos] = [0, isLlama ? 2 : 0];
+  const tokenizer = tinyTokenizer(kind);
+  const size = { layers, hidden, intermediate, heads, kvHeads, headSize, context, tied, labels };
+  const { config, tensors } = usual.make(size, tokenizer, seed);
+  const roles =
+    kind === 'wordpiece'
+      ? { pad: 0, unk: 1, cls: 2, sep: 3 }
+      : { bos: 0, eos: usual.chatml ? 2 : 0, ...(labels && { pad: 0 }) };
+  const eachRole = (entry: (role: string, id: number) => [string, unknown]): object =>
+    Object.fromEntries(Object.entries(roles).map(([role, id]: [string, number]) => entry(role, id)));
   const writeJson = (name: string, value: object): Promise<void> =>
     writeFile(join(folder, name), `${JSON.stringify(value, null, 2)}\n`);
 
@@ -29,17 +72,16 @@ export async function writeTinyCheckpoint(folder: string, options: TinyOptions =
   await writeJson('config.json', {
     ...config,
     vocab_size: tokenizer.tokens.length,
-    bos_token_id: bos,
-    eos_token_id: eos,
+    ...eachRole((role, id) => [`${role}_token_id`, id]),
+    ...(labels && { id2label: { ...Array.from({ length: labels }, (_, id) => `LABEL_${id}`) } }),
     torch_dtype: { F32: 'float32', F16: 'float16', BF16: 'bfloat16' }[dtype],
   });
   await writeJson('tokenizer.json', tokenizer.json);
   await writeJson('tokenizer_config.json', {
     tokenizer_class: 'PreTrainedTokenizerFast',
     model_max_length: context,
-    bos_token: SPECIAL_TOKENS[bos],
-    eos_token: SPECIAL_TOKENS[eos],
-    ...(isLlama && { chat_template: CHAT_TEMPLATE }),
+    ...eachRole((role, id) => [`${role}_token`, tokenizer.tokens[id]]),
+    ...(usual.chatml && { chat_template: CHAT_TEMPLATE }),
   });
   if (shards === 1) return writeSafetensors(join(folder, 'model.safetensors'), tensors, dtype);
 

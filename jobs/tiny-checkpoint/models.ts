@@ -1,3 +1,4 @@
+import { randomTensors, type Adjust } from './random.js';
 import type { TinyTensor } from './safetensors.js';
 import type { TinyTokenizer } from './tokenizer.js';
 
@@ -6,11 +7,15 @@ export interface TinySize {
   hidden: number;
   intermediate: number;
   heads: number;
-  /** Llama only. */
+  /** For Llama and its relatives. */
   kvHeads: number;
+  /** For Llama, Mistral and Qwen3. */
+  headSize: number;
   context: number;
   /** Whether the embedding is also the output matrix. */
   tied: boolean;
+  /** Makes it a classifier with this many outputs. One is a reward model. */
+  labels: number | undefined;
 }
 
 export interface TinyModel {
@@ -18,17 +23,27 @@ export interface TinyModel {
   tensors: TinyTensor[];
 }
 
-type Adjust = (values: Float32Array) => void;
+const RELATIVES = {
+  llama: { name: 'Llama', config: {} },
+  mistral: { name: 'Mistral', config: { sliding_window: null } },
+  qwen2: { name: 'Qwen2', config: { use_sliding_window: false, sliding_window: 32 } },
+  qwen3: { name: 'Qwen3', config: {} },
+};
+export type LlamaRelative = keyof typeof RELATIVES;
 
-// Random weights would write invalid UTF-8, which llama-server answers with an error. So both models keep dimension 0
+// Random weights would write invalid UTF-8, which llama-server answers with an error. So the chat models keep dimension 0
 // of their last hidden state large and positive, and the output matrix favours whole words through it.
 
-export function tinyLlama(size: TinySize, tokenizer: TinyTokenizer, seed: number): TinyModel {
-  const { layers, hidden, intermediate, heads, kvHeads, context, tied } = size;
+export function tinyLlama(type: LlamaRelative, size: TinySize, tokenizer: TinyTokenizer, seed: number): TinyModel {
+  const { layers, hidden, intermediate, heads, kvHeads, headSize, context, tied, labels } = size;
   const random = randomTensors(seed);
-  const kvWidth = (hidden / heads) * kvHeads;
   const matrix = (name: string, rows: number, columns: number, adjust?: Adjust): TinyTensor =>
     random(`${name}.weight`, [rows, columns], 0, 2 / Math.sqrt(columns), adjust);
+  const projection = (name: string, rows: number): TinyTensor[] =>
+    type === 'qwen2'
+      ? [matrix(name, rows, hidden), random(`${name}.bias`, [rows], 0, 0.5)]
+      : [matrix(name, rows, hidden)];
+  const headNorms = type === 'qwen3' ? ['q_norm', 'k_norm'] : [];
   const outputMatrix = (name: string, columns: number): TinyTensor =>
     matrix(name, hidden, columns, (values) => values.fill(0, 0, columns));
   const norm = (name: string, first: number): TinyTensor =>
@@ -41,21 +56,26 @@ export function tinyLlama(size: TinySize, tokenizer: TinyTokenizer, seed: number
     const at = `model.layers.${layer}`;
     tensors.push(
       norm(`${at}.input_layernorm`, 0),
-      matrix(`${at}.self_attn.q_proj`, hidden, hidden),
-      matrix(`${at}.self_attn.k_proj`, kvWidth, hidden),
-      matrix(`${at}.self_attn.v_proj`, kvWidth, hidden),
-      outputMatrix(`${at}.self_attn.o_proj`, hidden),
+      ...projection(`${at}.self_attn.q_proj`, heads * headSize),
+      ...projection(`${at}.self_attn.k_proj`, kvHeads * headSize),
+      ...projection(`${at}.self_attn.v_proj`, kvHeads * headSize),
+      outputMatrix(`${at}.self_attn.o_proj`, heads * headSize),
+      ...headNorms.map((name) => random(`${at}.self_attn.${name}.weight`, [headSize], 1, 0.5)),
       norm(`${at}.post_attention_layernorm`, 0),
       matrix(`${at}.mlp.gate_proj`, intermediate, hidden),
       matrix(`${at}.mlp.up_proj`, intermediate, hidden),
       outputMatrix(`${at}.mlp.down_proj`, intermediate),
     );
   }
-  tensors.push(norm('model.norm', 4), ...(tied ? [] : [embedding('lm_head')]));
+  tensors.push(norm('model.norm', labels ? 0 : 4));
+  if (labels) tensors.push(matrix('score', labels, hidden));
+  else if (!tied) tensors.push(embedding('lm_head'));
 
   const config = {
-    architectures: ['LlamaForCausalLM'],
-    model_type: 'llama',
+    architectures: [RELATIVES[type].name + (labels ? 'ForSequenceClassification' : 'ForCausalLM')],
+    model_type: type,
+    ...RELATIVES[type].config,
+    ...((type === 'qwen3' || heads * headSize !== hidden) && { head_dim: headSize }),
     hidden_act: 'silu',
     hidden_size: hidden,
     intermediate_size: intermediate,
@@ -71,7 +91,7 @@ export function tinyLlama(size: TinySize, tokenizer: TinyTokenizer, seed: number
 }
 
 export function tinyGpt2(size: TinySize, tokenizer: TinyTokenizer, seed: number): TinyModel {
-  const { layers, hidden, intermediate, heads, context, tied } = size;
+  const { layers, hidden, intermediate, heads, context, tied, labels } = size;
   const random = randomTensors(seed);
   const conv1d = (name: string, inputs: number, outputs: number): TinyTensor[] => [
     random(`${name}.weight`, [inputs, outputs], 0, 2 / Math.sqrt(inputs)),
@@ -96,10 +116,12 @@ export function tinyGpt2(size: TinySize, tokenizer: TinyTokenizer, seed: number)
       ...conv1d(`${at}.mlp.c_proj`, intermediate, hidden),
     );
   }
-  tensors.push(...norm('transformer.ln_f', 24), ...(tied ? [] : [embedding('lm_head')]));
+  tensors.push(...norm('transformer.ln_f', labels ? 0 : 24));
+  if (labels) tensors.push(random('score.weight', [labels, hidden], 0, 2 / Math.sqrt(hidden)));
+  else if (!tied) tensors.push(embedding('lm_head'));
 
   const config = {
-    architectures: ['GPT2LMHeadModel'],
+    architectures: [labels ? 'GPT2ForSequenceClassification' : 'GPT2LMHeadModel'],
     model_type: 'gpt2',
     activation_function: 'gelu_new',
     n_embd: hidden,
@@ -113,26 +135,54 @@ export function tinyGpt2(size: TinySize, tokenizer: TinyTokenizer, seed: number)
   return { config, tensors };
 }
 
-function favourWords({ tokens, words }: TinyTokenizer, hidden: number): Adjust {
-  return (values) => tokens.forEach((_, id) => (values[id * hidden] = Math.sqrt(hidden) * (words.has(id) ? 1 : 0.5)));
+export function tinyBert(size: TinySize, tokenizer: TinyTokenizer, seed: number): TinyModel {
+  const { layers, hidden, intermediate, heads, context, labels = 1 } = size;
+  const random = randomTensors(seed);
+  const linear = (name: string, outputs: number, inputs: number): TinyTensor[] => [
+    random(`${name}.weight`, [outputs, inputs], 0, 2 / Math.sqrt(inputs)),
+    random(`${name}.bias`, [outputs], 0, 0.1),
+  ];
+  const norm = (name: string): TinyTensor[] => [
+    random(`${name}.LayerNorm.weight`, [hidden], 1, 0.2),
+    random(`${name}.LayerNorm.bias`, [hidden], 0, 0.1),
+  ];
+  const embedding = (name: string, rows: number): TinyTensor =>
+    random(`bert.embeddings.${name}_embeddings.weight`, [rows, hidden], 0, 0.5);
+
+  const tensors = [
+    embedding('position', context),
+    embedding('token_type', 2),
+    embedding('word', tokenizer.tokens.length),
+  ];
+  tensors.push(...norm('bert.embeddings'));
+  for (let layer = 0; layer < layers; layer++) {
+    const at = `bert.encoder.layer.${layer}`;
+    tensors.push(
+      ...['query', 'key', 'value'].flatMap((name) => linear(`${at}.attention.self.${name}`, hidden, hidden)),
+      ...linear(`${at}.attention.output.dense`, hidden, hidden),
+      ...norm(`${at}.attention.output`),
+      ...linear(`${at}.intermediate.dense`, intermediate, hidden),
+      ...linear(`${at}.output.dense`, hidden, intermediate),
+      ...norm(`${at}.output`),
+    );
+  }
+  tensors.push(...linear('bert.pooler.dense', hidden, hidden), ...linear('classifier', labels, hidden));
+
+  const config = {
+    architectures: ['BertForSequenceClassification'],
+    model_type: 'bert',
+    hidden_act: 'gelu',
+    hidden_size: hidden,
+    intermediate_size: intermediate,
+    num_hidden_layers: layers,
+    num_attention_heads: heads,
+    max_position_embeddings: context,
+    type_vocab_size: 2,
+    layer_norm_eps: 1e-12,
+  };
+  return { config, tensors };
 }
 
-/** Makes tensors that are uniform within `spread` of `mean`, each from its own xorshift stream. */
-function randomTensors(seed: number) {
-  let made = 0;
-  return (name: string, shape: number[], mean: number, spread: number, adjust?: Adjust): TinyTensor => {
-    const start = Math.imul(seed + 1, 0x9e3779b1) ^ Math.imul(++made, 0x85ebca6b) || 1;
-    const values = (): Float32Array => {
-      const result = new Float32Array(shape.reduce((product, size) => product * size));
-      for (let i = 0, state = start; i < result.length; i++) {
-        state ^= state << 13;
-        state ^= state >>> 17;
-        state ^= state << 5;
-        result[i] = mean + (spread * state) / 2 ** 31;
-      }
-      adjust?.(result);
-      return result;
-    };
-    return { name, shape, values };
-  };
+function favourWords({ tokens, words }: TinyTokenizer, hidden: number): Adjust {
+  return (values) => tokens.forEach((_, id) => (values[id * hidden] = Math.sqrt(hidden) * (words.has(id) ? 1 : 0.5)));
 }

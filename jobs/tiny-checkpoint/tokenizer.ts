@@ -4,11 +4,21 @@ const WORDS = (
   'day go come ship sea tide dock sail rope wind harbour keel launch hello story tell good night'
 ).split(' ');
 
-export const SPECIAL_TOKENS = ['<|endoftext|>', '<|im_start|>', '<|im_end|>'];
+const SPECIAL_TOKENS = ['<|endoftext|>', '<|im_start|>', '<|im_end|>'];
 
 export const CHAT_TEMPLATE =
   "{% for message in messages %}{{ '<|im_start|>' + message['role'] + '\\n' + message['content'] + '<|im_end|>\\n' }}" +
   "{% endfor %}{% if add_generation_prompt %}{{ '<|im_start|>assistant\\n' }}{% endif %}";
+
+const wordPattern = (digits: string): string =>
+  String.raw`(?i:'s|'t|'re|'ve|'m|'ll|'d)|[^\r\n\p{L}\p{N}]?\p{L}+|${digits}| ?[^\s\p{L}\p{N}]+[\r\n]*|\s*[\r\n]+|\s+(?!\S)|\s+`;
+const SPLITS = {
+  llama3: wordPattern(String.raw`\p{N}{1,3}`),
+  qwen2: wordPattern(String.raw`\p{N}`),
+  tekken: String.raw`[^\r\n\p{L}\p{N}]?[\p{Lu}\p{Lt}\p{Lm}\p{Lo}\p{M}]*[\p{Ll}\p{Lm}\p{Lo}\p{M}]+|[^\r\n\p{L}\p{N}]?[\p{Lu}\p{Lt}\p{Lm}\p{Lo}\p{M}]+[\p{Ll}\p{Lm}\p{Lo}\p{M}]*|\p{N}| ?[^\s\p{L}\p{N}]+[\r\n/]*|\s*[\r\n]+|\s+(?!\S)|\s+`,
+};
+
+export type TinyTokenizerKind = 'gpt2' | keyof typeof SPLITS | 'sentencepiece' | 'wordpiece';
 
 export interface TinyTokenizer {
   /** The content of `tokenizer.json`. */
@@ -18,12 +28,70 @@ export interface TinyTokenizer {
   words: Set<number>;
 }
 
-/** A byte-level BPE tokenizer that knows a few words and spells out the rest. */
-export function tinyTokenizer(): TinyTokenizer {
-  const tokens = [...SPECIAL_TOKENS, ...byteAlphabet()];
+/** A tokenizer that knows a few words and spells out the rest. */
+export function tinyTokenizer(kind: TinyTokenizerKind = 'gpt2'): TinyTokenizer {
+  if (kind === 'wordpiece') return wordPiece();
+  return kind === 'sentencepiece' ? sentencePiece() : byteLevel(kind);
+}
+
+function byteLevel(kind: 'gpt2' | keyof typeof SPLITS): TinyTokenizer {
+  const { tokens, merges, words } = learnWords(byteAlphabet(), 'Ġ');
+  const bytes = { type: 'ByteLevel', add_prefix_space: false, trim_offsets: true, use_regex: kind === 'gpt2' };
+  const split = kind !== 'gpt2' && {
+    type: 'Split',
+    pattern: { Regex: SPLITS[kind] },
+    behavior: 'Isolated',
+    invert: false,
+  };
+  const json = fileOf(tokens, SPECIAL_TOKENS, {
+    pre_tokenizer: split ? { type: 'Sequence', pretokenizers: [split, bytes] } : bytes,
+    decoder: bytes,
+    model: { type: 'BPE', merges, ignore_merges: kind === 'llama3' || kind === 'tekken' },
+  });
+  return { json, tokens, words };
+}
+
+function sentencePiece(): TinyTokenizer {
+  const bytes = Array.from({ length: 256 }, (_, byte) => `<0x${byte.toString(16).toUpperCase().padStart(2, '0')}>`);
+  const { tokens, merges, words } = learnWords([...bytes, ...'▁abcdefghijklmnopqrstuvwxyz'], '▁');
+  const replace = (from: string, content: string): object => ({ type: 'Replace', pattern: { String: from }, content });
+  const start = SPECIAL_TOKENS[0]!;
+  const json = fileOf(tokens, SPECIAL_TOKENS, {
+    normalizer: { type: 'Sequence', normalizers: [{ type: 'Prepend', prepend: '▁' }, replace(' ', '▁')] },
+    post_processor: framing(tokens, [start, 'A'], [start, 'B']),
+    decoder: { type: 'Sequence', decoders: [replace('▁', ' '), { type: 'ByteFallback' }, { type: 'Fuse' }] },
+    model: { type: 'BPE', merges, byte_fallback: true },
+  });
+  return { json, tokens, words };
+}
+
+function wordPiece(): TinyTokenizer {
+  const special = ['[PAD]', '[UNK]', '[CLS]', '[SEP]', '[MASK]'];
+  const letters = [...'abcdefghijklmnopqrstuvwxyz0123456789'];
+  const pieces = [...letters, ...'.,!?\'"()-:;', ...letters.map((letter) => `##${letter}`), ...WORDS, '##ing'];
+  const tokens = [...new Set([...special, ...pieces])];
+  const json = fileOf(tokens, special, {
+    normalizer: {
+      type: 'BertNormalizer',
+      clean_text: true,
+      handle_chinese_chars: true,
+      strip_accents: null,
+      lowercase: true,
+    },
+    pre_tokenizer: { type: 'BertPreTokenizer' },
+    post_processor: framing(tokens, ['[CLS]', 'A', '[SEP]'], ['B', '[SEP]']),
+    decoder: { type: 'WordPiece', prefix: '##', cleanup: true },
+    model: { type: 'WordPiece', unk_token: '[UNK]', continuing_subword_prefix: '##', max_input_chars_per_word: 100 },
+  });
+  return { json, tokens, words: new Set(WORDS.map((word) => tokens.indexOf(word))) };
+}
+
+/** Merges that build each word from its space on, a letter at a time. */
+function learnWords(alphabet: string[], space: string): { tokens: string[]; merges: string[]; words: Set<number> } {
+  const tokens = [...SPECIAL_TOKENS, ...alphabet];
   const merges: string[] = [];
   for (const word of WORDS) {
-    let prefix = 'Ġ';
+    let prefix = space;
     for (const letter of word) {
       if (!tokens.includes(prefix + letter)) {
         tokens.push(prefix + letter);
@@ -32,20 +100,36 @@ export function tinyTokenizer(): TinyTokenizer {
       prefix += letter;
     }
   }
-  const byteLevel = { type: 'ByteLevel', add_prefix_space: false, trim_offsets: true, use_regex: true };
+  return { tokens, merges, words: new Set(WORDS.map((word) => tokens.indexOf(space + word))) };
+}
+
+function fileOf(tokens: string[], special: string[], parts: Record<string, object> & { model: object }): object {
   const flags = { single_word: false, lstrip: false, rstrip: false, normalized: false, special: true };
-  const json = {
+  return {
     version: '1.0',
     truncation: null,
     padding: null,
-    added_tokens: SPECIAL_TOKENS.map((content, id) => ({ id, content, ...flags })),
+    added_tokens: special.map((content, id) => ({ id, content, ...flags })),
     normalizer: null,
-    pre_tokenizer: byteLevel,
+    pre_tokenizer: null,
     post_processor: null,
-    decoder: byteLevel,
-    model: { type: 'BPE', vocab: Object.fromEntries(tokens.map((token, id) => [token, id])), merges },
+    ...parts,
+    model: { ...parts.model, vocab: Object.fromEntries(tokens.map((token, id) => [token, id])) },
   };
-  return { json, tokens, words: new Set(WORDS.map((word) => tokens.indexOf(`Ġ${word}`))) };
+}
+
+/** `A` and `B` stand for the two texts of a pair. */
+function framing(tokens: string[], first: string[], second: string[]): object {
+  const isText = (id: string): boolean => id === 'A' || id === 'B';
+  const pieces = (ids: string[], type_id: number): object[] =>
+    ids.map((id) => ({ [isText(id) ? 'Sequence' : 'SpecialToken']: { id, type_id } }));
+  const special = first.filter((id) => !isText(id));
+  return {
+    type: 'TemplateProcessing',
+    single: pieces(first, 0),
+    pair: [...pieces(first, 0), ...pieces(second, 1)],
+    special_tokens: Object.fromEntries(special.map((id) => [id, { id, ids: [tokens.indexOf(id)], tokens: [id] }])),
+  };
 }
 
 /** Byte-level BPE writes a visible Latin-1 byte as itself, and the others as the characters from U+0100 on. */

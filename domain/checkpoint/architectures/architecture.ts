@@ -1,5 +1,5 @@
 import { z } from 'zod';
-import type { JsonObject } from '../defect.js';
+import { Defect, type JsonObject } from '../defect.js';
 import type { Metadata } from '../gguf.js';
 
 /** How a tensor's values move on the way from transformers' layout to llama.cpp's. */
@@ -15,8 +15,9 @@ export type TensorRule = [source: string, target: string, shape: number[], rearr
 export interface Blueprint {
   /** Without the architecture's name in front. */
   metadata: Metadata;
+  /** Without `tokenizer.ggml` in front. */
+  tokenizerMetadata?: Metadata;
   contextLength: number;
-  vocabularySize: number;
   /** Whether the embedding is also the output matrix. */
   tied: boolean;
   /** Its source name is the embedding's. The output matrix, `lm_head.weight`, has the same shape. */
@@ -25,13 +26,30 @@ export interface Blueprint {
   tensors: TensorRule[];
   /** Vectors that follow from the config alone, by their GGUF names. */
   constants?: Record<string, Float32Array>;
+  cacheBytesPerToken: number;
+  /** BERT's embedding of segments, by its source name, where it has more than one. */
+  segments?: string;
+}
+
+/** A linear layer, whose tensors are `<name>.weight` and perhaps `<name>.bias`. */
+export interface HeadLayer {
+  name: string;
+  shape: [outputs: number, inputs: number];
+  biased: boolean;
+  activation: 'none' | 'tanh';
 }
 
 export interface Architecture {
   /** llama.cpp's name for it. */
   name: string;
-  /** What config.json may have under `architectures`. */
-  classes: string[];
+  /** `model_type` in config.json. */
+  modelType: string;
+  /** What config.json may have under `architectures`. An encoder cannot chat. */
+  classes: { chat?: string; classifier: string };
+  /** Whose hidden state a classifier's head takes. */
+  pooling: 'last' | 'cls';
+  /** A classifier's layers after the backbone. */
+  head(hidden: number, labels: number): HeadLayer[];
   /** Starts the names of the backbone's tensors in most checkpoints. The table leaves it out. */
   prefix: string;
   /** Buffers that older checkpoints carry, and that hold nothing learned. */
@@ -51,4 +69,38 @@ export function eachLayer(layers: number, source: string, rules: TensorRule[]): 
   return Array.from({ length: layers }, (_, layer) =>
     rules.map(([from, to, ...rest]): TensorRule => [`${source}.${layer}.${from}`, `blk.${layer}.${to}`, ...rest]),
   ).flat();
+}
+
+export function linear(
+  from: string,
+  to: string,
+  shape: [outputs: number, inputs: number],
+  biased: boolean,
+  how?: Rearrangement,
+): TensorRule[] {
+  const weight: TensorRule = [`${from}.weight`, `${to}.weight`, shape, how];
+  return biased ? [weight, [`${from}.bias`, `${to}.bias`, [shape[0]], how]] : [weight];
+}
+
+export function layerNorm(from: string, to: string, size: number): TensorRule[] {
+  return ['weight', 'bias'].map((part) => [`${from}.${part}`, `${to}.${part}`, [size]]);
+}
+
+/** The head that transformers gives every decoder. */
+export const lastTokenScore: Pick<Architecture, 'pooling' | 'head'> = {
+  pooling: 'last',
+  head: (hidden, labels) => [{ name: 'score', shape: [labels, hidden], biased: false, activation: 'none' }],
+};
+
+/** A key and a value of `width` numbers in each layer, at two bytes a number. */
+export function cacheBytesOf(layers: number, width: number): number {
+  return layers * 2 * width * 2;
+}
+
+export function requireWholeHeads(hidden: number, heads: number): void {
+  if (hidden % heads === 0) return;
+  throw new Defect(
+    `config.json asks for ${heads} heads, which do not divide its width of ${hidden}. ` +
+      'Use the config that was saved with these weights.',
+  );
 }

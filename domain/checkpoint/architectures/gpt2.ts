@@ -1,7 +1,17 @@
 import { z } from 'zod';
-import { Defect, understood } from '../defect.js';
+import { understood } from '../defect.js';
 import { f32, u32 } from '../gguf.js';
-import { dimension, eachLayer, layerCount, type Architecture, type TensorRule } from './architecture.js';
+import {
+  cacheBytesOf,
+  dimension,
+  eachLayer,
+  lastTokenScore,
+  layerCount,
+  layerNorm,
+  requireWholeHeads,
+  type Architecture,
+  type TensorRule,
+} from './architecture.js';
 
 // The defaults are those of transformers' GPT2Config.
 const schema = z.object({
@@ -18,11 +28,14 @@ const schema = z.object({
   scale_attn_weights: z.literal(true).optional(),
   scale_attn_by_inverse_layer_idx: z.literal(false).optional(),
   add_cross_attention: z.literal(false).optional(),
+  is_causal: z.literal(true).optional(),
 });
 
 export const gpt2: Architecture = {
   name: 'gpt2',
-  classes: ['GPT2LMHeadModel'],
+  modelType: 'gpt2',
+  classes: { chat: 'GPT2LMHeadModel', classifier: 'GPT2ForSequenceClassification' },
+  ...lastTokenScore,
   prefix: 'transformer.',
   ignored: /\.attn\.(masked_)?bias$/,
 
@@ -30,11 +43,7 @@ export const gpt2: Architecture = {
     const config = understood('config.json', schema, json);
     const hidden = config.n_embd;
     const inner = config.n_inner ?? 4 * hidden;
-    if (hidden % config.n_head !== 0) {
-      throw new Defect(
-        'n_head in config.json does not divide n_embd. Use the config that was saved with these weights.',
-      );
-    }
+    requireWholeHeads(hidden, config.n_head);
     return {
       metadata: {
         block_count: u32(config.n_layer),
@@ -44,28 +53,24 @@ export const gpt2: Architecture = {
         'attention.layer_norm_epsilon': f32(config.layer_norm_epsilon),
       },
       contextLength: config.n_positions,
-      vocabularySize: config.vocab_size,
+      cacheBytesPerToken: cacheBytesOf(config.n_layer, hidden),
       tied: config.tie_word_embeddings,
       embedding: ['wte.weight', 'token_embd.weight', [config.vocab_size, hidden]],
       tensors: [
         ['wpe.weight', 'position_embd.weight', [config.n_positions, hidden]],
         ...eachLayer(config.n_layer, 'h', [
-          ...norm('ln_1', 'attn_norm', hidden),
+          ...layerNorm('ln_1', 'attn_norm', hidden),
           ...conv1d('attn.c_attn', 'attn_qkv', hidden, 3 * hidden),
           ...conv1d('attn.c_proj', 'attn_output', hidden, hidden),
-          ...norm('ln_2', 'ffn_norm', hidden),
+          ...layerNorm('ln_2', 'ffn_norm', hidden),
           ...conv1d('mlp.c_fc', 'ffn_up', hidden, inner),
           ...conv1d('mlp.c_proj', 'ffn_down', inner, hidden),
         ]),
-        ...norm('ln_f', 'output_norm', hidden),
+        ...layerNorm('ln_f', 'output_norm', hidden),
       ],
     };
   },
 };
-
-function norm(from: string, to: string, size: number): TensorRule[] {
-  return ['weight', 'bias'].map((part) => [`${from}.${part}`, `${to}.${part}`, [size]]);
-}
 
 /** A linear layer that keeps its matrix as inputs by outputs. */
 function conv1d(from: string, to: string, inputs: number, outputs: number): TensorRule[] {

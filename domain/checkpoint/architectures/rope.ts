@@ -1,5 +1,13 @@
 import { z } from 'zod';
-import { Defect, isJsonObject, understood, type JsonObject } from '../defect.js';
+import {
+  CONVERT_ELSEWHERE,
+  Defect,
+  isJsonObject,
+  quoted,
+  understood,
+  UnknownToSlipway,
+  type JsonObject,
+} from '../defect.js';
 import { f32, text, u32 } from '../gguf.js';
 import type { Blueprint } from './architecture.js';
 
@@ -16,15 +24,27 @@ const settings = z.discriminatedUnion('rope_type', [
     high_freq_factor: positive,
     original_max_position_embeddings: positive,
   }),
+  // The fixed values are transformers' defaults, and the engine's.
+  z.strictObject({
+    ...common,
+    rope_type: z.literal('yarn'),
+    factor: z.number().min(1),
+    original_max_position_embeddings: z
+      .int()
+      .min(1)
+      .max(2 ** 31),
+    beta_fast: z.literal(32).nullish(),
+    beta_slow: z.literal(1).nullish(),
+    truncate: z.literal(true).optional(),
+    attention_factor: z.null().optional(),
+  }),
 ]);
+const ROPE_TYPES: string[] = settings.options.map(({ shape }) => shape.rope_type.value);
+const DEFAULT_THETA = 10_000;
 type Llama3Scaling = Extract<z.infer<typeof settings>, { rope_type: 'llama3' }>;
 
 /** Rotary positions, as transformers 5 writes them (`rope_parameters`) or 4 (`rope_theta` and `rope_scaling`). */
-export function ropeOf(
-  config: JsonObject,
-  headSize: number,
-  defaultTheta: number,
-): Pick<Blueprint, 'metadata' | 'constants'> {
+export function ropeOf(config: JsonObject, headSize: number): Pick<Blueprint, 'metadata' | 'constants'> {
   const outer = understood('config.json', z.object(common), config);
   const older = settingsUnder('rope_scaling', config);
   const newer = settingsUnder('rope_parameters', config);
@@ -38,7 +58,7 @@ export function ropeOf(
         'Keep only what the model was trained with.',
     );
   }
-  const [theta = defaultTheta] = thetas;
+  const [theta = DEFAULT_THETA] = thetas;
   const rope = newer ?? older;
 
   const metadata = { 'rope.dimension_count': u32(headSize), 'rope.freq_base': f32(theta) };
@@ -46,6 +66,15 @@ export function ropeOf(
     case 'linear':
       return {
         metadata: { ...metadata, 'rope.scaling.type': text('linear'), 'rope.scaling.factor': f32(rope.factor) },
+      };
+    case 'yarn':
+      return {
+        metadata: {
+          ...metadata,
+          'rope.scaling.type': text('yarn'),
+          'rope.scaling.factor': f32(rope.factor),
+          'rope.scaling.original_context_length': u32(rope.original_max_position_embeddings),
+        },
       };
     case 'llama3':
       return { metadata, constants: { 'rope_freqs.weight': llama3Divisors(rope, theta, headSize) } };
@@ -57,8 +86,14 @@ export function ropeOf(
 function settingsUnder(key: string, config: JsonObject): z.infer<typeof settings> | undefined {
   let value = config[key] ?? undefined;
   if (isJsonObject(value)) {
-    const { type = 'default', ...rest } = value;
-    value = { rope_type: type, ...rest };
+    const { type = 'default', rope_type = type, ...rest } = value;
+    if (typeof rope_type === 'string' && !ROPE_TYPES.includes(rope_type)) {
+      throw new UnknownToSlipway(
+        `${key} in config.json is of type ${quoted(rope_type)}, and Slipway converts ${ROPE_TYPES.join(', ')}. ` +
+          CONVERT_ELSEWHERE,
+      );
+    }
+    value = { rope_type, ...rest };
   }
   return understood('config.json', z.object({ [key]: settings.optional() }), { [key]: value })[key];
 }
