@@ -4,11 +4,19 @@ import { mkdir, open, readdir, readFile, rename, stat, writeFile } from 'node:fs
 import { basename, dirname, join } from 'node:path';
 import { codeOf, messageOf, Outage, Refusal } from '../../domain/errors.js';
 import type { PinnedSource } from '../../domain/inspection.js';
+import { sha256OfStretches } from '../system/hashing.js';
 import { digestOf, sha256Of, withReader } from './reading.js';
 import type { FileReader, Source, SourceOptions } from './source.js';
 
 /** A file's times are this coarse at worst, so a younger file could change again and keep them. */
 const SETTLING_MS = 2000;
+/** A larger file is hashed in stretches of this size, since one SHA-256 can use only one core. */
+const STRETCH_BYTES = 16 * 2 ** 20;
+
+interface DiskReader extends FileReader {
+  readonly size: number;
+  readonly fd: number;
+}
 
 /** A folder, or one `.gguf` file. Every read checks that its file is still as it was first seen. */
 export class DiskSource implements Source {
@@ -35,7 +43,7 @@ export class DiskSource implements Source {
     throw new Refusal(`${path} is neither a folder nor a .gguf file. Give the folder that holds config.json.`);
   }
 
-  async open(file: string): Promise<FileReader | undefined> {
+  async open(file: string): Promise<DiskReader | undefined> {
     const path = join(this.folder, file);
     // Without O_NONBLOCK, opening a named pipe would wait for ever.
     const handle = await open(path, constants.O_RDONLY | constants.O_NONBLOCK).catch((error: unknown) => {
@@ -67,7 +75,7 @@ export class DiskSource implements Source {
       if (stampOf(fstatSync(handle.fd, { bigint: true })) !== first.stamp) throw this.changed(file);
       return filled;
     };
-    return { size: Number(stats.size), read, close: () => handle.close() };
+    return { size: Number(stats.size), fd: handle.fd, read, close: () => handle.close() };
   }
 
   list(): Promise<string[] | undefined> {
@@ -94,10 +102,24 @@ export class DiskSource implements Source {
     const [knownStamp, known] = entry ? (await readFile(entry, 'utf8').catch(() => '')).split(' ') : [];
     if (knownStamp === stamp && known?.length === 64) return known;
 
-    const hash = (await withReader(this.open(file), sha256Of))!;
+    const hash = (await withReader(this.open(file), (reader) => this.hashContent(file, reader)))!;
     // Without the cache, hashing is only slower.
     if (entry) await remember(entry, `${stamp} ${hash}`).catch(() => undefined);
     return hash;
+  }
+
+  private async hashContent(file: string, reader: DiskReader): Promise<string> {
+    const { fd, size } = reader;
+    if (size <= STRETCH_BYTES) return sha256Of(reader);
+    const { signal } = this.options;
+    const starts = Array.from({ length: Math.ceil(size / STRETCH_BYTES) }, (_, i) => i * STRETCH_BYTES);
+    const stretches = starts.map((start) => ({ fd, start, size: STRETCH_BYTES }));
+    const hashes = await sha256OfStretches(stretches, signal).catch((error: unknown) => {
+      throw signal?.aborted ? error : unreadable(join(this.folder, file), error);
+    });
+    // Even an empty read checks that the file has not changed.
+    await reader.read(0, new Uint8Array());
+    return digestOf(hashes);
   }
 
   private changed(file: string): Refusal {

@@ -11,9 +11,9 @@ export function digestOf(value: unknown): string {
 }
 
 /** Opens a file for the length of `use`. Undefined if there is none. */
-export async function withReader<T>(
-  opening: Promise<FileReader | undefined>,
-  use: (reader: FileReader) => Promise<T>,
+export async function withReader<T, Reader extends FileReader = FileReader>(
+  opening: Promise<Reader | undefined>,
+  use: (reader: Reader) => Promise<T>,
 ): Promise<T | undefined> {
   const reader = await opening;
   if (!reader) return undefined;

@@ -1,6 +1,6 @@
-import { createHash, randomUUID } from 'node:crypto';
+import { randomUUID } from 'node:crypto';
 import { constants } from 'node:fs';
-import { mkdir, open, readdir, readFile, rename, rm, writeFile, type FileHandle } from 'node:fs/promises';
+import { mkdir, open, readdir, readFile, rename, rm, statfs, writeFile, type FileHandle } from 'node:fs/promises';
 import { join } from 'node:path';
 import { pathToFileURL } from 'node:url';
 import { codeOf, Refusal } from '../../domain/errors.js';
@@ -14,14 +14,18 @@ import {
   type Part,
   type PartLayout,
 } from '../../domain/manifest.js';
+import { sha256OfBytes, sha256OfStretches } from '../system/hashing.js';
 import type { Store, Upload } from './store.js';
 
 const ARTIFACT_NAME = /^[0-9a-f]{32}$/;
 /** A line of `number sha256` for each part written. It exists while the upload is open. */
 const JOURNAL_FILE = 'parts.log';
+const STAT_BLOCK_BYTES = 512;
 
 /** Writes each part at its place in the final file, so completing an upload copies nothing. */
 export class FolderStore implements Store {
+  private flushing = false;
+
   constructor(private readonly root: string) {}
 
   uri(artifact: string): string {
@@ -65,27 +69,35 @@ export class FolderStore implements Store {
   }
 
   async begin(artifact: string, layout: PartLayout): Promise<Upload> {
-    await this.writing(async () => {
-      await mkdir(this.path(artifact), { recursive: true });
-      await writeFile(this.path(artifact, JOURNAL_FILE), '', { flag: 'a' });
-      await withFile(this.path(artifact, MODEL_FILE), constants.O_RDWR | constants.O_CREAT, (file) =>
-        file.truncate(layout.size),
-      );
-    });
-    return { artifact, size: layout.size, partSize: layout.partSize };
+    const upload = { artifact, size: layout.size, partSize: layout.partSize };
+    try {
+      await this.writing(async () => {
+        await mkdir(this.path(artifact), { recursive: true });
+        await writeFile(this.path(artifact, JOURNAL_FILE), '', { flag: 'a' });
+        await withFile(this.path(artifact, MODEL_FILE), constants.O_RDWR | constants.O_CREAT, async (file) => {
+          await this.checkRoom(layout.size - (await file.stat()).blocks * STAT_BLOCK_BYTES);
+          await file.truncate(layout.size);
+        });
+      });
+    } catch (error) {
+      if (error instanceof Refusal) await this.abort(upload).catch(() => undefined);
+      throw error;
+    }
+    return upload;
   }
 
   async putPart(upload: Upload, number: number, data: Uint8Array): Promise<Part> {
     const { start, size } = partRangeOf(upload, number);
     if (number < 1 || data.length !== size) throw new RangeError(`Part ${number} cannot have ${data.length} bytes.`);
-    const sha256 = sha256Of(data);
+    const sha256 = await sha256OfBytes(data);
     // Neither file is created here, so a job that wakes after a removal leaves nothing behind.
     await this.writing(() =>
       withFile(this.path(upload.artifact, JOURNAL_FILE), constants.O_WRONLY | constants.O_APPEND, async (journal) => {
         await withFile(this.path(upload.artifact, MODEL_FILE), 'r+', async (file) => {
           for (let at = 0; at < size;) at += (await file.write(data, at, size - at, start + at)).bytesWritten;
+          await journal.write(`\n${number} ${sha256}`);
+          await this.flushUnlessBusy(file);
         });
-        await journal.write(`\n${number} ${sha256}`);
       }),
     );
     return { number, size, sha256 };
@@ -96,18 +108,13 @@ export class FolderStore implements Store {
     const journal = await unlessMissing(readFile(this.path(upload.artifact, JOURNAL_FILE), 'utf8'));
     if (!journal) return [];
     const recorded = new Map([...journal.matchAll(/^(\d+) (\w{64})$/gm)].map(([, n, hash]) => [Number(n), hash]));
-    const buffer = Buffer.allocUnsafe(upload.partSize);
-    return withFile(this.path(upload.artifact, MODEL_FILE), 'r', async (file) => {
-      const parts: Part[] = [];
-      for (let number = 1; number <= partCountOf(upload); number++) {
-        if (!recorded.has(number)) continue;
-        const { start, size } = partRangeOf(upload, number);
-        const { bytesRead } = await file.read(buffer, 0, size, start);
-        const sha256 = sha256Of(buffer.subarray(0, bytesRead));
-        if (sha256 === recorded.get(number)) parts.push({ number, size, sha256 });
-      }
-      return parts;
-    });
+    const numbers = Array.from({ length: partCountOf(upload) }, (_, i) => i + 1).filter((n) => recorded.has(n));
+    const hashes = await withFile(this.path(upload.artifact, MODEL_FILE), 'r', ({ fd }) =>
+      sha256OfStretches(numbers.map((number) => ({ fd, ...partRangeOf(upload, number) }))),
+    );
+    return numbers
+      .map((number, i) => ({ number, size: partRangeOf(upload, number).size, sha256: hashes[i]! }))
+      .filter(({ number, sha256 }) => sha256 === recorded.get(number));
   }
 
   async complete(upload: Upload, manifest: ArtifactManifest): Promise<void> {
@@ -126,6 +133,24 @@ export class FolderStore implements Store {
   async abort({ artifact }: Upload): Promise<void> {
     if (await this.manifest(artifact)) await rm(this.path(artifact, JOURNAL_FILE), { force: true });
     else await this.remove(artifact);
+  }
+
+  /** The file is sparse until its parts arrive, so a disk that is too small would otherwise show only as it fills. */
+  private async checkRoom(needed: number): Promise<void> {
+    const disk = await statfs(this.root).catch(() => undefined);
+    // Some network file systems report no size at all.
+    if (!disk?.blocks || needed <= disk.bavail * disk.bsize) return;
+    const sizes = `${Math.ceil(needed / 1e6)} MB more are needed and ${Math.floor((disk.bavail * disk.bsize) / 1e6)} MB are free`;
+    throw new Refusal(
+      `Cannot write to ${this.root}: the disk is too full. ${sizes}. Free some space, or choose a folder on another disk.`,
+    );
+  }
+
+  /** Keeps the disk at work while other parts are made, which leaves little for `complete` to wait for. */
+  private async flushUnlessBusy(file: FileHandle): Promise<void> {
+    if (this.flushing) return;
+    this.flushing = true;
+    await file.datasync().finally(() => (this.flushing = false));
   }
 
   private path(artifact: string, file = ''): string {
@@ -152,10 +177,6 @@ const WRITE_FAULTS: Record<string, string> = {
   ENOTDIR: 'it is not a folder. Choose another path.',
   ENOENT: 'the unfinished artifact was deleted while it was being written. Convert the model again.',
 };
-
-function sha256Of(data: Uint8Array): string {
-  return createHash('sha256').update(data).digest('hex');
-}
 
 async function withFile<T>(path: string, flags: string | number, use: (file: FileHandle) => Promise<T>): Promise<T> {
   const file = await open(path, flags);

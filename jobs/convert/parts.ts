@@ -12,6 +12,11 @@ export interface Output {
   write(position: number, bytes: Uint8Array): Promise<void>;
 }
 
+/** V8 copies shared memory a word at a time, or even a byte at a time. `fill` is a plain memcpy. */
+function copyInto(target: Buffer, at: number, bytes: Uint8Array): void {
+  target.fill(bytes, at, at + bytes.length);
+}
+
 /** Gathers writes into parts, and sends each to the store as soon as it is full. */
 export class PartWriter implements Output {
   private readonly finished: Map<number, Part>;
@@ -39,7 +44,7 @@ export class PartWriter implements Output {
       const piece = bytes.subarray(Math.max(0, start - position), start + size - position);
       const part = this.filling.get(number) ?? { buffer: this.buffers.take(), filled: 0 };
       this.filling.set(number, part);
-      part.buffer.set(piece, Math.max(0, position - start));
+      copyInto(part.buffer, Math.max(0, position - start), piece);
       part.filled += piece.length;
       if (part.filled < size) continue;
 

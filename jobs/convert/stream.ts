@@ -14,7 +14,6 @@ import {
 import { labelOf } from '../../domain/source.js';
 import type { Source } from '../../adapters/source/source.js';
 import { Cursor } from './cursor.js';
-import { loadKernels } from './ggml.js';
 import { PartWriter, type Output } from './parts.js';
 import { formatBytes, trackProgress } from './progress.js';
 import { sideFilesOf } from './side-files.js';
@@ -31,9 +30,9 @@ export interface Destination {
 
 /** Makes the model's artifact by a plan, in one pass over the source. */
 export async function streamPlan(model: OpenModel, plan: Plan, destination: Destination): Promise<ArtifactManifest> {
-  const kernels = loadKernels(await destination.ggmlLibrary());
+  const ggml = await destination.ggmlLibrary();
   const cursor = new Cursor(model.source);
-  return storeModel(model, plan.size, (output) => writePlan(plan, cursor, kernels, output), destination).finally(() =>
+  return storeModel(model, plan.size, (output) => writePlan(plan, cursor, ggml, output), destination).finally(() =>
     cursor.close(),
   );
 }

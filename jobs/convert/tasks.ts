@@ -26,14 +26,14 @@ export class Tasks {
   }
 }
 
-/** Lends buffers of one size. Left to the garbage collector, used ones would pile up to hundreds of megabytes. */
+/** Lends buffers that other threads can read. Left to the garbage collector, used ones would pile up to hundreds of megabytes. */
 export class Buffers {
   private readonly free: Buffer[] = [];
 
   constructor(private readonly size: number) {}
 
   take(): Buffer {
-    return this.free.pop() ?? Buffer.allocUnsafeSlow(this.size);
+    return this.free.pop() ?? Buffer.from(new SharedArrayBuffer(this.size));
   }
 
   giveBack(...buffers: Buffer[]): void {

@@ -1,17 +1,12 @@
-import { availableParallelism } from 'node:os';
+import { Defect, quoted } from '../../domain/checkpoint/defect.js';
 import { aligned } from '../../domain/checkpoint/gguf.js';
 import type { Plan, PlannedTensor } from '../../domain/checkpoint/plan.js';
-import { FLOAT_BYTES } from '../../domain/checkpoint/safetensors.js';
 import { bytesOf } from '../../domain/checkpoint/tensor-types.js';
 import type { Cursor } from './cursor.js';
-import type { Kernels } from './ggml.js';
+import { CHUNK_WEIGHTS, Kernels, SLOTS, type Flaw, type Slot } from './kernels/index.js';
 import type { Output } from './parts.js';
 import { floatTypeOf, RowReader } from './rows.js';
-import { Buffers, Tasks } from './tasks.js';
-
-const CHUNK_WEIGHTS = 2 ** 19;
-/** Each chunk under way holds about 4 MB. */
-const MAX_CHUNKS_AT_ONCE = 24;
+import { Tasks } from './tasks.js';
 
 /** Whole rows of one tensor, and where they go. `length` includes the padding after a tensor's last row. */
 interface Chunk {
@@ -23,36 +18,44 @@ interface Chunk {
 }
 
 /** Reads chunks in the source's order, and quantizes several at once while it reads on. */
-export async function writePlan(plan: Plan, cursor: Cursor, kernels: Kernels, output: Output): Promise<void> {
+export async function writePlan(plan: Plan, cursor: Cursor, ggmlLibrary: string, output: Output): Promise<void> {
   const largest = Math.max(...plan.tensors.map((tensor) => rowsPerChunk(tensor) * tensor.columns));
-  const buffers = new Buffers(aligned(largest * FLOAT_BYTES.F32));
+  const kernels = await Kernels.start(ggmlLibrary, largest);
   const rows = new RowReader(cursor);
-  const tasks = new Tasks(Math.min(availableParallelism() + 1, MAX_CHUNKS_AT_ONCE));
+  // One slot is always being read into.
+  const tasks = new Tasks(SLOTS - 1);
 
-  const encode = async ({ tensor, rows, position, length }: Chunk, raw: Buffer): Promise<void> => {
-    const { type, columns } = tensor;
-    const dtype = floatTypeOf(tensor);
-    const spare = buffers.take();
-    // Once widened, the raw values are not needed, and their buffer takes the result.
-    const [floats, result] = dtype === 'F32' ? [raw, spare] : [spare, raw];
-    if (dtype !== 'F32') await kernels.widen(dtype, raw, floats, rows * columns);
-    await kernels.quantize(type, floats, result, rows, columns);
-    await output.write(position, result.fill(0, bytesOf(type, rows * columns), length).subarray(0, length));
-    buffers.giveBack(raw, spare);
+  const encode = async ({ tensor, rows, position, length }: Chunk, slot: Slot): Promise<void> => {
+    const count = rows * tensor.columns;
+    const flaw = await kernels.encode(slot, floatTypeOf(tensor), tensor.type, count);
+    if (flaw) throw flawed(tensor, flaw);
+    await output.write(position, slot.result.fill(0, bytesOf(tensor.type, count), length).subarray(0, length));
+    kernels.giveBack(slot);
   };
 
-  await output.write(0, plan.head);
   try {
+    await output.write(0, plan.head);
     for (const chunk of chunksOf(plan)) {
       if (!output.needs(chunk.position, chunk.length)) continue;
-      const raw = buffers.take();
-      await rows.read(chunk, raw);
-      await tasks.start(() => encode(chunk, raw));
+      const slot = kernels.take();
+      await rows.read(chunk, slot.raw);
+      await tasks.start(() => encode(chunk, slot));
     }
     await tasks.finish();
   } finally {
     await tasks.settle();
+    await kernels.stop();
   }
+}
+
+function flawed({ source, type }: PlannedTensor, flaw: Flaw): Defect {
+  const subject = `the tensor ${quoted(source.name)} in ${source.file} holds`;
+  if (flaw === 'too large') {
+    const advice = type === 'BF16' ? 'Use an earlier checkpoint.' : 'Use the quantization bf16, which has the range.';
+    return new Defect(`${subject} a weight that is too large for ${type}. ${advice}`);
+  }
+  const weight = flaw === 'nan' ? 'a NaN' : 'an infinite weight';
+  return new Defect(`${subject} ${weight}. Training diverged or the file is damaged: use an earlier checkpoint.`);
 }
 
 function rowsPerChunk({ rearrangement, rows, columns }: PlannedTensor): number {

@@ -16,6 +16,7 @@ import { planConversion } from '../../domain/checkpoint/plan.js';
 import { MIXES, type Mix } from '../../domain/checkpoint/tensor-types.js';
 import type { Inspection } from '../../domain/inspection.js';
 import { jobLine, type JobLine } from '../../domain/job.js';
+import { QUANTIZATIONS } from '../../domain/quantization.js';
 import { convertModel } from '../../jobs/convert/convert.js';
 import { startHub } from '../support/hub.js';
 
@@ -56,10 +57,12 @@ export function convertFolder(folder: string, mix = MIXES.q8_0) {
 }
 
 /** Runs the built job as a runtime would. */
-export function startJob({ source, artifact }: Inspection, root: string, env = {}) {
-  const spec = { source, artifact, quantization: 'q8_0', store: pathToFileURL(root).href };
+export function startJob({ source, artifact, model }: Inspection, root: string, env = {}, wrapper: string[] = []) {
+  const quantization = QUANTIZATIONS.find((each) => each === model.quantization) ?? 'q8_0';
+  const spec = { source, artifact, quantization, store: pathToFileURL(root).href };
   const argument = JSON.stringify({ ...spec, ggml_library: tools.ggml_library });
-  const child = spawn(process.execPath, [JOB, argument], { env: { HF_ENDPOINT: OFFLINE.endpoint, ...env } });
+  const [program, ...args] = [...wrapper, process.execPath, JOB, argument];
+  const child = spawn(program, args, { env: { HF_ENDPOINT: OFFLINE.endpoint, ...env } });
   onTestFinished(() => void child.kill('SIGKILL'));
   const lines: JobLine[] = [];
   let stderr = '';

@@ -10,6 +10,8 @@ import { convertStandalone } from '../../jobs/convert/standalone.js';
 import { makeCheckpoint, SEVERAL_PARTS } from '../support/checkpoints.js';
 import { convertFolder, disk, hubForTest, OFFLINE, scratchFolder, sha256, startJob, tools } from './harness.js';
 
+const ARTIFACT_FILES = ['manifest.json', 'model.gguf', 'tokenizer.json', 'tokenizer_config.json'];
+
 const scratch = scratchFolder();
 const newFolder = () => mkdtempSync(join(scratch, 'out-'));
 const folder = await makeCheckpoint(scratch, SEVERAL_PARTS);
@@ -41,7 +43,7 @@ test('converts the pinned commit with one request for the weights, and only once
   expect(progress[0]).toMatchObject({ done: 0 });
   expect(progress.at(-1)).toEqual({ type: 'progress', done: expected.length, total: expected.length, unit: 'bytes' });
   expect(weightRequests()).toHaveLength(1);
-  expect(readdirSync(join(root, inspection.artifact))).toEqual(['manifest.json', 'model.gguf']);
+  expect(readdirSync(join(root, inspection.artifact))).toEqual(ARTIFACT_FILES);
 
   const manifest = (await store.manifest(inspection.artifact))!;
   expect(manifest).toMatchObject({ size: expected.length, source: { model: 'acme/tiny', revision: commit } });
@@ -113,7 +115,7 @@ test('two attempts at once both end well', async () => {
   await expectSuccess(start());
   gate.release();
   await expectSuccess(slow);
-  expect(readdirSync(join(root, inspection.artifact))).toEqual(['manifest.json', 'model.gguf']);
+  expect(readdirSync(join(root, inspection.artifact))).toEqual(ARTIFACT_FILES);
 });
 
 test('reports an outage as retryable', async () => {
@@ -170,7 +172,7 @@ describe('convertStandalone', () => {
     await expect(convert(join(out, 'model.gguf'), out)).rejects.toThrow(/both the source and the result/);
     const { size } = await convert(await makeCheckpoint(scratch), out);
     expect(readFileSync(join(out, 'model.gguf')).length).toBe(size);
-    expect(readdirSync(out)).toEqual(['manifest.json', 'model.gguf', 'notes.txt']);
+    expect(readdirSync(out)).toEqual([...ARTIFACT_FILES, 'notes.txt'].sort());
   });
 
   test('gives up on a lasting outage', async () => {

@@ -1,0 +1,4 @@
+import { hashNow } from './hash-task.js';
+import { serveTasks } from './threads.js';
+
+serveTasks(hashNow);
