@@ -1,27 +1,21 @@
-import type { LogLine } from '../adapters/runtime/runtime.js';
-import { Outage, Refusal } from '../domain/errors.js';
+import { Refusal } from '../domain/errors.js';
 import type { NewEvent } from '../domain/events.js';
-import { jobLine, type ConvertSpec, type JobLine } from '../domain/job.js';
-import { parseJson } from '../domain/json.js';
+import type { ConvertSpec } from '../domain/job.js';
 import type { ConversionInput, ConversionResult } from '../domain/run.js';
 import { conversionName } from '../domain/temporal-names.js';
 import type { Attempt } from './attempt.js';
 import { removeHeld } from './clean-up.js';
-import { info, warning } from './lines.js';
-import { allowRestart } from './restarts.js';
+import { followJob } from './job.js';
 import type { Services } from './services.js';
 
 export interface ConvertJob extends ConversionInput {
   lease: string;
 }
 
-const POLL_MS = 50;
-const SOURCE = 'convert';
-
 /** Starts the job or re-attaches to it, and copies its lines to the log of every submission that waits for it. */
 export async function runConvertJob(services: Services, job: ConvertJob, attempt: Attempt): Promise<ConversionResult> {
   try {
-    return { outcome: await followJob(services, job, attempt) };
+    return { outcome: (await run(services, job, attempt)) === 'done' ? 'converted' : 'abandoned' };
   } catch (error) {
     if (error instanceof Refusal) return { outcome: 'failed', reason: error.message, source: job.source };
     throw error;
@@ -40,10 +34,9 @@ export async function tellHolders({ records }: Services, artifact: string, event
   return holds.length;
 }
 
-async function followJob(services: Services, job: ConvertJob, attempt: Attempt): Promise<'converted' | 'abandoned'> {
-  const { records, runtime, store, settings } = services;
+async function run(services: Services, job: ConvertJob, attempt: Attempt): Promise<'done' | 'abandoned'> {
+  const { records, store, settings } = services;
   const { artifact, lease, source, quantization } = job;
-  const { ledger } = attempt;
   const name = conversionName(artifact);
   const ref = { name, lease };
 
@@ -55,57 +48,7 @@ async function followJob(services: Services, job: ConvertJob, attempt: Attempt):
   await records.holds.take({ kind: 'job', holder: name, ...ref });
   const { ggml_library } = await services.tools();
   const spec: ConvertSpec = { artifact, source, quantization, store: settings.store, ggml_library };
-  const manifest = runtime.render({ kind: 'job', name, owner: name, program: 'convert', args: [JSON.stringify(spec)] });
-
-  let after: string | undefined;
-  const errors = new Map<string, Extract<JobLine, { type: 'error' }>>();
-  for (;;) {
-    // Observed first, so that the lines of a job that has exited are all there to read.
-    const seen = await runtime.observe(ref);
-    const lines = await runtime.logs(ref, { after });
-    after = lines.at(-1)?.id ?? after;
-    const events = lines.flatMap((line) => {
-      const said = jobLine.safeParse(parseJson(line.text)).data;
-      if (said?.type === 'error') errors.set(line.incarnation, said);
-      if (said?.type === 'progress' && said.done > ledger.progress) {
-        Object.assign(ledger, { progress: said.done, faults: 0, fault_seconds: 0, kills: 0 });
-      }
-      return eventsOf(line, said, lease);
-    });
-    if ((await tellHolders(services, artifact, events)) === 0) return 'abandoned';
-    if (seen.state === 'running') await attempt.sleep(POLL_MS);
-    if (seen.state === 'running' || lines.length > 0) continue;
-    if (await store.manifest(artifact)) return 'converted';
-
-    if (seen.state === 'exited') {
-      const error = errors.get(seen.incarnation);
-      if (error && !error.retryable) throw new Refusal(error.message);
-      if (error && ledger.buried !== seen.incarnation) {
-        ledger.buried = seen.incarnation;
-        throw new Outage(error.message, { retryAfterSeconds: error.retry_after });
-      }
-      if (!error) {
-        await allowRestart(runtime, ref, 'The convert job', seen, ledger);
-        const again = `The convert job ${seen.how}. Starting it again, from its last finished part.`;
-        await tellHolders(services, artifact, [warning(SOURCE, `${lease}:restart:${seen.incarnation}`, again)]);
-      }
-    }
-    attempt.signal.throwIfAborted();
-    await runtime.ensure(ref, manifest);
-  }
-}
-
-function eventsOf({ id, text }: LogLine, said: JobLine | undefined, lease: string): NewEvent[] {
-  const key = `${lease}:${id}`;
-  if (said?.type === 'log') return [info(SOURCE, key, said.message)];
-  if (said?.type !== 'progress') return said || !text ? [] : [warning(SOURCE, key, text.slice(0, 1000))];
-
-  const { done, total, unit } = said;
-  const amount = unit === 'bytes' ? `${megabytes(done)} of ${megabytes(total)} MB` : `${done} of ${total} ${unit}`;
-  const message = `${Math.floor((100 * done) / (total || 1))}%, ${amount}`;
-  return [{ type: 'progress', source: SOURCE, stage: 'convert', key, message, done, total, unit }];
-}
-
-function megabytes(bytes: number): string {
-  return (bytes / 1e6).toFixed(1);
+  const tell = async (events: NewEvent[]): Promise<boolean> => (await tellHolders(services, artifact, events)) > 0;
+  const isDone = async (): Promise<boolean> => (await store.manifest(artifact)) !== undefined;
+  return followJob(services, { ref, owner: name, program: 'convert', spec, stage: 'convert', tell, isDone }, attempt);
 }

@@ -3,6 +3,7 @@ import { cleanUp } from './clean-up.js';
 import { removeConvertJob, runConvertJob, tellHolders, type ConvertJob } from './convert-job.js';
 import { convert } from './convert.js';
 import { deploy } from './deploy.js';
+import { planSubmission } from './dry-run.js';
 import { activity, judging, type FaultPolicy, type Work } from './faults.js';
 import { inspect } from './inspect.js';
 import { latencyRound } from './latency.js';
@@ -12,6 +13,7 @@ import { repair } from './repair.js';
 import type { Services } from './services.js';
 import { answerSignal, transition } from './status.js';
 import { template } from './template.js';
+import { verify } from './verify.js';
 
 /** The keys are the activities' types in workflow histories, so they never change. */
 const WORK = {
@@ -19,6 +21,8 @@ const WORK = {
   convert: judging(convert),
   template,
   deploy: judging(deploy),
+  verify: judging(verify),
+  planSubmission: judging(planSubmission),
   latencyRound: judging(latencyRound),
   repair: judging(repair),
   runConvertJob,
@@ -53,6 +57,9 @@ export function createActivities(services: Services): Activities {
     convert: activity(services, WORK.convert, inLog('convert')),
     template: activity(services, WORK.template, inLog('template')),
     deploy: activity(services, WORK.deploy, inLog('deploy')),
+    verify: activity(services, WORK.verify, inLog('verify')),
+    // Someone is waiting for the answer.
+    planSubmission: activity(services, WORK.planSubmission, { patience: Math.min(patience, 5) }),
     latencyRound: activity(services, WORK.latencyRound, inLog('latency_check')),
     repair: activity(services, WORK.repair, inLog('engine')),
     runConvertJob: activity(services, WORK.runConvertJob, inHoldersLogs),

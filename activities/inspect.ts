@@ -1,52 +1,82 @@
 import { inspectSource } from '../adapters/source/inspect.js';
+import { refuseLinksOutside } from '../adapters/source/links.js';
 import { Refusal } from '../domain/errors.js';
-import { modelSize } from '../domain/figures.js';
+import { formatBytes, modelSize } from '../domain/figures.js';
 import { resolveFormatter } from '../domain/formatter.js';
 import { resolveGenerationParams } from '../domain/generation.js';
 import type { Inspection } from '../domain/inspection.js';
+import { checkLengths } from '../domain/latency.js';
+import { memoryNeedOf } from '../domain/needs.js';
 import type { Phase } from '../domain/run.js';
+import type { SettingsFile } from '../domain/settings.js';
 import { parseSourceRef } from '../domain/source.js';
 import type { Inspected, Submission } from '../domain/stored-submission.js';
 import { formatOf } from '../inference/format.js';
 import { freshConversation } from '../inference/fresh-conversation.js';
 import type { Attempt } from './attempt.js';
+import { refuseIfDiskIsShort, refuseIfMemoryIsShort } from './fit.js';
 import { info } from './lines.js';
 import type { Services } from './services.js';
 
-/** Pins the revision, and refuses what cannot work before any weights move. */
-export async function inspect({ records, sources, settings }: Services, at: Phase, attempt: Attempt): Promise<object> {
-  const submission = await records.phases.beginStage(at, 'inspect');
+type Wish = Pick<Submission, 'request' | 'model_repo' | 'gate'>;
+
+export async function inspect(services: Services, at: Phase, attempt: Attempt): Promise<object> {
+  const { phases } = services.records;
+  const submission = await phases.beginStage(at, 'inspect');
   if (submission.inspected) return {};
 
-  const { model_repo, quantization } = submission.request;
-  const inspection = await inspectSource(parseSourceRef(model_repo), quantization, {
-    ...sources,
-    signal: attempt.signal,
-  });
-  const inspected = resolveDefaults(submission, inspection, settings.engine.max_context);
-
-  const { architecture, num_parameters, context_length } = inspection.model;
+  const inspected = await examine(services, submission, attempt);
+  const { model, source, artifact_bytes, memory } = inspected;
   const found =
-    `${architecture} with ${modelSize(num_parameters)} parameters and a context of ${context_length} tokens, ` +
-    `at revision ${inspection.source.revision.slice(0, 12)}`;
-  await records.phases.endStage(at, 'inspect', 'done', { inspected }, [info('inspect', 'found', found)]);
+    `${model.architecture} with ${modelSize(model.num_parameters)} parameters and a context of ` +
+    `${model.context_length} tokens, at revision ${source.revision.slice(0, 12)}`;
+  const needs = `${formatBytes(artifact_bytes)} as ${model.quantization}, and about ${formatBytes(memory.total)} of memory to run`;
+  await phases.endStage(at, 'inspect', 'done', { inspected }, [
+    info('inspect', 'found', found),
+    info('inspect', 'needs', needs),
+  ]);
   return {};
 }
 
-function resolveDefaults({ request, model_repo }: Submission, inspection: Inspection, maxContext: number): Inspected {
+/** Pins the revision, and refuses what cannot work before any weights move. */
+export async function examine(services: Services, wish: Wish, attempt: Attempt): Promise<Inspected> {
+  const { request, gate } = wish;
+  const source = parseSourceRef(request.model_repo);
+  const checkLinks = async (): Promise<void> => {
+    if (source.type === 'disk' && gate.allowed_sources) await refuseLinksOutside(source.path, gate.allowed_sources);
+  };
+  await checkLinks();
+  const inspection = await inspectSource(source, request.quantization, { ...services.sources, signal: attempt.signal });
+  // The content is pinned from here on. A link may have been moved while it was being read.
+  await checkLinks();
+
+  try {
+    const inspected = resolveDefaults(wish, inspection, services.settings.engine);
+    await refuseIfMemoryIsShort(services, inspected);
+    await refuseIfDiskIsShort(services, inspected, gate);
+    return inspected;
+  } catch (error) {
+    throw error instanceof Refusal ? new Refusal(`${wish.model_repo}: ${error.message}`) : error;
+  }
+}
+
+function resolveDefaults({ request, gate }: Wish, inspection: Inspection, engine: SettingsFile['engine']): Inspected {
   const { model } = inspection;
   const context =
-    model.context_length <= maxContext
+    model.context_length <= engine.max_context
       ? { tokens: model.context_length, limitedBy: "the model's context" }
-      : { tokens: maxContext, limitedBy: 'the setting engine.max_context' };
-  try {
-    const formatter = resolveFormatter(request.formatter, model.chat_template !== null);
-    // A chat template that cannot render throws here, and not after the conversion.
-    formatOf(formatter, model).render(freshConversation());
-    const ownTemplate = formatter === 'chat_template';
-    const generation_params = resolveGenerationParams(request.generation_params ?? {}, context, ownTemplate);
-    return { ...inspection, formatter, generation_params };
-  } catch (error) {
-    throw error instanceof Refusal ? new Refusal(`${model_repo}: ${error.message}`) : error;
-  }
+      : { tokens: engine.max_context, limitedBy: 'the setting engine.max_context' };
+  const formatter = resolveFormatter(request.formatter, model.chat_template !== null);
+  // A chat template that cannot render throws here, and not after the conversion.
+  formatOf(formatter, model).render(freshConversation());
+
+  const use = { ownTemplate: formatter === 'chat_template', scores: model.scoring !== null };
+  const generation_params = resolveGenerationParams(request.generation_params ?? {}, context, use);
+  const { context_tokens } = checkLengths(gate.latency_check, { model, generation_params });
+  return {
+    ...inspection,
+    formatter,
+    generation_params,
+    memory: memoryNeedOf(inspection, context_tokens * engine.slots),
+  };
 }

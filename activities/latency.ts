@@ -4,12 +4,11 @@ import { Outage } from '../domain/errors.js';
 import type { NewEvent } from '../domain/events.js';
 import { checkLengths, judgeRound, summarizeRound, type LatencyVerdict } from '../domain/latency.js';
 import type { LatencyRound } from '../domain/record.js';
-import { saved, type Submission } from '../domain/stored-submission.js';
-import { chat } from '../inference/chat.js';
-import { freshConversation } from '../inference/fresh-conversation.js';
+import type { Submission } from '../domain/stored-submission.js';
+import { trial } from '../inference/trial.js';
 import type { Attempt } from './attempt.js';
 import { info, warning } from './lines.js';
-import { bringUp, type ServicePhase } from './service.js';
+import { bringUp, servedModel, type ServicePhase } from './service.js';
 import type { Services } from './services.js';
 
 export interface Round extends ServicePhase {
@@ -66,11 +65,10 @@ async function measure(
   attempt: Attempt,
 ): Promise<Measured | { void: string }> {
   const { requests, request_timeout, percentile } = submission.gate.latency_check;
-  const inspected = saved(submission, 'inspected');
-  const service = { name: submission.service_name, lease: at.lease };
-  const { input_tokens, output_tokens } = checkLengths(submission.gate.latency_check, inspected);
+  const served = servedModel(submission, at);
+  const { input_tokens, output_tokens } = checkLengths(submission.gate.latency_check, served);
   const restarted = async (): Promise<boolean> => {
-    const seen = await services.runtime.observe(service);
+    const seen = await services.runtime.observe(served.service);
     return seen.state !== 'running' || seen.incarnation !== incarnation;
   };
 
@@ -79,14 +77,10 @@ async function measure(
   const lines: string[] = [];
   for (let done = 0; done < requests; done++) {
     await services.records.phases.log(at, progress(at.round, done, requests));
-    const conversation = freshConversation(input_tokens);
     const stalls = attempt.stalls();
     const began = performance.now();
     const reply = await attempt
-      .within(request_timeout, (signal) => {
-        const options = { signal, prompt_cache: false, input_tokens, output_tokens };
-        return chat(services, { ...inspected, service }, conversation, options);
-      })
+      .within(request_timeout, (signal) => trial(services, served, { signal, input_tokens, output_tokens }))
       .catch((error: unknown) => {
         if (error instanceof EngineError) return error;
         throw error;
@@ -106,8 +100,7 @@ async function measure(
       lines.push(`${request} failed: ${why}`);
     } else {
       latencies.push(seconds);
-      const tokens = `${reply.input_tokens} tokens in (${reply.cached_tokens} cached), ${reply.output_tokens} out`;
-      lines.push(`${request}: ${seconds.toFixed(3)} s, ${tokens}`);
+      lines.push(`${request}: ${seconds.toFixed(3)} s, ${reply}`);
     }
   }
   return { summary: summarizeRound(latencies, errors, percentile), lines };

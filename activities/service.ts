@@ -3,6 +3,7 @@ import type { Endpoint } from '../adapters/runtime/runtime.js';
 import type { Phase } from '../domain/run.js';
 import { saved, type Submission } from '../domain/stored-submission.js';
 import type { WorkloadRef } from '../domain/workload.js';
+import type { ServedModel } from '../inference/served.js';
 import type { Attempt } from './attempt.js';
 import { warning } from './lines.js';
 import { allowRestart, withLastLines } from './restarts.js';
@@ -65,6 +66,10 @@ export async function bringUp(
   }
 }
 
+export function servedModel(submission: Submission, { lease }: ServicePhase): ServedModel {
+  return { ...saved(submission, 'inspected'), service: { name: submission.service_name, lease } };
+}
+
 export async function isLoaded({ engine }: Services, endpoint: Endpoint, attempt: Attempt): Promise<boolean> {
   return (await attempt.within(HEALTH_TIMEOUT_SECONDS, (signal) => engine.isLoaded(endpoint, signal))) ?? false;
 }
@@ -78,14 +83,15 @@ async function answers(
   const { runtime, engine } = services;
   const endpoint = await runtime.endpoint(ref);
   if (!endpoint) return false;
-  const { generation_params } = saved(submission, 'inspected');
+  const { generation_params, model } = saved(submission, 'inspected');
   const params = { ...generation_params, max_output_tokens: 1 };
   if (!(await isLoaded(services, endpoint, attempt))) return false;
 
   const patience = Math.min(submission.gate.deploy_timeout, 60);
-  const completion = await attempt.within(patience, async (signal) => {
+  const answer = await attempt.within<unknown>(patience, async (signal) => {
     const prompt = await engine.tokenize(endpoint, 'Hello', true, signal);
+    if (model.scoring) return engine.embed(endpoint, [prompt], signal);
     return engine.complete(endpoint, { prompt, params, prompt_cache: false }, signal);
   });
-  return completion !== undefined;
+  return answer !== undefined;
 }

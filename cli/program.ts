@@ -8,7 +8,7 @@ import type { ExitCode } from './exit.js';
 type Action = (context: Context) => Promise<ExitCode | void>;
 type Handler = (context: Context, ...args: never[]) => Promise<ExitCode | void>;
 
-const MODEL = 'owner/name[@revision], a Hub URL, a folder or a .gguf file';
+const MODEL = 'owner/name[@revision], a Hub URL, s3://bucket/prefix, a folder or a .gguf file';
 const QUANTIZATION = `${QUANTIZATIONS.join(', ')} (default: ${DEFAULT_QUANTIZATION})`;
 const EXAMPLE_MODEL = 'HuggingFaceTB/SmolLM2-135M-Instruct';
 const EXAMPLE_ID = 'acme-sft-0412_v1';
@@ -48,14 +48,21 @@ export function createProgram(host: Host, perform: (action: Action) => Promise<v
     .addHelpText('after', examples(['quickstart', `submit ${EXAMPLE_MODEL}`, 'help submit']) + '\n' + FOOTER);
 
   /** `handler` takes the context, then the command's arguments, then its options. */
-  function define(name: string, summary: string, usage: string[], load: () => Promise<Handler>): Command {
-    return program
+  function define(
+    name: string,
+    summary: string,
+    usage: string[],
+    load: () => Promise<Handler>,
+    parent = program,
+  ): Command {
+    const path = parent === program ? name : `${parent.name()} ${name}`;
+    return parent
       .command(name)
       .description(summary)
-      .addHelpText('after', examples(usage.map((line) => `${name} ${line}`.trim())))
+      .addHelpText('after', examples(usage.map((line) => `${path} ${line}`.trim())))
       .exitOverride((error) => {
         if (error.exitCode === 0) throw error;
-        throw new CommanderError(error.exitCode, error.code, `${error.message}\nSee \`slipway ${name} --help\`.`);
+        throw new CommanderError(error.exitCode, error.code, `${error.message}\nSee \`slipway ${path} --help\`.`);
       })
       .action((...args: unknown[]) => perform(async (context) => (await load())(context, ...(args as never[]))));
   }
@@ -79,7 +86,8 @@ export function createProgram(host: Host, perform: (action: Action) => Promise<v
     .addOption(waitOption())
     .option('--name <name>', 'the repo name of a model on disk, or the model name of one on the Hub')
     .option('--quantization <type>', QUANTIZATION)
-    .option('--label <key=value>', 'a label; may be repeated', addLabel);
+    .option('--label <key=value>', 'a label; may be repeated', addLabel)
+    .option('--dry-run', 'print what it would need and do, and submit nothing');
   withId(
     define(
       'resubmit',
@@ -100,6 +108,16 @@ export function createProgram(host: Host, perform: (action: Action) => Promise<v
   )
     .argument('[message]', 'one message; without it, piped input or an interactive conversation')
     .option('--memory <text>', 'who the bot is: the system message');
+  withId(
+    define(
+      'predict',
+      "Get a reward model's or classifier's scores",
+      [`${EXAMPLE_ID} "What a kind answer."`, `${EXAMPLE_ID} "Where is Porto?" --pair "Porto is in Portugal."`],
+      async () => (await import('./commands/predict.js')).predict,
+    ),
+  )
+    .argument('[text]', 'the text to score; without it, piped input')
+    .option('--pair <text>', 'a second text, for a model that scores pairs');
 
   program.commandsGroup('Look:');
   define(
@@ -163,6 +181,25 @@ export function createProgram(host: Host, perform: (action: Action) => Promise<v
     ['', '--json | jq .tools'],
     async () => (await import('./commands/doctor.js')).doctor,
   );
+  const keys = program
+    .command('keys')
+    .description('Make, list and revoke API keys')
+    .addHelpText('after', examples(['keys create ines', 'keys list']));
+  const keyCommands = (): Promise<typeof import('./commands/keys.js')> => import('./commands/keys.js');
+  define(
+    'create',
+    'Make a key, and print it once',
+    ['ines', 'ops --role admin'],
+    async () => (await keyCommands()).create,
+    keys,
+  )
+    .argument('<developer>', 'whose it is: the developer_uid of its submissions')
+    .option('--role <role>', 'admin or developer', 'developer');
+  define('list', 'List keys', [''], async () => (await keyCommands()).list, keys);
+  define('revoke', 'Revoke a key', ['key_5f2c9a01b7e3'], async () => (await keyCommands()).revoke, keys).argument(
+    '<id>',
+    "the key's id",
+  );
   define(
     'convert',
     'Convert a model to GGUF, with no stack',
@@ -170,7 +207,7 @@ export function createProgram(host: Host, perform: (action: Action) => Promise<v
     async () => (await import('./commands/convert.js')).convert,
   )
     .argument('<model>', MODEL)
-    .requiredOption('--out <folder>', 'where to write model.gguf and manifest.json')
+    .requiredOption('--out <place>', 'a folder or s3://bucket/prefix for model.gguf and manifest.json')
     .option('--quantization <type>', QUANTIZATION);
   define(
     'worker',

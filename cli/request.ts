@@ -49,15 +49,15 @@ async function build<Schema extends z.ZodType>(
   const faults: Fault[] = [];
 
   const typed = model ?? request.model_repo;
-  let onDisk = false;
+  let hasNoRepo = false;
   if (typeof typed === 'string') {
     const base = model === undefined && path ? dirname(path) : host.cwd;
     const resolved = resolveModel(typed, base, Boolean(host.env.SLIPWAY_URL));
     request.model_repo = resolved.model;
-    onDisk = isAbsolute(resolved.model);
+    hasNoRepo = isAbsolute(resolved.model) || /^s3:/i.test(resolved.model);
     if (resolved.fault) faults.push({ key: 'model_repo', message: resolved.fault });
   }
-  if (name !== undefined) request[onDisk ? 'repo_name' : 'model_name'] = name;
+  if (name !== undefined) request[hasNoRepo ? 'repo_name' : 'model_name'] = name;
   if (quantization !== undefined) request.quantization = quantization;
   const labels = request.labels ?? {};
   if (label && isMapping(labels)) request.labels = { ...labels, ...label };

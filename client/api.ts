@@ -1,14 +1,18 @@
 import type { ErrorBody, EventPage, ServiceStatus, SignalReceipt, SubmissionPage } from '../domain/api.js';
 import type { ChatReply, ConversationInput } from '../domain/chat.js';
+import type { DryRun } from '../domain/dry-run.js';
 import { rootMessageOf, type Fault } from '../domain/errors.js';
 import type { SubmissionEvent } from '../domain/events.js';
 import { parseJson } from '../domain/json.js';
+import type { ApiKey, KeyRequest, NewApiKey } from '../domain/keys.js';
+import type { PredictInputs, PredictReply } from '../domain/predict.js';
 import type { SubmissionRecord } from '../domain/record.js';
 import type { Signal } from '../domain/signals.js';
 import { isOpen, type Status } from '../domain/status.js';
 import type { SubmissionInput } from '../domain/submission.js';
 
 export type { ChatReply, ConversationInput, EventPage, ServiceStatus, Signal, SignalReceipt, Status };
+export type { ApiKey, DryRun, KeyRequest, NewApiKey, PredictInputs, PredictReply };
 export type { SubmissionEvent, SubmissionInput, SubmissionRecord };
 
 /** The server answered, and refused. */
@@ -87,6 +91,11 @@ export class SlipwayClient {
     return this.create(`${submissionPath(id)}/resubmit`, changes, idempotencyKey);
   }
 
+  /** What `submit` would do, without doing it. Rejects with the code `refused` if the model cannot work. */
+  dryRun(request: SubmissionInput): Promise<DryRun> {
+    return this.call('POST', '/api/submissions/dry-run', { body: request, timeoutSeconds: 0 });
+  }
+
   get(id: string): Promise<SubmissionRecord> {
     return this.call('GET', submissionPath(id));
   }
@@ -161,9 +170,30 @@ export class SlipwayClient {
     return this.call('POST', `${modelPath(id)}/chat`, { body: conversation, signal, timeoutSeconds: 0 });
   }
 
+  /** A reward model's or classifier's scores: one prediction for each input. */
+  predict(id: string, inputs: PredictInputs, options: { signal?: AbortSignal } = {}): Promise<PredictReply> {
+    return this.call('POST', `${modelPath(id)}/predict`, {
+      body: { inputs },
+      signal: options.signal,
+      timeoutSeconds: 0,
+    });
+  }
+
   /** Resolves if the model's engine is ready now, and rejects as `chat` would if not. */
   async checkModel(id: string): Promise<void> {
     await this.call('GET', `${modelPath(id)}/health`);
+  }
+
+  createKey(request: KeyRequest): Promise<NewApiKey> {
+    return this.call('POST', '/api/keys', { body: request });
+  }
+
+  async listKeys(): Promise<ApiKey[]> {
+    return (await this.call<{ keys: ApiKey[] }>('GET', '/api/keys')).keys;
+  }
+
+  revokeKey(keyId: string): Promise<ApiKey> {
+    return this.call('POST', `/api/keys/${encodeURIComponent(keyId)}/revoke`);
   }
 
   serviceStatus(): Promise<ServiceStatus> {

@@ -1,3 +1,4 @@
+import { randomUUID } from 'node:crypto';
 import {
   Client,
   Connection,
@@ -9,7 +10,8 @@ import {
   type WorkflowExecutionDescription,
 } from '@temporalio/client';
 import { defineSearchAttributeKey } from '@temporalio/common';
-import type { ConversionInput, ConversionResult, SubmissionState } from '../domain/run.js';
+import type { DryRun } from '../domain/dry-run.js';
+import type { ConversionInput, ConversionResult, DryRunInput, SubmissionState, Verdict } from '../domain/run.js';
 import type { Signal, SignalPayload } from '../domain/signals.js';
 import { initialState, type Submission } from '../domain/stored-submission.js';
 import {
@@ -72,6 +74,24 @@ export class Temporal {
     } catch (error) {
       if (!(error instanceof WorkflowExecutionAlreadyStartedError)) throw error;
       return (await this.describe(submission.id))?.memo?.submitted_at === submission.created_at;
+    }
+  }
+
+  /** Waits for a worker's answer. If `abort` ends the wait, the work is cancelled too. */
+  async dryRun(input: DryRunInput, abort: AbortSignal): Promise<Verdict<{ found: DryRun }>> {
+    const handle = await this.bounded(() =>
+      this.client.workflow.start('dryRun', {
+        args: [input],
+        workflowId: `dry-run-${randomUUID()}`,
+        taskQueue: TASK_QUEUE,
+        workflowExecutionTimeout: '1 hour',
+        staticSummary: 'Say what a submission would do',
+      }),
+    );
+    try {
+      return (await this.client.withAbortSignal(abort, () => handle.result())) as Verdict<{ found: DryRun }>;
+    } finally {
+      if (abort.aborted) await this.bounded(() => handle.cancel());
     }
   }
 

@@ -30,14 +30,32 @@ export function line(maxLength: number): z.ZodString {
     .refine((text) => !/\p{Cc}/u.test(text), 'must be one line, with no control characters');
 }
 
-const UNIT_SECONDS: Record<string, number> = { ms: 0.001, s: 1, m: 60, min: 60, h: 3600, d: 86_400 };
-const DURATION_HELP = 'must be a time above zero, such as 3.5s, 500ms, 10m, 2h or 7d';
+/** An amount above zero with an optional unit, such as `3.5s`. */
+function quantity(units: Record<string, number>, help: string): z.ZodType<number, number | string> {
+  return z.union([z.number(), z.string()], help).transform((value, context): number => {
+    const [, amount, unit = ''] = /^(\d+\.?\d*|\.\d+) ?([a-z]*)$/.exec(String(value).trim().toLowerCase()) ?? [];
+    const result = Number(amount) * (units[unit] ?? NaN);
+    if (result > 0) return result;
+    context.addIssue({ code: 'custom', message: `${help}; got ${JSON.stringify(value)}` });
+    return z.NEVER;
+  });
+}
 
-/** A time such as `3.5s` or `7d`, as seconds. A bare number is seconds. */
-export const duration = z.union([z.number(), z.string()], DURATION_HELP).transform((value, context): number => {
-  const [, amount, unit] = /^(\d+\.?\d*|\.\d+) ?([a-z]*)$/.exec(String(value).trim().toLowerCase()) ?? [];
-  const seconds = Number(amount) * (UNIT_SECONDS[unit || 's'] ?? NaN);
-  if (seconds > 0) return seconds;
-  context.addIssue({ code: 'custom', message: `${DURATION_HELP}; got ${JSON.stringify(value)}` });
-  return z.NEVER;
-});
+/** As seconds, which a bare number is. */
+export const duration = quantity(
+  { '': 1, ms: 0.001, s: 1, m: 60, min: 60, h: 3600, d: 86_400 },
+  'must be a time above zero, such as 3.5s, 500ms, 10m, 2h or 7d',
+);
+
+/** As bytes. A bare number is refused, since whoever writes `memory: 16` does not mean bytes. */
+export const size = quantity(
+  { b: 1, kb: 1e3, mb: 1e6, gb: 1e9, tb: 1e12, mib: 2 ** 20, gib: 2 ** 30, tib: 2 ** 40, mi: 2 ** 20, gi: 2 ** 30 },
+  'must be a size with its unit, such as 500MB, 16GB or 24GiB',
+);
+
+const SWITCH_WORDS = new Map(Object.entries({ on: true, yes: true, true: true, off: false, no: false, false: false }));
+
+/** YAML 1.2 reads `on` and `yes` as text. */
+export function asSwitch(value: unknown): unknown {
+  return typeof value === 'string' ? (SWITCH_WORDS.get(value.trim().toLowerCase()) ?? value) : value;
+}

@@ -7,3 +7,8 @@ export function modelSize(parameters: number): string {
 export function modelGroup(repo: string): string {
   return [...repo].slice(0, 24).join('');
 }
+
+export function formatBytes(bytes: number): string {
+  if (bytes >= 1e9) return `${(bytes / 1e9).toFixed(1)} GB`;
+  return bytes >= 1e6 ? `${(bytes / 1e6).toFixed(1)} MB` : `${Math.ceil(bytes / 1e3)} kB`;
+}

@@ -26,10 +26,13 @@ const DEFAULT_OUTPUT_TOKENS = 64;
 export function resolveGenerationParams(
   chosen: Partial<GenerationParams>,
   context: { tokens: number; limitedBy: string },
-  ownTemplate: boolean,
+  { ownTemplate = false, scores = false } = {},
 ): GenerationParams {
   const roomForOutput = chosen.max_input_tokens ? context.tokens - chosen.max_input_tokens : context.tokens / 2;
-  const output = chosen.max_output_tokens ?? Math.max(1, Math.min(DEFAULT_OUTPUT_TOKENS, Math.floor(roomForOutput)));
+  // A score takes no room in the context.
+  const output = scores
+    ? 0
+    : (chosen.max_output_tokens ?? Math.max(1, Math.min(DEFAULT_OUTPUT_TOKENS, Math.floor(roomForOutput))));
   const input = chosen.max_input_tokens ?? Math.max(1, Math.min(DEFAULT_INPUT_TOKENS, context.tokens - output));
   if (input + output > context.tokens) {
     throw new Refusal(
@@ -48,6 +51,6 @@ export function resolveGenerationParams(
     ...chosen,
     stopping_words: [...new Set(chosen.stopping_words ?? (ownTemplate ? [] : ['\n']))],
     max_input_tokens: input,
-    max_output_tokens: output,
+    max_output_tokens: scores ? 1 : output,
   };
 }

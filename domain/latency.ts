@@ -60,6 +60,10 @@ export function checkLengths(
   { model, generation_params }: Pick<Inspected, 'model' | 'generation_params'>,
 ): { input_tokens?: number; output_tokens?: number; context_tokens: number } {
   const { max_input_tokens, max_output_tokens } = generation_params;
+  if (model.scoring) {
+    const input_tokens = fixed.input_tokens && Math.min(fixed.input_tokens, model.context_length);
+    return { input_tokens, context_tokens: Math.max(input_tokens ?? 0, max_input_tokens) };
+  }
   const output = Math.min(fixed.output_tokens ?? max_output_tokens, model.context_length - 1);
   const input = Math.min(fixed.input_tokens ?? max_input_tokens, model.context_length - output);
   return {

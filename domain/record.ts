@@ -1,7 +1,9 @@
 import { z } from 'zod';
 import { formatter } from './formatter.js';
 import { generationParams } from './generation.js';
+import { memoryNeed } from './needs.js';
 import { STAGE_OUTCOMES, STAGES, STATUSES } from './status.js';
+import { qualityCheck, tokenizerCheck } from './verification.js';
 
 const timestamp = z.iso.datetime();
 const unmeasured = z.number().nullable();
@@ -63,15 +65,20 @@ export const submissionRecord = z.object({
   model_architecture: z.string().nullable(),
   model_num_parameters: z.number().nullable(),
   model_size: z.string().nullable(),
+  output_labels: z.array(z.string()).nullable().describe('Of a reward model or classifier'),
   engine: z.string(),
   quantization: z.string(),
   artifact_uri: z.string().nullable().describe('null unless the submission holds a finished artifact'),
+  artifact_bytes: z.number().nullable(),
+  memory_needed: memoryNeed.nullable(),
   gpu_counts: z.record(z.string(), z.number()).nullable(),
   generation_params: generationParams.partial().describe('As submitted, then with the defaults once inspected'),
   formatter: formatter.nullable(),
   reward_model: z.string().nullable(),
   manifest: z.unknown().describe("The service's manifest, as the runtime rendered it"),
   stages: z.array(stageRecord),
+  tokenizer_check: tokenizerCheck.nullable(),
+  quality_check: qualityCheck.nullable(),
   latency_check: latencyCheckRecord.nullable().describe('Of the newest deployment that reached the check'),
   latencies: z.array(profiledLevel).nullable(),
   throughput_3p7s: unmeasured,

@@ -1,7 +1,8 @@
 import type { PinnedSource } from './inspection.js';
 import type { Quantization } from './quantization.js';
-import type { LatencyCheckSettings } from './settings.js';
+import type { SettingsFile } from './settings.js';
 import type { Status } from './status.js';
+import type { SubmissionRequest } from './submission.js';
 
 // What travels through Temporal. Fields may be added while runs are open, never renamed.
 
@@ -13,8 +14,9 @@ export interface Phase {
 }
 
 /** The operator's settings as they were at submission, so that a run is judged by one rule from start to end. */
-export interface Gate {
-  latency_check: LatencyCheckSettings;
+export interface Gate extends Pick<SettingsFile, 'latency_check' | 'tokenizer_check' | 'quality_check'> {
+  /** The folders and buckets that its source must be under. Null for an admin's submission. */
+  allowed_sources: string[] | null;
   /** Seconds. */
   deploy_timeout: number;
 }
@@ -33,6 +35,12 @@ export interface SubmissionState extends Phase {
 
 /** Where the record says that a submission is. */
 export type Standing = Pick<SubmissionState, 'status' | 'reason' | 'phase' | 'lease'>;
+
+export interface DryRunInput {
+  model_repo: string;
+  request: SubmissionRequest;
+  gate: Gate;
+}
 
 export interface ConversionInput {
   artifact: string;

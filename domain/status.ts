@@ -4,7 +4,7 @@ export type Status = (typeof STATUSES)[number];
 export const OPEN_STATUSES = ['pending', 'deployed', 'inactive'] as const;
 export type OpenStatus = (typeof OPEN_STATUSES)[number];
 
-export const STAGES = ['inspect', 'convert', 'template', 'deploy', 'latency_check'] as const;
+export const STAGES = ['inspect', 'convert', 'template', 'deploy', 'verify', 'latency_check'] as const;
 export type Stage = (typeof STAGES)[number];
 
 export const STAGE_OUTCOMES = ['done', 'cached', 'skipped', 'failed', 'cancelled'] as const;

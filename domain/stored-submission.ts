@@ -2,16 +2,19 @@ import { modelGroup, modelSize } from './figures.js';
 import type { Formatter } from './formatter.js';
 import type { GenerationParams } from './generation.js';
 import type { Inspection } from './inspection.js';
+import type { MemoryNeed } from './needs.js';
 import type { LatencyCheckRecord, StageRecord, SubmissionRecord } from './record.js';
 import type { Gate, SubmissionState } from './run.js';
 import type { Status } from './status.js';
 import type { SubmissionRequest } from './submission.js';
+import type { Verification } from './verification.js';
 import type { Manifest } from './workload.js';
 
 /** What inspection found, and the request's defaults resolved against it. */
 export interface Inspected extends Inspection {
   generation_params: GenerationParams;
   formatter: Formatter;
+  memory: MemoryNeed;
 }
 
 /** Everything that is kept about a submission. Users see it through `recordOf`. */
@@ -36,6 +39,7 @@ export interface Submission {
   artifact_uri: string | null;
   manifest: Manifest | null;
   stages: StageRecord[];
+  verification: Verification | null;
   latency_check: LatencyCheckRecord | null;
 }
 
@@ -48,7 +52,10 @@ const NOT_SCORED = 'This version does not score models';
 const NO_BATTLES = 'It has fought no battles';
 
 export function recordOf(submission: Submission, temporalUrl: string | null): SubmissionRecord {
-  const { id, request, inspected, stages } = submission;
+  const { id, request, inspected, stages, verification } = submission;
+  const noQuality = submission.gate.quality_check.enabled
+    ? 'It has not been measured yet'
+    : 'The setting quality_check is off';
   return {
     submission_id: id,
     developer_uid: submission.developer_uid,
@@ -72,15 +79,20 @@ export function recordOf(submission: Submission, temporalUrl: string | null): Su
     model_architecture: inspected?.model.architecture ?? null,
     model_num_parameters: inspected?.model.num_parameters ?? null,
     model_size: inspected && modelSize(inspected.model.num_parameters),
+    output_labels: inspected?.model.scoring?.labels ?? null,
     engine: submission.engine,
     quantization: inspected?.model.quantization ?? request.quantization,
     artifact_uri: submission.artifact_uri,
+    artifact_bytes: inspected?.artifact_bytes ?? null,
+    memory_needed: inspected?.memory ?? null,
     gpu_counts: null,
     generation_params: inspected?.generation_params ?? request.generation_params ?? {},
     formatter: inspected?.formatter ?? null,
     reward_model: request.reward_model ?? null,
     manifest: submission.manifest,
     stages,
+    tokenizer_check: verification?.tokenizer_check ?? null,
+    quality_check: verification?.quality_check ?? null,
     latency_check: submission.latency_check,
     latencies: null,
     throughput_3p7s: null,
@@ -92,6 +104,7 @@ export function recordOf(submission: Submission, temporalUrl: string | null): Su
     celo_rating: null,
     unmeasured: {
       gpu_counts: 'The local runtime does not count GPUs',
+      ...(!verification?.quality_check && { quality_check: verification?.quality_skipped ?? noQuality }),
       ...(!submission.latency_check && { latency_check: 'No round has finished' }),
       latencies: NOT_PROFILED,
       throughput_3p7s: NOT_PROFILED,

@@ -32,7 +32,9 @@ function faultsOf(issue: Issue, path: PropertyKey[], shape: JsonSchema): Fault[]
     return issue.keys.map((key) => ({ key: dotted([...path, key]), message: `unknown key. ${hint(key, known)}` }));
   }
   if (issue.code === 'invalid_union') {
-    const meant = issue.errors.find((branch) => !branch.some(isWrongKindOfValue));
+    const [meant] = issue.errors
+      .filter((branch) => !branch.some(isWrongKindOfValue))
+      .sort((a, b) => a.length - b.length);
     if (meant) return meant.flatMap((inner) => faultsOf(inner, [...path, ...inner.path], shape));
   }
   return [{ key: dotted(path), message: describe(issue) }];

@@ -1,15 +1,9 @@
-import { EngineError, type Completion, type Engine } from '../adapters/engine/engine.js';
-import type { Runtime } from '../adapters/runtime/runtime.js';
+import type { Completion } from '../adapters/engine/engine.js';
 import type { Conversation } from '../domain/chat.js';
-import type { Inspected } from '../domain/stored-submission.js';
-import type { WorkloadRef } from '../domain/workload.js';
+import { Refusal } from '../domain/errors.js';
 import { formatOf } from './format.js';
-import { fitInput, type Tokenizer } from './truncate.js';
-
-/** A model with a service. */
-export interface ServedModel extends Pick<Inspected, 'model' | 'formatter' | 'generation_params'> {
-  service: WorkloadRef;
-}
+import { endpointOf, formattedTokenizer, type ServedModel, type Serving } from './served.js';
+import { fitInput } from './truncate.js';
 
 export interface ChatOptions {
   signal?: AbortSignal;
@@ -25,28 +19,21 @@ export interface Reply extends Completion {
   model_input: string;
 }
 
-/** The one path to a model, for users and for the checks that measure what users get. */
+/** The one path to a chat model, for users and for the checks that measure what users get. */
 export async function chat(
-  { runtime, engine }: { runtime: Runtime; engine: Engine },
-  { service, model, formatter, generation_params }: ServedModel,
+  serving: Serving,
+  served: ServedModel,
   conversation: Conversation,
   { signal, prompt_cache = true, input_tokens, output_tokens }: ChatOptions = {},
 ): Promise<Reply> {
-  const endpoint = await runtime.endpoint(service);
-  if (!endpoint) throw new EngineError('the engine is not running', true);
-
-  const tokenizer: Tokenizer = {
-    // A chat template writes every special token itself, and a second BOS harms the reply.
-    input: (text) => {
-      const hasOwn = formatter === 'chat_template' || (model.bos_token !== null && text.startsWith(model.bos_token));
-      return engine.tokenize(endpoint, text, !hasOwn, signal);
-    },
-    count: async (text) => (await engine.tokenize(endpoint, text, false, signal)).length,
-  };
+  const { model, formatter, generation_params } = served;
+  if (model.scoring) throw new Refusal(`It is a ${model.kind} model, which gives scores and no replies. Use predict.`);
+  const endpoint = await endpointOf(serving, served);
+  const tokenizer = formattedTokenizer(serving, served, endpoint, signal);
   const budget = input_tokens === undefined ? generation_params.max_input_tokens : Infinity;
   const input = await fitInput(conversation, formatOf(formatter, model), tokenizer, budget);
 
-  const completion = await engine.complete(
+  const completion = await serving.engine.complete(
     endpoint,
     {
       prompt: input_tokens === undefined ? input.tokens : input.tokens.slice(-input_tokens),

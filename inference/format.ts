@@ -18,10 +18,11 @@ interface Turn {
 
 type ChatTemplate = Pick<ModelFacts, 'chat_template' | 'bos_token' | 'eos_token'>;
 
-export function formatOf(formatter: Formatter, model: ChatTemplate): Format {
-  return formatter === 'chat_template'
-    ? { render: withChatTemplate(model), byMessage: true }
-    : { render: (conversation) => withTemplates(formatter, conversation), byMessage: formatter.truncate_by_message };
+/** To be scored, a conversation ends with its last message, and not with the opening of a reply. */
+export function formatOf(formatter: Formatter, model: ChatTemplate, purpose: 'reply' | 'score' = 'reply'): Format {
+  if (formatter === 'chat_template') return { render: withChatTemplate(model, purpose === 'reply'), byMessage: true };
+  const templates = purpose === 'reply' ? formatter : { ...formatter, response_template: '' };
+  return { render: (conversation) => withTemplates(templates, conversation), byMessage: formatter.truncate_by_message };
 }
 
 function withTemplates(templates: Templates, { chat_history, ...values }: Conversation): string {
@@ -37,7 +38,10 @@ function withTemplates(templates: Templates, { chat_history, ...values }: Conver
   return parts.join('') + fill(templates.response_template);
 }
 
-function withChatTemplate({ chat_template, bos_token, eos_token }: ChatTemplate): Format['render'] {
+function withChatTemplate(
+  { chat_template, bos_token, eos_token }: ChatTemplate,
+  add_generation_prompt: boolean,
+): Format['render'] {
   const unusable = (error: unknown): Refusal =>
     new Refusal(`The model's chat template fails (${messageOf(error)}). Choose a formatter, such as chatml.`);
   let template: Template;
@@ -48,7 +52,7 @@ function withChatTemplate({ chat_template, bos_token, eos_token }: ChatTemplate)
   }
 
   const render = (messages: Turn[]): string =>
-    template.render({ messages, add_generation_prompt: true, bos_token: bos_token ?? '', eos_token: eos_token ?? '' });
+    template.render({ messages, add_generation_prompt, bos_token: bos_token ?? '', eos_token: eos_token ?? '' });
   return (conversation) => {
     const turns = turnsOf(conversation);
     try {

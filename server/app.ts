@@ -1,19 +1,18 @@
-import { createHash, timingSafeEqual } from 'node:crypto';
 import swagger from '@fastify/swagger';
 import fastify from 'fastify';
 import { jsonSchemaTransform, type ZodTypeProvider } from 'fastify-type-provider-zod';
 import type { z } from 'zod';
 import { InvalidInput } from '../domain/errors.js';
 import { validate } from '../domain/validate.js';
+import { requireKeys } from './access.js';
 import type { App, Context } from './context.js';
 import { HttpError, sendError } from './errors.js';
 import { eventRoutes } from './routes/events.js';
+import { keyRoutes } from './routes/keys.js';
 import { modelRoutes } from './routes/models.js';
 import { serviceRoutes } from './routes/service.js';
 import { signalRoutes } from './routes/signals.js';
 import { submissionRoutes } from './routes/submissions.js';
-
-const OPEN_ROUTES = ['/healthz', '/openapi.json'];
 
 export async function createApp(context: Context): Promise<App> {
   const app = fastify({
@@ -38,19 +37,7 @@ export async function createApp(context: Context): Promise<App> {
   });
   acceptEmptyJson(app);
 
-  const expected = digest(context.apiKey);
-  app.addHook('onRequest', (request, _reply, done) => {
-    const key = /^Bearer +(\S+)$/i.exec(request.headers.authorization ?? '')?.[1] ?? '';
-    if (OPEN_ROUTES.includes(request.routeOptions.url ?? '') || timingSafeEqual(digest(key), expected)) return done();
-    const fault = key ? 'The API key is wrong' : 'The request has no API key';
-    done(
-      new HttpError(
-        401,
-        'unauthorized',
-        `${fault}. Send the one in the server's home, file api-key, as a Bearer token.`,
-      ),
-    );
-  });
+  requireKeys(app, context);
 
   await app.register(swagger, {
     openapi: {
@@ -61,7 +48,8 @@ export async function createApp(context: Context): Promise<App> {
     },
     transform: jsonSchemaTransform,
   });
-  for (const routes of [serviceRoutes, submissionRoutes, eventRoutes, signalRoutes, modelRoutes]) routes(app, context);
+  for (const routes of [serviceRoutes, submissionRoutes, eventRoutes, signalRoutes, modelRoutes, keyRoutes])
+    routes(app, context);
   return app;
 }
 
@@ -72,8 +60,4 @@ function acceptEmptyJson(app: App): void {
   app.addContentTypeParser<string>('application/json', { parseAs: 'string' }, (request, body, done) =>
     body === '' ? done(null, undefined) : parse(request, body, done),
   );
-}
-
-function digest(key: string): Buffer {
-  return createHash('sha256').update(key).digest();
 }

@@ -16,15 +16,12 @@ export type App = FastifyInstance<
   ZodTypeProvider
 >;
 
-export interface Context extends Pick<Adapters, 'records' | 'runtime' | 'engine'> {
+export interface Context extends Pick<Adapters, 'records' | 'runtime' | 'engine' | 'store'> {
   settings: Settings;
   temporal: Temporal;
   apiKey: string;
   version: string;
 }
-
-/** The one key belongs to the operator. */
-export const ACTOR = 'admin';
 
 export async function findSubmission({ records }: Context, id: string): Promise<Submission> {
   const submission = await records.submissions.get(id);

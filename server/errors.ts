@@ -1,6 +1,6 @@
 import type { FastifyReply, FastifyRequest } from 'fastify';
 import { errorBody, type ErrorBody } from '../domain/api.js';
-import { InvalidInput, messageOf, Refusal } from '../domain/errors.js';
+import { InvalidInput, messageOf, Outage, Refusal } from '../domain/errors.js';
 
 export class HttpError extends Error {
   override readonly name = 'HttpError';
@@ -31,6 +31,7 @@ function describe(error: unknown): [status: number, body: ErrorBody['error']] {
   if (error instanceof HttpError) return [error.status, { code: error.code, message }];
   if (error instanceof InvalidInput) return [400, { code: 'invalid_input', message, faults: error.faults }];
   if (error instanceof Refusal) return [422, { code: 'refused', message }];
+  if (error instanceof Outage) return [503, { code: 'outage', message }];
   // Fastify's own refusals: a body that is not JSON, is too large, and so on.
   const { statusCode = 500 } = error as { statusCode?: number };
   if (statusCode < 500) {

@@ -25,6 +25,9 @@ export async function runPipeline(state: SubmissionState, lease: string): Promis
   const deployed = await stage('Start the engine and wait for a reply').deploy({ ...at, lease });
   if (!deployed.ok) return deployed;
 
+  const verified = await stage('Compare the engine with the checkpoint').verify({ ...at, lease });
+  if (!verified.ok) return verified;
+
   const { rounds } = state.gate.latency_check;
   for (let round = 1; ; round++) {
     const measured = await stage(`Latency check, round ${round} of ${rounds}`).latencyRound({ ...at, lease, round });

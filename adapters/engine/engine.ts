@@ -5,6 +5,8 @@ import type { Endpoint } from '../runtime/runtime.js';
 export interface ServiceRequest extends Pick<ServiceSpec, 'name' | 'owner' | 'artifact_uri'> {
   /** Input and output tokens of one request, together. */
   context_tokens: number;
+  /** For a model that scores: whose hidden state `embed` gives. */
+  pooling?: 'last' | 'cls';
 }
 
 export interface CompletionRequest {
@@ -44,5 +46,7 @@ export interface Engine {
   isLoaded(endpoint: Endpoint, signal?: AbortSignal): Promise<boolean>;
   /** `addSpecial` adds the tokens, such as BOS, that the tokenizer puts round a whole input. */
   tokenize(endpoint: Endpoint, text: string, addSpecial: boolean, signal?: AbortSignal): Promise<number[]>;
+  /** The pooled last hidden state of each prompt, not normalized. */
+  embed(endpoint: Endpoint, prompts: number[][], signal?: AbortSignal): Promise<number[][]>;
   complete(endpoint: Endpoint, request: CompletionRequest, signal?: AbortSignal): Promise<Completion>;
 }

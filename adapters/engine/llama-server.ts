@@ -14,6 +14,8 @@ const completed = z.object({
   tokens_predicted: z.int(),
   timings: z.object({ prompt_n: z.int() }),
 });
+/** JSON has no NaN, and the engine writes null for one. */
+const embedded = z.array(z.object({ index: z.int(), embedding: z.tuple([z.array(z.number().nullable())]) }));
 const failure = z.object({ error: z.object({ message: z.string() }) });
 
 export class LlamaServer implements Engine {
@@ -21,7 +23,7 @@ export class LlamaServer implements Engine {
 
   constructor(private readonly settings: SettingsFile['engine']) {}
 
-  serviceSpec({ context_tokens, ...service }: ServiceRequest): ServiceSpec {
+  serviceSpec({ context_tokens, pooling, ...service }: ServiceRequest): ServiceSpec {
     const { slots, threads } = this.settings;
     const flags = {
       '--model': '{artifact}/model.gguf',
@@ -33,9 +35,11 @@ export class LlamaServer implements Engine {
       '--ctx-size': slots * (context_tokens + 1),
       // By default each engine keeps up to 8 GiB of old prompts in memory.
       '--cache-ram': 0,
+      // A prompt that is pooled has to be read in one batch.
+      ...(pooling && { '--pooling': pooling, '--batch-size': context_tokens, '--ubatch-size': context_tokens }),
       ...(threads && { '--threads': threads }),
     };
-    const args = [...Object.entries(flags).flat().map(String), '--no-webui'];
+    const args = [...Object.entries(flags).flat().map(String), '--no-webui', ...(pooling ? ['--embeddings'] : [])];
     return { kind: 'service', ...service, program: 'llama-server', args, api_key_env: 'LLAMA_API_KEY' };
   }
 
@@ -53,6 +57,11 @@ export class LlamaServer implements Engine {
     // Through a buffer, half of a surrogate pair becomes U+FFFD. The engine's JSON parser would refuse it.
     const content = Buffer.from(text).toString();
     return (await call(endpoint, '/tokenize', { content, add_special: addSpecial }, tokenized, signal)).tokens;
+  }
+
+  async embed(endpoint: Endpoint, prompts: number[][], signal?: AbortSignal): Promise<number[][]> {
+    const reply = await call(endpoint, '/embedding', { content: prompts, embd_normalize: -1 }, embedded, signal);
+    return reply.sort((a, b) => a.index - b.index).map(({ embedding: [state] }) => state.map((value) => value ?? NaN));
   }
 
   async complete(endpoint: Endpoint, request: CompletionRequest, signal?: AbortSignal): Promise<Completion> {

@@ -2,6 +2,7 @@ import { Kysely, Migrator } from 'kysely';
 import { messageOf, Refusal } from '../../domain/errors.js';
 import { Events } from './events.js';
 import { Holds } from './holds.js';
+import { Keys } from './keys.js';
 import { MIGRATIONS } from './migrations.js';
 import { Phases } from './phases.js';
 import { sqliteDialect } from './sqlite.js';
@@ -14,6 +15,7 @@ export interface Records {
   phases: Phases;
   holds: Holds;
   events: Events;
+  keys: Keys;
   close(): Promise<void>;
 }
 
@@ -33,6 +35,7 @@ export async function openRecords(database: string): Promise<Records> {
     phases: new Phases(db),
     holds: new Holds(db),
     events: new Events(db),
+    keys: new Keys(db),
     close: () => db.destroy(),
   };
 }

@@ -33,6 +33,7 @@ export const MIGRATIONS: Record<string, Migration> = {
         .addColumn('artifact_uri', 'text')
         .addColumn('manifest', 'text')
         .addColumn('stages', 'text', required)
+        .addColumn('verification', 'text')
         .addColumn('latency_check', 'text')
         .addUniqueConstraint('submissions_repo_version', ['model_repo', 'version'])
         .addUniqueConstraint('submissions_idempotency', ['developer_uid', 'idempotency_key'])
@@ -67,6 +68,16 @@ export const MIGRATIONS: Record<string, Migration> = {
         .addPrimaryKeyConstraint('holds_key', ['kind', 'name', 'holder', 'lease'])
         .execute();
       await schema.createIndex('holds_holder').on('holds').column('holder').execute();
+
+      await schema
+        .createTable('keys')
+        .addColumn('key_id', 'text', (column) => column.primaryKey())
+        .addColumn('sha256', 'text', (column) => column.notNull().unique())
+        .addColumn('developer_uid', 'text', required)
+        .addColumn('role', 'text', required)
+        .addColumn('created_at', 'text', required)
+        .addColumn('revoked_at', 'text')
+        .execute();
 
       await schema
         .createTable('unheld')

@@ -21,7 +21,7 @@ export interface Transition extends Phase {
   request_id?: string;
 }
 
-type Findings = Partial<Pick<Submission, 'inspected' | 'artifact_uri' | 'manifest' | 'health'>>;
+type Findings = Partial<Pick<Submission, 'inspected' | 'artifact_uri' | 'manifest' | 'verification' | 'health'>>;
 
 /** One transaction on one submission. */
 interface Edit {
@@ -196,11 +196,12 @@ const MAY_HOLD: Record<Status, Hold['kind'][]> = {
 };
 
 async function save({ set, emit }: Edit, findings: Findings, events: NewEvent[]): Promise<void> {
-  const { inspected, manifest, ...plain } = findings;
+  const { inspected, manifest, verification, ...plain } = findings;
   const columns = {
     ...plain,
     ...(inspected && { inspected: JSON.stringify(inspected) }),
     ...(manifest && { manifest: JSON.stringify(manifest) }),
+    ...(verification && { verification: JSON.stringify(verification) }),
   };
   if (Object.keys(columns).length > 0) await set(columns);
   await emit(events);

@@ -35,6 +35,7 @@ export function fromRow({ version, idempotency_key, fenced, ...row }: Submission
     inspected: parsed(row.inspected),
     manifest: parsed(row.manifest),
     stages: parsed(row.stages),
+    verification: parsed(row.verification),
     latency_check: parsed(row.latency_check),
   };
 }
@@ -90,6 +91,11 @@ export class Submissions {
       ]);
       return { submission: fromRow(row), created: true };
     });
+  }
+
+  /** What the repo's next submission would be called. */
+  nextNames(repo: string): Promise<Pick<Submission, 'id' | 'service_name'>> {
+    return nextNames(this.db, repo);
   }
 
   async get(id: string): Promise<Submission | undefined> {

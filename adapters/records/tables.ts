@@ -1,3 +1,4 @@
+import type { ApiKey } from '../../domain/keys.js';
 import type { Status } from '../../domain/status.js';
 
 /** JSON is stored as text and times as ISO text, which every SQL dialect reads alike. */
@@ -28,6 +29,7 @@ export interface SubmissionRow {
   artifact_uri: string | null;
   manifest: Json | null;
   stages: Json;
+  verification: Json | null;
   latency_check: Json | null;
 }
 
@@ -47,6 +49,7 @@ export interface Tables {
   labels: { submission_id: string; key: string; value: string };
   events: { cursor: number; submission_id: string; key: string; time: string; body: Json };
   holds: Hold;
+  keys: ApiKey & { sha256: string };
   /** Shared things that nobody holds: cached, or marked for deletion. */
   unheld: { kind: HoldKind; name: string; since: string; marked: number };
 }

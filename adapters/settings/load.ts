@@ -38,6 +38,7 @@ export function loadSettings(config?: string, env: NodeJS.ProcessEnv = process.e
     home,
     file,
     store: chosen.store?.startsWith('s3://') ? chosen.store : pathToFileURL(pathOf(chosen.store, 'store')).href,
+    allowed_sources: chosen.allowed_sources.map((prefix) => (prefix.startsWith('s3://') ? prefix : pathOf(prefix, ''))),
     database: pathOf(chosen.database, 'slipway.db'),
   };
 }

@@ -8,6 +8,7 @@ import type { Colors } from '../view/terminal.js';
 import { hanging, oneLine, printable, table } from '../view/text.js';
 import { explainingDelay } from '../waiting.js';
 import { asker } from './chat.js';
+import { askForScores, scoreTable } from './predict.js';
 
 const LABELS = { origin: 'quickstart' };
 const QUESTION = 'In one sentence, what is a lighthouse for?';
@@ -26,13 +27,19 @@ export async function quickstart(context: Context, model: string | undefined): P
   if (record.status !== 'deployed') terminal.result(record);
   requireDeployed(record);
 
-  // A base model may end its line at once, and each try samples anew.
+  const reply = record.output_labels
+    ? scoreTable(await askForScores(context, client, id, QUESTION))
+    : await replyOf(context, client, id);
+  terminal.print(closingText(record, reply, context.slipway, terminal.colors));
+  terminal.result({ ...record, quickstart: { question: QUESTION, reply } });
+}
+
+/** A base model may end its line at once, and each try samples anew. */
+async function replyOf(context: Context, client: SlipwayClient, id: string): Promise<string> {
   const ask = asker(context, client, id);
   let reply = '';
   for (let tries = 0; !reply && tries < TRIES_FOR_A_REPLY; tries++) reply = (await ask(QUESTION)).model_output.trim();
-
-  terminal.print(closingText(record, reply, context.slipway, terminal.colors));
-  terminal.result({ ...record, quickstart: { question: QUESTION, reply } });
+  return reply;
 }
 
 async function submit({ terminal }: Context, client: SlipwayClient, request: SubmissionInput): Promise<string> {
@@ -59,7 +66,7 @@ function closingText(record: SubmissionRecord, reply: string, slipway: string, c
   const id = oneLine(record.submission_id);
   const answer = reply ? hanging(printable(reply), 7) : dim(`(an empty reply, ${TRIES_FOR_A_REPLY} times over)`);
   const next = [
-    [`${slipway} chat ${id}`, 'talk to it'],
+    record.output_labels ? [`${slipway} predict ${id} TEXT`, 'score a text'] : [`${slipway} chat ${id}`, 'talk to it'],
     [`${slipway} status ${id}`, 'its record'],
     [`${slipway} teardown ${id}`, 'remove it'],
     [`${slipway} submit OWNER/NAME`, 'a Hub model, or a folder'],

@@ -4,7 +4,9 @@ import type { Context } from '../context.js';
 import { follow, requireDeployed } from '../follow.js';
 import { lookUp } from '../lookup.js';
 import { buildChanges, buildRequest, type RequestFlags } from '../request.js';
+import { dryRunText } from '../view/dry-run.js';
 import { oneLine, table } from '../view/text.js';
+import { explainingDelay } from '../waiting.js';
 
 export interface WaitOption {
   wait: 'none' | 'deployed' | 'all';
@@ -13,14 +15,16 @@ export interface WaitOption {
 export async function submit(
   context: Context,
   model: string | undefined,
-  { wait, ...flags }: RequestFlags & WaitOption,
+  { wait, dryRun, ...flags }: RequestFlags & WaitOption & { dryRun?: boolean },
 ): Promise<void> {
   if (model === undefined && flags.file === undefined) {
     throw new Refusal(`Give a model, or a submission file after -f. See \`${context.slipway} submit --help\`.`);
   }
   const request = await buildRequest(context.host, { ...flags, model });
   const client = await context.connect({ start: true });
-  await report(context, client, await client.submit(request), wait);
+  if (!dryRun) return report(context, client, await client.submit(request), wait);
+  const found = await explainingDelay(client, (message) => context.terminal.warn(message), client.dryRun(request));
+  context.terminal.result(found, (colors) => dryRunText(found, colors));
 }
 
 export async function resubmit(
@@ -59,7 +63,11 @@ async function followToEnd(context: Context, client: SlipwayClient, id: string):
   if (record.status !== 'deployed') terminal.result(record);
   requireDeployed(record);
 
-  const rows = [['Talk to it', `${slipway} chat ${oneLine(id)}`]];
+  const rows = [
+    record.output_labels
+      ? ['Score a text', `${slipway} predict ${oneLine(id)} TEXT`]
+      : ['Talk to it', `${slipway} chat ${oneLine(id)}`],
+  ];
   if (record.temporal_url) rows.push(['Temporal', oneLine(record.temporal_url)]);
   terminal.result(
     record,

@@ -1,4 +1,5 @@
 import { stripVTControlCharacters } from 'node:util';
+import { formatBytes } from '../../domain/figures.js';
 import type { LatencyCheckRecord, StageRecord, SubmissionRecord } from '../../domain/record.js';
 import type { Stage, StageOutcome, Status } from '../../domain/status.js';
 import type { Colors } from './terminal.js';
@@ -97,7 +98,11 @@ function facts(record: SubmissionRecord, colors: Colors, now: number): string {
     ['Revision', record.revision],
     ['Architecture', [record.model_architecture, model_size && `${model_size} parameters`].filter(Boolean).join(', ')],
     ['Engine', `${record.engine}, ${record.quantization}`],
+    ['Outputs', record.output_labels?.join(', ') ?? null],
     ['Artifact', record.artifact_uri],
+    ['Memory', record.memory_needed && `about ${formatBytes(record.memory_needed.total)}`],
+    ['Tokenizer', record.tokenizer_check?.reason ?? null],
+    ['Quality', record.quality_check?.reason ?? null],
     ['Formatter', formatter && (formatter === 'chat_template' ? "the model's own chat template" : 'five templates')],
     ['Generation', parameterLines.join('')],
     ['Labels', labelList(record.labels)],

@@ -1,8 +1,13 @@
+import type { FastifyReply } from 'fastify';
 import { z } from 'zod';
 import { EngineError } from '../../adapters/engine/engine.js';
 import { chatReply, conversation } from '../../domain/chat.js';
+import { Refusal } from '../../domain/errors.js';
+import { predictReply, predictRequest } from '../../domain/predict.js';
 import { saved } from '../../domain/stored-submission.js';
-import { chat, type ServedModel } from '../../inference/chat.js';
+import { chat } from '../../inference/chat.js';
+import { predict } from '../../inference/predict.js';
+import type { ServedModel } from '../../inference/served.js';
 import { findSubmission, type App, type Context } from '../context.js';
 import { ERRORS, HttpError } from '../errors.js';
 import { idParams, whenClientLeaves } from './common.js';
@@ -24,6 +29,24 @@ export function modelRoutes(app: App, context: Context): void {
     return new HttpError(503, 'model_unavailable', `${id} cannot answer now: ${why}. A repair has been asked for.`);
   }
 
+  async function ask<Answer>(
+    id: string,
+    reply: FastifyReply,
+    work: (model: ServedModel, signal: AbortSignal) => Promise<Answer>,
+  ): Promise<Answer> {
+    const signal = whenClientLeaves(reply);
+    try {
+      return await work(await deployedModel(context, id), signal);
+    } catch (error) {
+      if (signal.aborted) throw new HttpError(499, 'client_left', 'The client left');
+      if (error instanceof Refusal) throw new Refusal(`${id}: ${error.message}`);
+      if (!(error instanceof EngineError)) throw error;
+      throw error.unavailable
+        ? unavailable(id, error.message)
+        : new HttpError(502, 'engine_error', `${id}: ${error.message}`);
+    }
+  }
+
   app.post(
     '/models/:id/chat',
     {
@@ -34,19 +57,28 @@ export function modelRoutes(app: App, context: Context): void {
         response: { 200: chatReply, ...ERRORS },
       },
     },
-    async ({ params: { id }, body }, reply) => {
-      const signal = whenClientLeaves(reply);
-      try {
-        const { model_input, text } = await chat(context, await deployedModel(context, id), body, { signal });
+    ({ params: { id }, body }, reply) =>
+      ask(id, reply, async (model, signal) => {
+        const { model_input, text } = await chat(context, model, body, { signal });
         return { model_input, model_output: text, model_name: id };
-      } catch (error) {
-        if (signal.aborted) throw new HttpError(499, 'client_left', 'The client left');
-        if (!(error instanceof EngineError)) throw error;
-        throw error.unavailable
-          ? unavailable(id, error.message)
-          : new HttpError(502, 'engine_error', `${id}: ${error.message}`);
-      }
+      }),
+  );
+
+  app.post(
+    '/models/:id/predict',
+    {
+      schema: {
+        summary: "A deployed reward model's or classifier's scores",
+        params: idParams,
+        body: predictRequest,
+        response: { 200: predictReply, ...ERRORS },
+      },
     },
+    ({ params: { id }, body }, reply) =>
+      ask(id, reply, async (model, signal) => ({
+        predictions: await predict(context, model, body.inputs, { signal }),
+        model_name: id,
+      })),
   );
 
   const ready = z.object({ ok: z.literal(true) });

@@ -1,10 +1,12 @@
 import { randomUUID } from 'node:crypto';
 import { signalReceipt, signalRequest, type SignalReceipt } from '../../domain/api.js';
 import { rootMessageOf } from '../../domain/errors.js';
+import type { Caller } from '../../domain/keys.js';
 import { effectOf, SIGNALS, type Signal } from '../../domain/signals.js';
 import { isOpen } from '../../domain/status.js';
 import { neverStarted } from '../../domain/stored-submission.js';
-import { ACTOR, findSubmission, present, type App, type Context } from '../context.js';
+import { requireOwner } from '../access.js';
+import { findSubmission, present, type App, type Context } from '../context.js';
 import { ERRORS, HttpError } from '../errors.js';
 import { idParams } from './common.js';
 
@@ -26,8 +28,8 @@ export function signalRoutes(app: App, context: Context): void {
     app.post(
       `/api/submissions/:id/${signal}`,
       { schema: { summary: SUMMARIES[signal], params: idParams, body: signalRequest, response } },
-      async ({ params, body }, reply) => {
-        const receipt = await send(context, params.id, signal, body.reason);
+      async ({ params, body, caller }, reply) => {
+        const receipt = await send(context, params.id, signal, body.reason, caller);
         return reply.status(receipt.outcome === 'requested' ? 202 : 200).send(receipt);
       },
     );
@@ -35,11 +37,18 @@ export function signalRoutes(app: App, context: Context): void {
 }
 
 /** While the run is open its workflow decides, because other signals may be waiting ahead of this one. */
-async function send(context: Context, id: string, signal: Signal, reason: string | undefined): Promise<SignalReceipt> {
+async function send(
+  context: Context,
+  id: string,
+  signal: Signal,
+  reason: string | undefined,
+  caller: Caller,
+): Promise<SignalReceipt> {
   const { records, temporal } = context;
   const cursor = await records.events.lastCursor();
   const request_id = randomUUID();
   let submission = await findSubmission(context, id);
+  requireOwner(caller, submission);
   const receipt = (outcome: SignalReceipt['outcome'], message: string): SignalReceipt => ({
     outcome,
     message,
@@ -51,7 +60,7 @@ async function send(context: Context, id: string, signal: Signal, reason: string
   if (isOpen(submission.status)) {
     try {
       if (neverStarted(submission)) await temporal.startSubmission(submission);
-      const delivered = await temporal.signal(id, signal, { actor: ACTOR, reason, request_id });
+      const delivered = await temporal.signal(id, signal, { actor: caller.developer_uid, reason, request_id });
       if (delivered) return receipt('requested', `Requested: ${signal}`);
     } catch (error) {
       throw new HttpError(503, 'temporal_unavailable', `Temporal did not take the signal: ${rootMessageOf(error)}`);

@@ -1,17 +1,15 @@
-import { isDeepStrictEqual } from 'node:util';
-import type { FastifyBaseLogger } from 'fastify';
 import { z } from 'zod';
 import { submissionPage } from '../../domain/api.js';
-import { rootMessageOf } from '../../domain/errors.js';
+import { dryRun } from '../../domain/dry-run.js';
+import { Refusal, rootMessageOf } from '../../domain/errors.js';
 import { choice, line, numeric } from '../../domain/fields.js';
-import { submissionRecord, type SubmissionRecord } from '../../domain/record.js';
-import { parseSourceRef, repoNameOf } from '../../domain/source.js';
+import { submissionRecord } from '../../domain/record.js';
 import { STATUSES } from '../../domain/status.js';
-import type { Submission } from '../../domain/stored-submission.js';
-import { submissionChanges, submissionRequest, type SubmissionRequest } from '../../domain/submission.js';
-import { ACTOR, findSubmission, present, type App, type Context } from '../context.js';
+import { submissionChanges, submissionRequest } from '../../domain/submission.js';
+import { findSubmission, present, type App, type Context } from '../context.js';
 import { ERRORS, HttpError } from '../errors.js';
-import { idParams } from './common.js';
+import { admit, submit } from '../submitting.js';
+import { idParams, whenClientLeaves } from './common.js';
 
 const headers = z.looseObject({
   'idempotency-key': line(200).optional().describe('Requests with one key make one submission'),
@@ -39,8 +37,8 @@ export function submissionRoutes(app: App, context: Context): void {
   app.post(
     '/api/submissions',
     { schema: { summary: 'Submit a model', headers, body: submissionRequest, response: created } },
-    async ({ body, headers, log }, reply) => {
-      const { status, record } = await submit(context, body, headers['idempotency-key'], log);
+    async (request, reply) => {
+      const { status, record } = await submit(context, request.body, request);
       return reply.status(status).send(record);
     },
   );
@@ -56,10 +54,34 @@ export function submissionRoutes(app: App, context: Context): void {
         response: created,
       },
     },
-    async ({ params, body, headers, log }, reply) => {
-      const { request } = await findSubmission(context, params.id);
-      const { status, record } = await submit(context, { ...request, ...body }, headers['idempotency-key'], log);
+    async (request, reply) => {
+      const earlier = await findSubmission(context, request.params.id);
+      const { status, record } = await submit(context, { ...earlier.request, ...request.body }, request);
       return reply.status(status).send(record);
+    },
+  );
+
+  app.post(
+    '/api/submissions/dry-run',
+    {
+      schema: {
+        summary: 'Say what a submission would do, and make none',
+        body: submissionRequest,
+        response: { 200: dryRun, ...ERRORS },
+      },
+    },
+    async ({ body, caller }, reply) => {
+      const verdict = await context.temporal
+        .dryRun(admit(context, body, caller), whenClientLeaves(reply))
+        .catch((error: unknown) => {
+          throw new HttpError(
+            503,
+            'temporal_unavailable',
+            `Temporal did not finish the dry run: ${rootMessageOf(error)}`,
+          );
+        });
+      if (verdict.ok) return verdict.found;
+      throw new Refusal(verdict.reason);
     },
   );
 
@@ -83,48 +105,4 @@ export function submissionRoutes(app: App, context: Context): void {
     { schema: { summary: "A submission's record", params: idParams, response: { 200: submissionRecord, ...ERRORS } } },
     async ({ params }) => present(context, await findSubmission(context, params.id)),
   );
-}
-
-/** The record comes first and is the acknowledgement. If its workflow cannot be started now, the reconciler does it. */
-async function submit(
-  context: Context,
-  request: SubmissionRequest,
-  idempotency_key: string | undefined,
-  log: FastifyBaseLogger,
-): Promise<{ status: 200 | 201; record: SubmissionRecord }> {
-  const { records, settings, temporal, engine } = context;
-  const { submission, created } = await records.submissions.create({
-    model_repo: repoNameOf(parseSourceRef(request.model_repo), request.repo_name),
-    developer_uid: ACTOR,
-    request,
-    gate: { latency_check: settings.latency_check, deploy_timeout: settings.deploy.timeout },
-    engine: engine.name,
-    idempotency_key,
-  });
-  if (!isDeepStrictEqual(submission.request, JSON.parse(JSON.stringify(request)))) {
-    const message = `That idempotency key made ${submission.id} from a different request. Use a new key.`;
-    throw new HttpError(409, 'idempotency_conflict', message);
-  }
-
-  if (!created) return { status: 200, record: present(context, submission) };
-  return { status: 201, record: present(context, await start(context, submission, log)) };
-}
-
-async function start(context: Context, submission: Submission, log: FastifyBaseLogger): Promise<Submission> {
-  const { records, temporal } = context;
-  const { id } = submission;
-  try {
-    if (await temporal.startSubmission(submission)) return submission;
-  } catch (error) {
-    const message = `Temporal did not start the run (${rootMessageOf(error)}). It starts once Temporal and a worker are up.`;
-    log.warn(`${id}: ${message}`);
-    await records.events.append(id, [{ type: 'log', level: 'warn', source: 'slipway', key: 'unstarted', message }]);
-    return submission;
-  }
-  // It will never have a workflow to write its status.
-  const reason =
-    `Temporal has an earlier run named ${id} that this database does not know. ` +
-    'Check the database setting. If it is right, resubmit to take the next version.';
-  await records.phases.transition({ submission_id: id, phase: 0, to: 'failed', reason, actor: 'slipway' });
-  return findSubmission(context, id);
 }

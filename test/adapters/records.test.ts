@@ -22,7 +22,7 @@ afterEach(async () => {
   rmSync(folder, { recursive: true });
 });
 
-const gate = { latency_check: settingsFile.parse({}).latency_check, deploy_timeout: 1 };
+const gate = { ...settingsFile.parse({}), deploy_timeout: 1 };
 const fresh = (model_repo: string) =>
   ({ model_repo, developer_uid: 'me', engine: 'e', gate, request: { model_repo, quantization: 'q8_0' } }) as const;
 const create = async (repo = 'a/b') => ({

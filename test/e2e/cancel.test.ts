@@ -16,8 +16,8 @@ afterEach(() => rig.engineRules({}));
 async function expectNothingBut(cached: string[]) {
   const left = await rig.leftovers();
   const added = left.filter((each) => !cached.includes(each as string));
-  const whole =
-    added.length === 0 ? [] : [added[0], `${added[0] as string}/manifest.json`, `${added[0] as string}/model.gguf`];
+  const files = ['', '/manifest.json', '/model.gguf', '/tokenizer.json', '/tokenizer_config.json'];
+  const whole = added.length === 0 ? [] : files.map((file) => `${added[0] as string}${file}`);
   expect(added).toEqual(whole);
   return added.length > 0;
 }
@@ -87,7 +87,7 @@ describe('two submissions of the same weights', () => {
     const third = await rig.deploy(small);
     expect((await rig.api.get(third)).stages[1]).toMatchObject({ name: 'convert', outcome: 'cached' });
     await rig.api.signalAndWait(second, 'teardown');
-    expect(rig.stored()).toHaveLength(before.length + 3);
+    expect(rig.stored()).toHaveLength(before.length + 5);
     await rig.api.signalAndWait(third, 'teardown');
     expect(await rig.leftovers()).toEqual(before);
   });

@@ -5,7 +5,7 @@ import { until } from '../support/until.js';
 import { submitAndHold } from './stages.js';
 
 const rig = new Rig();
-const STAGES = ['inspect', 'convert', 'template', 'deploy', 'latency_check'];
+const STAGES = ['inspect', 'convert', 'template', 'deploy', 'verify', 'latency_check'];
 
 beforeAll(() => rig.open());
 afterAll(() => rig.close());

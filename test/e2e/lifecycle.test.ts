@@ -33,7 +33,7 @@ describe('a submission', () => {
       expect(record).toMatchObject({ model_repo: repo, quantization: 'q8_0', throughput_3p7s: null });
       expect(record.revision).toMatch(/^[0-9a-f]{40}$/);
       expect(outcomes(record)).toEqual(
-        ['inspect', 'convert', 'template', 'deploy', 'latency_check'].map((n) => `${n} done`),
+        ['inspect', 'convert', 'template', 'deploy', 'verify', 'latency_check'].map((n) => `${n} done`),
       );
       expect(record.latency_check).toMatchObject({ passed: true, percentile: 70, rounds: [{ failed: 0 }] });
       expect(record.latency_check!.rounds[0]!.latencies).toHaveLength(5);
@@ -89,7 +89,13 @@ describe('a submission', () => {
 
     await rig.api.signalAndWait(id, 'redeploy');
     const record = await rig.reaches(id, 'deployed');
-    expect(outcomes(record).slice(5)).toEqual(['convert cached', 'template done', 'deploy done', 'latency_check done']);
+    expect(outcomes(record).slice(6)).toEqual([
+      'convert cached',
+      'template done',
+      'deploy done',
+      'verify done',
+      'latency_check done',
+    ]);
     expect(record.latency_check!.rounds).toHaveLength(1);
     expect(rig.engineSaw(id, 'request')).toHaveLength(10);
     expect(rig.engines()).toHaveLength(1);

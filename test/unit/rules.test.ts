@@ -76,8 +76,7 @@ it('never lets a signal ask for a change of status that is not allowed', () => {
 });
 
 describe('generation parameters', () => {
-  const within = (tokens: number, chosen = {}) =>
-    resolveGenerationParams(chosen, { tokens, limitedBy: 'the context' }, false);
+  const within = (tokens: number, chosen = {}) => resolveGenerationParams(chosen, { tokens, limitedBy: 'the context' });
 
   it('shrink their default limits to the context, around what was chosen', () => {
     expect(within(8192)).toMatchObject({ max_input_tokens: 1024, max_output_tokens: 64, stopping_words: ['\n'] });

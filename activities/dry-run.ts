@@ -1,0 +1,71 @@
+import type { DryRun } from '../domain/dry-run.js';
+import { formatBytes, modelSize } from '../domain/figures.js';
+import type { DryRunInput, Gate } from '../domain/run.js';
+import type { Inspected } from '../domain/stored-submission.js';
+import type { Attempt } from './attempt.js';
+import { examine } from './inspect.js';
+import type { Services } from './services.js';
+import { manifestOf } from './template.js';
+import { whyNoQualityCheck } from './verify.js';
+
+/** Inspects and templates as a submission would, on a worker's machine and with its credentials, and writes nothing. */
+export async function planSubmission(
+  services: Services,
+  input: DryRunInput,
+  attempt: Attempt,
+): Promise<{ found: DryRun }> {
+  const { records, store, engine } = services;
+  const inspected = await examine(services, input, attempt);
+  const { model, artifact, source, source_bytes, artifact_bytes, generation_params, formatter } = inspected;
+  const { id, service_name } = await records.submissions.nextNames(input.model_repo);
+  const artifact_uri = store.uri(artifact);
+  const { requests, percentile, limit, rounds } = input.gate.latency_check;
+
+  const found: DryRun = {
+    submission_id: id,
+    model_repo: input.model_repo,
+    revision: source.revision,
+    kind: model.kind,
+    model_architecture: model.architecture,
+    model_num_parameters: model.num_parameters,
+    model_size: modelSize(model.num_parameters),
+    context_length: model.context_length,
+    output_labels: model.scoring?.labels ?? null,
+    quantization: model.quantization,
+    source_bytes,
+    artifact_bytes,
+    artifact_uri,
+    memory_needed: inspected.memory,
+    generation_params,
+    formatter,
+    plan: [
+      {
+        stage: 'convert',
+        does: (await store.manifest(artifact)) ? 'Nothing: it is in the store' : conversionOf(inspected),
+      },
+      { stage: 'deploy', does: `Start ${engine.name} as ${service_name}` },
+      { stage: 'verify', does: verificationOf(inspected, input.gate) },
+      {
+        stage: 'latency_check',
+        does: `Up to ${rounds} rounds of ${requests} requests, for a p${percentile} within ${limit} s`,
+      },
+    ],
+    manifest: manifestOf(services, { id, service_name, gate: input.gate }, inspected, artifact_uri),
+  };
+  return { found };
+}
+
+function conversionOf({ converter, source_bytes, artifact_bytes, tensor_types }: Inspected): string {
+  const [from, to] = [formatBytes(source_bytes), formatBytes(artifact_bytes)];
+  if (converter === 'none') return `Copy ${to} as it is`;
+  if (converter === 'llama.cpp')
+    return `${from} to about ${to}, by llama.cpp's Python converter, which is installed if need be`;
+  const types = Object.entries(tensor_types).map(([type, count]) => `${count} ${type}`);
+  return `${from} to ${to} in one pass; tensors: ${types.join(', ')}`;
+}
+
+function verificationOf(inspected: Inspected, gate: Gate): string {
+  if (inspected.converter === 'none') return 'Nothing: a ready GGUF has no checkpoint to be compared with';
+  const quality = gate.quality_check.enabled && !whyNoQualityCheck(inspected);
+  return `Compare the engine's tokenizer${quality ? ' and its predictions' : ''} with the checkpoint's`;
+}

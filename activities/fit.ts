@@ -1,0 +1,47 @@
+import { fileURLToPath } from 'node:url';
+import { diskOf, memoryForEngines } from '../adapters/system/room.js';
+import { Refusal } from '../domain/errors.js';
+import { formatBytes } from '../domain/figures.js';
+import type { Gate } from '../domain/run.js';
+import type { Inspected } from '../domain/stored-submission.js';
+import type { Services } from './services.js';
+import { whyNoQualityCheck } from './verify.js';
+
+/** Refuses a model that could not run even with the machine to itself. */
+export async function refuseIfMemoryIsShort(services: Services, { memory }: Inspected): Promise<void> {
+  const { memory: setting, slots } = services.settings.engine;
+  const available = setting ?? (await memoryForEngines((await services.tools()).accelerator === 'cuda'));
+  if (memory.total <= available) return;
+  const cache = memory.cache ? `, ${formatBytes(memory.cache)} of cache for ${slots} slots` : '';
+  throw new Refusal(
+    `It needs about ${formatBytes(memory.total)} of memory (${formatBytes(memory.weights)} of weights${cache}), and ` +
+      `${setting ? 'the setting engine.memory allows' : 'this machine has'} ${formatBytes(available)}. ` +
+      'Choose a smaller quantization, or lower max_input_tokens or engine.slots.',
+  );
+}
+
+export async function refuseIfDiskIsShort(services: Services, inspected: Inspected, gate: Gate): Promise<void> {
+  const { store, settings } = services;
+  const { artifact, artifact_bytes, scratch_bytes, model } = inspected;
+  const inFolder = settings.store.startsWith('file:');
+  const cached = (await store.manifest(artifact)) !== undefined;
+  const reference = gate.quality_check.enabled && !whyNoQualityCheck(inspected) ? 2 * model.num_parameters : 0;
+  // The engine's own copy of an artifact in a bucket lies in the home, and so does a job's scratch space.
+  const copy = inFolder ? 0 : artifact_bytes;
+  const needs: [folder: string, bytes: number][] = [
+    [settings.home, Math.max(cached ? 0 : scratch_bytes, copy + reference)],
+  ];
+  if (inFolder && !cached) needs.push([fileURLToPath(settings.store), artifact_bytes]);
+
+  const byDevice = new Map<number, number>();
+  for (const [folder, bytes] of needs.filter(([, bytes]) => bytes > 0)) {
+    const { device, free } = await diskOf(folder);
+    const total = (byDevice.get(device) ?? 0) + bytes;
+    byDevice.set(device, total);
+    if (total + settings.min_free_disk <= free) continue;
+    throw new Refusal(
+      `It needs ${formatBytes(total)} on the disk of ${folder}, which has ${formatBytes(free)} free and must keep ` +
+        `${formatBytes(settings.min_free_disk)} (min_free_disk). Make room, or choose a smaller quantization.`,
+    );
+  }
+}

@@ -1,0 +1,107 @@
+import { EngineError } from '../adapters/engine/engine.js';
+import { Refusal } from '../domain/errors.js';
+import { quality, qualityFile, type Quality, type QualitySpec } from '../domain/quality.js';
+import { saved, type Inspected, type Submission } from '../domain/stored-submission.js';
+import { judgeQuality, type TokenizerCheck, type Verification } from '../domain/verification.js';
+import { compareTokenizers } from '../inference/compare-tokenizers.js';
+import type { Attempt } from './attempt.js';
+import { removeHeld } from './clean-up.js';
+import { followJob } from './job.js';
+import { info, warning } from './lines.js';
+import { bringUp, servedModel, type ServicePhase } from './service.js';
+import type { Services } from './services.js';
+
+/** Checks that the engine reads text as the checkpoint does and, if asked, that quantization did little damage. */
+export async function verify(services: Services, at: ServicePhase, attempt: Attempt): Promise<object> {
+  const { phases } = services.records;
+  const submission = await phases.beginStage(at, 'verify');
+  const { gate } = submission;
+
+  const tokenizer_check = await checkTokenizer(services, submission, at, attempt);
+  const verification: Verification = { tokenizer_check };
+  await phases.save(at, { verification }, [
+    (tokenizer_check.passed ? info : warning)('verify', 'tokenizer', tokenizer_check.reason),
+  ]);
+  if (tokenizer_check.passed === false && gate.tokenizer_check === 'fail') {
+    throw new Refusal(
+      `${tokenizer_check.reason}. To serve it all the same, the operator can set tokenizer_check to warn.`,
+    );
+  }
+
+  if (gate.quality_check.enabled) {
+    const skipped = whyNoQualityCheck(saved(submission, 'inspected'));
+    const check = skipped
+      ? undefined
+      : judgeQuality(await measureQuality(services, submission, at, attempt), gate.quality_check);
+    Object.assign(verification, { quality_check: check, quality_skipped: skipped });
+    await phases.save(at, { verification }, [
+      (check?.passed ? info : warning)('verify', 'quality', check?.reason ?? `No quality check: ${skipped}`),
+    ]);
+    if (check && !check.passed)
+      throw new Refusal(`Quality check failed: ${check.reason}. Submit it with a larger quantization.`);
+  }
+  const checked = tokenizer_check.passed !== null || verification.quality_check;
+  await phases.endStage(at, 'verify', checked ? 'done' : 'skipped');
+  return {};
+}
+
+export function whyNoQualityCheck({ converter, model }: Pick<Inspected, 'converter' | 'model'>): string | undefined {
+  if (converter === 'none') return 'a ready GGUF has no unquantized model to be compared with';
+  return model.scoring ? 'a reward model or classifier predicts no tokens' : undefined;
+}
+
+async function checkTokenizer(
+  services: Services,
+  submission: Submission,
+  at: ServicePhase,
+  attempt: Attempt,
+): Promise<TokenizerCheck> {
+  const compare = (): Promise<TokenizerCheck> =>
+    compareTokenizers(services, servedModel(submission, at), attempt.signal);
+  try {
+    return await compare();
+  } catch (error) {
+    if (!(error instanceof EngineError)) throw error;
+    await bringUp(services, submission, at, attempt);
+    return compare();
+  }
+}
+
+/** The result stays beside the artifact, so a retry, a redeploy or another submission of it does not measure again. */
+async function measureQuality(
+  services: Services,
+  submission: Submission,
+  at: ServicePhase,
+  attempt: Attempt,
+): Promise<Quality> {
+  const { records, store, settings } = services;
+  const { artifact, source } = saved(submission, 'inspected');
+  const { tokens } = submission.gate.quality_check;
+  const ref = { name: `${submission.service_name}-quality`, lease: at.lease };
+  const stored = (): Promise<Buffer | undefined> => store.getFile(artifact, qualityFile(tokens));
+
+  if (!(await stored())) {
+    await records.phases.hold(at, { kind: 'job', ...ref });
+    const { ggml_library } = await services.tools();
+    const { quantization } = submission.request;
+    const spec: QualitySpec = { artifact, source, quantization, store: settings.store, ggml_library, tokens };
+    await followJob(
+      services,
+      {
+        ref,
+        owner: submission.id,
+        program: 'quality',
+        spec,
+        stage: 'verify',
+        tell: async (events) => {
+          if (events.length > 0) await records.phases.log(at, ...events);
+          return true;
+        },
+        isDone: async () => (await stored()) !== undefined,
+      },
+      attempt,
+    );
+  }
+  await removeHeld(services, { kind: 'job', holder: submission.id, ...ref });
+  return quality.parse(JSON.parse(String(await stored())));
+}

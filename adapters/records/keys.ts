@@ -1,0 +1,50 @@
+import { createHash, randomBytes } from 'node:crypto';
+import type { Kysely } from 'kysely';
+import type { ApiKey, Caller, NewApiKey } from '../../domain/keys.js';
+import type { Tables } from './tables.js';
+
+const PUBLIC = ['key_id', 'developer_uid', 'role', 'created_at', 'revoked_at'] as const;
+
+/** API keys beside the home's own. A key is 256 random bits, so a plain hash of it is as good as a slow one. */
+export class Keys {
+  constructor(private readonly db: Kysely<Tables>) {}
+
+  async create(owner: Caller): Promise<NewApiKey> {
+    const api_key = `slip_${randomBytes(32).toString('base64url')}`;
+    const key = {
+      key_id: `key_${randomBytes(6).toString('hex')}`,
+      ...owner,
+      created_at: new Date().toISOString(),
+      revoked_at: null,
+    };
+    await this.db.transaction().execute((trx) =>
+      trx
+        .insertInto('keys')
+        .values({ ...key, sha256: hashOf(api_key) })
+        .execute(),
+    );
+    return { ...key, api_key };
+  }
+
+  list(): Promise<ApiKey[]> {
+    return this.db.selectFrom('keys').select(PUBLIC).orderBy('created_at').execute();
+  }
+
+  /** Undefined if there is no such key. */
+  revoke(id: string): Promise<ApiKey | undefined> {
+    return this.db.transaction().execute(async (trx) => {
+      const update = trx.updateTable('keys').set({ revoked_at: new Date().toISOString() });
+      await update.where('key_id', '=', id).where('revoked_at', 'is', null).execute();
+      return trx.selectFrom('keys').select(PUBLIC).where('key_id', '=', id).executeTakeFirst();
+    });
+  }
+
+  ownerOf(key: string): Promise<Caller | undefined> {
+    const owners = this.db.selectFrom('keys').select(['developer_uid', 'role']);
+    return owners.where('sha256', '=', hashOf(key)).where('revoked_at', 'is', null).executeTakeFirst();
+  }
+}
+
+function hashOf(key: string): string {
+  return createHash('sha256').update(key).digest('hex');
+}

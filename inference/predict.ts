@@ -1,0 +1,97 @@
+import { EngineError } from '../adapters/engine/engine.js';
+import { Refusal } from '../domain/errors.js';
+import type { Scoring } from '../domain/inspection.js';
+import { scoresOf, type Prediction, type PredictInput } from '../domain/predict.js';
+import { formatOf } from './format.js';
+import { headOf } from './heads.js';
+import { endpointOf, formattedTokenizer, type ServedModel, type Serving } from './served.js';
+import { fitInput } from './truncate.js';
+
+export interface PredictOptions {
+  signal?: AbortSignal;
+  /** For a measurement: a length that replaces the submission's limit. */
+  input_tokens?: number;
+}
+
+interface Encoded {
+  tokens: number[];
+  truncated: boolean;
+}
+
+/** The one path to a reward model or classifier. The engine runs the backbone, and the head is applied here. */
+export async function predict(
+  serving: Serving,
+  served: ServedModel,
+  inputs: PredictInput[],
+  { signal, input_tokens }: PredictOptions = {},
+): Promise<Prediction[]> {
+  const { engine, store } = serving;
+  const { model, formatter, generation_params } = served;
+  const { scoring } = model;
+  if (!scoring) throw new Refusal('It is a chat model, which gives replies and no scores. Use its chat route.');
+  const [endpoint, head] = await Promise.all([endpointOf(serving, served), headOf(store, served.artifact)]);
+  const budget = input_tokens ?? generation_params.max_input_tokens;
+  const tokenize = (text: string, special: boolean): Promise<number[]> =>
+    engine.tokenize(endpoint, text, special, signal);
+  const frame = await tokenize('', true);
+
+  const encode = async (input: PredictInput): Promise<Encoded> => {
+    if (typeof input === 'string' || 'text' in input) {
+      const texts =
+        typeof input === 'string' ? [input] : [input.text, input.text_pair].filter((text) => text !== undefined);
+      const segments = await Promise.all(texts.map((text) => tokenize(text, false)));
+      return (scoring.pooling === 'cls' ? framedForEncoder : framedForDecoder)(segments, frame, budget, scoring);
+    }
+    const format = formatOf(formatter, model, 'score');
+    const tokenizer = formattedTokenizer(serving, served, endpoint, signal);
+    const { text, tokens } = await fitInput(input, format, tokenizer, input_tokens === undefined ? budget : Infinity);
+    return { tokens: tokens.slice(-budget), truncated: tokens.length > budget || text !== format.render(input) };
+  };
+
+  const encoded: Encoded[] = [];
+  for (const input of inputs) encoded.push(await encode(input));
+  const prompts = encoded.map(({ tokens }) => withoutPadding(tokens, scoring));
+  const empty = prompts.findIndex((tokens) => tokens.length === 0);
+  if (empty >= 0) throw new Refusal(`inputs.${empty} has no tokens to score.`);
+
+  const states = await engine.embed(endpoint, prompts, signal);
+  return encoded.map(({ tokens, truncated }, index) => {
+    const logits = head(states[index] ?? []);
+    if (!logits.every(Number.isFinite)) throw new EngineError('the model gave a score that is not a number', false);
+    return { ...scoresOf(logits, scoring), input_tokens: tokens.length, truncated };
+  });
+}
+
+/** `[CLS] first [SEP] second [SEP]`. As in transformers, the longer text loses its end first. */
+function framedForEncoder(segments: number[][], frame: number[], budget: number, scoring: Scoring): Encoded {
+  const [opening, closing] = [frame.slice(0, 1), frame.slice(1)];
+  const kept = shares(segments, budget - opening.length - closing.length * segments.length);
+  const tokens = segments.flatMap((segment, index) => {
+    const offset = index === 0 ? 0 : (scoring.second_segment_offset ?? 0);
+    return [...segment.slice(0, kept[index]), ...closing].map((token) => token + offset);
+  });
+  return { tokens: [...opening, ...tokens], truncated: segments.some(({ length }, index) => length > kept[index]!) };
+}
+
+/** The score is read at the last token, so a text loses its start. */
+function framedForDecoder(segments: number[][], frame: number[], budget: number): Encoded {
+  const kept = shares(segments, budget - frame.length * segments.length);
+  return {
+    tokens: segments.flatMap((segment, index) => [...frame, ...segment.slice(segment.length - kept[index]!)]),
+    truncated: segments.some(({ length }, index) => length > kept[index]!),
+  };
+}
+
+/** How many tokens each of one or two texts keeps. The shorter is cut only once both are down to half. */
+function shares([first = [], second = []]: number[][], room: number): number[] {
+  if (room < 1) throw new Refusal("max_input_tokens leaves no room beside the model's special tokens. Raise it.");
+  const [shorter, longer] = [first.length, second.length].sort((a, b) => a - b) as [number, number];
+  const forShorter = Math.min(shorter, Math.max(Math.floor(room / 2), room - longer));
+  const forLonger = Math.min(longer, room - forShorter);
+  return first.length > second.length ? [forLonger, forShorter] : [forShorter, forLonger];
+}
+
+function withoutPadding(tokens: number[], { pooling, pad_token_id }: Scoring): number[] {
+  if (pooling !== 'last') return tokens;
+  return tokens.slice(0, Math.max(1, tokens.findLastIndex((token) => token !== pad_token_id) + 1));
+}

@@ -1,0 +1,19 @@
+import { chat, type ChatOptions } from './chat.js';
+import { freshConversation } from './fresh-conversation.js';
+import { predict } from './predict.js';
+import type { ServedModel, Serving } from './served.js';
+
+/** One fresh request of the kind that the model's users send, with no prompt cache. Returns its lengths, in words. */
+export async function trial(
+  serving: Serving,
+  served: ServedModel,
+  options: Omit<ChatOptions, 'prompt_cache'>,
+): Promise<string> {
+  const conversation = freshConversation(options.input_tokens);
+  if (served.model.scoring) {
+    const [prediction] = await predict(serving, served, [conversation], options);
+    return `${prediction?.input_tokens} tokens scored`;
+  }
+  const reply = await chat(serving, served, conversation, { ...options, prompt_cache: false });
+  return `${reply.input_tokens} tokens in (${reply.cached_tokens} cached), ${reply.output_tokens} out`;
+}

@@ -1,0 +1,43 @@
+import { createHash, timingSafeEqual } from 'node:crypto';
+import type { Caller } from '../domain/keys.js';
+import type { Submission } from '../domain/stored-submission.js';
+import type { App, Context } from './context.js';
+import { HttpError } from './errors.js';
+
+declare module 'fastify' {
+  interface FastifyRequest {
+    /** Set on every route that needs a key. */
+    caller: Caller;
+  }
+}
+
+const OPEN_ROUTES = ['/healthz', '/openapi.json'];
+/** Whoever has the key in the home. */
+const OPERATOR: Caller = { developer_uid: 'admin', role: 'admin' };
+
+export function requireKeys(app: App, { apiKey, records }: Context): void {
+  const digest = (key: string): Buffer => createHash('sha256').update(key).digest();
+  const operators = digest(apiKey);
+  app.decorateRequest('caller');
+  app.addHook('onRequest', async (request) => {
+    if (OPEN_ROUTES.includes(request.routeOptions.url ?? '')) return;
+    const key = /^Bearer +(\S+)$/i.exec(request.headers.authorization ?? '')?.[1] ?? '';
+    const caller = timingSafeEqual(digest(key), operators) ? OPERATOR : await records.keys.ownerOf(key);
+    if (!caller) {
+      const fault = key ? 'The API key is wrong or revoked' : 'The request has no API key';
+      const advice =
+        "Send one as a Bearer token: the file api-key in the server's home, or one from `slipway keys create`.";
+      throw new HttpError(401, 'unauthorized', `${fault}. ${advice}`);
+    }
+    request.caller = caller;
+  });
+}
+
+export function requireAdmin({ role }: Caller): void {
+  if (role !== 'admin') throw new HttpError(403, 'forbidden', "Only an admin's key may do that.");
+}
+
+export function requireOwner({ role, developer_uid }: Caller, submission: Submission): void {
+  if (role === 'admin' || developer_uid === submission.developer_uid) return;
+  throw new HttpError(403, 'forbidden', `${submission.id} is ${submission.developer_uid}'s. Ask them, or an admin.`);
+}

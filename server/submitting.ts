@@ -1,0 +1,72 @@
+import { isDeepStrictEqual } from 'node:util';
+import type { FastifyBaseLogger } from 'fastify';
+import { refuseUnlessAllowed } from '../domain/allowed-sources.js';
+import { messageOf, rootMessageOf } from '../domain/errors.js';
+import type { Caller } from '../domain/keys.js';
+import type { SubmissionRecord } from '../domain/record.js';
+import type { DryRunInput } from '../domain/run.js';
+import { parseSourceRef, repoNameOf } from '../domain/source.js';
+import type { Submission } from '../domain/stored-submission.js';
+import type { SubmissionRequest } from '../domain/submission.js';
+import { findSubmission, present, type Context } from './context.js';
+import { HttpError } from './errors.js';
+
+interface Sender {
+  caller: Caller;
+  headers: { 'idempotency-key'?: string };
+  log: FastifyBaseLogger;
+}
+
+/** Puts a request under the operator's settings as they are now. */
+export function admit({ settings }: Context, request: SubmissionRequest, { role }: Caller): DryRunInput {
+  const source = parseSourceRef(request.model_repo);
+  const allowed_sources = role === 'admin' ? null : settings.allowed_sources;
+  try {
+    if (allowed_sources) refuseUnlessAllowed(source, allowed_sources);
+  } catch (error) {
+    throw new HttpError(403, 'forbidden', messageOf(error));
+  }
+  const { latency_check, tokenizer_check, quality_check, deploy } = settings;
+  const gate = { latency_check, tokenizer_check, quality_check, deploy_timeout: deploy.timeout, allowed_sources };
+  return { model_repo: repoNameOf(source, request.repo_name), request, gate };
+}
+
+/** The record comes first and is the acknowledgement. If its workflow cannot be started now, the reconciler does it. */
+export async function submit(
+  context: Context,
+  request: SubmissionRequest,
+  { caller, headers, log }: Sender,
+): Promise<{ status: 200 | 201; record: SubmissionRecord }> {
+  const { submission, created } = await context.records.submissions.create({
+    ...admit(context, request, caller),
+    developer_uid: caller.developer_uid,
+    engine: context.engine.name,
+    idempotency_key: headers['idempotency-key'],
+  });
+  if (!isDeepStrictEqual(submission.request, JSON.parse(JSON.stringify(request)))) {
+    const message = `That idempotency key made ${submission.id} from a different request. Use a new key.`;
+    throw new HttpError(409, 'idempotency_conflict', message);
+  }
+
+  if (!created) return { status: 200, record: present(context, submission) };
+  return { status: 201, record: present(context, await start(context, submission, log)) };
+}
+
+async function start(context: Context, submission: Submission, log: FastifyBaseLogger): Promise<Submission> {
+  const { records, temporal } = context;
+  const { id } = submission;
+  try {
+    if (await temporal.startSubmission(submission)) return submission;
+  } catch (error) {
+    const message = `Temporal did not start the run (${rootMessageOf(error)}). It starts once Temporal and a worker are up.`;
+    log.warn(`${id}: ${message}`);
+    await records.events.append(id, [{ type: 'log', level: 'warn', source: 'slipway', key: 'unstarted', message }]);
+    return submission;
+  }
+  // It will never have a workflow to write its status.
+  const reason =
+    `Temporal has an earlier run named ${id} that this database does not know. ` +
+    'Check the database setting. If it is right, resubmit to take the next version.';
+  await records.phases.transition({ submission_id: id, phase: 0, to: 'failed', reason, actor: 'slipway' });
+  return findSubmission(context, id);
+}

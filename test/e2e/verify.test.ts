@@ -1,0 +1,122 @@
+import { readFileSync, writeFileSync } from 'node:fs';
+import { join } from 'node:path';
+import { afterAll, afterEach, beforeAll, describe, expect, it } from 'vitest';
+import { makeCheckpoint, patchJson } from '../support/checkpoints.js';
+import { processesWith } from '../support/processes.js';
+import { Rig } from '../support/rig.js';
+import { until } from '../support/until.js';
+import { submitAndHold } from './stages.js';
+
+const rig = new Rig();
+
+beforeAll(() => rig.open());
+afterAll(() => rig.close());
+afterEach(async () => {
+  for (const { submission_id } of await rig.api.list()) await rig.api.signalAndWait(submission_id, 'teardown');
+  expect([rig.engines(), qualityJobs(), await rig.records.holds.find()]).toEqual([[], [], []]);
+});
+
+const qualityJobs = () => processesWith(rig.root).filter(({ args }) => /jobs\/quality|llama-perplexity/.test(args));
+
+/** The gate is fixed when the server takes a submission. */
+async function withGate(settings: object) {
+  rig.settings(settings);
+  await rig.restart('server');
+}
+
+/** A run whose engine does not split text as its checkpoint's tokenizer does, as after a converter's mistake. */
+async function submitWithOtherMerges() {
+  const { id, release } = await submitAndHold(rig, 'deploy');
+  const folder = decodeURIComponent(new URL((await rig.api.get(id)).artifact_uri!).pathname);
+  await patchJson(folder, 'tokenizer.json', ({ model }) => ({ model: { ...model, merges: [] } }));
+  release();
+  return id;
+}
+
+describe('the tokenizer check', () => {
+  it('fails a run whose engine tokenizes differently, and shows where', async () => {
+    const record = await rig.reaches(await submitWithOtherMerges(), 'failed');
+    expect(record.status_reason).toMatch(/tokenizes \d+ of 18 texts differently.*from token \d+.*tokenizer_check/);
+    expect(record.stages.at(-1)).toMatchObject({ name: 'verify', outcome: 'failed' });
+    const { checkpoint, engine } = record.tokenizer_check!.differences[0]!;
+    expect(checkpoint.length).toBeGreaterThan(engine.length);
+    expect(record.latency_check).toBeNull();
+  });
+
+  it('is skipped, with the reason, for a ready GGUF', async () => {
+    const { artifact_uri, tokenizer_check, unmeasured } = await rig.api.get(await rig.deploy());
+    expect(tokenizer_check).toMatchObject({ passed: true, texts: 18, differences: [] });
+    expect(unmeasured.quality_check).toMatch(/is off/);
+    const file = join(rig.root, 'ready.gguf');
+    writeFileSync(file, readFileSync(new URL(`${artifact_uri}/model.gguf`)));
+
+    const ready = await rig.api.get(await rig.deploy({ model_repo: file }));
+    expect(ready.tokenizer_check).toMatchObject({ passed: null, reason: expect.stringContaining('no tokenizer.json') });
+    expect(ready.stages.find(({ name }) => name === 'verify')!.outcome).toBe('skipped');
+  });
+
+  it('only warns when the operator says so', async () => {
+    await withGate({ tokenizer_check: 'warn' });
+    expect((await rig.reaches(await submitWithOtherMerges(), 'deployed')).tokenizer_check!.passed).toBe(false);
+  });
+});
+
+describe('the quality check', () => {
+  const lenient = { tokens: 256, max_kl_divergence: 10, min_top_token_agreement: 0 };
+
+  it('records its figures, measures an artifact once, and fails one over the limit', async () => {
+    await withGate({ quality_check: lenient });
+    const model_repo = await makeCheckpoint(rig.root, { seed: 500 });
+    const fine = (await rig.api.get(await rig.deploy({ model_repo }))).quality_check!;
+    const coarseId = await rig.deploy({ model_repo, quantization: 'q4_0' });
+    const coarse = (await rig.api.get(coarseId)).quality_check!;
+    expect(coarse.kl_divergence).toBeGreaterThan(fine.kl_divergence);
+    expect((await rig.events(coarseId)).some((event) => event.type === 'progress' && event.stage === 'verify')).toBe(
+      true,
+    );
+
+    await withGate({
+      quality_check: { ...lenient, max_kl_divergence: (fine.kl_divergence + coarse.kl_divergence) / 2 },
+    });
+    await rig.deploy({ model_repo });
+    const id = await rig.submit({ model_repo, quantization: 'q4_0' });
+    const record = await rig.reaches(id, 'failed');
+    expect(record.status_reason).toMatch(
+      /^Quality check failed: .* over the limit of .*quality_check\.max_kl_divergence/,
+    );
+    expect(record.quality_check).toMatchObject({ passed: false, kl_divergence: coarse.kl_divergence });
+    expect((await rig.events(id)).filter((event) => event.type === 'progress')).toEqual([]);
+  });
+
+  /** Its job reads the weights a second time. */
+  async function holdInQualityCheck() {
+    await withGate({ quality_check: lenient });
+    const { id, release } = await submitAndHold(rig, 'deploy');
+    const gate = rig.hub.hold('weights');
+    release();
+    await gate.held;
+    return { id, gate };
+  }
+
+  it('goes on with the same job when the worker is restarted', async () => {
+    const { id, gate } = await holdInQualityCheck();
+    const jobs = qualityJobs();
+    await rig.restart('worker');
+    await until('the next worker has re-attached', async () => {
+      const { raw } = await rig.temporal.workflow.getHandle(id).describe();
+      return raw.pendingActivities?.some(({ attempt, lastStartedTime }) => attempt! > 1 && lastStartedTime);
+    });
+    expect(qualityJobs()).toEqual(jobs);
+    gate.release();
+    expect((await rig.reaches(id, 'deployed')).quality_check!.passed).toBe(true);
+    expect(qualityJobs()).toEqual([]);
+  });
+
+  it('leaves no job and no scratch files when it is cancelled', async () => {
+    const { id, gate } = await holdInQualityCheck();
+    const { submission } = await rig.api.signalAndWait(id, 'cancel');
+    expect(submission.stages.at(-1)).toMatchObject({ name: 'verify', outcome: 'cancelled' });
+    expect(await rig.leftovers()).toEqual(rig.stored());
+    gate.release();
+  });
+});
