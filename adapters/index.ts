@@ -31,7 +31,7 @@ export async function createAdapters(settings: Settings, env: NodeJS.ProcessEnv)
   const tools = (): Promise<Tools<'llama.cpp'>> => ensureTools(['llama.cpp'], { env, onLine: console.error });
   return {
     records: await openRecords(settings.database),
-    store: createStore(settings.store),
+    store: createStore(settings.store, env),
     runtime: new LocalRuntime({
       home: settings.home,
       // The convert job's kernels run on libuv's pool, which has four threads unless told.

@@ -10,7 +10,7 @@ export function absolutePath(path: string, base: string): string {
 }
 
 /**
- * Makes a model on disk absolute, as the server wants it, and leaves one on the Hub as it is.
+ * Makes a model on disk absolute, as the server wants it, and leaves one on the Hub or in a bucket as it is.
  * A `remote` server has its own disk, so an absolute path for it is not checked.
  */
 export function resolveModel(typed: string, base: string, remote = false): { model: string; fault?: string } {

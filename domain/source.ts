@@ -1,22 +1,25 @@
 import { z } from 'zod';
 import { Refusal } from './errors.js';
+import { isS3Uri, parseS3Uri, s3UriOf } from './s3-uri.js';
 
-/** Where a checkpoint is, as the user named it. A `disk` path is absolute, and is a folder or a `.gguf` file. */
+/** Where a checkpoint is, as the user named it. A `disk` path is absolute. It, like a prefix, is a folder or a `.gguf` file. */
 export const sourceRef = z.discriminatedUnion('type', [
   z.object({ type: z.literal('hub'), repo: z.string(), revision: z.string().optional() }),
   z.object({ type: z.literal('disk'), path: z.string() }),
+  z.object({ type: z.literal('s3'), bucket: z.string(), prefix: z.string() }),
 ]);
 export type SourceRef = z.output<typeof sourceRef>;
 
 const HUB_URL = /^(?:https?:\/\/)?(?:www\.)?(?:huggingface\.co|hf\.co)\/([^?#]*)/i;
 const REPO_PART = /^\w(?:[\w.-]{0,94}\w)?$/;
-const FORMS = 'Give owner/name[@revision], a Hub URL, or the path of a folder or .gguf file.';
+const FORMS = 'Give owner/name[@revision], a Hub URL, s3://bucket/prefix, or the path of a folder or .gguf file.';
 
-/** Reads `owner/name[@revision]`, a Hub URL or an absolute path. */
+/** Reads `owner/name[@revision]`, a Hub URL, `s3://bucket/prefix` or an absolute path. */
 export function parseSourceRef(text: string): SourceRef {
   const model = text.trim();
   if (model.startsWith('/')) return { type: 'disk', path: model.replace(/(?<=[^/])\/+$/, '') };
   if (/^(\.{1,2}|~)(\/|$)/.test(model)) throw new Refusal(`${model} is a relative path. Give the absolute one.`);
+  if (isS3Uri(model)) return { type: 's3', ...parseS3Uri(model) };
 
   const urlPath = HUB_URL.exec(model)?.[1];
   if (urlPath !== undefined) return fromHubUrl(urlPath, model);
@@ -26,15 +29,17 @@ export function parseSourceRef(text: string): SourceRef {
   return at < 0 ? hubRef(model) : hubRef(model.slice(0, at), model.slice(at + 1));
 }
 
-/** The name that ids are made from. `chosen` renames a source on disk. */
+/** The name that ids are made from. `chosen` renames a source on disk or in a bucket. */
 export function repoNameOf(source: SourceRef, chosen?: string): string {
   if (source.type === 'hub') return source.repo;
-  const name = chosen ?? source.path.slice(source.path.lastIndexOf('/') + 1).replace(/\.gguf$/i, '');
-  return name.includes('/') ? name : `local/${name}`;
+  const path = labelOf(source);
+  const name = chosen ?? path.slice(path.lastIndexOf('/') + 1).replace(/\.gguf$/i, '');
+  return name.includes('/') ? name : `${source.type === 's3' ? source.bucket : 'local'}/${name}`;
 }
 
-/** The repo or path, without a revision. */
+/** The repo, path or `s3://` address, without a revision. */
 export function labelOf(source: SourceRef): string {
+  if (source.type === 's3') return s3UriOf(source);
   return source.type === 'hub' ? source.repo : source.path;
 }
 

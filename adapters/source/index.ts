@@ -9,5 +9,6 @@ export function sourceOptionsFrom(env: NodeJS.ProcessEnv): SourceOptions {
     endpoint: (env.HF_ENDPOINT?.trim() || 'https://huggingface.co').replace(/\/+$/, ''),
     token: env.HF_TOKEN?.trim() || undefined,
     proxy: proxy.http || proxy.https ? proxy : undefined,
+    env,
   };
 }

@@ -5,6 +5,8 @@ export interface SourceOptions {
   endpoint: string;
   token?: string;
   proxy?: { http: string; https: string; except: string };
+  /** Has the AWS and proxy variables, for a source in a bucket. */
+  env?: NodeJS.ProcessEnv;
   /** Where to remember the hashes of files on disk. Without it they are hashed each time. */
   cacheDir?: string;
   /** How long a request may stay silent. */
@@ -25,6 +27,8 @@ export interface FileReader {
 export interface Source {
   /** The repo or path, for messages. */
   readonly label: string;
+  /** The file's name, when the source is one GGUF file. */
+  readonly gguf?: string;
   /** Undefined if there is no such file. `expect` is the stretch that will probably be read. */
   open(file: string, expect?: { start: number; end?: number }): Promise<FileReader | undefined>;
   /** The top folder's files. Undefined where they cannot be listed. */

@@ -1,4 +1,3 @@
-import { join } from 'node:path';
 import type { JobLine } from '../../domain/job.js';
 import { submissionRequest } from '../../domain/submission.js';
 import type { Context } from '../context.js';
@@ -15,13 +14,16 @@ export async function convert(
   options: { out: string; quantization?: string },
 ): Promise<void> {
   const request = submissionRequest.parse(await buildRequest(host, { model, quantization: options.quantization }));
-  const out = options.out.includes('://') ? options.out : absolutePath(options.out, host.cwd);
+  const out = options.out.includes('://')
+    ? options.out.replace(/(?<=[^/:])\/+$/, '')
+    : absolutePath(options.out, host.cwd);
   const { convertStandalone } = await import('../../jobs/convert/standalone.js');
 
   const started = Date.now();
   const passes = thinning();
   const { colors } = terminal;
   let progress: Progress | undefined;
+  let storing = false;
   const live = terminal.live
     ? new LiveLines(terminal.stream, ({ spinner, columns }) =>
         progress ? [`${colors.cyan(spinner)} ${progressBar(progress, columns - 2, colors)}`] : [],
@@ -33,6 +35,7 @@ export async function convert(
       else terminal.print(printable(line.message));
     } else if (line.type === 'progress') {
       progress = line;
+      storing = true;
       if (!live && passes('convert', line, Date.now())) terminal.print(progressText(line));
     }
   };
@@ -41,12 +44,21 @@ export async function convert(
   const job = { model: request.model_repo, quantization: request.quantization, out, env: host.env, signal, onLine };
   const manifest = await convertStandalone(job)
     .catch((error: unknown) => {
-      throw signal.aborted ? new Interrupted('Stopped before the model was written.') : error;
+      throw signal.aborted ? new Interrupted(stopped(out, storing)) : error;
     })
     .finally(() => {
       progress = undefined;
       live?.close();
     });
   const seconds = duration((Date.now() - started) / 1000);
-  terminal.result(manifest, () => `Wrote ${oneLine(join(out, 'model.gguf'))} and its manifest.json in ${seconds}.`);
+  terminal.result(manifest, () => `Wrote ${oneLine(out)}/model.gguf and its manifest.json in ${seconds}.`);
+}
+
+function stopped(out: string, storing: boolean): string {
+  const stop = 'Stopped before the model was written.';
+  if (!storing) return stop;
+  const kept = out.includes('://')
+    ? `The upload to ${oneLine(out)} stays open, and its parts take up storage until it is finished or aborted.`
+    : `The finished parts stay in ${oneLine(out)}/.slipway-partial.`;
+  return `${stop} ${kept} Run the same command to go on from there.`;
 }

@@ -1,23 +1,27 @@
-import { lstat, readFile, realpath, rename, rm, stat } from 'node:fs/promises';
-import { join, resolve } from 'node:path';
+import { stat } from 'node:fs/promises';
+import { resolve } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
-import { fileURLToPath } from 'node:url';
 import { sourceOptionsFrom } from '../../adapters/source/index.js';
 import { withModel, type OpenModel } from '../../adapters/source/inspect.js';
 import { openSource } from '../../adapters/source/open.js';
 import { readSmallFile } from '../../adapters/source/reading.js';
-import { createStore } from '../../adapters/store/index.js';
+import type { Store } from '../../adapters/store/index.js';
+import { S3Out } from '../../adapters/store/s3/out.js';
 import { ensureTools } from '../../adapters/tools/index.js';
 import { Outage, Refusal } from '../../domain/errors.js';
 import type { JobLine } from '../../domain/job.js';
-import { artifactManifest, MANIFEST_FILE, MODEL_FILE, type ArtifactManifest } from '../../domain/manifest.js';
+import { MODEL_FILE, type ArtifactManifest } from '../../domain/manifest.js';
 import type { Quantization } from '../../domain/quantization.js';
+import { isS3Uri, parseS3Uri } from '../../domain/s3-uri.js';
 import { parseSourceRef } from '../../domain/source.js';
 import { convertModel } from './convert.js';
+import { writeToFolder } from './out-folder.js';
+import { sideFilesOf } from './side-files.js';
 
 export interface StandaloneOptions {
   /** As `parseSourceRef` takes it: a path must be absolute. */
   model: string;
+  /** A folder, or `s3://bucket/prefix`. */
   out: string;
   quantization: Quantization;
   env: NodeJS.ProcessEnv;
@@ -26,24 +30,23 @@ export interface StandaloneOptions {
   onLine: (line: JobLine) => void;
 }
 
-/** A store inside `out`, so that an unfinished model is never under its final name, and a second run resumes. */
-const WORK_FOLDER = '.slipway-partial';
 const RETRY_SECONDS = [1, 2, 4];
 /** The Hub's limits reset every five minutes. */
 const MAX_WAIT_SECONDS = 300;
 const PROBE_MS = 8000;
 
-/** Writes `model.gguf` and `manifest.json` into a folder, with no stack. */
+/** Writes `model.gguf`, its side files and `manifest.json` to a folder or under a prefix, with no stack. */
 export async function convertStandalone(options: StandaloneOptions): Promise<ArtifactManifest> {
   const { out, quantization, env, signal, onLine } = options;
   const ref = parseSourceRef(options.model);
-  if (out.includes('://') || (await stat(out).catch(() => undefined))?.isFile())
-    throw new Refusal(`${out} is not a folder. Give --out the path of one.`);
+  if (isS3Uri(out)) parseS3Uri(out);
+  else if (out.includes('://') || (await stat(out).catch(() => undefined))?.isFile())
+    throw new Refusal(`${out} is not a folder. Give --out the path of one, or s3://bucket/prefix.`);
 
   for (let attempt = 0; ; attempt++) {
     try {
       return await withModel({ ref }, quantization, { ...sourceOptionsFrom(env), signal }, (model) =>
-        convertInto(resolve(out), model, options),
+        convertInto(model, options),
       );
     } catch (error) {
       const pause = RETRY_SECONDS[attempt];
@@ -70,57 +73,33 @@ export async function probeModel(
   }
 }
 
-async function convertInto(
-  out: string,
-  model: OpenModel,
-  { env, onLine }: StandaloneOptions,
-): Promise<ArtifactManifest> {
-  const { artifact } = model.inspection;
+async function convertInto(model: OpenModel, options: StandaloneOptions): Promise<ArtifactManifest> {
+  const { out, env, onLine } = options;
   const log = (message: string): void => onLine({ type: 'log', message });
-  const earlier = await earlierResultIn(out);
-  if (earlier?.artifact === artifact) {
-    log(`${out} already holds this model`);
-    return earlier;
-  }
-  if (
-    earlier &&
-    model.recipe.type === 'copy' &&
-    (await realpath(model.source.label)) === (await realpath(join(out, MODEL_FILE)))
-  ) {
-    throw new Refusal(`${model.source.label} is both the source and the result. Give --out another folder.`);
-  }
-
-  const work = join(out, WORK_FOLDER);
-  const store = createStore(work);
   const ggmlLibrary = async (): Promise<string> =>
     (await ensureTools(['llama.cpp'], { env, onLine: log })).ggml_library;
-  let manifest: ArtifactManifest;
-  try {
-    manifest = await convertModel(model, { store, ggmlLibrary, onLine });
-  } catch (error) {
-    if (error instanceof Refusal) await rm(work, { recursive: true, force: true }).catch(() => undefined);
-    throw error;
-  }
-  await rm(join(out, MANIFEST_FILE), { force: true });
-  for (const file of [MODEL_FILE, ...manifest.side_files.map(({ name }) => name), MANIFEST_FILE])
-    await rename(join(fileURLToPath(store.uri(artifact)), file), join(out, file));
-  await rm(work, { recursive: true, force: true });
+  const convert = (store: Store): Promise<ArtifactManifest> => convertModel(model, { store, ggmlLibrary, onLine });
+
+  const { manifest, converted } = await (isS3Uri(out)
+    ? writeToBucket(options, model, convert)
+    : writeToFolder(resolve(out), model, convert));
+  if (!converted) log(`${out} already holds this model`);
   return manifest;
 }
 
-/** The result of an earlier conversion may be replaced. Anything else under those two names is refused. */
-async function earlierResultIn(out: string): Promise<ArtifactManifest | undefined> {
-  const statOf = (file: string) => lstat(join(out, file)).catch(() => undefined);
-  const [modelFile, manifestFile] = await Promise.all([statOf(MODEL_FILE), statOf(MANIFEST_FILE)]);
-  const manifest = await readFile(join(out, MANIFEST_FILE), 'utf8')
-    .then((text) => artifactManifest.parse(JSON.parse(text)))
-    .catch(() => undefined);
-  const foreign =
-    manifestFile && !manifest ? MANIFEST_FILE : modelFile && modelFile.size !== manifest?.size && MODEL_FILE;
-  if (foreign) {
-    throw new Refusal(
-      `${join(out, foreign)} exists, and is not as Slipway wrote it. Move it, or give --out another folder.`,
-    );
+async function writeToBucket(
+  { out, env, signal }: StandaloneOptions,
+  model: OpenModel,
+  convert: (store: Store) => Promise<ArtifactManifest>,
+): Promise<{ manifest: ArtifactManifest; converted: boolean }> {
+  const store = new S3Out(parseS3Uri(out), { env, signal });
+  const earlier = await store.finished(model.inspection.artifact);
+  if (earlier) return { manifest: earlier, converted: false };
+  const { source, recipe } = model;
+  const from = recipe.type === 'copy' && (source.gguf ? source.label : `${source.label}/${recipe.file}`);
+  if (from === `${store.uri('')}/${MODEL_FILE}`) {
+    throw new Refusal(`${from} is both the source and the result. Give --out another prefix.`);
   }
-  return modelFile && manifest;
+  await store.refuseForeign(await sideFilesOf(model));
+  return { manifest: await convert(store), converted: true };
 }

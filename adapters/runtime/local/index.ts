@@ -3,22 +3,26 @@ import { existsSync, readdirSync } from 'node:fs';
 import { mkdir, readdir, rm, stat, writeFile } from 'node:fs/promises';
 import { join } from 'node:path';
 import { fileURLToPath } from 'node:url';
+import type { FetchSpec } from '../../../domain/fetch.js';
+import { MANIFEST_FILE } from '../../../domain/manifest.js';
 import type { Manifest, WorkloadRef, WorkloadSpec } from '../../../domain/workload.js';
 import { freePort } from '../../system/ports.js';
 import { Revoked, type Endpoint, type LogLine, type Observation, type Runtime } from '../runtime.js';
-import { launch } from './launcher.js';
+import { launch, type LaunchRequest } from './launcher.js';
 import { isRunning, lastLaunch, lastLaunchNumber, observeFolder, stopLaunch, unlessMissing } from './launches.js';
 import { lastLines, linesAfter } from './logs.js';
 
 export interface LocalRuntimeOptions {
   home: string;
   /** The command that runs a program. It is looked up at each launch, so a manifest survives an upgrade. */
-  commandOf: (program: WorkloadSpec['program']) => Promise<string[]>;
+  commandOf: (program: WorkloadSpec['program'] | 'fetch') => Promise<string[]>;
   env: NodeJS.ProcessEnv;
 }
 
 interface LocalManifest extends Manifest, Pick<WorkloadSpec, 'kind' | 'name' | 'owner' | 'program' | 'args'> {
   api_key_env?: string;
+  /** An artifact to bring into the workload's folder, and check, before the program starts. */
+  fetch?: string;
 }
 
 const HOST = '127.0.0.1';
@@ -26,6 +30,7 @@ const TOMBSTONE_KEEP_MS = 30 * 86_400_000;
 /** An engine reads untrusted weights, so it gets what it needs to find its hardware and none of the worker's secrets. */
 const SERVICE_ENV =
   /^(PATH|HOME|TMPDIR|LANG|XDG_\w+|(DY)?LD_\w+|(CUDA|NVIDIA|GGML|HIP|HSA|ROCR|VK|OMP|MKL|OPENBLAS)_\w+)$/;
+const FETCH_ENV = /^(AWS_\w+|(https?|no)_proxy|NODE_(EXTRA_CA_CERTS|OPTIONS)|SSL_CERT_(FILE|DIR))$/i;
 
 /** Runs workloads as detached processes. Their state is files in the home, which any process can read. */
 export class LocalRuntime implements Runtime {
@@ -39,6 +44,7 @@ export class LocalRuntime implements Runtime {
   render(spec: WorkloadSpec): LocalManifest {
     if (spec.kind === 'job') return { runtime: 'local', ...spec };
     const { artifact_uri, ...service } = spec;
+    if (!artifact_uri.startsWith('file:')) return { runtime: 'local', ...service, fetch: artifact_uri };
     const args = spec.args.map((arg) =>
       arg.replace('{artifact}', () => fileURLToPath(artifact_uri).replace(/\/$/, '')),
     );
@@ -46,7 +52,7 @@ export class LocalRuntime implements Runtime {
   }
 
   async ensure(ref: WorkloadRef, manifest: Manifest): Promise<void> {
-    const { kind, owner, program, args, api_key_env } = manifest as LocalManifest;
+    const { kind, owner, program, args, api_key_env, fetch } = manifest as LocalManifest;
     const folder = this.folderOf(ref);
     const tombstone = join(this.tombstones, keyOf(ref));
     const refuseIfRevoked = async (): Promise<void> => {
@@ -56,6 +62,8 @@ export class LocalRuntime implements Runtime {
     };
 
     const command = await this.options.commandOf(program);
+    const copy = join(folder, 'artifact');
+    const init = fetch === undefined ? undefined : await this.fetching({ artifact_uri: fetch, folder: copy });
     const service = kind === 'service' && { port: await freePort(HOST), api_key: randomBytes(24).toString('hex') };
     await refuseIfRevoked();
     const number = lastLaunchNumber(folder);
@@ -65,9 +73,10 @@ export class LocalRuntime implements Runtime {
     const request = { folder, tombstone, number: number + 1, details: { owner, ...service } };
     if (service) {
       const filled: Record<string, string> = { '{host}': HOST, '{port}': String(service.port) };
-      const env = Object.fromEntries(Object.entries(this.options.env).filter(([name]) => SERVICE_ENV.test(name)));
+      const fill = (arg: string): string => filled[arg] ?? (fetch ? arg.replace('{artifact}', () => copy) : arg);
+      const env = this.variables(SERVICE_ENV);
       if (api_key_env) env[api_key_env] = service.api_key;
-      await launch({ ...request, env, command: [...command, ...args.map((arg) => filled[arg] ?? arg)] });
+      await launch({ ...request, env, init, command: [...command, ...args.map(fill)] });
     } else {
       await launch({
         ...request,
@@ -118,6 +127,17 @@ export class LocalRuntime implements Runtime {
         return directFetch(`http://${HOST}:${last.port}${path}`, { method, headers, body, signal });
       },
     });
+  }
+
+  /** Undefined once the copy is whole. */
+  private async fetching(spec: FetchSpec): Promise<LaunchRequest['init']> {
+    if (existsSync(join(spec.folder, MANIFEST_FILE))) return undefined;
+    const command = [...(await this.options.commandOf('fetch')), JSON.stringify(spec)];
+    return { command, env: this.variables(FETCH_ENV) };
+  }
+
+  private variables(names: RegExp): NodeJS.ProcessEnv {
+    return Object.fromEntries(Object.entries(this.options.env).filter(([name]) => names.test(name)));
   }
 
   private folderOf(ref: WorkloadRef): string {

@@ -1,0 +1,81 @@
+import { Refusal } from '../../domain/errors.js';
+import type { PinnedSource } from '../../domain/inspection.js';
+import { folderOf, isPlainSegment, s3UriOf } from '../../domain/s3-uri.js';
+import type { SourceRef } from '../../domain/source.js';
+import { Bucket } from '../store/s3/bucket.js';
+import { digestOf } from './reading.js';
+import { S3File, type Opened } from './s3-file.js';
+import type { FileReader, Source, SourceOptions } from './source.js';
+
+type S3Ref = Extract<SourceRef, { type: 's3' }>;
+
+/** The objects under a prefix, or one `.gguf` object. Every answer must be of the object as it was first seen. */
+export class S3Source implements Source {
+  readonly label: string;
+  private readonly folder: string;
+  private readonly marks = new Map<string, string>();
+
+  private constructor(
+    private readonly ref: S3Ref,
+    private readonly bucket: Bucket,
+    readonly gguf: string | undefined,
+  ) {
+    this.label = s3UriOf(ref);
+    this.folder = gguf ? ref.prefix.slice(0, -gguf.length) : folderOf(ref.prefix);
+  }
+
+  static async at(ref: S3Ref, { env = {}, stallSeconds, signal }: SourceOptions): Promise<S3Source> {
+    const bucket = new Bucket(ref.bucket, { env, stallSeconds, signal });
+    try {
+      // A listing first: unlike a HEAD, its failure names the cause.
+      const keys = await bucket.keys(folderOf(ref.prefix), true);
+      if (!keys) throw new Refusal(`There is no bucket ${ref.bucket}. Check its name, and AWS_ENDPOINT_URL.`);
+      if (keys.length > 0) return new S3Source(ref, bucket, undefined);
+      const name = ref.prefix.split('/').at(-1)!;
+      if (/\.gguf$/i.test(name) && (await bucket.head(ref.prefix))) return new S3Source(ref, bucket, name);
+      throw new Refusal(
+        `There is no checkpoint at ${s3UriOf(ref)}. Give the prefix that holds config.json, or a .gguf object.`,
+      );
+    } catch (error) {
+      bucket.close();
+      throw error;
+    }
+  }
+
+  async open(file: string, expect?: { start: number; end?: number }): Promise<FileReader | undefined> {
+    if (!file.split('/').every(isPlainSegment)) return undefined;
+    const first = await this.request(file, expect?.start ?? 0, expect?.end);
+    if (!first) return undefined;
+    return new S3File(first, expect?.end !== undefined, {
+      request: async (start, end) => (await this.request(file, start, end))!,
+      faultOf: (error) => this.bucket.readFault(this.folder + file, error),
+    });
+  }
+
+  async list(): Promise<string[] | undefined> {
+    return (await this.bucket.keys(this.folder, true))?.map((key) => key.slice(this.folder.length));
+  }
+
+  /** An ETag need not be a hash of the content, so it counts only together with its bucket and key. */
+  pin(files: string[]): Promise<PinnedSource> {
+    const marks = files.map((file) => [this.folder + file, this.marks.get(file)]);
+    return Promise.resolve({ ref: this.ref, revision: digestOf([this.ref.bucket, marks]) });
+  }
+
+  close(): Promise<void> {
+    return Promise.resolve(this.bucket.close());
+  }
+
+  /** Undefined only for a file that has never been there. */
+  private async request(file: string, start: number, end?: number): Promise<Opened | undefined> {
+    const object = await this.bucket.open(this.folder + file, start, end);
+    const mark = object && `${object.size} ${object.mark}`;
+    if (mark !== undefined && !this.marks.has(file)) this.marks.set(file, mark);
+    if (mark === this.marks.get(file)) return object && { ...object, end: Math.min(end ?? Infinity, object.size) };
+    object?.body?.destroy();
+    throw new Refusal(
+      `s3://${this.ref.bucket}/${this.folder}${file} changed while it was being read. ` +
+        'Submit it again once nothing is writing to it.',
+    );
+  }
+}

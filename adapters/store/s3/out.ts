@@ -1,0 +1,77 @@
+import { Refusal } from '../../../domain/errors.js';
+import { parseJson } from '../../../domain/json.js';
+import { artifactManifest, MANIFEST_FILE, MODEL_FILE, type ArtifactManifest } from '../../../domain/manifest.js';
+import { folderOf } from '../../../domain/s3-uri.js';
+import type { Upload } from '../store.js';
+import { notedAmong, NOTES_FOLDER } from './multipart.js';
+import { S3Store, textOf } from './store.js';
+
+/**
+ * One artifact directly under a prefix that may hold other things too. It replaces only objects that Slipway wrote,
+ * and an earlier result stays whole until the last part of the next has arrived.
+ */
+export class S3Out extends S3Store {
+  private readonly sideFiles = new Map<string, Uint8Array>();
+
+  /** Returns the side files that are left to write: a foreign one with the same bytes serves as it is. */
+  async refuseForeign(sideFiles: Map<string, Uint8Array>): Promise<[string, Uint8Array][]> {
+    const bucket = await this.bucket();
+    const toWrite = new Map(sideFiles);
+    for (const name of [MANIFEST_FILE, MODEL_FILE, ...sideFiles.keys()]) {
+      const key = this.folder() + name;
+      const there = await bucket.head(key);
+      if (!there || there.artifact) continue;
+      const bytes = sideFiles.get(name);
+      if (bytes?.length === there.size && (await bucket.get(key))?.equals(bytes)) toWrite.delete(name);
+      else {
+        const uri = `s3://${bucket.name}/${key}`;
+        throw new Refusal(`${uri} exists, and Slipway did not write it. Move it, or give --out another prefix.`);
+      }
+    }
+    return [...toWrite];
+  }
+
+  /** The manifest, if its model is there too. */
+  async finished(artifact: string): Promise<ArtifactManifest | undefined> {
+    const model = await (await this.bucket()).head(this.folder() + MODEL_FILE);
+    return model?.artifact === artifact ? this.manifest(artifact) : undefined;
+  }
+
+  override putFile(_artifact: string, name: string, bytes: Uint8Array): Promise<void> {
+    this.sideFiles.set(name, bytes);
+    return Promise.resolve();
+  }
+
+  override async complete(upload: Upload, manifest: ArtifactManifest): Promise<void> {
+    const [bucket, folder, { artifact }] = [await this.bucket(), this.folder(), upload];
+    const toWrite = await this.refuseForeign(this.sideFiles);
+    const earlier = artifactManifest.safeParse(parseJson(String(await bucket.get(folder + MANIFEST_FILE)))).data;
+    if (earlier && earlier.artifact !== artifact) {
+      await bucket.delete([folder + MANIFEST_FILE]);
+      for (const { name } of earlier.side_files) {
+        if ((await bucket.head(folder + name))?.artifact === earlier.artifact) await bucket.delete([folder + name]);
+      }
+    }
+    await (await this.multipart(upload)).assemble(manifest.parts);
+    for (const [name, bytes] of toWrite) await bucket.put(folder + name, bytes, artifact);
+    await bucket.put(folder + MANIFEST_FILE, textOf(manifest), artifact);
+    await this.dropUploads();
+  }
+
+  override async remove(artifact: string): Promise<void> {
+    await this.dropUploads(artifact);
+  }
+
+  protected override folder(): string {
+    return folderOf(this.location.prefix);
+  }
+
+  /** Of one artifact, or of every conversion that was given up here. */
+  protected override async dropUploads(artifact = ''): Promise<void> {
+    const bucket = await this.bucket();
+    const notes = (await bucket.keys(this.folder() + NOTES_FOLDER + folderOf(artifact))) ?? [];
+    const uploads = await bucket.uploads(this.folder() + MODEL_FILE);
+    for (const upload of notedAmong(uploads, notes)) await bucket.abortUpload(upload);
+    await bucket.delete(notes);
+  }
+}

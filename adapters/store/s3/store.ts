@@ -1,0 +1,146 @@
+import { randomBytes } from 'node:crypto';
+import { Outage, Refusal } from '../../../domain/errors.js';
+import { parseJson } from '../../../domain/json.js';
+import {
+  artifactManifest,
+  MANIFEST_FILE,
+  MODEL_FILE,
+  type ArtifactManifest,
+  type Part,
+  type PartLayout,
+} from '../../../domain/manifest.js';
+import { folderOf, type S3Location } from '../../../domain/s3-uri.js';
+import type { Store, Upload } from '../store.js';
+import type { Bucket, BucketOptions } from './bucket.js';
+import { Multipart, NOTES_FOLDER } from './multipart.js';
+
+const ARTIFACT_NAME = /^[0-9a-f]{32}$/;
+const SWEEPS = 5;
+
+/** Keeps each artifact under `prefix/ARTIFACT/`, and touches no other key. */
+export class S3Store implements Store {
+  private opened: Promise<Bucket> | undefined;
+  private checked = false;
+
+  constructor(
+    protected readonly location: S3Location,
+    private readonly options: BucketOptions,
+  ) {}
+
+  uri(artifact: string): string {
+    return `s3://${this.location.bucket}/${this.folder(artifact)}`.slice(0, -1);
+  }
+
+  async manifest(artifact: string): Promise<ArtifactManifest | undefined> {
+    const bytes = await this.getFile(artifact, MANIFEST_FILE);
+    // A damaged manifest vouches for nothing, and the next conversion replaces it.
+    const manifest = bytes && artifactManifest.safeParse(parseJson(bytes.toString())).data;
+    return manifest?.artifact === artifact ? manifest : undefined;
+  }
+
+  async list(): Promise<string[]> {
+    const bucket = await this.bucket();
+    const root = folderOf(this.location.prefix);
+    const keys = [...((await bucket.keys(root)) ?? []), ...(await bucket.uploads(root)).map(({ key }) => key)];
+    const names = keys.map((key) => key.slice(root.length, key.indexOf('/', root.length)));
+    return [...new Set(names)].filter((name) => ARTIFACT_NAME.test(name)).sort();
+  }
+
+  /** It changes only what it sees. So a bucket that is missing, or was never writable, is no obstacle. */
+  async remove(artifact: string): Promise<void> {
+    const folder = this.folder(artifact);
+    const bucket = await this.bucket();
+    // A request of a job that was just killed may still land.
+    for (let sweep = 0; sweep < SWEEPS; sweep++) {
+      const keys = await bucket.keys(folder);
+      if (!keys) return;
+      const uploads = await bucket.uploads(folder + MODEL_FILE).catch((error: unknown) => {
+        // `begin` lists uploads before it opens one, so credentials that may not list them have opened none.
+        if (error instanceof Refusal && keys.length === 0) return [];
+        throw error;
+      });
+      if (keys.length + uploads.length === 0) return;
+      await bucket.delete(keys.filter((key) => key === folder + MANIFEST_FILE));
+      for (const upload of uploads) await bucket.abortUpload(upload);
+      await bucket.delete(keys);
+    }
+    throw new Outage(`Cannot remove ${this.uri(artifact)}: something is still writing there.`);
+  }
+
+  /** Goes through the life of an artifact of one byte. */
+  async check(): Promise<void> {
+    if (this.checked) return;
+    const artifact = randomBytes(16).toString('hex');
+    await this.manifest(artifact);
+    try {
+      await this.listParts(await this.begin(artifact, { size: 1, partSize: 1 }));
+    } catch (error) {
+      await this.remove(artifact).catch(() => undefined);
+      throw error;
+    }
+    await this.remove(artifact);
+    this.checked = true;
+  }
+
+  async putFile(artifact: string, name: string, bytes: Uint8Array): Promise<void> {
+    await (await this.bucket()).put(this.folder(artifact) + name, bytes, artifact);
+  }
+
+  async getFile(artifact: string, name: string): Promise<Buffer | undefined> {
+    return (await this.bucket()).get(this.folder(artifact) + name);
+  }
+
+  async readModel(artifact: string, start: number, size: number, signal?: AbortSignal): Promise<Buffer> {
+    const bucket = await this.bucket();
+    return (await bucket.get(this.folder(artifact) + MODEL_FILE, start, start + size, signal)) ?? Buffer.alloc(0);
+  }
+
+  async begin(artifact: string, { size, partSize }: PartLayout): Promise<Upload> {
+    const upload = { artifact, size, partSize };
+    return { ...upload, id: await (await this.multipart(upload)).open() };
+  }
+
+  async putPart(upload: Upload, number: number, data: Uint8Array): Promise<Part> {
+    return (await this.multipart(upload)).putPart(number, data);
+  }
+
+  async listParts(upload: Upload): Promise<Part[]> {
+    return (await this.multipart(upload)).listParts();
+  }
+
+  async complete(upload: Upload, manifest: ArtifactManifest): Promise<void> {
+    const { artifact } = upload;
+    await (await this.multipart(upload)).assemble(manifest.parts);
+    await (await this.bucket()).put(this.folder(artifact) + MANIFEST_FILE, textOf(manifest), artifact);
+    await this.dropUploads(artifact);
+  }
+
+  async abort({ artifact }: Upload): Promise<void> {
+    await ((await this.manifest(artifact)) ? this.dropUploads(artifact) : this.remove(artifact));
+  }
+
+  /** What the artifact's keys begin with. */
+  protected folder(artifact: string): string {
+    if (!ARTIFACT_NAME.test(artifact)) throw new Refusal(`${JSON.stringify(artifact)} is not an artifact's name.`);
+    return `${folderOf(this.location.prefix)}${artifact}/`;
+  }
+
+  /** The SDK takes a while to load, so only a process that asks something of S3 does. */
+  protected bucket(): Promise<Bucket> {
+    return (this.opened ??= import('./bucket.js').then(({ Bucket }) => new Bucket(this.location.bucket, this.options)));
+  }
+
+  protected async multipart(upload: Upload): Promise<Multipart> {
+    return new Multipart(await this.bucket(), this.folder(upload.artifact), upload);
+  }
+
+  protected async dropUploads(artifact: string): Promise<void> {
+    const [bucket, folder] = [await this.bucket(), this.folder(artifact)];
+    for (const upload of await bucket.uploads(folder + MODEL_FILE)) await bucket.abortUpload(upload);
+    await bucket.delete((await bucket.keys(folder + NOTES_FOLDER)) ?? []);
+  }
+}
+
+export function textOf(manifest: ArtifactManifest): Buffer {
+  return Buffer.from(`${JSON.stringify(manifest, null, 2)}\n`);
+}

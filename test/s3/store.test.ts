@@ -1,0 +1,140 @@
+import { randomUUID } from 'node:crypto';
+import { mkdtempSync, readFileSync } from 'node:fs';
+import { join } from 'node:path';
+import { CreateMultipartUploadCommand } from '@aws-sdk/client-s3';
+import { afterAll, afterEach, describe, expect, test } from 'vitest';
+import { fetchArtifact } from '../../adapters/store/fetch.js';
+import { createStore } from '../../adapters/store/index.js';
+import { S3Store } from '../../adapters/store/s3/store.js';
+import { Outage, Refusal } from '../../domain/errors.js';
+import { parseS3Uri } from '../../domain/s3-uri.js';
+import { scratchFolder, sha256 } from '../convert/harness.js';
+import { content, layout, manifestOf, NAME, part, storeContract, storeWhole } from '../convert/store-contract.js';
+import { startRelay } from '../support/relay.js';
+import { placeOf, startSeaweed } from '../support/seaweed.js';
+
+const scratch = scratchFolder();
+const weed = await startSeaweed();
+const relay = await startRelay(weed.endpoint);
+afterAll(() => Promise.all([weed.close(), relay.close()]));
+afterEach(() => relay.heal());
+
+const newUri = () => `s3://models/it's a (é)+%20 store/${randomUUID()}`;
+const relayed = (uri: string) => new S3Store(parseS3Uri(uri), { env: { ...weed.env, AWS_ENDPOINT_URL_S3: relay.url } });
+const failure = (call: Promise<unknown>) => call.then(() => expect.unreachable()).catch((error: Error) => error);
+
+describe('the S3 store', () => {
+  storeContract(scratch, () => {
+    const uri = newUri();
+    return {
+      open: () => createStore(uri, weed.env),
+      read: (file) => weed.read(file),
+      write: weed.put,
+      everything: () => weed.everything(uri),
+    };
+  });
+
+  test('has nothing to remove from a missing bucket, and creates it for the first upload', async () => {
+    const store = createStore('s3://made-on-need', weed.env);
+    await store.remove(NAME);
+    expect([await store.manifest(NAME), await store.list()]).toEqual([undefined, []]);
+    await expect(weed.everything('s3://made-on-need/x')).rejects.toThrow(/bucket does not exist/);
+    await store.check!();
+    const { manifest } = await storeWhole(store, NAME);
+    expect([await store.manifest(NAME), await store.list()]).toEqual([manifest, [NAME]]);
+  });
+
+  test('aborts every upload of an artifact, and leaves its neighbours alone', async () => {
+    const uri = newUri();
+    const openUpload = (key: string) => weed.client.send(new CreateMultipartUploadCommand(placeOf(`${uri}/${key}`)));
+    const neighbours = [`v1/${NAME}0/model.gguf`, `v10/${NAME}/model.gguf`];
+    for (const key of neighbours) await Promise.all([weed.put(`${uri}/${key}`, 'theirs'), openUpload(key)]);
+    const before = await weed.everything(uri);
+    expect(before).toHaveLength(4);
+
+    const store = createStore(`${uri}/v1`, weed.env);
+    await store.putPart(await store.begin(NAME, layout), 1, part(1));
+    await openUpload(`v1/${NAME}/model.gguf`);
+    await store.remove(NAME);
+    expect(await weed.everything(uri)).toEqual(before);
+  });
+
+  test('writes only the manifest if an attempt died after joining the parts, and reads no part back', async () => {
+    const uri = newUri();
+    relay.fail(/^PUT .*manifest\.json/, 500);
+    await expect(storeWhole(relayed(uri), NAME)).rejects.toThrow(Outage);
+    relay.heal();
+    relay.requests.length = 0;
+
+    const store = relayed(uri);
+    const upload = await store.begin(NAME, layout);
+    const parts = await store.listParts(upload);
+    expect(parts.map((each) => each.sha256)).toEqual([1, 2, 3].map((number) => sha256(part(number))));
+    await store.complete(upload, manifestOf(NAME, parts));
+    expect(relay.seen(/^(GET|PUT|POST) [^?]*model\.gguf/)).toEqual([]);
+    expect(await weed.everything(`${uri}/${NAME}`)).toEqual(['head.json', 'manifest.json', 'model.gguf']);
+  });
+
+  test('gets past a throttled part and answers that are lost', async () => {
+    const uri = newUri();
+    relay.fail(/partNumber=1/, 503, 1);
+    relay.fail(/partNumber=2/, 'lost answer', 1);
+    relay.fail(/^POST .*uploadId/, 'lost answer', 1);
+    await storeWhole(relayed(uri), NAME);
+    expect(sha256(await weed.read(`${uri}/${NAME}/model.gguf`))).toBe(sha256(content));
+  });
+
+  test('fetches only the parts that an earlier fetch did not get', async () => {
+    const store = relayed(newUri());
+    const folder = mkdtempSync(join(scratch, 'copy-'));
+    await storeWhole(store, NAME);
+    relay.fail(/model\.gguf.* bytes=0-/, 'drop', 1);
+    await expect(fetchArtifact(store, NAME, folder)).rejects.toThrow(Outage);
+    relay.requests.length = 0;
+    await fetchArtifact(store, NAME, folder);
+    expect(relay.seen(/model\.gguf/)).toEqual([expect.stringMatching(/bytes=0-/)]);
+    expect(sha256(readFileSync(join(folder, 'model.gguf')))).toBe(sha256(content));
+  });
+
+  test.each([503, 429, 'silence'] as const)('takes %s for an outage', async (fault) => {
+    relay.fail(/./, fault);
+    const env = { ...weed.env, AWS_ENDPOINT_URL: relay.url };
+    const error = await failure(new S3Store(parseS3Uri(newUri()), { env, stallSeconds: 0.2 }).manifest(NAME));
+    expect(error).toBeInstanceOf(Outage);
+    expect(error.message).toContain(fault === 'silence' ? 'stopped answering' : `HTTP ${fault}`);
+  });
+
+  test.each([
+    [{ AWS_SECRET_ACCESS_KEY: 'wrong-secret' }, /credentials were rejected.*AWS_ACCESS_KEY_ID/],
+    [{ AWS_SECRET_ACCESS_KEY: '' }, /Set both/],
+    [{ AWS_ENDPOINT_URL: 'nonsense' }, /AWS_ENDPOINT_URL is not/],
+  ])('refuses %j', async (change, says) => {
+    const error = await failure(createStore(newUri(), { ...weed.env, ...change }).manifest(NAME));
+    expect(error).toBeInstanceOf(Refusal);
+    expect(error.message).toMatch(says);
+    expect(error.message).not.toContain('wrong-secret');
+  });
+
+  test('names the permission that it lacks, and has nothing to clean up where it could never write', async () => {
+    const store = createStore(newUri(), weed.readOnlyEnv);
+    for (const error of [await failure(store.begin(NAME, layout)), await failure(store.check!())]) {
+      expect(error).toBeInstanceOf(Refusal);
+      expect(error.message).toMatch(/permission denied.*have s3:\w+ there/);
+    }
+    await store.remove(NAME);
+  });
+
+  test('does not call an artifact removed that it may not delete', async () => {
+    const uri = newUri();
+    await storeWhole(createStore(uri, weed.env), NAME);
+    await expect(createStore(uri, weed.readOnlyEnv).remove(NAME)).rejects.toThrow(/permission denied/);
+  });
+
+  test('goes through the proxy', async () => {
+    const env = { ...weed.env, AWS_ENDPOINT_URL: 'http://s3.invalid:9000', HTTP_PROXY: relay.url };
+    const store = createStore(newUri(), env);
+    const { manifest } = await storeWhole(store, NAME);
+    expect(await store.manifest(NAME)).toEqual(manifest);
+    expect(new Set(relay.tunnels)).toEqual(new Set(['s3.invalid:9000']));
+  });
+});
