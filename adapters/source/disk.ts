@@ -4,13 +4,13 @@ import { mkdir, open, readdir, readFile, rename, stat, writeFile } from 'node:fs
 import { basename, dirname, join } from 'node:path';
 import { codeOf, messageOf, Outage, Refusal } from '../../domain/errors.js';
 import type { PinnedSource } from '../../domain/inspection.js';
-import { sha256OfStretches } from '../system/hashing.js';
+import { hashStretches } from '../system/hashing.js';
 import { digestOf, sha256Of, withReader } from './reading.js';
 import type { FileReader, Source, SourceOptions } from './source.js';
 
 /** A file's times are this coarse at worst, so a younger file could change again and keep them. */
 const SETTLING_MS = 2000;
-/** A larger file is hashed in stretches of this size, since one SHA-256 can use only one core. */
+/** A larger file is hashed in stretches of this size, so that several cores can share it. */
 const STRETCH_BYTES = 16 * 2 ** 20;
 
 interface DiskReader extends FileReader {
@@ -114,7 +114,7 @@ export class DiskSource implements Source {
     const { signal } = this.options;
     const starts = Array.from({ length: Math.ceil(size / STRETCH_BYTES) }, (_, i) => i * STRETCH_BYTES);
     const stretches = starts.map((start) => ({ fd, start, size: STRETCH_BYTES }));
-    const hashes = await sha256OfStretches(stretches, signal).catch((error: unknown) => {
+    const hashes = await hashStretches('blake3', stretches, signal).catch((error: unknown) => {
       throw signal?.aborted ? error : unreadable(join(this.folder, file), error);
     });
     // Even an empty read checks that the file has not changed.

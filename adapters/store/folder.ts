@@ -14,7 +14,7 @@ import {
   type Part,
   type PartLayout,
 } from '../../domain/manifest.js';
-import { sha256OfBytes, sha256OfStretches } from '../system/hashing.js';
+import { hashStretches, sha256OfBytes } from '../system/hashing.js';
 import type { Store, Upload } from './store.js';
 
 const ARTIFACT_NAME = /^[0-9a-f]{32}$/;
@@ -110,7 +110,10 @@ export class FolderStore implements Store {
     const recorded = new Map([...journal.matchAll(/^(\d+) (\w{64})$/gm)].map(([, n, hash]) => [Number(n), hash]));
     const numbers = Array.from({ length: partCountOf(upload) }, (_, i) => i + 1).filter((n) => recorded.has(n));
     const hashes = await withFile(this.path(upload.artifact, MODEL_FILE), 'r', ({ fd }) =>
-      sha256OfStretches(numbers.map((number) => ({ fd, ...partRangeOf(upload, number) }))),
+      hashStretches(
+        'sha256',
+        numbers.map((number) => ({ fd, ...partRangeOf(upload, number) })),
+      ),
     );
     return numbers
       .map((number, i) => ({ number, size: partRangeOf(upload, number).size, sha256: hashes[i]! }))

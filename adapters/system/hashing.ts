@@ -1,29 +1,34 @@
 import { availableParallelism } from 'node:os';
-import { hashNow, type Stretch } from './hash-task.js';
+import { hashNow, type Algorithm, type HashTask, type Stretch } from './hash-task.js';
 import { Threads } from './threads.js';
 
 /** Four hash faster than most disks read. */
 const THREADS = Math.min(availableParallelism(), 4);
 const IDLE_MS = 2000;
 
-const threads = new Threads<Stretch | Uint8Array, string>('adapters/system/hash-thread.js', THREADS);
+const threads = new Threads<HashTask, string>('adapters/system/hash-thread.js', THREADS);
 let idling: NodeJS.Timeout | undefined;
 
 /** Bytes in shared memory are hashed on another thread. Others would have to be copied there, which gains nothing. */
 export function sha256OfBytes(bytes: Uint8Array): Promise<string> {
-  return bytes.buffer instanceof SharedArrayBuffer ? onThread(bytes) : Promise.resolve(hashNow(bytes));
+  const task: HashTask = { algorithm: 'sha256', content: bytes };
+  return bytes.buffer instanceof SharedArrayBuffer ? onThread(task) : Promise.resolve(hashNow(task));
 }
 
-/** The SHA-256 of each stretch, several at once. Even when it fails, it is done with the file once it has settled. */
-export async function sha256OfStretches(stretches: Stretch[], signal?: AbortSignal): Promise<string[]> {
+/** The hash of each stretch, several at once. Even when it fails, it is done with the file once it has settled. */
+export async function hashStretches(
+  algorithm: Algorithm,
+  stretches: Stretch[],
+  signal?: AbortSignal,
+): Promise<string[]> {
   const hashes: string[] = [];
   const queue = stretches.entries();
   let failure: { error: unknown } | undefined;
   const lane = async (): Promise<void> => {
-    for (const [index, stretch] of queue) {
+    for (const [index, content] of queue) {
       if (failure) return;
       signal?.throwIfAborted();
-      hashes[index] = await onThread(stretch);
+      hashes[index] = await onThread({ algorithm, content });
     }
   };
   // Two for each thread, so that none waits for its next.
@@ -33,7 +38,7 @@ export async function sha256OfStretches(stretches: Stretch[], signal?: AbortSign
   return hashes;
 }
 
-function onThread(task: Stretch | Uint8Array): Promise<string> {
+function onThread(task: HashTask): Promise<string> {
   return threads.run(task).finally(() => {
     clearTimeout(idling);
     idling = setTimeout(() => void threads.stopIdle(), IDLE_MS).unref();

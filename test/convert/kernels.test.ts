@@ -55,10 +55,10 @@ describe("the vector Q8_0 kernel gives ggml's bytes", () => {
       const weight = fc.tuple(magnitude, fc.boolean()).map(([bits, negative]) => bits + (negative ? sign : 0));
       return fc.array(weight, { minLength: 32, maxLength: 32 });
     });
-    const blocks = fc.array(block, { minLength: 1, maxLength: 4 });
+    const blocks = fc.array(block, { minLength: 1, maxLength: 9 });
     fc.assert(
       fc.property(blocks, (bits) => expectGgmlsBytes(dtype, weightsOf(dtype, bits.flat()))),
-      { seed: 1, numRuns: 1000 },
+      { seed: 1, numRuns: 500 },
     );
   });
 

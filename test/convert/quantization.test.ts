@@ -46,6 +46,18 @@ const CASES: [string, TinyOptions, Partial<Record<Quantization, string>>][] = [
     { ...NARROW, architecture: 'gpt2', layers: 5, context: 32 },
     { bf16: 'BF16', q8_0: 'Q8_0', q5_k_m: 'Q5_1 Q5_K Q6_K Q8_0', q4_k_m: 'Q4_K Q5_0 Q6_K Q8_0' },
   ],
+  ['Qwen2', { ...NARROW, architecture: 'qwen2', tied: true }, { q4_k_m: 'Q4_K Q5_0 Q6_K Q8_0' }],
+  ['Qwen3', { architecture: 'qwen3' }, { f16: 'F16', q5_k_m: 'Q5_1 Q8_0' }],
+  [
+    'BERT',
+    { ...NARROW, architecture: 'bert', kvHeads: 8 },
+    { f16: 'F16', q8_0: 'Q8_0', q4_k_m: 'Q4_K Q5_0 Q6_K Q8_0' },
+  ],
+  [
+    'the layers of a 72B Qwen2',
+    { architecture: 'qwen2', hidden: 32, layers: 80, kvHeads: 4 },
+    { q4_k_m: 'Q5_0 Q5_1 Q8_0' },
+  ],
   ['the layers of a 70B Llama', { hidden: 32, layers: 80 }, { q4_k_m: 'Q5_0 Q5_1 Q8_0' }],
   ['the layers of a 65B Llama', { hidden: 32, layers: 80, kvHeads: 4 }, { q4_k_m: 'Q5_0 Q8_0' }],
 ];

@@ -1,9 +1,13 @@
 import { FLOAT_BYTES, type FloatType } from '../../../domain/checkpoint/safetensors.js';
 import { bytesOf, TENSOR_TYPES, type TensorType } from '../../../domain/checkpoint/tensor-types.js';
 import type { Ggml } from './ggml.js';
+import { GROUP_WEIGHTS } from './vector-source.js';
 import type { SharedMemory, VectorKernels } from './vector.js';
 
-/** `from` and `to` are addresses in the shared memory. The 16 bytes after the weights may be overwritten. */
+/** So many bytes after the weights, and after their result, may be overwritten. */
+export const SLACK_BYTES = GROUP_WEIGHTS * FLOAT_BYTES.F32;
+
+/** `from` and `to` are addresses in the shared memory. */
 export interface EncodeTask {
   dtype: FloatType;
   type: TensorType;
@@ -72,7 +76,7 @@ export function encoderOn(
     const { dtype, type, count, from, to } = task;
     const { infinity, twoTo15, twoTo29 } = MAGNITUDES[dtype];
     const end = from + count * FLOAT_BYTES[dtype];
-    bytes.fill(0, end, end + 16);
+    bytes.fill(0, end, end + SLACK_BYTES);
     const largest = type === 'Q8_0' ? vector[`q8_0_${dtype}`](from, end, to) : vector[`largest_${dtype}`](from, end);
     if (largest >= infinity) return largest === infinity ? 'infinite' : 'nan';
     // No block can hold this much, and a kernel's own sums might overflow and leave no trace in the result.

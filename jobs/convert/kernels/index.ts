@@ -3,7 +3,7 @@ import { Threads } from '../../../adapters/system/threads.js';
 import { aligned } from '../../../domain/checkpoint/gguf.js';
 import { FLOAT_BYTES, type FloatType } from '../../../domain/checkpoint/safetensors.js';
 import type { TensorType } from '../../../domain/checkpoint/tensor-types.js';
-import type { EncodeTask, Flaw } from './encode.js';
+import { SLACK_BYTES, type EncodeTask, type Flaw } from './encode.js';
 import { loadGgml } from './ggml.js';
 import { compileVectorKernels, sharedMemoryOf, type SharedMemory } from './vector.js';
 
@@ -39,7 +39,7 @@ export class Kernels {
   static async start(ggmlLibrary: string, weights: number): Promise<Kernels> {
     // This thread's hold keeps the library loaded as the others come and go.
     loadGgml(ggmlLibrary);
-    const size = aligned(weights * FLOAT_BYTES.F32 + 16);
+    const size = aligned(weights * FLOAT_BYTES.F32 + SLACK_BYTES);
     const memory = sharedMemoryOf(2 * SLOTS * size);
     const area = (index: number): Buffer => Buffer.from(memory.buffer, index * size, size);
     const slots = Array.from({ length: SLOTS }, (_, i) => ({ raw: area(2 * i), result: area(2 * i + 1) }));
