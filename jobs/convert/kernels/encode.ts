@@ -1,11 +1,12 @@
-import { FLOAT_BYTES, type FloatType } from '../../../domain/checkpoint/safetensors.js';
+// Every thread loads this, so it takes only a type from a module that would bring zod along.
+import type { FloatType } from '../../../domain/checkpoint/safetensors.js';
 import { bytesOf, TENSOR_TYPES, type TensorType } from '../../../domain/checkpoint/tensor-types.js';
 import type { Ggml } from './ggml.js';
 import { GROUP_WEIGHTS } from './vector-source.js';
 import type { SharedMemory, VectorKernels } from './vector.js';
 
 /** So many bytes after the weights, and after their result, may be overwritten. */
-export const SLACK_BYTES = GROUP_WEIGHTS * FLOAT_BYTES.F32;
+export const SLACK_BYTES = bytesOf('F32', GROUP_WEIGHTS);
 
 /** `from` and `to` are addresses in the shared memory. */
 export interface EncodeTask {
@@ -53,12 +54,12 @@ export function encoderOn(
   ggml: Ggml,
 ): (task: EncodeTask) => Flaw | undefined {
   const bytes = Buffer.from(memory.buffer);
-  const widened = new Uint8Array(SLICE_WEIGHTS * FLOAT_BYTES.F32);
+  const widened = new Uint8Array(bytesOf('F32', SLICE_WEIGHTS));
 
   const throughGgml = ({ dtype, type, count, from, to }: EncodeTask): void => {
     for (let done = 0; done < count; done += SLICE_WEIGHTS) {
       const length = Math.min(SLICE_WEIGHTS, count - done);
-      const raw = bytes.subarray(from + done * FLOAT_BYTES[dtype]);
+      const raw = bytes.subarray(from + bytesOf(dtype, done));
       if (dtype !== 'F32') ggml.widen(dtype, raw, widened, length);
       ggml.quantize(type, dtype === 'F32' ? raw : widened, bytes.subarray(to + bytesOf(type, done)), length);
     }
@@ -75,7 +76,7 @@ export function encoderOn(
   return (task) => {
     const { dtype, type, count, from, to } = task;
     const { infinity, twoTo15, twoTo29 } = MAGNITUDES[dtype];
-    const end = from + count * FLOAT_BYTES[dtype];
+    const end = from + bytesOf(dtype, count);
     bytes.fill(0, end, end + SLACK_BYTES);
     const largest = type === 'Q8_0' ? vector[`q8_0_${dtype}`](from, end, to) : vector[`largest_${dtype}`](from, end);
     if (largest >= infinity) return largest === infinity ? 'infinite' : 'nan';

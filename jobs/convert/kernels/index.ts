@@ -10,11 +10,26 @@ import { compileVectorKernels, sharedMemoryOf, type SharedMemory } from './vecto
 export type { Flaw };
 
 /** Each thread costs about 10 MB. */
-const THREADS = Math.min(availableParallelism(), 12);
-/** Two for each thread, so that none waits for its next, and one to read into. */
-export const SLOTS = 2 * THREADS + 1;
-/** More threads get smaller chunks, so that the slots together stay the same size. */
-export const CHUNK_WEIGHTS = Math.floor((5 * 2 ** 20) / SLOTS);
+const MAX_THREADS = 12;
+/** So many of our own kernel outrun the reading of any source. */
+const MAX_VECTOR_THREADS = 3;
+/** What all slots hold together. More threads get smaller chunks. */
+const WEIGHTS_UNDER_WAY = 5 * 2 ** 20;
+
+/** How the work is shared out. */
+export interface Crew {
+  threads: number;
+  /** Two for each thread, so that none waits for its next, and one to read into. */
+  slots: number;
+  chunkWeights: number;
+}
+
+export function crewFor(tensors: { dtype: FloatType; type: TensorType }[]): Crew {
+  const needsGgml = tensors.some(({ dtype, type }) => type !== dtype && type !== 'Q8_0' && type !== 'F32');
+  const threads = Math.min(availableParallelism(), needsGgml ? MAX_THREADS : MAX_VECTOR_THREADS);
+  const slots = 2 * threads + 1;
+  return { threads, slots, chunkWeights: Math.floor(WEIGHTS_UNDER_WAY / slots) };
+}
 
 export interface ThreadData {
   module: object;
@@ -36,20 +51,20 @@ export class Kernels {
   ) {}
 
   /** `weights` is the most that a chunk will have. */
-  static async start(ggmlLibrary: string, weights: number): Promise<Kernels> {
+  static async start(ggmlLibrary: string, crew: Crew, weights: number): Promise<Kernels> {
     // This thread's hold keeps the library loaded as the others come and go.
     loadGgml(ggmlLibrary);
     const size = aligned(weights * FLOAT_BYTES.F32 + SLACK_BYTES);
-    const memory = sharedMemoryOf(2 * SLOTS * size);
+    const memory = sharedMemoryOf(2 * crew.slots * size);
     const area = (index: number): Buffer => Buffer.from(memory.buffer, index * size, size);
-    const slots = Array.from({ length: SLOTS }, (_, i) => ({ raw: area(2 * i), result: area(2 * i + 1) }));
+    const slots = Array.from({ length: crew.slots }, (_, i) => ({ raw: area(2 * i), result: area(2 * i + 1) }));
     const data: ThreadData = { module: await compileVectorKernels(), memory, ggmlLibrary };
-    return new Kernels(new Threads('jobs/convert/kernels/thread.js', THREADS, data), slots);
+    return new Kernels(new Threads('jobs/convert/kernels/thread.js', crew.threads, data), slots);
   }
 
   take(): Slot {
     const slot = this.free.pop();
-    if (!slot) throw new RangeError(`All ${SLOTS} slots are in use.`);
+    if (!slot) throw new RangeError('Every slot is in use.');
     return slot;
   }
 

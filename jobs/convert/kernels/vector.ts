@@ -19,9 +19,11 @@ declare const WebAssembly: {
 const PAGE_BYTES = 2 ** 16;
 let compiled: Promise<object> | undefined;
 
-/** A module that can be sent to threads. */
+/** A module that can be sent to threads. Those load this file too, and need no assembler. */
 export function compileVectorKernels(): Promise<object> {
-  return (compiled ??= assemble().then((bytes) => new WebAssembly.Module(bytes)));
+  return (compiled ??= import('watr/compile').then(
+    ({ default: assemble }) => new WebAssembly.Module(assemble(vectorSource())),
+  ));
 }
 
 /** Pages that are never touched take no memory. */
@@ -32,14 +34,4 @@ export function sharedMemoryOf(bytes: number): SharedMemory {
 
 export function vectorKernelsOn(module: object, memory: SharedMemory): VectorKernels {
   return new WebAssembly.Instance(module, { host: { memory } }).exports;
-}
-
-async function assemble(): Promise<Uint8Array> {
-  const { default: loadWabt } = await import('wabt');
-  const text = (await loadWabt()).parseWat('kernels.wat', vectorSource(), { threads: true });
-  try {
-    return text.toBinary({}).buffer;
-  } finally {
-    text.destroy();
-  }
 }
