@@ -1,3 +1,4 @@
+import type { TextRules } from './checkpoint/text-rules.js';
 import type { SourceRef } from './source.js';
 
 /** A source fixed to the content that was inspected. It travels in workflow history: small, and with no secret. */
@@ -25,6 +26,8 @@ export interface ModelFacts {
   cache_bytes_per_token: number | null;
   /** Null for a chat model. */
   scoring: Scoring | null;
+  /** For `textForEngine`. Most tokenizers need none. */
+  text_rules?: TextRules;
 }
 
 /** How a reward model or classifier gets from tokens to the input of its head, which is the artifact's `head.json`. */

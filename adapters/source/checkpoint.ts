@@ -9,6 +9,7 @@ import {
   WEIGHTS_FILE,
   type SourceTensor,
 } from '../../domain/checkpoint/safetensors.js';
+import { parseTokenizerFile } from '../../domain/checkpoint/tokenizer-file.js';
 import { TOKENIZER_CONFIG_FILE, TOKENIZER_FILE } from '../../domain/manifest.js';
 import { readSmallFile, readStart, withReader } from './reading.js';
 import type { Source } from './source.js';
@@ -16,8 +17,6 @@ import type { Source } from './source.js';
 /** Most headers fit, so that one request gets them. */
 const HEADER_GUESS_BYTES = 2 ** 17;
 const SHARDS_AT_ONCE = 8;
-/** Parsed JSON can take many times the room of its text. */
-const MAX_SETTINGS_BYTES = 8 * 2 ** 20;
 /** The largest mixtures of experts have about half as many. */
 const MAX_TENSORS = 2 ** 18;
 const OLDER_TOKENIZERS = ['tokenizer.model', 'vocab.json'];
@@ -37,7 +36,7 @@ export async function readCheckpoint(source: Source): Promise<CheckpointFiles> {
   const { kind } = architectureOf(config);
   const [tensors, tokenizer, tokenizerConfig, specialTokensMap, generationConfig, template] = await allInOrder([
     files.tensors(),
-    files.json(TOKENIZER_FILE),
+    files.bytes(TOKENIZER_FILE),
     files.json(TOKENIZER_CONFIG_FILE),
     files.json('special_tokens_map.json'),
     files.json('generation_config.json'),
@@ -55,7 +54,7 @@ export async function readCheckpoint(source: Source): Promise<CheckpointFiles> {
     checkpoint: {
       config,
       tensors,
-      tokenizer,
+      tokenizer: parseTokenizerFile(tokenizer),
       tokenizerConfig,
       specialTokensMap,
       generationConfig,
@@ -102,17 +101,13 @@ class Files {
 
   async json(file: string): Promise<JsonObject | undefined> {
     const bytes = await this.bytes(file);
-    if (!bytes) return undefined;
-    if (bytes.length > MAX_SETTINGS_BYTES && file !== TOKENIZER_FILE && file !== INDEX_FILE) {
-      throw new Defect(`${file} is larger than 8 MiB, so it cannot be what its name says. Save the checkpoint again.`);
-    }
-    if (file === TOKENIZER_FILE || file === TOKENIZER_CONFIG_FILE) this.sideFiles.set(file, bytes);
-    return parseJsonObject(file, bytes);
+    return bytes && parseJsonObject(file, bytes);
   }
 
   async bytes(file: string): Promise<Buffer | undefined> {
     const bytes = await readSmallFile(this.source, file);
     if (bytes) this.sizes.set(file, bytes.length);
+    if (bytes && (file === TOKENIZER_FILE || file === TOKENIZER_CONFIG_FILE)) this.sideFiles.set(file, bytes);
     return bytes;
   }
 

@@ -15,16 +15,27 @@ export function quoted(value: unknown): string {
 
 export type JsonObject = Record<string, unknown>;
 
+/** Parsed JSON can take many times the room of its text. */
+const MAX_SETTINGS_BYTES = 8 * 2 ** 20;
+const SETTINGS_FILE = /(config|_map)\.json$/;
+
 export function parseJsonObject(file: string, bytes: Uint8Array): JsonObject {
   refuseLfsPointer(file, bytes);
+  if (bytes.length > MAX_SETTINGS_BYTES && SETTINGS_FILE.test(file)) {
+    throw new Defect(`${file} is larger than 8 MiB, so it cannot be what its name says. Save the checkpoint again.`);
+  }
   let json: unknown;
   try {
     json = JSON.parse(new TextDecoder().decode(bytes));
   } catch {
-    throw new Defect(`${file} is not valid JSON. Save or download the checkpoint again.`);
+    throw notJson(file);
   }
   if (!isJsonObject(json)) throw new Defect(`${file} is not a JSON object. Save or download the checkpoint again.`);
   return json;
+}
+
+export function notJson(file: string): Defect {
+  return new Defect(`${file} is not valid JSON. Save or download the checkpoint again.`);
 }
 
 export function isJsonObject(value: unknown): value is JsonObject {

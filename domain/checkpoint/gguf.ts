@@ -8,7 +8,9 @@ const ALIGNMENT = 32;
 export type MetadataValue =
   | { type: 'u32' | 'i32' | 'f32'; value: number | number[] }
   | { type: 'bool'; value: boolean }
-  | { type: 'string'; value: string | string[] };
+  | { type: 'string'; value: string | string[] }
+  /** An array of strings that is too long to hold, written as it is made. */
+  | { type: 'strings'; value: Iterable<string> };
 
 /** Undefined values are left out. */
 export type Metadata = Record<string, MetadataValue | undefined>;
@@ -18,6 +20,7 @@ export const i32 = (value: number[]): MetadataValue => ({ type: 'i32', value });
 export const f32 = (value: number | number[]): MetadataValue => ({ type: 'f32', value });
 export const bool = (value: boolean): MetadataValue => ({ type: 'bool', value });
 export const text = (value: string | string[]): MetadataValue => ({ type: 'string', value });
+export const texts = (value: Iterable<string>): MetadataValue => ({ type: 'strings', value });
 
 export function prefixed(prefix: string, metadata: Metadata): Metadata {
   return Object.fromEntries(Object.entries(metadata).map(([key, value]) => [`${prefix}.${key}`, value]));
@@ -47,6 +50,12 @@ export function encodeHeader(metadata: Metadata, tensors: TensorInfo[]): Uint8Ar
   out.u64(entries.length);
   for (const [key, { type, value }] of entries) {
     out.string(key);
+    if (type === 'strings') {
+      out.u32(ARRAY_TYPE);
+      out.u32(VALUE_TYPES.string);
+      out.strings(value);
+      continue;
+    }
     if (Array.isArray(value)) out.u32(ARRAY_TYPE);
     out.u32(VALUE_TYPES[type]);
     if (Array.isArray(value)) out.u64(value.length);
@@ -63,10 +72,9 @@ export function encodeHeader(metadata: Metadata, tensors: TensorInfo[]): Uint8Ar
 }
 
 class Writer {
-  private bytes = new Uint8Array(2 ** 16);
+  private bytes = Buffer.alloc(2 ** 16);
   private view = new DataView(this.bytes.buffer);
   private length = 0;
-  private readonly encoder = new TextEncoder();
 
   u32(value: number): void {
     this.room(4).setUint32(this.advance(4), value, true);
@@ -92,9 +100,20 @@ class Writer {
   string(value: string): void {
     // A UTF-16 unit takes at most three bytes.
     this.room(8 + 3 * value.length);
-    const { written } = this.encoder.encodeInto(value, this.bytes.subarray(this.length + 8));
+    const written = this.bytes.write(value, this.length + 8);
     this.u64(written);
     this.advance(written);
+  }
+
+  strings(values: Iterable<string>): void {
+    const start = this.length;
+    let count = 0;
+    this.u64(0);
+    for (const value of values) {
+      this.string(value);
+      count++;
+    }
+    this.view.setUint32(start, count, true);
   }
 
   padded(): Uint8Array {
@@ -104,8 +123,9 @@ class Writer {
 
   private room(needed: number): DataView {
     if (this.length + needed > this.bytes.length) {
-      const larger = new Uint8Array(2 * (this.length + needed));
-      larger.set(this.bytes);
+      // Pages that are never written take no memory, while each outgrown buffer lingers.
+      const larger = Buffer.alloc(16 * (this.length + needed));
+      larger.set(this.bytes.subarray(0, this.length));
       this.bytes = larger;
       this.view = new DataView(larger.buffer);
     }

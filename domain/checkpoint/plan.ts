@@ -113,6 +113,7 @@ function planModel(checkpoint: Checkpoint, { architecture, className, kind }: Mo
       eos_token: tokenizer.eos,
       cache_bytes_per_token: blueprint.cacheBytesPerToken,
       scoring,
+      ...(tokenizer.textRules && { text_rules: tokenizer.textRules }),
     },
   };
 }
@@ -153,8 +154,7 @@ function layOut(
   });
 
   const header = encodeHeader(metadata, infos);
-  const head = new Uint8Array(header.length + constantsSize);
-  head.set(header);
+  const head = constantsSize > 0 ? Buffer.concat([header], header.length + constantsSize) : header;
   for (const { values, offset } of vectors) head.set(new Uint8Array(values.buffer), header.length + offset);
   return {
     head,

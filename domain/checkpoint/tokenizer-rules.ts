@@ -8,14 +8,19 @@ import {
   UnknownToSlipway,
   type JsonObject,
 } from './defect.js';
+import type { TextRules } from './text-rules.js';
 
 // llama.cpp does not read a tokenizer's rules: it has a fixed set, chosen by name. This file finds the name whose rules
 // are the checkpoint's own, so a fine-tune with a new vocabulary converts, and one with new rules is refused.
 
-export type TokenizerFamily =
-  | { model: 'gpt2'; pre: string }
-  | { model: 'llama'; pre: 'default'; spacePrefix: boolean }
-  | { model: 'bert'; pre: 'default' };
+export interface TokenizerFamily {
+  /** llama.cpp's names for byte-level BPE, SentencePiece and WordPiece. */
+  model: 'gpt2' | 'llama' | 'bert';
+  pre: string;
+  /** Whether a space goes before each stretch between added tokens, or before the whole text only. */
+  spacePrefix?: 'each' | 'first';
+  normalize?: TextRules['normalize'];
+}
 
 const wordPattern = (digits: string): string =>
   String.raw`(?i:'s|'t|'re|'ve|'m|'ll|'d)|[^\r\n\p{L}\p{N}]?\p{L}+|${digits}| ?[^\s\p{L}\p{N}]+[\r\n]*|\s*[\r\n]+|\s+(?!\S)|\s+`;
@@ -29,22 +34,22 @@ const TEKKEN_STEPS = [
 ];
 
 /** `wholeWords` is BPE's `ignore_merges`: a word that is in the vocabulary is taken without merging. */
-const BYTE_LEVEL = [
+const BYTE_LEVEL: (Omit<TokenizerFamily, 'model'> & { steps: string[]; wholeWords: boolean })[] = [
   { pre: 'gpt-2', steps: ['ByteLevel words'], wholeWords: false },
   { pre: 'smollm', steps: ['Digits singly', 'ByteLevel words'], wholeWords: false },
   { pre: 'llama-bpe', steps: LLAMA3_STEPS, wholeWords: true },
   { pre: 'smaug-bpe', steps: LLAMA3_STEPS, wholeWords: false },
   { pre: 'tekken', steps: TEKKEN_STEPS, wholeWords: true },
   { pre: 'qwen2', steps: QWEN2_STEPS, wholeWords: false },
-  // llama.cpp does not normalize, so this one differs on text that is not already composed.
-  { pre: 'qwen2', steps: ['NFC', ...QWEN2_STEPS], wholeWords: false },
+  { pre: 'qwen2', steps: ['NFC', ...QWEN2_STEPS], wholeWords: false, normalize: 'composed' },
 ];
 
-const SENTENCEPIECE = [
-  { steps: ['Prepend ▁', 'Replace " " ▁'], spacePrefix: true },
-  { steps: ['Replace " " ▁'], spacePrefix: false },
-  { steps: ['Metaspace ▁ prefixed'], spacePrefix: true },
-  { steps: ['Metaspace ▁'], spacePrefix: false },
+const SENTENCEPIECE: (Pick<TokenizerFamily, 'spacePrefix'> & { steps: string[] })[] = [
+  { steps: ['Prepend ▁', 'Replace " " ▁'], spacePrefix: 'each' },
+  { steps: ['Replace " " ▁'] },
+  { steps: ['Metaspace ▁ always'], spacePrefix: 'each' },
+  { steps: ['Metaspace ▁ first'], spacePrefix: 'first' },
+  { steps: ['Metaspace ▁'] },
 ];
 
 /** The engine's WordPiece always does all of this, so it would get a cased vocabulary wrong. */
@@ -69,7 +74,7 @@ export function familyOf(tokenizer: JsonObject): TokenizerFamily {
   const same = (known: { steps: string[] }): boolean => JSON.stringify(known.steps) === JSON.stringify(steps);
 
   if (type === 'WordPiece' && prefix === '##') {
-    if (same({ steps: WORDPIECE_STEPS })) return { model: 'bert', pre: 'default' };
+    if (same({ steps: WORDPIECE_STEPS })) return { model: 'bert', pre: 'default', normalize: 'unaccented' };
     if (/^BertNormalizer(?!.* lowercase unaccented)/.test(steps[0] ?? '')) {
       throw new Defect(
         'tokenizer.json keeps capitals or accents, which llama.cpp always strips from WordPiece text, ' +
@@ -79,7 +84,7 @@ export function familyOf(tokenizer: JsonObject): TokenizerFamily {
   }
   if (type === 'BPE' && !prefix && !suffix) {
     const byteLevel = BYTE_LEVEL.find((known) => same(known) && known.wholeWords === wholeWords);
-    if (byteLevel) return { model: 'gpt2', pre: byteLevel.pre };
+    if (byteLevel) return { model: 'gpt2', pre: byteLevel.pre, normalize: byteLevel.normalize };
     const pieces = model.byte_fallback && !wholeWords && SENTENCEPIECE.find(same);
     if (pieces) return { model: 'llama', pre: 'default', spacePrefix: pieces.spacePrefix };
   }
@@ -133,7 +138,7 @@ function describe(step: JsonObject): string {
       return words(quoted(pattern.String ?? pattern), step.content);
     case 'Metaspace': {
       const prefixed = step.prepend_scheme !== 'never' && step.add_prefix_space !== false;
-      return words(step.replacement, prefixed && 'prefixed', step.split !== false && 'split');
+      return words(step.replacement, prefixed && (step.prepend_scheme ?? 'always'), step.split !== false && 'split');
     }
     default:
       return words();

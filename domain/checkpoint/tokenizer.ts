@@ -1,12 +1,14 @@
 import { z } from 'zod';
 import { Defect, quoted, understood, type JsonObject } from './defect.js';
-import { bool, f32, i32, prefixed, text, u32, type Metadata, type MetadataValue } from './gguf.js';
-import { familyOf, frameOf } from './tokenizer-rules.js';
+import { bool, f32, i32, prefixed, text, texts, u32, type Metadata, type MetadataValue } from './gguf.js';
+import type { TextRules } from './text-rules.js';
+import type { TokenizerFile } from './tokenizer-file.js';
+import { familyOf, frameOf, type TokenizerFamily } from './tokenizer-rules.js';
 import { TOKEN_TYPES, vocabularyOf } from './vocabulary.js';
 
 export interface TokenizerFiles {
   config: JsonObject;
-  tokenizer: JsonObject;
+  tokenizer: TokenizerFile;
   tokenizerConfig?: JsonObject;
   specialTokensMap?: JsonObject;
   generationConfig?: JsonObject;
@@ -19,10 +21,12 @@ export interface ConvertedTokenizer {
   chatTemplate: string | null;
   bos: string | null;
   eos: string | null;
+  textRules: TextRules | undefined;
 }
 
 /** llama.cpp stops at the tokens in these roles too, and at the usual end tokens, which it knows by their text. */
 const OTHER_ENDS = ['eot', 'eom', 'fim_pad', 'fim_rep', 'fim_sep'];
+const MAX_OPENERS = 64;
 
 const namedToken = z.union([z.string(), z.object({ content: z.string() }).transform((token) => token.content)]);
 const namesSchema = z.object({
@@ -45,7 +49,7 @@ export interface TokenizerUse {
 }
 
 export function convertTokenizer(files: TokenizerFiles, use: TokenizerUse): ConvertedTokenizer {
-  const family = familyOf(files.tokenizer);
+  const family = familyOf(files.tokenizer.json);
   const settings = understood('tokenizer_config.json', settingsSchema, files.tokenizerConfig ?? {});
   const fallbackNames = understood('special_tokens_map.json', namesSchema, files.specialTokensMap ?? {});
   const { tokens, types, merges, unknown } = vocabularyOf(files.tokenizer, family, use.size, use.paddedSize);
@@ -57,7 +61,7 @@ export function convertTokenizer(files: TokenizerFiles, use: TokenizerUse): Conv
     const ids = [...named, ...numbered];
     return [...new Set(ids.filter((id): id is number => typeof id === 'number' && tokens[id] !== undefined))];
   };
-  const { before, after: closing } = frameOf(files.tokenizer);
+  const { before, after: closing } = frameOf(files.tokenizer.json);
   // A prompt is never finished text, whatever the trainer left in the tokenizer's settings.
   const after = use.writes ? [] : closing;
   // The engine can put one token on either side, and with WordPiece it always does.
@@ -71,8 +75,9 @@ export function convertTokenizer(files: TokenizerFiles, use: TokenizerUse): Conv
   }
   const [bos] = idsFor('bos', before[0]);
   const [eos, ...others] = idsFor('eos', after[0]);
+  const isAdded = (id: number): boolean => types[id] === TOKEN_TYPES.control || types[id] === TOKEN_TYPES.userDefined;
   // A number that points at an ordinary word was left over from another vocabulary.
-  const ends = others.filter((id) => types[id] === TOKEN_TYPES.control || types[id] === TOKEN_TYPES.userDefined);
+  const ends = others.filter(isAdded);
   if (use.writes && eos === undefined) {
     throw new Defect('it names no end token that is in its vocabulary. Set eos_token in tokenizer_config.json.');
   }
@@ -92,9 +97,9 @@ export function convertTokenizer(files: TokenizerFiles, use: TokenizerUse): Conv
     pre: text(family.pre),
     tokens: text(tokens),
     token_type: i32(types),
-    merges: family.model === 'gpt2' ? text(merges) : undefined,
-    scores: family.model === 'llama' ? f32(scoresOf(tokens, merges)) : undefined,
-    add_space_prefix: family.model === 'llama' ? bool(family.spacePrefix) : undefined,
+    merges: family.model === 'gpt2' ? texts(merges) : undefined,
+    scores: family.model === 'llama' ? f32(scoresOf(tokens, [...merges])) : undefined,
+    add_space_prefix: family.model === 'llama' ? bool(family.spacePrefix === 'each') : undefined,
     bos_token_id: optionalId(bos ?? eos),
     eos_token_id: optionalId(eos),
     ...Object.fromEntries(OTHER_ENDS.map((role, index) => [`${role}_token_id`, optionalId(ends[index])])),
@@ -110,7 +115,16 @@ export function convertTokenizer(files: TokenizerFiles, use: TokenizerUse): Conv
     'tokenizer.chat_template': chatTemplate ? text(chatTemplate) : undefined,
   };
   const [bosText = null, eosText = null] = [tokens[bos ?? -1], tokens[eos ?? -1]];
-  return { metadata, chatTemplate: chatTemplate || null, bos: bosText, eos: eosText };
+  const opens = (token: string, id: number): boolean =>
+    isAdded(id) && (id === bos || id === eos || Boolean(chatTemplate?.includes(token)));
+  const textRules = textRulesOf(family, () => tokens.filter(opens));
+  return { metadata, chatTemplate: chatTemplate || null, bos: bosText, eos: eosText, textRules };
+}
+
+/** The rules travel with the record, so they list only the added tokens with which a prompt is likely to open. */
+function textRulesOf({ normalize, spacePrefix }: TokenizerFamily, openers: () => string[]): TextRules | undefined {
+  if (spacePrefix === 'first') return { space_unless: [' ', '▁', ...openers().slice(0, MAX_OPENERS)] };
+  return normalize && { normalize };
 }
 
 function optionalId(id: number | undefined): MetadataValue | undefined {

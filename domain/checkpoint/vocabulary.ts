@@ -1,17 +1,18 @@
 import { z } from 'zod';
-import { Defect, isJsonObject, quoted, understood, type JsonObject } from './defect.js';
+import { Defect, quoted, understood } from './defect.js';
+import type { TokenizerFile } from './tokenizer-file.js';
 import type { TokenizerFamily } from './tokenizer-rules.js';
 
 export const TOKEN_TYPES = { normal: 1, unknown: 2, control: 3, userDefined: 4, unused: 5, byte: 6 };
 const MAX_VOCABULARY = 2 ** 21;
 const BYTE_TOKEN = /^<0x[0-9A-F]{2}>$/;
 
-// The vocabulary and the merges are too long to copy through a schema, and are checked as they are used.
+// The entries of the vocabulary and the merges are checked as they are used.
 const schema = z.object({
   added_tokens: z.array(z.object({ id: z.number(), content: z.string(), special: z.boolean().optional() })).default([]),
   model: z.object({
-    vocab: z.custom<JsonObject>(isJsonObject),
-    merges: z.custom<unknown[]>(Array.isArray).optional(),
+    vocab: z.strictObject({}),
+    merges: z.tuple([]).optional(),
     unk_token: z.string().nullish(),
   }),
 });
@@ -20,14 +21,19 @@ export interface Vocabulary {
   /** By id, as llama.cpp spells them. */
   tokens: string[];
   types: number[];
-  merges: string[];
+  merges: Iterable<string>;
   unknown: string | undefined;
 }
 
 /** Tokens may have the first `size` ids. The ids that they leave free, up to `paddedSize`, get placeholders. */
-export function vocabularyOf(json: JsonObject, family: TokenizerFamily, size: number, paddedSize: number): Vocabulary {
+export function vocabularyOf(
+  file: TokenizerFile,
+  family: TokenizerFamily,
+  size: number,
+  paddedSize: number,
+): Vocabulary {
   if (size > MAX_VOCABULARY) throw new Defect(`config.json has a vocab_size of ${size}, which is too many to serve.`);
-  const { model, added_tokens: added } = understood('tokenizer.json', schema, json);
+  const { model, added_tokens: added } = understood('tokenizer.json', schema, file.json);
   const hasByteTokens = family.model === 'llama';
   const tokens = new Array<string>(paddedSize).fill('');
   const types = new Array<number>(paddedSize).fill(TOKEN_TYPES.unused);
@@ -42,7 +48,8 @@ export function vocabularyOf(json: JsonObject, family: TokenizerFamily, size: nu
     else types[id] = family.model !== 'gpt2' && token === model.unk_token ? TOKEN_TYPES.unknown : type;
     tokens[id] = family.model === 'bert' && types[id] === TOKEN_TYPES.normal ? markWordStart(token) : token;
   };
-  for (const token of Object.keys(model.vocab)) place(token, model.vocab[token], TOKEN_TYPES.normal);
+  for (const slice of file.vocab)
+    for (const token of Object.keys(slice)) place(token, slice[token], TOKEN_TYPES.normal);
   for (const { content, id, special } of added)
     place(content, id, special ? TOKEN_TYPES.control : TOKEN_TYPES.userDefined);
   for (let id = 0; id < paddedSize; id++) tokens[id] ||= `[PAD${id}]`;
@@ -53,7 +60,12 @@ export function vocabularyOf(json: JsonObject, family: TokenizerFamily, size: nu
     throw damaged('it lacks byte tokens');
   if (family.model === 'bert' && !types.includes(TOKEN_TYPES.unknown)) throw damaged('it lacks an unknown token');
   if (family.model !== 'bert' && !model.merges) throw damaged('it lacks merges');
-  return { tokens, types, merges: model.merges?.map(mergeOf) ?? [], unknown: model.unk_token ?? undefined };
+  const merges = {
+    *[Symbol.iterator](): Iterator<string> {
+      for (const slice of file.merges) for (const merge of slice) yield mergeOf(merge);
+    },
+  };
+  return { tokens, types, merges, unknown: model.unk_token ?? undefined };
 }
 
 /** WordPiece marks the pieces that continue a word, and llama.cpp those that start one. */

@@ -44,6 +44,7 @@ function byteLevel(kind: 'gpt2' | keyof typeof SPLITS): TinyTokenizer {
     invert: false,
   };
   const json = fileOf(tokens, SPECIAL_TOKENS, {
+    ...(kind === 'qwen2' && { normalizer: { type: 'NFC' } }),
     pre_tokenizer: split ? { type: 'Sequence', pretokenizers: [split, bytes] } : bytes,
     decoder: bytes,
     model: { type: 'BPE', merges, ignore_merges: kind === 'llama3' || kind === 'tekken' },

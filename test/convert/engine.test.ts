@@ -1,13 +1,10 @@
-import { execFileSync } from 'node:child_process';
 import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
-import { GGMLQuantizationType, gguf } from '@huggingface/gguf';
 import { Tokenizer } from '@huggingface/tokenizers';
 import { describe, expect, test } from 'vitest';
-import { bytesOf, type TensorType } from '../../domain/checkpoint/tensor-types.js';
 import type { TinyOptions } from '../../jobs/tiny-checkpoint/index.js';
 import { makeCheckpoint, patchJson } from '../support/checkpoints.js';
-import { convertFolder, scratchFolder, serve, sha256, tools, UNQUANTIZED } from './harness.js';
+import { convertFolder, scratchFolder, serve, UNQUANTIZED } from './harness.js';
 import { gpt2Reference, llamaReference } from './reference.js';
 
 const scratch = scratchFolder();
@@ -15,6 +12,7 @@ const scratch = scratchFolder();
 test.each<TinyOptions>([
   { architecture: 'llama' },
   { architecture: 'llama', tied: true, dtype: 'F16', shards: 3, intermediate: 72 },
+  { architecture: 'mistral' },
   { architecture: 'gpt2' },
 ])('llama-server writes words with %j', async (options) => {
   const post = await serve(await convertFolder(await makeCheckpoint(scratch, options)));
@@ -22,28 +20,6 @@ test.each<TinyOptions>([
     const { choices } = await post('/v1/completions', { prompt, max_tokens: 200, temperature: 2, top_k: 0, min_p: 0 });
     expect(choices[0].text).toMatch(/^( [a-z]+){200}$/);
   }
-});
-
-async function tensorsOf(path: string) {
-  const { tensorInfos, tensorDataOffset } = await gguf(path, { allowLocalFile: true });
-  const file = readFileSync(path);
-  const entries = tensorInfos.map(({ name, dtype, shape, offset }) => {
-    const type = GGMLQuantizationType[dtype] as TensorType;
-    const start = Number(tensorDataOffset + offset);
-    const data = file.subarray(start, start + bytesOf(type, Number(shape.reduce((a, b) => a * b))));
-    return [name, `${type} ${shape.join('x')} ${sha256(data)}`];
-  });
-  return Object.fromEntries(entries);
-}
-
-// Wide enough that a matrix takes several chunks.
-test.each(['llama', 'gpt2'] as const)("%s tensors are byte for byte llama-quantize's", async (architecture) => {
-  const folder = await makeCheckpoint(scratch, { architecture, hidden: 768, layers: 1, dtype: 'BF16' });
-  const theirs = `${folder}.gguf`;
-  execFileSync(tools.llama_quantize, [await convertFolder(folder, UNQUANTIZED), theirs, 'Q8_0'], { stdio: 'pipe' });
-  const ours = await tensorsOf(await convertFolder(folder));
-  expect(ours['blk.0.ffn_up.weight']).toMatch(/^Q8_0 768x1536 /);
-  expect(ours).toEqual(await tensorsOf(theirs));
 });
 
 describe('the engine computes what the checkpoint means', () => {

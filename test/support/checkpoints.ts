@@ -1,5 +1,5 @@
 /* eslint-disable @typescript-eslint/no-explicit-any -- these helpers edit arbitrary JSON */
-import { mkdtemp, readFile, rm, stat, truncate, writeFile } from 'node:fs/promises';
+import { appendFile, mkdtemp, readFile, rm, stat, truncate, writeFile } from 'node:fs/promises';
 import { join } from 'node:path';
 import { writeTinyCheckpoint, type TinyOptions } from '../../jobs/tiny-checkpoint/index.js';
 
@@ -62,7 +62,7 @@ export const DAMAGES = {
   },
   'custom-code': { apply: config({ auto_map: { AutoModelForCausalLM: 'modeling.Mine' } }), says: /own code/ },
   'already-quantized': { apply: config({ quantization_config: { quant_method: 'gptq' } }), says: /already quantized/ },
-  'unknown-rope': { apply: config({ rope_scaling: { type: 'dynamic', factor: 2 } }), says: /rope_scaling.*dynamic/ },
+  'unknown-rope': { apply: config({ rope_scaling: { type: 'spiral', factor: 2 } }), says: /rope_scaling.*spiral/ },
   'unknown-rope-setting': {
     apply: config({ rope_parameters: { rope_type: 'default', rope_theta: 1e4, mrope_section: [2, 3, 3] } }),
     says: /mrope_section/,
@@ -72,6 +72,32 @@ export const DAMAGES = {
     options: { architecture: 'gpt2' },
     apply: config({ scale_attn_weights: false }),
     says: /scale_attn_weights/,
+  },
+  'other-model-type': { apply: config({ model_type: 'gemma' }), says: /LlamaForCausalLM.*model_type.*gemma/ },
+  'unknown-classifier': {
+    options: { labels: 2 },
+    apply: config({ architectures: ['GemmaForSequenceClassification'], model_type: 'gemma' }),
+    says: /GemmaForSequenceClassification.*BertForSequenceClassification/,
+  },
+  'headless-encoder': {
+    options: { architecture: 'bert' },
+    apply: config({ architectures: ['BertModel'] }),
+    says: /BertModel.*writes text/,
+  },
+  'cased-bert': {
+    options: { architecture: 'bert' },
+    apply: (folder) =>
+      patchJson(folder, 'tokenizer.json', ({ normalizer }) => ({ normalizer: { ...normalizer, lowercase: false } })),
+    says: /tokenizer\.json keeps capitals.*uncased/,
+  },
+  'wrong-label-count': {
+    options: { labels: 3 },
+    apply: config({ id2label: { 0: 'only' } }),
+    says: /score\.weight.*\[3, 64\].*\[1, 64\]/,
+  },
+  'huge-config': {
+    apply: (folder) => truncate(join(folder, 'config.json'), 9 * 2 ** 20),
+    says: /config\.json is larger than/,
   },
   'no-config': { apply: (folder) => rm(join(folder, 'config.json')), says: /no config\.json/ },
   'garbled-config': { apply: (folder) => writeFile(join(folder, 'config.json'), '{"a'), says: /config\.json.*JSON/ },
@@ -119,6 +145,14 @@ export const DAMAGES = {
   'overlapping-tensors': {
     apply: (folder) => editHeader(folder, (header) => (header[NORM].data_offsets = [0, 128])),
     says: /model\.safetensors.*overlap/,
+  },
+  'offset-past-the-end': {
+    apply: (folder) => editHeader(folder, (header) => (header[NORM].data_offsets = [2 ** 50, 2 ** 50 + 128])),
+    says: /model\.safetensors is cut off/,
+  },
+  'stray-bytes': {
+    apply: (folder) => appendFile(weights(folder), 'stray'),
+    says: /model\.safetensors.*5 bytes belong to no tensor/,
   },
   'integer-weights': {
     apply: (folder) => editHeader(folder, (header) => (header[NORM].dtype = 'I16')),

@@ -15,6 +15,8 @@ const positive = z.number().positive();
 const common = { rope_theta: positive.optional(), partial_rotary_factor: z.literal(1).nullish() };
 const settings = z.discriminatedUnion('rope_type', [
   z.strictObject({ ...common, rope_type: z.literal('default') }),
+  // It changes nothing until a text is longer than max_position_embeddings, which the context never is.
+  z.strictObject({ ...common, rope_type: z.literal('dynamic'), factor: positive }),
   z.strictObject({ ...common, rope_type: z.literal('linear'), factor: positive }),
   z.strictObject({
     ...common,
