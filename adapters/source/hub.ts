@@ -19,6 +19,7 @@ export class HubSource implements Source {
   private readonly named: string;
   /** Undefined on a mirror that knows no commits. */
   private commit: string | undefined;
+  private mayRead = false;
 
   private constructor(
     private readonly ref: HubRef,
@@ -39,6 +40,11 @@ export class HubSource implements Source {
       await source.close();
       throw error;
     }
+  }
+
+  /** The commit, if the Hub has just shown that its files may be read with this token. */
+  get readableCommit(): string | undefined {
+    return this.mayRead ? this.commit : undefined;
   }
 
   async open(file: string, expect?: { start: number; end?: number }): Promise<FileReader | undefined> {
@@ -62,6 +68,12 @@ export class HubSource implements Source {
     return { ref: this.ref, revision: digestOf(marks) };
   }
 
+  /** The Hub tells it for files in LFS, in the answer that redirects to its CDN. */
+  async sha256Of(file: string): Promise<string | undefined> {
+    const response = await this.client.send('HEAD', this.pathOf(file));
+    return /^"?([0-9a-f]{64})"?$/.exec(response.header('x-linked-etag') ?? '')?.[1];
+  }
+
   close(): Promise<void> {
     return this.client.close();
   }
@@ -71,6 +83,7 @@ export class HubSource implements Source {
     const named = await this.client.send('HEAD', this.pathOf('config.json'));
     // Other failures come up again when the config is read, and a mirror may fail only on HEAD.
     if (named.header('x-error-code') && !this.client.isAbsence(named)) throw this.client.refusal(named);
+    this.mayRead = named.status < 300 || named.header('x-error-code') === 'EntryNotFound';
     const commit = named.header('x-repo-commit') ?? (await this.ask('revision', revisionInfo))?.sha;
     if (!commit || !COMMIT.test(commit)) return undefined;
     if (commit === this.named) return commit;

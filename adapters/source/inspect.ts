@@ -2,18 +2,24 @@ import { Defect } from '../../domain/checkpoint/defect.js';
 import { planConversion, type Plan } from '../../domain/checkpoint/plan.js';
 import { MIXES } from '../../domain/checkpoint/tensor-types.js';
 import { Refusal } from '../../domain/errors.js';
+import { LLAMA_CPP_CONVERTER_VERSION, type FallbackPlan } from '../../domain/fallback/plan.js';
+import { chooseGguf } from '../../domain/gguf-choice.js';
 import type { Inspection, ModelFacts, PinnedSource } from '../../domain/inspection.js';
 import { CONVERTER_VERSION } from '../../domain/manifest.js';
 import type { Quantization } from '../../domain/quantization.js';
-import type { SourceRef } from '../../domain/source.js';
+import { labelOf, type SourceRef } from '../../domain/source.js';
 import { readCheckpoint } from './checkpoint.js';
-import { DiskSource } from './disk.js';
+import type { HubSource } from './hub.js';
 import { openSource } from './open.js';
 import { digestOf } from './reading.js';
+import { remembered } from './remembered.js';
 import type { Source, SourceOptions } from './source.js';
 
-/** How the artifact is made: by a plan, or as the copy of a ready GGUF file. */
-export type Recipe = { type: 'convert'; plan: Plan } | { type: 'copy'; file: string; size: number };
+/** How the artifact is made: by a plan, by llama.cpp's converter, or as the copy of a ready GGUF file. */
+export type Recipe =
+  | { type: 'convert'; plan: Plan }
+  | { type: 'llama.cpp'; plan: FallbackPlan }
+  | { type: 'copy'; file: string; size: number };
 
 export interface OpenModel {
   source: Source;
@@ -22,32 +28,47 @@ export interface OpenModel {
 }
 
 /** Pins a source and plans its whole conversion, so that what cannot work is refused before any weights move. */
-export function inspectSource(ref: SourceRef, quantization: Quantization, options: SourceOptions): Promise<Inspection> {
-  return withModel({ ref }, quantization, options, ({ inspection }) => Promise.resolve(inspection));
+export async function inspectSource(
+  ref: SourceRef,
+  quantization: Quantization,
+  options: SourceOptions,
+): Promise<Inspection> {
+  return withSource(ref, options, undefined, async (source: Source & Partial<Pick<HubSource, 'readableCommit'>>) => {
+    const inspect = async (): Promise<Inspection> => (await openModel(source, quantization)).inspection;
+    const { readableCommit: commit } = source;
+    if (!commit || !options.cacheDir) return inspect();
+    const key = [options.endpoint, labelOf(ref), commit, quantization, CONVERTER_VERSION, LLAMA_CPP_CONVERTER_VERSION];
+    return { ...(await remembered(options.cacheDir, key, inspect)), source: { ref, revision: commit } };
+  });
 }
 
 /** Keeps an inspected source open for `use`. One that was pinned before must still have the same content. */
-export async function withModel<T>(
+export function withModel<T>(
   wanted: PinnedSource | { ref: SourceRef },
   quantization: Quantization,
   options: SourceOptions,
   use: (model: OpenModel) => Promise<T>,
 ): Promise<T> {
-  options.signal?.throwIfAborted();
   const earlier = 'revision' in wanted ? wanted : undefined;
-  const source = await openSource(wanted.ref, options, earlier);
-  try {
-    const { recipe, model, sizes } = await examine(source, quantization);
-    const pin = await source.pin([...sizes.keys()]);
-    if (earlier && pin.revision !== earlier.revision) {
+  return withSource(wanted.ref, options, earlier, async (source) => {
+    const model = await openModel(source, quantization);
+    if (earlier && model.inspection.source.revision !== earlier.revision) {
       throw new Refusal(`${source.label} has changed since it was inspected. Submit it again once it is complete.`);
     }
-    // Repos may share a mirror's ETags without sharing content. A folder's path says nothing about its files.
-    const repo = pin.ref.type === 'hub' ? pin.ref.repo : null;
-    const artifact = digestOf([repo, pin.revision, 'gguf', model.quantization, CONVERTER_VERSION]).slice(0, 32);
-    const sourceBytes = [...sizes.values()].reduce((sum, size) => sum + size);
-    const inspection: Inspection = { source: pin, artifact, model, source_bytes: sourceBytes, ...outputOf(recipe) };
-    return await use({ source, recipe, inspection });
+    return use(model);
+  });
+}
+
+async function withSource<T>(
+  ref: SourceRef,
+  options: SourceOptions,
+  earlier: PinnedSource | undefined,
+  use: (source: Source) => Promise<T>,
+): Promise<T> {
+  options.signal?.throwIfAborted();
+  const source = await openSource(ref, options, earlier);
+  try {
+    return await use(source);
   } catch (error) {
     throw error instanceof Defect ? new Refusal(`Cannot use ${source.label}: ${error.message}`) : error;
   } finally {
@@ -55,23 +76,77 @@ export async function withModel<T>(
   }
 }
 
-async function examine(
-  source: Source,
-  quantization: Quantization,
-): Promise<{ recipe: Recipe; model: ModelFacts; sizes: Map<string, number> }> {
-  if (source instanceof DiskSource && source.gguf) {
-    const { readReadyGguf } = await import('./ready-gguf.js');
-    const { facts, size } = await readReadyGguf(source, source.gguf);
-    return { recipe: { type: 'copy', file: source.gguf, size }, model: facts, sizes: new Map([[source.gguf, size]]) };
-  }
-  const { checkpoint, sizes } = await readCheckpoint(source);
-  const plan = planConversion(checkpoint, MIXES[quantization]);
-  return { recipe: { type: 'convert', plan }, model: { ...plan.facts, quantization }, sizes };
+async function openModel(source: Source, quantization: Quantization): Promise<OpenModel> {
+  const { recipe, model, sizes } = await examine(source, quantization);
+  const pin = await source.pin([...sizes.keys()]);
+  const sourceBytes = [...sizes.values()].reduce((sum, size) => sum + size);
+  const inspection: Inspection = {
+    source: pin,
+    artifact: nameOf(pin, recipe, model),
+    model,
+    source_bytes: sourceBytes,
+    ...outputOf(recipe, pin.ref.type === 'disk' ? 0 : sourceBytes),
+  };
+  return { source, recipe, inspection };
 }
 
-function outputOf(recipe: Recipe): Pick<Inspection, 'artifact_bytes' | 'scratch_bytes' | 'converter' | 'tensor_types'> {
-  if (recipe.type === 'copy')
+interface Examined {
+  recipe: Recipe;
+  model: ModelFacts;
+  /** Of the files that the artifact is made from. */
+  sizes: Map<string, number>;
+}
+
+// The GGUF parser and the fallback are loaded only when needed, so that a job starts sooner.
+
+async function examine(source: Source, quantization: Quantization): Promise<Examined> {
+  if (source.gguf) return examineGguf(source, source.gguf);
+  try {
+    const { checkpoint, sizes } = await readCheckpoint(source);
+    const plan = planConversion(checkpoint, MIXES[quantization]);
+    return { recipe: { type: 'convert', plan }, model: { ...plan.facts, quantization }, sizes };
+  } catch (error) {
+    if (!(error instanceof Defect)) throw error;
+    const gguf = chooseGguf((await source.list()) ?? [], quantization);
+    if (gguf) return examineGguf(source, gguf);
+    const { readForFallback } = await import('./fallback.js');
+    const plan = await readForFallback(source, quantization, error);
+    return {
+      recipe: { type: 'llama.cpp', plan },
+      model: plan.facts,
+      sizes: new Map([...plan.settings, ...plan.weights]),
+    };
+  }
+}
+
+async function examineGguf(source: Source, file: string): Promise<Examined> {
+  const { readReadyGguf } = await import('./ready-gguf.js');
+  const { facts, size } = await readReadyGguf(source, file);
+  return { recipe: { type: 'copy', file, size }, model: facts, sizes: new Map([[file, size]]) };
+}
+
+function nameOf({ ref, revision }: PinnedSource, recipe: Recipe, { quantization }: ModelFacts): string {
+  // Repos may share a mirror's ETags without sharing content. A folder's path says nothing about its files.
+  const parts = [ref.type === 'hub' ? ref.repo : null, revision, 'gguf', quantization, CONVERTER_VERSION];
+  // A commit stands for all of a repo's files, where another revision stands for those that were read.
+  if (recipe.type === 'copy' && ref.type === 'hub') parts.push(recipe.file);
+  if (recipe.type === 'llama.cpp') parts.push(LLAMA_CPP_CONVERTER_VERSION);
+  return digestOf(parts).slice(0, 32);
+}
+
+function outputOf(
+  recipe: Recipe,
+  stagedBytes: number,
+): Pick<Inspection, 'artifact_bytes' | 'scratch_bytes' | 'converter' | 'tensor_types'> {
+  if (recipe.type === 'copy') {
     return { artifact_bytes: recipe.size, scratch_bytes: 0, converter: 'none', tensor_types: {} };
+  }
+  if (recipe.type === 'llama.cpp') {
+    const { unquantizedBytes, artifactBytes } = recipe.plan;
+    // The source is deleted before llama-quantize runs.
+    const scratch_bytes = unquantizedBytes + Math.max(stagedBytes, artifactBytes);
+    return { artifact_bytes: artifactBytes, scratch_bytes, converter: 'llama.cpp', tensor_types: {} };
+  }
   const tensor_types: Record<string, number> = {};
   for (const { type } of recipe.plan.tensors) tensor_types[type] = (tensor_types[type] ?? 0) + 1;
   return { artifact_bytes: recipe.plan.size, scratch_bytes: 0, converter: 'slipway', tensor_types };

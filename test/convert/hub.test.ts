@@ -37,6 +37,19 @@ test('pins the commit, and reads every file at it', async () => {
   expect((await inspect(`acme/tiny@${commit}`)).artifact).toBe(first.artifact);
 });
 
+test('reads a commit once, but asks each time for access and for the newest commit', async () => {
+  const { hub, inspect } = await setUp();
+  const cached = (env: object = { HF_TOKEN: HUB_TOKEN }) => inspect('acme/gated', env, { cacheDir: `${folder}-cache` });
+  const first = await cached();
+  hub.requests.length = 0;
+  expect(await cached()).toEqual(first);
+  expect(new Set(hub.requests.map(({ method }) => method))).toEqual(new Set(['HEAD']));
+
+  await expect(cached({})).rejects.toThrow(/is gated/);
+  hub.addRepo('acme/gated', retrained, { gated: true });
+  expect((await cached()).artifact).not.toBe(first.artifact);
+});
+
 test('tells uploads apart on a mirror that knows no commits and has a broken API', async () => {
   const { hub, inspect } = await setUp();
   hub.noCommit = true;

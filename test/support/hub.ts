@@ -49,6 +49,8 @@ export class Hub {
   noListing = false;
   /** Send neither ETag nor X-Repo-Commit, and know no revision but `main`. */
   noCommit = false;
+  /** Give GGUF files a SHA-256 that is not theirs. */
+  wrongHashes = false;
   /** Send requests for safetensors files on to this origin, as the Hub does to its CDN. */
   redirectTo: string | undefined;
 
@@ -140,6 +142,8 @@ export class Hub {
     if (!this.noCommit) response.setHeader('x-repo-commit', commit!);
     if (!data) return refuse(404, { 'x-error-code': 'EntryNotFound' });
     if (this.redirectTo && file.endsWith('.safetensors')) return refuse(302, { location: this.redirectTo + url });
+    if (file.endsWith('.gguf'))
+      response.setHeader('x-linked-etag', `"${hash('sha256', this.wrongHashes ? file : data)}"`);
     if (!this.noCommit) response.setHeader('etag', `"${hash('sha1', commit + file)}"`);
 
     const partial = range !== null && !this.ignoreRange;

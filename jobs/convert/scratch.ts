@@ -1,0 +1,52 @@
+import { mkdtemp, rm, stat } from 'node:fs/promises';
+import { tmpdir } from 'node:os';
+import { join } from 'node:path';
+import { codeOf, messageOf, Refusal } from '../../domain/errors.js';
+import type { JobLine } from '../../domain/job.js';
+import { formatBytes, trackProgress } from './progress.js';
+
+const WATCH_MS = 500;
+
+/** A folder in TMPDIR for the length of `use`. `bytes` is what it will take, for the message when that is too much. */
+export async function withScratch<T>(bytes: number, use: (folder: string) => Promise<T>): Promise<T> {
+  let folder: string | undefined;
+  try {
+    folder = await mkdtemp(join(tmpdir(), 'slipway-'));
+    return await use(folder);
+  } catch (error) {
+    if (!isFullDisk(error)) throw error;
+    const need = `This job needs about ${formatBytes(bytes)} there`;
+    throw new Refusal(`The disk that holds ${tmpdir()} is full. ${need}. Free some space, and submit the model again.`);
+  } finally {
+    if (folder) await rm(folder, { recursive: true, force: true });
+  }
+}
+
+/** Reports the size of a file that another program writes as progress, until `writing` ends. */
+export async function watchGrowth<T>(
+  file: string,
+  expected: number,
+  onLine: (line: JobLine) => void,
+  writing: Promise<T>,
+): Promise<T> {
+  let [seen, watching] = [0, true];
+  const advance = trackProgress(0, expected, (line) => watching && onLine(line));
+  const look = ({ size }: { size: number }): void => {
+    const done = Math.min(size, expected - 1);
+    advance(done - seen);
+    seen = done;
+  };
+  const timer = setInterval(() => void stat(file).then(look, () => undefined), WATCH_MS);
+  try {
+    return await writing;
+  } finally {
+    watching = false;
+    clearInterval(timer);
+  }
+}
+
+/** Other programs tell it only in words: numpy's are "N requested and M written", C++'s "iostream error". */
+function isFullDisk(error: unknown): boolean {
+  const words = /No space left|quota exceeded|requested and \d+ written|iostream error/i;
+  return ['ENOSPC', 'EDQUOT'].includes(codeOf(error) ?? '') || words.test(messageOf(error));
+}

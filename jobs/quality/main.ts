@@ -1,0 +1,69 @@
+import { join } from 'node:path';
+import { fileURLToPath } from 'node:url';
+import { sourceOptionsFrom } from '../../adapters/source/index.js';
+import { withModel, type Recipe } from '../../adapters/source/inspect.js';
+import { fetchArtifact } from '../../adapters/store/fetch.js';
+import { createStore } from '../../adapters/store/index.js';
+import { ensureTools } from '../../adapters/tools/index.js';
+import { Refusal } from '../../domain/errors.js';
+import type { JobLine } from '../../domain/job.js';
+import { MODEL_FILE } from '../../domain/manifest.js';
+import { qualityFile, qualitySpec, type Quality, type QualitySpec } from '../../domain/quality.js';
+import { convertModel } from '../convert/convert.js';
+import { withScratch } from '../convert/scratch.js';
+import { runJob } from '../run-job.js';
+import { compareModels } from './perplexity.js';
+
+/** What the logits of the largest vocabularies take. */
+const LOGITS_BYTES = 2 * 2 ** 30;
+
+await runJob(qualitySpec, async (spec, onLine) => {
+  const store = createStore(spec.store);
+  if (await store.getFile(spec.artifact, qualityFile(spec.tokens))) return;
+  const log = (message: string): void => onLine({ type: 'log', message });
+  const { inspection, recipe } = await withModel(
+    spec.source,
+    spec.quantization,
+    sourceOptionsFrom(process.env),
+    (model) => Promise.resolve(model),
+  );
+  if (inspection.artifact !== spec.artifact) {
+    throw new Refusal('The model was inspected by another version of Slipway. Submit it again.');
+  }
+  if (recipe.type === 'copy' || inspection.model.kind !== 'chat') {
+    throw new Refusal('Only a chat model that was converted has a quality to measure. Turn quality_check off.');
+  }
+  const format = isBf16(recipe) ? 'bf16' : 'f16';
+  const { llama_perplexity: program } = await ensureTools(['llama.cpp'], { onLine: log });
+  const bytes =
+    inspection.scratch_bytes + 2 * inspection.model.num_parameters + inspection.artifact_bytes + LOGITS_BYTES;
+
+  const figures = await withScratch(bytes, async (folder) => {
+    const quantized = join(await fetchArtifact(store, spec.artifact, join(folder, 'artifact')), MODEL_FILE);
+    const reference = await convertUnquantized(spec, format, join(folder, 'reference'), onLine);
+    const contextLength = inspection.model.context_length;
+    return compareModels({ program, reference, quantized, contextLength, tokens: spec.tokens, folder, onLine });
+  });
+  const result: Quality = { ...figures, reference: format };
+  await store.putFile(spec.artifact, qualityFile(spec.tokens), Buffer.from(JSON.stringify(result)));
+});
+
+/** Either 16-bit type holds its own weights exactly. F32 weights lose less in f16. */
+function isBf16(recipe: Exclude<Recipe, { type: 'copy' }>): boolean {
+  if (recipe.type === 'llama.cpp') return recipe.plan.unquantized === 'bf16';
+  return recipe.plan.tensors.some(({ source }) => source.dtype === 'BF16');
+}
+
+function convertUnquantized(
+  spec: QualitySpec,
+  format: 'bf16' | 'f16',
+  folder: string,
+  onLine: (line: JobLine) => void,
+): Promise<string> {
+  const store = createStore(folder);
+  const ggmlLibrary = (): Promise<string> => Promise.resolve(spec.ggml_library);
+  return withModel(spec.source, format, sourceOptionsFrom(process.env), async (model) => {
+    const { artifact, file } = await convertModel(model, { store, ggmlLibrary, onLine });
+    return join(fileURLToPath(store.uri(artifact)), file);
+  });
+}

@@ -1,0 +1,89 @@
+import { writeFile } from 'node:fs/promises';
+import { join } from 'node:path';
+import { complaintIn, runTool } from '../../adapters/tools/run.js';
+import { Refusal } from '../../domain/errors.js';
+import type { JobLine } from '../../domain/job.js';
+import type { Quality } from '../../domain/quality.js';
+import { PASSAGES } from './passages.js';
+
+export interface Comparison {
+  /** llama-perplexity */
+  program: string;
+  reference: string;
+  quantized: string;
+  contextLength: number;
+  tokens: number;
+  folder: string;
+  onLine: (line: JobLine) => void;
+}
+
+const MAX_CONTEXT = 512;
+const MIN_CONTEXT = 32;
+/** The reference's logits take two bytes for each token of the vocabulary, at each position. */
+const MAX_TOKENS = 4096;
+const [TEXT, LOGITS] = ['text.txt', 'logits.bin'];
+const NUMBER = String.raw`(-?\d+\.\d+)`;
+
+/** Runs both models over the same text, and compares their next-token distributions. */
+export async function compareModels(comparison: Comparison): Promise<Omit<Quality, 'reference'>> {
+  const { program, reference, quantized, folder, onLine } = comparison;
+  const { context, chunks, scored } = layoutOf(comparison.tokens, comparison.contextLength);
+  // Only the second half of each chunk is scored. In the other order, other words fall there.
+  await writeFile(join(folder, TEXT), [...PASSAGES, ...PASSAGES.toReversed()].join('\n\n'));
+  const common = ['--ctx-size', String(context), '--batch-size', String(context), '--kl-divergence-base', LOGITS];
+
+  const pass = async (label: string, before: number, args: string[], chunkLine: RegExp) => {
+    onLine({ type: 'log', message: `Running the ${label} model over the text` });
+    let done = 0;
+    const onToolLine = (line: string): void => {
+      const chunk = Number(chunkLine.exec(line)?.[1] ?? 0);
+      if (chunk <= done) return;
+      done = chunk;
+      onLine({ type: 'progress', done: (before + done) * scored, total: 2 * chunks * scored, unit: 'tokens' });
+    };
+    const { ok, lines } = await runTool(program, [...common, ...args], { folder, onLine: onToolLine });
+    // It exits with 0 after most of its failures.
+    if (!ok || done === 0) throw unmeasurable(`llama-perplexity failed on the ${label} model: ${complaintIn(lines)}`);
+    return { done, output: lines.join('\n') };
+  };
+
+  const record = ['--model', reference, '--file', TEXT, '--chunks', String(chunks)];
+  const base = await pass('unquantized', 0, record, /\[(\d+)\][^[]*$/);
+  const { done, output } = await pass('quantized', chunks, ['--model', quantized, '--kl-divergence'], /^(\d+) .*±.*%$/);
+  if (done !== base.done) throw unmeasurable(`llama-perplexity compared ${done} of ${base.done} chunks`);
+  return { ...figuresIn(output), tokens: done * scored };
+}
+
+/** Chunks of equal length that fit the model, with about `tokens` scored positions among them. */
+export function layoutOf(tokens: number, contextLength: number): { context: number; chunks: number; scored: number } {
+  const wanted = Math.min(tokens, MAX_TOKENS);
+  const longest = Math.min(MAX_CONTEXT, contextLength);
+  if (longest < MIN_CONTEXT) throw unmeasurable(`the model's context of ${contextLength} tokens is too short`);
+  const chunks = Math.ceil(wanted / Math.floor(longest / 2));
+  const half = Math.max(MIN_CONTEXT / 2, Math.min(Math.floor(longest / 2), Math.ceil(wanted / chunks) + 1));
+  return { context: 2 * half, chunks, scored: half - 1 };
+}
+
+/** Reads llama-perplexity's summary. A figure that is missing or NaN is an error. */
+export function figuresIn(output: string): Omit<Quality, 'reference' | 'tokens'> {
+  const read = (name: string, pattern: string): number[] => {
+    const figures = new RegExp(pattern).exec(output)?.slice(1).map(Number);
+    if (!figures)
+      throw unmeasurable(`llama-perplexity gave no number for the ${name}, as when a model's output is NaN`);
+    return figures;
+  };
+  const [divergence, error] = read('KL divergence', String.raw`Mean\s+KLD:\s*${NUMBER}\s*±\s*${NUMBER}`);
+  const [ratio] = read('perplexity ratio', String.raw`Mean PPL\(Q\)/PPL\(base\)\s*:\s*${NUMBER}`);
+  const [percent] = read('top-token agreement', String.raw`Same top p:\s*${NUMBER}`);
+  return {
+    // The stored logits are rounded, so that equal models can come out a hair below zero.
+    kl_divergence: Math.max(0, divergence!),
+    kl_divergence_error: error!,
+    top_token_agreement: Number((percent! / 100).toFixed(5)),
+    perplexity_ratio: ratio!,
+  };
+}
+
+function unmeasurable(cause: string): Refusal {
+  return new Refusal(`Cannot measure the quantization's damage: ${cause}. To do without, turn quality_check off.`);
+}
