@@ -16,10 +16,10 @@ export async function predict(
   const text = argument ?? (host.stdin.isTTY ? '' : (await readAll(host.stdin)).trim());
   if (!text) throw new Refusal('Give a text after the id, or pipe one in.');
   const client = await context.connect();
-  await lookUp(context, client, id);
+  const { output_labels } = await lookUp(context, client, id);
   const reply = await askForScores(context, client, id, { text, text_pair: pair });
   if (reply.predictions.some(({ truncated }) => truncated)) terminal.warn('The input was cut to max_input_tokens.');
-  terminal.result(reply, () => scoreTable(reply));
+  terminal.result(reply, () => scoreTable(reply, output_labels ?? []));
 }
 
 export function askForScores(
@@ -34,7 +34,13 @@ export function askForScores(
   );
 }
 
-export function scoreTable({ predictions }: PredictReply): string {
-  const scores = predictions.flatMap(({ scores }) => Object.entries(scores).sort(([, a], [, b]) => b - a));
-  return table(scores.map(([label, score]) => [oneLine(label), score.toFixed(4)]));
+/** `labels` is the record's, whose order the logits have. */
+export function scoreTable({ predictions }: PredictReply, labels: string[]): string {
+  const outputs = predictions.flatMap(({ scores, logits }) =>
+    labels.map((label, index) => ({ label, score: scores[label] ?? NaN, logit: logits[index] ?? NaN })),
+  );
+  outputs.sort((a, b) => b.logit - a.logit);
+  return table(
+    outputs.map(({ label, score, logit }) => [oneLine(label), score.toFixed(4), `logit ${logit.toFixed(3)}`]),
+  );
 }

@@ -28,6 +28,7 @@ test("the stage list shows the current deployment's stages", () => {
     '    Reading 272 tensors',
     '  template     ',
     '  deploy       ',
+    '  verify       ',
     '  latency check',
   ]);
 });

@@ -4,6 +4,7 @@ import { join } from 'node:path';
 import { historyToJSON } from '@temporalio/common/proto-utils';
 import { afterAll, afterEach, beforeAll, describe, expect, it } from 'vitest';
 import { submissionRecord } from '../../domain/record.js';
+import { writeTinyCheckpoint } from '../../jobs/tiny-checkpoint/index.js';
 import { makeBrokenCheckpoint, makeCheckpoint } from '../support/checkpoints.js';
 import { HUB_TOKEN } from '../support/hub.js';
 import { Rig } from '../support/rig.js';
@@ -129,6 +130,17 @@ describe('a submission', () => {
     const copy = new URL(`${(await rig.api.get(id)).artifact_uri}/model.gguf`);
     expect(copy.href).not.toBe(gguf.href);
     expect(readFileSync(copy).equals(readFileSync(gguf))).toBe(true);
+  });
+
+  it('converts a folder again when its files have changed, and not otherwise', async () => {
+    const model_repo = await makeCheckpoint(rig.root, { seed: 901 });
+    const deploy = async () => rig.api.get(await rig.deploy({ model_repo }));
+    const [first, again] = await Promise.all([deploy(), deploy()]);
+    expect(again.artifact_uri).toBe(first.artifact_uri);
+    await writeTinyCheckpoint(model_repo, { seed: 902 });
+    const changed = await deploy();
+    expect(changed.artifact_uri).not.toBe(first.artifact_uri);
+    expect(changed.stages[1]).toMatchObject({ name: 'convert', outcome: 'done' });
   });
 
   it('keeps the Hub token out of its history, record, log and every file', async () => {

@@ -28,6 +28,7 @@ it.each([
   expect(record).toMatchObject({
     status: 'deployed',
     model_num_parameters: parameters,
+    tokenizer_check: { passed: true },
     latency_check: { passed: true },
   });
   expect((await slipway('chat', record.submission_id, ask)).model_output).toMatch(says);
@@ -41,4 +42,27 @@ it.each([
   expect(await slipway('status', record.submission_id)).toMatchObject({ status: 'torndown' });
   expect(processesWith(join(home, 'store'))).toEqual([]);
   expect(readdirSync(join(home, 'store'))).toEqual([]);
+});
+
+it('scores pairs with a cross-encoder as transformers does, also one that has to be cut', async () => {
+  const record = await slipway('submit', 'cross-encoder/ms-marco-MiniLM-L6-v2');
+  expect(record).toMatchObject({ status: 'deployed', kind: 'reward', tokenizer_check: { passed: true } });
+  const answer = 'Berlin has 3.5 million inhabitants.';
+  // From AutoModelForSequenceClassification on the unquantized weights, with truncation at 512 tokens.
+  for (const [pair, logit, input_tokens] of [
+    [answer, 8.642, 18],
+    ['Berlin is known for its museums.', -4.295, 17],
+    [`${answer} ${'It also has many lakes and parks. '.repeat(200)}`, 2.523, 512],
+  ] as const) {
+    const { predictions } = await slipway(
+      'predict',
+      record.submission_id,
+      'How many people live in Berlin?',
+      '--pair',
+      pair,
+    );
+    expect(predictions[0].input_tokens).toBe(input_tokens);
+    expect(Math.abs(predictions[0].logits[0] - logit)).toBeLessThan(0.15);
+  }
+  await slipway('teardown', record.submission_id);
 });

@@ -53,6 +53,21 @@ describe('settings', () => {
     });
   });
 
+  it('switch the quality check on by a word or by any of its keys, and want a unit on a size', () => {
+    const enabled = (text: string) => settingsFrom(text).quality_check.enabled;
+    expect(['', 'quality_check: off', 'quality_check:', 'quality_check: {enabled: no}'].map(enabled)).not.toContain(
+      true,
+    );
+    expect(['quality_check: On', 'quality_check: true', 'quality_check: {tokens: 9}'].map(enabled)).not.toContain(
+      false,
+    );
+    expect(settingsFrom('engine: {memory: 1.5 GiB}').engine.memory).toBe(1.5 * 2 ** 30);
+    expect(faultsOf(() => settingsFrom('engine: {memory: 16}\nquality_check: {tokns: 1}'))).toEqual({
+      'engine.memory': expect.stringContaining('with its unit'),
+      'quality_check.tokns': 'unknown key. Did you mean tokens?',
+    });
+  });
+
   it('name a missing file that was asked for', () => {
     expect(() => loadSettings(join(home, 'absent.yaml'), { SLIPWAY_HOME: home })).toThrow(/Cannot read.*absent\.yaml/);
   });
