@@ -1,5 +1,4 @@
-import { execFile, execFileSync } from 'node:child_process';
-import { readFileSync } from 'node:fs';
+import { execFile } from 'node:child_process';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { promisify } from 'node:util';
 import { startTimeOf } from '../adapters/system/processes.js';
@@ -7,6 +6,8 @@ import type { SubmissionRecord } from '../client/api.js';
 import { processesWith } from '../test/support/processes.js';
 import { bareWork } from './bare-work.js';
 import { repeat, secondsOf, type Figure } from './figures.js';
+import { writeLlama } from './models.js';
+import { peakMegabytes } from './processes.js';
 import { BenchStack, isHealthy, poll } from './stack.js';
 
 const RUNS = 5;
@@ -26,6 +27,14 @@ export async function* pipeline(): AsyncGenerator<Figure> {
       const samples = await repeat(RUNS, (run) => cancel(stack, stage, 250 + 150 * run));
       yield { name: `cancel to nothing left, stuck in ${stage}`, samples, unit: 's', atMost: 3 };
     }
+
+    const folder = await writeLlama(stack.root, '1.1B');
+    const fromHub = await resubmissions(stack, await stack.newRepo());
+    yield { name: 'resubmitted to deploy, from the Hub', samples: fromHub, unit: 's', atMost: 1 };
+    // A file that was written moments ago is hashed every time.
+    await sleep(2000);
+    const fromFolder = await resubmissions(stack, folder);
+    yield { name: 'resubmitted to deploy, from a folder of 2.2 GB', samples: fromFolder, unit: 's', atMost: 1 };
 
     const { submission_id } = await stack.api.submit({ model_repo: await stack.newRepo() });
     await deployed(stack, submission_id);
@@ -125,11 +134,21 @@ async function interrupt(stack: BenchStack, signal: NodeJS.Signals): Promise<{ e
   return { exit, again };
 }
 
-/** Where the system keeps no peak, the present size. */
-function peakMegabytes(pid: number): number {
-  const kibibytes =
-    process.platform === 'linux'
-      ? /VmHWM:\s*(\d+)/.exec(readFileSync(`/proc/${pid}/status`, 'utf8'))?.[1]
-      : execFileSync('ps', ['-o', 'rss=', '-p', String(pid)], { encoding: 'utf8' });
-  return (Number(kibibytes) * 1024) / 1e6;
+/** From a second submission of the same weights to the start of its deploy stage. Cancelling keeps the artifact. */
+async function resubmissions({ api }: BenchStack, model_repo: string): Promise<number[]> {
+  const seconds = await repeat(1 + RUNS, async (run) => {
+    const began = Date.now();
+    const { submission_id } = await api.submit({ model_repo });
+    for (let record = await api.get(submission_id); record.status === 'pending'; await sleep(50)) {
+      if (record.stages.some(({ name }) => name === 'deploy')) break;
+      record = await api.get(submission_id);
+    }
+    await api.signalAndWait(submission_id, 'cancel');
+    const { stages } = await api.get(submission_id);
+    const [convert, deploy] = ['convert', 'deploy'].map((stage) => stages.find(({ name }) => name === stage));
+    if (!deploy || (convert?.outcome === 'cached') !== run > 0)
+      throw new Error(`${submission_id}: ${JSON.stringify(stages)}`);
+    return (Date.parse(deploy.started_at) - began) / 1000;
+  });
+  return seconds.slice(1);
 }

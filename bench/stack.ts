@@ -3,15 +3,13 @@ import { mkdtempSync, readdirSync, rmSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
-import { fileURLToPath } from 'node:url';
 import { promisify } from 'node:util';
 import { lastLaunch, unlessMissing, type Launch } from '../adapters/runtime/local/launches.js';
 import { SlipwayClient } from '../client/api.js';
 import { down, up, type StackInfo } from '../stack/index.js';
 import { makeCheckpoint } from '../test/support/checkpoints.js';
 import { startHub, type Hub } from '../test/support/hub.js';
-
-const MAIN = fileURLToPath(new URL('../cli/main.js', import.meta.url));
+import { CLI, plainEnv } from './processes.js';
 
 /** The local stack as `slipway up` starts it, with default settings, beside a stand-in for the Hub. */
 export class BenchStack {
@@ -27,8 +25,7 @@ export class BenchStack {
   static async start(): Promise<BenchStack> {
     const root = mkdtempSync(join(tmpdir(), 'slipway-bench-'));
     const hub = await startHub();
-    const { PATH, HOME, SLIPWAY_CACHE, XDG_CACHE_HOME } = process.env;
-    const env = { PATH, HOME, SLIPWAY_CACHE, XDG_CACHE_HOME, SLIPWAY_HOME: join(root, 'home'), HF_ENDPOINT: hub.url };
+    const env = { ...plainEnv(), SLIPWAY_HOME: join(root, 'home'), HF_ENDPOINT: hub.url };
     const { url, api_key } = await up({ env });
     return new BenchStack(root, env, hub, new SlipwayClient({ url, apiKey: api_key }));
   }
@@ -44,7 +41,7 @@ export class BenchStack {
   }
 
   cli(...args: string[]): Promise<unknown> {
-    return promisify(execFile)(process.execPath, [MAIN, ...args], { env: this.env });
+    return promisify(execFile)(process.execPath, [CLI, ...args], { env: this.env });
   }
 
   /** New weights each time, so that nothing is cached. */
