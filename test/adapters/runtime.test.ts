@@ -1,5 +1,5 @@
 import { randomUUID } from 'node:crypto';
-import { mkdtempSync, readdirSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
+import { existsSync, mkdtempSync, readdirSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { afterAll, describe, expect, it } from 'vitest';
@@ -102,6 +102,17 @@ describe.each(Object.entries(RUNTIMES))('the %s runtime', (_, create) => {
     await killed.start().then(killed.up);
     process.kill(killed.processes()[0]!.pid, 'SIGKILL');
     expect(await killed.exit()).toMatchObject({ crashed: false });
+  });
+
+  it('gives a job a TMPDIR that is empty at each start, and goes with it', async () => {
+    const script = `const [fs, folder] = [require("fs"), require("os").tmpdir()];
+      console.log(JSON.stringify([folder, fs.readdirSync(folder)])); fs.writeFileSync(folder + "/left", "")`;
+    const { ref, start, exit } = workload(runtime, script);
+    await start().then(exit).then(start).then(exit);
+    const [folder, files] = JSON.parse((await runtime.logs(ref, { last: 1 }))[0]!.text);
+    expect([files, readdirSync(folder)]).toEqual([[], ['left']]);
+    await runtime.remove(ref);
+    expect(existsSync(folder)).toBe(false);
   });
 
   it('passes arguments as they are', async () => {

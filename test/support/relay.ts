@@ -1,7 +1,7 @@
 import { createServer, request as send, type IncomingMessage } from 'node:http';
 import { connect, type AddressInfo } from 'node:net';
 
-type Fault = number | 'silence' | 'drop' | 'lost answer';
+type Fault = number | { movedTo: string } | 'silence' | 'drop' | 'lost answer';
 
 /** Stands on loopback between a client and a server, and does to chosen requests what networks and busy servers do. */
 export async function startRelay(target: string) {
@@ -18,6 +18,11 @@ export async function startRelay(target: string) {
     if (rule) rule.count--;
     const fault = rule?.fault;
     if (fault === 'silence') return void request.resume();
+    if (typeof fault === 'object' && !request.headers.authorization?.includes(`/${fault.movedTo}/`)) {
+      return void request
+        .resume()
+        .on('end', () => response.writeHead(301, { 'x-amz-bucket-region': fault.movedTo }).end());
+    }
     if (typeof fault === 'number') return void request.resume().on('end', () => response.writeHead(fault).end());
 
     const { method, url: path, headers } = request;

@@ -48,6 +48,7 @@ export async function startSeaweed() {
     ...['server', `-dir=${root}`, `-ip=${HOST}`, `-ip.bind=${HOST}`, '-s3', '-s3.port.iceberg=0'],
     ...[`-s3.config=${root}/s3.json`, `-s3.localSocket=${root}/s3.sock`, `-filer.localSocket=${root}/filer.sock`],
     ...['-master.volumeSizeLimitMB=64', '-volume.max=200', '-master.telemetry=false', '-master.peers=none'],
+    ...['-master.electionTimeout=300ms', '-master.heartbeatInterval=50ms'],
     ...[...ports].map((port, i) => `-${services[i]}=${port}`),
   ];
   const log = fs.openSync(join(root, 'log'), 'a');
@@ -75,7 +76,8 @@ export async function startSeaweed() {
     env: envOf(KEYS),
     readOnlyEnv: envOf(READER),
     makeBucket: (Bucket: string) => client.send(new s3.CreateBucketCommand({ Bucket })),
-    put: (uri: string, Body: Buffer | string) => client.send(new s3.PutObjectCommand({ ...placeOf(uri), Body })),
+    put: (uri: string, Body: Buffer | string) =>
+      client.send(new s3.PutObjectCommand({ ...placeOf(uri), Body: Buffer.from(Body) })),
     delete: (uri: string) => client.send(new s3.DeleteObjectCommand(placeOf(uri))),
     async putFolder(uri: string, folder: string) {
       for (const file of fs.readdirSync(folder)) await this.put(`${uri}/${file}`, fs.readFileSync(join(folder, file)));

@@ -23,16 +23,19 @@ export function createClient(env: NodeJS.ProcessEnv, stallSeconds: number): S3Cl
   let profileRegion: Promise<string> | undefined;
   const regionOfProfile = (): Promise<string> =>
     (profileRegion ??= new S3Client({ profile }).config.region().catch(() => DEFAULT_REGION));
+  const named = env.AWS_REGION || env.AWS_DEFAULT_REGION || (credentials && DEFAULT_REGION);
+  const transport = new Transport(env, stallSeconds);
 
   return new S3Client({
     endpoint,
     forcePathStyle: endpoint !== undefined,
     credentials,
     profile,
-    region: env.AWS_REGION || env.AWS_DEFAULT_REGION || (credentials ? DEFAULT_REGION : regionOfProfile),
+    // The SDK forgets a redirect, and would send every part twice.
+    region: async () => transport.bucketRegion ?? named ?? regionOfProfile(),
     followRegionRedirects: true,
     defaultsMode: 'standard',
-    requestHandler: new Transport(env, stallSeconds),
+    requestHandler: transport,
     expectContinueHeader: false,
     // The signature covers each body's SHA-256 already, and not every server takes the SDK's CRC headers.
     requestChecksumCalculation: 'WHEN_REQUIRED',

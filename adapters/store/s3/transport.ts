@@ -22,6 +22,8 @@ const SLICE_BYTES = 2 ** 18;
 
 /** Carries the SDK's requests. Its own handler knows no proxy variables, and would wait for ever on a silent server. */
 export class Transport {
+  /** Where a server has said that the bucket really is. */
+  bucketRegion: string | undefined;
   private readonly direct: Dispatcher;
   private readonly proxied: Dispatcher;
 
@@ -54,6 +56,8 @@ export class Transport {
       });
       // A body that fails while nobody reads it must not end the process. Reading it still throws.
       answer.body.on('error', () => undefined);
+      const region = answer.headers['x-amz-bucket-region'];
+      if (answer.statusCode >= 300 && typeof region === 'string') this.bucketRegion = region;
       const flat = Object.entries(answer.headers).map(([name, value]) => [name, String(value)] as const);
       return { response: { statusCode: answer.statusCode, headers: Object.fromEntries(flat), body: answer.body } };
     } catch (error) {

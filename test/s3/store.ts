@@ -2,7 +2,7 @@ import { randomUUID } from 'node:crypto';
 import { mkdtempSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { CreateMultipartUploadCommand } from '@aws-sdk/client-s3';
-import { afterAll, afterEach, describe, expect, test } from 'vitest';
+import { describe, expect, test } from 'vitest';
 import { fetchArtifact } from '../../adapters/store/fetch.js';
 import { createStore } from '../../adapters/store/index.js';
 import { S3Store } from '../../adapters/store/s3/store.js';
@@ -10,14 +10,10 @@ import { Outage, Refusal } from '../../domain/errors.js';
 import { parseS3Uri } from '../../domain/s3-uri.js';
 import { scratchFolder, sha256 } from '../convert/harness.js';
 import { content, layout, manifestOf, NAME, part, storeContract, storeWhole } from '../convert/store-contract.js';
-import { startRelay } from '../support/relay.js';
-import { placeOf, startSeaweed } from '../support/seaweed.js';
+import { placeOf } from '../support/seaweed.js';
+import { relay, weed } from './servers.js';
 
 const scratch = scratchFolder();
-const weed = await startSeaweed();
-const relay = await startRelay(weed.endpoint);
-afterAll(() => Promise.all([weed.close(), relay.close()]));
-afterEach(() => relay.heal());
 
 const newUri = () => `s3://models/it's a (é)+%20 store/${randomUUID()}`;
 const relayed = (uri: string) => new S3Store(parseS3Uri(uri), { env: { ...weed.env, AWS_ENDPOINT_URL_S3: relay.url } });
@@ -128,6 +124,13 @@ describe('the S3 store', () => {
     const uri = newUri();
     await storeWhole(createStore(uri, weed.env), NAME);
     await expect(createStore(uri, weed.readOnlyEnv).remove(NAME)).rejects.toThrow(/permission denied/);
+  });
+
+  test('follows a bucket to its region, and is redirected only once', async () => {
+    relay.fail(/./, { movedTo: 'eu-north-1' });
+    const store = relayed(newUri());
+    for (let times = 0; times < 3; times++) expect(await store.manifest(NAME)).toBeUndefined();
+    expect(relay.requests).toHaveLength(4);
   });
 
   test('goes through the proxy', async () => {

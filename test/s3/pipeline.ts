@@ -1,0 +1,125 @@
+import { randomUUID } from 'node:crypto';
+import { existsSync, readdirSync, readFileSync, statSync } from 'node:fs';
+import { join } from 'node:path';
+import { afterAll, afterEach, beforeAll, describe, expect, it } from 'vitest';
+import { submitAndHold } from '../e2e/stages.js';
+import { makeCheckpoint } from '../support/checkpoints.js';
+import { processesWith } from '../support/processes.js';
+import { Rig } from '../support/rig.js';
+import { until } from '../support/until.js';
+import { relay, weed } from './servers.js';
+
+const STORE = `s3://artifacts/${randomUUID()}`;
+const READS_MODEL = /^GET \/artifacts\/[^?]*model\.gguf.* bytes=/;
+
+/** Convert jobs and fetches. */
+const jobs = () => processesWith(STORE);
+
+const rig = new Rig();
+
+const generation_params = { max_output_tokens: 4, max_input_tokens: 300 };
+const answers = async (id: string) =>
+  expect((await rig.api.chat(id, { chat_history: [{ sender: 'You', message: 'Hello' }] })).model_output).toBeTypeOf(
+    'string',
+  );
+
+describe('a stack whose store is a bucket', () => {
+  beforeAll(() => rig.open({ store: STORE }, { ...weed.env, AWS_ENDPOINT_URL: relay.url }));
+  afterAll(() => rig.close());
+  afterEach(async () => {
+    relay.heal();
+    for (const { submission_id, status } of await rig.api.list()) {
+      if (!['failed', 'cancelled'].includes(status)) await rig.api.signalAndWait(submission_id, 'teardown');
+    }
+    expect([await weed.everything(STORE), await rig.leftovers(), jobs()]).toEqual([[], [], []]);
+  });
+
+  it('streams from the Hub to a new bucket with nothing on disk, resumes after SIGKILL, and serves', async () => {
+    const { id, release } = await submitAndHold(rig, 'convert');
+    const files = readdirSync(rig.home, { recursive: true, encoding: 'utf8' }).filter((file) => !file.includes('.db'));
+    const sizes = files.map((file) => statSync(join(rig.home, file), { throwIfNoEntry: false })?.size ?? 0);
+    expect(Math.max(...sizes)).toBeLessThan(2 ** 20);
+
+    await until('two parts are stored', async () => {
+      return (await weed.everything(STORE)).filter((key) => /\/\d\./.test(key)).length === 2;
+    });
+    process.kill(jobs()[0]!.pid, 'SIGKILL');
+    await rig.logs(id, /Resuming with 2 of 5 parts/);
+    release();
+    const { artifact_uri } = await rig.reaches(id, 'deployed');
+    await answers(id);
+    expect(relay.seen(/partNumber=/)).toHaveLength(5);
+    expect(await weed.everything(artifact_uri!)).toEqual([
+      'manifest.json',
+      'model.gguf',
+      'tokenizer.json',
+      'tokenizer_config.json',
+    ]);
+
+    const [engine] = rig.engines();
+    for (const { pid } of [
+      engine!,
+      ...processesWith(`slipway ${(await rig.records.submissions.get(id))!.service_name}`),
+    ]) {
+      if (existsSync(`/proc/${pid}`)) expect(readFileSync(`/proc/${pid}/environ`, 'utf8')).not.toContain('AWS_');
+    }
+    process.kill(engine!.pid, 'SIGKILL');
+    await until('another engine answers', () =>
+      answers(id).then(
+        () => true,
+        () => false,
+      ),
+    );
+    expect(relay.seen(READS_MODEL)).toHaveLength(5);
+  });
+
+  it('deploys from an s3:// source through an outage of the store, and leaves the source as it was', async () => {
+    const source = 's3://models/runs/sft-7';
+    await weed.putFolder(source, await makeCheckpoint(rig.root, { seed: 70 }));
+    const before = await weed.everything(source);
+    relay.fail(READS_MODEL, 503, 3);
+    const id = await rig.deploy({ model_repo: source, generation_params });
+    expect(await rig.api.get(id)).toMatchObject({ submission_id: 'models-sft-7_v1', model_repo: 'models/sft-7' });
+    await answers(id);
+    expect(await rig.lines(id, /Starting it again/)).toEqual([]);
+    await rig.api.signalAndWait(id, 'teardown');
+    expect(await weed.everything(source)).toEqual(before);
+  });
+
+  it('aborts the upload on cancel', async () => {
+    const { id, release } = await submitAndHold(rig, 'convert');
+    expect(await weed.everything(STORE)).toContainEqual(expect.stringMatching(/^upload of/));
+    expect((await rig.api.signalAndWait(id, 'cancel')).submission.status).toBe('cancelled');
+    expect(await weed.everything(STORE)).toEqual([]);
+    release();
+  });
+
+  it('lets a fetch outlive the worker, and ends it on teardown', async () => {
+    relay.fail(READS_MODEL, 'silence');
+    const id = await rig.submit({ generation_params });
+    await until('the fetch is under way', () => relay.seen(READS_MODEL).length > 0);
+    const running = jobs();
+    expect(running).toHaveLength(1);
+    await rig.restart('worker');
+    expect(jobs()).toEqual(running);
+    await rig.api.signalAndWait(id, 'teardown');
+    expect(rig.engineSaw(id, 'start')).toEqual([]);
+  });
+
+  it('starts no engine on an object that does not match the manifest, and says what mends it', async () => {
+    const request = { model_repo: await rig.newRepo(), generation_params };
+    const first = await rig.deploy(request);
+    const { artifact_uri } = await rig.api.get(first);
+    const model = await weed.read(`${artifact_uri}/model.gguf`);
+    await weed.put(`${artifact_uri}/model.gguf`, model.fill(7, model.length - 64));
+
+    const second = await rig.submit(request);
+    const { status_reason, stages } = await rig.reaches(second, 'failed');
+    expect(stages.at(-1)).toMatchObject({ name: 'deploy', outcome: 'failed' });
+    expect(status_reason).toMatch(/part 1 of model\.gguf does not match its SHA-256\. Delete its manifest\.json/);
+    expect(rig.engineSaw(second, 'start')).toEqual([]);
+
+    await weed.delete(`${artifact_uri}/manifest.json`);
+    await answers(await rig.deploy(request));
+  });
+});
