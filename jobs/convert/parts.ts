@@ -3,6 +3,8 @@ import { partRangeOf, type Part } from '../../domain/manifest.js';
 import { Buffers, Tasks } from './tasks.js';
 
 const UPLOADS_AT_ONCE = 4;
+/** More are made only when no upload is left that could free one. */
+const BUFFERS = UPLOADS_AT_ONCE + 1;
 
 /** A file that takes each of its bytes once, in roughly ascending order. */
 export interface Output {
@@ -42,6 +44,7 @@ export class PartWriter implements Output {
     for (const number of this.missingParts(position, bytes.length)) {
       const { start, size } = partRangeOf(this.upload, number);
       const piece = bytes.subarray(Math.max(0, start - position), start + size - position);
+      while (!this.filling.has(number) && this.buffers.lent >= BUFFERS) if (!(await this.uploads.next())) break;
       const part = this.filling.get(number) ?? { buffer: this.buffers.take(), filled: 0 };
       this.filling.set(number, part);
       copyInto(part.buffer, Math.max(0, position - start), piece);

@@ -15,6 +15,13 @@ export class Tasks {
     this.running.add(running);
   }
 
+  /** Waits for one to end. False if none was running. */
+  async next(): Promise<boolean> {
+    if (this.running.size === 0) return false;
+    await Promise.race(this.running);
+    return true;
+  }
+
   /** Waits until none is running, and never throws. */
   async settle(): Promise<void> {
     while (this.running.size > 0) await Promise.all(this.running);
@@ -29,14 +36,20 @@ export class Tasks {
 /** Lends buffers that other threads can read. Left to the garbage collector, used ones would pile up to hundreds of megabytes. */
 export class Buffers {
   private readonly free: Buffer[] = [];
+  private made = 0;
 
   constructor(private readonly size: number) {}
 
+  get lent(): number {
+    return this.made - this.free.length;
+  }
+
   take(): Buffer {
+    if (this.free.length === 0) this.made++;
     return this.free.pop() ?? Buffer.from(new SharedArrayBuffer(this.size));
   }
 
-  giveBack(...buffers: Buffer[]): void {
-    this.free.push(...buffers);
+  giveBack(buffer: Buffer): void {
+    this.free.push(buffer);
   }
 }
