@@ -25,5 +25,5 @@ def replace_model(folder: Path, model_type: str, settings: dict[str, Any], token
         return model(torch.tensor([tokens])).logits[0, -1].log_softmax(-1).tolist()
 
 
-jobs = json.loads(sys.argv[1])
-print(json.dumps([replace_model(Path(job["folder"]), job["type"], job["settings"], job["tokens"]) for job in jobs]))
+job = json.loads(sys.argv[1])
+print(json.dumps(replace_model(Path(job["folder"]), job["type"], job["settings"], job["tokens"])))

@@ -60,7 +60,7 @@ const MODELS = {
 test.for(Object.entries(MODELS))('%s, as transformers 5 saves it, has its logits', async ([type, settings]) => {
   const folder = await makeCheckpoint(scratch, { tokenizer: 'sentencepiece' });
   const maker = fileURLToPath(new URL('fallback.py', import.meta.url));
-  const [expected] = JSON.parse((await runPython(maker, JSON.stringify([{ folder, type, settings, tokens }]))).stdout);
+  const expected = JSON.parse((await runPython(maker, JSON.stringify({ folder, type, settings, tokens }))).stdout);
   expect(JSON.parse(fs.readFileSync(join(folder, 'config.json'), 'utf8'))).not.toHaveProperty('rope_theta');
 
   const { last, file, inspection } = await convert(folder, 'f16');
@@ -124,7 +124,8 @@ test('a sharded repo that ships its code goes from the Hub to a checked model th
   const id = await rig.deploy({ model_repo: 'acme/granite' });
   expect(await rig.lines(id, /own code is not run/)).not.toEqual([]);
   expect(await rig.api.get(id)).toMatchObject({
-    verification: { tokenizer_check: { passed: true }, quality_check: { passed: true } },
+    tokenizer_check: { passed: true },
+    quality_check: { passed: true },
   });
   expect(rig.hub.requests.filter(({ file }) => /\.(py|bin)$/.test(file ?? ''))).toEqual([]);
 });
