@@ -17,12 +17,17 @@ export interface HashTask {
   content: Stretch | Uint8Array;
 }
 
+interface Hasher {
+  update(bytes: Buffer): unknown;
+  digest(format: 'hex'): string;
+}
+
 /** Small enough to stay in the processor's cache between reading and hashing. */
 const BLOCK_BYTES = 2 ** 18;
 let block: Buffer | undefined;
 
 export function hashNow({ algorithm, content }: HashTask): string {
-  const hash = algorithm === 'blake3' ? new Blake3Hasher() : createHash(algorithm);
+  const hash: Hasher = algorithm === 'blake3' ? new Blake3Hasher() : createHash(algorithm);
   const blocks =
     'fd' in content ? blocksOf(content) : [Buffer.from(content.buffer, content.byteOffset, content.length)];
   for (const bytes of blocks) hash.update(bytes);

@@ -41,6 +41,6 @@ export async function hashStretches(
 function onThread(task: HashTask): Promise<string> {
   return threads.run(task).finally(() => {
     clearTimeout(idling);
-    idling = setTimeout(() => void threads.stopIdle(), IDLE_MS).unref();
+    idling = setTimeout(() => void threads.stopIdle().catch(() => undefined), IDLE_MS).unref();
   });
 }

@@ -1,4 +1,4 @@
-import { mkdtempSync, readdirSync, readFileSync } from 'node:fs';
+import { cpSync, mkdtempSync, readdirSync, readFileSync } from 'node:fs';
 import { appendFile, copyFile, writeFile } from 'node:fs/promises';
 import { join } from 'node:path';
 import { describe, expect, test, vi } from 'vitest';
@@ -127,6 +127,22 @@ test('reports an outage as retryable', async () => {
 
 test('copies a ready GGUF file as it is', async () => {
   await expectSuccess(startJob(await inspectSource(disk(readyFile), 'q8_0', OFFLINE), newFolder()));
+});
+
+test("an artifact's name follows every stretch of a large file, and not the folder's place", async () => {
+  const copy = newFolder();
+  cpSync(folder, copy, { recursive: true });
+  const nameOf = async (path: string) => (await inspectSource(disk(path), 'q8_0', OFFLINE)).artifact;
+  const names = new Set([await nameOf(folder), await nameOf(copy)]);
+  expect(names.size).toBe(1);
+
+  const weights = readFileSync(join(copy, 'model.safetensors'));
+  for (const at of [2 ** 24 - 1, 2 ** 24, weights.length - 1]) {
+    weights[at]! ^= 1;
+    await writeFile(join(copy, 'model.safetensors'), weights);
+    names.add(await nameOf(copy));
+  }
+  expect(names.size).toBe(4);
 });
 
 describe('a folder that changes is refused, and leaves nothing,', () => {

@@ -22,7 +22,7 @@ let compiled: Promise<object> | undefined;
 /** A module that can be sent to threads. Those load this file too, and need no assembler. */
 export function compileVectorKernels(): Promise<object> {
   return (compiled ??= import('watr/compile').then(
-    ({ default: assemble }) => new WebAssembly.Module(assemble(vectorSource())),
+    ({ default: assemble }) => new WebAssembly.Module(assemble(vectorSource()) as Uint8Array),
   ));
 }
 
