@@ -9,6 +9,7 @@ import importlib.util
 import json
 import logging
 import sys
+import traceback
 from pathlib import Path
 from types import ModuleType
 from typing import Any, NoReturn
@@ -117,7 +118,12 @@ def cause_of(error: Exception) -> str:
         return f"a setting that it needs is missing: {text}"
     if isinstance(error, MemoryError):
         return "memory ran out"
-    return text or f"the checkpoint failed one of its checks ({type(error).__name__})"
+    if text:
+        return text
+    check = (traceback.extract_tb(error.__traceback__)[-1].line or type(error).__name__).split("  #")[0]
+    if "< vocab_size" in check:
+        return "the tokenizer has more tokens than the model has embeddings"
+    return f"the checkpoint failed one of its checks ({check})"
 
 
 def main() -> None:
