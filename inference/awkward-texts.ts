@@ -11,6 +11,7 @@ export const AWKWARD_TEXTS = [
   'Wait... what?!?! (yes) [no] {maybe} <tag> --- *** ___',
   'camelCaseName snake_case_name SCREAMING MiXeD',
   'café naïve Ångström façade über señor',
+  'cafe\u0301 with its accent apart',
   'Привет, мир! Γειά σου κόσμε.',
   '你好，世界。今天天气很好。',
   'مرحبا بالعالم שלום עולם',

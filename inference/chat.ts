@@ -2,7 +2,7 @@ import type { Completion } from '../adapters/engine/engine.js';
 import type { Conversation } from '../domain/chat.js';
 import { Refusal } from '../domain/errors.js';
 import { formatOf } from './format.js';
-import { endpointOf, formattedTokenizer, type ServedModel, type Serving } from './served.js';
+import { endpointOf, forFormatted, tokenizerOf, type ServedModel, type Serving } from './served.js';
 import { fitInput } from './truncate.js';
 
 export interface ChatOptions {
@@ -29,7 +29,7 @@ export async function chat(
   const { model, formatter, generation_params } = served;
   if (model.scoring) throw new Refusal(`It is a ${model.kind} model, which gives scores and no replies. Use predict.`);
   const endpoint = await endpointOf(serving, served);
-  const tokenizer = formattedTokenizer(serving, served, endpoint, signal);
+  const tokenizer = forFormatted(tokenizerOf(serving, served, endpoint, signal), served);
   const budget = input_tokens === undefined ? generation_params.max_input_tokens : Infinity;
   const input = await fitInput(conversation, formatOf(formatter, model), tokenizer, budget);
 

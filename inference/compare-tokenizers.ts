@@ -3,7 +3,7 @@ import type { TokenizerCheck } from '../domain/verification.js';
 import { AWKWARD_TEXTS } from './awkward-texts.js';
 import { formatOf } from './format.js';
 import { tokenizeAsCheckpoint, type Probe } from './reference-tokenizer.js';
-import { endpointOf, type ServedModel, type Serving } from './served.js';
+import { endpointOf, tokenizerOf, type ServedModel, type Serving } from './served.js';
 
 const CONVERSATION = {
   memory: 'You are brief.',
@@ -23,7 +23,7 @@ export async function compareTokenizers(
   served: ServedModel,
   signal: AbortSignal,
 ): Promise<TokenizerCheck> {
-  const { store, engine } = serving;
+  const { store } = serving;
   const { artifact, model, formatter } = served;
   const notCompared = (reason: string): TokenizerCheck => ({ passed: null, texts: 0, differences: [], reason });
   const [tokenizer, config] = await Promise.all(
@@ -41,11 +41,11 @@ export async function compareTokenizers(
   if ('error' in reference)
     return notCompared(`@huggingface/tokenizers cannot run ${TOKENIZER_FILE}: ${reference.error}`);
 
-  const endpoint = await endpointOf(serving, served);
+  const tokenize = tokenizerOf(serving, served, await endpointOf(serving, served), signal);
   const differences: TokenizerCheck['differences'] = [];
   for (const [index, { text, special }] of probes.entries()) {
     const checkpoint = reference.ids[index] ?? [];
-    const seen = await engine.tokenize(endpoint, text, special, signal);
+    const seen = await tokenize(text, special);
     if (seen.join() !== checkpoint.join()) differences.push({ text: text.slice(0, 2000), checkpoint, engine: seen });
   }
   const [first] = differences;

@@ -4,7 +4,7 @@ import type { Scoring } from '../domain/inspection.js';
 import { scoresOf, type Prediction, type PredictInput } from '../domain/predict.js';
 import { formatOf } from './format.js';
 import { headOf } from './heads.js';
-import { endpointOf, formattedTokenizer, type ServedModel, type Serving } from './served.js';
+import { endpointOf, forFormatted, tokenizerOf, type ServedModel, type Serving, type Tokenize } from './served.js';
 import { fitInput } from './truncate.js';
 
 export interface PredictOptions {
@@ -16,6 +16,12 @@ export interface PredictOptions {
 interface Encoded {
   tokens: number[];
   truncated: boolean;
+}
+
+/** The special tokens that go round a text. */
+interface Frame {
+  opening: number[];
+  closing: number[];
 }
 
 /** The one path to a reward model or classifier. The engine runs the backbone, and the head is applied here. */
@@ -31,19 +37,19 @@ export async function predict(
   if (!scoring) throw new Refusal('It is a chat model, which gives replies and no scores. Use its chat route.');
   const [endpoint, head] = await Promise.all([endpointOf(serving, served), headOf(store, served.artifact)]);
   const budget = input_tokens ?? generation_params.max_input_tokens;
-  const tokenize = (text: string, special: boolean): Promise<number[]> =>
-    engine.tokenize(endpoint, text, special, signal);
-  const frame = await tokenize('', true);
+  const tokenize = tokenizerOf(serving, served, endpoint, signal);
+  let frame: Frame | undefined;
 
   const encode = async (input: PredictInput): Promise<Encoded> => {
     if (typeof input === 'string' || 'text' in input) {
       const texts =
         typeof input === 'string' ? [input] : [input.text, input.text_pair].filter((text) => text !== undefined);
       const segments = await Promise.all(texts.map((text) => tokenize(text, false)));
+      frame ??= await frameOf(tokenize);
       return (scoring.pooling === 'cls' ? framedForEncoder : framedForDecoder)(segments, frame, budget, scoring);
     }
     const format = formatOf(formatter, model, 'score');
-    const tokenizer = formattedTokenizer(serving, served, endpoint, signal);
+    const tokenizer = forFormatted(tokenize, served);
     const { text, tokens } = await fitInput(input, format, tokenizer, input_tokens === undefined ? budget : Infinity);
     return { tokens: tokens.slice(-budget), truncated: tokens.length > budget || text !== format.render(input) };
   };
@@ -62,9 +68,19 @@ export async function predict(
   });
 }
 
+async function frameOf(tokenize: Tokenize): Promise<Frame> {
+  const [bare, whole] = await Promise.all([tokenize('a', false), tokenize('a', true)]);
+  const start = whole.findIndex((token) => token === bare[0]);
+  return { opening: whole.slice(0, start), closing: whole.slice(start + bare.length) };
+}
+
 /** `[CLS] first [SEP] second [SEP]`. As in transformers, the longer text loses its end first. */
-function framedForEncoder(segments: number[][], frame: number[], budget: number, scoring: Scoring): Encoded {
-  const [opening, closing] = [frame.slice(0, 1), frame.slice(1)];
+function framedForEncoder(
+  segments: number[][],
+  { opening, closing }: Frame,
+  budget: number,
+  scoring: Scoring,
+): Encoded {
   const kept = shares(segments, budget - opening.length - closing.length * segments.length);
   const tokens = segments.flatMap((segment, index) => {
     const offset = index === 0 ? 0 : (scoring.second_segment_offset ?? 0);
@@ -74,10 +90,14 @@ function framedForEncoder(segments: number[][], frame: number[], budget: number,
 }
 
 /** The score is read at the last token, so a text loses its start. */
-function framedForDecoder(segments: number[][], frame: number[], budget: number): Encoded {
-  const kept = shares(segments, budget - frame.length * segments.length);
+function framedForDecoder(segments: number[][], { opening, closing }: Frame, budget: number): Encoded {
+  const kept = shares(segments, budget - (opening.length + closing.length) * segments.length);
   return {
-    tokens: segments.flatMap((segment, index) => [...frame, ...segment.slice(segment.length - kept[index]!)]),
+    tokens: segments.flatMap((segment, index) => [
+      ...opening,
+      ...segment.slice(segment.length - kept[index]!),
+      ...closing,
+    ]),
     truncated: segments.some(({ length }, index) => length > kept[index]!),
   };
 }

@@ -1,6 +1,7 @@
 import { EngineError, type Engine } from '../adapters/engine/engine.js';
 import type { Endpoint, Runtime } from '../adapters/runtime/runtime.js';
 import type { Store } from '../adapters/store/store.js';
+import { textForEngine } from '../domain/checkpoint/text-rules.js';
 import type { Inspected } from '../domain/stored-submission.js';
 import type { WorkloadRef } from '../domain/workload.js';
 import type { Tokenizer } from './truncate.js';
@@ -22,19 +23,26 @@ export async function endpointOf({ runtime }: Serving, { service }: ServedModel)
   return endpoint;
 }
 
-/** For text that the model's formatter wrote. */
-export function formattedTokenizer(
+export type Tokenize = (text: string, special: boolean) => Promise<number[]>;
+
+/** The engine's tokenizer, with those steps of the checkpoint's that it lacks. All users' text goes through it. */
+export function tokenizerOf(
   { engine }: Serving,
-  { model, formatter }: ServedModel,
+  { model }: ServedModel,
   endpoint: Endpoint,
   signal?: AbortSignal,
-): Tokenizer {
+): Tokenize {
+  return (text, special) => engine.tokenize(endpoint, textForEngine(text, model.text_rules), special, signal);
+}
+
+/** For text that the model's formatter wrote. */
+export function forFormatted(tokenize: Tokenize, { model, formatter }: ServedModel): Tokenizer {
   return {
     // A chat template writes every special token itself, and a second BOS harms the result.
     input: (text) => {
       const hasOwn = formatter === 'chat_template' || (model.bos_token !== null && text.startsWith(model.bos_token));
-      return engine.tokenize(endpoint, text, !hasOwn, signal);
+      return tokenize(text, !hasOwn);
     },
-    count: async (text) => (await engine.tokenize(endpoint, text, false, signal)).length,
+    count: async (text) => (await tokenize(text, false)).length,
   };
 }

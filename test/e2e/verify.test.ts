@@ -34,9 +34,17 @@ async function submitWithOtherMerges() {
 }
 
 describe('the tokenizer check', () => {
+  it.each(['mistral', 'qwen3'] as const)(
+    'passes a %s, whose tokenizer has a step that the engine lacks',
+    async (architecture) => {
+      const id = await rig.deploy({ model_repo: await rig.newRepo({ architecture }) });
+      expect((await rig.api.get(id)).tokenizer_check).toMatchObject({ passed: true });
+    },
+  );
+
   it('fails a run whose engine tokenizes differently, and shows where', async () => {
     const record = await rig.reaches(await submitWithOtherMerges(), 'failed');
-    expect(record.status_reason).toMatch(/tokenizes \d+ of 18 texts differently.*from token \d+.*tokenizer_check/);
+    expect(record.status_reason).toMatch(/tokenizes \d+ of 19 texts differently.*from token \d+.*tokenizer_check/);
     expect(record.stages.at(-1)).toMatchObject({ name: 'verify', outcome: 'failed' });
     const { checkpoint, engine } = record.tokenizer_check!.differences[0]!;
     expect(checkpoint.length).toBeGreaterThan(engine.length);
@@ -45,7 +53,7 @@ describe('the tokenizer check', () => {
 
   it('is skipped, with the reason, for a ready GGUF', async () => {
     const { artifact_uri, tokenizer_check, unmeasured } = await rig.api.get(await rig.deploy());
-    expect(tokenizer_check).toMatchObject({ passed: true, texts: 18, differences: [] });
+    expect(tokenizer_check).toMatchObject({ passed: true, texts: 19, differences: [] });
     expect(unmeasured.quality_check).toMatch(/is off/);
     const file = join(rig.root, 'ready.gguf');
     writeFileSync(file, readFileSync(new URL(`${artifact_uri}/model.gguf`)));
