@@ -8,7 +8,7 @@ import type { Services } from './services.js';
 import { whyNoQualityCheck } from './verify.js';
 
 /** Refuses a model that could not run even with the machine to itself. */
-export async function refuseIfMemoryIsShort(services: Services, { memory }: Inspected): Promise<void> {
+export async function refuseIfMemoryIsShort(services: Services, memory: Inspected['memory']): Promise<void> {
   const { memory: setting, slots } = services.settings.engine;
   const available = setting ?? (await memoryForEngines((await services.tools()).accelerator === 'cuda'));
   if (memory.total <= available) return;

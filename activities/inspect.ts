@@ -1,10 +1,9 @@
-import { inspectSource } from '../adapters/source/inspect.js';
+import { inspectSource, type Outline } from '../adapters/source/inspect.js';
 import { refuseLinksOutside } from '../adapters/source/links.js';
 import { Refusal } from '../domain/errors.js';
 import { formatBytes, modelSize } from '../domain/figures.js';
 import { resolveFormatter } from '../domain/formatter.js';
 import { resolveGenerationParams } from '../domain/generation.js';
-import type { Inspection } from '../domain/inspection.js';
 import { checkLengths } from '../domain/latency.js';
 import { memoryNeedOf } from '../domain/needs.js';
 import type { Phase } from '../domain/run.js';
@@ -19,6 +18,7 @@ import { info } from './lines.js';
 import type { Services } from './services.js';
 
 type Wish = Pick<Submission, 'request' | 'model_repo' | 'gate'>;
+type Resolved = Pick<Inspected, 'formatter' | 'generation_params' | 'memory'>;
 
 export async function inspect(services: Services, at: Phase, attempt: Attempt): Promise<object> {
   const { phases } = services.records;
@@ -45,23 +45,32 @@ export async function examine(services: Services, wish: Wish, attempt: Attempt):
   const checkLinks = async (): Promise<void> => {
     if (source.type === 'disk' && gate.allowed_sources) await refuseLinksOutside(source.path, gate.allowed_sources);
   };
+  const named = (error: unknown): never => {
+    throw error instanceof Refusal ? new Refusal(`${wish.model_repo}: ${error.message}`) : error;
+  };
+  const resolve = async (outline: Outline): Promise<Resolved> => {
+    const resolved = resolveDefaults(wish, outline, services.settings.engine);
+    await refuseIfMemoryIsShort(services, resolved.memory);
+    return resolved;
+  };
+  const vet = (outline: Outline): Promise<Resolved> => resolve(outline).catch(named);
+
   await checkLinks();
-  const inspection = await inspectSource(source, request.quantization, { ...services.sources, signal: attempt.signal });
+  const inspection = await inspectSource(source, request.quantization, {
+    ...services.sources,
+    signal: attempt.signal,
+    vet,
+  });
   // The content is pinned from here on. A link may have been moved while it was being read.
   await checkLinks();
-
-  try {
-    const inspected = resolveDefaults(wish, inspection, services.settings.engine);
-    await refuseIfMemoryIsShort(services, inspected);
-    await refuseIfDiskIsShort(services, inspected, gate);
-    return inspected;
-  } catch (error) {
-    throw error instanceof Refusal ? new Refusal(`${wish.model_repo}: ${error.message}`) : error;
-  }
+  // A commit that was inspected before comes back unvetted.
+  const inspected = { ...inspection, ...(await vet(inspection)) };
+  await refuseIfDiskIsShort(services, inspected, gate).catch(named);
+  return inspected;
 }
 
-function resolveDefaults({ request, gate }: Wish, inspection: Inspection, engine: SettingsFile['engine']): Inspected {
-  const { model } = inspection;
+function resolveDefaults({ request, gate }: Wish, outline: Outline, engine: SettingsFile['engine']): Resolved {
+  const { model } = outline;
   const context =
     model.context_length <= engine.max_context
       ? { tokens: model.context_length, limitedBy: "the model's context" }
@@ -73,10 +82,5 @@ function resolveDefaults({ request, gate }: Wish, inspection: Inspection, engine
   const use = { ownTemplate: formatter === 'chat_template', scores: model.scoring !== null };
   const generation_params = resolveGenerationParams(request.generation_params ?? {}, context, use);
   const { context_tokens } = checkLengths(gate.latency_check, { model, generation_params });
-  return {
-    ...inspection,
-    formatter,
-    generation_params,
-    memory: memoryNeedOf(inspection, context_tokens * engine.slots),
-  };
+  return { formatter, generation_params, memory: memoryNeedOf(outline, context_tokens * engine.slots) };
 }

@@ -12,7 +12,10 @@ export const memoryNeed = z.object({
 export type MemoryNeed = z.output<typeof memoryNeed>;
 
 /** An estimate from the headers alone. `tokens` is the context of all the engine's slots together. */
-export function memoryNeedOf({ artifact_bytes: weights, model }: Inspection, tokens: number): MemoryNeed {
+export function memoryNeedOf(
+  { artifact_bytes: weights, model }: Pick<Inspection, 'artifact_bytes' | 'model'>,
+  tokens: number,
+): MemoryNeed {
   const cache = model.cache_bytes_per_token === null ? null : model.cache_bytes_per_token * tokens;
   return { total: weights + (cache ?? 0) + ENGINE_OVERHEAD_BYTES, weights, cache };
 }

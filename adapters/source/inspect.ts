@@ -27,14 +27,18 @@ export interface OpenModel {
   recipe: Recipe;
 }
 
+/** What the headers say, before a folder's files are hashed, which takes minutes for a large one. */
+export type Outline = Omit<Inspection, 'source' | 'artifact'>;
+
 /** Pins a source and plans its whole conversion, so that what cannot work is refused before any weights move. */
 export async function inspectSource(
   ref: SourceRef,
   quantization: Quantization,
-  options: SourceOptions,
+  options: SourceOptions & { vet?: (outline: Outline) => Promise<unknown> },
 ): Promise<Inspection> {
   return withSource(ref, options, undefined, async (source: Source & Partial<Pick<HubSource, 'readableCommit'>>) => {
-    const inspect = async (): Promise<Inspection> => (await openModel(source, quantization)).inspection;
+    const inspect = async (): Promise<Inspection> =>
+      (await openModel(source, ref, quantization, options.vet)).inspection;
     const { readableCommit: commit } = source;
     if (!commit || !options.cacheDir) return inspect();
     const key = [options.endpoint, labelOf(ref), commit, quantization, CONVERTER_VERSION, LLAMA_CPP_CONVERTER_VERSION];
@@ -51,7 +55,7 @@ export function withModel<T>(
 ): Promise<T> {
   const earlier = 'revision' in wanted ? wanted : undefined;
   return withSource(wanted.ref, options, earlier, async (source) => {
-    const model = await openModel(source, quantization);
+    const model = await openModel(source, wanted.ref, quantization);
     if (earlier && model.inspection.source.revision !== earlier.revision) {
       throw new Refusal(`${source.label} has changed since it was inspected. Submit it again once it is complete.`);
     }
@@ -76,18 +80,18 @@ async function withSource<T>(
   }
 }
 
-async function openModel(source: Source, quantization: Quantization): Promise<OpenModel> {
+async function openModel(
+  source: Source,
+  ref: SourceRef,
+  quantization: Quantization,
+  vet?: (outline: Outline) => Promise<unknown>,
+): Promise<OpenModel> {
   const { recipe, model, sizes } = await examine(source, quantization);
+  const source_bytes = [...sizes.values()].reduce((sum, size) => sum + size);
+  const outline = { model, source_bytes, ...outputOf(recipe, ref.type === 'disk' ? 0 : source_bytes) };
+  await vet?.(outline);
   const pin = await source.pin([...sizes.keys()]);
-  const sourceBytes = [...sizes.values()].reduce((sum, size) => sum + size);
-  const inspection: Inspection = {
-    source: pin,
-    artifact: nameOf(pin, recipe, model),
-    model,
-    source_bytes: sourceBytes,
-    ...outputOf(recipe, pin.ref.type === 'disk' ? 0 : sourceBytes),
-  };
-  return { source, recipe, inspection };
+  return { source, recipe, inspection: { source: pin, artifact: nameOf(pin, recipe, model), ...outline } };
 }
 
 interface Examined {

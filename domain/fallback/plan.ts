@@ -114,7 +114,11 @@ function countUnder(config: JsonObject, ...keys: string[]): number | undefined {
 /** Gemma 3's configs leave their context out. Bloom and Mamba have none, and 2,048 is what they were trained on. */
 function contextOf(config: JsonObject): number {
   const keys = ['max_position_embeddings', 'n_positions', 'n_ctx', 'max_seq_len', 'max_sequence_length', 'seq_length'];
-  return countUnder(config, ...keys, 'model_max_length') ?? (config.model_type === 'gemma3_text' ? 131_072 : 2048);
+  const context =
+    countUnder(config, ...keys, 'model_max_length') ?? (config.model_type === 'gemma3_text' ? 131_072 : 2048);
+  // llama.cpp runs these with full attention, which is the same only within the window.
+  const windowed = ['mistral', 'mixtral'].includes(config.model_type as string) || config.use_sliding_window === true;
+  return Math.min(context, (windowed && countUnder(config, 'sliding_window')) || Infinity);
 }
 
 /** As if every layer attended to the whole context, which is too much for sliding windows and hybrids. */
