@@ -67,5 +67,5 @@ function conversionOf({ converter, source_bytes, artifact_bytes, tensor_types }:
 function verificationOf(inspected: Inspected, gate: Gate): string {
   if (inspected.converter === 'none') return 'Nothing: a ready GGUF has no checkpoint to be compared with';
   const quality = gate.quality_check.enabled && !whyNoQualityCheck(inspected);
-  return `Compare the engine's tokenizer${quality ? ' and its predictions' : ''} with the checkpoint's`;
+  return `Compare the engine's tokenizer${quality ? ' and its predictions' : ''} with the checkpoint's${inspected.converter === 'llama.cpp' ? ', if it has a tokenizer.json' : ''}`;
 }

@@ -25,11 +25,13 @@ export async function refuseIfDiskIsShort(services: Services, inspected: Inspect
   const { artifact, artifact_bytes, scratch_bytes, model } = inspected;
   const inFolder = settings.store.startsWith('file:');
   const cached = (await store.manifest(artifact)) !== undefined;
-  const reference = gate.quality_check.enabled && !whyNoQualityCheck(inspected) ? 2 * model.num_parameters : 0;
   // The engine's own copy of an artifact in a bucket lies in the home, and so does a job's scratch space.
   const copy = inFolder ? 0 : artifact_bytes;
+  const measured = gate.quality_check.enabled && !whyNoQualityCheck(inspected);
+  // The unquantized model, the scratch space to make it in, and the job's own copy. The logits are left to the job.
+  const forQuality = measured ? 2 * model.num_parameters + scratch_bytes + copy : 0;
   const needs: [folder: string, bytes: number][] = [
-    [settings.home, Math.max(cached ? 0 : scratch_bytes, copy + reference)],
+    [settings.home, Math.max(cached ? 0 : scratch_bytes, copy + forQuality)],
   ];
   if (inFolder && !cached) needs.push([fileURLToPath(settings.store), artifact_bytes]);
 

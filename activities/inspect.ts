@@ -1,5 +1,4 @@
 import { inspectSource, type Outline } from '../adapters/source/inspect.js';
-import { refuseLinksOutside } from '../adapters/source/links.js';
 import { Refusal } from '../domain/errors.js';
 import { formatBytes, modelSize } from '../domain/figures.js';
 import { resolveFormatter } from '../domain/formatter.js';
@@ -26,6 +25,8 @@ export async function inspect(services: Services, at: Phase, attempt: Attempt): 
   if (submission.inspected) return {};
 
   const inspected = await examine(services, submission, attempt);
+  // Credentials that can write and not delete would leave a teardown that never ends.
+  await services.store.check?.();
   const { model, source, artifact_bytes, memory } = inspected;
   const found =
     `${model.architecture} with ${modelSize(model.num_parameters)} parameters and a context of ` +
@@ -42,9 +43,6 @@ export async function inspect(services: Services, at: Phase, attempt: Attempt): 
 export async function examine(services: Services, wish: Wish, attempt: Attempt): Promise<Inspected> {
   const { request, gate } = wish;
   const source = parseSourceRef(request.model_repo);
-  const checkLinks = async (): Promise<void> => {
-    if (source.type === 'disk' && gate.allowed_sources) await refuseLinksOutside(source.path, gate.allowed_sources);
-  };
   const named = (error: unknown): never => {
     throw error instanceof Refusal ? new Refusal(`${wish.model_repo}: ${error.message}`) : error;
   };
@@ -55,14 +53,12 @@ export async function examine(services: Services, wish: Wish, attempt: Attempt):
   };
   const vet = (outline: Outline): Promise<Resolved> => resolve(outline).catch(named);
 
-  await checkLinks();
   const inspection = await inspectSource(source, request.quantization, {
     ...services.sources,
+    allowed: gate.allowed_sources,
     signal: attempt.signal,
     vet,
   });
-  // The content is pinned from here on. A link may have been moved while it was being read.
-  await checkLinks();
   // A commit that was inspected before comes back unvetted.
   const inspected = { ...inspection, ...(await vet(inspection)) };
   await refuseIfDiskIsShort(services, inspected, gate).catch(named);

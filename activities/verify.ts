@@ -11,6 +11,9 @@ import { info, warning } from './lines.js';
 import { bringUp, servedModel, type ServicePhase } from './service.js';
 import type { Services } from './services.js';
 
+/** More than the checkpoint's own tokenizer is given. */
+const COMPARE_LIMIT_SECONDS = 180;
+
 /** Checks that the engine reads text as the checkpoint does and, if asked, that quantization did little damage. */
 export async function verify(services: Services, at: ServicePhase, attempt: Attempt): Promise<object> {
   const { phases } = services.records;
@@ -56,8 +59,12 @@ async function checkTokenizer(
   at: ServicePhase,
   attempt: Attempt,
 ): Promise<TokenizerCheck> {
-  const compare = (): Promise<TokenizerCheck> =>
-    compareTokenizers(services, servedModel(submission, at), attempt.signal);
+  const compare = async (): Promise<TokenizerCheck> => {
+    const served = servedModel(submission, at);
+    const check = await attempt.within(COMPARE_LIMIT_SECONDS, (signal) => compareTokenizers(services, served, signal));
+    if (check) return check;
+    throw new EngineError(`the engine did not tokenize within ${COMPARE_LIMIT_SECONDS} s`, true);
+  };
   try {
     return await compare();
   } catch (error) {

@@ -1,4 +1,3 @@
-import { availableParallelism } from 'node:os';
 import { join } from 'node:path';
 import { fileURLToPath } from 'node:url';
 import type { Engine } from './engine/engine.js';
@@ -34,8 +33,7 @@ export async function createAdapters(settings: Settings, env: NodeJS.ProcessEnv)
     store: createStore(settings.store, env),
     runtime: new LocalRuntime({
       home: settings.home,
-      // The convert job's kernels run on libuv's pool, which has four threads unless told.
-      env: { UV_THREADPOOL_SIZE: String(availableParallelism() + 4), ...env },
+      env,
       commandOf: async (program) => (program === 'llama-server' ? [(await tools()).llama_server] : jobCommand(program)),
     }),
     engine: new LlamaServer(settings.engine),

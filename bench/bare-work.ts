@@ -1,5 +1,6 @@
 import { execFile, spawn } from 'node:child_process';
 import { once } from 'node:events';
+import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { fileURLToPath, pathToFileURL } from 'node:url';
 import { promisify } from 'node:util';
@@ -9,13 +10,16 @@ import { inspectSource } from '../adapters/source/inspect.js';
 import { freePort } from '../adapters/system/ports.js';
 import { ensureTools } from '../adapters/tools/index.js';
 import type { ConvertSpec } from '../domain/job.js';
+import { TOKENIZER_CONFIG_FILE, TOKENIZER_FILE } from '../domain/manifest.js';
 import { settingsFile } from '../domain/settings.js';
+import { AWKWARD_TEXTS } from '../inference/awkward-texts.js';
+import { tokenizeAsCheckpoint } from '../inference/reference-tokenizer.js';
 import { secondsOf } from './figures.js';
 import { isHealthy, poll, type BenchStack } from './stack.js';
 
 const JOB = fileURLToPath(new URL('../jobs/convert/main.js', import.meta.url));
 
-/** Seconds to inspect, convert and load a model with nothing round it: no Temporal, no records and no runtime. */
+/** Seconds to inspect, convert and load a model and run its own tokenizer, with nothing round it: no Temporal, no records and no runtime. */
 export async function bareWork({ env, root }: BenchStack, repo: string): Promise<number> {
   const { ggml_library, llama_server } = await ensureTools(['llama.cpp'], { env });
   const store = join(root, 'bare');
@@ -47,6 +51,12 @@ export async function bareWork({ env, root }: BenchStack, repo: string): Promise
     const engine = spawn(llama_server, args, { stdio: 'ignore' });
     stop = () => (engine.kill('SIGKILL') ? once(engine, 'exit') : Promise.resolve());
     await poll(() => isHealthy(port));
+
+    const [tokenizer = '', config = ''] = [TOKENIZER_FILE, TOKENIZER_CONFIG_FILE].map((file) =>
+      readFileSync(join(store, artifact, file), 'utf8'),
+    );
+    const probes = AWKWARD_TEXTS.map((text) => ({ text, special: false }));
+    await tokenizeAsCheckpoint({ tokenizer, config, probes }, new AbortController().signal);
   });
   await stop();
   return seconds;

@@ -25,11 +25,17 @@ export async function compareTokenizers(
 ): Promise<TokenizerCheck> {
   const { store } = serving;
   const { artifact, model, formatter } = served;
-  const notCompared = (reason: string): TokenizerCheck => ({ passed: null, texts: 0, differences: [], reason });
+  const notCompared = (passed: false | null, reason: string): TokenizerCheck => ({
+    passed,
+    texts: 0,
+    differences: [],
+    reason,
+  });
   const [tokenizer, config] = await Promise.all(
     [TOKENIZER_FILE, TOKENIZER_CONFIG_FILE].map((name) => store.getFile(artifact, name)),
   );
-  if (!tokenizer) return notCompared(`The source has no ${TOKENIZER_FILE} to compare the engine's tokenizer with`);
+  if (!tokenizer)
+    return notCompared(null, `The source has no ${TOKENIZER_FILE} to compare the engine's tokenizer with`);
 
   const probes: Probe[] = [
     ...AWKWARD_TEXTS.map((text) => ({ text, special: false })),
@@ -39,7 +45,7 @@ export async function compareTokenizers(
   const request = { tokenizer: tokenizer.toString(), config: config?.toString() ?? '{}', probes };
   const reference = await tokenizeAsCheckpoint(request, signal);
   if ('error' in reference)
-    return notCompared(`@huggingface/tokenizers cannot run ${TOKENIZER_FILE}: ${reference.error}`);
+    return notCompared(false, `@huggingface/tokenizers cannot run ${TOKENIZER_FILE}: ${reference.error}`);
 
   const tokenize = tokenizerOf(serving, served, await endpointOf(serving, served), signal);
   const differences: TokenizerCheck['differences'] = [];

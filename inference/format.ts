@@ -1,8 +1,8 @@
-import { Template } from '@huggingface/jinja';
 import type { Conversation } from '../domain/chat.js';
-import { messageOf, Refusal } from '../domain/errors.js';
+import { codeOf, messageOf, Refusal } from '../domain/errors.js';
 import type { Formatter, Templates } from '../domain/formatter.js';
 import type { ModelFacts } from '../domain/inspection.js';
+import { compileJinja } from './jinja.js';
 
 /** Turns a conversation into the model's input. */
 export interface Format {
@@ -44,20 +44,21 @@ function withChatTemplate(
 ): Format['render'] {
   const unusable = (error: unknown): Refusal =>
     new Refusal(`The model's chat template fails (${messageOf(error)}). Choose a formatter, such as chatml.`);
-  let template: Template;
+  let template: ReturnType<typeof compileJinja>;
   try {
-    template = new Template(chat_template ?? '');
+    template = compileJinja(chat_template ?? '');
   } catch (error) {
     throw unusable(error);
   }
 
   const render = (messages: Turn[]): string =>
-    template.render({ messages, add_generation_prompt, bos_token: bos_token ?? '', eos_token: eos_token ?? '' });
+    template({ messages, add_generation_prompt, bos_token: bos_token ?? '', eos_token: eos_token ?? '' });
   return (conversation) => {
     const turns = turnsOf(conversation);
     try {
       return render(turns);
-    } catch {
+    } catch (first) {
+      if (codeOf(first) === 'ERR_SCRIPT_EXECUTION_TIMEOUT') throw unusable(first);
       try {
         return render(alternating(turns));
       } catch (error) {

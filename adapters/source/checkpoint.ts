@@ -72,12 +72,20 @@ export async function readConfigAndHeaders(
   const files = new Files(source);
   const config = await files.config();
   refuseUnconvertible(config);
-  return { config, tensors: await files.tensors(), sizes: files.sortedSizes() };
+  const tensors = await files.tensors();
+  // llama.cpp's converter is given no index, and might take either copy.
+  if (files.repeated)
+    throw new Defect(
+      `${files.repeated.file} holds ${quoted(files.repeated.name)}, which the index puts in another shard. Save the checkpoint again.`,
+    );
+  return { config, tensors, sizes: files.sortedSizes() };
 }
 
 /** Reads a source's files, and notes the size of each that it finds. */
 class Files {
   readonly sideFiles = new Map<string, Uint8Array>();
+  /** A tensor that a second shard holds too. */
+  repeated: SourceTensor | undefined;
   private readonly sizes = new Map<string, number>();
 
   constructor(private readonly source: Source) {}
@@ -89,13 +97,16 @@ class Files {
   }
 
   async tensors(): Promise<SourceTensor[]> {
-    const index = await this.json(INDEX_FILE);
-    const sharded = index && (await readShards(parseIndex(index), (file) => this.header(file)));
-    if (sharded && 'tensors' in sharded) return sharded.tensors;
-    // Saving one file over a sharded checkpoint deletes the shards and leaves their index.
+    // As transformers does: an index beside the single file is left from an earlier save.
     const single = await this.header(WEIGHTS_FILE);
     if (single) return single;
-    if (!sharded) throw await explainMissing(this.source, WEIGHTS_FILE);
+    const index = await this.json(INDEX_FILE);
+    if (!index) throw await explainMissing(this.source, WEIGHTS_FILE);
+    const sharded = await readShards(parseIndex(index), (file) => this.header(file));
+    if ('tensors' in sharded) {
+      this.repeated = sharded.repeated;
+      return sharded.tensors;
+    }
     throw new Defect(`${sharded.missing}, which ${INDEX_FILE} lists, is missing. Copy or upload every shard.`);
   }
 
@@ -135,7 +146,7 @@ function readHeader(source: Source, file: string): Promise<SourceTensor[] | unde
 async function readShards(
   shardOf: Map<string, string>,
   headerOf: (file: string) => Promise<SourceTensor[] | undefined>,
-): Promise<{ tensors: SourceTensor[] } | { missing: string }> {
+): Promise<{ tensors: SourceTensor[]; repeated?: SourceTensor } | { missing: string }> {
   const files = [...new Set(shardOf.values())].sort();
   const shards: SourceTensor[][] = [];
   let count = 0;
@@ -149,7 +160,8 @@ async function readShards(
     }
   }
   // Where two shards hold a tensor, the index says which counts.
-  return { tensors: shards.flat().filter(({ name, file }) => (shardOf.get(name) ?? file) === file) };
+  const counts = ({ name, file }: SourceTensor): boolean => (shardOf.get(name) ?? file) === file;
+  return { tensors: shards.flat().filter(counts), repeated: shards.flat().find((tensor) => !counts(tensor)) };
 }
 
 /** Says what the source is instead of a checkpoint. */

@@ -1,7 +1,8 @@
 import { randomUUID } from 'node:crypto';
 import { constants, fstatSync, type BigIntStats } from 'node:fs';
-import { mkdir, open, readdir, readFile, rename, stat, writeFile } from 'node:fs/promises';
+import { mkdir, open, readdir, readFile, realpath, rename, stat, writeFile } from 'node:fs/promises';
 import { basename, dirname, join } from 'node:path';
+import { isUnder, notAllowed } from '../../domain/allowed-sources.js';
 import { codeOf, messageOf, Outage, Refusal } from '../../domain/errors.js';
 import type { PinnedSource } from '../../domain/inspection.js';
 import { hashStretches } from '../system/hashing.js';
@@ -38,6 +39,7 @@ export class DiskSource implements Source {
       if (!isMissing(error)) throw unreadable(path, error);
       throw new Refusal(`${path} does not exist. Give a checkpoint's folder or a .gguf file that the worker can see.`);
     });
+    await refuseLinkOutside(path, options);
     if (stats.isDirectory()) return new DiskSource(path, undefined, options, earlier);
     if (stats.isFile() && /\.gguf$/i.test(path)) return new DiskSource(path, basename(path), options, earlier);
     throw new Refusal(`${path} is neither a folder nor a .gguf file. Give the folder that holds config.json.`);
@@ -45,6 +47,7 @@ export class DiskSource implements Source {
 
   async open(file: string): Promise<DiskReader | undefined> {
     const path = join(this.folder, file);
+    await refuseLinkOutside(path, this.options);
     // Without O_NONBLOCK, opening a named pipe would wait for ever.
     const handle = await open(path, constants.O_RDONLY | constants.O_NONBLOCK).catch((error: unknown) => {
       if (!isMissing(error)) throw unreadable(path, error);
@@ -126,6 +129,20 @@ export class DiskSource implements Source {
     const path = join(this.folder, file);
     return new Refusal(`${path} changed while it was being read. Submit it again once nothing is writing to it.`);
   }
+}
+
+async function refuseLinkOutside(path: string, { allowed }: SourceOptions): Promise<void> {
+  if (!allowed) return;
+  const [target, ...roots] = await Promise.all([path, ...allowed].map((each) => realpath(each).catch(() => undefined)));
+  if (
+    target === undefined ||
+    isUnder(
+      target,
+      roots.filter((root) => root !== undefined),
+    )
+  )
+    return;
+  throw notAllowed(`${path}, a link that leads elsewhere,`, allowed);
 }
 
 async function remember(entry: string, text: string): Promise<void> {

@@ -58,7 +58,7 @@ function tableFor(config: JsonObject): ReturnType<typeof architectureOf> | undef
 
 /** Many publishers ship the code of the very class that llama.cpp implements. Any other class is a change to it. */
 function refuseOtherClass(ownCode: unknown, className: string): void {
-  const named = isJsonObject(ownCode) ? ownCode.AutoModelForCausalLM : undefined;
+  const named = isJsonObject(ownCode) ? (ownCode.AutoModelForCausalLM ?? ownCode.AutoModel) : undefined;
   const stem = className.replace(/(Model|ForCausalLM|ForConditionalGeneration)$/, '').toLowerCase();
   const classes = ['model', 'forcausallm', 'forconditionalgeneration', ''].map((ending) => `.${stem}${ending}`);
   if (named === undefined || (typeof named === 'string' && classes.some((it) => named.toLowerCase().endsWith(it))))

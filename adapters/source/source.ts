@@ -9,6 +9,8 @@ export interface SourceOptions {
   env?: NodeJS.ProcessEnv;
   /** Where to remember the hashes of files on disk. Without it they are hashed each time. */
   cacheDir?: string;
+  /** If given, a file on disk is read only if it is under one of these once its links are followed. */
+  allowed?: readonly string[] | null;
   /** How long a request may stay silent. */
   stallSeconds?: number;
   signal?: AbortSignal;

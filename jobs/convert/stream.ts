@@ -40,12 +40,12 @@ export async function streamPlan(model: OpenModel, plan: Plan, destination: Dest
 /** Makes the model's artifact from a finished GGUF file, which need not be in the model's own source. */
 export function streamCopy(
   model: OpenModel,
-  from: { source: Source; file: string; size: number },
+  from: { source: Source; file: string; size: number; madeAgain?: boolean },
   destination: Destination,
 ): Promise<ArtifactManifest> {
   const cursor = new Cursor(from.source);
-  return storeModel(model, from.size, (output) => copyFile(from, cursor, output), destination).finally(() =>
-    cursor.close(),
+  return storeModel(model, from.size, (output) => copyFile(from, cursor, output), destination, from.madeAgain).finally(
+    () => cursor.close(),
   );
 }
 
@@ -55,12 +55,15 @@ async function storeModel(
   size: number,
   produce: (output: Output) => Promise<void>,
   { store, onLine }: Destination,
+  afresh = false,
 ): Promise<ArtifactManifest> {
   const { inspection } = model;
   const { artifact, model: facts } = inspection;
   const log = (message: string): void => onLine({ type: 'log', message });
   const started = performance.now();
-  const upload = await store.begin(artifact, partLayoutOf(size));
+  let upload = await store.begin(artifact, partLayoutOf(size));
+  // A file that another program makes may differ from one attempt to the next, and two must not be spliced.
+  if (afresh) upload = await store.abort(upload).then(() => store.begin(artifact, partLayoutOf(size)));
   const kept = await store.listParts(upload);
   if (kept.length > 0) log(`Resuming with ${kept.length} of ${partCountOf(upload)} parts already stored`);
   const keptBytes = kept.reduce((sum, part) => sum + part.size, 0);

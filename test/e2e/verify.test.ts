@@ -25,10 +25,10 @@ async function withGate(settings: object) {
 }
 
 /** A run whose engine does not split text as its checkpoint's tokenizer does, as after a converter's mistake. */
-async function submitWithOtherMerges() {
+async function submitWithOtherMerges(merges: unknown = []) {
   const { id, release } = await submitAndHold(rig, 'deploy');
   const folder = decodeURIComponent(new URL((await rig.api.get(id)).artifact_uri!).pathname);
-  await patchJson(folder, 'tokenizer.json', ({ model }) => ({ model: { ...model, merges: [] } }));
+  await patchJson(folder, 'tokenizer.json', ({ model }) => ({ model: { ...model, merges } }));
   release();
   return id;
 }
@@ -49,6 +49,11 @@ describe('the tokenizer check', () => {
     const { checkpoint, engine } = record.tokenizer_check!.differences[0]!;
     expect(checkpoint.length).toBeGreaterThan(engine.length);
     expect(record.latency_check).toBeNull();
+  });
+
+  it("fails a run when the checkpoint's own tokenizer cannot be run", async () => {
+    const record = await rig.reaches(await submitWithOtherMerges(7), 'failed');
+    expect(record.status_reason).toMatch(/cannot run tokenizer\.json.*tokenizer_check/s);
   });
 
   it('is skipped, with the reason, for a ready GGUF', async () => {

@@ -37,6 +37,17 @@ describe('formatting', () => {
     );
   });
 
+  it("keeps a chat template's ranges and first line as they are, and stops one that runs away", () => {
+    const render = (chat_template: string) => () =>
+      formatOf('chat_template', { ...noTemplate, chat_template }).render(talk(['hi']));
+    expect(render('  {% for i in range(5, 0, -2) %}{{ i }}{% endfor %}{{ range(2) | length }}')()).toBe('5312');
+    expect(render('\n a')()).toBe('\n a');
+    expect(render('{% for i in range(2000000000) %}{% endfor %}')).toThrow(/range of over/);
+    expect(render('{% for i in range(99999) %}{% for j in range(99999) %}{% endfor %}{% endfor %}')).toThrow(
+      /timed out/,
+    );
+  });
+
   it('refuses a chat template that cannot render, and says what to do', () => {
     expect(() => formatOf('chat_template', { ...noTemplate, chat_template: '{% for' })).toThrow(/Choose a formatter/);
   });

@@ -47,7 +47,11 @@ export async function convertWithLlamaCpp(
     await rm(join(folder, UNQUANTIZED));
 
     const source = await DiskSource.at(file, { endpoint: '' });
-    return streamCopy(model, { source, file: basename(file), size: (await stat(file)).size }, destination);
+    return streamCopy(
+      model,
+      { source, file: basename(file), size: (await stat(file)).size, madeAgain: true },
+      destination,
+    );
   });
 }
 

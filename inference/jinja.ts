@@ -1,0 +1,37 @@
+import { createContext, Script } from 'node:vm';
+import { Template } from '@huggingface/jinja';
+
+// A chat template is a stranger's program, and it runs in the worker and in the server. So it gets limits.
+const TIME_LIMIT_MS = 3000;
+const MAX_RANGE = 100_000;
+const MAX_OUTPUT_CHARACTERS = 4_000_000;
+
+const call = new Script('work()');
+const context = createContext({});
+
+/** Returns a function that renders `source`. Both throw if it is malformed or passes a limit. */
+export function compileJinja(source: string): (values: Record<string, unknown>) => string {
+  const template = withinTime(() => new Template(`{% set range = bounded_range %}\n${source}`));
+  return (values) => {
+    const text = withinTime(() => template.render({ ...values, bounded_range: boundedRange }));
+    if (text.length > MAX_OUTPUT_CHARACTERS) throw new RangeError(`it writes over ${MAX_OUTPUT_CHARACTERS} characters`);
+    return text;
+  };
+}
+
+function boundedRange(first: number, second?: number, step = 1): number[] {
+  const [start, stop] = second === undefined ? [0, first] : [first, second];
+  const length = Math.max(0, Math.ceil((stop - start) / step));
+  if (!(length <= MAX_RANGE)) throw new RangeError(`it asks for a range of over ${MAX_RANGE} numbers`);
+  return Array.from({ length }, (_, index) => start + index * step);
+}
+
+/** Only a script's timeout can interrupt code that never yields. */
+function withinTime<Result>(work: () => Result): Result {
+  context.work = work;
+  try {
+    return call.runInContext(context, { timeout: TIME_LIMIT_MS }) as Result;
+  } finally {
+    context.work = undefined;
+  }
+}
