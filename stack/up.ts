@@ -16,7 +16,7 @@ import { stop } from './processes.js';
 import { failingRole, untilReady, type Pids } from './readiness.js';
 import { temporalAddressOf, temporalUiOf } from './roles.js';
 import { isAnyRunning, readPlan, readState, ROLES, runningProcess, statePath, writeState } from './state.js';
-import type { Fingerprint, Plan, Ports } from './state.js';
+import type { Fingerprint, Ports } from './state.js';
 
 export interface StackOptions {
   /** A settings file. The home remembers it, since it may name the database. */

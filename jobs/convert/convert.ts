@@ -1,7 +1,7 @@
 import type { OpenModel } from '../../adapters/source/inspect.js';
+import { formatBytes } from '../../domain/figures.js';
 import type { ArtifactManifest } from '../../domain/manifest.js';
 import { checkedSource } from './checked-source.js';
-import { formatBytes } from './progress.js';
 import { streamCopy, streamPlan, type Destination } from './stream.js';
 
 /** Makes a model's artifact in the way that its recipe says. */

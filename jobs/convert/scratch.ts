@@ -2,8 +2,9 @@ import { mkdtemp, rm, stat } from 'node:fs/promises';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { codeOf, messageOf, Refusal } from '../../domain/errors.js';
+import { formatBytes } from '../../domain/figures.js';
 import type { JobLine } from '../../domain/job.js';
-import { formatBytes, trackProgress } from './progress.js';
+import { trackProgress } from './progress.js';
 
 const WATCH_MS = 500;
 

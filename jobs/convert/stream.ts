@@ -3,6 +3,7 @@ import type { OpenModel } from '../../adapters/source/inspect.js';
 import type { Store } from '../../adapters/store/store.js';
 import type { Plan } from '../../domain/checkpoint/plan.js';
 import { Refusal } from '../../domain/errors.js';
+import { formatBytes } from '../../domain/figures.js';
 import type { JobLine } from '../../domain/job.js';
 import {
   CONVERTER_VERSION,
@@ -15,7 +16,7 @@ import { labelOf } from '../../domain/source.js';
 import type { Source } from '../../adapters/source/source.js';
 import { Cursor } from './cursor.js';
 import { PartWriter, type Output } from './parts.js';
-import { formatBytes, trackProgress } from './progress.js';
+import { trackProgress } from './progress.js';
 import { sideFilesOf } from './side-files.js';
 import { writePlan } from './tensors.js';
 
