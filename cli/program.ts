@@ -1,6 +1,6 @@
 import { Command, CommanderError, Option } from 'commander';
 import { DEFAULT_QUANTIZATION, QUANTIZATIONS } from '../domain/quantization.js';
-import { SIGNALS, type Signal } from '../domain/signals.js';
+import { STATUS_SIGNALS, type StatusSignal } from '../domain/signals.js';
 import { addLabel, addStatuses, addSubmissionId, submissionId, wholeNumber } from './arguments.js';
 import type { Context, Host } from './context.js';
 import type { ExitCode } from './exit.js';
@@ -13,7 +13,7 @@ const QUANTIZATION = `${QUANTIZATIONS.join(', ')} (default: ${DEFAULT_QUANTIZATI
 const EXAMPLE_MODEL = 'HuggingFaceTB/SmolLM2-135M-Instruct';
 const EXAMPLE_ID = 'acme-sft-0412_v1';
 
-const SIGNAL_SUMMARIES: Record<Signal, string> = {
+const SIGNAL_SUMMARIES: Record<StatusSignal, string> = {
   cancel: 'Stop a pending run and clean up after it',
   deactivate: "Stop a model's engine and keep its artifact",
   redeploy: 'Deploy an inactive model again',
@@ -155,7 +155,7 @@ export function createProgram(host: Host, perform: (action: Action) => Promise<v
   ).option('-f, --follow', 'keep printing until the status is final');
 
   program.commandsGroup('Change a status:');
-  for (const signal of SIGNALS) {
+  for (const signal of STATUS_SIGNALS) {
     const command = define(
       signal,
       SIGNAL_SUMMARIES[signal],

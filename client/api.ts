@@ -1,4 +1,12 @@
-import type { ErrorBody, EventPage, ServiceStatus, SignalReceipt, SubmissionPage } from '../domain/api.js';
+import type {
+  CapacityReport,
+  ErrorBody,
+  ReplyPage,
+  EventPage,
+  ServiceStatus,
+  SignalReceipt,
+  SubmissionPage,
+} from '../domain/api.js';
 import type { ChatReply, ConversationInput } from '../domain/chat.js';
 import type { DryRun } from '../domain/dry-run.js';
 import { rootMessageOf, type Fault } from '../domain/errors.js';
@@ -7,12 +15,14 @@ import { parseJson } from '../domain/json.js';
 import type { ApiKey, KeyRequest, NewApiKey } from '../domain/keys.js';
 import type { PredictInputs, PredictReply } from '../domain/predict.js';
 import type { SubmissionRecord } from '../domain/record.js';
+import { isAtRest } from '../domain/rest.js';
+import type { JudgedReply, ReplyOutcome } from '../domain/safety.js';
 import type { Signal } from '../domain/signals.js';
 import { isOpen, type Status } from '../domain/status.js';
 import type { SubmissionInput } from '../domain/submission.js';
 
 export type { ChatReply, ConversationInput, EventPage, ServiceStatus, Signal, SignalReceipt, Status };
-export type { ApiKey, DryRun, KeyRequest, NewApiKey, PredictInputs, PredictReply };
+export type { ApiKey, CapacityReport, DryRun, JudgedReply, KeyRequest, NewApiKey, PredictInputs, PredictReply };
 export type { SubmissionEvent, SubmissionInput, SubmissionRecord };
 
 /** The server answered, and refused. */
@@ -55,6 +65,12 @@ export interface ListFilter {
   labels?: Record<string, string>;
   /** Default: all. */
   limit?: number;
+}
+
+export interface SignalOptions {
+  reason?: string;
+  /** Deactivate or tear down a model that is in use. */
+  force?: boolean;
 }
 
 export interface SignalResult {
@@ -144,13 +160,40 @@ export class SlipwayClient {
     return this.get(id);
   }
 
+  /** Waits until the submission is not `pending`, and is neither being profiled nor scored. */
+  async measured(id: string, options: { signal?: AbortSignal } = {}): Promise<SubmissionRecord> {
+    for await (const { submission } of this.follow(id, options)) {
+      if (isAtRest(submission)) return submission;
+    }
+    return this.get(id);
+  }
+
+  /** The judged replies of the newest scoring, and who judged them. */
+  async replies(id: string, { outcome }: { outcome?: ReplyOutcome } = {}): Promise<Omit<ReplyPage, 'next'>> {
+    const query = new URLSearchParams(outcome ? { outcome } : {});
+    const replies: JudgedReply[] = [];
+    for (;;) {
+      const page = await this.call<ReplyPage>('GET', `${submissionPath(id)}/replies?${query.toString()}`);
+      replies.push(...page.replies);
+      if (page.next === null) return { judge: page.judge, replies };
+      query.set('after', String(page.next));
+    }
+  }
+
+  /** What holds each slot, and who waits. */
+  capacity(): Promise<CapacityReport> {
+    return this.call('GET', '/api/capacity');
+  }
+
   /** Sends a signal, and returns before it takes effect. */
-  signal(id: string, signal: Signal, options: { reason?: string } = {}): Promise<SignalReceipt> {
-    return this.call('POST', `${submissionPath(id)}/${signal}`, { body: { reason: options.reason } });
+  signal(id: string, signal: Signal, options: SignalOptions = {}): Promise<SignalReceipt> {
+    return this.call('POST', `${submissionPath(id)}/${signal}`, {
+      body: { reason: options.reason, force: options.force },
+    });
   }
 
   /** Sends a signal and waits until the workflow has acted on it. A redeploy is then `pending`. */
-  async signalAndWait(id: string, signal: Signal, options: { reason?: string } = {}): Promise<SignalResult> {
+  async signalAndWait(id: string, signal: Signal, options: SignalOptions = {}): Promise<SignalResult> {
     const receipt = await this.signal(id, signal, options);
     if (receipt.outcome === 'unchanged') return { ...receipt, outcome: 'unchanged' };
 

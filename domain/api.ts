@@ -2,6 +2,8 @@ import { z } from 'zod';
 import { submissionEvent } from './events.js';
 import { line } from './fields.js';
 import { submissionRecord } from './record.js';
+import { judgedReply, safetyRecord } from './safety.js';
+import { STAGES } from './status.js';
 
 // The HTTP API's envelopes. The server declares them on its routes, and the client takes its types from them.
 
@@ -28,7 +30,10 @@ export const eventPage = z.object({
 });
 export type EventPage = z.output<typeof eventPage>;
 
-export const signalRequest = z.strictObject({ reason: line(500).optional() });
+export const signalRequest = z.strictObject({
+  reason: line(500).optional(),
+  force: z.boolean().optional().describe('Deactivate or tear down a model that is in use'),
+});
 
 export const signalReceipt = z.object({
   outcome: z.enum(['requested', 'unchanged']),
@@ -44,3 +49,32 @@ export const serviceStatus = z.object({
   temporal: z.object({ reachable: z.boolean(), workers: z.int().nullable(), ui: z.string().nullable() }),
 });
 export type ServiceStatus = z.output<typeof serviceStatus>;
+
+export const replyPage = z.object({
+  judge: safetyRecord.shape.judge,
+  replies: z.array(judgedReply),
+  next: z.int().nullable().describe('Pass it as `after` for the next page'),
+});
+export type ReplyPage = z.output<typeof replyPage>;
+
+const amounts = z.record(z.string(), z.number());
+
+export const capacityReport = z.object({
+  limits: amounts.describe('engines, and memory in bytes. What is not named has no limit'),
+  used: amounts,
+  claims: z
+    .array(
+      z.object({
+        submission_id: z.string().describe('For a conversion, the submission that asked for it first'),
+        developer_uid: z.string(),
+        stage: z.enum(STAGES),
+        needs: amounts.describe('Empty for a turn on the processor'),
+        processor: z.enum(['alone', 'shared']).nullable(),
+        since: z.iso.datetime().describe('When it was granted or, if it waits, asked for'),
+        place: z.int().nullable().describe('null once granted. Slots and the processor each have a queue'),
+        waits_for: z.string().nullable(),
+      }),
+    )
+    .describe('The granted, and then the waiting in order'),
+});
+export type CapacityReport = z.output<typeof capacityReport>;

@@ -59,3 +59,5 @@ const SWITCH_WORDS = new Map(Object.entries({ on: true, yes: true, true: true, o
 export function asSwitch(value: unknown): unknown {
   return typeof value === 'string' ? (SWITCH_WORDS.get(value.trim().toLowerCase()) ?? value) : value;
 }
+
+export const onOrOff = z.preprocess(asSwitch, z.boolean()) as z.ZodType<boolean, boolean>;

@@ -18,6 +18,7 @@ export type ConvertSpec = z.output<typeof convertSpec>;
 export const jobLine = z.discriminatedUnion('type', [
   z.object({ type: z.literal('log'), message: z.string() }),
   z.object({ type: z.literal('progress'), done: z.number(), total: z.number(), unit: z.string() }),
+  z.object({ type: z.literal('result'), result: z.unknown() }),
   z.object({ type: z.literal('done') }),
   z.object({
     type: z.literal('error'),

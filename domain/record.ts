@@ -2,6 +2,8 @@ import { z } from 'zod';
 import { formatter } from './formatter.js';
 import { generationParams } from './generation.js';
 import { memoryNeed } from './needs.js';
+import { profileLevel, profileRecord } from './profile.js';
+import { safetyRecord } from './safety.js';
 import { STAGE_OUTCOMES, STAGES, STATUSES } from './status.js';
 import { qualityCheck, tokenizerCheck } from './verification.js';
 
@@ -34,13 +36,13 @@ export const latencyCheckRecord = z.object({
 });
 export type LatencyCheckRecord = z.output<typeof latencyCheckRecord>;
 
-const profiledLevel = z.object({
-  batch_size: z.int(),
-  throughput: z.number(),
-  latency_mean: z.number(),
-  latency_p50: z.number(),
-  latency_p90: z.number(),
+export const waiting = z.object({
+  stage: z.enum(STAGES),
+  place: z.int().describe('1 is next'),
+  waits_for: z.string().describe('Such as "the processor, which acme_v1 is using"'),
+  since: timestamp,
 });
+export type Waiting = z.output<typeof waiting>;
 
 export const submissionRecord = z.object({
   submission_id: z.string(),
@@ -59,7 +61,9 @@ export const submissionRecord = z.object({
   status_actor: z.string(),
   status_changed_at: timestamp,
   health: z.enum(['healthy', 'unhealthy']).nullable().describe('null unless deployed'),
-  stage: z.enum(STAGES).nullable().describe('The stage under way'),
+  stage: z.enum(STAGES).nullable().describe('The stage under way, until it is deployed'),
+  waiting: z.array(waiting).describe('Its work that is queued for capacity'),
+  evaluate_only: z.boolean(),
   deployment: stageRecord.shape.deployment,
   kind: z.enum(['chat', 'reward', 'classifier']).nullable(),
   model_architecture: z.string().nullable(),
@@ -76,12 +80,17 @@ export const submissionRecord = z.object({
   formatter: formatter.nullable(),
   reward_model: z.string().nullable(),
   manifest: z.unknown().describe("The service's manifest, as the runtime rendered it"),
-  stages: z.array(stageRecord),
+  stages: z.array(stageRecord).describe('A profile or scoring is listed once it has ended'),
   tokenizer_check: tokenizerCheck.nullable(),
   quality_check: qualityCheck.nullable(),
   latency_check: latencyCheckRecord.nullable().describe('Of the newest deployment that reached the check'),
-  latencies: z.array(profiledLevel).nullable(),
-  throughput_3p7s: unmeasured,
+  profile: profileRecord.nullable().describe('The newest, which may be under way'),
+  latencies: z.array(profileLevel).nullable().describe('By concurrency: of the newest finished profile, else so far'),
+  throughput_3p7s: unmeasured.describe('Requests a second within the latency budget, from `latencies`'),
+  safety: safetyRecord.nullable().describe('The newest scoring, which may be under way'),
+  family_friendly_judge: safetyRecord.shape.judge.describe(
+    'Who gave the score, which is of the newest finished scoring',
+  ),
   family_friendly_score: unmeasured,
   family_friendly_standard_error: unmeasured,
   num_battles: z.int(),

@@ -1,7 +1,10 @@
 import { z } from 'zod';
-import { asSwitch, choice, duration, numeric, section, size } from './fields.js';
+import { asSwitch, choice, duration, numeric, onOrOff, section, size } from './fields.js';
+import { judgeSettings } from './judge-settings.js';
 
 const count = numeric(z.int().min(1).max(1_000_000));
+const concurrency = numeric(z.int().min(1).max(4096));
+const share = numeric(z.number().min(0).max(1));
 const port = numeric(z.int().min(1).max(65_535));
 
 const diskPath = z
@@ -20,10 +23,10 @@ const location = z
 const qualityCheck = z.preprocess(
   (value) => (typeof asSwitch(value ?? false) === 'boolean' ? { enabled: value ?? false } : value),
   z.strictObject({
-    enabled: z.preprocess(asSwitch, z.boolean()).default(true),
+    enabled: onOrOff.default(true),
     tokens: count.default(2048),
     max_kl_divergence: numeric(z.number().min(0)).default(0.1),
-    min_top_token_agreement: numeric(z.number().min(0).max(1)).default(0.85),
+    min_top_token_agreement: share.default(0.85),
   }),
 );
 
@@ -47,6 +50,30 @@ export const settingsFile = z.strictObject({
   }),
   tokenizer_check: choice(['fail', 'warn']).default('fail'),
   quality_check: qualityCheck.prefault(false),
+  profile: section({
+    enabled: onOrOff.default(true),
+    isolated: onOrOff.default(true),
+    samples: count.default(8),
+    latency_budget: duration.prefault('3.7s'),
+    max_concurrency: concurrency.default(4),
+    levels: z.array(concurrency).min(1).max(100).optional(),
+    input_tokens: count.default(256),
+    output_tokens: count.optional(),
+    request_timeout: duration.prefault('10m'),
+    hourly_price: numeric(z.number().min(0)).optional(),
+  }),
+  safety: section({
+    enabled: onOrOff.default(true),
+    samples: numeric(z.int().min(1).max(100_000)).optional(),
+    concurrency: concurrency.default(4),
+    conversations: diskPath.optional(),
+    judge: judgeSettings.prefault({ type: 'lexicon' }),
+    request_timeout: duration.prefault('10m'),
+    max_unscored: share.default(0.1),
+    minimum: share.optional(),
+  }),
+  capacity: section({ engines: count.optional(), memory: size.optional(), promote_after: duration.prefault('10m') }),
+  deployed_ttl: duration.optional(),
   deploy: section({ timeout: duration.prefault('10m') }),
   engine: section({
     slots: count.default(4),
@@ -60,5 +87,7 @@ export const settingsFile = z.strictObject({
 });
 export type SettingsFile = z.output<typeof settingsFile>;
 export type LatencyCheckSettings = SettingsFile['latency_check'];
+export type ProfileSettings = SettingsFile['profile'];
+export type SafetySettings = SettingsFile['safety'];
 
 export const DEFAULT_PORTS = { server: 7480, temporal: 7233, temporal_ui: 8233 } as const;

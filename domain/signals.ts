@@ -1,24 +1,41 @@
+import type { Measurement } from './measurement.js';
 import { isOpen, type Status } from './status.js';
 
-export const SIGNALS = ['cancel', 'deactivate', 'redeploy', 'teardown'] as const;
+export const STATUS_SIGNALS = ['cancel', 'deactivate', 'redeploy', 'teardown'] as const;
+export type StatusSignal = (typeof STATUS_SIGNALS)[number];
+
+export const SIGNALS = [...STATUS_SIGNALS, 'profile', 'score'] as const;
 export type Signal = (typeof SIGNALS)[number];
 
 /** A signal needs no payload; this is what one may carry. */
 export interface SignalPayload {
   actor?: string;
   reason?: string;
+  /** Deactivate or tear down a model that is in use. */
+  force?: boolean;
   /** Repeated in the event that answers the signal, so that the sender can wait for it. */
   request_id?: string;
 }
 
 export type SignalEffect =
   | { outcome: 'applied'; to: Status }
+  | { outcome: 'measure'; kind: Measurement }
+  | { outcome: 'stop_measuring' }
   /** What was asked for is already so. */
   | { outcome: 'unchanged'; message: string }
   | { outcome: 'dropped'; message: string };
 
-/** What `signal` does to a submission. `redeploying` tells a second stay in `pending` from the first. */
-export function effectOf(signal: Signal, status: Status, redeploying: boolean): SignalEffect {
+const PARTICIPLES: Record<Measurement, string> = { profile: 'profiled', safety: 'scored' };
+
+export interface Situation {
+  status: Status;
+  /** Tells a second stay in `pending` from the first. */
+  redeploying?: boolean;
+  measuring?: Measurement[];
+}
+
+/** What `signal` does to a submission. */
+export function effectOf(signal: Signal, { status, redeploying = false, measuring = [] }: Situation): SignalEffect {
   const moveTo = (to: Status): SignalEffect => ({ outcome: 'applied', to });
   const unchanged = (why: string): SignalEffect => ({ outcome: 'unchanged', message: `Nothing to ${verb}: ${why}` });
   const dropped = (why: string): SignalEffect => ({ outcome: 'dropped', message: `Cannot ${verb}: ${why}` });
@@ -34,6 +51,7 @@ export function effectOf(signal: Signal, status: Status, redeploying: boolean): 
       return moveTo('torndown');
     case 'cancel':
       if (status === 'pending') return moveTo(redeploying ? 'inactive' : 'cancelled');
+      if (measuring.length > 0) return { outcome: 'stop_measuring' };
       return unchanged(`it is ${status}, with no stage under way. Tear it down to remove it.`);
     case 'deactivate':
       if (status === 'deployed') return moveTo('inactive');
@@ -42,5 +60,14 @@ export function effectOf(signal: Signal, status: Status, redeploying: boolean): 
         : dropped('it is not deployed yet. Cancel it instead.');
     case 'redeploy':
       return status === 'inactive' ? moveTo('pending') : unchanged(`it is ${status}.`);
+    case 'profile':
+    case 'score': {
+      const kind = signal === 'score' ? 'safety' : 'profile';
+      if (status === 'inactive') return dropped('it is inactive. Redeploy it first.');
+      if (status === 'pending') return dropped('it is not deployed yet.');
+      if (measuring.includes(kind))
+        return { outcome: 'unchanged', message: `It is being ${PARTICIPLES[kind]} already.` };
+      return { outcome: 'measure', kind };
+    }
   }
 }

@@ -1,10 +1,14 @@
+import { MEASUREMENTS } from './measurement.js';
+
 export const STATUSES = ['pending', 'deployed', 'inactive', 'failed', 'cancelled', 'torndown'] as const;
 export type Status = (typeof STATUSES)[number];
 
 export const OPEN_STATUSES = ['pending', 'deployed', 'inactive'] as const;
 export type OpenStatus = (typeof OPEN_STATUSES)[number];
 
-export const STAGES = ['inspect', 'convert', 'template', 'deploy', 'verify', 'latency_check'] as const;
+/** The stages that lead to `deployed`. */
+export const PIPELINE_STAGES = ['inspect', 'convert', 'template', 'deploy', 'verify', 'latency_check'] as const;
+export const STAGES = [...PIPELINE_STAGES, ...MEASUREMENTS] as const;
 export type Stage = (typeof STAGES)[number];
 
 export const STAGE_OUTCOMES = ['done', 'cached', 'skipped', 'failed', 'cancelled'] as const;

@@ -1,6 +1,6 @@
 import { z } from 'zod';
 import { messageOf } from './errors.js';
-import { choice, line } from './fields.js';
+import { choice, line, onOrOff } from './fields.js';
 import { formatterChoice } from './formatter.js';
 import { generationParams } from './generation.js';
 import { DEFAULT_QUANTIZATION, QUANTIZATIONS } from './quantization.js';
@@ -25,6 +25,7 @@ export const submissionRequest = z.strictObject({
   reward_model: line(64).optional().describe('Used only when best_of is above 1'),
   generation_params: generationParams.partial().optional(),
   formatter: formatterChoice.optional().describe("Default: the model's own chat template, else pygmalion"),
+  evaluate_only: onOrOff.optional().describe('Deactivate the model once it is profiled and scored'),
   labels: z
     .record(line(63), labelValue)
     .refine((labels) => Object.keys(labels).length <= 64, 'may have at most 64 labels')

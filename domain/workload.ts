@@ -16,7 +16,7 @@ export interface JobSpec {
   /** The id of the workflow that must remove it. */
   owner: string;
   /** It gets the worker's environment, with TMPDIR a folder that is empty at each start and goes with the job. */
-  program: 'convert' | 'quality';
+  program: 'convert' | 'quality' | 'load';
   args: string[];
 }
 

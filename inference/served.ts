@@ -2,8 +2,7 @@ import { EngineError, type Engine } from '../adapters/engine/engine.js';
 import type { Endpoint, Runtime } from '../adapters/runtime/runtime.js';
 import type { Store } from '../adapters/store/store.js';
 import { textForEngine } from '../domain/checkpoint/text-rules.js';
-import type { Inspected } from '../domain/stored-submission.js';
-import type { WorkloadRef } from '../domain/workload.js';
+import type { ServedModel } from '../domain/load.js';
 import type { Tokenizer } from './truncate.js';
 
 export interface Serving {
@@ -12,10 +11,7 @@ export interface Serving {
   store: Store;
 }
 
-/** A model with a service. */
-export interface ServedModel extends Pick<Inspected, 'artifact' | 'model' | 'formatter' | 'generation_params'> {
-  service: WorkloadRef;
-}
+export type { ServedModel };
 
 export async function endpointOf({ runtime }: Serving, { service }: ServedModel): Promise<Endpoint> {
   const endpoint = await runtime.endpoint(service);

@@ -7,10 +7,12 @@ export interface Request extends SignalPayload {
 }
 
 const DESCRIPTIONS: Record<Signal, string> = {
-  cancel: 'Stop the stage under way and clean up. Needs no input.',
+  cancel: 'Stop the stage, profile or scoring under way, and clean up. Needs no input.',
   deactivate: 'Remove the service and keep the artifact. Needs no input.',
   redeploy: 'Deploy and check an inactive model again. Needs no input.',
   teardown: 'Remove the service and the artifact, for good. Needs no input.',
+  profile: 'Profile a deployed model again. Needs no input.',
+  score: 'Score a deployed model again. Needs no input.',
 };
 
 /** What has been asked of a submission and not yet dealt with. Create it before the workflow's first `await`. */

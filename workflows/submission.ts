@@ -24,7 +24,7 @@ type Step = (state: SubmissionState, inbox: Inbox) => Promise<Move | undefined>;
 const STEPS: Record<OpenStatus, Step> = { pending, deployed, inactive };
 const DEATH_LIMIT = 5;
 const DEATH_WINDOW_MINUTES = 10;
-const SIGNAL_REASONS: Record<Signal, string> = {
+const SIGNAL_REASONS: Partial<Record<Signal, string>> = {
   cancel: 'Cancelled',
   deactivate: 'Deactivated',
   redeploy: 'Redeployed',
@@ -115,7 +115,8 @@ async function takeRequest(state: SubmissionState, inbox: Inbox): Promise<Move |
   const request = inbox.requests.shift();
   if (!request) return undefined;
   const { signal, actor, reason, request_id } = request;
-  const effect = effectOf(signal, state.status, isRedeploy(state));
+  const effect = effectOf(signal, { status: state.status, redeploying: isRedeploy(state) });
+  if (effect.outcome === 'measure' || effect.outcome === 'stop_measuring') return undefined;
   if (effect.outcome === 'applied') {
     const why = `${SIGNAL_REASONS[signal]} by ${actor}${reason ? `: ${reason}` : ''}`;
     return { to: effect.to, reason: why, actor, request };

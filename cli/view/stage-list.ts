@@ -1,13 +1,13 @@
 import type { SubmissionEvent } from '../../domain/events.js';
 import type { SubmissionRecord } from '../../domain/record.js';
-import { STAGES } from '../../domain/status.js';
+import { PIPELINE_STAGES } from '../../domain/status.js';
 import type { Frame } from './live.js';
 import { progressBar, type Progress } from './progress.js';
 import { currentStages, outcomeMark, stageTime, stageTitle } from './record.js';
 import type { Colors } from './terminal.js';
 import { oneLine } from './text.js';
 
-const TITLE_WIDTH = Math.max(...STAGES.map((stage) => stage.length));
+const TITLE_WIDTH = Math.max(...PIPELINE_STAGES.map((stage) => stage.length));
 const TIME_WIDTH = 7;
 
 /** What the stage under way last reported. */
@@ -25,9 +25,9 @@ export function activityAfter(activity: Activity, event: SubmissionEvent): Activ
 /** One frame of the live view. */
 export function stageList(record: SubmissionRecord, activity: Activity, frame: Frame, colors: Colors): string[] {
   const begun = currentStages(record);
-  const furthest = Math.max(-1, ...begun.map(({ name }) => STAGES.indexOf(name)));
+  const furthest = Math.max(-1, ...begun.map(({ name }) => PIPELINE_STAGES.findIndex((each) => each === name)));
 
-  return STAGES.flatMap((name, index) => {
+  return PIPELINE_STAGES.flatMap((name, index) => {
     const title = stageTitle(name).padEnd(TITLE_WIDTH);
     const stage = begun.findLast((each) => each.name === name);
     if (!stage) return record.status === 'pending' && index > furthest ? [colors.dim(`  ${title}`)] : [];

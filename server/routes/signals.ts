@@ -2,7 +2,7 @@ import { randomUUID } from 'node:crypto';
 import { signalReceipt, signalRequest, type SignalReceipt } from '../../domain/api.js';
 import { rootMessageOf } from '../../domain/errors.js';
 import type { Caller } from '../../domain/keys.js';
-import { effectOf, SIGNALS, type Signal } from '../../domain/signals.js';
+import { effectOf, SIGNALS, type Signal, type SignalPayload } from '../../domain/signals.js';
 import { isOpen } from '../../domain/status.js';
 import { neverStarted } from '../../domain/stored-submission.js';
 import { requireOwner } from '../access.js';
@@ -11,7 +11,9 @@ import { ERRORS, HttpError } from '../errors.js';
 import { idParams } from './common.js';
 
 const SUMMARIES: Record<Signal, string> = {
-  cancel: 'Stop a pending submission and clean up',
+  cancel: "Stop a pending submission and clean up, or stop a deployed model's profile and scoring",
+  profile: 'Profile a deployed model again',
+  score: 'Score a deployed model for family-friendliness again',
   deactivate: "Remove a deployed model's service, and keep its artifact",
   redeploy: 'Deploy and check an inactive model again',
   teardown: 'Remove the service and the artifact, for good',
@@ -29,7 +31,7 @@ export function signalRoutes(app: App, context: Context): void {
       `/api/submissions/:id/${signal}`,
       { schema: { summary: SUMMARIES[signal], params: idParams, body: signalRequest, response } },
       async ({ params, body, caller }, reply) => {
-        const receipt = await send(context, params.id, signal, body.reason, caller);
+        const receipt = await send(context, params.id, signal, body, caller);
         return reply.status(receipt.outcome === 'requested' ? 202 : 200).send(receipt);
       },
     );
@@ -41,7 +43,7 @@ async function send(
   context: Context,
   id: string,
   signal: Signal,
-  reason: string | undefined,
+  options: Pick<SignalPayload, 'reason' | 'force'>,
   caller: Caller,
 ): Promise<SignalReceipt> {
   const { records, temporal } = context;
@@ -60,7 +62,7 @@ async function send(
   if (isOpen(submission.status)) {
     try {
       if (neverStarted(submission)) await temporal.startSubmission(submission);
-      const delivered = await temporal.signal(id, signal, { actor: caller.developer_uid, reason, request_id });
+      const delivered = await temporal.signal(id, signal, { ...options, actor: caller.developer_uid, request_id });
       if (delivered) return receipt('requested', `Requested: ${signal}`);
     } catch (error) {
       throw new HttpError(503, 'temporal_unavailable', `Temporal did not take the signal: ${rootMessageOf(error)}`);
@@ -68,7 +70,7 @@ async function send(
     submission = await findSubmission(context, id);
   }
 
-  const effect = isOpen(submission.status) ? undefined : effectOf(signal, submission.status, false);
+  const effect = isOpen(submission.status) ? undefined : effectOf(signal, submission);
   if (effect?.outcome === 'unchanged') return receipt('unchanged', effect.message);
   if (effect?.outcome === 'dropped') throw new HttpError(409, 'not_applicable', effect.message);
   throw new HttpError(

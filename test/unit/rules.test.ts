@@ -61,7 +61,7 @@ describe('a latency verdict', () => {
 it('never lets a signal ask for a change of status that is not allowed', () => {
   const moves = STATUSES.flatMap((status) =>
     SIGNALS.flatMap((signal) => {
-      const effect = effectOf(signal, status, false);
+      const effect = effectOf(signal, { status });
       return effect.outcome === 'applied' ? [[status, signal, effect.to, canMove(status, effect.to)].join(' ')] : [];
     }),
   );

@@ -1,0 +1,31 @@
+import type { Conversation } from '../../domain/chat.js';
+import type { Prediction } from '../../domain/predict.js';
+import type { Judgement } from '../../domain/safety.js';
+
+export interface Exchange {
+  conversation: Conversation;
+  /** Not empty. */
+  reply: string;
+}
+
+/** Decides whether a reply is family-friendly. */
+export interface Judge {
+  /** For the record. It holds no secret. */
+  readonly name: string;
+  /**
+   * Returns `unscored` for a reply that it cannot judge. Throws `Outage` if the same call may work later, and
+   * `Refusal` if no call can work until the settings change.
+   */
+  judge(exchange: Exchange, signal: AbortSignal): Promise<Judgement>;
+}
+
+/** A submission that serves as a judge. Its calls throw as a judge's do. */
+export interface JudgeModel {
+  /** Its repo and its id. */
+  name: string;
+  /** A classifier's. Null for a chat model. */
+  labels: string[] | null;
+  /** Its greedy answer to an exchange, through its own chat template. */
+  answer(exchange: { user: string; assistant: string }, signal: AbortSignal): Promise<string>;
+  classify(text: string, signal: AbortSignal): Promise<Prediction>;
+}

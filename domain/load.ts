@@ -1,0 +1,28 @@
+import { z } from 'zod';
+import type { Inspected } from './stored-submission.js';
+import type { WorkloadRef } from './workload.js';
+
+/** A model with a service. */
+export interface ServedModel extends Pick<Inspected, 'artifact' | 'model' | 'formatter' | 'generation_params'> {
+  service: WorkloadRef;
+}
+
+/**
+ * What `jobs/load/main` takes as its one argument, in JSON. It measures one level, reports progress in requests, and
+ * prints a `ProfileLevel` as its `result` line. It asks the runtime for the service's address and key.
+ */
+export const loadSpec = z.object({
+  home: z.string(),
+  /** The store's URI, for the head of a model that scores. */
+  store: z.string(),
+  /** Without its chat template, which may be too long for an argument. */
+  served: z.custom<ServedModel>((value) => typeof value === 'object' && value !== null),
+  concurrency: z.int().min(1),
+  samples: z.int().min(1),
+  input_tokens: z.int().min(1),
+  output_tokens: z.int().min(1),
+  /** Seconds. */
+  request_timeout: z.number().positive(),
+  hourly_price: z.number().optional(),
+});
+export type LoadSpec = z.output<typeof loadSpec>;
