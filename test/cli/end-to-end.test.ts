@@ -54,7 +54,12 @@ afterAll(async () => {
 
 test('convert needs no stack', async () => {
   await slipway('convert ./gpt2 --out converted');
-  expect(readdirSync(join(cwd, 'converted')).sort()).toEqual(['manifest.json', 'model.gguf']);
+  expect(readdirSync(join(cwd, 'converted')).sort()).toEqual([
+    'manifest.json',
+    'model.gguf',
+    'tokenizer.json',
+    'tokenizer_config.json',
+  ]);
   await slipway('list', { exit: 3 });
 });
 
