@@ -1,5 +1,6 @@
 import type { DryRun } from '../domain/dry-run.js';
 import { formatBytes, modelSize } from '../domain/figures.js';
+import { asPercent } from '../domain/latency.js';
 import type { DryRunInput, Gate } from '../domain/run.js';
 import type { Inspected } from '../domain/stored-submission.js';
 import type { Attempt } from './attempt.js';
@@ -19,7 +20,6 @@ export async function planSubmission(
   const { model, artifact, source, source_bytes, artifact_bytes, generation_params, formatter } = inspected;
   const { id, service_name } = await records.submissions.nextNames(input.model_repo);
   const artifact_uri = store.uri(artifact);
-  const { requests, percentile, limit, rounds } = input.gate.latency_check;
 
   const found: DryRun = {
     submission_id: id,
@@ -45,10 +45,7 @@ export async function planSubmission(
       },
       { stage: 'deploy', does: `Start ${engine.name} as ${service_name}` },
       { stage: 'verify', does: verificationOf(inspected, input.gate) },
-      {
-        stage: 'latency_check',
-        does: `Up to ${rounds} rounds of ${requests} requests, for a p${percentile} within ${limit} s`,
-      },
+      { stage: 'latency_check', does: latencyCheckOf(input.gate) },
     ],
     manifest: manifestOf(services, { id, service_name, gate: input.gate }, inspected, artifact_uri),
   };
@@ -62,6 +59,14 @@ function conversionOf({ converter, source_bytes, artifact_bytes, tensor_types }:
     return `${from} to about ${to}, by llama.cpp's Python converter, which is installed if need be`;
   const types = Object.entries(tensor_types).map(([type, count]) => `${count} ${type}`);
   return `${from} to ${to} in one pass; tensors: ${types.join(', ')}`;
+}
+
+function latencyCheckOf(gate: Gate): string {
+  const { requests, percentile, limit, rounds, confidence, max_requests } = gate.latency_check;
+  const goal = `a p${percentile} within ${limit} s`;
+  return confidence === undefined
+    ? `Up to ${rounds} rounds of ${requests} requests, for ${goal}`
+    : `Up to ${max_requests} requests, to show ${goal} with ${asPercent(confidence)} confidence`;
 }
 
 function verificationOf(inspected: Inspected, gate: Gate): string {

@@ -2,7 +2,14 @@ import { randomUUID } from 'node:crypto';
 import { EngineError } from '../adapters/engine/engine.js';
 import { Outage } from '../domain/errors.js';
 import type { NewEvent } from '../domain/events.js';
-import { checkLengths, judgeRound, summarizeRound, type LatencyVerdict } from '../domain/latency.js';
+import {
+  checkLengths,
+  judgeCheck,
+  planRound,
+  summarizeRound,
+  type LatencyVerdict,
+  type RoundPlan,
+} from '../domain/latency.js';
 import type { LatencyRound } from '../domain/record.js';
 import type { Submission } from '../domain/stored-submission.js';
 import { trial } from '../inference/trial.js';
@@ -36,23 +43,26 @@ export async function latencyRound(services: Services, at: Round, attempt: Attem
   let rounds = submission.latency_check?.rounds ?? [];
   for (;;) {
     const round = rounds[at.round - 1];
-    if (round) return judgeRound(round, at.round, gate);
+    if (round) return judgeCheck(rounds.slice(0, at.round - 1), round, gate);
 
     const incarnation = await bringUp(services, submission, at, attempt);
-    const measured = await measure(services, submission, at, incarnation, attempt);
+    const measured = await measure(services, submission, at, planRound(rounds, gate), incarnation, attempt);
     if ('void' in measured) {
       const message = `Round ${at.round} is void, because ${measured.void}. Measuring it again.`;
       await phases.log(at, warning(SOURCE, `void:${randomUUID()}`, message));
       if (attempt.stalls() > STALL_LIMIT) throw new Outage('The worker stalls too often to time the model');
       continue;
     }
-    const { passed, reason } = judgeRound(measured.summary, at.round, gate);
+    const { passed, reason } = judgeCheck(rounds, measured.summary, gate);
+    const { limit, percentile, confidence } = gate;
+    // With a confidence, needing another round is no sign of trouble.
+    const well = passed ?? confidence !== undefined;
     const lines = [...measured.lines, describe(measured.summary, at.round)];
     const events = [
       ...lines.map((line, index) => info(SOURCE, `${at.round}:${index}`, line)),
-      (passed ? info : warning)(SOURCE, `${at.round}:verdict`, reason),
+      (well ? info : warning)(SOURCE, `${at.round}:verdict`, reason),
     ];
-    const check = { passed, limit: gate.limit, percentile: gate.percentile, rounds: [...rounds, measured.summary] };
+    const check = { passed, limit, percentile, confidence, rounds: [...rounds, measured.summary] };
     ({ rounds } = await phases.saveRound(at, check, events));
   }
 }
@@ -61,10 +71,11 @@ async function measure(
   services: Services,
   submission: Submission,
   at: Round,
+  { requests, settledBy }: RoundPlan,
   incarnation: string,
   attempt: Attempt,
 ): Promise<Measured | { void: string }> {
-  const { requests, request_timeout, percentile } = submission.gate.latency_check;
+  const { request_timeout, percentile } = submission.gate.latency_check;
   const served = servedModel(submission, at);
   const { input_tokens, output_tokens } = checkLengths(submission.gate.latency_check, served);
   const restarted = async (): Promise<boolean> => {
@@ -75,7 +86,7 @@ async function measure(
   const latencies: number[] = [];
   const errors: string[] = [];
   const lines: string[] = [];
-  for (let done = 0; done < requests; done++) {
+  for (let done = 0; done < requests && !settledBy({ latencies, failed: errors.length }); done++) {
     await services.records.phases.log(at, progress(at.round, done, requests));
     const stalls = attempt.stalls();
     const began = performance.now();

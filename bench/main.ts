@@ -2,9 +2,14 @@ import { availableParallelism, cpus } from 'node:os';
 import { closestTo } from '../domain/validate.js';
 import { convert } from './convert/index.js';
 import { report, type Figure } from './figures.js';
+import { latencyRule } from './latency-rule.js';
 import { pipeline } from './pipeline.js';
 
-const SUITES: Record<string, () => AsyncGenerator<Figure>> = { pipeline, convert };
+const SUITES: Record<string, () => AsyncGenerator<Figure> | Generator<Figure>> = {
+  pipeline,
+  convert,
+  'latency-rule': latencyRule,
+};
 
 const names = process.argv.length > 2 ? process.argv.slice(2) : Object.keys(SUITES);
 console.log(`${availableParallelism()} cores of ${cpus()[0]?.model}, ${process.platform}, Node ${process.version}`);

@@ -11,6 +11,7 @@ import {
 } from '@temporalio/client';
 import { defineSearchAttributeKey } from '@temporalio/common';
 import type { DryRun } from '../domain/dry-run.js';
+import { asPercent } from '../domain/latency.js';
 import type { ConversionInput, ConversionResult, DryRunInput, SubmissionState, Verdict } from '../domain/run.js';
 import type { Signal, SignalPayload } from '../domain/signals.js';
 import { initialState, type Submission } from '../domain/stored-submission.js';
@@ -240,9 +241,13 @@ export class Temporal {
 }
 
 function describeGate({ submission_id, gate }: SubmissionState): string {
-  const { percentile, requests, limit, rounds } = gate.latency_check;
+  const { percentile, requests, limit, rounds, confidence, max_requests } = gate.latency_check;
+  const how =
+    confidence === undefined
+      ? ` over ${requests} requests, in one of ${rounds} rounds`
+      : `, shown with ${asPercent(confidence)} confidence in at most ${max_requests} requests`;
   return (
-    `To be deployed, it needs a p${percentile} latency of at most ${limit} s over ${requests} requests, ` +
-    `in one of ${rounds} rounds.\n\nIts log: \`slipway logs ${submission_id}\``
+    `To be deployed, it needs a p${percentile} latency of at most ${limit} s${how}.\n\n` +
+    `Its log: \`slipway logs ${submission_id}\``
   );
 }

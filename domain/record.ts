@@ -32,6 +32,7 @@ export const latencyCheckRecord = z.object({
   passed: z.boolean().nullable().describe('null until there is a verdict'),
   limit: z.number(),
   percentile: z.number(),
+  confidence: z.number().optional().describe('Only if the check asks for one. The verdict then pools the rounds'),
   rounds: z.array(latencyRound),
 });
 export type LatencyCheckRecord = z.output<typeof latencyCheckRecord>;

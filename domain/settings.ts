@@ -1,6 +1,7 @@
 import { z } from 'zod';
 import { asSwitch, choice, duration, numeric, onOrOff, section, size } from './fields.js';
 import { judgeSettings } from './judge-settings.js';
+import { fewestToPass } from './sequential-test.js';
 
 const count = numeric(z.int().min(1).max(1_000_000));
 const concurrency = numeric(z.int().min(1).max(4096));
@@ -30,6 +31,53 @@ const qualityCheck = z.preprocess(
   }),
 );
 
+const CONFIDENCE_HELP = 'must be above 50% and below 100%, such as 0.95 or 95%';
+
+/** As a share. A bare 95 can only mean a percentage. */
+const confidence = z.union([z.number(), z.string()], CONFIDENCE_HELP).transform((value, context): number => {
+  const [, amount, percent] = /^(\d+\.?\d*|\.\d+) ?(%?)$/.exec(String(value).trim()) ?? [];
+  const result = Number(percent || Number(amount) > 1 ? `${amount}e-2` : amount);
+  if (result > 0.5 && result < 1) return result;
+  context.addIssue({ code: 'custom', message: `${CONFIDENCE_HELP}; got ${JSON.stringify(value)}` });
+  return z.NEVER;
+});
+
+const MOST_CHECK_REQUESTS = 10_000;
+
+const latencyCheck = section({
+  requests: count.default(5),
+  percentile: numeric(z.number().gt(0).max(100)).default(70),
+  limit: duration.prefault('60s'),
+  rounds: numeric(z.int().min(1).max(100)).default(3),
+  confidence: confidence.optional(),
+  max_requests: numeric(z.int().min(1).max(MOST_CHECK_REQUESTS)).default(300),
+  request_timeout: duration.prefault('3m'),
+  input_tokens: count.optional(),
+  output_tokens: count.optional(),
+}).superRefine(({ percentile, confidence, max_requests }, context) => {
+  if (confidence === undefined || context.issues.length > 0) return;
+  const refuse = (key: string, message: string): void => context.addIssue({ code: 'custom', path: [key], message });
+  if (percentile === 100) {
+    return refuse(
+      'percentile',
+      'must be below 100 with latency_check.confidence: no sample shows what every request does',
+    );
+  }
+  const fewest = fewestToPass({ percentile, confidence }, MOST_CHECK_REQUESTS);
+  const lower = 'latency_check.percentile or latency_check.confidence';
+  if (fewest === null) {
+    refuse(
+      'confidence',
+      `needs more than the ${MOST_CHECK_REQUESTS} requests that latency_check.max_requests allows. Lower ${lower}`,
+    );
+  } else if (fewest > max_requests) {
+    refuse(
+      'max_requests',
+      `is ${max_requests}, but no model can pass in fewer than ${fewest}. Raise it, or lower ${lower}`,
+    );
+  }
+});
+
 /** `slipway.yaml`. Times come out as seconds. docs/settings.md explains each key. */
 export const settingsFile = z.strictObject({
   runtime: choice(['local']).default('local'),
@@ -39,15 +87,7 @@ export const settingsFile = z.strictObject({
   min_free_disk: size.prefault('500MB'),
   allowed_sources: z.array(location).default([]),
   outage_timeout: duration.prefault('15m'),
-  latency_check: section({
-    requests: count.default(5),
-    percentile: numeric(z.number().gt(0).max(100)).default(70),
-    limit: duration.prefault('60s'),
-    rounds: numeric(z.int().min(1).max(100)).default(3),
-    request_timeout: duration.prefault('3m'),
-    input_tokens: count.optional(),
-    output_tokens: count.optional(),
-  }),
+  latency_check: latencyCheck,
   tokenizer_check: choice(['fail', 'warn']).default('fail'),
   quality_check: qualityCheck.prefault(false),
   profile: section({

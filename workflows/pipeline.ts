@@ -1,5 +1,6 @@
 import { ActivityFailure, isCancellation } from '@temporalio/workflow';
 import { rootMessageOf } from '../domain/errors.js';
+import { mostRounds } from '../domain/latency.js';
 import type { Phase, SubmissionState, Verdict } from '../domain/run.js';
 import { labelled } from './activities.js';
 import { show } from './display.js';
@@ -28,7 +29,7 @@ export async function runPipeline(state: SubmissionState, lease: string): Promis
   const verified = await stage('Compare the engine with the checkpoint').verify({ ...at, lease });
   if (!verified.ok) return verified;
 
-  const { rounds } = state.gate.latency_check;
+  const rounds = mostRounds(state.gate.latency_check);
   for (let round = 1; ; round++) {
     const measured = await stage(`Latency check, round ${round} of ${rounds}`).latencyRound({ ...at, lease, round });
     if (!measured.ok) return measured;

@@ -131,6 +131,21 @@ describe('the latency check', () => {
     expect(record.latency_check!.rounds).toMatchObject([{ latencies: [], mean: null, percentiles: { '70': null } }]);
   });
 
+  it('with a confidence, pools its rounds, counts a failure against and a void round not at all', async () => {
+    await withGate({ latency_check: { confidence: '95%', requests: 4 } });
+    rig.engineRules({ failRequests: [2], holdRequest: 8 });
+    const id = await rig.submit({ generation_params: { max_output_tokens: 2 } });
+    await until('the second round is under way', () => rig.engineSaw(id, 'request').length === 8);
+    process.kill(rig.engines()[0]!.pid, 'SIGKILL');
+    rig.engineRules({});
+
+    const record = await rig.reaches(id, 'deployed');
+    expect(await rig.lines(id, /Round 2 is void/)).toHaveLength(1);
+    expect(record.latency_check).toMatchObject({ passed: true, confidence: 0.95 });
+    expect(record.latency_check!.rounds.map(({ latencies }) => latencies.length)).toEqual([3, 4, 4, 4, 4, 4, 1]);
+    expect(record.status_reason).toMatch(/24 of 25 requests within .* 1 failed .* shown within it with 95% confidence/);
+  });
+
   it("uses the operator's token lengths, whatever the submission asks for", async () => {
     await withGate({ latency_check: { input_tokens: 400, output_tokens: 20 } });
     const id = await rig.deploy({
