@@ -19,7 +19,7 @@ export function parseDocumentBytes(bytes: Uint8Array, subject: string): unknown 
   if (bytes.length > MAX_DOCUMENT_BYTES)
     throw refuse('it is larger than 1 MB, so it is not a YAML or JSON file of ours');
 
-  const text = decode(bytes);
+  const text = decodeUnicode(bytes);
   if (text === undefined) throw refuse('it is not UTF-8 or UTF-16 text. Save it as UTF-8.');
 
   const lineCounter = new LineCounter();
@@ -42,7 +42,8 @@ export function parseDocumentBytes(bytes: Uint8Array, subject: string): unknown 
   }
 }
 
-function decode(bytes: Uint8Array): string | undefined {
+/** UTF-8 or UTF-16, with or without a byte-order mark. Undefined if the bytes are neither. */
+export function decodeUnicode(bytes: Uint8Array): string | undefined {
   const [first, second] = bytes;
   let encoding = 'utf-8';
   if ((first === 0xff && second === 0xfe) || second === 0) encoding = 'utf-16le';
