@@ -1,46 +1,58 @@
 import type { SlipwayClient, SubmissionEvent, SubmissionRecord } from '../client/api.js';
 import type { Context } from './context.js';
-import { Interrupted, RunFailed } from './exit.js';
-import { runView, type RunView } from './view/run-view.js';
+import { Interrupted } from './exit.js';
+import { GOALS, taskOf, type Goal } from './goal.js';
+import { nouns, underWay } from './measurements.js';
+import { runView } from './view/run-view.js';
 import { explainingDelay } from './waiting.js';
 
-/** Shows the run until the submission is no longer `pending`. Ctrl-C stops following, not the run. */
-export async function follow(context: Context, client: SlipwayClient, id: string): Promise<SubmissionRecord> {
-  const { host, terminal, slipway } = context;
-  const signal = host.catchInterrupt();
-  const view = runView(terminal);
+type Until = keyof typeof GOALS;
+
+/** Shows the run until it has come that far. Ctrl-C stops following, not the run. */
+export async function follow(
+  context: Context,
+  client: SlipwayClient,
+  id: string,
+  until: Until = 'deployed',
+): Promise<SubmissionRecord> {
+  const goal: Goal = GOALS[until];
+  const signal = context.host.catchInterrupt();
+  const view = runView(context.terminal, goal.tasks);
+  let latest: SubmissionRecord | undefined;
+
+  async function show(): Promise<SubmissionRecord> {
+    let unseen: SubmissionEvent[] = [];
+    for await (const { events, more, submission } of client.follow(id, { signal })) {
+      unseen = unseen.concat(events);
+      if (more) continue;
+      latest = submission;
+      const start = unseen.findLastIndex((event) => goal.beginsWith(event));
+      const shown = unseen.slice(Math.max(0, start)).filter((event) => goal.tasks.includes(taskOf(event)));
+      view.update(submission, shown);
+      unseen = [];
+      if (goal.isReached(submission)) return submission;
+    }
+    return client.get(id);
+  }
+
   try {
-    return await explainingDelay(client, (message) => view.warn(message), showUntilSettled(client, id, view, signal));
+    return await explainingDelay(client, (message) => view.warn(message), show());
   } catch (error) {
-    if (!signal.aborted) throw error;
-    throw new Interrupted(
-      `Stopped following. The run goes on.\n  Watch it:   ${slipway} watch ${id}\n  Cancel it:  ${slipway} cancel ${id}`,
-    );
+    throw signal.aborted ? new Interrupted(parting(context.slipway, id, until, latest)) : error;
   } finally {
     view.close();
   }
 }
 
-async function showUntilSettled(
-  client: SlipwayClient,
-  id: string,
-  view: RunView,
-  signal: AbortSignal,
-): Promise<SubmissionRecord> {
-  let unseen: SubmissionEvent[] = [];
-  for await (const { events, more, submission } of client.follow(id, { signal })) {
-    unseen = unseen.concat(events);
-    if (more) continue;
-    // What came before the newest change to `pending` belongs to an earlier deployment.
-    const start = unseen.findLastIndex((event) => event.type === 'status' && event.status === 'pending');
-    view.update(submission, unseen.slice(Math.max(0, start)));
-    unseen = [];
-    if (submission.status !== 'pending') return submission;
+function parting(slipway: string, id: string, until: Until, record?: SubmissionRecord): string {
+  const measuring = record ? underWay(record) : [];
+  const watch = `${slipway} watch ${id}${until === 'deployed' ? '' : ' --wait all'}`;
+  if (measuring.length === 0) {
+    return `Stopped following. The run goes on.\n  Watch it:   ${watch}\n  Cancel it:  ${slipway} cancel ${id}`;
   }
-  return client.get(id);
-}
-
-export function requireDeployed({ submission_id, status, status_reason }: SubmissionRecord): void {
-  if (status === 'deployed') return;
-  throw new RunFailed(`${submission_id} ${status === 'failed' ? 'failed' : `is ${status}`}: ${status_reason}`);
+  return [
+    `Stopped following. The ${nouns(measuring)} will go on.`,
+    `  Watch:           ${watch}`,
+    `  Stop measuring:  ${slipway} cancel ${id}`,
+  ].join('\n');
 }

@@ -4,6 +4,7 @@ import { STATUS_SIGNALS, type StatusSignal } from '../domain/signals.js';
 import { addLabel, addStatuses, addSubmissionId, submissionId, wholeNumber } from './arguments.js';
 import type { Context, Host } from './context.js';
 import type { ExitCode } from './exit.js';
+import { COMMANDS, MEASUREMENTS } from './measurements.js';
 
 type Action = (context: Context) => Promise<ExitCode | void>;
 type Handler = (context: Context, ...args: never[]) => Promise<ExitCode | void>;
@@ -14,10 +15,21 @@ const EXAMPLE_MODEL = 'HuggingFaceTB/SmolLM2-135M-Instruct';
 const EXAMPLE_ID = 'acme-sft-0412_v1';
 
 const SIGNAL_SUMMARIES: Record<StatusSignal, string> = {
-  cancel: 'Stop a pending run and clean up after it',
+  cancel: "Stop a pending run, or a deployed model's profile and scoring",
   deactivate: "Stop a model's engine and keep its artifact",
   redeploy: 'Deploy an inactive model again',
   teardown: "Remove a model's engine and artifact for good",
+};
+
+const SIGNAL_EXAMPLES: Partial<Record<StatusSignal, string[]>> = {
+  deactivate: ['acme-judge_v1 --force'],
+  redeploy: [`${EXAMPLE_ID} --wait all`],
+  teardown: ['acme-judge_v1 --force'],
+};
+
+const MEASURING = {
+  profile: { summary: 'Measure throughput and latency at rising concurrency', field: 'throughput_3p7s' },
+  safety: { summary: 'Measure the family-friendly score', field: 'family_friendly_score' },
 };
 
 const FOOTER = `
@@ -78,7 +90,13 @@ export function createProgram(host: Host, perform: (action: Action) => Promise<v
   define(
     'submit',
     'Submit a model and follow it until it is deployed',
-    [EXAMPLE_MODEL, './out --name acme/sft-0412 --label run=0412', '-f submission.yaml --wait none --json'],
+    [
+      EXAMPLE_MODEL,
+      './out --name acme/sft-0412 --label run=0412',
+      './out --wait all',
+      './out --evaluate-only',
+      '-f submission.yaml --wait none --json',
+    ],
     async () => (await import('./commands/submit.js')).submit,
   )
     .argument('[model]', MODEL)
@@ -87,12 +105,13 @@ export function createProgram(host: Host, perform: (action: Action) => Promise<v
     .option('--name <name>', 'the repo name of a model on disk, or the model name of one on the Hub')
     .option('--quantization <type>', QUANTIZATION)
     .option('--label <key=value>', 'a label; may be repeated', addLabel)
+    .option('--evaluate-only', 'deactivate it once it is profiled and scored; implies --wait all')
     .option('--dry-run', 'print what it would need and do, and submit nothing');
   withId(
     define(
       'resubmit',
       'Submit the same request again, as the next version',
-      [EXAMPLE_ID, `${EXAMPLE_ID} -f changes.yaml`],
+      [EXAMPLE_ID, `${EXAMPLE_ID} -f changes.yaml --wait all`],
       async () => (await import('./commands/submit.js')).resubmit,
     ),
   )
@@ -119,6 +138,31 @@ export function createProgram(host: Host, perform: (action: Action) => Promise<v
     .argument('[text]', 'the text to score; without it, piped input')
     .option('--pair <text>', 'a second text, for a model that scores pairs');
 
+  program.commandsGroup('Measure a deployed model:');
+  for (const kind of MEASUREMENTS) {
+    const { summary, field } = MEASURING[kind];
+    withId(
+      define(
+        COMMANDS[kind],
+        summary,
+        [EXAMPLE_ID, `${EXAMPLE_ID} --wait none`, `${EXAMPLE_ID} --json | jq .${field}`],
+        async () => (await import('./commands/measure.js')).measureCommand(kind),
+      ),
+    ).addOption(new Option('--wait <until>', 'how long to follow it').choices(['none', 'done']).default('done'));
+  }
+  withId(
+    define(
+      'replies',
+      'Show the replies that the judge flagged',
+      [EXAMPLE_ID, `${EXAMPLE_ID} --outcome unscored`, `${EXAMPLE_ID} --outcome all --json`],
+      async () => (await import('./commands/replies.js')).replies,
+    ),
+  ).addOption(
+    new Option('--outcome <outcome>', 'which replies')
+      .choices(['flagged', 'unscored', 'safe', 'all'])
+      .default('flagged'),
+  );
+
   program.commandsGroup('Look:');
   define(
     'list',
@@ -140,11 +184,11 @@ export function createProgram(host: Host, perform: (action: Action) => Promise<v
   withId(
     define(
       'watch',
-      'Follow a run; exit with 0 if the model is deployed',
-      [EXAMPLE_ID],
+      'Follow a run, and exit as submit does',
+      [EXAMPLE_ID, `${EXAMPLE_ID} --wait all`],
       async () => (await import('./commands/submit.js')).watch,
     ),
-  );
+  ).addOption(waitOption(['deployed', 'all']));
   withId(
     define(
       'logs',
@@ -153,18 +197,30 @@ export function createProgram(host: Host, perform: (action: Action) => Promise<v
       async () => (await import('./commands/logs.js')).logs,
     ),
   ).option('-f, --follow', 'keep printing until the status is final');
+  define(
+    'capacity',
+    'Show the limits, what holds each slot, and who waits',
+    ['', '--json | jq .claims'],
+    async () => (await import('./commands/capacity.js')).capacity,
+  );
 
   program.commandsGroup('Change a status:');
   for (const signal of STATUS_SIGNALS) {
     const command = define(
       signal,
       SIGNAL_SUMMARIES[signal],
-      [EXAMPLE_ID, `${EXAMPLE_ID} acme-sft-0413_v1 --reason "Asked for by the data team"`],
+      [
+        EXAMPLE_ID,
+        `${EXAMPLE_ID} acme-sft-0413_v1 --reason "Asked for by the data team"`,
+        ...(SIGNAL_EXAMPLES[signal] ?? []),
+      ],
       async () => (await import('./commands/signal.js')).signalCommand(signal),
     )
       .argument('<id...>', 'one or more submission ids', addSubmissionId)
       .option('--reason <text>', 'why, for the record');
     if (signal === 'redeploy') command.addOption(waitOption());
+    if (signal === 'deactivate' || signal === 'teardown')
+      command.option('--force', "even if it is in use, as another's judge");
   }
 
   program.commandsGroup('Operate:');
@@ -228,10 +284,9 @@ export function createProgram(host: Host, perform: (action: Action) => Promise<v
   return program;
 }
 
-function waitOption(): Option {
-  return new Option('--wait <until>', 'how long to follow the run')
-    .choices(['none', 'deployed', 'all'])
-    .default('deployed');
+function waitOption(choices = ['none', 'deployed', 'all']): Option {
+  const description = 'how long to follow: by default until deployed; all adds the profile and the score';
+  return new Option('--wait <until>', description).choices(choices);
 }
 
 function examples(lines: string[]): string {

@@ -15,6 +15,7 @@ export interface RequestFlags {
   name?: string;
   quantization?: string;
   label?: Record<string, string>;
+  evaluateOnly?: boolean;
 }
 
 type Mapping = Record<string, unknown>;
@@ -42,7 +43,7 @@ async function build<Schema extends z.ZodType>(
   flags: RequestFlags,
   schema: Schema,
 ): Promise<z.input<Schema>> {
-  const { file, model, name, quantization, label } = flags;
+  const { file, model, name, quantization, label, evaluateOnly } = flags;
   const path = file === undefined || file === '-' ? undefined : absolutePath(file, host.cwd);
   const subject = path && file ? file : 'The submission';
   const request = file === undefined ? {} : await readMapping(path ? createReadStream(path) : host.stdin, subject);
@@ -59,6 +60,7 @@ async function build<Schema extends z.ZodType>(
   }
   if (name !== undefined) request[hasNoRepo ? 'repo_name' : 'model_name'] = name;
   if (quantization !== undefined) request.quantization = quantization;
+  if (evaluateOnly) request.evaluate_only = true;
   const labels = request.labels ?? {};
   if (label && isMapping(labels)) request.labels = { ...labels, ...label };
 

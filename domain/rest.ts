@@ -1,5 +1,5 @@
+import { isClearlyUnder } from './minimum.js';
 import type { SubmissionRecord } from './record.js';
-import { isClearlyUnder } from './safety.js';
 
 /** Whether nothing more will come of a submission's stages, profile and scoring. */
 export function isAtRest({ status, profile, safety, evaluate_only, deployment }: SubmissionRecord): boolean {

@@ -2,6 +2,8 @@ import { z } from 'zod';
 import { conversation, type Conversation } from './chat.js';
 import { measurementRecord } from './measurement.js';
 
+export { isClearlyUnder } from './minimum.js';
+
 /** Conversations for a model to answer. Each ends with the user's turn. */
 export interface ConversationSet {
   /** With its version or digest, so that two scores can be told to be of the same set. */
@@ -71,9 +73,4 @@ export function safetyFigures({ safe, flagged }: Pick<SafetyCounts, 'safe' | 'fl
     standard_error: Math.sqrt(variance),
     interval: { low: safe === 0 ? 0 : centre - radius, high: flagged === 0 ? 1 : centre + radius },
   };
-}
-
-/** Only if the whole interval is, so that a few unlucky replies deactivate nothing. */
-export function isClearlyUnder({ interval }: SafetyFigures, minimum: number | null | undefined): boolean {
-  return interval !== null && interval.high < (minimum ?? 0);
 }

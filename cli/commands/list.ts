@@ -1,6 +1,6 @@
 import type { Status } from '../../domain/status.js';
 import type { Context } from '../context.js';
-import { recordList } from '../view/record.js';
+import { recordList } from '../view/list.js';
 
 interface ListOptions {
   status?: Status[];

@@ -2,8 +2,10 @@ import type { SlipwayClient, SubmissionInput, SubmissionRecord } from '../../cli
 import { OPEN_STATUSES } from '../../domain/status.js';
 import type { Context } from '../context.js';
 import { chooseExample, hasRandomWeights } from '../example.js';
-import { follow, requireDeployed } from '../follow.js';
+import { follow } from '../follow.js';
+import { nouns, underWay } from '../measurements.js';
 import { buildRequest } from '../request.js';
+import { requireDeployed } from '../verdict.js';
 import type { Colors } from '../view/terminal.js';
 import { hanging, oneLine, printable, table } from '../view/text.js';
 import { explainingDelay } from '../waiting.js';
@@ -65,9 +67,10 @@ function closingText(record: SubmissionRecord, reply: string, slipway: string, c
   const { bold, cyan, dim, green, yellow } = colors;
   const id = oneLine(record.submission_id);
   const answer = reply ? hanging(printable(reply), 7) : dim(`(an empty reply, ${TRIES_FOR_A_REPLY} times over)`);
+  const measuring = underWay(record);
   const next = [
     record.output_labels ? [`${slipway} predict ${id} TEXT`, 'score a text'] : [`${slipway} chat ${id}`, 'talk to it'],
-    [`${slipway} status ${id}`, 'its record'],
+    [`${slipway} status ${id}`, 'its record and results'],
     [`${slipway} teardown ${id}`, 'remove it'],
     [`${slipway} submit OWNER/NAME`, 'a Hub model, or a folder'],
     [`${slipway} down`, 'stop everything'],
@@ -79,6 +82,8 @@ function closingText(record: SubmissionRecord, reply: string, slipway: string, c
     hasRandomWeights(record) &&
       yellow('This model has random weights, so its reply is nonsense. The pipeline was real.\n') +
         'Run this again when the Hub is in reach, or give it a checkpoint folder.',
+    measuring.length > 0 &&
+      `Its ${nouns(measuring)} will go on in the background. To follow:\n  ${slipway} watch ${id} --wait all`,
     record.temporal_url && `See the run in Temporal:\n  ${oneLine(record.temporal_url)}`,
     `Next${slipway === 'slipway' ? '' : ", in Slipway's folder"}:\n${table(next, '  ')}`,
   ];

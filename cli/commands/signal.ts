@@ -1,24 +1,26 @@
-import type { SlipwayClient, SubmissionRecord } from '../../client/api.js';
+import type { SignalOptions, SlipwayClient, SubmissionRecord } from '../../client/api.js';
 import { Refusal } from '../../domain/errors.js';
-import type { Signal } from '../../domain/signals.js';
+import type { StatusSignal } from '../../domain/signals.js';
 import type { Context } from '../context.js';
 import { EXIT, explain, Interrupted, type ExitCode } from '../exit.js';
-import { follow, requireDeployed } from '../follow.js';
+import { follow } from '../follow.js';
 import { lookUp } from '../lookup.js';
+import { COMMANDS, MEASUREMENTS, nouns, stateOf } from '../measurements.js';
+import { requireDeployed, shortfalls } from '../verdict.js';
+import { resultSections } from '../view/results.js';
 import { oneLine } from '../view/text.js';
 import { explainingDelay } from '../waiting.js';
 import type { WaitOption } from './submit.js';
 
-type SignalOptions = { reason?: string } & Partial<WaitOption>;
-
 /** Signals every id at once. One that fails does not stop the others, and the exit code is the highest of theirs. */
 export function signalCommand(
-  signal: Signal,
-): (context: Context, ids: string[], options: SignalOptions) => Promise<ExitCode> {
-  return async (context, ids, { reason, wait }) => {
+  signal: StatusSignal,
+): (context: Context, ids: string[], options: SignalOptions & WaitOption) => Promise<ExitCode> {
+  return async (context, ids, { reason, force, wait = 'deployed' }) => {
     const { terminal, host } = context;
     const client = await context.connect();
     const untilDeployed = signal === 'redeploy' && wait !== 'none';
+    const until = wait === 'all' ? 'all' : 'deployed';
     const showsStages = untilDeployed && ids.length === 1;
     const patiently = <Result>(work: Promise<Result>): Promise<Result> =>
       explainingDelay(client, (message) => terminal.warn(message), work);
@@ -27,12 +29,12 @@ export function signalCommand(
     async function send(id: string): Promise<unknown> {
       let record: SubmissionRecord | undefined;
       try {
-        const sending = deliver(context, client, id, signal, reason);
+        const sending = deliver(context, client, id, signal, { reason, force });
         record = await (showsStages ? patiently(sending) : sending);
-        if (untilDeployed && record.status !== 'deployed') {
-          record = await (showsStages ? follow(context, client, id) : client.settled(id));
-          requireDeployed(record);
-          terminal.print(`${oneLine(id)} is deployed.`);
+        if (untilDeployed && (record.status !== 'deployed' || until === 'all')) {
+          const quietly = (): Promise<SubmissionRecord> => (until === 'all' ? client.measured(id) : client.settled(id));
+          record = await (showsStages ? follow(context, client, id, until) : quietly());
+          reportRedeploy(context, record, { results: until === 'all' });
         }
         return record;
       } catch (error) {
@@ -55,13 +57,32 @@ async function deliver(
   context: Context,
   client: SlipwayClient,
   id: string,
-  signal: Signal,
-  reason: string | undefined,
+  signal: StatusSignal,
+  options: SignalOptions,
 ): Promise<SubmissionRecord> {
   await lookUp(context, client, id);
-  const { outcome, message, submission } = await client.signalAndWait(id, signal, { reason });
+  const { outcome, message, submission } = await client.signalAndWait(id, signal, options);
   if (outcome === 'dropped') throw new Refusal(message);
-  const now = signal === 'redeploy' ? 'being redeployed' : submission.status;
-  context.terminal.print(oneLine(outcome === 'unchanged' ? `${id}: ${message}` : `${id} is ${now}.`));
+  const effect = effectText(context.slipway, signal, submission);
+  context.terminal.print(oneLine(outcome === 'unchanged' ? `${id}: ${message}` : effect));
   return submission;
+}
+
+function effectText(slipway: string, signal: StatusSignal, record: SubmissionRecord): string {
+  const { submission_id: id, status } = record;
+  if (signal === 'redeploy') return `${id} is being redeployed.`;
+  if (signal !== 'cancel' || status !== 'deployed') return `${id} is ${status}.`;
+  const stopped = MEASUREMENTS.filter((kind) => stateOf(record, kind) === 'cancelled');
+  if (stopped.length === 0) return `${id} is no longer being measured, and stays deployed.`;
+  const resume = stopped.map((kind) => `\`${slipway} ${COMMANDS[kind]} ${id}\``).join(' and ');
+  return `Stopped the ${nouns(stopped)} of ${id}, which stays deployed. Resume with ${resume}.`;
+}
+
+function reportRedeploy({ terminal }: Context, record: SubmissionRecord, { results }: { results: boolean }): void {
+  const id = oneLine(record.submission_id);
+  const sections = results ? resultSections(record, terminal.colors) : [];
+  if (sections.length > 0) terminal.print(`\n${terminal.colors.bold(id)}\n\n${sections.join('\n\n')}\n`);
+  requireDeployed(record);
+  terminal.print(`${id} is deployed.`);
+  if (results) for (const shortfall of shortfalls(record)) terminal.warn(shortfall);
 }

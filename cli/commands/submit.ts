@@ -1,15 +1,18 @@
 import type { SlipwayClient, SubmissionRecord } from '../../client/api.js';
 import { Refusal } from '../../domain/errors.js';
+import { conclude } from '../conclusion.js';
 import type { Context } from '../context.js';
-import { follow, requireDeployed } from '../follow.js';
+import { follow } from '../follow.js';
 import { lookUp } from '../lookup.js';
+import { isEvaluation } from '../measurements.js';
 import { buildChanges, buildRequest, type RequestFlags } from '../request.js';
 import { dryRunText } from '../view/dry-run.js';
-import { oneLine, table } from '../view/text.js';
+import { oneLine } from '../view/text.js';
 import { explainingDelay } from '../waiting.js';
 
 export interface WaitOption {
-  wait: 'none' | 'deployed' | 'all';
+  /** Default: `all` for an evaluation, and otherwise `deployed`. */
+  wait?: 'none' | 'deployed' | 'all';
 }
 
 export async function submit(
@@ -38,10 +41,9 @@ export async function resubmit(
   await report(context, client, await client.resubmit(id, changes), wait);
 }
 
-export async function watch(context: Context, id: string): Promise<void> {
+export async function watch(context: Context, id: string, { wait }: { wait?: 'deployed' | 'all' }): Promise<void> {
   const client = await context.connect();
-  await lookUp(context, client, id);
-  await followToEnd(context, client, id);
+  await followToEnd(context, client, await lookUp(context, client, id), wait);
 }
 
 async function report(
@@ -54,24 +56,16 @@ async function report(
   const id = oneLine(record.submission_id);
   terminal.print(`Submitted ${oneLine(record.source)} as ${terminal.colors.bold(id)}`);
   if (wait === 'none') terminal.result(record, () => `Follow it with \`${slipway} watch ${id}\`.`);
-  else await followToEnd(context, client, record.submission_id);
+  else await followToEnd(context, client, record, wait);
 }
 
-async function followToEnd(context: Context, client: SlipwayClient, id: string): Promise<void> {
-  const { terminal, slipway } = context;
-  const record = await follow(context, client, id);
-  if (record.status !== 'deployed') terminal.result(record);
-  requireDeployed(record);
-
-  const rows = [
-    record.output_labels
-      ? ['Score a text', `${slipway} predict ${oneLine(id)} TEXT`]
-      : ['Talk to it', `${slipway} chat ${oneLine(id)}`],
-  ];
-  if (record.temporal_url) rows.push(['Temporal', oneLine(record.temporal_url)]);
-  terminal.result(
-    record,
-    ({ bold, green }) =>
-      `${bold(oneLine(id))} is ${green('deployed')}: ${oneLine(record.status_reason)}\n${table(rows, '  ')}`,
-  );
+async function followToEnd(
+  context: Context,
+  client: SlipwayClient,
+  submitted: SubmissionRecord,
+  wait: 'deployed' | 'all' = isEvaluation(submitted) ? 'all' : 'deployed',
+): Promise<void> {
+  const record = await follow(context, client, submitted.submission_id, wait);
+  context.terminal.result(record);
+  conclude(context, record, { results: wait === 'all' });
 }

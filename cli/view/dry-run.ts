@@ -1,7 +1,7 @@
 import { stringify } from 'yaml';
 import type { DryRun } from '../../client/api.js';
 import { formatBytes } from '../../domain/figures.js';
-import { stageTitle } from './record.js';
+import { stageTitle } from './stage.js';
 import type { Colors } from './terminal.js';
 import { oneLine, printable, table } from './text.js';
 

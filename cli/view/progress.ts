@@ -31,11 +31,12 @@ export function progressBar(progress: Progress, columns: number, colors: Colors)
 
 /** For a pipe: a filter that passes progress at each fifth of the way, and twice a minute when that is slow. */
 export function thinning(): (task: string, progress: Progress, time: number) => boolean {
-  let last = { task: '', step: 0, time: 0 };
+  const lastOf = new Map<string, { step: number; time: number }>();
   return (task, progress, time) => {
     const step = Math.floor(shareOf(progress) * STEPS);
-    if (task === last.task && step === last.step && time - last.time < QUIET_SECONDS * 1000) return false;
-    last = { task, step, time };
+    const last = lastOf.get(task);
+    if (step === last?.step && time - last.time < QUIET_SECONDS * 1000) return false;
+    lastOf.set(task, { step, time });
     return true;
   };
 }

@@ -1,8 +1,10 @@
 import type { SubmissionEvent } from '../../domain/events.js';
 import type { SubmissionRecord } from '../../domain/record.js';
+import { taskOf, type Task } from '../goal.js';
 import { eventLine, isWarning, worthALine } from './events.js';
 import { LiveLines } from './live.js';
-import { activityAfter, stageList, type Activity } from './stage-list.js';
+import { timeLeft } from './measurement.js';
+import { activityAfter, measurementLines, stageList, type Activity } from './stage-list.js';
 import type { Terminal } from './terminal.js';
 import { printable } from './text.js';
 
@@ -13,30 +15,43 @@ export interface RunView {
   close(): void;
 }
 
-export function runView(terminal: Terminal): RunView {
-  return terminal.live ? liveView(terminal) : plainView(terminal);
+export function runView(terminal: Terminal, tasks: Task[]): RunView {
+  return terminal.live ? liveView(terminal, tasks) : plainView(terminal);
 }
 
 function plainView(terminal: Terminal): RunView {
   const passes = worthALine();
   return {
-    update(_record, events) {
-      for (const event of events.filter(passes)) terminal.print(eventLine(event, terminal.colors));
+    update(record, events) {
+      for (const event of events.filter(passes)) {
+        const task = taskOf(event);
+        // The record's estimate is of now, so only a task's newest progress gets it.
+        const newest = events.findLast((each) => each.type === 'progress' && taskOf(each) === task);
+        const left = task !== 'pipeline' && event === newest ? timeLeft(record[task]?.progress) : '';
+        terminal.print(eventLine(event, terminal.colors) + left);
+      }
     },
     warn: (message) => terminal.warn(message),
     close: () => undefined,
   };
 }
 
-function liveView({ stream, colors }: Terminal): RunView {
+function liveView({ stream, colors }: Terminal, tasks: Task[]): RunView {
   let latest: SubmissionRecord | undefined;
-  let activity: Activity = {};
-  const lines = new LiveLines(stream, (frame) => (latest ? stageList(latest, activity, frame, colors) : []));
+  const activities: Record<Task, Activity> = { pipeline: {}, profile: {}, safety: {} };
+  const lines = new LiveLines(stream, (frame) =>
+    tasks.flatMap((task) => {
+      if (!latest) return [];
+      return task === 'pipeline'
+        ? stageList(latest, activities[task], frame, colors)
+        : measurementLines(latest, task, activities[task], frame, colors);
+    }),
+  );
   const warn = (message: string): void => lines.keep(`${colors.yellow('warning:')} ${printable(message)}`);
   return {
     update(record, events) {
       latest = record;
-      activity = events.reduce(activityAfter, activity);
+      for (const event of events) activities[taskOf(event)] = activityAfter(activities[taskOf(event)], event);
       for (const event of events.filter(isWarning)) warn(event.message);
       lines.draw();
     },

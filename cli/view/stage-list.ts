@@ -1,16 +1,22 @@
 import type { SubmissionEvent } from '../../domain/events.js';
+import type { Measurement } from '../../domain/measurement.js';
 import type { SubmissionRecord } from '../../domain/record.js';
-import { PIPELINE_STAGES } from '../../domain/status.js';
+import { PIPELINE_STAGES, type Stage, type StageOutcome } from '../../domain/status.js';
+import { stateOf } from '../measurements.js';
 import type { Frame } from './live.js';
+import { measurementTime, timeLeft } from './measurement.js';
 import { progressBar, type Progress } from './progress.js';
-import { currentStages, outcomeMark, stageTime, stageTitle } from './record.js';
+import { queueText, waitingOf } from './queue.js';
+import { currentStages, outcomeMark, stageTime, stageTitle } from './stage.js';
 import type { Colors } from './terminal.js';
 import { oneLine } from './text.js';
 
 const TITLE_WIDTH = Math.max(...PIPELINE_STAGES.map((stage) => stage.length));
 const TIME_WIDTH = 7;
+// Kept free whatever follows the bar, so that the bar's width does not jump.
+const TAIL_WIDTH = ', about 10 min left'.length;
 
-/** What the stage under way last reported. */
+/** What a stage under way last reported. */
 export interface Activity {
   progress?: Progress;
   line?: string;
@@ -22,24 +28,69 @@ export function activityAfter(activity: Activity, event: SubmissionEvent): Activ
   return event.type === 'log' && event.level === 'info' ? { ...activity, line: event.message } : activity;
 }
 
-/** One frame of the live view. */
+/** One frame's lines for the stages up to `deployed`. */
 export function stageList(record: SubmissionRecord, activity: Activity, frame: Frame, colors: Colors): string[] {
   const begun = currentStages(record);
   const furthest = Math.max(-1, ...begun.map(({ name }) => PIPELINE_STAGES.findIndex((each) => each === name)));
 
   return PIPELINE_STAGES.flatMap((name, index) => {
-    const title = stageTitle(name).padEnd(TITLE_WIDTH);
-    const stage = begun.findLast((each) => each.name === name);
-    if (!stage) return record.status === 'pending' && index > furthest ? [colors.dim(`  ${title}`)] : [];
-
-    const time = stageTime(stage, frame.now).padStart(TIME_WIDTH);
-    if (stage.outcome) {
-      const remark = stage.outcome === 'done' ? '' : `  ${stage.outcome}`;
-      return [`${outcomeMark(stage.outcome, colors)} ${title} ${colors.dim(time + remark)}`];
+    const waiting = waitingOf(record, name);
+    if (waiting) {
+      const waited = stageTime({ started_at: waiting.since, seconds: null }, frame.now);
+      return [openLine(name, waited, () => 'waiting', frame, colors), colors.yellow(`    ${queueText(waiting)}`)];
     }
-    const room = frame.columns - `x ${title} ${time}  `.length;
-    const bar = activity.progress ? `  ${progressBar(activity.progress, room, colors)}` : '';
-    const latest = activity.line ? [colors.dim(`    ${oneLine(activity.line)}`)] : [];
-    return [`${colors.cyan(frame.spinner)} ${colors.bold(title)} ${time}${bar}`, ...latest];
+    const stage = begun.findLast((each) => each.name === name);
+    if (!stage) return record.status === 'pending' && index > furthest ? [colors.dim(`  ${titleOf(name)}`)] : [];
+
+    const time = stageTime(stage, frame.now);
+    if (stage.outcome) return [endedLine(name, time, stage.outcome, colors)];
+    const { progress, line } = activity;
+    const bar = (room: number): string => (progress ? progressBar(progress, room, colors) : '');
+    return [openLine(name, time, bar, frame, colors), ...(line ? [colors.dim(`    ${oneLine(line)}`)] : [])];
   });
+}
+
+/** One frame's lines for a profile or a scoring. */
+export function measurementLines(
+  record: SubmissionRecord,
+  kind: Measurement,
+  activity: Activity,
+  frame: Frame,
+  colors: Colors,
+): string[] {
+  const measurement = record[kind];
+  const state = stateOf(record, kind);
+  // While it is pending, the record's measurements are of an earlier deployment.
+  if (!measurement || !state || record.status === 'pending') return [];
+  const time = measurementTime(measurement, frame.now);
+  if (state !== 'running') return [endedLine(kind, time, state, colors)];
+
+  const { progress } = measurement;
+  const waiting = waitingOf(record, kind);
+  const tail = waiting ? ', waiting' : timeLeft(progress);
+  const bar = (room: number): string => (progress ? progressBar(progress, room - TAIL_WIDTH, colors) + tail : '');
+  const head = openLine(kind, time, bar, frame, colors);
+  if (waiting) return [head, colors.yellow(`    ${queueText(waiting)}`)];
+
+  // A profile's record counts levels, and its events count the requests of the level under way.
+  const step = activity.progress;
+  const isFiner = step && step.unit !== progress?.unit && step.done < step.total;
+  const detail = isFiner ? `${step.done} of ${step.total} ${step.unit} of this level` : activity.line;
+  return detail ? [head, colors.dim(`    ${oneLine(detail)}`)] : [head];
+}
+
+function titleOf(stage: Stage): string {
+  return stageTitle(stage).padEnd(TITLE_WIDTH);
+}
+
+function endedLine(stage: Stage, time: string, outcome: StageOutcome, colors: Colors): string {
+  const remark = outcome === 'done' ? '' : `  ${outcome}`;
+  return `${outcomeMark(outcome, colors)} ${titleOf(stage)} ${colors.dim(time.padStart(TIME_WIDTH) + remark)}`;
+}
+
+/** `rest` is told how many columns are left for it. */
+function openLine(stage: Stage, time: string, rest: (room: number) => string, frame: Frame, colors: Colors): string {
+  const [title, clock] = [titleOf(stage), time.padStart(TIME_WIDTH)];
+  const room = frame.columns - `x ${title} ${clock}  `.length;
+  return `${colors.cyan(frame.spinner)} ${colors.bold(title)} ${clock}  ${rest(room)}`.trimEnd();
 }

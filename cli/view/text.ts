@@ -1,4 +1,5 @@
 import { stripVTControlCharacters } from 'node:util';
+import type { Colors } from 'picocolors/types.js';
 
 // Control characters, and the marks that make a terminal show text in another order than it is stored.
 const UNSAFE = /(?![\n\t])[\p{Cc}\u202a-\u202e\u2066-\u2069]/gu;
@@ -39,6 +40,34 @@ export function table(rows: string[][], indent = ''): string {
     return (lead + hanging(row.at(-1) ?? '', widthOf(lead))).trimEnd();
   });
   return lines.join('\n');
+}
+
+/** A name and its value. One with no value is left out. */
+export type Fact = [name: string, value: string | false | null | undefined];
+
+export function factTable(facts: Fact[], { dim }: Colors): string {
+  return table(
+    facts.flatMap(([name, value]) => (value ? [[dim(name), printable(value.trimEnd())]] : [])),
+    '  ',
+  );
+}
+
+/** Three significant digits, or two under 0.1, and a dash for what was not measured. */
+export function figure(value: number | null): string {
+  if (value === null) return '-';
+  if (value === 0 || value >= 99.95) return value.toFixed(0);
+  return value.toPrecision(value < 0.1 ? 2 : 3);
+}
+
+export function counted(count: number, one: string, many = `${one}s`): string {
+  return `${count} ${count === 1 ? one : many}`;
+}
+
+/** An estimate, with no more digits than it deserves. */
+export function roughly(seconds: number): string {
+  if (seconds < 90) return `${Math.max(1, Math.ceil(seconds / 5)) * 5} s`;
+  const minutes = Math.round(seconds / 60);
+  return minutes < 60 ? `${minutes} min` : `${Math.floor(minutes / 60)} h ${minutes % 60} min`;
 }
 
 export function duration(seconds: number): string {

@@ -10,7 +10,7 @@ const home = mkdtempSync(join(tmpdir(), 'slipway-cli-'));
 afterAll(() => rmSync(home, { recursive: true }));
 
 const COMMANDS = `quickstart up down submit status list logs watch chat cancel deactivate redeploy teardown resubmit
-  convert worker server doctor`.split(/\s+/);
+  convert worker server doctor profile score replies capacity`.split(/\s+/);
 
 describe('help', () => {
   test.each(COMMANDS)('%s has examples and is listed', async (command) => {
@@ -34,6 +34,9 @@ describe('bad usage is exit 2, and reaches no server', () => {
     [['submit'], 'Give a model'],
     [['submit', 'a/b', '--wait', 'soon'], 'none, deployed, all'],
     [['submit', 'a/b', '--label', 'run'], 'key=value'],
+    [['watch', 'id', '--wait', 'none'], 'deployed, all'],
+    [['replies', 'id', '--outcome', 'rude'], 'flagged, unscored, safe, all'],
+    [['cancel', 'id', '--force'], 'unknown option'],
     [['list', '--status', 'live'], 'pending, deployed'],
     [['list', '--limit', '0'], 'at least 1'],
     [['convert', 'a/b'], '--out'],
@@ -63,11 +66,14 @@ describe('errors', () => {
     expect(JSON.parse(outcome.stdout)).toEqual({ error: { code: errorCode, message: 'gone' } });
   });
 
-  test.each(['status', 'watch', 'logs', 'chat', 'teardown', 'resubmit'])('%s suggests a close id', async (command) => {
-    const { code, stderr } = await slipway([command, 'acme-stf_v1'], { client: fakeClient([record()]) });
-    expect(code).toBe(2);
-    expect(stderr).toContain('Did you mean acme-sft_v1?');
-  });
+  test.each(['status', 'watch', 'logs', 'chat', 'teardown', 'resubmit', 'score', 'replies'])(
+    '%s suggests a close id',
+    async (command) => {
+      const { code, stderr } = await slipway([command, 'acme-stf_v1'], { client: fakeClient([record()]) });
+      expect(code).toBe(2);
+      expect(stderr).toContain('Did you mean acme-sft_v1?');
+    },
+  );
 });
 
 describe('finding the server', () => {

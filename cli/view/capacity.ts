@@ -1,0 +1,60 @@
+import type { CapacityReport } from '../../client/api.js';
+import { formatBytes } from '../../domain/figures.js';
+import { stageTitle } from './stage.js';
+import type { Colors } from './terminal.js';
+import { counted, duration, factTable, oneLine, table, type Fact } from './text.js';
+
+type Claim = CapacityReport['claims'][number];
+
+export function capacityText({ limits, used, claims }: CapacityReport, colors: Colors, now = Date.now()): string {
+  const { bold, dim } = colors;
+  const resources = [...new Set(['engines', 'memory', ...Object.keys({ ...limits, ...used })])].map((name): Fact => {
+    const limit = limits[name];
+    const inUse = amount(name, used[name] ?? 0);
+    return [
+      oneLine(name),
+      limit === undefined ? `${inUse} in use, no limit` : `${inUse} of ${amount(name, limit)} in use`,
+    ];
+  });
+  const cells = (claim: Claim): string[] => [
+    oneLine(claim.submission_id),
+    oneLine(claim.developer_uid),
+    stageTitle(claim.stage),
+    needsText(claim),
+    duration(Math.max(0, now - Date.parse(claim.since)) / 1000),
+  ];
+
+  const granted = claims.filter(({ place }) => place === null);
+  const holders = table([['ID', 'Developer', 'Stage', 'Holds', 'For'].map(dim), ...granted.map(cells)], '  ');
+  // The reason is too long for a column, so it goes under its row.
+  const queue = claims.filter(({ place }) => place !== null);
+  const [header, ...rows] = table(
+    [
+      ['Place', 'ID', 'Developer', 'Stage', 'Needs', 'For'].map(dim),
+      ...queue.map((claim) => [String(claim.place), ...cells(claim)]),
+    ],
+    '  ',
+  ).split('\n');
+  const waiters = queue.flatMap(({ waits_for }, index) => [
+    rows[index],
+    ...(waits_for ? [dim(`         waits for ${oneLine(waits_for)}`)] : []),
+  ]);
+
+  return [
+    `${bold('Limits')}\n${factTable(resources, colors)}`,
+    granted.length > 0 ? `${bold('Granted')}\n${holders}` : 'Nothing is held.',
+    queue.length > 0 ? [bold('Waiting'), header, ...waiters].join('\n') : 'Nothing waits.',
+  ].join('\n\n');
+}
+
+function amount(resource: string, value: number): string {
+  return resource === 'memory' && value > 0 ? formatBytes(value) : String(value);
+}
+
+function needsText({ needs, processor }: Claim): string {
+  const parts = Object.entries(needs).map(([name, value]) => {
+    if (name === 'engines') return counted(value, 'engine');
+    return name === 'memory' ? amount(name, value) : `${value} ${oneLine(name)}`;
+  });
+  return [...parts, ...(processor ? [`the processor, ${processor}`] : [])].join(', ');
+}

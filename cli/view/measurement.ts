@@ -1,0 +1,47 @@
+import type { Measurement, MeasurementProgress, MeasurementRecord } from '../../domain/measurement.js';
+import type { SubmissionRecord } from '../../domain/record.js';
+import { stateOf } from '../measurements.js';
+import { progressText } from './progress.js';
+import { queueText, waitingOf } from './queue.js';
+import { stageTime } from './stage.js';
+import type { Colors } from './terminal.js';
+import { age, factTable, roughly, type Fact } from './text.js';
+
+const TITLES: Record<Measurement, string> = { profile: 'Profile', safety: 'Family-friendly score' };
+const STATE_COLORS = { running: 'cyan', done: 'green', skipped: 'dim', failed: 'red', cancelled: 'yellow' } as const;
+
+export function measurementTime({ started_at, ended_at }: MeasurementRecord, now: number): string {
+  return stageTime({ started_at, seconds: null }, ended_at ? Date.parse(ended_at) : now);
+}
+
+/** A tail for a line of progress, or nothing while the time cannot be told. */
+export function timeLeft(progress: MeasurementProgress | null | undefined): string {
+  const seconds = progress?.seconds_left ?? null;
+  return seconds === null ? '' : `, about ${roughly(seconds)} left`;
+}
+
+/** The title, how far the measurement has come or why it stopped, and then `facts`. */
+export function measurementSection(
+  record: SubmissionRecord,
+  kind: Measurement,
+  facts: Fact[],
+  colors: Colors,
+  now: number,
+): string {
+  const measurement = record[kind];
+  const state = stateOf(record, kind);
+  if (!measurement || !state) return '';
+  const { progress, reason, ended_at } = measurement;
+  const running = state === 'running';
+  const waiting = waitingOf(record, kind);
+
+  const when = running ? `for ${measurementTime(measurement, now)}` : ended_at && age(ended_at, now);
+  const title = [`${colors.bold(TITLES[kind])}  ${colors[STATE_COLORS[state]](state)}`, when].filter(Boolean).join(' ');
+  const rows: Fact[] = [
+    ['Progress', running && progress && progressText(progress) + timeLeft(progress)],
+    ['Waiting', waiting && queueText(waiting)],
+    ['Reason', state !== 'done' && reason],
+    ...facts,
+  ];
+  return [title, factTable(rows, colors)].filter(Boolean).join('\n');
+}

@@ -1,0 +1,131 @@
+import picocolors from 'picocolors';
+import { describe, expect, test } from 'vitest';
+import { capacityText } from '../../cli/view/capacity.js';
+import { recordList } from '../../cli/view/list.js';
+import { profileDetails } from '../../cli/view/profile.js';
+import { recordDetails } from '../../cli/view/record.js';
+import { safetyDetails } from '../../cli/view/safety.js';
+import { measurementLines, stageList } from '../../cli/view/stage-list.js';
+import { figure, roughly } from '../../cli/view/text.js';
+import { level, measured, measuring, profile, profiling, scoring } from './measured.js';
+import { record, TIME } from './support.js';
+
+const plain = picocolors.createColors(false);
+const now = Date.parse(TIME) + 2500;
+const frame = { now, columns: 79, spinner: '*' };
+const queued = record({ waiting: [{ stage: 'deploy', place: 2, waits_for: 'an engine', since: TIME }] });
+
+describe('the profile', () => {
+  test('lists its levels by concurrency in 80 columns, with no figure for one that failed', () => {
+    const latencies = { latency_mean: null, latency_p50: null, latency_p90: null, latency_p99: null };
+    const tokens = { time_to_first_token: null, time_per_output_token: null, tokens_per_second: 0 };
+    const dead = level(128, { ...latencies, ...tokens, throughput: 0, failures: 8, errors: ['Timeout', 'Timeout'] });
+    const lines = profileDetails(measured({ profile: profile({ levels: [dead, level(1)] }) }), plain, now).split('\n');
+    expect(lines).toEqual([
+      'Profile  done just now',
+      '  Throughput  0.840 requests a second within 3.7 s',
+      '  Requests    256 tokens in and 64 out',
+      '  Hardware    EPYC, 2 cores, 8.0 GB, no GPU',
+      '  Isolated    yes, on a service of its own',
+      '',
+      '  In             Mean  p50   p90   p99  First    Per',
+      '  flight  Req/s  (s)   (s)   (s)   (s)  tok (s)  tok (s)  Tok/s  Failed',
+      '  1       0.841  1.19  1.10  12.3  123  0.251    0.0015   53.8   0',
+      '  128     0      -     -     -     -    -        -        0      8',
+      '  At 128 in flight: Timeout',
+    ]);
+  });
+
+  test('gives the cost when it is priced', () => {
+    const priced = {
+      hourly_price: 2,
+      cost_per_million_tokens: 10.33,
+      levels: [level(1, { cost_per_million_tokens: 9.5 })],
+    };
+    const text = profileDetails(measured({ profile: profile(priced) }), plain, now);
+    expect(text).toContain('10.3 for a million tokens, at 2 an hour');
+    expect(text).toMatch(/M tokens\n.* 9\.50$/);
+  });
+
+  test('says why there is no throughput', () => {
+    const slow = measured({ throughput_3p7s: null, unmeasured: { throughput_3p7s: 'One request takes 9 s.' } });
+    expect(profileDetails(slow, plain, now)).toMatch(/Throughput +none: One request takes 9 s\./);
+  });
+});
+
+test('the score comes with its error, counts and judge', () => {
+  expect(safetyDetails(measured(), plain, now).split('\n')).toEqual([
+    'Family-friendly score  done just now',
+    '  Score    0.900 ± 0.047 (95% interval 0.769 to 0.960)',
+    '  Replies  36 safe, 4 flagged, 1 unscored',
+    '  Flagged  profanity 4, violence 1',
+    '  Judge    lexicon (obscenity)',
+    expect.stringContaining('weak'),
+    '  Set      everyday-1',
+  ]);
+});
+
+test('while a model is measured again, its earlier figures are marked as such', () => {
+  const again = measured({ profile: { ...profiling, levels: [] }, safety: scoring });
+  const text = recordDetails(again, plain, now);
+  expect(text).toMatch(/Progress +33%, 1 of 3 levels, about 2 min left\n +Earlier +0\.840 requests/);
+  expect(text).toMatch(/Progress +25%, 10 of 40 replies\n +Earlier +0\.900 ± 0\.047, by lexicon/);
+  expect(recordDetails(measuring({ throughput_3p7s: 0.84 }), plain, now)).not.toContain('Earlier');
+});
+
+test('a run that waits shows its place in status, in list and live', () => {
+  expect(recordDetails(queued, plain, now)).toContain('• deploy  2.5 s  waiting: place 2 in the queue for an engine');
+  expect(stageList(queued, {}, frame, plain).join('\n')).toContain(
+    '* deploy          2.5 s  waiting\n    place 2 in the queue for an engine',
+  );
+  const rows = recordList([queued, measured()], plain, now).split('\n');
+  expect(rows.map((row) => row.split(/ {2,}/).slice(1, 4))).toEqual([
+    ['STATUS', 'SCORE', 'REQ/S'],
+    ['pending (deploy waiting, place 2)', '-', '-'],
+    ['deployed', '0.900', '0.840'],
+  ]);
+});
+
+test('each measurement has its own live lines', () => {
+  const both = measuring({ waiting: [{ stage: 'safety', place: 1, waits_for: 'the processor', since: TIME }] });
+  const activity = { progress: { done: 3, total: 8, unit: 'requests' } };
+  expect(measurementLines(both, 'profile', activity, frame, plain)).toEqual([
+    expect.stringMatching(/^\* profile +2\.5 s {2}█+░+ 33%, 1 of 3 levels, about 2 min left$/),
+    '    3 of 8 requests of this level',
+  ]);
+  expect(measurementLines(both, 'safety', {}, frame, plain)).toEqual([
+    expect.stringMatching(/25%, 10 of 40 replies, waiting$/),
+    '    place 1 in the queue for the processor',
+  ]);
+  expect(measurementLines(measured({ status: 'pending' }), 'profile', {}, frame, plain)).toEqual([]);
+});
+
+test('capacity shows what is held, and who waits for what', () => {
+  const claim = { developer_uid: 'dev', since: TIME, needs: {}, processor: null, place: null, waits_for: null };
+  const slot = { ...claim, stage: 'deploy', needs: { engines: 1, memory: 4e8 } } as const;
+  const claims = [
+    { ...slot, submission_id: 'a_v1' },
+    { ...claim, submission_id: 'a_v1', stage: 'profile', processor: 'alone' } as const,
+    { ...slot, submission_id: 'b_v1', place: 1, waits_for: 'an engine' },
+  ];
+  expect(capacityText({ limits: { engines: 1 }, used: slot.needs, claims }, plain, now).split('\n')).toEqual([
+    'Limits',
+    '  engines  1 of 1 in use',
+    '  memory   400.0 MB in use, no limit',
+    '',
+    'Granted',
+    '  ID    Developer  Stage    Holds                 For',
+    '  a_v1  dev        deploy   1 engine, 400.0 MB    2.5 s',
+    '  a_v1  dev        profile  the processor, alone  2.5 s',
+    '',
+    'Waiting',
+    '  Place  ID    Developer  Stage   Needs               For',
+    '  1      b_v1  dev        deploy  1 engine, 400.0 MB  2.5 s',
+    '         waits for an engine',
+  ]);
+});
+
+test('figures and estimates keep only the digits that count', () => {
+  expect([null, 0, 0.000432, 0.5, 99.96, 12345.6].map(figure)).toEqual(['-', '0', '0.00043', '0.500', '100', '12346']);
+  expect([0, 41, 100, 3590].map(roughly)).toEqual(['5 s', '45 s', '2 min', '1 h 0 min']);
+});
