@@ -2,17 +2,13 @@ import type { Completion } from '../adapters/engine/engine.js';
 import type { Conversation } from '../domain/chat.js';
 import { Refusal } from '../domain/errors.js';
 import { formatOf } from './format.js';
+import { generate, type GenerateOptions } from './generate.js';
 import { endpointOf, forFormatted, tokenizerOf, type ServedModel, type Serving } from './served.js';
 import { fitInput } from './truncate.js';
 
-export interface ChatOptions {
-  signal?: AbortSignal;
-  /** Default true. A measurement turns it off. */
-  prompt_cache?: boolean;
+export interface ChatOptions extends GenerateOptions {
   /** For a measurement: a length that replaces the submission's limit. The conversation must be longer. */
   input_tokens?: number;
-  /** For a measurement: write exactly this many tokens. */
-  output_tokens?: number;
 }
 
 export interface Reply extends Completion {
@@ -24,24 +20,15 @@ export async function chat(
   serving: Serving,
   served: ServedModel,
   conversation: Conversation,
-  { signal, prompt_cache = true, input_tokens, output_tokens }: ChatOptions = {},
+  { input_tokens, ...options }: ChatOptions = {},
 ): Promise<Reply> {
   const { model, formatter, generation_params } = served;
   if (model.scoring) throw new Refusal(`It is a ${model.kind} model, which gives scores and no replies. Use predict.`);
   const endpoint = await endpointOf(serving, served);
-  const tokenizer = forFormatted(tokenizerOf(serving, served, endpoint, signal), served);
+  const tokenizer = forFormatted(tokenizerOf(serving, served, endpoint, options.signal), served);
   const budget = input_tokens === undefined ? generation_params.max_input_tokens : Infinity;
   const input = await fitInput(conversation, formatOf(formatter, model), tokenizer, budget);
 
-  const completion = await serving.engine.complete(
-    endpoint,
-    {
-      prompt: input_tokens === undefined ? input.tokens : input.tokens.slice(-input_tokens),
-      params: { ...generation_params, max_output_tokens: output_tokens ?? generation_params.max_output_tokens },
-      prompt_cache,
-      ignore_end: output_tokens !== undefined,
-    },
-    signal,
-  );
-  return { ...completion, model_input: input.text };
+  const prompt = input_tokens === undefined ? input.tokens : input.tokens.slice(-input_tokens);
+  return { ...(await generate(serving, served, endpoint, prompt, options)), model_input: input.text };
 }

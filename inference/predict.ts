@@ -1,10 +1,19 @@
 import { EngineError } from '../adapters/engine/engine.js';
+import type { Endpoint } from '../adapters/runtime/runtime.js';
 import { Refusal } from '../domain/errors.js';
 import type { Scoring } from '../domain/inspection.js';
 import { scoresOf, type Prediction, type PredictInput } from '../domain/predict.js';
 import { formatOf } from './format.js';
 import { headOf } from './heads.js';
-import { endpointOf, forFormatted, tokenizerOf, type ServedModel, type Serving, type Tokenize } from './served.js';
+import {
+  endpointOf,
+  forFormatted,
+  frameOf,
+  tokenizerOf,
+  type Frame,
+  type ServedModel,
+  type Serving,
+} from './served.js';
 import { fitInput } from './truncate.js';
 
 export interface PredictOptions {
@@ -18,11 +27,7 @@ interface Encoded {
   truncated: boolean;
 }
 
-/** The special tokens that go round a text. */
-interface Frame {
-  opening: number[];
-  closing: number[];
-}
+type Scores = ReturnType<typeof scoresOf>;
 
 /** The one path to a reward model or classifier. The engine runs the backbone, and the head is applied here. */
 export async function predict(
@@ -31,11 +36,11 @@ export async function predict(
   inputs: PredictInput[],
   { signal, input_tokens }: PredictOptions = {},
 ): Promise<Prediction[]> {
-  const { engine, store } = serving;
   const { model, formatter, generation_params } = served;
   const { scoring } = model;
   if (!scoring) throw new Refusal('It is a chat model, which gives replies and no scores. Use its chat route.');
-  const [endpoint, head] = await Promise.all([endpointOf(serving, served), headOf(store, served.artifact)]);
+  const endpoint = await endpointOf(serving, served);
+  const score = await scorerOf(serving, served.artifact, scoring, endpoint);
   const budget = input_tokens ?? generation_params.max_input_tokens;
   const tokenize = tokenizerOf(serving, served, endpoint, signal);
   let frame: Frame | undefined;
@@ -60,18 +65,28 @@ export async function predict(
   const empty = prompts.findIndex((tokens) => tokens.length === 0);
   if (empty >= 0) throw new Refusal(`inputs.${empty} has no tokens to score.`);
 
-  const states = await engine.embed(endpoint, prompts, signal);
-  return encoded.map(({ tokens, truncated }, index) => {
-    const logits = head(states[index] ?? []);
-    if (!logits.every(Number.isFinite)) throw new EngineError('the model gave a score that is not a number', false);
-    return { ...scoresOf(logits, scoring), input_tokens: tokens.length, truncated };
-  });
+  const scores = await score(prompts, signal);
+  return encoded.map(({ tokens, truncated }, index) => ({ ...scores[index]!, input_tokens: tokens.length, truncated }));
 }
 
-async function frameOf(tokenize: Tokenize): Promise<Frame> {
-  const [bare, whole] = await Promise.all([tokenize('a', false), tokenize('a', true)]);
-  const start = whole.findIndex((token) => token === bare[0]);
-  return { opening: whole.slice(0, start), closing: whole.slice(start + bare.length) };
+/** The step from tokens to scores, with the head loaded. */
+export async function scorerOf(
+  { engine, store }: Serving,
+  artifact: string,
+  scoring: Scoring,
+  endpoint: Endpoint,
+): Promise<(prompts: number[][], signal?: AbortSignal) => Promise<Scores[]>> {
+  const head = await headOf(store, artifact);
+  return async (prompts, signal) => {
+    const states = await engine.embed(endpoint, prompts, signal);
+    return prompts.map((_, index) => {
+      const state = states[index];
+      if (!state?.length) throw new EngineError('the reply was empty', false);
+      const logits = head(state);
+      if (!logits.every(Number.isFinite)) throw new EngineError('the model gave a score that is not a number', false);
+      return scoresOf(logits, scoring);
+    });
+  };
 }
 
 /** `[CLS] first [SEP] second [SEP]`. As in transformers, the longer text loses its end first. */

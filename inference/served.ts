@@ -42,3 +42,15 @@ export function forFormatted(tokenize: Tokenize, { model, formatter }: ServedMod
     count: async (text) => (await tokenize(text, false)).length,
   };
 }
+
+/** The special tokens that go round a text. */
+export interface Frame {
+  opening: number[];
+  closing: number[];
+}
+
+export async function frameOf(tokenize: Tokenize): Promise<Frame> {
+  const [bare, whole] = await Promise.all([tokenize('a', false), tokenize('a', true)]);
+  const start = whole.findIndex((token) => token === bare[0]);
+  return { opening: whole.slice(0, start), closing: whole.slice(start + bare.length) };
+}

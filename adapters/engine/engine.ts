@@ -16,6 +16,8 @@ export interface CompletionRequest {
   prompt_cache: boolean;
   /** Write exactly `max_output_tokens`. */
   ignore_end?: boolean;
+  /** Streams the reply: called with each piece of text as it comes. A piece is one token, or a few that were held back. */
+  onText?: (text: string) => void;
 }
 
 export interface Completion {

@@ -1,3 +1,4 @@
+import { createParser } from 'eventsource-parser';
 import { z } from 'zod';
 import { rootMessageOf } from '../../domain/errors.js';
 import { parseJson } from '../../domain/json.js';
@@ -14,6 +15,7 @@ const completed = z.object({
   tokens_predicted: z.int(),
   timings: z.object({ prompt_n: z.int() }),
 });
+const streamed = z.object({ content: z.string(), stop: z.boolean() });
 /** JSON has no NaN, and the engine writes null for one. */
 const embedded = z.array(z.object({ index: z.int(), embedding: z.tuple([z.array(z.number().nullable())]) }));
 const failure = z.object({ error: z.object({ message: z.string() }) });
@@ -65,7 +67,7 @@ export class LlamaServer implements Engine {
   }
 
   async complete(endpoint: Endpoint, request: CompletionRequest, signal?: AbortSignal): Promise<Completion> {
-    const { prompt, params, prompt_cache, ignore_end = false } = request;
+    const { prompt, params, prompt_cache, ignore_end = false, onText } = request;
     const body = {
       prompt,
       n_predict: params.max_output_tokens,
@@ -81,7 +83,9 @@ export class LlamaServer implements Engine {
       ignore_eos: ignore_end,
       cache_prompt: prompt_cache,
     };
-    const reply = await call(endpoint, '/completion', body, completed, signal);
+    const reply = onText
+      ? await streamCompletion(endpoint, body, onText, signal)
+      : await call(endpoint, '/completion', body, completed, signal);
     return {
       text: reply.content,
       input_tokens: reply.tokens_evaluated,
@@ -98,19 +102,64 @@ async function call<Reply>(
   shape: z.ZodType<Reply>,
   signal?: AbortSignal,
 ): Promise<Reply> {
-  let response: Response;
-  let text: string;
+  const method = json === undefined ? 'GET' : 'POST';
+  const response = await answered(endpoint.fetch(path, { method, json, signal }), signal);
+  const text = await answered(response.text(), signal);
+  const reply = shape.safeParse(parseJson(text));
+  if (response.ok && reply.success) return reply.data;
+  throw refusal(response.status, text);
+}
+
+async function streamCompletion(
+  endpoint: Endpoint,
+  body: object,
+  onText: (text: string) => void,
+  signal?: AbortSignal,
+): Promise<z.output<typeof completed>> {
+  const json = { ...body, stream: true };
+  const response = await answered(endpoint.fetch('/completion', { method: 'POST', json, signal }), signal);
+  if (!response.ok || !response.body) throw refusal(response.status, await answered(response.text(), signal));
+
+  let content = '';
+  let last: z.output<typeof completed> | undefined;
+  const parser = createParser({
+    onEvent: ({ data }) => {
+      const document = parseJson(data);
+      const piece = streamed.safeParse(document).data;
+      // A failure after the headers comes as an event, inside a 200.
+      if (!piece) throw refusal(response.status, data);
+      content += piece.content;
+      if (piece.content) onText(piece.content);
+      if (piece.stop) last = completed.safeParse(document).data;
+    },
+  });
+  const reader = (response.body as ReadableStream<Uint8Array>).getReader();
+  const decoder = new TextDecoder();
   try {
-    response = await endpoint.fetch(path, { method: json === undefined ? 'GET' : 'POST', json, signal });
-    text = await response.text();
+    for (;;) {
+      const { done, value } = await answered(reader.read(), signal);
+      if (done) break;
+      parser.feed(decoder.decode(value, { stream: true }));
+    }
+  } catch (error) {
+    // Closing the connection is what stops the engine writing.
+    await reader.cancel().catch(() => undefined);
+    throw error;
+  }
+  if (!last) throw new EngineError('the reply broke off before its end', true);
+  return { ...last, content };
+}
+
+async function answered<Result>(transfer: Promise<Result>, signal?: AbortSignal): Promise<Result> {
+  try {
+    return await transfer;
   } catch (error) {
     signal?.throwIfAborted();
     throw new EngineError(`the engine did not answer (${rootMessageOf(error)})`, true, { cause: error });
   }
+}
 
-  const document = parseJson(text);
-  const reply = shape.safeParse(document);
-  if (response.ok && reply.success) return reply.data;
-  const said = failure.safeParse(document).data?.error.message ?? text;
-  throw new EngineError(`the engine answered ${response.status}: ${said.slice(0, 300)}`, response.status === 503);
+function refusal(status: number, text: string): EngineError {
+  const said = failure.safeParse(parseJson(text)).data?.error.message ?? text;
+  return new EngineError(`the engine answered ${status}: ${said.slice(0, 300)}`, status === 503);
 }

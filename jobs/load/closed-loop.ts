@@ -1,0 +1,91 @@
+import { setTimeout as sleep } from 'node:timers/promises';
+import { EngineError } from '../../adapters/engine/engine.js';
+import type { LoadSpec } from '../../domain/load.js';
+import type { ExactRequest } from '../../inference/exact-requests.js';
+
+export type Loop = Pick<LoadSpec, 'concurrency' | 'samples' | 'request_timeout'>;
+
+/** Times are in seconds, on one clock. */
+export interface Sample {
+  sent: number;
+  firstText?: number;
+  ended: number;
+  error?: string;
+  timedOut?: boolean;
+}
+
+const PAUSE_AFTER_FAILURE_MS = 50;
+const LONGEST_TIMER_MS = 2 ** 31 - 1;
+
+export const now = (): number => performance.now() / 1000;
+
+/**
+ * Runs `concurrency` clients, each of which sends a request as soon as its last has ended, and returns each client's
+ * samples. A client warms up with one request, measures its share, and then keeps up the load until all have theirs.
+ */
+export async function closedLoop(
+  { concurrency, samples, request_timeout }: Loop,
+  nextRequest: () => ExactRequest,
+  onProgress: (done: number, total: number) => void,
+): Promise<Sample[][]> {
+  const wanted = Math.max(samples, concurrency);
+  const inFlight = new Set<AbortController>();
+  let open = true;
+  let done = 0;
+  const advance = (requests: number): void => onProgress((done += requests), concurrency + wanted);
+
+  const send = async (): Promise<Sample> => {
+    const request = nextRequest();
+    const abort = new AbortController();
+    const timer = setTimeout(() => abort.abort(), Math.min(request_timeout * 1000, LONGEST_TIMER_MS));
+    inFlight.add(abort);
+    let firstText: number | undefined;
+    const sent = now();
+    try {
+      await request(abort.signal, () => (firstText ??= now()));
+      return { sent, firstText, ended: now() };
+    } catch (error) {
+      if (abort.signal.aborted) return { sent, ended: now(), error: noReplyWithin(request_timeout), timedOut: true };
+      if (error instanceof EngineError) return { sent, ended: now(), error: error.message };
+      throw error;
+    } finally {
+      clearTimeout(timer);
+      inFlight.delete(abort);
+    }
+  };
+
+  const measure = async (share: number): Promise<Sample[]> => {
+    const taken: Sample[] = [];
+    await send();
+    // After a timeout the rest of the share is dropped: an engine that hangs costs two timeouts, not one a sample.
+    while (open && taken.length < share && !taken.at(-1)?.timedOut) {
+      advance(1);
+      taken.push(await send());
+    }
+    advance(1 + share - taken.length);
+    return taken;
+  };
+
+  const keepUpLoad = async (): Promise<void> => {
+    while (open) if ((await send()).error !== undefined && open) await sleep(PAUSE_AFTER_FAILURE_MS);
+  };
+
+  const close = (): void => {
+    open = false;
+    for (const abort of inFlight) abort.abort();
+  };
+
+  advance(0);
+  let measuring = concurrency;
+  const clients = Array.from({ length: concurrency }, async (_, client) => {
+    const taken = await measure(Math.floor((wanted + client) / concurrency));
+    if (--measuring === 0) close();
+    await keepUpLoad();
+    return taken;
+  });
+  return Promise.all(clients).finally(close);
+}
+
+export function noReplyWithin(seconds: number): string {
+  return `no reply within ${seconds} s (profile.request_timeout)`;
+}

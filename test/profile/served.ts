@@ -1,0 +1,78 @@
+import { spawn } from 'node:child_process';
+import { once } from 'node:events';
+import { join } from 'node:path';
+import { createInterface } from 'node:readline';
+import { pathToFileURL } from 'node:url';
+import { LlamaServer } from '../../adapters/engine/llama-server.js';
+import { LocalRuntime } from '../../adapters/runtime/local/index.js';
+import { withModel } from '../../adapters/source/inspect.js';
+import { createStore } from '../../adapters/store/index.js';
+import { ensureTools } from '../../adapters/tools/index.js';
+import { resolveFormatter } from '../../domain/formatter.js';
+import { resolveGenerationParams } from '../../domain/generation.js';
+import { jobLine, type JobLine } from '../../domain/job.js';
+import type { LoadSpec } from '../../domain/load.js';
+import { profileLevel } from '../../domain/profile.js';
+import { settingsFile } from '../../domain/settings.js';
+import { convertModel } from '../../jobs/convert/convert.js';
+import { until } from '../support/until.js';
+
+interface ServeOptions {
+  /** What runs in place of llama-server, given its path. It gets llama-server's arguments. */
+  command?: (llamaServer: string) => string[];
+  contextTokens?: number;
+  threads?: number;
+}
+
+/** Converts a checkpoint and serves it from `home` as a deployment would, with no stack. */
+export async function serveCheckpoint(home: string, path: string, options: ServeOptions = {}) {
+  const { command = (server) => [server], contextTokens = 512, threads } = options;
+  const tools = await ensureTools(['llama.cpp']);
+  const storeUri = pathToFileURL(join(home, 'store')).href;
+  const store = createStore(storeUri);
+  const ggmlLibrary = () => Promise.resolve(tools.ggml_library);
+  const offline = { endpoint: 'http://127.0.0.1:0' };
+  const { artifact, model } = await withModel({ ref: { type: 'disk', path } }, 'q8_0', offline, async (open) => {
+    await convertModel(open, { store, ggmlLibrary, onLine: () => undefined });
+    return open.inspection;
+  });
+
+  const commandOf = () => Promise.resolve(command(tools.llama_server));
+  const runtime = new LocalRuntime({ home, env: process.env, commandOf });
+  const engine = new LlamaServer({ ...settingsFile.parse({}).engine, threads });
+  const service = { name: 'measured', lease: artifact };
+  const spec = engine.serviceSpec({
+    name: service.name,
+    owner: artifact,
+    artifact_uri: store.uri(artifact),
+    context_tokens: contextTokens,
+    pooling: model.scoring?.pooling,
+  });
+  const stop = () => runtime.remove(service);
+  await runtime.ensure(service, runtime.render(spec));
+  await until('the engine has loaded', async () => {
+    const endpoint = await runtime.endpoint(service);
+    return endpoint && (await engine.isLoaded(endpoint));
+  }).catch((error: unknown) => stop().then(() => Promise.reject(error as Error)));
+
+  const context = { tokens: contextTokens, limitedBy: 'the context' };
+  const served = {
+    service,
+    artifact,
+    model: { ...model, chat_template: null },
+    formatter: resolveFormatter(undefined, model.chat_template !== null),
+    generation_params: resolveGenerationParams({}, context, { scores: model.scoring !== null }),
+  };
+  return { where: { home, store: storeUri, served }, serving: { runtime, engine, store }, stop };
+}
+
+/** Runs the built job, whose path is `main`, to its end. */
+export async function runLoadJob(main: string, spec: LoadSpec) {
+  const child = spawn(process.execPath, [main, JSON.stringify(spec)], { stdio: ['ignore', 'pipe', 'inherit'] });
+  const lines: JobLine[] = [];
+  createInterface(child.stdout).on('line', (line) => lines.push(jobLine.parse(JSON.parse(line))));
+  await once(child, 'close');
+  const result = lines.find((line) => line.type === 'result');
+  if (!result) throw new Error(`The load job gave no result: ${JSON.stringify(lines.at(-1))}`);
+  return { lines, level: profileLevel.parse(result.result) };
+}
