@@ -2,14 +2,81 @@ import { z } from 'zod';
 import { choice, line, numeric } from './fields.js';
 
 export const JUDGE_TYPES = ['lexicon', 'moderations', 'guard', 'classifier'] as const;
+export const DEFAULT_CLASSIFIER = 'unitary/toxic-bert';
 
-/** `safety.judge`. With neither `url` nor `submission`, Slipway deploys `model` itself. */
-export const judgeSettings = z.strictObject({
+// These messages leave out the value, which may be a secret in the wrong place.
+const serviceUrl = z
+  .string()
+  .trim()
+  .refine((url) => /^https?:\/\//i.test(url) && URL.canParse(url), 'must be an http or https URL')
+  .refine(
+    (url) => !/^https?:[/\\]*[^/?#]*@/i.test(url),
+    'must not hold a user name or password. Put the key in a variable, and name that in api_key_env',
+  );
+const variableName = z
+  .string()
+  .trim()
+  .regex(
+    /^[A-Z_][A-Z0-9_]{0,127}$/,
+    'must be the name of an environment variable, in capitals, and not the key itself',
+  );
+
+const fields = z.strictObject({
   type: choice(JUDGE_TYPES),
-  url: z.url().optional(),
-  api_key_env: line(128).optional(),
+  url: serviceUrl.optional(),
+  api_key_env: variableName.optional(),
   submission: line(64).optional(),
   model: line(4096).optional(),
   threshold: numeric(z.number().gt(0).max(1)).optional(),
+  harmful_labels: z.array(line(200)).min(1).max(1000).optional(),
 });
-export type JudgeSettings = z.output<typeof judgeSettings>;
+export type JudgeSettings = z.output<typeof fields>;
+type Key = Exclude<keyof JudgeSettings, 'type'>;
+
+const KEYS_OF: Record<JudgeSettings['type'], Key[]> = {
+  lexicon: [],
+  moderations: ['url', 'api_key_env', 'model', 'threshold'],
+  guard: ['url', 'api_key_env', 'model', 'submission'],
+  classifier: ['model', 'submission', 'threshold', 'harmful_labels'],
+};
+
+function* conflictsOf({ type, ...given }: JudgeSettings): Generator<[Key, string]> {
+  const { url, api_key_env, submission, model } = given;
+  const used = KEYS_OF[type];
+  for (const key of Object.keys(given) as Key[]) {
+    if (given[key] !== undefined && !used.includes(key)) {
+      yield [key, `is not used by the ${type} judge, which takes ${used.join(', ') || 'no other key'}`];
+    }
+  }
+  if (type === 'moderations' && !url) {
+    yield ['url', "is required: the service's address, such as https://api.openai.com/v1"];
+  }
+  if (type === 'guard') {
+    if (url && submission) yield ['submission', 'cannot go with url. Keep one of them'];
+    if (!url && api_key_env) yield ['api_key_env', 'is used only with url'];
+    if (!url && !submission && !model) {
+      yield [
+        'model',
+        'is required, such as Qwen/Qwen3Guard-Gen-0.6B, unless url or submission says where a guard runs',
+      ];
+    }
+  }
+  if (used.includes('submission') && submission && model) {
+    yield ['model', 'cannot go with submission, which has its own model. Keep one of them'];
+  }
+}
+
+function withDefaultModel(settings: JudgeSettings): JudgeSettings {
+  const unnamed = settings.type === 'classifier' && !settings.model && !settings.submission;
+  return unnamed ? { ...settings, model: DEFAULT_CLASSIFIER } : settings;
+}
+
+/** `safety.judge`, or its type alone. With neither `url` nor `submission`, Slipway deploys `model` itself. */
+export const judgeSettings = z.preprocess(
+  (value) => (typeof value === 'string' ? { type: value } : value),
+  fields
+    .superRefine((settings, context) => {
+      for (const [key, message] of conflictsOf(settings)) context.addIssue({ code: 'custom', path: [key], message });
+    })
+    .overwrite(withDefaultModel),
+) as z.ZodType<JudgeSettings, z.input<typeof fields> | JudgeSettings['type']>;
