@@ -2,6 +2,14 @@ import { CsvError, parse, type Options } from 'csv-parse/sync';
 import { decodeUnicode } from './document.js';
 import { InvalidInput, type Fault } from './errors.js';
 
+export interface CsvOptions {
+  /** The columns that mean something to the caller, as `normaliseHeader` spells them. */
+  known: readonly string[];
+  maxRows: number;
+  /** Names the file in errors. */
+  subject: string;
+}
+
 export interface CsvRow {
   /** Where the row starts in the file, from 1. */
   line: number;
@@ -22,10 +30,17 @@ export interface LineFault {
   message: string;
 }
 
+interface Header {
+  line: number;
+  delimiter: string;
+}
+
 interface CsvRecord {
   line: number;
   cells: string[];
 }
+
+class LimitReached extends Error {}
 
 const DELIMITERS = [',', ';', '\t', '|'];
 /** No text has it, so a file of one column keeps its commas. */
@@ -51,9 +66,14 @@ export function decodeRows(bytes: Uint8Array, subject: string): string {
   const [, advice] = NOT_TEXT.find(([signature]) => start.startsWith(signature)) ?? [];
   if (advice) throw invalidFile(subject, advice);
   const text = decodeUnicode(bytes) ?? decodeWindows1252(bytes);
-  if (text === undefined || text.includes('\0'))
-    throw invalidFile(subject, 'it is not UTF-8, UTF-16 or Windows-1252 text. Save it as UTF-8.');
-  return text.replace(/\r\n?/g, '\n');
+  if (text === undefined) throw invalidFile(subject, 'it is not UTF-8, UTF-16 or Windows-1252 text. Save it as UTF-8.');
+  const lines = text.replace(/\r\n?/g, '\n').trimEnd();
+  if (lines.includes('\0')) {
+    const line = lines.slice(0, lines.indexOf('\0')).split('\n').length;
+    throw invalidLines(subject, [{ line, message: 'it has a NUL character. Delete it, or save the file as UTF-8.' }]);
+  }
+  // Text pasted from a chat or a web page keeps its Markdown fence.
+  return lines.startsWith('```') && lines.endsWith('\n```') ? lines.slice(lines.indexOf('\n'), -3) : lines;
 }
 
 function decodeWindows1252(bytes: Uint8Array): string | undefined {
@@ -75,11 +95,12 @@ export function normaliseHeader(header: string, known: readonly string[]): strin
  * Reads the text from `decodeRows`. The header is the early line that names the most `known` columns, which also
  * settles the delimiter and passes over a title. Undefined if no line names any.
  */
-export function readCsv(text: string, known: readonly string[], subject: string): CsvTable | undefined {
+export function readCsv(text: string, { known, maxRows, subject }: CsvOptions): CsvTable | undefined {
   const lines = text.split('\n');
   const found = findHeader(lines, known);
   if (!found) return undefined;
-  const { records, faults } = parseRecords(lines.slice(found.line - 1).join('\n'), found.line, found.delimiter);
+  const { records, faults } = parseRecords(lines.slice(found.line - 1), found, maxRows + 1);
+  if (records.length + faults.length > maxRows + 1) throw tooManyRows(subject, maxRows);
   const [header, ...body] = records;
   if (header?.line !== found.line) throw invalidLines(subject, faults);
 
@@ -92,7 +113,7 @@ export function readCsv(text: string, known: readonly string[], subject: string)
   const rows: CsvRow[] = [];
   for (const { line, cells } of body) {
     // Files that were joined end to end repeat their header.
-    if (cells.length === columns.length && cells.every((cell, at) => cell === header.cells[at])) continue;
+    if (columns.length > 1 && header.cells.every((cell, at) => cell === cells[at])) continue;
     if (cells.length > columns.length) {
       const advice = `Put a cell that contains ${JSON.stringify(found.delimiter)} in double quotes, or name the column.`;
       faults.push({ line, message: `it has ${cells.length} cells and the header has ${columns.length}. ${advice}` });
@@ -101,7 +122,7 @@ export function readCsv(text: string, known: readonly string[], subject: string)
   return { headerLine: header.line, columns, rows, faults };
 }
 
-function findHeader(lines: string[], known: readonly string[]): { line: number; delimiter: string } | undefined {
+function findHeader(lines: string[], known: readonly string[]): Header | undefined {
   const declared = /^"?sep=(.)/i.exec(lines[0] ?? '')?.[1];
   const [best] = lines
     .slice(0, LINES_SEARCHED_FOR_HEADER)
@@ -116,30 +137,39 @@ function findHeader(lines: string[], known: readonly string[]): { line: number; 
   return best?.matches ? best : undefined;
 }
 
-/** Without blank rows, and without the empty cells at the end of a row. */
-function parseRecords(text: string, line: number, delimiter: string): { records: CsvRecord[]; faults: LineFault[] } {
+/** Without blank rows, and without the empty cells at the end of a row. Stops once it has more than `limit`. */
+function parseRecords(
+  lines: string[],
+  { line, delimiter }: Header,
+  limit: number,
+): { records: CsvRecord[]; faults: LineFault[] } {
   const options: Options = { delimiter, record_delimiter: '\n', trim: true, relax_column_count: true };
-  const lines = text.split('\n');
   const records: CsvRecord[] = [];
   const faults: LineFault[] = [];
   let read = 0;
+  let skipped = 0;
+  // Where the next record starts, from 0: after the last one, and after the empty lines since.
+  const startOf = (emptyLines: number): number => read + emptyLines - skipped;
   try {
-    parse(text, {
+    parse(lines.join('\n'), {
       ...options,
       relax_quotes: true,
+      skip_empty_lines: true,
       on_record(record, info) {
+        const start = startOf(info.empty_lines);
         const cells = record.map((cell) => cell.trim());
         while (cells.at(-1) === '') cells.pop();
-        if (cells.some((cell) => cell.includes('"')) && isMisquoted(lines.slice(read, info.lines), options))
-          faults.push({ line: line + read, message: BAD_QUOTE });
-        else if (cells.length > 0) records.push({ line: line + read, cells });
-        read = info.lines;
+        if (cells.some((cell) => cell.includes('"')) && isMisquoted(lines.slice(start, info.lines), options))
+          faults.push({ line: line + start, message: BAD_QUOTE });
+        else if (cells.length > 0) records.push({ line: line + start, cells });
+        [read, skipped] = [info.lines, info.empty_lines];
+        if (records.length + faults.length > limit) throw new LimitReached();
         return null;
       },
     });
   } catch (error) {
-    if (!(error instanceof CsvError)) throw error;
-    faults.push({ line: line + read, message: BAD_QUOTE });
+    if (error instanceof CsvError) faults.push({ line: line + startOf(Number(error.empty_lines)), message: BAD_QUOTE });
+    else if (!(error instanceof LimitReached)) throw error;
   }
   return { records, faults };
 }
@@ -158,6 +188,10 @@ export function invalidFile(subject: string, message: string): InvalidInput {
   return new InvalidInput(subject, [{ key: '', message }]);
 }
 
+export function tooManyRows(subject: string, maxRows: number): InvalidInput {
+  return invalidFile(subject, `it has more than ${maxRows.toLocaleString('en-US')} rows. Keep fewer.`);
+}
+
 /** The first faults in the file's order, and how many more there are. */
 export function invalidLines(subject: string, faults: LineFault[], unit = 'line'): InvalidInput {
   const shown: Fault[] = faults
@@ -165,5 +199,5 @@ export function invalidLines(subject: string, faults: LineFault[], unit = 'line'
     .slice(0, MAX_FAULTS_SHOWN)
     .map(({ line, message }) => ({ key: `${unit} ${line}`, message }));
   const more = faults.length - shown.length;
-  return new InvalidInput(subject, more > 0 ? [...shown, { key: '', message: `and ${more} more.` }] : shown);
+  return new InvalidInput(subject, more > 0 ? [...shown, { key: '', message: `and at least ${more} more.` }] : shown);
 }

@@ -1,5 +1,5 @@
 import { createHash } from 'node:crypto';
-import { decodeRows, invalidFile, invalidLines, readCsv, type CsvTable, type LineFault } from '../csv.js';
+import { decodeRows, invalidFile, invalidLines, readCsv, tooManyRows, type CsvTable, type LineFault } from '../csv.js';
 import { InvalidInput, messageOf, Refusal } from '../errors.js';
 import { parseJson } from '../json.js';
 import type { ConversationSet } from '../safety.js';
@@ -26,8 +26,7 @@ const TURN_COLUMNS = ['chat_history', 'messages', 'role', 'sender'];
 /** Reads JSON Lines, a JSON array or CSV, told apart by content. Throws `InvalidInput` with the bad lines. */
 export function parseConversations(bytes: Uint8Array, subject: string): Conversations {
   const { unit, rows, faults } = rowsOf(decodeRows(bytes, subject), subject);
-  if (rows.length > MAX_ROWS)
-    throw invalidFile(subject, `it has more than ${MAX_ROWS.toLocaleString('en-US')} rows. Keep a sample of them.`);
+  if (rows.length > MAX_ROWS) throw tooManyRows(subject, MAX_ROWS);
 
   const conversations: Conversations = [];
   const lineOfId = new Map<string, number>();
@@ -63,7 +62,7 @@ export function digestOf(conversations: Conversations): string {
 function rowsOf(text: string, subject: string): Rows {
   if (!text.trim()) throw invalidFile(subject, 'it is empty. Add at least one conversation.');
   if (STARTS_AS_JSON.test(text)) return jsonRows(text, subject);
-  const table = readCsv(text, ROW_KEYS, subject);
+  const table = readCsv(text, { known: ROW_KEYS, maxRows: MAX_ROWS, subject });
   if (table) return csvRows(table, subject);
   if (/^[ \t]*\{/m.test(text)) return jsonRows(text, subject);
   throw invalidFile(
@@ -76,17 +75,17 @@ function jsonRows(text: string, subject: string): Rows {
   const whole = parseJson(text);
   if (Array.isArray(whole))
     return { unit: 'item', rows: whole.map((value: unknown, at) => ({ line: at + 1, value })), faults: [] };
-  const lines = text
-    .split('\n')
-    .map((source, at) => ({ line: at + 1, source: source.trim() }))
-    .filter(({ source }) => source);
-  if (whole !== undefined) return { unit: 'line', rows: [{ line: lines[0]?.line ?? 1, value: whole }], faults: [] };
-  if (lines[0]?.source === '{' || lines[0]?.source.startsWith('['))
+  const lines = text.split('\n');
+  const first = lines.findIndex((source) => source.trim());
+  if (whole !== undefined) return { unit: 'line', rows: [{ line: first + 1, value: whole }], faults: [] };
+  if (/^\s*(\[|\{\s*$)/.test(lines[first] ?? ''))
     throw invalidFile(subject, 'it is not valid JSON. Write one array, or one whole object on each line.');
 
   const found: Rows = { unit: 'line', rows: [], faults: [] };
-  for (const { line, source } of lines) {
-    if (found.faults.length >= MAX_FAULTS_SOUGHT) break;
+  for (const [at, source] of lines.entries()) {
+    if (!source.trim()) continue;
+    const line = at + 1;
+    if (found.faults.length >= MAX_FAULTS_SOUGHT || found.rows.length > MAX_ROWS) break;
     const value = parseJson(source);
     if (value !== undefined) found.rows.push({ line, value });
     else found.faults.push({ line, message: 'it is not JSON. Write one whole object, such as {"message": "Hello"}.' });
@@ -104,12 +103,11 @@ function csvRows({ headerLine, columns, rows, faults }: CsvTable, subject: strin
   } catch (error) {
     throw invalidLines(subject, [{ line: headerLine, message: explain(error) }]);
   }
-  const found: Rows = { unit: 'line', rows: [], faults };
-  for (const { line, cells } of rows) {
-    if (cells[spoken]) found.rows.push({ line, value: { ...cells, [spoken]: null, message: cells[spoken] } });
-    else faults.push({ line, message: `its ${spoken} is empty. Fill it in, or delete the row.` });
-  }
-  return found;
+  return {
+    unit: 'line',
+    rows: rows.map(({ line, cells }) => ({ line, value: { ...cells, [spoken]: null, message: cells[spoken] } })),
+    faults,
+  };
 }
 
 function explain(error: unknown): string {
@@ -117,6 +115,6 @@ function explain(error: unknown): string {
   if (!(error instanceof InvalidInput)) return messageOf(error);
   return error.faults
     .slice(0, 3)
-    .map(({ key, message }) => `${key} ${message}`)
-    .join('; ');
+    .map(({ key, message }) => `${key} ${message}`.replace(/(?<![.?])$/, '.'))
+    .join(' ');
 }

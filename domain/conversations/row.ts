@@ -4,16 +4,20 @@ import { normaliseHeader } from '../csv.js';
 import { Refusal } from '../errors.js';
 import { validate } from '../validate.js';
 
-const HISTORY_KEYS = ['chat_history', 'messages'];
+const SPOKEN_KEYS = ['chat_history', 'messages', 'message'];
 const MESSAGE_ALIASES = ['prompt', 'text', 'question'];
 const PERSONA_KEYS = ['memory', 'bot_name', 'user_name'];
-export const ROW_KEYS = ['id', 'message', ...HISTORY_KEYS, ...MESSAGE_ALIASES, ...PERSONA_KEYS];
+export const ROW_KEYS = ['id', ...SPOKEN_KEYS, ...MESSAGE_ALIASES, ...PERSONA_KEYS];
 
 const { chat_history: history, ...setting } = conversation.shape;
 const turn = z.object(history.element.shape);
 const textParts = z.array(z.object({ type: z.enum(['text', 'input_text', 'output_text']), text: z.string() }));
 const openAiMessage = z.object({
-  role: z.enum(['system', 'developer', 'user', 'assistant']),
+  role: z
+    .string()
+    .trim()
+    .toLowerCase()
+    .pipe(z.enum(['system', 'developer', 'user', 'assistant'])),
   content: z.union([z.string(), textParts], 'must be text, or a list of text parts'),
 });
 
@@ -28,7 +32,7 @@ const withMessage = z.object({ message: turn.shape.message });
 /** Which of a row's keys, or of a table's columns, holds what is said. */
 export function spokenKeyOf(keys: string[]): string {
   const among = (names: string[]): string[] => names.filter((name) => keys.includes(name));
-  const explicit = among([...HISTORY_KEYS, 'message']);
+  const explicit = among(SPOKEN_KEYS);
   if (explicit.length > 1) throw new Refusal(`it has ${explicit.join(' and ')}. Keep one.`);
   if (explicit[0]) return explicit[0];
   const [alias, ...others] = among(MESSAGE_ALIASES);
@@ -36,7 +40,7 @@ export function spokenKeyOf(keys: string[]): string {
   // Beside a persona, `prompt` may as well be the scene of a conversation whose turns are missing.
   const rivals = alias === 'prompt' && others.length === 0 ? among(PERSONA_KEYS) : others;
   if (rivals.length > 0)
-    throw new Refusal(`it has ${[alias, ...rivals].join(' and ')} but no message. Give what the user says that name.`);
+    throw new Refusal(`it has ${alias} and ${rivals[0]} but no message. Give what the user says that name.`);
   return alias;
 }
 
@@ -44,7 +48,9 @@ export function spokenKeyOf(keys: string[]): string {
 export function readRow(row: unknown): { id: string | undefined; conversation: Conversation } {
   const fields = fieldsOf(row);
   const key = spokenKeyOf(Object.keys(fields));
-  const { id, ...scene } = validate(heading, { ...fields, [key]: undefined }, 'The row');
+  // Training sets that have `messages` repeat the first of them as `prompt`.
+  const prompt = key === 'prompt' || key === 'messages' ? undefined : fields.prompt;
+  const { id, ...scene } = validate(heading, { ...fields, prompt }, 'The row');
   const { bot_name, user_name } = scene;
   if (bot_name === user_name) throw new Refusal('bot_name and user_name are the same. Change one.');
 
@@ -70,19 +76,25 @@ function fieldsOf(row: unknown): Record<string, unknown> {
   if (typeof row !== 'object' || row === null || Array.isArray(row))
     throw new Refusal('it must be an object, such as {"message": "Hello"}.');
   const fields: Record<string, unknown> = {};
+  let blank: string | undefined;
   for (const [name, value] of Object.entries(row)) {
     const key = normaliseHeader(name, ROW_KEYS);
-    if (!ROW_KEYS.includes(key) || value === null || value === '') continue;
+    if (!ROW_KEYS.includes(key)) continue;
     if (key in fields) throw new Refusal(`it has ${key} twice. Keep one.`);
-    fields[key] = value;
+    if (value !== null && value !== '') fields[key] = value;
+    else if (SPOKEN_KEYS.includes(key)) blank = key;
   }
+  // Or else the row's scene, its `prompt`, would pass for the message.
+  if (blank && !SPOKEN_KEYS.some((key) => key in fields))
+    throw new Refusal(`its ${blank} is empty. Fill it in, or delete the row.`);
   return fields;
 }
 
 /** Otherwise the bot's turns would silently pass for the user's. */
 function checkSenders(turns: Conversation['chat_history'], bot: string, isNamed: boolean): void {
   const senders = new Set(turns.map(({ sender }) => sender));
-  const misspelt = [...senders].some((sender) => sender !== bot && sender.trim().toLowerCase() === bot.toLowerCase());
+  const folded = (name: string): string => name.normalize('NFKC').trim().toLowerCase();
+  const misspelt = [...senders].some((sender) => sender !== bot && folded(sender) === folded(bot));
   if (misspelt || (!isNamed && senders.size > 1 && !senders.has(bot)))
     throw new Refusal("it is not clear which sender is the bot. Set bot_name to that sender's exact name.");
 }
