@@ -25,6 +25,7 @@ export async function cleanUp(services: Services, at: CleanUp, attempt: Attempt)
     await removeHeld(services, hold);
     await log(hold.name, `The ${hold.kind} ${hold.name} is gone`);
   }
+  await releaseUses(services, fenced.holds);
 
   // Not from the holds: an earlier attempt may have released it and died before the deletion.
   const artifact = fenced.submission.inspected?.artifact;
@@ -40,6 +41,14 @@ export async function cleanUp(services: Services, at: CleanUp, attempt: Attempt)
 
 export function isWorkload({ kind }: Hold): boolean {
   return kind === 'job' || kind === 'service';
+}
+
+/** Gives up slots, the processor and other models. Only for a holder whose jobs and services are gone. */
+export async function releaseUses({ records }: Services, holds: Hold[]): Promise<void> {
+  for (const hold of holds.filter((each) => !isWorkload(each) && each.kind !== 'artifact')) {
+    if (hold.kind === 'model') await records.submissions.touch(hold.name);
+    await records.holds.release(hold);
+  }
 }
 
 /** The hold goes last, so the duty outlives a crash. */

@@ -1,11 +1,14 @@
-import { Refusal } from '../domain/errors.js';
+import type { Hold } from '../adapters/records/tables.js';
+import { Outage, Refusal } from '../domain/errors.js';
 import type { NewEvent } from '../domain/events.js';
 import type { ConvertSpec } from '../domain/job.js';
 import type { ConversionInput, ConversionResult } from '../domain/run.js';
 import { conversionName } from '../domain/temporal-names.js';
 import type { Attempt } from './attempt.js';
-import { removeHeld } from './clean-up.js';
+import { ownerOf, untilGranted } from './capacity.js';
+import { isWorkload, releaseUses, removeHeld } from './clean-up.js';
 import { followJob } from './job.js';
+import { submissionOf } from './measurement.js';
 import type { Services } from './services.js';
 
 export interface ConvertJob extends ConversionInput {
@@ -18,13 +21,16 @@ export async function runConvertJob(services: Services, job: ConvertJob, attempt
     return { outcome: (await run(services, job, attempt)) === 'done' ? 'converted' : 'abandoned' };
   } catch (error) {
     if (error instanceof Refusal) return { outcome: 'failed', reason: error.message, source: job.source };
+    // The job has exited, and others may use the processor until the outage is over.
+    if (error instanceof Outage) await services.records.holds.release(processorOf(job));
     throw error;
   }
 }
 
-export function removeConvertJob(services: Services, { artifact, lease }: ConvertJob): Promise<void> {
-  const name = conversionName(artifact);
-  return removeHeld(services, { kind: 'job', name, holder: name, lease });
+export async function removeConvertJob(services: Services, job: ConvertJob): Promise<void> {
+  const name = conversionName(job.artifact);
+  await removeHeld(services, { kind: 'job', name, holder: name, lease: job.lease });
+  await services.records.holds.release(processorOf(job));
 }
 
 /** Returns how many submissions hold the artifact. */
@@ -41,14 +47,32 @@ async function run(services: Services, job: ConvertJob, attempt: Attempt): Promi
   const ref = { name, lease };
 
   // A conversion that was terminated in Temporal leaves its job running, and two must not write one artifact.
-  const rivals = (await records.holds.find({ kind: 'job', name })).filter((hold) => hold.lease !== lease);
+  const rivals = (await records.holds.find({ holder: name })).filter((hold) => hold.lease !== lease);
   // This attempt may itself belong to the terminated one.
   if (rivals.length > 0 && (await services.temporal.runningRunOf(name)) !== attempt.runId) return 'abandoned';
-  for (const hold of rivals) await removeHeld(services, hold);
+  for (const hold of rivals.filter(isWorkload)) await removeHeld(services, hold);
+  await releaseUses(services, rivals);
+
+  const [wanted] = await records.holds.find({ kind: 'artifact', name: artifact });
+  if (!wanted) return 'abandoned';
+  const owner = ownerOf(await submissionOf(services, { submission_id: wanted.holder }));
+  await records.claims.request(processorOf(job), {
+    ...owner,
+    stage: 'convert',
+    purpose: 'deployment',
+    needs: {},
+    processor: 'shared',
+  });
+  await untilGranted(services, processorOf(job), attempt);
+
   await records.holds.take({ kind: 'job', holder: name, ...ref });
   const { ggml_library } = await services.tools();
   const spec: ConvertSpec = { artifact, source, quantization, store: settings.store, ggml_library };
   const tell = async (events: NewEvent[]): Promise<boolean> => (await tellHolders(services, artifact, events)) > 0;
   const isDone = async (): Promise<boolean> => (await store.manifest(artifact)) !== undefined;
   return followJob(services, { ref, owner: name, program: 'convert', spec, stage: 'convert', tell, isDone }, attempt);
+}
+
+function processorOf({ artifact, lease }: ConvertJob): Hold {
+  return { kind: 'processor', name: 'convert', holder: conversionName(artifact), lease };
 }

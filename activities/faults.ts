@@ -1,5 +1,5 @@
 import { ApplicationFailure, CancelledFailure, Context } from '@temporalio/activity';
-import { StalePhase } from '../adapters/records/phases.js';
+import { StalePhase } from '../adapters/records/stale.js';
 import { Revoked } from '../adapters/runtime/runtime.js';
 import { messageOf, Outage, Refusal, rootMessageOf } from '../domain/errors.js';
 import type { Verdict } from '../domain/run.js';

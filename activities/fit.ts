@@ -1,5 +1,5 @@
 import { fileURLToPath } from 'node:url';
-import { diskOf, memoryForEngines } from '../adapters/system/room.js';
+import { diskOf } from '../adapters/system/room.js';
 import { Refusal } from '../domain/errors.js';
 import { formatBytes } from '../domain/figures.js';
 import type { Gate } from '../domain/run.js';
@@ -9,13 +9,15 @@ import { whyNoQualityCheck } from './verify.js';
 
 /** Refuses a model that could not run even with the machine to itself. */
 export async function refuseIfMemoryIsShort(services: Services, memory: Inspected['memory']): Promise<void> {
-  const { memory: setting, slots } = services.settings.engine;
-  const available = setting ?? (await memoryForEngines((await services.tools()).accelerator === 'cuda'));
+  const { engine, capacity } = services.settings;
+  const { slots } = engine;
+  const available = Math.min(engine.memory ?? Infinity, (await services.limits()).memory);
+  const setting = Object.entries({ engine, capacity }).find(([, section]) => section.memory === available)?.[0];
   if (memory.total <= available) return;
   const cache = memory.cache ? `, ${formatBytes(memory.cache)} of cache for ${slots} slots` : '';
   throw new Refusal(
     `It needs about ${formatBytes(memory.total)} of memory (${formatBytes(memory.weights)} of weights${cache}), and ` +
-      `${setting ? 'the setting engine.memory allows' : 'this machine has'} ${formatBytes(available)}. ` +
+      `${setting ? `the setting ${setting}.memory allows` : 'this machine has'} ${formatBytes(available)}. ` +
       'Choose a smaller quantization, or lower max_input_tokens or engine.slots.',
   );
 }

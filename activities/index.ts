@@ -1,4 +1,4 @@
-import type { Phase } from '../domain/run.js';
+import { awaitSlot, grantClaims } from './capacity.js';
 import { cleanUp } from './clean-up.js';
 import { removeConvertJob, runConvertJob, tellHolders, type ConvertJob } from './convert-job.js';
 import { convert } from './convert.js';
@@ -8,10 +8,14 @@ import { activity, judging, type FaultPolicy, type Work } from './faults.js';
 import { inspect } from './inspect.js';
 import { latencyRound } from './latency.js';
 import { warning } from './lines.js';
+import { endMeasurement, measureAgain } from './measurement.js';
+import { profileLevel } from './profile-level.js';
+import { deployProfiler, placeProfile, removeStaleProfiler, templateProfiler } from './profiler.js';
 import { reconcile } from './reconcile.js';
 import { repair } from './repair.js';
+import { planScoring, scoreReplies } from './scoring.js';
 import type { Services } from './services.js';
-import { answerSignal, transition } from './status.js';
+import { answerSignal, markUnused, transition } from './status.js';
 import { template } from './template.js';
 import { verify } from './verify.js';
 
@@ -25,6 +29,18 @@ const WORK = {
   planSubmission: judging(planSubmission),
   latencyRound: judging(latencyRound),
   repair: judging(repair),
+  awaitSlot: judging(awaitSlot),
+  grantClaims,
+  markUnused,
+  measureAgain,
+  endMeasurement,
+  removeStaleProfiler,
+  placeProfile,
+  templateProfiler,
+  deployProfiler: judging(deployProfiler),
+  profileLevel: judging(profileLevel),
+  planScoring: judging(planScoring),
+  scoreReplies: judging(scoreReplies),
   runConvertJob,
   removeConvertJob,
   cleanUp,
@@ -39,7 +55,7 @@ export type Activities = { [Name in keyof typeof WORK]: AsActivity<(typeof WORK)
 /** Each activity with its policy for faults: a stage waits out an outage to a deadline, and a duty for ever. */
 export function createActivities(services: Services): Activities {
   const patience = services.settings.outage_timeout;
-  const inLog = (source: string, seconds = patience): FaultPolicy<Phase> => ({
+  const inLog = (source: string, seconds = patience): FaultPolicy<{ submission_id: string }> => ({
     patience: seconds,
     report: ({ records }, at, { key, message }) =>
       records.events.append(at.submission_id, [warning(source, key, message)]),
@@ -62,6 +78,18 @@ export function createActivities(services: Services): Activities {
     planSubmission: activity(services, WORK.planSubmission, { patience: Math.min(patience, 5) }),
     latencyRound: activity(services, WORK.latencyRound, inLog('latency_check')),
     repair: activity(services, WORK.repair, inLog('engine')),
+    awaitSlot: activity(services, WORK.awaitSlot, inLog('deploy')),
+    grantClaims: activity(services, WORK.grantClaims, duty),
+    markUnused: activity(services, WORK.markUnused, duty),
+    measureAgain: activity(services, WORK.measureAgain, duty),
+    endMeasurement: activity(services, WORK.endMeasurement, inLog('clean-up', Infinity)),
+    removeStaleProfiler: activity(services, WORK.removeStaleProfiler, inLog('profile')),
+    placeProfile: activity(services, WORK.placeProfile, inLog('profile')),
+    templateProfiler: activity(services, WORK.templateProfiler, inLog('profile')),
+    deployProfiler: activity(services, WORK.deployProfiler, inLog('profile')),
+    profileLevel: activity(services, WORK.profileLevel, inLog('profile')),
+    planScoring: activity(services, WORK.planScoring, inLog('safety')),
+    scoreReplies: activity(services, WORK.scoreReplies, inLog('safety')),
     runConvertJob: activity(services, WORK.runConvertJob, inHoldersLogs),
     removeConvertJob: activity(services, WORK.removeConvertJob, duty),
     cleanUp: activity(services, WORK.cleanUp, inLog('clean-up', Infinity)),

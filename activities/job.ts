@@ -19,7 +19,9 @@ export interface Job {
   stage: Stage;
   /** Passes its lines on. Returns false if nobody waits for it any more. */
   tell: (events: NewEvent[]) => Promise<boolean>;
-  /** Whether its result is in the store. */
+  /** For a job whose result is small enough to print. */
+  onResult?: (result: unknown) => void;
+  /** Whether its result is in the store, or has been printed. */
   isDone: () => Promise<boolean>;
 }
 
@@ -42,6 +44,7 @@ export async function followJob({ runtime }: Services, job: Job, attempt: Attemp
     const events = lines.flatMap((line) => {
       const said = jobLine.safeParse(parseJson(line.text)).data;
       if (said?.type === 'error') errors.set(line.incarnation, said);
+      if (said?.type === 'result') job.onResult?.(said.result);
       if (said?.type === 'progress' && said.done > ledger.progress) {
         Object.assign(ledger, { progress: said.done, faults: 0, fault_seconds: 0, kills: 0 });
       }

@@ -14,8 +14,9 @@ import type { LatencyRound } from '../domain/record.js';
 import type { Submission } from '../domain/stored-submission.js';
 import { trial } from '../inference/trial.js';
 import type { Attempt } from './attempt.js';
+import { awaitProcessor } from './capacity.js';
 import { info, warning } from './lines.js';
-import { bringUp, servedModel, type ServicePhase } from './service.js';
+import { bringUp, hasRestarted, servedModel, type ServicePhase } from './service.js';
 import type { Services } from './services.js';
 
 export interface Round extends ServicePhase {
@@ -30,13 +31,13 @@ interface Measured {
 }
 
 const SOURCE = 'latency_check';
-/** A dying engine drops its connections a moment before it is seen to be gone. */
-const DEATH_NOTICE_MS = 2000;
 const STALL_LIMIT = 10;
 
 /** Measures one round and saves it. A retry finds a saved round, and does not measure it again. */
 export async function latencyRound(services: Services, at: Round, attempt: Attempt): Promise<LatencyVerdict> {
   const { phases } = services.records;
+  // Kept for all the rounds, since it ends with the status.
+  await awaitProcessor(services, at, { stage: 'latency_check', processor: 'alone' }, attempt);
   const submission = await phases.beginStage(at, 'latency_check');
   const gate = submission.gate.latency_check;
 
@@ -78,10 +79,7 @@ async function measure(
   const { request_timeout, percentile } = submission.gate.latency_check;
   const served = servedModel(submission, at);
   const { input_tokens, output_tokens } = checkLengths(submission.gate.latency_check, served);
-  const restarted = async (): Promise<boolean> => {
-    const seen = await services.runtime.observe(served.service);
-    return seen.state !== 'running' || seen.incarnation !== incarnation;
-  };
+  const engine = { ref: served.service, incarnation };
 
   const latencies: number[] = [];
   const errors: string[] = [];
@@ -99,10 +97,8 @@ async function measure(
     const seconds = (performance.now() - began) / 1000;
     if (attempt.stalls() > stalls) return { void: 'the worker stalled' };
 
-    if (reply instanceof EngineError && reply.unavailable) {
-      for (let waited = 0; waited < DEATH_NOTICE_MS && !(await restarted()); waited += 20) await attempt.sleep(20);
-    }
-    if (await restarted()) return { void: 'the engine stopped' };
+    const unavailable = reply instanceof EngineError && reply.unavailable;
+    if (await hasRestarted(services, engine, unavailable, attempt)) return { void: 'the engine stopped' };
 
     const request = `Round ${at.round}, request ${done + 1}`;
     if (reply === undefined || reply instanceof EngineError) {

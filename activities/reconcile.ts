@@ -3,6 +3,7 @@ import type { WorkflowState } from '../client/temporal.js';
 import { rootMessageOf } from '../domain/errors.js';
 import { isOpen } from '../domain/status.js';
 import { neverStarted, type Submission } from '../domain/stored-submission.js';
+import { artifactOfConversion, CAPACITY_WORKFLOW } from '../domain/temporal-names.js';
 import type { Attempt } from './attempt.js';
 import { cleanUp, deleteArtifact, isWorkload, removeHeld } from './clean-up.js';
 import type { Services } from './services.js';
@@ -72,7 +73,9 @@ async function compare(services: Services, attempt: Attempt): Promise<Action[]> 
   const { records, runtime, temporal, settings } = services;
   // In this order: a hold is taken before its workload is made, and by a workflow that is running.
   const workloads = await runtime.list();
-  const holds = (await records.holds.find()).filter(isWorkload);
+  const allHolds = await records.holds.find();
+  const holds = allHolds.filter(isWorkload);
+  const queued = await records.claims.waiting();
   const open = await records.submissions.open();
   const running = await temporal.runningIds();
   const stateOf = (id: string): Promise<WorkflowState> | 'running' =>
@@ -101,6 +104,15 @@ async function compare(services: Services, attempt: Attempt): Promise<Action[]> 
       doubt: state === 'missing' ? 'orphan' : undefined,
       run: () => removeHeld(services, hold),
     });
+  }
+
+  // A submission's own turns end with its clean-up, and a measurement's with its parent's.
+  for (const hold of allHolds.filter(({ kind, holder }) => kind === 'processor' && artifactOfConversion(holder))) {
+    if ((await stateOf(hold.holder)) === 'running') continue;
+    actions.push({ what: `take the processor from ${hold.holder}`, run: () => records.holds.release(hold) });
+  }
+  if (queued.length > 0 && (await stateOf(CAPACITY_WORKFLOW)) !== 'running') {
+    actions.push({ what: 'start the capacity workflow', run: () => temporal.wakeCapacity() });
   }
 
   const held = new Set(holds.map(({ name, lease }) => `${name} ${lease}`));

@@ -1,3 +1,4 @@
+import { Refusal } from '../domain/errors.js';
 import type { Attempt } from './attempt.js';
 import { info } from './lines.js';
 import { withLastLines } from './restarts.js';
@@ -9,8 +10,19 @@ export interface Repair extends ServicePhase {
   give_up: boolean;
 }
 
-/** Brings a deployed model's engine back. One that `slipway down` stopped has not died. */
+/** Brings a deployed model's engine back. For a model in use it never gives up: the reconciler asks again. */
 export async function repair(services: Services, at: Repair, attempt: Attempt): Promise<{ died: boolean }> {
+  const inUse = (await services.records.holds.find({ kind: 'model', name: at.submission_id })).length > 0;
+  try {
+    return await restart(services, { ...at, give_up: at.give_up && !inUse }, attempt);
+  } catch (error) {
+    if (inUse && error instanceof Refusal) return { died: true };
+    throw error;
+  }
+}
+
+/** An engine that `slipway down` stopped has not died. */
+async function restart(services: Services, at: Repair, attempt: Attempt): Promise<{ died: boolean }> {
   const { records, runtime } = services;
   const submission = await records.phases.current(at);
   const ref = { name: submission.service_name, lease: at.lease };

@@ -1,8 +1,9 @@
 import { EngineError } from '../adapters/engine/engine.js';
 import type { Endpoint } from '../adapters/runtime/runtime.js';
+import { Outage } from '../domain/errors.js';
 import type { Phase } from '../domain/run.js';
 import { saved, type Submission } from '../domain/stored-submission.js';
-import type { WorkloadRef } from '../domain/workload.js';
+import type { Manifest, WorkloadRef } from '../domain/workload.js';
 import type { ServedModel } from '../inference/served.js';
 import type { Attempt } from './attempt.js';
 import { warning } from './lines.js';
@@ -16,34 +17,62 @@ export interface ServicePhase extends Phase {
 const POLL_MS = 25;
 const HEALTH_TIMEOUT_SECONDS = 5;
 const REFUSED_PROBE_LIMIT = 3;
+/** A dying engine drops its connections a moment before it is seen to be gone. */
+const DEATH_NOTICE_MS = 2000;
 
-/**
- * Starts the submission's service, or re-attaches to it, and waits until it has answered a real request.
- * Returns the engine's incarnation. A service that is hopeless, or late, is a refusal with its last lines.
- */
+/** An engine that has answered, and which start of it that was. */
+export interface Running {
+  ref: WorkloadRef;
+  incarnation: string;
+}
+
+interface HeldService {
+  ref: WorkloadRef;
+  manifest: Manifest;
+  /** Such as "The engine". */
+  what: string;
+  warn: (key: string, message: string) => Promise<void>;
+}
+
+/** Holds and runs the submission's own service. */
 export async function bringUp(
   services: Services,
   submission: Submission,
   at: ServicePhase,
   attempt: Attempt,
 ): Promise<string> {
-  const { records, runtime } = services;
-  const { ledger } = attempt;
+  const { phases } = services.records;
   const ref = { name: submission.service_name, lease: at.lease };
+  await phases.hold(at, { kind: 'service', ...ref });
+  const warn = (key: string, message: string): Promise<void> => phases.log(at, warning('engine', key, message));
+  const manifest = saved(submission, 'manifest');
+  return runService(services, submission, { ref, manifest, what: 'The engine', warn }, attempt);
+}
+
+/**
+ * Starts a service of the submission's model, or re-attaches to it, and waits until it has answered a real request.
+ * Returns the engine's incarnation. A service that is hopeless, or late, is a refusal with its last lines.
+ */
+export async function runService(
+  services: Services,
+  submission: Submission,
+  { ref, manifest, what, warn }: HeldService,
+  attempt: Attempt,
+): Promise<string> {
+  const { runtime } = services;
+  const { ledger } = attempt;
   const timeout = submission.gate.deploy_timeout;
   const began = attempt.seconds() - ledger.waited_seconds;
-  await records.phases.hold(at, { kind: 'service', ...ref });
 
   for (let refusedProbes = 0; ;) {
     attempt.signal.throwIfAborted();
     const seen = await runtime.observe(ref);
     if (seen.state === 'exited') {
-      await allowRestart(runtime, ref, 'The engine', seen, ledger);
-      const again = `The engine ${seen.how}. Starting it again.`;
-      await records.phases.log(at, warning('engine', `restart:${seen.incarnation}`, again));
+      await allowRestart(runtime, ref, what, seen, ledger);
+      await warn(`restart:${seen.incarnation}`, `${what} ${seen.how}. Starting it again.`);
     }
     if (seen.state !== 'running') {
-      await runtime.ensure(ref, saved(submission, 'manifest'));
+      await runtime.ensure(ref, manifest);
       continue;
     }
 
@@ -60,8 +89,42 @@ export async function bringUp(
     }
     ledger.waited_seconds = attempt.seconds() - began;
     if (ledger.waited_seconds > timeout) {
-      throw await withLastLines(runtime, ref, `The engine was not ready within ${timeout} s (deploy.timeout).`);
+      throw await withLastLines(runtime, ref, `${what} was not ready within ${timeout} s (deploy.timeout).`);
     }
+    await attempt.sleep(POLL_MS);
+  }
+}
+
+/** For work beside a deployed model. Only the model's own workflow starts its engine, so this asks it to and waits. */
+export async function untilServing(services: Services, submission: Submission, attempt: Attempt): Promise<Running> {
+  const { records, runtime, temporal } = services;
+  const { id, service_name: name, gate } = submission;
+  const began = attempt.seconds();
+  for (let polls = 0; ; polls++) {
+    const [service] = await records.holds.find({ kind: 'service', name });
+    if (!service) throw new Outage(`${id} has no service`);
+    const ref = { name, lease: service.lease };
+    const [seen, endpoint] = [await runtime.observe(ref), await runtime.endpoint(ref)];
+    if (seen.state === 'running' && endpoint && (await isLoaded(services, endpoint, attempt))) {
+      return { ref, incarnation: seen.incarnation };
+    }
+    if (polls === 0) await temporal.signal(id, 'repair');
+    if (attempt.seconds() - began > gate.deploy_timeout) throw new Outage(`The engine of ${id} is not ready`);
+    await attempt.sleep(4 * POLL_MS);
+  }
+}
+
+/** With `suspected`, after a request has failed, it gives a dying engine time to be seen dead. */
+export async function hasRestarted(
+  { runtime }: Services,
+  { ref, incarnation }: Running,
+  suspected: boolean,
+  attempt: Attempt,
+): Promise<boolean> {
+  for (let waited = 0; ; waited += POLL_MS) {
+    const seen = await runtime.observe(ref);
+    if (seen.state !== 'running' || seen.incarnation !== incarnation) return true;
+    if (!suspected || waited >= DEATH_NOTICE_MS) return false;
     await attempt.sleep(POLL_MS);
   }
 }

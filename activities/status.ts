@@ -1,16 +1,26 @@
-import type { Transition } from '../adapters/records/phases.js';
+import type { Transition, Use } from '../adapters/records/phases.js';
 import type { SubmissionEvent } from '../domain/events.js';
-import type { Standing } from '../domain/run.js';
+import type { Phase, Standing } from '../domain/run.js';
+import { dueMeasurements } from './measurement.js';
 import type { Services } from './services.js';
 
 type SignalEvent = Extract<SubmissionEvent, { type: 'signal' }>;
 export type SignalAnswer = Omit<SignalEvent, 'type' | 'cursor' | 'time' | 'source'> & { key: string };
 
-export function transition({ records }: Services, change: Transition): Promise<Standing> {
-  return records.phases.transition(change);
+/** `lease` is for the measurements that begin with `deployed`. */
+export async function transition(
+  services: Services,
+  { lease, ...change }: Transition & { lease: string },
+): Promise<Standing> {
+  const measure = change.to === 'deployed' ? await dueMeasurements(services, change.submission_id, lease) : [];
+  return services.records.phases.transition(change, measure);
 }
 
-/** Logs a signal that changed nothing, for whoever waits on it. */
+export function markUnused({ records }: Services, { idle, ...at }: Phase & { idle?: number }): Promise<Use> {
+  return records.phases.markUnused(at, idle);
+}
+
+/** Logs a signal that changed no status, for whoever waits on it. */
 export function answerSignal({ records }: Services, { submission_id, ...answer }: SignalAnswer): Promise<void> {
   return records.events.append(submission_id, [{ type: 'signal', source: 'slipway', ...answer }]);
 }

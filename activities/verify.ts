@@ -5,6 +5,7 @@ import { saved, type Inspected, type Submission } from '../domain/stored-submiss
 import { judgeQuality, type TokenizerCheck, type Verification } from '../domain/verification.js';
 import { compareTokenizers } from '../inference/compare-tokenizers.js';
 import type { Attempt } from './attempt.js';
+import { awaitProcessor, pendingHold } from './capacity.js';
 import { removeHeld } from './clean-up.js';
 import { followJob } from './job.js';
 import { info, warning } from './lines.js';
@@ -88,6 +89,7 @@ async function measureQuality(
   const stored = (): Promise<Buffer | undefined> => store.getFile(artifact, qualityFile(tokens));
 
   if (!(await stored())) {
+    await awaitProcessor(services, at, { stage: 'verify', processor: 'shared' }, attempt);
     await records.phases.hold(at, { kind: 'job', ...ref });
     const { ggml_library } = await services.tools();
     const { quantization } = submission.request;
@@ -110,5 +112,6 @@ async function measureQuality(
     );
   }
   await removeHeld(services, { kind: 'job', holder: submission.id, ...ref });
+  await records.holds.release(pendingHold(at, 'processor', 'verify'));
   return quality.parse(JSON.parse(String(await stored())));
 }

@@ -16,6 +16,7 @@ import type { ConversionInput, ConversionResult, DryRunInput, SubmissionState, V
 import type { Signal, SignalPayload } from '../domain/signals.js';
 import { initialState, type Submission } from '../domain/stored-submission.js';
 import {
+  CAPACITY_WORKFLOW,
   conversionName,
   RECONCILER_SCHEDULE,
   RECONCILER_SHIFT_SECONDS,
@@ -105,6 +106,18 @@ export class Temporal {
       if (error instanceof WorkflowNotFoundError) return false;
       throw error;
     }
+  }
+
+  /** Has the capacity workflow look at the queue, and starts it if need be. */
+  async wakeCapacity(): Promise<void> {
+    await this.bounded(() =>
+      this.client.workflow.signalWithStart('capacity', {
+        workflowId: CAPACITY_WORKFLOW,
+        taskQueue: TASK_QUEUE,
+        signal: 'wake',
+        staticSummary: 'Grant slots and the processor',
+      }),
+    );
   }
 
   /** Starts the artifact's conversion or joins the one under way, and waits for it. */

@@ -1,4 +1,5 @@
 import type { PinnedSource } from './inspection.js';
+import type { Measurement, MeasurementOutcome } from './measurement.js';
 import type { Quantization } from './quantization.js';
 import type { SettingsFile } from './settings.js';
 import type { Status } from './status.js';
@@ -19,6 +20,9 @@ export interface Gate extends Pick<SettingsFile, 'latency_check' | 'tokenizer_ch
   allowed_sources: string[] | null;
   /** Seconds. */
   deploy_timeout: number;
+  deployed_ttl?: number;
+  /** Slipway submitted it, to judge other models' replies. */
+  judge?: boolean;
 }
 
 /** The submission workflow's input, which is its whole state. */
@@ -31,10 +35,40 @@ export interface SubmissionState extends Phase {
   lease?: string;
   /** When the engine was lately found dead, in epoch milliseconds. */
   deaths: number[];
+  evaluate_only?: boolean;
+  retirement?: Retirement;
+}
+
+/** A deactivation that Slipway will make by itself, unless the model is in use. */
+export interface Retirement {
+  reason: string;
+  /** Epoch milliseconds. */
+  due: number;
+  /** Seconds for which the model must have had no request. */
+  idle?: number;
+  /** It does not wait for a profile or scoring to end. */
+  urgent?: boolean;
+}
+
+/** One child workflow's go at a measurement. A write under another lease is stale. */
+export interface MeasurementRef<Kind extends Measurement = Measurement> {
+  submission_id: string;
+  kind: Kind;
+  lease: string;
+}
+
+export interface MeasurementResult {
+  outcome: MeasurementOutcome;
+  reason: string;
+  /** The model must be deactivated, for that reason. */
+  under_minimum?: boolean;
 }
 
 /** Where the record says that a submission is. */
-export type Standing = Pick<SubmissionState, 'status' | 'reason' | 'phase' | 'lease'>;
+export interface Standing extends Pick<SubmissionState, 'status' | 'reason' | 'phase' | 'lease'> {
+  /** Each needs its child workflow. */
+  measuring: MeasurementRef[];
+}
 
 export interface DryRunInput {
   model_repo: string;

@@ -25,17 +25,15 @@ export type SignalEffect =
   | { outcome: 'unchanged'; message: string }
   | { outcome: 'dropped'; message: string };
 
-const PARTICIPLES: Record<Measurement, string> = { profile: 'profiled', safety: 'scored' };
-
 export interface Situation {
   status: Status;
   /** Tells a second stay in `pending` from the first. */
   redeploying?: boolean;
-  measuring?: Measurement[];
+  measuring?: boolean;
 }
 
 /** What `signal` does to a submission. */
-export function effectOf(signal: Signal, { status, redeploying = false, measuring = [] }: Situation): SignalEffect {
+export function effectOf(signal: Signal, { status, redeploying = false, measuring = false }: Situation): SignalEffect {
   const moveTo = (to: Status): SignalEffect => ({ outcome: 'applied', to });
   const unchanged = (why: string): SignalEffect => ({ outcome: 'unchanged', message: `Nothing to ${verb}: ${why}` });
   const dropped = (why: string): SignalEffect => ({ outcome: 'dropped', message: `Cannot ${verb}: ${why}` });
@@ -51,7 +49,7 @@ export function effectOf(signal: Signal, { status, redeploying = false, measurin
       return moveTo('torndown');
     case 'cancel':
       if (status === 'pending') return moveTo(redeploying ? 'inactive' : 'cancelled');
-      if (measuring.length > 0) return { outcome: 'stop_measuring' };
+      if (measuring) return { outcome: 'stop_measuring' };
       return unchanged(`it is ${status}, with no stage under way. Tear it down to remove it.`);
     case 'deactivate':
       if (status === 'deployed') return moveTo('inactive');
@@ -61,13 +59,9 @@ export function effectOf(signal: Signal, { status, redeploying = false, measurin
     case 'redeploy':
       return status === 'inactive' ? moveTo('pending') : unchanged(`it is ${status}.`);
     case 'profile':
-    case 'score': {
-      const kind = signal === 'score' ? 'safety' : 'profile';
+    case 'score':
       if (status === 'inactive') return dropped('it is inactive. Redeploy it first.');
       if (status === 'pending') return dropped('it is not deployed yet.');
-      if (measuring.includes(kind))
-        return { outcome: 'unchanged', message: `It is being ${PARTICIPLES[kind]} already.` };
-      return { outcome: 'measure', kind };
-    }
+      return { outcome: 'measure', kind: signal === 'score' ? 'safety' : 'profile' };
   }
 }

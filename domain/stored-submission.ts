@@ -3,9 +3,10 @@ import type { Formatter } from './formatter.js';
 import type { GenerationParams } from './generation.js';
 import type { Inspection } from './inspection.js';
 import type { MemoryNeed } from './needs.js';
-import type { LatencyCheckRecord, StageRecord, SubmissionRecord } from './record.js';
+import type { LatencyCheckRecord, StageRecord, SubmissionRecord, Waiting } from './record.js';
 import type { Gate, SubmissionState } from './run.js';
 import type { Status } from './status.js';
+import { endedStages, measuredFields, type StoredMeasurement } from './stored-measurement.js';
 import type { SubmissionRequest } from './submission.js';
 import type { Verification } from './verification.js';
 import type { Manifest } from './workload.js';
@@ -35,6 +36,8 @@ export interface Submission {
   phase: number;
   deployment: number;
   health: SubmissionRecord['health'];
+  /** Kept only under `deployed_ttl`. */
+  last_used_at: string | null;
   inspected: Inspected | null;
   artifact_uri: string | null;
   manifest: Manifest | null;
@@ -43,19 +46,29 @@ export interface Submission {
   latency_check: LatencyCheckRecord | null;
 }
 
-export function initialState({ id, model_repo, gate }: Submission): SubmissionState {
-  return { submission_id: id, phase: 0, model_repo, gate, status: 'pending', reason: 'Submitted', deaths: [] };
+/** What the record shows beside the submission itself. */
+export interface Surroundings {
+  measurements: StoredMeasurement[];
+  waiting: Waiting[];
+  temporal_url: string | null;
 }
 
-const NOT_PROFILED = 'This version does not profile models';
-const NOT_SCORED = 'This version does not score models';
+export function initialState({ id, model_repo, gate, request }: Submission): SubmissionState {
+  const begun = { phase: 0, status: 'pending', reason: 'Submitted' } as const;
+  return { submission_id: id, model_repo, gate, ...begun, deaths: [], evaluate_only: request.evaluate_only };
+}
+
 const NO_BATTLES = 'It has fought no battles';
 
-export function recordOf(submission: Submission, temporalUrl: string | null): SubmissionRecord {
+export function recordOf(submission: Submission, { measurements, ...surroundings }: Surroundings): SubmissionRecord {
   const { id, request, inspected, stages, verification } = submission;
   const noQuality = submission.gate.quality_check.enabled
     ? 'It has not been measured yet'
     : 'The setting quality_check is off';
+  const neverMeasured = submission.latency_check?.passed
+    ? `It has not been measured: ${submission.gate.judge ? 'it is a judge' : 'the settings switch that off'}`
+    : 'It has not been deployed';
+  const { unmeasured, ...measured } = measuredFields(measurements, inspected, neverMeasured);
   return {
     submission_id: id,
     developer_uid: submission.developer_uid,
@@ -85,40 +98,28 @@ export function recordOf(submission: Submission, temporalUrl: string | null): Su
     artifact_uri: submission.artifact_uri,
     artifact_bytes: inspected?.artifact_bytes ?? null,
     memory_needed: inspected?.memory ?? null,
-    gpu_counts: null,
     generation_params: inspected?.generation_params ?? request.generation_params ?? {},
     formatter: inspected?.formatter ?? null,
     reward_model: request.reward_model ?? null,
     manifest: submission.manifest,
-    stages,
+    stages: [...stages, ...endedStages(measurements)].sort((a, b) => a.deployment - b.deployment),
     tokenizer_check: verification?.tokenizer_check ?? null,
     quality_check: verification?.quality_check ?? null,
     latency_check: submission.latency_check,
-    profile: null,
-    safety: null,
-    family_friendly_judge: null,
-    waiting: [],
     evaluate_only: request.evaluate_only ?? false,
-    latencies: null,
-    throughput_3p7s: null,
-    family_friendly_score: null,
-    family_friendly_standard_error: null,
+    ...measured,
     num_battles: 0,
     num_wins: 0,
     win_ratio: null,
     celo_rating: null,
     unmeasured: {
-      gpu_counts: 'The local runtime does not count GPUs',
       ...(!verification?.quality_check && { quality_check: verification?.quality_skipped ?? noQuality }),
       ...(!submission.latency_check && { latency_check: 'No round has finished' }),
-      latencies: NOT_PROFILED,
-      throughput_3p7s: NOT_PROFILED,
-      family_friendly_score: NOT_SCORED,
-      family_friendly_standard_error: NOT_SCORED,
+      ...unmeasured,
       win_ratio: NO_BATTLES,
       celo_rating: NO_BATTLES,
     },
-    temporal_url: temporalUrl,
+    ...surroundings,
   };
 }
 

@@ -1,5 +1,8 @@
+import type { Measurement } from './measurement.js';
+
 export const TASK_QUEUE = 'slipway';
 export const RECONCILER_SCHEDULE = 'slipway-reconciler';
+export const CAPACITY_WORKFLOW = 'capacity';
 
 /** Keyword search attributes, which the namespace must know before a submission starts. */
 export const SEARCH_ATTRIBUTES = { status: 'SlipwayStatus', model: 'SlipwayModel' } as const;
@@ -7,6 +10,15 @@ export const SEARCH_ATTRIBUTES = { status: 'SlipwayStatus', model: 'SlipwayModel
 /** Names both the workflow and the job that make an artifact. No submission's id or service has this form. */
 export function conversionName(artifact: string): string {
   return `convert-${artifact}`;
+}
+
+export function artifactOfConversion(workflowId: string): string | undefined {
+  return /^convert-([0-9a-f]+)$/.exec(workflowId)?.[1];
+}
+
+/** The id of a submission's child workflow. A submission's own id ends in its version. */
+export function measurementName({ submission_id, kind }: { submission_id: string; kind: Measurement }): string {
+  return `${submission_id}-${kind}`;
 }
 
 /** How long one run of the reconciler keeps watch. A run for each pass would bury the submissions in Temporal's UI. */

@@ -7,12 +7,25 @@ import { validate } from '../domain/validate.js';
 import { requireKeys } from './access.js';
 import type { App, Context } from './context.js';
 import { HttpError, sendError } from './errors.js';
+import { capacityRoutes } from './routes/capacity.js';
 import { eventRoutes } from './routes/events.js';
 import { keyRoutes } from './routes/keys.js';
 import { modelRoutes } from './routes/models.js';
+import { replyRoutes } from './routes/replies.js';
 import { serviceRoutes } from './routes/service.js';
 import { signalRoutes } from './routes/signals.js';
 import { submissionRoutes } from './routes/submissions.js';
+
+const ROUTES = [
+  serviceRoutes,
+  submissionRoutes,
+  eventRoutes,
+  replyRoutes,
+  signalRoutes,
+  capacityRoutes,
+  modelRoutes,
+  keyRoutes,
+];
 
 export async function createApp(context: Context): Promise<App> {
   const app = fastify({
@@ -48,8 +61,7 @@ export async function createApp(context: Context): Promise<App> {
     },
     transform: jsonSchemaTransform,
   });
-  for (const routes of [serviceRoutes, submissionRoutes, eventRoutes, signalRoutes, modelRoutes, keyRoutes])
-    routes(app, context);
+  for (const routes of ROUTES) routes(app, context);
   return app;
 }
 

@@ -2,10 +2,12 @@ import type { FastifyBaseLogger, FastifyInstance, RawServerDefault } from 'fasti
 import type { ZodTypeProvider } from 'fastify-type-provider-zod';
 import type { IncomingMessage, ServerResponse } from 'node:http';
 import type { Adapters } from '../adapters/index.js';
+import type { StoredClaim } from '../adapters/records/claims.js';
 import type { Settings } from '../adapters/settings/load.js';
 import type { Temporal } from '../client/temporal.js';
-import type { SubmissionRecord } from '../domain/record.js';
+import type { SubmissionRecord, Waiting } from '../domain/record.js';
 import { recordOf, type Submission } from '../domain/stored-submission.js';
+import { artifactOfConversion } from '../domain/temporal-names.js';
 import { HttpError } from './errors.js';
 
 export type App = FastifyInstance<
@@ -16,7 +18,7 @@ export type App = FastifyInstance<
   ZodTypeProvider
 >;
 
-export interface Context extends Pick<Adapters, 'records' | 'runtime' | 'engine' | 'store'> {
+export interface Context extends Pick<Adapters, 'records' | 'runtime' | 'engine' | 'store' | 'limits'> {
   settings: Settings;
   temporal: Temporal;
   apiKey: string;
@@ -29,6 +31,31 @@ export async function findSubmission({ records }: Context, id: string): Promise<
   throw new HttpError(404, 'not_found', `There is no submission ${JSON.stringify(id)}.`);
 }
 
-export function present({ temporal }: Context, submission: Submission): SubmissionRecord {
-  return recordOf(submission, temporal.pageOf(submission.id));
+export async function present(context: Context, submission: Submission): Promise<SubmissionRecord> {
+  return (await presentAll(context, [submission]))[0]!;
+}
+
+export async function presentAll(
+  { records, temporal }: Context,
+  submissions: Submission[],
+): Promise<SubmissionRecord[]> {
+  const measurements = await records.measurements.of(submissions.map(({ id }) => id));
+  const queued = await records.claims.waiting();
+  return submissions.map((submission) =>
+    recordOf(submission, {
+      measurements: measurements.filter(({ submission_id }) => submission_id === submission.id),
+      waiting: queued.flatMap((claim) => waitingOf(submission, claim)),
+      temporal_url: temporal.pageOf(submission.id),
+    }),
+  );
+}
+
+function waitingOf({ id, inspected, stages }: Submission, claim: StoredClaim): Waiting[] {
+  const { stage, place, waits_for, requested_at: since } = claim;
+  const converting = stages.some(({ name, outcome }) => name === 'convert' && outcome === null);
+  const isOwn =
+    stage === 'convert'
+      ? converting && artifactOfConversion(claim.holder) === inspected?.artifact
+      : claim.submission_id === id;
+  return isOwn && place !== null && waits_for !== null ? [{ stage, place, waits_for, since }] : [];
 }

@@ -2,6 +2,7 @@ import { isDeepStrictEqual } from 'node:util';
 import type { FastifyBaseLogger } from 'fastify';
 import { refuseUnlessAllowed } from '../domain/allowed-sources.js';
 import { messageOf, rootMessageOf } from '../domain/errors.js';
+import { gateOf } from '../domain/gate.js';
 import type { Caller } from '../domain/keys.js';
 import type { SubmissionRecord } from '../domain/record.js';
 import type { DryRunInput } from '../domain/run.js';
@@ -26,9 +27,7 @@ export function admit({ settings }: Context, request: SubmissionRequest, { role 
   } catch (error) {
     throw new HttpError(403, 'forbidden', messageOf(error));
   }
-  const { latency_check, tokenizer_check, quality_check, deploy } = settings;
-  const gate = { latency_check, tokenizer_check, quality_check, deploy_timeout: deploy.timeout, allowed_sources };
-  return { model_repo: repoNameOf(source, request.repo_name), request, gate };
+  return { model_repo: repoNameOf(source, request.repo_name), request, gate: gateOf(settings, allowed_sources) };
 }
 
 /** The record comes first and is the acknowledgement. If its workflow cannot be started now, the reconciler does it. */
@@ -48,8 +47,8 @@ export async function submit(
     throw new HttpError(409, 'idempotency_conflict', message);
   }
 
-  if (!created) return { status: 200, record: present(context, submission) };
-  return { status: 201, record: present(context, await start(context, submission, log)) };
+  if (!created) return { status: 200, record: await present(context, submission) };
+  return { status: 201, record: await present(context, await start(context, submission, log)) };
 }
 
 async function start(context: Context, submission: Submission, log: FastifyBaseLogger): Promise<Submission> {

@@ -3,12 +3,14 @@ import { setCurrentDetails, upsertSearchAttributes } from '@temporalio/workflow'
 import type { SubmissionState } from '../domain/run.js';
 import type { Status } from '../domain/status.js';
 import { SEARCH_ATTRIBUTES } from '../domain/temporal-names.js';
+import { labelled } from './activities.js';
 
 const STATUS = defineSearchAttributeKey(SEARCH_ATTRIBUTES.status, 'KEYWORD');
 
 const NEXT_STEPS: Partial<Record<Status, string>> = {
   pending: 'Signal `cancel` or `teardown` to stop it.',
-  deployed: 'Signal `deactivate` to free its engine, or `teardown` to remove it for good.',
+  deployed:
+    'Signal `deactivate` to free its engine, `teardown` to remove it for good, or `profile` or `score` to measure it again.',
   inactive: 'Signal `redeploy` to bring it back, or `teardown` to remove it for good.',
 };
 
@@ -16,6 +18,12 @@ const NEXT_STEPS: Partial<Record<Status, string>> = {
 export function show({ status, reason }: SubmissionState, now: string = reason): void {
   const text = now.replace(/[!-/:-@[-`{-~]/g, '\\$&').replace(/\s*\n\s*/g, '  \n');
   setCurrentDetails([`**${status}**`, text, NEXT_STEPS[status] ?? 'It holds nothing.'].join('\n\n'));
+}
+
+/** The activities, with `label` as a child workflow's "Current Details" too. */
+export function step(label: string): ReturnType<typeof labelled> {
+  setCurrentDetails(label);
+  return labelled(label);
 }
 
 export function indexStatus(status: Status): void {

@@ -39,9 +39,10 @@ export class Inbox {
     return this.requests.length > 0 || this.cancellation !== undefined;
   }
 
-  /** Waits for a request, a cancellation, or `done`. */
-  until(done: () => boolean): Promise<void> {
-    return condition(() => this.hasMail || done());
+  /** Waits for a request, a cancellation, or `done`; with `milliseconds`, no longer than that. */
+  async until(done: () => boolean, milliseconds?: number): Promise<void> {
+    const ready = (): boolean => this.hasMail || done();
+    await (milliseconds === undefined ? condition(ready) : condition(ready, milliseconds));
   }
 
   private receive(name: string, payload: unknown): void {
@@ -53,6 +54,7 @@ export class Inbox {
     const text = (value: unknown): string | undefined =>
       typeof value === 'string' && value ? value.slice(0, 500) : undefined;
     const actor = text(given.actor) ?? 'temporal';
-    this.requests.push({ signal, actor, reason: text(given.reason), request_id: text(given.request_id) });
+    const [reason, request_id] = [text(given.reason), text(given.request_id)];
+    this.requests.push({ signal, actor, reason, request_id, force: given.force === true });
   }
 }

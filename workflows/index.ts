@@ -1,5 +1,8 @@
 // A workflow's type is its exported name, so these never change.
+export { capacity } from './capacity.js';
 export { conversion } from './conversion.js';
 export { dryRun } from './dry-run.js';
+export { profile } from './profile.js';
 export { reconciler } from './reconciler.js';
+export { safety } from './safety.js';
 export { submission } from './submission.js';

@@ -23,6 +23,9 @@ export async function runPipeline(state: SubmissionState, lease: string): Promis
 
   await stage("Render the service's manifest").template(at);
 
+  const admitted = await stage('Wait for capacity').awaitSlot(at);
+  if (!admitted.ok) return admitted;
+
   const deployed = await stage('Start the engine and wait for a reply').deploy({ ...at, lease });
   if (!deployed.ok) return deployed;
 

@@ -1,4 +1,6 @@
 import type { Kysely } from 'kysely';
+import { MEASUREMENTS } from '../../domain/measurement.js';
+import { measurementName } from '../../domain/temporal-names.js';
 import type { Hold, HoldKind, Tables } from './tables.js';
 
 export interface Thing {
@@ -31,10 +33,7 @@ export async function releaseShared(
   holder: string,
   ifLast: 'cache' | 'delete',
 ): Promise<boolean> {
-  await trx
-    .deleteFrom('holds')
-    .where((row) => row.and({ ...thing, holder }))
-    .execute();
+  await dropHolds(trx, { ...thing, holder });
   if ((await findHolds(trx, thing)).length > 0) return false;
 
   const [marked, since] = [Number(ifLast === 'delete'), new Date().toISOString()];
@@ -56,7 +55,20 @@ export function findHolds(db: Kysely<Tables>, like: Partial<Hold>): Promise<Hold
     .execute();
 }
 
-async function forget(db: Kysely<Tables>, thing: Thing): Promise<void> {
+/** A submission's own, and those of its profile and scoring. */
+export function holdsOfSubmission(db: Kysely<Tables>, submission_id: string): Promise<Hold[]> {
+  const holders = [submission_id, ...MEASUREMENTS.map((kind) => measurementName({ submission_id, kind }))];
+  return db.selectFrom('holds').selectAll().where('holder', 'in', holders).execute();
+}
+
+export async function dropHolds(trx: Kysely<Tables>, like: Partial<Hold>): Promise<void> {
+  await trx
+    .deleteFrom('holds')
+    .where((row) => row.and(like))
+    .execute();
+}
+
+export async function forget(db: Kysely<Tables>, thing: Thing): Promise<void> {
   await db
     .deleteFrom('unheld')
     .where((row) => row.and(thing))
@@ -72,14 +84,9 @@ export class Holds {
     return this.db.transaction().execute((trx) => takeHold(trx, hold));
   }
 
-  /** For a job or service that has been seen to be gone. */
-  async release(hold: Hold): Promise<void> {
-    await this.db.transaction().execute((trx) =>
-      trx
-        .deleteFrom('holds')
-        .where((row) => row.and(hold))
-        .execute(),
-    );
+  /** For a job or service, only once it has been seen to be gone. */
+  release(hold: Hold): Promise<void> {
+    return this.db.transaction().execute((trx) => dropHolds(trx, hold));
   }
 
   find(like: Partial<Hold> = {}): Promise<Hold[]> {

@@ -1,10 +1,13 @@
 import { Kysely, Migrator } from 'kysely';
 import { messageOf, Refusal } from '../../domain/errors.js';
+import { Claims } from './claims.js';
 import { Events } from './events.js';
 import { Holds } from './holds.js';
 import { Keys } from './keys.js';
+import { Measurements } from './measurements.js';
 import { MIGRATIONS } from './migrations.js';
 import { Phases } from './phases.js';
+import { Replies } from './replies.js';
 import { sqliteDialect } from './sqlite.js';
 import { Submissions } from './submissions.js';
 import type { Tables } from './tables.js';
@@ -13,7 +16,10 @@ import type { Tables } from './tables.js';
 export interface Records {
   submissions: Submissions;
   phases: Phases;
+  measurements: Measurements;
+  replies: Replies;
   holds: Holds;
+  claims: Claims;
   events: Events;
   keys: Keys;
   close(): Promise<void>;
@@ -30,10 +36,14 @@ export async function openRecords(database: string): Promise<Records> {
     await db.destroy();
     throw new Refusal(`Cannot open the database ${database}: ${why}`, { cause: error });
   }
+  const measurements = new Measurements(db);
   return {
     submissions: new Submissions(db),
     phases: new Phases(db),
+    measurements,
+    replies: new Replies(db, measurements),
     holds: new Holds(db),
+    claims: new Claims(db),
     events: new Events(db),
     keys: new Keys(db),
     close: () => db.destroy(),

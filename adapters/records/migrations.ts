@@ -89,4 +89,72 @@ export const MIGRATIONS: Record<string, Migration> = {
         .execute();
     },
   },
+
+  '0002-measurements': {
+    async up({ schema }: Kysely<unknown>): Promise<void> {
+      await schema.alterTable('submissions').addColumn('last_used_at', 'text').execute();
+
+      await schema
+        .createTable('measurements')
+        .addColumn('submission_id', 'text', submission)
+        .addColumn('kind', 'text', required)
+        .addColumn('number', 'integer', required)
+        .addColumn('lease', 'text', required)
+        .addColumn('deployment', 'integer', required)
+        .addColumn('fenced', 'integer', required)
+        .addColumn('outcome', 'text')
+        .addColumn('reason', 'text')
+        .addColumn('started_at', 'text', required)
+        .addColumn('ended_at', 'text')
+        .addColumn('settings', 'text', required)
+        .addColumn('findings', 'text', required)
+        .addPrimaryKeyConstraint('measurements_key', ['submission_id', 'kind', 'number'])
+        .execute();
+
+      await schema
+        .createTable('replies')
+        .addColumn('submission_id', 'text', submission)
+        .addColumn('number', 'integer', required)
+        .addColumn('position', 'integer', required)
+        .addColumn('conversation_id', 'text', required)
+        .addColumn('conversation', 'text', required)
+        .addColumn('reply', 'text')
+        .addColumn('outcome', 'text')
+        .addColumn('categories', 'text', required)
+        .addColumn('reason', 'text')
+        .addPrimaryKeyConstraint('replies_key', ['submission_id', 'number', 'position'])
+        .execute();
+
+      const hold = ['kind', 'name', 'holder', 'lease'] as const;
+      await schema
+        .createTable('claims')
+        .addColumn('kind', 'text', required)
+        .addColumn('name', 'text', required)
+        .addColumn('holder', 'text', required)
+        .addColumn('lease', 'text', required)
+        .addColumn('number', 'integer', required)
+        .addColumn('submission_id', 'text', submission)
+        .addColumn('developer_uid', 'text', required)
+        .addColumn('stage', 'text', required)
+        .addColumn('purpose', 'text', required)
+        .addColumn('needs', 'text', required)
+        .addColumn('processor', 'text')
+        .addColumn('requested_at', 'text', required)
+        .addColumn('granted_at', 'text')
+        .addColumn('place', 'integer')
+        .addColumn('waits_for', 'text')
+        .addColumn('refusal', 'text')
+        .addPrimaryKeyConstraint('claims_key', [...hold])
+        .addForeignKeyConstraint('claims_hold', [...hold], 'holds', [...hold], (key) => key.onDelete('cascade'))
+        .execute();
+
+      await schema
+        .createTable('turns')
+        .addColumn('kind', 'text', required)
+        .addColumn('developer_uid', 'text', required)
+        .addColumn('turn', 'integer', required)
+        .addPrimaryKeyConstraint('turns_key', ['kind', 'developer_uid'])
+        .execute();
+    },
+  },
 };

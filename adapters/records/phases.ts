@@ -1,24 +1,30 @@
 import type { Kysely, Updateable } from 'kysely';
+import type { Wish } from '../../domain/capacity.js';
 import type { NewEvent } from '../../domain/events.js';
 import type { LatencyCheckRecord } from '../../domain/record.js';
 import type { Phase, Standing } from '../../domain/run.js';
 import { canMove, type Stage, type StageOutcome, type Status } from '../../domain/status.js';
 import type { Submission } from '../../domain/stored-submission.js';
+import { requestClaim } from './claims.js';
 import { appendEvents } from './events.js';
-import { findHolds, releaseShared, takeHold } from './holds.js';
+import { dropHolds, findHolds, forget, holdsOfSubmission, releaseShared, takeHold } from './holds.js';
+import { closeMeasurement, openMeasurement, openMeasurementsOf, type NewMeasurement } from './measurements.js';
+import { StalePhase } from './stale.js';
 import { fromRow } from './submissions.js';
 import type { Hold, SubmissionRow, Tables } from './tables.js';
-
-/** The submission has moved on, or is being cleaned up: whoever gets this is a leftover attempt and must stop. */
-export class StalePhase extends Error {
-  override readonly name = 'StalePhase';
-}
 
 export interface Transition extends Phase {
   to: Status;
   reason: string;
   actor: string;
   request_id?: string;
+}
+
+export interface Use {
+  /** Workflow ids. */
+  users: string[];
+  /** Until it will have been idle for long enough. */
+  seconds_left: number;
 }
 
 type Findings = Partial<Pick<Submission, 'inspected' | 'artifact_uri' | 'manifest' | 'verification' | 'health'>>;
@@ -36,17 +42,28 @@ interface Edit {
 export class Phases {
   constructor(private readonly db: Kysely<Tables>) {}
 
-  /** The one way that a status changes. A stale or repeated call changes nothing. Returns what stands. */
-  async transition({ to, reason, actor, request_id, ...at }: Transition): Promise<Standing> {
+  /**
+   * The one way that a status changes. A stale or repeated call changes nothing. Returns what stands. `measure` begins
+   * with it, so that no reader sees a deployed model that seems to be done.
+   */
+  async transition(
+    { to, reason, actor, request_id, ...at }: Transition,
+    measure: NewMeasurement[] = [],
+  ): Promise<Standing> {
     await this.edit(at, async (edit) => {
       const { trx, submission, set } = edit;
       if (!canMove(submission.status, to))
         throw new Error(`${submission.id} cannot go from ${submission.status} to ${to}`);
-      const held = await findHolds(trx, { holder: submission.id });
+      await dropHolds(trx, { kind: 'processor', holder: submission.id });
+      const held = await holdsOfSubmission(trx, submission.id);
       const left = held.find(({ kind }) => !MAY_HOLD[to].includes(kind));
       if (left) throw new Error(`${submission.id} cannot be ${to} while it holds the ${left.kind} ${left.name}`);
 
       await endStage(edit, 'done');
+      for (const open of await openMeasurementsOf(trx, submission.id)) {
+        await closeMeasurement(trx, open, 'cancelled', `It stopped, because the model is ${to}`);
+      }
+      await forget(trx, { kind: 'model', name: submission.id });
       const phase = at.phase + 1;
       await set({
         status: to,
@@ -55,6 +72,7 @@ export class Phases {
         status_changed_at: new Date().toISOString(),
         phase,
         fenced: 0,
+        last_used_at: null,
         health: to === 'deployed' ? 'healthy' : null,
         deployment: submission.deployment + Number(to === 'pending'),
       });
@@ -62,6 +80,7 @@ export class Phases {
       await appendEvents(trx, submission.id, [
         { key: `${phase}:status`, type: 'status', source: 'slipway', message, status: to, reason, actor, request_id },
       ]);
+      for (const each of measure) await openMeasurement(trx, submission, each);
     });
     const { service_name: name, ...standing } = await this.db
       .selectFrom('submissions')
@@ -69,7 +88,31 @@ export class Phases {
       .where('id', '=', at.submission_id)
       .executeTakeFirstOrThrow();
     const [service] = await findHolds(this.db, { kind: 'service', name });
-    return { ...standing, lease: service?.lease };
+    const open = await openMeasurementsOf(this.db, at.submission_id);
+    const measuring = open.map(({ submission_id, kind, lease }) => ({ submission_id, kind, lease }));
+    return { ...standing, lease: service?.lease, measuring };
+  }
+
+  /** Logs the answer with the change. Returns false if such a measurement is under way. */
+  measure(at: Phase, measurement: NewMeasurement, answer: (opened: boolean) => NewEvent): Promise<boolean> {
+    return this.work(at, async ({ trx, submission, emit }) => {
+      const opened = await openMeasurement(trx, submission, measurement);
+      await emit([answer(opened)]);
+      return opened;
+    });
+  }
+
+  /** Marks a deployed model, so that it gains no user, unless it has one or had a request in the last `idle` seconds. */
+  async markUnused(at: Phase, idle = 0): Promise<Use> {
+    const use = await this.edit(at, async ({ trx, submission }) => {
+      const thing = { kind: 'model', name: submission.id } as const;
+      const users = (await findHolds(trx, thing)).map(({ holder }) => holder);
+      const last = Date.parse(submission.last_used_at ?? submission.status_changed_at);
+      const seconds_left = idle && Math.max(0, idle - (Date.now() - last) / 1000);
+      if (users.length === 0 && seconds_left === 0) await releaseShared(trx, thing, submission.id, 'delete');
+      return { users, seconds_left };
+    });
+    return use ?? { users: [], seconds_left: 0 };
   }
 
   current(at: Phase): Promise<Submission> {
@@ -138,12 +181,21 @@ export class Phases {
     return this.work(at, ({ trx }) => takeHold(trx, { ...hold, holder: at.submission_id }));
   }
 
+  claim(at: Phase, hold: Hold, wish: Wish): Promise<void> {
+    return this.work(at, ({ trx }) => requestClaim(trx, hold, wish));
+  }
+
   /** Begins the clean-up. Nothing can be added to the holds that it returns. Undefined if the phase is over. */
   fence(at: Phase, stageOutcome: StageOutcome): Promise<{ submission: Submission; holds: Hold[] } | undefined> {
     return this.edit(at, async (edit) => {
       await endStage(edit, stageOutcome);
       await edit.set({ fenced: 1 });
-      return { submission: edit.submission, holds: await findHolds(edit.trx, { holder: at.submission_id }) };
+      await edit.trx
+        .updateTable('measurements')
+        .set({ fenced: 1 })
+        .where('submission_id', '=', at.submission_id)
+        .execute();
+      return { submission: edit.submission, holds: await holdsOfSubmission(edit.trx, at.submission_id) };
     });
   }
 
@@ -188,7 +240,7 @@ export class Phases {
 
 const MAY_HOLD: Record<Status, Hold['kind'][]> = {
   pending: ['artifact'],
-  deployed: ['artifact', 'service'],
+  deployed: ['artifact', 'service', 'slot'],
   inactive: ['artifact'],
   failed: [],
   cancelled: [],

@@ -20,6 +20,7 @@ export interface NewSubmission {
 export interface SubmissionFilter {
   status?: Status[];
   model_repo?: string;
+  developer_uid?: string;
   labels?: [key: string, value: string][];
   /** A submission's `number`. */
   before?: number;
@@ -40,7 +41,7 @@ export function fromRow({ version, idempotency_key, fenced, ...row }: Submission
   };
 }
 
-/** Inserts and reads submissions. After the insert, only `Phases` changes one. */
+/** Inserts and reads submissions. After the insert, only `Phases` changes where one stands. */
 export class Submissions {
   constructor(private readonly db: Kysely<Tables>) {}
 
@@ -103,11 +104,21 @@ export class Submissions {
     return row && fromRow(row);
   }
 
+  /** Notes a request to the model, or the end of a use, from which `deployed_ttl` counts. */
+  async touch(id: string): Promise<void> {
+    const last_used_at = new Date().toISOString();
+    await this.db
+      .transaction()
+      .execute((trx) => trx.updateTable('submissions').set({ last_used_at }).where('id', '=', id).execute());
+  }
+
   /** Newest first. */
-  async list({ status, model_repo, labels = [], before, limit }: SubmissionFilter): Promise<Submission[]> {
+  async list(filter: SubmissionFilter): Promise<Submission[]> {
+    const { status, model_repo, developer_uid, labels = [], before, limit } = filter;
     let query = this.db.selectFrom('submissions').selectAll().orderBy('number', 'desc').limit(limit);
     if (status?.length) query = query.where('status', 'in', status);
     if (model_repo !== undefined) query = query.where('model_repo', '=', model_repo);
+    if (developer_uid !== undefined) query = query.where('developer_uid', '=', developer_uid);
     if (before !== undefined) query = query.where('number', '<', before);
     for (const [key, value] of labels) {
       const labelled = this.db.selectFrom('labels').select('submission_id');

@@ -1,5 +1,8 @@
+import type { Wish } from '../../domain/capacity.js';
 import type { ApiKey } from '../../domain/keys.js';
+import type { JudgedReply, ReplyOutcome } from '../../domain/safety.js';
 import type { Status } from '../../domain/status.js';
+import type { StoredMeasurement } from '../../domain/stored-measurement.js';
 
 /** JSON is stored as text and times as ISO text, which every SQL dialect reads alike. */
 type Json = string;
@@ -25,6 +28,7 @@ export interface SubmissionRow {
   fenced: number;
   deployment: number;
   health: 'healthy' | 'unhealthy' | null;
+  last_used_at: string | null;
   inspected: Json | null;
   artifact_uri: string | null;
   manifest: Json | null;
@@ -33,7 +37,8 @@ export interface SubmissionRow {
   latency_check: Json | null;
 }
 
-export type HoldKind = 'job' | 'service' | 'artifact';
+/** A `model` is another submission in use. A `slot` or `processor` may still be waiting in `claims`. */
+export type HoldKind = 'job' | 'service' | 'artifact' | 'model' | 'slot' | 'processor';
 
 export interface Hold {
   kind: HoldKind;
@@ -44,11 +49,43 @@ export interface Hold {
   lease: string;
 }
 
+export interface ClaimRow extends Hold, Omit<Wish, 'needs'> {
+  number: number;
+  needs: Json;
+  requested_at: string;
+  granted_at: string | null;
+  /** Null unless it has been found to wait. */
+  place: number | null;
+  waits_for: string | null;
+  refusal: string | null;
+}
+
+export interface MeasurementRow extends Omit<StoredMeasurement, 'settings' | 'findings'> {
+  /** 1 once its clean-up has begun. */
+  fenced: number;
+  settings: Json;
+  findings: Json;
+}
+
+export interface ReplyRow extends Pick<JudgedReply, 'position' | 'conversation_id' | 'reply' | 'reason'> {
+  submission_id: string;
+  /** The scoring's. */
+  number: number;
+  conversation: Json;
+  outcome: ReplyOutcome | null;
+  categories: Json;
+}
+
 export interface Tables {
   submissions: SubmissionRow;
   labels: { submission_id: string; key: string; value: string };
   events: { cursor: number; submission_id: string; key: string; time: string; body: Json };
   holds: Hold;
+  claims: ClaimRow;
+  /** When each developer was last served in each queue. */
+  turns: { kind: HoldKind; developer_uid: string; turn: number };
+  measurements: MeasurementRow;
+  replies: ReplyRow;
   keys: ApiKey & { sha256: string };
   /** Shared things that nobody holds: cached, or marked for deletion. */
   unheld: { kind: HoldKind; name: string; since: string; marked: number };

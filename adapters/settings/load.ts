@@ -39,6 +39,7 @@ export function loadSettings(config?: string, env: NodeJS.ProcessEnv = process.e
     file,
     store: chosen.store?.startsWith('s3://') ? chosen.store : pathToFileURL(pathOf(chosen.store, 'store')).href,
     allowed_sources: chosen.allowed_sources.map((prefix) => (prefix.startsWith('s3://') ? prefix : pathOf(prefix, ''))),
+    safety: { ...chosen.safety, conversations: chosen.safety.conversations && pathOf(chosen.safety.conversations, '') },
     database: pathOf(chosen.database, 'slipway.db'),
   };
 }

@@ -37,7 +37,7 @@ export function eventRoutes(app: App, context: Context): void {
       // The record must match the events: one that lags them would stay stale until the next event came.
       for (;;) {
         const found = await events.after(id, after, PAGE_SIZE + 1);
-        const submission = present(context, await findSubmission(context, id));
+        const submission = await present(context, await findSubmission(context, id));
         const page = found.slice(0, PAGE_SIZE);
         const [cursor, more] = [page.at(-1)?.cursor ?? after, found.length > PAGE_SIZE];
         if (more || (await events.after(id, cursor, 1)).length === 0) return { events: page, cursor, more, submission };

@@ -4,7 +4,7 @@ import { EngineError } from '../../adapters/engine/engine.js';
 import { chatReply, conversation } from '../../domain/chat.js';
 import { Refusal } from '../../domain/errors.js';
 import { predictReply, predictRequest } from '../../domain/predict.js';
-import { saved } from '../../domain/stored-submission.js';
+import { saved, type Submission } from '../../domain/stored-submission.js';
 import { chat } from '../../inference/chat.js';
 import { predict } from '../../inference/predict.js';
 import type { ServedModel } from '../../inference/served.js';
@@ -36,7 +36,10 @@ export function modelRoutes(app: App, context: Context): void {
   ): Promise<Answer> {
     const signal = whenClientLeaves(reply);
     try {
-      return await work(await deployedModel(context, id), signal);
+      const submission = await findSubmission(context, id);
+      const model = await deployedModel(context, submission);
+      await noteUse(context, submission);
+      return await work(model, signal);
     } catch (error) {
       if (signal.aborted) throw new HttpError(499, 'client_left', 'The client left');
       if (error instanceof Refusal) throw new Refusal(`${id}: ${error.message}`);
@@ -92,7 +95,9 @@ export function modelRoutes(app: App, context: Context): void {
       },
     },
     async ({ params: { id } }) => {
-      const endpoint = await runtime.endpoint((await deployedModel(context, id)).service);
+      const endpoint = await runtime.endpoint(
+        (await deployedModel(context, await findSubmission(context, id))).service,
+      );
       const loaded =
         endpoint && (await engine.isLoaded(endpoint, AbortSignal.timeout(HEALTH_TIMEOUT_MS)).catch(() => false));
       if (loaded) return { ok: true as const };
@@ -101,9 +106,15 @@ export function modelRoutes(app: App, context: Context): void {
   );
 }
 
-async function deployedModel(context: Context, id: string): Promise<ServedModel> {
-  const submission = await findSubmission(context, id);
-  const { status, service_name: name } = submission;
+/** A busy model costs one write in each hundredth of its `deployed_ttl`. */
+async function noteUse({ records }: Context, { id, gate, last_used_at }: Submission): Promise<void> {
+  if (gate.deployed_ttl === undefined) return;
+  const seconds = last_used_at === null ? Infinity : (Date.now() - Date.parse(last_used_at)) / 1000;
+  if (seconds > gate.deployed_ttl / 100) await records.submissions.touch(id);
+}
+
+async function deployedModel(context: Context, submission: Submission): Promise<ServedModel> {
+  const { id, status, service_name: name } = submission;
   const [service] = status === 'deployed' ? await context.records.holds.find({ kind: 'service', name }) : [];
   if (service) return { ...saved(submission, 'inspected'), service };
 

@@ -51,12 +51,12 @@ async function send(
   const request_id = randomUUID();
   let submission = await findSubmission(context, id);
   requireOwner(caller, submission);
-  const receipt = (outcome: SignalReceipt['outcome'], message: string): SignalReceipt => ({
+  const receipt = async (outcome: SignalReceipt['outcome'], message: string): Promise<SignalReceipt> => ({
     outcome,
     message,
     request_id,
     cursor,
-    submission: present(context, submission),
+    submission: await present(context, submission),
   });
 
   if (isOpen(submission.status)) {

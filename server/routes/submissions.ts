@@ -6,7 +6,7 @@ import { choice, line, numeric } from '../../domain/fields.js';
 import { submissionRecord } from '../../domain/record.js';
 import { STATUSES } from '../../domain/status.js';
 import { submissionChanges, submissionRequest } from '../../domain/submission.js';
-import { findSubmission, present, type App, type Context } from '../context.js';
+import { findSubmission, present, presentAll, type App, type Context } from '../context.js';
 import { ERRORS, HttpError } from '../errors.js';
 import { admit, submit } from '../submitting.js';
 import { idParams, whenClientLeaves } from './common.js';
@@ -96,7 +96,7 @@ export function submissionRoutes(app: App, context: Context): void {
       const found = await context.records.submissions.list({ ...filter, labels, limit: limit + 1 });
       const page = found.slice(0, limit);
       const next = found.length > limit ? (page.at(-1)?.number ?? null) : null;
-      return { submissions: page.map((submission) => present(context, submission)), next };
+      return { submissions: await presentAll(context, page), next };
     },
   );
 

@@ -6,7 +6,7 @@ import { promisify } from 'node:util';
 import Database from 'libsql';
 import { afterEach, beforeEach, describe, expect, it } from 'vitest';
 import { openRecords, type Records } from '../../adapters/records/index.js';
-import { StalePhase } from '../../adapters/records/phases.js';
+import { StalePhase } from '../../adapters/records/stale.js';
 import { summarizeRound } from '../../domain/latency.js';
 import { settingsFile } from '../../domain/settings.js';
 

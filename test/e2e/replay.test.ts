@@ -39,14 +39,23 @@ it('replays the histories that the workflows write today', async () => {
     await rig.temporal.workflow.getHandle(cancelled.id).cancel();
     cancelled.release();
     const failed = await rig.submit({ model_repo: 'acme/missing' });
-    const open = await rig.deploy();
-    await Promise.all([whole.id, cancelled.id, failed].map((id) => rig.closing(id)));
+    await rig.workerSettings({ profile: { levels: [1], samples: 1, input_tokens: 16 }, safety: { samples: 2 } });
+    const open = await rig.deploy({ generation_params: { max_output_tokens: 4 } });
+    await rig.api.measured(open);
+    await rig.api.signalAndWait(open, 'score');
+    await rig.api.measured(open);
+    await Promise.all(
+      [whole.id, cancelled.id, failed, `${open}-profile`, `${open}-safety`].map((id) => rig.closing(id)),
+    );
 
     const workflows = {
       'submission-whole-life': whole.id,
       'submission-cancelled': cancelled.id,
       'submission-failed': failed,
       'submission-deployed': open,
+      profile: `${open}-profile`,
+      safety: `${open}-safety`,
+      capacity: 'capacity',
       conversion: conversionName(artifact_uri!.split('/').at(-1)!),
     };
     for (const [name, id] of Object.entries(workflows)) {

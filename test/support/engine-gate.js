@@ -11,7 +11,10 @@ import { setTimeout as sleep } from 'node:timers/promises';
 
 const [control, program, ...args] = process.argv.slice(2);
 const id = args[args.indexOf('--alias') + 1];
-const rules = () => JSON.parse(readFileSync(join(control, 'rules.json'), 'utf8'));
+const rules = () => {
+  const all = JSON.parse(readFileSync(join(control, 'rules.json'), 'utf8'));
+  return id.endsWith('-profile') ? (all.profiler ?? {}) : all;
+};
 const note = (entry) => appendFileSync(join(control, `${id}.jsonl`), `${JSON.stringify(entry)}\n`);
 
 note({ type: 'start' });
@@ -35,7 +38,7 @@ createServer(async (incoming, response) => {
   if (asked?.n_predict > 1) {
     const number = ++replies;
     note({ type: 'request', number, body: asked });
-    while (rules().holdRequest === number) await sleep(10);
+    while (rules().holdRequest === number || rules().holdFrom <= number) await sleep(10);
     if (rules().failRequests?.includes(number)) return void response.writeHead(500).end('the gate failed it');
   }
   const { method, url: path, headers } = incoming;

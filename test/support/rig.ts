@@ -24,7 +24,10 @@ interface EngineRules {
   missingModel?: boolean;
   /** Each engine counts its own requests from 1, and leaves out readiness probes. */
   holdRequest?: number;
+  holdFrom?: number;
   failRequests?: number[];
+  /** For a profiler's engine, which follows none of the others. */
+  profiler?: EngineRules;
 }
 
 const MAIN = fileURLToPath(new URL('../../dist/cli/main.js', import.meta.url));
@@ -48,7 +51,7 @@ export class Rig {
 
   private readonly processes = new Map<Role, ChildProcess>();
   private readonly control = join(this.root, 'control');
-  private env: NodeJS.ProcessEnv = {};
+  env: NodeJS.ProcessEnv = {};
   private seed = 0;
 
   async open(settings: object = {}, env: NodeJS.ProcessEnv = {}) {
@@ -90,7 +93,8 @@ export class Rig {
 
   /** Takes effect when the server or the worker next starts. */
   settings(settings: object) {
-    const quick = { reconciler: { interval: '300ms' }, engine: { threads: 1 } };
+    const off = { enabled: false };
+    const quick = { reconciler: { interval: '300ms' }, engine: { threads: 1 }, profile: off, safety: off };
     fs.writeFileSync(join(this.home, 'slipway.yaml'), JSON.stringify({ ...quick, ...settings }));
   }
 
@@ -137,6 +141,24 @@ export class Rig {
   async restart(role: Role, signal: NodeJS.Signals = 'SIGTERM') {
     await this.stop(role, signal);
     await this.start(role);
+  }
+
+  /** Only the worker reads the settings of profiles, scorings and capacity. */
+  async workerSettings(settings: object) {
+    this.settings(settings);
+    await this.restart('worker');
+  }
+
+  async clientFor(developer_uid: string) {
+    const { api_key } = await this.api.createKey({ developer_uid, role: 'developer' });
+    return new SlipwayClient({ url: this.url, apiKey: api_key });
+  }
+
+  async tearDownAll() {
+    const open = await this.api.list({ status: ['pending', 'deployed', 'inactive'] });
+    await Promise.all(
+      open.map(({ submission_id }) => this.api.signalAndWait(submission_id, 'teardown', { force: true })),
+    );
   }
 
   pidOf(role: Role) {

@@ -1,0 +1,111 @@
+import type { ClaimKind } from '../adapters/records/claims.js';
+import type { Hold } from '../adapters/records/tables.js';
+import { grantProcessor, grantSlots, type Amounts, type Wish } from '../domain/capacity.js';
+import { Refusal } from '../domain/errors.js';
+import type { MeasurementRef, Phase } from '../domain/run.js';
+import type { Stage } from '../domain/status.js';
+import { saved, type Submission } from '../domain/stored-submission.js';
+import { measurementName } from '../domain/temporal-names.js';
+import type { Attempt } from './attempt.js';
+import type { Services } from './services.js';
+
+const GRANT_POLL_MS = 50;
+/** So that the workflow can continue as new while someone waits for days. */
+const SHIFT_SECONDS = 300;
+const MAX_WAIT_POLL_MS = 250;
+
+/** Grants whatever can be granted, for as long as anyone waits. */
+export async function grantClaims(services: Services, _: object, attempt: Attempt): Promise<{ waiting: boolean }> {
+  const { records, settings } = services;
+  const limits = await services.limits();
+  for (;;) {
+    const promotedBefore = Date.now() - settings.capacity.promote_after * 1000;
+    const waiting = await records.claims.decide((kind, claims, turns) => {
+      const queue = { claims, turns, promotedBefore };
+      return kind === 'slot' ? grantSlots(queue, limits) : grantProcessor(queue);
+    });
+    if (!waiting || attempt.seconds() > SHIFT_SECONDS) return { waiting };
+    await attempt.sleep(GRANT_POLL_MS);
+  }
+}
+
+/** Waits, with no deadline, for a claim that has been requested. One that can never be granted is a refusal. */
+export async function untilGranted({ records, temporal }: Services, hold: Hold, attempt: Attempt): Promise<void> {
+  for (let polls = 0; ; polls++) {
+    const claim = await records.claims.get(hold);
+    if (!claim) throw new Error(`The claim of ${hold.holder} has left the queue`);
+    if (claim.granted_at !== null) return;
+    if (claim.refusal !== null) throw new Refusal(claim.refusal);
+    if (polls === 0) await temporal.wakeCapacity();
+    await attempt.sleep(Math.min(10 + polls, MAX_WAIT_POLL_MS));
+  }
+}
+
+/** The slot stays the submission's until its service is gone. */
+export async function awaitSlot(services: Services, at: Phase, attempt: Attempt): Promise<object> {
+  const submission = await services.records.phases.current(at);
+  await claimFor(services, at, submission, { stage: 'deploy', needs: needsOf(submission), processor: null }, attempt);
+  return {};
+}
+
+/** For a pending submission. The turn ends when it is released, or when the status changes. */
+export async function awaitProcessor(
+  services: Services,
+  at: Phase,
+  { stage, processor }: Pick<Wish, 'stage' | 'processor'>,
+  attempt: Attempt,
+): Promise<void> {
+  return claimFor(services, at, await services.records.phases.current(at), { stage, processor, needs: {} }, attempt);
+}
+
+/** For a profile or scoring: a turn on the processor or, with null, a slot for a copy of its model. */
+export async function claimForMeasurement(
+  services: Services,
+  at: MeasurementRef,
+  submission: Submission,
+  processor: Wish['processor'],
+  attempt: Attempt,
+): Promise<void> {
+  const hold = measurementHold(at, processor ? 'processor' : 'slot');
+  const wish = {
+    stage: at.kind,
+    purpose: 'measurement',
+    needs: processor ? {} : needsOf(submission),
+    processor,
+  } as const;
+  await services.records.measurements.claim(at, hold, { ...ownerOf(submission), ...wish });
+  await untilGranted(services, hold, attempt);
+}
+
+export function pendingHold({ submission_id, phase }: Phase, kind: ClaimKind, stage: Stage): Hold {
+  return { kind, name: stage, holder: submission_id, lease: String(phase) };
+}
+
+export function measurementHold(at: MeasurementRef, kind: ClaimKind): Hold {
+  return { kind, name: at.kind, holder: measurementName(at), lease: at.lease };
+}
+
+export function ownerOf({ id, developer_uid }: Submission): Pick<Wish, 'submission_id' | 'developer_uid'> {
+  return { submission_id: id, developer_uid };
+}
+
+async function claimFor(
+  services: Services,
+  at: Phase,
+  submission: Submission,
+  wish: { stage: Stage } & Pick<Wish, 'needs' | 'processor'>,
+  attempt: Attempt,
+): Promise<void> {
+  const hold = pendingHold(at, wish.processor ? 'processor' : 'slot', wish.stage);
+  await services.records.phases.claim(at, hold, { ...ownerOf(submission), ...wish, purpose: purposeOf(submission) });
+  await untilGranted(services, hold, attempt);
+}
+
+function needsOf(submission: Submission): Amounts {
+  return { engines: 1, memory: saved(submission, 'inspected').memory.total };
+}
+
+function purposeOf({ gate, request, deployment }: Submission): Wish['purpose'] {
+  if (gate.judge) return 'measurement';
+  return request.evaluate_only && deployment === 1 ? 'evaluation' : 'deployment';
+}

@@ -1,0 +1,65 @@
+import type { NewMeasurement } from '../adapters/records/measurements.js';
+import { MEASUREMENTS, type Measurement } from '../domain/measurement.js';
+import type { MeasurementRef, MeasurementResult, Phase } from '../domain/run.js';
+import { isClearlyUnder, safetyFigures } from '../domain/safety.js';
+import type { SignalPayload } from '../domain/signals.js';
+import type { StoredMeasurement } from '../domain/stored-measurement.js';
+import type { Submission } from '../domain/stored-submission.js';
+import { isWorkload, releaseUses, removeHeld } from './clean-up.js';
+import type { Services } from './services.js';
+
+export interface MeasureAgain extends Phase, Pick<SignalPayload, 'request_id'> {
+  kind: Measurement;
+  lease: string;
+  actor: string;
+}
+
+const WORDS = {
+  profile: { signal: 'profile', doing: 'profiled' },
+  safety: { signal: 'score', doing: 'scored' },
+} as const;
+
+/** What a deployment has yet to measure. A model that scored under the minimum is not let off by a redeploy. */
+export async function dueMeasurements(services: Services, id: string, lease: string): Promise<NewMeasurement[]> {
+  const { records, settings } = services;
+  if ((await submissionOf(services, { submission_id: id })).gate.judge) return [];
+  const earlier = await records.measurements.of([id]);
+  const isDue = (kind: Measurement): boolean => {
+    const last = earlier.findLast(
+      (each) => each.kind === kind && (each.outcome === 'done' || each.outcome === 'skipped'),
+    );
+    return last ? wasUnderMinimum(last) : settings[kind].enabled;
+  };
+  return MEASUREMENTS.filter(isDue).map((kind) => ({ kind, lease, settings: settings[kind] }));
+}
+
+/** Answers the signal `profile` or `score`. Returns false if that measurement is under way already. */
+export function measureAgain({ records, settings }: Services, request: MeasureAgain): Promise<boolean> {
+  const { kind, lease, actor, request_id } = request;
+  const { signal, doing } = WORDS[kind];
+  return records.phases.measure(request, { kind, lease, settings: settings[kind] }, (opened) => ({
+    ...{ type: 'signal', source: 'slipway', key: lease, signal, actor, request_id },
+    outcome: opened ? 'applied' : 'unchanged',
+    message: opened ? `It is being ${doing}, as ${actor} asked` : `It is being ${doing} already.`,
+  }));
+}
+
+/** Cleans up first, so that a measurement that has ended holds nothing. */
+export async function endMeasurement(services: Services, end: MeasurementRef & MeasurementResult): Promise<void> {
+  const { measurements } = services.records;
+  const held = await measurements.fence(end);
+  if (!held) return;
+  for (const hold of held.filter(isWorkload)) await removeHeld(services, hold);
+  await releaseUses(services, held);
+  await measurements.close(end, end.outcome, end.reason);
+}
+
+export async function submissionOf({ records }: Services, at: { submission_id: string }): Promise<Submission> {
+  const submission = await records.submissions.get(at.submission_id);
+  if (!submission) throw new Error(`There is no record of ${at.submission_id}`);
+  return submission;
+}
+
+function wasUnderMinimum(stored: StoredMeasurement): boolean {
+  return stored.kind === 'safety' && isClearlyUnder(safetyFigures(stored.findings), stored.settings.minimum);
+}

@@ -1,0 +1,138 @@
+import { Refusal } from '../domain/errors.js';
+import type { NewEvent } from '../domain/events.js';
+import type { LoadSpec } from '../domain/load.js';
+import { profileLevel as levelSchema, type ProfileLevel } from '../domain/profile.js';
+import { profileLengths, type StoredProfile } from '../domain/stored-measurement.js';
+import { saved, type Submission } from '../domain/stored-submission.js';
+import { nextLevel, samplesFor, sweepProgress, throughputWithin } from '../domain/sweep.js';
+import { measurementName } from '../domain/temporal-names.js';
+import type { Attempt } from './attempt.js';
+import { claimForMeasurement, measurementHold } from './capacity.js';
+import { removeHeld } from './clean-up.js';
+import { followJob } from './job.js';
+import { info, warning } from './lines.js';
+import { submissionOf } from './measurement.js';
+import { bringUpProfiler, type Profiling } from './profiler.js';
+import { hasRestarted, untilServing, type Running } from './service.js';
+import type { Services } from './services.js';
+
+export interface Level extends Profiling {
+  /** How many levels come before it. */
+  index: number;
+}
+
+/** Measures one level and saves it. A retry finds a saved level, and does not measure it again. */
+export async function profileLevel(services: Services, at: Level, attempt: Attempt): Promise<{ summary?: string }> {
+  const { measurements, holds } = services.records;
+  const submission = await submissionOf(services, at);
+
+  for (;;) {
+    const profile = await measurements.current(at);
+    const { levels, isolated } = profile.findings;
+    const concurrency = nextLevel(profile.settings, levels);
+    if (concurrency === undefined || levels.length > at.index) {
+      await removeJobs(services, at);
+      await holds.release(measurementHold(at, 'processor'));
+      return concurrency === undefined ? { summary: summaryOf(profile) } : {};
+    }
+
+    const bringUp = (): Promise<Running> =>
+      isolated ? bringUpProfiler(services, at, submission, attempt) : untilServing(services, submission, attempt);
+    await claimForMeasurement(services, at, submission, 'alone', attempt);
+    const engine = await bringUp();
+    const level = await runLoad(services, at, { submission, profile, engine, concurrency }, attempt);
+    if (!level || (await hasRestarted(services, engine, level.failures > 0, attempt))) {
+      const message = `Concurrency ${concurrency} is void, because the engine stopped. Measuring it again.`;
+      await measurements.log(at, warning('profile', `void:${at.index}:${engine.incarnation}`, message));
+      continue;
+    }
+    await measurements.edit(at, async ({ measurement: { findings }, emit }) => {
+      if (findings.levels.length > at.index) return;
+      Object.assign(findings, { levels: [...findings.levels, level], progress: undefined });
+      await emit([(level.failures > 0 ? warning : info)('profile', `level:${at.index}`, describe(level))]);
+    });
+  }
+}
+
+interface Load {
+  submission: Submission;
+  profile: StoredProfile;
+  engine: Running;
+  concurrency: number;
+}
+
+/** Starts the level's job or re-attaches to it. Undefined if the engine stopped under it. */
+async function runLoad(services: Services, at: Level, load: Load, attempt: Attempt): Promise<ProfileLevel | undefined> {
+  const { submission, profile, engine, concurrency } = load;
+  const { measurements } = services.records;
+  const { settings, findings } = profile;
+  const { artifact, model, formatter, generation_params } = saved(submission, 'inspected');
+  // With the engine's incarnation in its lease, a job that saw another engine is never re-attached to.
+  const ref = { name: `${submission.service_name}-load`, lease: `${at.lease}-${at.index}-${engine.incarnation}` };
+  await removeJobs(services, at, ref.lease);
+  await measurements.hold(at, { kind: 'job', ...ref });
+
+  const spec: LoadSpec = {
+    home: services.settings.home,
+    store: services.settings.store,
+    served: { artifact, model: { ...model, chat_template: null }, formatter, generation_params, service: engine.ref },
+    concurrency,
+    samples: samplesFor(settings, concurrency),
+    ...profileLengths(settings, generation_params),
+    request_timeout: settings.request_timeout,
+    hourly_price: settings.hourly_price,
+  };
+  const began = attempt.seconds();
+  let level: ProfileLevel | undefined;
+  const tell = async (events: NewEvent[]): Promise<boolean> => {
+    const last = events.findLast((event) => event.type === 'progress');
+    const current = last && {
+      batch_size: concurrency,
+      share: last.done / last.total,
+      seconds: attempt.seconds() - began,
+    };
+    const progress = current && { progress: sweepProgress(settings, findings.levels, current) };
+    if (events.length > 0) await measurements.save(at, progress ?? {}, events);
+    return !(await hasRestarted(services, engine, false, attempt));
+  };
+  const start = info('profile', `start:${ref.lease}`, `Concurrency ${concurrency}: ${spec.samples} requests`);
+  await measurements.log(at, start);
+  try {
+    await followJob(
+      services,
+      {
+        ...{ ref, owner: measurementName(at), program: 'load', spec, stage: 'profile', tell },
+        onResult: (result) => (level = levelSchema.parse(result)),
+        isDone: () => Promise.resolve(level !== undefined),
+      },
+      attempt,
+    );
+  } catch (error) {
+    if (!(error instanceof Refusal && (await hasRestarted(services, engine, true, attempt)))) throw error;
+  }
+  return level;
+}
+
+async function removeJobs(services: Services, at: Level, keep?: string): Promise<void> {
+  const jobs = await services.records.holds.find({ kind: 'job', holder: measurementName(at) });
+  // An attempt that wakes late must leave a later level's job alone.
+  const own = jobs.filter(({ lease }) => lease.startsWith(`${at.lease}-${at.index}-`) && lease !== keep);
+  for (const job of own) await removeHeld(services, job);
+}
+
+function describe(level: ProfileLevel): string {
+  const { batch_size, samples, failures, errors, throughput, latency_mean, latency_p90 } = level;
+  const failed = failures > 0 ? `; ${failures} of ${samples} requests failed: ${errors[0]}` : '';
+  const latency = latency_mean === null ? '' : `, mean ${latency_mean.toFixed(3)} s, p90 ${latency_p90?.toFixed(3)} s`;
+  return `Concurrency ${batch_size}: ${throughput.toFixed(2)} requests a second${latency}${failed}`;
+}
+
+function summaryOf({ settings: { latency_budget }, findings: { levels } }: StoredProfile): string {
+  if (levels.every(({ latency_mean }) => latency_mean === null)) {
+    throw new Refusal(`Every request failed: ${levels[0]?.errors[0]}`);
+  }
+  const within = throughputWithin(levels, latency_budget);
+  const count = `Measured ${levels.length} ${levels.length === 1 ? 'level' : 'levels'}`;
+  if (within.throughput === null) return `${count}. ${within.reason}`;
+  return `${count}: ${within.throughput.toFixed(2)} requests a second within ${latency_budget} s`;
+}

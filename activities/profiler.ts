@@ -1,0 +1,94 @@
+import { describeHardware } from '../adapters/system/hardware.js';
+import { Refusal } from '../domain/errors.js';
+import type { MeasurementRef } from '../domain/run.js';
+import { saved, type Submission } from '../domain/stored-submission.js';
+import { measurementName } from '../domain/temporal-names.js';
+import type { Attempt } from './attempt.js';
+import { claimForMeasurement, measurementHold } from './capacity.js';
+import { info, warning } from './lines.js';
+import { submissionOf } from './measurement.js';
+import { runService, type Running } from './service.js';
+import type { Services } from './services.js';
+import { manifestOf } from './template.js';
+
+export type Profiling = MeasurementRef<'profile'>;
+
+/** One that this profile did not make, such as after the database was restored. */
+export async function removeStaleProfiler(services: Services, at: Profiling): Promise<void> {
+  const { records, runtime } = services;
+  const name = profilerName(await submissionOf(services, at));
+  const stale = (await runtime.list()).filter((each) => each.name === name && each.lease !== at.lease);
+  // After the list, so that an attempt that wakes late does not take its successor's service for a stale one.
+  await records.measurements.current(at);
+  for (const workload of stale) await runtime.remove(workload);
+  const said = stale.length > 0 ? `Removed a stale ${name}` : `There is no stale ${name}`;
+  await records.measurements.log(at, info('profile', 'stale', said));
+}
+
+/** Waits for a slot for the profiler's own service, or settles on the serving copy. Returns the levels saved so far. */
+export async function placeProfile(
+  services: Services,
+  at: Profiling,
+  attempt: Attempt,
+): Promise<{ isolated: boolean; levels: number }> {
+  const { measurements, holds } = services.records;
+  const { settings, findings } = await measurements.current(at);
+  let isolated = settings.isolated;
+  const lines = isolated ? [] : [info('profile', 'placed', 'Measuring the serving copy (profile.isolated)')];
+  if (isolated) {
+    try {
+      await claimForMeasurement(services, at, await submissionOf(services, at), null, attempt);
+    } catch (error) {
+      if (!(error instanceof Refusal)) throw error;
+      await holds.release(measurementHold(at, 'slot'));
+      isolated = false;
+      const why = `Measuring the serving copy, because a second one cannot fit. ${error.message}`;
+      lines.push(warning('profile', 'placed', why));
+    }
+  }
+  const hardware = await describeHardware((await services.tools()).accelerator);
+  await measurements.save(at, { isolated, hardware, progress: undefined }, lines);
+  return { isolated, levels: findings.levels.length };
+}
+
+export async function templateProfiler(services: Services, at: Profiling): Promise<void> {
+  const submission = await submissionOf(services, at);
+  const names = { id: measurementName(at), service_name: profilerName(submission), gate: submission.gate };
+  const manifest = manifestOf(services, names, saved(submission, 'inspected'), saved(submission, 'artifact_uri'));
+  await services.records.measurements.save(at, { manifest });
+}
+
+export async function deployProfiler(services: Services, at: Profiling, attempt: Attempt): Promise<object> {
+  const { measurements } = services.records;
+  const submission = await submissionOf(services, at);
+  const name = profilerName(submission);
+  await measurements.log(at, info('profile', 'starting', `Starting ${submission.engine} as ${name}`));
+  await bringUpProfiler(services, at, submission, attempt);
+  await measurements.log(at, info('profile', 'ready', `${name} has answered a request`));
+  return {};
+}
+
+export async function bringUpProfiler(
+  services: Services,
+  at: Profiling,
+  submission: Submission,
+  attempt: Attempt,
+): Promise<Running> {
+  const { measurements } = services.records;
+  const { manifest } = (await measurements.current(at)).findings;
+  if (!manifest) throw new Error(`The profile of ${submission.id} lacks its manifest`);
+  const ref = { name: profilerName(submission), lease: at.lease };
+  await measurements.hold(at, { kind: 'service', ...ref });
+  const warn = (key: string, message: string): Promise<void> => measurements.log(at, warning('profile', key, message));
+  const incarnation = await runService(
+    services,
+    submission,
+    { ref, manifest, what: "The profiler's engine", warn },
+    attempt,
+  );
+  return { ref, incarnation };
+}
+
+function profilerName({ service_name }: Submission): string {
+  return `${service_name}-profiler`;
+}

@@ -1,0 +1,27 @@
+import type { Gate } from './run.js';
+import type { SettingsFile } from './settings.js';
+
+type GateSettings = Pick<
+  SettingsFile,
+  'latency_check' | 'tokenizer_check' | 'quality_check' | 'deploy' | 'deployed_ttl'
+>;
+
+/** Long enough for the next scoring to find the judge still there, and short enough not to hold up a deployment. */
+const JUDGE_TTL_SECONDS = 60;
+
+export function gateOf(settings: GateSettings, allowed_sources: Gate['allowed_sources']): Gate {
+  const { latency_check, tokenizer_check, quality_check, deploy, deployed_ttl } = settings;
+  return {
+    latency_check,
+    tokenizer_check,
+    quality_check,
+    deploy_timeout: deploy.timeout,
+    deployed_ttl,
+    allowed_sources,
+  };
+}
+
+export function judgeGateOf(settings: GateSettings): Gate {
+  const quality_check = { ...settings.quality_check, enabled: false };
+  return { ...gateOf(settings, null), quality_check, deployed_ttl: JUDGE_TTL_SECONDS, judge: true };
+}

@@ -1,0 +1,160 @@
+import type { Measurement, MeasurementOutcome, MeasurementProgress, MeasurementRecord } from './measurement.js';
+import type { Hardware, ProfileLevel, ProfileRecord } from './profile.js';
+import type { StageRecord, SubmissionRecord } from './record.js';
+import { NO_FIGURES, safetyFigures, type SafetyCounts, type SafetyRecord } from './safety.js';
+import type { ProfileSettings, SafetySettings } from './settings.js';
+import type { Inspected } from './stored-submission.js';
+import { costPerMillionTokens, sweepProgress, throughputWithin } from './sweep.js';
+import type { Manifest } from './workload.js';
+
+export interface ProfileFindings {
+  levels: ProfileLevel[];
+  isolated?: boolean;
+  hardware?: Hardware;
+  /** Of the profiler's own service. */
+  manifest?: Manifest;
+  progress?: MeasurementProgress;
+}
+
+export interface SafetyFindings extends SafetyCounts {
+  conversations?: string;
+  judge?: SafetyRecord['judge'];
+  /** The submission that Slipway deployed as the judge. */
+  judge_submission?: string;
+  /** Time at work, for telling the time left, and how many replies it gave. */
+  pace: { seconds: number; replies: number };
+}
+
+interface Stored<Kind extends Measurement, Settings, Findings> extends Omit<MeasurementRecord, 'progress'> {
+  submission_id: string;
+  kind: Kind;
+  /** Of the child workflow that may write to it. One that resumes it has another. */
+  lease: string;
+  deployment: number;
+  /** As they were when it began. */
+  settings: Settings;
+  findings: Findings;
+}
+
+export type StoredProfile = Stored<'profile', ProfileSettings, ProfileFindings>;
+export type StoredScoring = Stored<'safety', SafetySettings, SafetyFindings>;
+export type StoredMeasurement = StoredProfile | StoredScoring;
+export type StoredOf<Kind extends Measurement> = Extract<StoredMeasurement, { kind: Kind }>;
+
+export function noFindings(): { profile: ProfileFindings; safety: SafetyFindings } {
+  const counts = { samples: 0, safe: 0, flagged: 0, unscored: 0, categories: {} };
+  return { profile: { levels: [] }, safety: { ...counts, pace: { seconds: 0, replies: 0 } } };
+}
+
+export function judgedCount({ safe, flagged, unscored }: SafetyCounts): number {
+  return safe + flagged + unscored;
+}
+
+/** The operator's lengths, cut to what the submission lets its users send. */
+export function profileLengths(
+  settings: ProfileSettings,
+  { max_input_tokens, max_output_tokens }: Inspected['generation_params'],
+): { input_tokens: number; output_tokens: number } {
+  return {
+    input_tokens: Math.min(settings.input_tokens, max_input_tokens),
+    output_tokens: Math.min(settings.output_tokens ?? Infinity, max_output_tokens),
+  };
+}
+
+type Measured = Pick<
+  SubmissionRecord,
+  | 'profile'
+  | 'latencies'
+  | 'throughput_3p7s'
+  | 'gpu_counts'
+  | 'safety'
+  | 'family_friendly_judge'
+  | 'family_friendly_score'
+  | 'family_friendly_standard_error'
+  | 'unmeasured'
+>;
+
+/** The record's figures. They are of the newest finished measurement, so measuring again takes none away. */
+export function measuredFields(all: StoredMeasurement[], inspected: Inspected | null, neverMeasured: string): Measured {
+  const profiles = all.filter((each) => each.kind === 'profile');
+  const scorings = all.filter((each) => each.kind === 'safety');
+  const [newestProfile, newestScoring] = [profiles.at(-1), scorings.at(-1)];
+  const profile = profiles.findLast(isDone) ?? newestProfile;
+  const scoring = scorings.findLast(isDone);
+  const whyNot = (newest: StoredMeasurement | undefined): string =>
+    newest ? (newest.reason ?? 'It is being measured') : neverMeasured;
+
+  const levels = profile?.findings.levels ?? [];
+  const latencies = levels.length > 0 ? [...levels].sort((a, b) => a.batch_size - b.batch_size) : null;
+  const within = profile && isDone(profile) ? throughputWithin(levels, profile.settings.latency_budget) : undefined;
+  const gpu_counts = profile?.findings.hardware?.gpu_counts ?? null;
+  const { score, standard_error } = scoring ? safetyFigures(scoring.findings) : NO_FIGURES;
+  const [noProfile, noScore] = [whyNot(newestProfile), whyNot(newestScoring)];
+  return {
+    profile: newestProfile && inspected ? profileRecordOf(newestProfile, inspected) : null,
+    latencies,
+    throughput_3p7s: within?.throughput ?? null,
+    gpu_counts,
+    safety: newestScoring ? safetyRecordOf(newestScoring) : null,
+    family_friendly_judge: scoring?.findings.judge ?? null,
+    family_friendly_score: score,
+    family_friendly_standard_error: standard_error,
+    unmeasured: {
+      ...(!gpu_counts && { gpu_counts: noProfile }),
+      ...(!latencies && { latencies: noProfile }),
+      ...(!within && { throughput_3p7s: noProfile }),
+      ...(within?.throughput === null && { throughput_3p7s: within.reason }),
+      ...(score === null && { family_friendly_score: noScore, family_friendly_standard_error: noScore }),
+    },
+  };
+}
+
+export function endedStages(all: StoredMeasurement[]): StageRecord[] {
+  return all.flatMap(({ kind, deployment, started_at, ended_at, outcome }) =>
+    ended_at ? [{ name: kind, deployment, started_at, seconds: secondsBetween(started_at, ended_at), outcome }] : [],
+  );
+}
+
+export function secondsBetween(start: string, end: string): number {
+  return Math.max(0, Date.parse(end) - Date.parse(start)) / 1000;
+}
+
+function isDone({ outcome }: { outcome: MeasurementOutcome | null }): boolean {
+  return outcome === 'done';
+}
+
+function commonOf(stored: StoredMeasurement, progress: MeasurementProgress): MeasurementRecord {
+  const { number, outcome, reason, started_at, ended_at } = stored;
+  return { number, outcome, reason, started_at, ended_at, progress: outcome === null ? progress : null };
+}
+
+function profileRecordOf(stored: StoredProfile, { generation_params, model }: Inspected): ProfileRecord {
+  const { settings, findings } = stored;
+  const lengths = profileLengths(settings, generation_params);
+  const throughput = isDone(stored) ? throughputWithin(findings.levels, settings.latency_budget).throughput : null;
+  const tokens = model.scoring ? lengths.input_tokens : lengths.output_tokens;
+  return {
+    ...commonOf(stored, findings.progress ?? sweepProgress(settings, findings.levels)),
+    ...lengths,
+    isolated: findings.isolated ?? null,
+    hardware: findings.hardware ?? null,
+    latency_budget: settings.latency_budget,
+    hourly_price: settings.hourly_price ?? null,
+    cost_per_million_tokens: throughput && costPerMillionTokens(settings.hourly_price, throughput * tokens),
+    levels: findings.levels,
+  };
+}
+
+function safetyRecordOf(stored: StoredScoring): SafetyRecord {
+  const { pace, judge, conversations, judge_submission, ...counts } = stored.findings;
+  const done = judgedCount(counts);
+  const seconds_left = pace.replies > 0 ? (pace.seconds / pace.replies) * (counts.samples - done) : null;
+  return {
+    ...commonOf(stored, { done, total: counts.samples, unit: 'replies', seconds_left }),
+    judge: judge ?? null,
+    conversations: conversations ?? null,
+    minimum: stored.settings.minimum ?? null,
+    ...counts,
+    ...(isDone(stored) ? safetyFigures(counts) : NO_FIGURES),
+  };
+}

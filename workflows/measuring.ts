@@ -1,0 +1,39 @@
+import { ActivityFailure, ApplicationFailure, CancellationScope, isCancellation } from '@temporalio/workflow';
+import type { MeasurementRef, MeasurementResult } from '../domain/run.js';
+import { labelled } from './activities.js';
+import { verdictOf } from './pipeline.js';
+
+/** Runs a measurement's steps and then, whatever came of them, removes all that they made. */
+export async function measuring(
+  at: MeasurementRef,
+  steps: () => Promise<MeasurementResult>,
+): Promise<MeasurementResult> {
+  let cancellation: unknown;
+  const result = await steps().catch((error: unknown) => {
+    if (isCancellation(error)) cancellation = error;
+    return resultOf(error);
+  });
+  await end(at, result);
+  if (cancellation instanceof Error) throw cancellation;
+  return result;
+}
+
+export function end(at: MeasurementRef, result: MeasurementResult): Promise<void> {
+  const label = `Clean up, and record the ${at.kind === 'profile' ? 'profile' : 'scoring'} as ${result.outcome}`;
+  return CancellationScope.nonCancellable(() => labelled(label).endMeasurement({ ...at, ...result }));
+}
+
+export function failed({ reason }: { reason: string }): MeasurementResult {
+  return { outcome: 'failed', reason };
+}
+
+export const STOPPED: MeasurementResult = { outcome: 'cancelled', reason: 'It was stopped before it finished' };
+
+function resultOf(error: unknown): MeasurementResult {
+  // The reconciler may fence a terminated parent's work before the cancellation gets here.
+  const fenced =
+    error instanceof ActivityFailure &&
+    error.cause instanceof ApplicationFailure &&
+    ['StalePhase', 'Revoked'].includes(error.cause.type ?? '');
+  return fenced || isCancellation(error) ? STOPPED : failed(verdictOf(error));
+}
