@@ -1,3 +1,4 @@
+/* eslint-disable @typescript-eslint/require-await -- it answers at once where the real ones wait */
 import type { Engine } from '../../adapters/engine/engine.js';
 import { LlamaServer } from '../../adapters/engine/llama-server.js';
 import { Revoked, type Runtime } from '../../adapters/runtime/runtime.js';
