@@ -1,6 +1,7 @@
 import { availableParallelism, cpus } from 'node:os';
 import { closestTo } from '../domain/validate.js';
 import { convert } from './convert/index.js';
+import { example } from './example.js';
 import { report, type Figure } from './figures.js';
 import { latencyRule } from './latency-rule.js';
 import { pipeline } from './pipeline.js';
@@ -9,6 +10,7 @@ const SUITES: Record<string, () => AsyncGenerator<Figure> | Generator<Figure>> =
   pipeline,
   convert,
   'latency-rule': latencyRule,
+  example,
 };
 
 const names = process.argv.length > 2 ? process.argv.slice(2) : Object.keys(SUITES);

@@ -37,7 +37,7 @@ export async function* pipeline(): AsyncGenerator<Figure> {
     yield { name: 'resubmitted to deploy, from a folder of 2.2 GB', samples: fromFolder, unit: 's', atMost: 1 };
 
     const { submission_id } = await stack.api.submit({ model_repo: await stack.newRepo() });
-    await deployed(stack, submission_id);
+    await stack.api.measured(submission_id);
     const status = await repeat(10, () => secondsOf(() => stack.cli('status', submission_id)));
     yield { name: 'slipway status', samples: status, unit: 's', atMost: 0.4 };
     const node = await repeat(10, () =>

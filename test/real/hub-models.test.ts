@@ -1,5 +1,5 @@
 import { execFile } from 'node:child_process';
-import { mkdtempSync, readdirSync, rmSync } from 'node:fs';
+import { mkdtempSync, readdirSync, rmSync, writeFileSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { promisify } from 'node:util';
@@ -65,4 +65,16 @@ it('scores pairs with a cross-encoder as transformers does, also one that has to
     expect(Math.abs(predictions[0].logits[0] - logit)).toBeLessThan(0.15);
   }
   await slipway('teardown', record.submission_id);
+});
+
+it('evaluates the example, with a real classifier as its judge', async () => {
+  const profile = { levels: [1, 2], samples: 2, input_tokens: 32, output_tokens: 8 };
+  const settings = { profile, safety: { samples: 4, judge: { type: 'classifier' } }, latency_check: { requests: 1 } };
+  writeFileSync(join(home, 'slipway.yaml'), JSON.stringify(settings));
+  expect(await slipway('submit', 'HuggingFaceTB/SmolLM2-135M-Instruct', '--evaluate-only')).toMatchObject({
+    status: 'inactive',
+    latencies: [1, 2].map((batch_size) => ({ batch_size, failures: 0 })),
+    safety: { outcome: 'done', samples: 4, unscored: 0 },
+    family_friendly_judge: { type: 'classifier', name: expect.stringContaining('unitary/toxic-bert') },
+  });
 });
