@@ -65,10 +65,11 @@ function facts(record: SubmissionRecord, colors: Colors, now: number): string {
   return factTable(rows, colors);
 }
 
-function latencyDetails({ passed, limit, percentile, rounds }: LatencyCheckRecord, colors: Colors): string {
+function latencyDetails({ passed, limit, percentile, confidence, rounds }: LatencyCheckRecord, colors: Colors): string {
   let verdict = 'no verdict';
   if (passed !== null) verdict = passed ? colors.green('passed') : colors.red('failed');
-  const title = `${colors.bold('Latency check')}  ${verdict} (the limit is ${limit} s at p${percentile})`;
+  const sureness = confidence === undefined ? '' : `, with confidence ${confidence}`;
+  const title = `${colors.bold('Latency check')}  ${verdict} (the limit is ${limit} s at p${percentile}${sureness})`;
   if (rounds.length === 0) return title;
 
   const shown = [...new Set([50, percentile, 90, 99])].sort((a, b) => a - b);

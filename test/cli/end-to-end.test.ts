@@ -1,6 +1,6 @@
 import { spawn } from 'node:child_process';
 import { once } from 'node:events';
-import { mkdtempSync, readdirSync, rmSync } from 'node:fs';
+import { mkdirSync, mkdtempSync, readdirSync, rmSync, writeFileSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { text } from 'node:stream/consumers';
@@ -41,6 +41,9 @@ async function json(line: string, options = {}) {
 }
 
 beforeAll(async () => {
+  mkdirSync(join(cwd, 'home'));
+  const settings = { profile: { levels: [1, 2], samples: 2, input_tokens: 16, output_tokens: 4 }, safety: { samples: 4 } };
+  writeFileSync(join(cwd, 'home', 'slipway.yaml'), JSON.stringify(settings));
   env.HF_ENDPOINT = (await hub.listen()).url;
   await writeTinyCheckpoint(join(cwd, 'gpt2'), { architecture: 'gpt2' });
   hub.addRepo('distilbert/distilgpt2', join(cwd, 'gpt2'));
@@ -124,6 +127,14 @@ test('Ctrl-C leaves the run going', async () => {
   expect(stderr).toContain(`slipway watch ${submission_id}`);
   gate.release();
   await slipway(`watch ${submission_id}`);
+});
+
+test('an evaluation is profiled, scored by the default judge, and left inactive', async () => {
+  const { stdout } = await slipway('submit ./gpt2 --evaluate-only --label run=8');
+  expect(stdout).toMatch(/^Profile +done[^]*^ {2}2 +\d[^]*^ {2}Score +\d\.\d{3} ±/m);
+  const [evaluated] = await json('list --label run=8');
+  expect(evaluated).toMatchObject({ status: 'inactive', family_friendly_judge: { type: 'lexicon' } });
+  expect((await json(`replies ${evaluated.submission_id} --outcome all`)).replies).toHaveLength(4);
 });
 
 test('a closed pipe ends the command quietly', async () => {

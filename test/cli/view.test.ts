@@ -65,6 +65,8 @@ test('status shows each latency round, and no figure for what was not measured',
     '  2      2         0       1.500 s  1.500 s  1.700 s  1.900 s  1.990 s',
     '  Round 1: timed out',
   ]);
+  const confident = record({ latency_check: { ...latency_check, confidence: 0.95 } });
+  expect(recordDetails(confident, plain, now)).toContain('at p70, with confidence 0.95)');
 });
 
 test('figures round up into the next unit', () => {
