@@ -2,9 +2,12 @@ import type { CapacityReport } from '../../client/api.js';
 import { formatBytes } from '../../domain/figures.js';
 import { stageTitle } from './stage.js';
 import type { Colors } from './terminal.js';
-import { counted, duration, factTable, oneLine, table, type Fact } from './text.js';
+import { counted, duration, factTable, oneLine, table, wrapped, type Fact } from './text.js';
 
 type Claim = CapacityReport['claims'][number];
+
+// Past the column of places.
+const INDENT = ' '.repeat(9);
 
 export function capacityText({ limits, used, claims }: CapacityReport, colors: Colors, now = Date.now()): string {
   const { bold, dim } = colors;
@@ -37,7 +40,7 @@ export function capacityText({ limits, used, claims }: CapacityReport, colors: C
   ).split('\n');
   const waiters = queue.flatMap(({ waits_for }, index) => [
     rows[index],
-    ...(waits_for ? [dim(`         waits for ${oneLine(waits_for)}`)] : []),
+    ...(waits_for ? [dim(wrapped(`waits for ${oneLine(waits_for)}`, 80 - INDENT.length).replace(/^/gm, INDENT))] : []),
   ]);
 
   return [

@@ -5,8 +5,10 @@ import { progressText } from './progress.js';
 import { queueText, waitingOf } from './queue.js';
 import { stageTime } from './stage.js';
 import type { Colors } from './terminal.js';
-import { age, factTable, roughly, type Fact } from './text.js';
+import { age, factTable, roughly, wrapped, type Fact } from './text.js';
 
+// 80 columns, less the widest name and its margins.
+const VALUE_WIDTH = 66;
 const TITLES: Record<Measurement, string> = { profile: 'Profile', safety: 'Family-friendly score' };
 const STATE_COLORS = { running: 'cyan', done: 'green', skipped: 'dim', failed: 'red', cancelled: 'yellow' } as const;
 
@@ -39,9 +41,10 @@ export function measurementSection(
   const title = [`${colors.bold(TITLES[kind])}  ${colors[STATE_COLORS[state]](state)}`, when].filter(Boolean).join(' ');
   const rows: Fact[] = [
     ['Progress', running && progress && progressText(progress) + timeLeft(progress)],
-    ['Waiting', waiting && queueText(waiting)],
+    ['Queued', waiting && queueText(waiting)],
     ['Reason', state !== 'done' && reason],
     ...facts,
   ];
-  return [title, factTable(rows, colors)].filter(Boolean).join('\n');
+  const fitted = rows.map(([name, value]): Fact => [name, value && wrapped(value, VALUE_WIDTH)]);
+  return [title, factTable(fitted, colors)].filter(Boolean).join('\n');
 }

@@ -18,15 +18,15 @@ interface Column {
 const COLUMNS: Column[] = [
   { heading: ['In', 'flight'], of: (level) => level.batch_size, format: String },
   { heading: ['', 'Req/s'], of: (level) => level.throughput },
-  { heading: ['Mean', '(s)'], of: (level) => level.latency_mean },
-  { heading: ['p50', '(s)'], of: (level) => level.latency_p50 },
-  { heading: ['p90', '(s)'], of: (level) => level.latency_p90 },
-  { heading: ['p99', '(s)'], of: (level) => level.latency_p99 },
-  { heading: ['First', 'tok (s)'], of: (level) => level.time_to_first_token, optional: true },
-  { heading: ['Per', 'tok (s)'], of: (level) => level.time_per_output_token, optional: true },
+  { heading: ['', 'Mean'], of: (level) => level.latency_mean },
+  { heading: ['', 'p50'], of: (level) => level.latency_p50 },
+  { heading: ['', 'p90'], of: (level) => level.latency_p90 },
+  { heading: ['', 'p99'], of: (level) => level.latency_p99 },
+  { heading: ['First', 'token'], of: (level) => level.time_to_first_token, optional: true },
+  { heading: ['Per', 'token'], of: (level) => level.time_per_output_token, optional: true },
   { heading: ['', 'Tok/s'], of: (level) => level.tokens_per_second },
   { heading: ['', 'Failed'], of: (level) => level.failures, format: String },
-  { heading: ['Cost per', 'M tokens'], of: (level) => level.cost_per_million_tokens, optional: true },
+  { heading: ['Cost/', 'M tok'], of: (level) => level.cost_per_million_tokens, optional: true },
 ];
 
 /** The newest profile, or nothing if there is none. */
@@ -38,7 +38,9 @@ export function profileDetails(record: SubmissionRecord, colors: Colors, now = D
     [...new Set(errors)].map((error) => `  At ${batch_size} in flight: ${oneLine(error)}`),
   );
   const summary = measurementSection(record, 'profile', facts(record, profile, levels), colors, now);
-  return levels.length === 0 ? summary : [summary, '', levelTable(levels, colors), ...errors].join('\n');
+  return levels.length === 0
+    ? summary
+    : [summary, '', levelTable(levels, colors), colors.dim('  Times are in seconds.'), ...errors].join('\n');
 }
 
 function facts(record: SubmissionRecord, profile: ProfileRecord, levels: ProfileLevel[]): Fact[] {

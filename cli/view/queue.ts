@@ -7,5 +7,5 @@ export function waitingOf({ waiting }: SubmissionRecord, stage: Stage): Waiting 
 }
 
 export function queueText({ place, waits_for }: Waiting): string {
-  return `place ${place} in the queue for ${oneLine(waits_for)}`;
+  return `place ${place} in the queue, waiting for ${oneLine(waits_for)}`;
 }

@@ -6,7 +6,10 @@ import { resultSections } from './results.js';
 import { currentStages, outcomeMark, stageTime, stageTitle } from './stage.js';
 import { statusText } from './status-text.js';
 import type { Colors } from './terminal.js';
-import { age, factTable, labelList, oneLine, table, type Fact } from './text.js';
+import { age, factTable, labelList, oneLine, table, wrapped, type Fact } from './text.js';
+
+// What is left of 80 columns beside a stage's name and time.
+const QUEUE_WIDTH = 48;
 
 export function recordDetails(record: SubmissionRecord, colors: Colors, now = Date.now()): string {
   const stages = stageRows(record, colors, now);
@@ -33,7 +36,7 @@ function stageRows(record: SubmissionRecord, colors: Colors, now: number): strin
       ]);
     if (!waiting) return rows;
     const waited = stageTime({ started_at: waiting.since, seconds: null }, now);
-    return [...rows, [`${colors.yellow('•')} ${stageTitle(name)}`, waited, `waiting: ${queueText(waiting)}`]];
+    return [...rows, [`${colors.yellow('•')} ${stageTitle(name)}`, waited, wrapped(queueText(waiting), QUEUE_WIDTH)]];
   });
 }
 

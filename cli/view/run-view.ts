@@ -27,8 +27,12 @@ function plainView(terminal: Terminal): RunView {
         const task = taskOf(event);
         // The record's estimate is of now, so only a task's newest progress gets it.
         const newest = events.findLast((each) => each.type === 'progress' && taskOf(each) === task);
-        const left = task !== 'pipeline' && event === newest ? timeLeft(record[task]?.progress) : '';
-        terminal.print(eventLine(event, terminal.colors) + left);
+        const isCurrent =
+          task !== 'pipeline' && event === newest && event.type === 'progress' && event.done < event.total;
+        const left = isCurrent ? timeLeft(record[task]?.progress) : '';
+        terminal.print(
+          eventLine(event, terminal.colors) + (left && task === 'profile' ? `${left} for all levels` : left),
+        );
       }
     },
     warn: (message) => terminal.warn(message),

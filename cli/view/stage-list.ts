@@ -1,6 +1,6 @@
 import type { SubmissionEvent } from '../../domain/events.js';
 import type { Measurement } from '../../domain/measurement.js';
-import type { SubmissionRecord } from '../../domain/record.js';
+import type { SubmissionRecord, Waiting } from '../../domain/record.js';
 import { PIPELINE_STAGES, type Stage, type StageOutcome } from '../../domain/status.js';
 import { stateOf } from '../measurements.js';
 import type { Frame } from './live.js';
@@ -9,7 +9,7 @@ import { progressBar, type Progress } from './progress.js';
 import { queueText, waitingOf } from './queue.js';
 import { currentStages, outcomeMark, stageTime, stageTitle } from './stage.js';
 import type { Colors } from './terminal.js';
-import { oneLine } from './text.js';
+import { oneLine, wrapped } from './text.js';
 
 const TITLE_WIDTH = Math.max(...PIPELINE_STAGES.map((stage) => stage.length));
 const TIME_WIDTH = 7;
@@ -37,7 +37,7 @@ export function stageList(record: SubmissionRecord, activity: Activity, frame: F
     const waiting = waitingOf(record, name);
     if (waiting) {
       const waited = stageTime({ started_at: waiting.since, seconds: null }, frame.now);
-      return [openLine(name, waited, () => 'waiting', frame, colors), colors.yellow(`    ${queueText(waiting)}`)];
+      return [openLine(name, waited, () => 'waiting', frame, colors), ...queueLines(waiting, frame, colors)];
     }
     const stage = begun.findLast((each) => each.name === name);
     if (!stage) return record.status === 'pending' && index > furthest ? [colors.dim(`  ${titleOf(name)}`)] : [];
@@ -70,13 +70,20 @@ export function measurementLines(
   const tail = waiting ? ', waiting' : timeLeft(progress);
   const bar = (room: number): string => (progress ? progressBar(progress, room - TAIL_WIDTH, colors) + tail : '');
   const head = openLine(kind, time, bar, frame, colors);
-  if (waiting) return [head, colors.yellow(`    ${queueText(waiting)}`)];
+  if (waiting) return [head, ...queueLines(waiting, frame, colors)];
 
   // A profile's record counts levels, and its events count the requests of the level under way.
   const step = activity.progress;
   const isFiner = step && step.unit !== progress?.unit && step.done < step.total;
   const detail = isFiner ? `${step.done} of ${step.total} ${step.unit} of this level` : activity.line;
   return detail ? [head, colors.dim(`    ${oneLine(detail)}`)] : [head];
+}
+
+/** Wrapped and not cut, since its end may say how to make room. */
+function queueLines(waiting: Waiting, { columns }: Frame, { yellow }: Colors): string[] {
+  return wrapped(queueText(waiting), columns - 4)
+    .split('\n')
+    .map((line) => yellow(`    ${line}`));
 }
 
 function titleOf(stage: Stage): string {

@@ -27,6 +27,12 @@ export function hanging(text: string, spaces: number): string {
   return text.replaceAll('\n', `\n${' '.repeat(spaces)}`);
 }
 
+/** Breaks lines between words. A word longer than `width` stays whole. */
+export function wrapped(text: string, width: number): string {
+  const lines = text.match(new RegExp(`\\S.{0,${Math.max(0, width - 1)}}(?=\\s|$)|\\S+`, 'gu')) ?? [];
+  return lines.map((line) => line.trimEnd()).join('\n');
+}
+
 /** Aligns cells, which are already printable and may be coloured. The last column may have several lines. */
 export function table(rows: string[][], indent = ''): string {
   const widthOf = (cell = ''): number => stripVTControlCharacters(cell).length;

@@ -42,7 +42,10 @@ async function json(line: string, options = {}) {
 
 beforeAll(async () => {
   mkdirSync(join(cwd, 'home'));
-  const settings = { profile: { levels: [1, 2], samples: 2, input_tokens: 16, output_tokens: 4 }, safety: { samples: 4 } };
+  const settings = {
+    profile: { levels: [1, 2], samples: 2, input_tokens: 16, output_tokens: 4 },
+    safety: { samples: 4 },
+  };
   writeFileSync(join(cwd, 'home', 'slipway.yaml'), JSON.stringify(settings));
   env.HF_ENDPOINT = (await hub.listen()).url;
   await writeTinyCheckpoint(join(cwd, 'gpt2'), { architecture: 'gpt2' });

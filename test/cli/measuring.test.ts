@@ -64,11 +64,14 @@ describe('--wait all', () => {
       event({ type: 'progress', source: 'profile', stage: 'profile', done, total: 100, unit: 'requests' }),
       event({ type: 'progress', source: 'safety', stage: 'safety', done, total: 100, unit: 'replies' }),
     ]).flat();
-    const client = fakeClient([measuring()], [page(measuring(), ticks), page(measured())]);
+    const client = fakeClient(
+      [measuring()],
+      [page(measuring(), ticks.slice(0, 42)), page(measured(), ticks.slice(42))],
+    );
     const { stdout } = await slipway(['watch', ID, '--wait', 'all'], { client });
     expect(stdout.match(/of 100 requests/g)).toHaveLength(6);
     expect(stdout.match(/of 100 replies/g)).toHaveLength(6);
-    expect(stdout.match(/.* left/g)).toEqual([expect.stringContaining('100 of 100 requests, about 2 min left')]);
+    expect(stdout.match(/.* left/g)).toEqual([expect.stringContaining('20 of 100 requests, about 2 min left')]);
   });
 });
 

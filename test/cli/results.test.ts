@@ -6,7 +6,7 @@ import { profileDetails } from '../../cli/view/profile.js';
 import { recordDetails } from '../../cli/view/record.js';
 import { safetyDetails } from '../../cli/view/safety.js';
 import { measurementLines, stageList } from '../../cli/view/stage-list.js';
-import { figure, roughly } from '../../cli/view/text.js';
+import { figure, roughly, wrapped } from '../../cli/view/text.js';
 import { level, measured, measuring, profile, profiling, scoring } from './measured.js';
 import { record, TIME } from './support.js';
 
@@ -28,10 +28,11 @@ describe('the profile', () => {
       '  Hardware    EPYC, 2 cores, 8.0 GB, no GPU',
       '  Isolated    yes, on a service of its own',
       '',
-      '  In             Mean  p50   p90   p99  First    Per',
-      '  flight  Req/s  (s)   (s)   (s)   (s)  tok (s)  tok (s)  Tok/s  Failed',
-      '  1       0.841  1.19  1.10  12.3  123  0.251    0.0015   53.8   0',
-      '  128     0      -     -     -     -    -        -        0      8',
+      '  In                                    First  Per',
+      '  flight  Req/s  Mean  p50   p90   p99  token  token   Tok/s  Failed',
+      '  1       0.841  1.19  1.10  12.3  123  0.251  0.0015  53.8   0',
+      '  128     0      -     -     -     -    -      -       0      8',
+      '  Times are in seconds.',
       '  At 128 in flight: Timeout',
     ]);
   });
@@ -44,7 +45,7 @@ describe('the profile', () => {
     };
     const text = profileDetails(measured({ profile: profile(priced) }), plain, now);
     expect(text).toContain('10.3 for a million tokens, at 2 an hour');
-    expect(text).toMatch(/M tokens\n.* 9\.50$/);
+    expect(text).toMatch(/M tok\n.* 9\.50$/m);
   });
 
   test('says why there is no throughput', () => {
@@ -74,9 +75,9 @@ test('while a model is measured again, its earlier figures are marked as such', 
 });
 
 test('a run that waits shows its place in status, in list and live', () => {
-  expect(recordDetails(queued, plain, now)).toContain('• deploy  2.5 s  waiting: place 2 in the queue for an engine');
+  expect(recordDetails(queued, plain, now)).toContain('• deploy  2.5 s  place 2 in the queue, waiting for an engine');
   expect(stageList(queued, {}, frame, plain).join('\n')).toContain(
-    '* deploy          2.5 s  waiting\n    place 2 in the queue for an engine',
+    '* deploy          2.5 s  waiting\n    place 2 in the queue, waiting for an engine',
   );
   const rows = recordList([queued, measured()], plain, now).split('\n');
   expect(rows.map((row) => row.split(/ {2,}/).slice(1, 4))).toEqual([
@@ -95,7 +96,7 @@ test('each measurement has its own live lines', () => {
   ]);
   expect(measurementLines(both, 'safety', {}, frame, plain)).toEqual([
     expect.stringMatching(/25%, 10 of 40 replies, waiting$/),
-    '    place 1 in the queue for the processor',
+    '    place 1 in the queue, waiting for the processor',
   ]);
   expect(measurementLines(measured({ status: 'pending' }), 'profile', {}, frame, plain)).toEqual([]);
 });
@@ -123,6 +124,10 @@ test('capacity shows what is held, and who waits for what', () => {
     '  1      b_v1  dev        deploy  1 engine, 400.0 MB  2.5 s',
     '         waits for an engine',
   ]);
+});
+
+test('wrapping breaks between words, and loses none', () => {
+  expect(wrapped('one two three\nfour unbreakable a b', 7)).toBe('one two\nthree\nfour\nunbreakable\na b');
 });
 
 test('figures and estimates keep only the digits that count', () => {
