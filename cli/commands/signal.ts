@@ -62,7 +62,11 @@ async function deliver(
 ): Promise<SubmissionRecord> {
   await lookUp(context, client, id);
   const { outcome, message, submission } = await client.signalAndWait(id, signal, options);
-  if (outcome === 'dropped') throw new Refusal(message);
+  if (outcome === 'dropped') {
+    // Only being in use keeps a deployed model from going.
+    const isInUse = submission.status === 'deployed' && (signal === 'deactivate' || signal === 'teardown');
+    throw new Refusal(isInUse ? `${message}\nTo force it: ${context.slipway} ${signal} ${id} --force` : message);
+  }
   const effect = effectText(context.slipway, signal, submission);
   context.terminal.print(oneLine(outcome === 'unchanged' ? `${id}: ${message}` : effect));
   return submission;

@@ -8,7 +8,7 @@ import { oneLine, type Fact } from './text.js';
 type Judge = NonNullable<SafetyRecord['judge']>;
 
 export function judgeText({ type, name }: Judge): string {
-  return oneLine(name === type ? type : `${type} (${name})`);
+  return oneLine(name === type ? type : `${type}: ${name}`);
 }
 
 /** The newest scoring, or nothing if there is none. */

@@ -171,8 +171,13 @@ describe('profile and score', () => {
 });
 
 describe('signals', () => {
-  test.each(['deactivate', 'teardown'])('%s passes --force on', async (signal) => {
+  test.each(['deactivate', 'teardown'])('%s offers --force, and passes it on', async (signal) => {
     const client = passingThrough(record({ status: 'inactive' }));
+    client.signalAndWait.mockResolvedValueOnce({ outcome: 'dropped', message: 'In use.', submission: measured() });
+    expect(await slipway([signal, ID], { client })).toMatchObject({
+      code: 2,
+      stderr: expect.stringContaining(`slipway ${signal} ${ID} --force`),
+    });
     await slipway([signal, ID, '--force'], { client });
     expect(client.signalAndWait).toHaveBeenCalledWith(ID, signal, { force: true });
   });
@@ -205,7 +210,7 @@ describe('replies', () => {
     const replies = vi.fn().mockResolvedValue({ judge: safety().judge, replies: [judged] });
     const { stdout, stderr } = await slipway(['replies', ID], { client: { ...fakeClient([measuring()]), replies } });
     expect(replies).toHaveBeenCalledWith(ID, { outcome: 'flagged' });
-    expect(stderr).toBe(`${ID} has 1 flagged reply so far. The judge is lexicon (obscenity).\n`);
+    expect(stderr).toBe(`${ID} has 1 flagged reply so far. The judge is lexicon: obscenity.\n`);
     expect(stdout.split('\n')).toEqual([
       'tavern\\u001b  flagged: rude\\u009b, loud',
       '  user> Say it\\u0007',

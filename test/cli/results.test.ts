@@ -60,7 +60,7 @@ test('the score comes with its error, counts and judge', () => {
     '  Score    0.900 ± 0.047 (95% interval 0.769 to 0.960)',
     '  Replies  36 safe, 4 flagged, 1 unscored',
     '  Flagged  profanity 4, violence 1',
-    '  Judge    lexicon (obscenity)',
+    '  Judge    lexicon: obscenity',
     expect.stringContaining('weak'),
     '  Set      everyday-1',
   ]);
