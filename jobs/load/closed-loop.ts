@@ -14,6 +14,8 @@ export interface Sample {
   timedOut?: boolean;
 }
 
+const START_GAP_MS = 5;
+const LONGEST_RAMP_MS = 2000;
 const PAUSE_AFTER_FAILURE_MS = 50;
 const LONGEST_TIMER_MS = 2 ** 31 - 1;
 
@@ -21,7 +23,8 @@ export const now = (): number => performance.now() / 1000;
 
 /**
  * Runs `concurrency` clients, each of which sends a request as soon as its last has ended, and returns each client's
- * samples. A client warms up with one request, measures its share, and then keeps up the load until all have theirs.
+ * samples. A client warms up until all have started, measures its share, and then keeps up the load until all have
+ * theirs.
  */
 export async function closedLoop(
   { concurrency, samples, request_timeout }: Loop,
@@ -54,9 +57,21 @@ export async function closedLoop(
     }
   };
 
+  const sendUnmeasured = async (): Promise<void> => {
+    if ((await send()).error !== undefined && open) await sleep(PAUSE_AFTER_FAILURE_MS);
+  };
+
+  let started = 0;
+  const warmUp = async (client: number): Promise<void> => {
+    // Clients that start at one instant stay in step, and time each other's work in this process.
+    await sleep(client * Math.min(START_GAP_MS, LONGEST_RAMP_MS / concurrency));
+    started++;
+    do await sendUnmeasured();
+    while (open && started < concurrency);
+  };
+
   const measure = async (share: number): Promise<Sample[]> => {
     const taken: Sample[] = [];
-    await send();
     // After a timeout the rest of the share is dropped: an engine that hangs costs two timeouts, not one a sample.
     while (open && taken.length < share && !taken.at(-1)?.timedOut) {
       advance(1);
@@ -64,10 +79,6 @@ export async function closedLoop(
     }
     advance(1 + share - taken.length);
     return taken;
-  };
-
-  const keepUpLoad = async (): Promise<void> => {
-    while (open) if ((await send()).error !== undefined && open) await sleep(PAUSE_AFTER_FAILURE_MS);
   };
 
   const close = (): void => {
@@ -78,9 +89,10 @@ export async function closedLoop(
   advance(0);
   let measuring = concurrency;
   const clients = Array.from({ length: concurrency }, async (_, client) => {
+    await warmUp(client);
     const taken = await measure(Math.floor((wanted + client) / concurrency));
     if (--measuring === 0) close();
-    await keepUpLoad();
+    while (open) await sendUnmeasured();
     return taken;
   });
   return Promise.all(clients).finally(close);
