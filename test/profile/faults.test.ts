@@ -75,6 +75,16 @@ it('takes no sample until every client has started', async () => {
   expect(Math.min(...samples.map(({ sent }) => sent))).toBeGreaterThanOrEqual(fullAt);
 });
 
+it('uses no connection twice, as llama-server closes one after a stream and says that it will not', async () => {
+  const used = new Set();
+  const { measure } = await standIn((turn) => {
+    if (used.has(turn.response.socket)) return void turn.response.destroy();
+    used.add(turn.response.socket);
+    whole(turn);
+  });
+  expect(await measure({ samples: 8 })).toMatchObject({ samples: 8, errors: [] });
+});
+
 const FAULTS: [string, (turn: Turn) => unknown, RegExp][] = [
   ['an error', ({ response }) => response.writeHead(500).end('{"error":{"message":"no room"}}'), /500: no room/],
   ['an error inside a 200', ({ event }) => event({ error: { message: 'no room' } }), /200: no room/],
