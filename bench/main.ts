@@ -4,11 +4,13 @@ import { convert } from './convert/index.js';
 import { example } from './example.js';
 import { report, type Figure } from './figures.js';
 import { latencyRule } from './latency-rule.js';
+import { load } from './load/index.js';
 import { pipeline } from './pipeline.js';
 
 const SUITES: Record<string, () => AsyncGenerator<Figure> | Generator<Figure>> = {
   pipeline,
   convert,
+  load,
   'latency-rule': latencyRule,
   example,
 };

@@ -5,6 +5,7 @@ import { createInterface } from 'node:readline';
 import { pathToFileURL } from 'node:url';
 import { LlamaServer } from '../../adapters/engine/llama-server.js';
 import { LocalRuntime } from '../../adapters/runtime/local/index.js';
+import { sourceOptionsFrom } from '../../adapters/source/index.js';
 import { withModel } from '../../adapters/source/inspect.js';
 import { createStore } from '../../adapters/store/index.js';
 import { ensureTools } from '../../adapters/tools/index.js';
@@ -24,15 +25,18 @@ interface ServeOptions {
   threads?: number;
 }
 
-/** Converts a checkpoint and serves it from `home` as a deployment would, with no stack. */
-export async function serveCheckpoint(home: string, path: string, options: ServeOptions = {}) {
+/** Converts a folder, or a repo of the Hub, and serves it from `home` as a deployment would, with no stack. */
+export async function serveCheckpoint(home: string, from: string | { repo: string }, options: ServeOptions = {}) {
   const { command = (server) => [server], contextTokens = 512, threads } = options;
   const tools = await ensureTools(['llama.cpp']);
   const storeUri = pathToFileURL(join(home, 'store')).href;
   const store = createStore(storeUri);
   const ggmlLibrary = () => Promise.resolve(tools.ggml_library);
-  const offline = { endpoint: 'http://127.0.0.1:0' };
-  const { artifact, model } = await withModel({ ref: { type: 'disk', path } }, 'q8_0', offline, async (open) => {
+  const [ref, source] =
+    typeof from === 'string'
+      ? [{ type: 'disk', path: from } as const, { endpoint: 'http://127.0.0.1:0' }]
+      : [{ type: 'hub', ...from } as const, sourceOptionsFrom(process.env)];
+  const { artifact, model } = await withModel({ ref }, 'q8_0', source, async (open) => {
     await convertModel(open, { store, ggmlLibrary, onLine: () => undefined });
     return open.inspection;
   });
