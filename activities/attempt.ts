@@ -14,6 +14,8 @@ const ledger = z.object({
   kills: z.number().default(0),
   /** The end of the longest log that a crash has left. */
   last_words: z.object({ log_length: z.number(), text: z.string() }).default({ log_length: -1, text: '' }),
+  /** Measurements that the engine stopped under. */
+  voids: z.number().default(0),
   /** The furthest that a job has got. */
   progress: z.number().default(0),
 });

@@ -2,6 +2,7 @@ import type { ClaimKind } from '../adapters/records/claims.js';
 import type { Hold } from '../adapters/records/tables.js';
 import { grantProcessor, grantSlots, type Amounts, type Wish } from '../domain/capacity.js';
 import { Refusal } from '../domain/errors.js';
+import { deploysItself } from '../domain/judge-settings.js';
 import type { MeasurementRef, Phase } from '../domain/run.js';
 import type { Stage } from '../domain/status.js';
 import { saved, type Submission } from '../domain/stored-submission.js';
@@ -97,7 +98,11 @@ async function claimFor(
   attempt: Attempt,
 ): Promise<void> {
   const hold = pendingHold(at, wish.processor ? 'processor' : 'slot', wish.stage);
-  await services.records.phases.claim(at, hold, { ...ownerOf(submission), ...wish, purpose: purposeOf(submission) });
+  await services.records.phases.claim(at, hold, {
+    ...ownerOf(submission),
+    ...wish,
+    purpose: purposeOf(services, submission),
+  });
   await untilGranted(services, hold, attempt);
 }
 
@@ -105,7 +110,9 @@ function needsOf(submission: Submission): Amounts {
   return { engines: 1, memory: saved(submission, 'inspected').memory.total };
 }
 
-function purposeOf({ gate, request, deployment }: Submission): Wish['purpose'] {
+function purposeOf({ settings: { safety } }: Services, submission: Submission): Wish['purpose'] {
+  const { gate, request, deployment, inspected } = submission;
   if (gate.judge) return 'measurement';
-  return request.evaluate_only && deployment === 1 ? 'evaluation' : 'deployment';
+  if (!request.evaluate_only || deployment > 1) return 'deployment';
+  return safety.enabled && deploysItself(safety.judge) && !inspected?.model.scoring ? 'judged' : 'evaluation';
 }

@@ -2,6 +2,7 @@ import { EngineError } from '../adapters/engine/engine.js';
 import type { Judge, JudgeModel } from '../adapters/judge/judge.js';
 import { Outage, Refusal } from '../domain/errors.js';
 import { judgeGateOf } from '../domain/gate.js';
+import { deploysItself } from '../domain/judge-settings.js';
 import type { MeasurementRef } from '../domain/run.js';
 import { parseSourceRef, repoNameOf } from '../domain/source.js';
 import { isOpen } from '../domain/status.js';
@@ -31,7 +32,7 @@ export async function readyJudge(
 ): Promise<Judge> {
   const settings = scoring.settings.judge;
   let model: JudgeModel | undefined;
-  if (settings.submission !== undefined || (settings.model !== undefined && settings.url === undefined)) {
+  if (settings.submission !== undefined || deploysItself(settings)) {
     const id =
       settings.submission ?? scoring.findings.judge_submission ?? (await ownJudge(services, at, settings.model!));
     const submission = await use(services, at, id, attempt);
@@ -95,7 +96,8 @@ function judgeModelOf(services: Services, { id, model_repo }: Submission, served
       return await call(AbortSignal.any([signal, limit]));
     } catch (error) {
       if (limit.aborted) throw new Outage(`The judge ${id} did not answer in time`);
-      if (error instanceof EngineError) throw new Outage(`The judge ${id} cannot answer: ${error.message}`);
+      if (error instanceof EngineError && error.unavailable)
+        throw new Outage(`The judge ${id} cannot answer: ${error.message}`);
       throw error instanceof Refusal ? new Refusal(`The judge ${id}: ${error.message}`) : error;
     }
   };

@@ -25,10 +25,10 @@ export async function dueMeasurements(services: Services, id: string, lease: str
   if ((await submissionOf(services, { submission_id: id })).gate.judge) return [];
   const earlier = await records.measurements.of([id]);
   const isDue = (kind: Measurement): boolean => {
-    const last = earlier.findLast(
-      (each) => each.kind === kind && (each.outcome === 'done' || each.outcome === 'skipped'),
-    );
-    return last ? wasUnderMinimum(last) : settings[kind].enabled;
+    const ofKind = earlier.filter((each) => each.kind === kind);
+    const finished = ofKind.findLast(({ outcome }) => outcome === 'done' || outcome === 'skipped');
+    if (!finished) return settings[kind].enabled;
+    return finished !== ofKind.at(-1) || wasUnderMinimum(finished);
   };
   return MEASUREMENTS.filter(isDue).map((kind) => ({ kind, lease, settings: settings[kind] }));
 }

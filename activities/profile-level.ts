@@ -21,6 +21,9 @@ export interface Level extends Profiling {
   index: number;
 }
 
+/** Fewer deaths than would end the deployment, which a profile must never do. */
+const SERVING_COPY_STOPS = 3;
+
 /** Measures one level and saves it. A retry finds a saved level, and does not measure it again. */
 export async function profileLevel(services: Services, at: Level, attempt: Attempt): Promise<{ summary?: string }> {
   const { measurements, holds } = services.records;
@@ -42,6 +45,11 @@ export async function profileLevel(services: Services, at: Level, attempt: Attem
     const engine = await bringUp();
     const level = await runLoad(services, at, { submission, profile, engine, concurrency }, attempt);
     if (!level || (await hasRestarted(services, engine, level.failures > 0, attempt))) {
+      if (!isolated && ++attempt.ledger.voids >= SERVING_COPY_STOPS) {
+        throw new Refusal(
+          `The engine stopped ${SERVING_COPY_STOPS} times at concurrency ${concurrency}. Lower profile.max_concurrency.`,
+        );
+      }
       const message = `Concurrency ${concurrency} is void, because the engine stopped. Measuring it again.`;
       await measurements.log(at, warning('profile', `void:${at.index}:${engine.incarnation}`, message));
       continue;

@@ -47,8 +47,10 @@ export async function placeProfile(
     }
   }
   const hardware = await describeHardware((await services.tools()).accelerator);
-  await measurements.save(at, { isolated, hardware, progress: undefined }, lines);
-  return { isolated, levels: findings.levels.length };
+  // A first level in which every request failed would end a resumed sweep at once.
+  const levels = findings.levels.some(({ latency_mean }) => latency_mean !== null) ? findings.levels : [];
+  await measurements.save(at, { isolated, hardware, levels, progress: undefined }, lines);
+  return { isolated, levels: levels.length };
 }
 
 export async function templateProfiler(services: Services, at: Profiling): Promise<void> {

@@ -115,7 +115,12 @@ async function answerAndJudge(
     if (typeof written !== 'string') return written;
     reply = await services.records.replies.saveReply(turn.at, position, written);
   }
-  return turn.judge.judge({ conversation, reply }, attempt.signal);
+  try {
+    return await turn.judge.judge({ conversation, reply }, attempt.signal);
+  } catch (error) {
+    if (!(error instanceof EngineError)) throw error;
+    return { outcome: 'unscored', reason: `the judge could not read it: ${error.message}` };
+  }
 }
 
 /** An empty reply is unscored and not safe, or a model that says nothing would score best. */

@@ -11,9 +11,9 @@ export interface Wish {
   stage: Stage;
   /**
    * A `deployment` holds until someone ends it, an `evaluation` until it has been measured, and a `measurement` until
-   * its own work is done, for which it needs no further slot.
+   * its own work is done, for which it needs no further slot. A `judged` evaluation needs a slot for its judge too.
    */
-  purpose: 'deployment' | 'evaluation' | 'measurement';
+  purpose: 'deployment' | 'evaluation' | 'judged' | 'measurement';
   /** For a slot. */
   needs: Amounts;
   /** For a turn on the processor. Whoever has one waits for no slot, so the two queues cannot deadlock. */
@@ -66,6 +66,11 @@ export function grantSlots<Each extends Claim>(queue: Queue<Each>, limits: Amoun
       const advice = shortOf(claim, lasting) ? '. Deactivate a model to make room' : '';
       return { waits_for: shortage(short, granted) + advice };
     }
+    // Otherwise a batch would fill every slot, and leave none for its judge.
+    const pioneer =
+      claim.purpose === 'judged' && !granted.some(isJudge) && granted.find(({ purpose }) => purpose === 'judged');
+    if (pioneer) return { waits_for: `the judge of ${describe([pioneer])} to have its slot` };
+
     // Room is kept for an earlier claim only if it will come without anyone's help, and without this claim's.
     const awaitsRoom = (other: Claim): boolean =>
       !!shortOf(other, granted) && !shortOf(other, measures ? deployed : lasting);
@@ -82,6 +87,10 @@ export function grantProcessor<Each extends Claim>(queue: Queue<Each>): [Each, D
     if (users.length > 0) return { waits_for: `the processor, which is in use by ${describe(users)}` };
     return first && { waits_for: `the processor, after ${describe([first])}` };
   });
+}
+
+function isJudge({ purpose, stage }: Claim): boolean {
+  return purpose === 'measurement' && stage === 'deploy';
 }
 
 export function totalOf(claims: Wish[], resource: string): number {

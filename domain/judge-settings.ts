@@ -80,3 +80,8 @@ export const judgeSettings = z.preprocess(
     })
     .overwrite(withDefaultModel),
 ) as z.ZodType<JudgeSettings, z.input<typeof fields> | JudgeSettings['type']>;
+
+/** Whether Slipway submits and deploys the judge's model. */
+export function deploysItself({ model, url, submission }: JudgeSettings): boolean {
+  return model !== undefined && url === undefined && submission === undefined;
+}

@@ -69,9 +69,12 @@ export async function takeRequest({ state, inbox, children }: Run): Promise<Move
       if (await labelled(`Answer a ${signal}`).measureAgain(asked)) await children.start(measurement);
       return undefined;
     }
-    case 'stop_measuring':
+    case 'stop_measuring': {
       await children.stop();
-      return answer({ outcome: 'applied', message: `Stopped measuring it, as ${actor} asked. It stays deployed.` });
+      const leaves = state.retirement !== undefined && state.retirement.due <= Date.now();
+      const next = leaves ? 'It will now be deactivated.' : 'It stays deployed.';
+      return answer({ outcome: 'applied', message: `Stopped measuring it, as ${actor} asked. ${next}` });
+    }
     default:
       return answer(effect);
   }

@@ -76,6 +76,7 @@ function effectText(slipway: string, signal: StatusSignal, record: SubmissionRec
   const { submission_id: id, status } = record;
   if (signal === 'redeploy') return `${id} is being redeployed.`;
   if (signal !== 'cancel' || status !== 'deployed') return `${id} is ${status}.`;
+  if (record.evaluate_only && record.deployment === 1) return `Stopped evaluating ${id}, which is being deactivated.`;
   const stopped = MEASUREMENTS.filter((kind) => stateOf(record, kind) === 'cancelled');
   if (stopped.length === 0) return `${id} is no longer being measured, and stays deployed.`;
   const resume = stopped.map((kind) => `\`${slipway} ${COMMANDS[kind]} ${id}\``).join(' and ');

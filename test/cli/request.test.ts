@@ -87,6 +87,9 @@ test('resubmit sends only the keys that change', async () => {
 });
 
 const examples = join(import.meta.dirname, '../../examples');
-test.each(readdirSync(examples))('examples/%s is valid', async (name) => {
-  expect(await submit(['-f', join(examples, name)])).toMatchObject({ code: 0, stderr: '' });
-});
+test.each(readdirSync(examples).filter((name) => !name.startsWith('conversations.')))(
+  'examples/%s is valid',
+  async (name) => {
+    expect(await submit(['-f', join(examples, name)])).toMatchObject({ code: 0, stderr: '' });
+  },
+);

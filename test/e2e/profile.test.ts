@@ -1,3 +1,5 @@
+import { readdirSync, rmSync } from 'node:fs';
+import { join } from 'node:path';
 import { afterAll, afterEach, beforeAll, expect, it } from 'vitest';
 import { submissionRecord } from '../../domain/record.js';
 import { Rig } from '../support/rig.js';
@@ -69,7 +71,12 @@ it('finishes through two SIGTERMs to the worker, with one service and no level r
 it('deploys a vanished profiler again, and goes on from the level that it was at', async () => {
   const id = await deployAndHold();
   const [first] = await levelsOf(id);
+  const workloads = join(rig.home, 'workloads');
+  process.kill(rig.pidOf('worker'), 'SIGSTOP');
   process.kill(profilers()[0]!.pid, 'SIGKILL');
+  const folder = readdirSync(workloads).find((name) => name.includes('-profiler.'))!;
+  rmSync(join(workloads, folder), { recursive: true, maxRetries: 5 });
+  process.kill(rig.pidOf('worker'), 'SIGCONT');
   await rig.logs(id, /Concurrency 2 is void/);
   rig.engineRules({});
 
@@ -139,6 +146,31 @@ it("ends with the cause when the profiler's engine cannot start", async () => {
     profile: { outcome: 'failed' },
   });
   expect(record.unmeasured.latencies).toMatch(/The profiler's engine exited with code 1[^]*\.missing/);
+});
+
+it('measures afresh after a profile in which every request failed', async () => {
+  rig.engineRules({ profiler: { failRequests: Array.from({ length: 50 }, (_, index) => index + 1) } });
+  const id = await rig.submit({ generation_params });
+  expect((await rig.api.measured(id)).profile!.reason).toMatch(/Every request failed/);
+  rig.engineRules({});
+  await rig.api.signalAndWait(id, 'profile');
+  expect((await rig.api.measured(id)).latencies!.map(({ failures }) => failures)).toEqual([0, 0, 0]);
+});
+
+it('gives up, and leaves the model deployed, when a level keeps killing the serving copy', async () => {
+  await rig.workerSettings({ profile: { ...profile, levels: [1], isolated: false, enabled: false } });
+  const id = await rig.deploy({ generation_params });
+  rig.engineRules({ holdFrom: 1 });
+  await rig.api.signalAndWait(id, 'profile');
+  // The first request was the latency check's.
+  for (const request of [2, 3, 4]) {
+    await until(`request ${request} is held`, () => rig.engineSaw(id, 'request').length >= request);
+    process.kill(rig.engines(id)[0]!.pid, 'SIGKILL');
+  }
+  expect(await rig.api.measured(id)).toMatchObject({
+    status: 'deployed',
+    profile: { outcome: 'failed', reason: expect.stringMatching(/stopped 3 times at concurrency 1/) },
+  });
 });
 
 it('measures a reward model on its serving copy, with scoring requests, and does not score it', async () => {

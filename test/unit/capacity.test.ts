@@ -41,6 +41,19 @@ describe('slots', () => {
     });
   });
 
+  it('keeps a batch of evaluations from taking the room of their judge', () => {
+    const judged = { purpose: 'judged' } as const;
+    expect(slots(3, [claim('a', judged), claim('b', judged)])).toEqual(['a granted', 'b waiting']);
+    const later = [claim('b', judged), claim('c', judged), claim('judge', { purpose: 'measurement' })];
+    expect(slots(3, [claim('a', { ...judged, ...held }), ...later])).toEqual([
+      'b waiting',
+      'c waiting',
+      'judge granted',
+    ]);
+    Object.assign(later[2]!, held);
+    expect(slots(3, [claim('a', { ...judged, ...held }), ...later])).toEqual(['b granted', 'c waiting']);
+  });
+
   it('puts a deployment before an older profile, until the profile has waited long', () => {
     expect(slots(1, [claim('a', profile), claim('b')])[0]).toBe('b granted');
     expect(slots(1, [claim('a', { ...profile, requested_at: LONG_AGO }), claim('b')])).toEqual([

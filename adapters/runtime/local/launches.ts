@@ -66,10 +66,15 @@ export function isRunning(launch: Launch): boolean {
   return isAlive(launch.program) || isAlive(launch.shell);
 }
 
+/** Numbers begin again if the folder is lost, so the number alone would not do. */
+export function incarnationOf({ number, program }: Launch): string {
+  return `${number}-${program.pid}`;
+}
+
 export function observeFolder(folder: string): Observation {
   const launch = lastLaunch(folder);
   if (!launch) return { state: 'absent' };
-  const incarnation = String(launch.number);
+  const incarnation = incarnationOf(launch);
   if (isRunning(launch)) return { state: 'running', incarnation };
   if (existsSync(join(folder, `${launch.number}.stopped`))) return { state: 'absent' };
 

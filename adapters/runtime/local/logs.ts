@@ -1,7 +1,7 @@
 import { closeSync, fstatSync, openSync, readSync } from 'node:fs';
 import { join } from 'node:path';
 import type { LogLine } from '../runtime.js';
-import { lastLaunchNumber, observeFolder, unlessMissing } from './launches.js';
+import { incarnationOf, lastLaunch, lastLaunchNumber, observeFolder, unlessMissing } from './launches.js';
 
 const BATCH_BYTES = 256 * 1024;
 
@@ -31,6 +31,8 @@ function readLines(folder: string, number: number, offset: number, finished: boo
     const buffer = Buffer.alloc(Math.min(BATCH_BYTES, size - start));
     const bytes = buffer.subarray(0, readSync(file, buffer, 0, buffer.length, start));
 
+    const launch = lastLaunch(folder, number);
+    const incarnation = launch ? incarnationOf(launch) : String(number);
     const lines: LogLine[] = [];
     for (let from = 0; from < bytes.length;) {
       let end = bytes.indexOf('\n', from) + 1;
@@ -38,7 +40,7 @@ function readLines(folder: string, number: number, offset: number, finished: boo
       if (end === 0 && (fillsBatch || (finished && start + bytes.length === size))) end = bytes.length;
       if (end === 0) break;
       const text = bytes.toString('utf8', from, end).trimEnd();
-      lines.push({ id: `${number}:${start + end}`, incarnation: String(number), text });
+      lines.push({ id: `${number}:${start + end}`, incarnation, text });
       from = end;
     }
     return lines;
