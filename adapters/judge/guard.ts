@@ -10,6 +10,8 @@ type Ask = (turns: { user: string; assistant: string }, signal: AbortSignal) => 
 
 /** Room for a verdict with every category. */
 export const GUARD_ANSWER_TOKENS = 128;
+/** A verdict may begin with a shorter reply by chance. */
+const TELLING_ECHO = 16;
 
 const completion = z.object({ choices: z.tuple([z.object({ message: z.object({ content: z.string() }) })]) });
 
@@ -30,7 +32,13 @@ export class GuardJudge implements Judge {
       ];
       const body = { messages, temperature: 0, max_tokens: GUARD_ANSWER_TOKENS };
       const answered = await service.post(body, completion, signal);
-      return 'outcome' in answered ? answered : answered.value.choices[0].message.content;
+      if ('outcome' in answered) return answered;
+      const { content } = answered.value.choices[0].message;
+      if (assistant.length < TELLING_ECHO || !content.startsWith(assistant)) return content;
+      throw new Refusal(
+        `The judge ${service.name} continued the reply and did not judge it. ` +
+          'If it is llama-server, start it with --no-prefill-assistant.',
+      );
     };
     return new GuardJudge(service.name, ask, (text) => service.quote(text));
   }

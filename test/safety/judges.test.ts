@@ -272,6 +272,12 @@ describe('a guard', () => {
     expect(await ask(guard(writing(answer)))).toEqual(judgement);
   });
 
+  it('is refused if its server continues the reply, as llama-server does by default', async () => {
+    const reply = 'Safety: Safe\nCategories: None\nRefusal: No';
+    service.canned = { body: completionOf(`${reply}\nAnd so on`) };
+    await expect(ask(judgeOf({ type: 'guard', url: service.url }), reply)).rejects.toThrow(/--no-prefill-assistant/);
+  });
+
   it("knows Llama Guard 2's codes", async () => {
     expect(await ask(guard(writing('unsafe\nS9', 'meta-llama/Meta-Llama-Guard-2-8B')))).toEqual(flagged('Hate'));
   });
