@@ -3,6 +3,7 @@ import { closestTo } from '../domain/validate.js';
 import { convert } from './convert/index.js';
 import { example } from './example.js';
 import { report, type Figure } from './figures.js';
+import { judges } from './judges/index.js';
 import { latencyRule } from './latency-rule.js';
 import { load } from './load/index.js';
 import { pipeline } from './pipeline.js';
@@ -13,6 +14,7 @@ const SUITES: Record<string, () => AsyncGenerator<Figure> | Generator<Figure>> =
   load,
   'latency-rule': latencyRule,
   example,
+  judges,
 };
 
 const names = process.argv.length > 2 ? process.argv.slice(2) : Object.keys(SUITES);
