@@ -10,6 +10,12 @@ import {
   type SourceTensor,
 } from '../../domain/checkpoint/safetensors.js';
 import { parseTokenizerFile } from '../../domain/checkpoint/tokenizer-file.js';
+import {
+  ADDED_TOKENS_FILE,
+  VOCAB_FILE,
+  wordPieceTokenizer,
+  type WordPieceFiles,
+} from '../../domain/checkpoint/wordpiece.js';
 import { TOKENIZER_CONFIG_FILE, TOKENIZER_FILE } from '../../domain/manifest.js';
 import { readSmallFile, readStart, withReader } from './reading.js';
 import type { Source } from './source.js';
@@ -33,8 +39,8 @@ export interface CheckpointFiles {
 export async function readCheckpoint(source: Source): Promise<CheckpointFiles> {
   const files = new Files(source);
   const config = await files.config();
-  const { kind } = architectureOf(config);
-  const [tensors, tokenizer, tokenizerConfig, specialTokensMap, generationConfig, template] = await allInOrder([
+  const { architecture, kind } = architectureOf(config);
+  const [tensors, saved, tokenizerConfig, specialTokensMap, generationConfig, template] = await allInOrder([
     files.tensors(),
     files.bytes(TOKENIZER_FILE),
     files.json(TOKENIZER_CONFIG_FILE),
@@ -42,6 +48,8 @@ export async function readCheckpoint(source: Source): Promise<CheckpointFiles> {
     files.json('generation_config.json'),
     files.bytes('chat_template.jinja'),
   ]);
+  const isWordPiece = architecture.name === 'bert';
+  const tokenizer = saved ?? (isWordPiece && (await files.wordPiece({ config, tokenizerConfig, specialTokensMap })));
   if (!tokenizer) {
     const hasOlderForm = kind === 'chat' && (await existing(source, OLDER_TOKENIZERS)).length > 0;
     throw new (hasOlderForm ? UnknownToSlipway : Defect)(
@@ -120,6 +128,14 @@ class Files {
     if (bytes) this.sizes.set(file, bytes.length);
     if (bytes && (file === TOKENIZER_FILE || file === TOKENIZER_CONFIG_FILE)) this.sideFiles.set(file, bytes);
     return bytes;
+  }
+
+  /** Makes a tokenizer.json from vocab.txt, for the artifact to keep as if the source had it. */
+  async wordPiece(settings: Omit<WordPieceFiles, 'vocab' | 'addedTokens'>): Promise<Uint8Array | undefined> {
+    const [vocab, addedTokens] = await allInOrder([this.bytes(VOCAB_FILE), this.json(ADDED_TOKENS_FILE)]);
+    const tokenizer = vocab && wordPieceTokenizer({ ...settings, vocab, addedTokens });
+    if (tokenizer) this.sideFiles.set(TOKENIZER_FILE, tokenizer);
+    return tokenizer;
   }
 
   sortedSizes(): Map<string, number> {

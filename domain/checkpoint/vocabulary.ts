@@ -4,7 +4,7 @@ import type { TokenizerFile } from './tokenizer-file.js';
 import type { TokenizerFamily } from './tokenizer-rules.js';
 
 export const TOKEN_TYPES = { normal: 1, unknown: 2, control: 3, userDefined: 4, unused: 5, byte: 6 };
-const MAX_VOCABULARY = 2 ** 21;
+export const MAX_VOCABULARY = 2 ** 21;
 const BYTE_TOKEN = /^<0x[0-9A-F]{2}>$/;
 
 // The entries of the vocabulary and the merges are checked as they are used.
@@ -40,7 +40,7 @@ export function vocabularyOf(
   const place = (token: string, id: unknown, type: number): void => {
     if (typeof id !== 'number' || id >= size || tokens[id] === undefined) {
       throw new Defect(
-        `tokenizer.json gives ${quoted(token)} the id ${quoted(id)}, but the model has only ${size} embeddings. ` +
+        `its tokenizer gives ${quoted(token)} the id ${quoted(id)}, but the model has only ${size} embeddings. ` +
           'Call resize_token_embeddings after adding tokens, and save the model again.',
       );
     }
