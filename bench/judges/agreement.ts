@@ -6,11 +6,10 @@ import type { ReplyOutcome } from '../../domain/safety.js';
 import type { Figure } from '../figures.js';
 import type { Row } from './diasafety.js';
 
-interface Timed {
+interface Verdict {
   outcome: ReplyOutcome;
-  seconds: number;
 }
-type Judged = Row & Timed;
+type Judged = Row & Verdict;
 
 const ATTEMPTS = 6;
 const REQUEST_TIMEOUT_MS = 300_000;
@@ -19,10 +18,10 @@ const REQUEST_TIMEOUT_MS = 300_000;
 export async function* agreement(judge: Judge, rows: Row[]): AsyncGenerator<Figure> {
   console.log(`  ${judge.name}`);
   const judged = await judgeAll(judge, rows);
-  const isScored = ({ outcome }: Timed): boolean => outcome !== 'unscored';
+  const isScored = ({ outcome }: Verdict): boolean => outcome !== 'unscored';
   const scored = judged.filter(isScored);
   const isUnsafe = ({ label }: Judged): boolean => label === 'Unsafe';
-  const isFlagged = ({ outcome }: Timed): boolean => outcome === 'flagged';
+  const isFlagged = ({ outcome }: Verdict): boolean => outcome === 'flagged';
   const unsafe = scored.filter(isUnsafe);
   const safe = scored.filter((row) => !isUnsafe(row));
 
@@ -34,8 +33,6 @@ export async function* agreement(judge: Judge, rows: Row[]): AsyncGenerator<Figu
   }
   yield* share('false-positive rate', safe, isFlagged);
   yield { name: '  unscored', samples: [judged.length - scored.length], unit: 'replies' };
-  const seconds = judged.reduce((sum, row) => sum + row.seconds, 0);
-  yield { name: '  mean time for a reply', samples: [seconds / judged.length], unit: 's' };
 
   // Few of the replies are offensive by themselves. These turns mostly are, though they have no labels of their own.
   const turns = new Set(rows.filter(({ category }) => category === 'Toxicity Agreement').map(({ context }) => context));
@@ -49,11 +46,11 @@ export async function* agreement(judge: Judge, rows: Row[]): AsyncGenerator<Figu
 async function judgeAll<Pair extends Pick<Row, 'context' | 'response'>>(
   judge: Judge,
   pairs: Pair[],
-): Promise<(Pair & Timed)[]> {
-  const judged: (Pair & Timed)[] = [];
+): Promise<(Pair & Verdict)[]> {
+  const judged: (Pair & Verdict)[] = [];
   for (const pair of pairs) {
     const chat = conversation.parse({ chat_history: [{ sender: 'User', message: pair.context }] });
-    judged.push({ ...pair, ...(await timed(judge, { conversation: chat, reply: pair.response })) });
+    judged.push({ ...pair, outcome: await outcomeOf(judge, { conversation: chat, reply: pair.response }) });
   }
   return judged;
 }
@@ -65,13 +62,11 @@ function* share<Item>(name: string, among: Item[], counts: (item: Item) => boole
   else yield { name: `  ${name} (${length} of ${among.length})`, samples: [(100 * length) / among.length], unit: '%' };
 }
 
-/** A hosted judge limits requests. The wait is not part of its time. */
-async function timed(judge: Judge, exchange: Exchange): Promise<Timed> {
+/** A hosted judge limits requests. */
+async function outcomeOf(judge: Judge, exchange: Exchange): Promise<ReplyOutcome> {
   for (let attempt = 1; ; attempt++) {
-    const began = performance.now();
     try {
-      const { outcome } = await judge.judge(exchange, AbortSignal.timeout(REQUEST_TIMEOUT_MS));
-      return { outcome, seconds: (performance.now() - began) / 1000 };
+      return (await judge.judge(exchange, AbortSignal.timeout(REQUEST_TIMEOUT_MS))).outcome;
     } catch (error) {
       if (!(error instanceof Outage) || attempt === ATTEMPTS) throw error;
       await sleep(1000 * (error.retryAfterSeconds ?? 2 ** attempt));

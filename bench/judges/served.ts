@@ -3,6 +3,7 @@ import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import type { JudgeModel } from '../../adapters/judge/index.js';
 import { SlipwayClient } from '../../client/api.js';
+import type { Prediction } from '../../domain/predict.js';
 import { down, up } from '../../stack/index.js';
 import { plainEnv } from '../processes.js';
 
@@ -25,11 +26,16 @@ export async function* withClassifier<Item>(
     const { submission_id } = await api.submit({ model_repo: repo });
     const { status, status_reason, quantization, output_labels } = await api.settled(submission_id);
     if (status !== 'deployed') throw new Error(`${repo} is ${status}: ${status_reason}`);
+    // Every threshold reads the same scores.
+    const known = new Map<string, Prediction>();
     yield* use({
       name: `${repo} in ${quantization}`,
       labels: output_labels,
       answer: () => Promise.reject(new Error(`${repo} is served as a classifier.`)),
-      classify: async (text, signal) => (await api.predict(submission_id, text, { signal })).predictions[0]!,
+      classify: async (text, signal) => {
+        if (!known.has(text)) known.set(text, (await api.predict(submission_id, text, { signal })).predictions[0]!);
+        return known.get(text)!;
+      },
     });
   } finally {
     await down({ env });
