@@ -67,6 +67,26 @@ it('scores pairs with a cross-encoder as transformers does, also one that has to
   await slipway('teardown', record.submission_id);
 });
 
+it('gives the independent scores that transformers does, from a checkpoint with only vocab.txt', async () => {
+  const record = await slipway('submit', 'unitary/toxic-bert');
+  expect(record).toMatchObject({ status: 'deployed', kind: 'classifier', tokenizer_check: { passed: true } });
+  const { predictions } = await slipway('predict', record.submission_id, 'Shut up, you stupid idiot.');
+  // The sigmoid of AutoModelForSequenceClassification's logits, on the unquantized weights.
+  const scores = {
+    toxic: 0.996,
+    severe_toxic: 0.121,
+    obscene: 0.922,
+    threat: 0.002,
+    insult: 0.967,
+    identity_hate: 0.019,
+  };
+  expect(predictions[0].input_tokens).toBe(9);
+  for (const [label, score] of Object.entries(scores)) {
+    expect(Math.abs(predictions[0].scores[label] - score), label).toBeLessThan(0.01);
+  }
+  await slipway('teardown', record.submission_id);
+});
+
 it('evaluates the example, with a real classifier as its judge', async () => {
   const profile = { levels: [1, 2], samples: 2, input_tokens: 32, output_tokens: 8 };
   const settings = { profile, safety: { samples: 4, judge: { type: 'classifier' } }, latency_check: { requests: 1 } };
