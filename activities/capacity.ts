@@ -2,6 +2,7 @@ import type { ClaimKind } from '../adapters/records/claims.js';
 import type { Hold } from '../adapters/records/tables.js';
 import { grantProcessor, grantSlots, type Amounts, type Wish } from '../domain/capacity.js';
 import { Refusal } from '../domain/errors.js';
+import { containerMemory, needsOf } from '../domain/hardware.js';
 import { deploysItself } from '../domain/judge-settings.js';
 import type { MeasurementRef, Phase } from '../domain/run.js';
 import type { Stage } from '../domain/status.js';
@@ -15,6 +16,11 @@ const GRANT_POLL_MS = 50;
 const SHIFT_SECONDS = 300;
 const MAX_WAIT_POLL_MS = 250;
 
+/** Locally, all work competes for one processor. In a cluster, only work on the same copy of a model does. */
+export function sharesProcessor({ settings }: Services): boolean {
+  return settings.runtime === 'local';
+}
+
 /** Grants whatever can be granted, for as long as anyone waits. */
 export async function grantClaims(services: Services, _: object, attempt: Attempt): Promise<{ waiting: boolean }> {
   const { records, settings } = services;
@@ -23,7 +29,7 @@ export async function grantClaims(services: Services, _: object, attempt: Attemp
     const promotedBefore = Date.now() - settings.capacity.promote_after * 1000;
     const waiting = await records.claims.decide((kind, claims, turns) => {
       const queue = { claims, turns, promotedBefore };
-      return kind === 'slot' ? grantSlots(queue, limits) : grantProcessor(queue);
+      return kind === 'slot' ? grantSlots(queue, limits) : grantProcessor(queue, sharesProcessor(services) ? 'machine' : 'model');
     });
     if (!waiting || attempt.seconds() > SHIFT_SECONDS) return { waiting };
     await attempt.sleep(GRANT_POLL_MS);
@@ -45,7 +51,8 @@ export async function untilGranted({ records, temporal }: Services, hold: Hold, 
 /** The slot stays the submission's until its service is gone. */
 export async function awaitSlot(services: Services, at: Phase, attempt: Attempt): Promise<object> {
   const submission = await services.records.phases.current(at);
-  await claimFor(services, at, submission, { stage: 'deploy', needs: needsOf(submission), processor: null }, attempt);
+  const needs = await slotFor(services, submission, submission.replicas);
+  await claimFor(services, at, submission, { stage: 'deploy', needs, processor: null }, attempt);
   return {};
 }
 
@@ -56,6 +63,7 @@ export async function awaitProcessor(
   { stage, processor }: Pick<Wish, 'stage' | 'processor'>,
   attempt: Attempt,
 ): Promise<void> {
+  if (!sharesProcessor(services)) return;
   return claimFor(services, at, await services.records.phases.current(at), { stage, processor, needs: {} }, attempt);
 }
 
@@ -71,7 +79,7 @@ export async function claimForMeasurement(
   const wish = {
     stage: at.kind,
     purpose: 'measurement',
-    needs: processor ? {} : needsOf(submission),
+    needs: processor ? {} : await slotFor(services, submission, 1),
     processor,
   } as const;
   await services.records.measurements.claim(at, hold, { ...ownerOf(submission), ...wish });
@@ -106,8 +114,11 @@ async function claimFor(
   await untilGranted(services, hold, attempt);
 }
 
-function needsOf(submission: Submission): Amounts {
-  return { engines: 1, memory: saved(submission, 'inspected').memory.total };
+export async function slotFor(services: Services, submission: Submission, replicas: number): Promise<Amounts> {
+  const { hardware } = submission.gate;
+  const { memory } = saved(submission, 'inspected');
+  const each = services.settings.runtime === 'local' ? memory.total : containerMemory(hardware, memory);
+  return needsOf(hardware, each, replicas, await services.limits());
 }
 
 function purposeOf({ settings: { safety } }: Services, submission: Submission): Wish['purpose'] {

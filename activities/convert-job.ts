@@ -5,9 +5,9 @@ import type { ConvertSpec } from '../domain/job.js';
 import type { ConversionInput, ConversionResult } from '../domain/run.js';
 import { conversionName } from '../domain/temporal-names.js';
 import type { Attempt } from './attempt.js';
-import { ownerOf, untilGranted } from './capacity.js';
+import { ownerOf, sharesProcessor, untilGranted } from './capacity.js';
 import { isWorkload, releaseUses, removeHeld } from './clean-up.js';
-import { followJob } from './job.js';
+import { followJob, ggmlLibrary } from './job.js';
 import { submissionOf } from './measurement.js';
 import type { Services } from './services.js';
 
@@ -55,18 +55,15 @@ async function run(services: Services, job: ConvertJob, attempt: Attempt): Promi
 
   const [wanted] = await records.holds.find({ kind: 'artifact', name: artifact });
   if (!wanted) return 'abandoned';
-  const owner = ownerOf(await submissionOf(services, { submission_id: wanted.holder }));
-  await records.claims.request(processorOf(job), {
-    ...owner,
-    stage: 'convert',
-    purpose: 'deployment',
-    needs: {},
-    processor: 'shared',
-  });
-  await untilGranted(services, processorOf(job), attempt);
+  if (sharesProcessor(services)) {
+    const owner = ownerOf(await submissionOf(services, { submission_id: wanted.holder }));
+    const wish = { stage: 'convert', purpose: 'deployment', needs: {}, processor: 'shared' } as const;
+    await records.claims.request(processorOf(job), { ...owner, ...wish });
+    await untilGranted(services, processorOf(job), attempt);
+  }
 
   await records.holds.take({ kind: 'job', holder: name, ...ref });
-  const { ggml_library } = await services.tools();
+  const ggml_library = await ggmlLibrary(services);
   const spec: ConvertSpec = { artifact, source, quantization, store: settings.store, ggml_library };
   const tell = async (events: NewEvent[]): Promise<boolean> => (await tellHolders(services, artifact, events)) > 0;
   const isDone = async (): Promise<boolean> => (await store.manifest(artifact)) !== undefined;

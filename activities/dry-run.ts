@@ -15,7 +15,7 @@ export async function planSubmission(
   input: DryRunInput,
   attempt: Attempt,
 ): Promise<{ found: DryRun }> {
-  const { records, store, engine } = services;
+  const { records, store } = services;
   const inspected = await examine(services, input, attempt);
   const { model, artifact, source, source_bytes, artifact_bytes, generation_params, formatter } = inspected;
   const { id, service_name } = await records.submissions.nextNames(input.model_repo);
@@ -43,11 +43,11 @@ export async function planSubmission(
         stage: 'convert',
         does: (await store.manifest(artifact)) ? 'Nothing: it is in the store' : conversionOf(inspected),
       },
-      { stage: 'deploy', does: `Start ${engine.name} as ${service_name}` },
+      { stage: 'deploy', does: `Start ${inspected.engine} as ${service_name}` },
       { stage: 'verify', does: verificationOf(inspected, input.gate) },
       { stage: 'latency_check', does: latencyCheckOf(input.gate) },
     ],
-    manifest: manifestOf(services, { id, service_name, gate: input.gate }, inspected, artifact_uri),
+    manifest: manifestOf(services, { id, service_name, gate: input.gate, replicas: input.gate.hardware.replicas, inspected, artifact_uri }),
   };
   return { found };
 }

@@ -2,17 +2,21 @@ import { fileURLToPath } from 'node:url';
 import { diskOf } from '../adapters/system/room.js';
 import { Refusal } from '../domain/errors.js';
 import { formatBytes } from '../domain/figures.js';
+import type { HardwareClass } from '../domain/hardware.js';
 import type { Gate } from '../domain/run.js';
 import type { Inspected } from '../domain/stored-submission.js';
 import type { Services } from './services.js';
 import { whyNoQualityCheck } from './verify.js';
 
-/** Refuses a model that could not run even with the machine to itself. */
-export async function refuseIfMemoryIsShort(services: Services, memory: Inspected['memory']): Promise<void> {
+/** Refuses a model that could not run even with the machine, or its class, to itself. */
+export async function refuseIfMemoryIsShort(services: Services, memory: Inspected['memory'], hardware: HardwareClass): Promise<void> {
   const { engine, capacity } = services.settings;
-  const { slots } = engine;
-  const available = Math.min(engine.memory ?? Infinity, (await services.limits()).memory);
-  const setting = Object.entries({ engine, capacity }).find(([, section]) => section.memory === available)?.[0];
+  const slots = hardware.slots ?? engine.slots;
+  // A class's memory is the host's, and says nothing of what its GPUs hold.
+  const sections = { engine, capacity, [`hardware.${hardware.name}`]: hardware.gpus > 0 ? {} : hardware };
+  const limits = Object.entries<{ memory?: number }>(sections).map(([name, { memory = Infinity }]) => ({ name, memory }));
+  const available = Math.min(...limits.map((limit) => limit.memory), (await services.limits()).memory ?? Infinity);
+  const setting = limits.find((limit) => limit.memory === available)?.name;
   if (memory.total <= available) return;
   const cache = memory.cache ? `, ${formatBytes(memory.cache)} of cache for ${slots} slots` : '';
   throw new Refusal(

@@ -13,6 +13,7 @@ import { profileLevel } from './profile-level.js';
 import { deployProfiler, placeProfile, removeStaleProfiler, templateProfiler } from './profiler.js';
 import { reconcile } from './reconcile.js';
 import { repair } from './repair.js';
+import { scale } from './scale.js';
 import { planScoring, scoreReplies } from './scoring.js';
 import type { Services } from './services.js';
 import { answerSignal, markUnused, transition } from './status.js';
@@ -29,6 +30,7 @@ const WORK = {
   planSubmission: judging(planSubmission),
   latencyRound: judging(latencyRound),
   repair: judging(repair),
+  scale,
   awaitSlot: judging(awaitSlot),
   grantClaims,
   markUnused,
@@ -77,7 +79,9 @@ export function createActivities(services: Services): Activities {
     // Someone is waiting for the answer.
     planSubmission: activity(services, WORK.planSubmission, { patience: Math.min(patience, 5) }),
     latencyRound: activity(services, WORK.latencyRound, inLog('latency_check')),
-    repair: activity(services, WORK.repair, inLog('engine')),
+    // A model that cannot be seen has not been shown to be broken.
+    repair: activity(services, WORK.repair, inLog('engine', Infinity)),
+    scale: activity(services, WORK.scale, inLog('engine', Infinity)),
     awaitSlot: activity(services, WORK.awaitSlot, inLog('deploy')),
     grantClaims: activity(services, WORK.grantClaims, duty),
     markUnused: activity(services, WORK.markUnused, duty),

@@ -17,7 +17,7 @@ import { info } from './lines.js';
 import type { Services } from './services.js';
 
 type Wish = Pick<Submission, 'request' | 'model_repo' | 'gate'>;
-type Resolved = Pick<Inspected, 'formatter' | 'generation_params' | 'memory'>;
+type Resolved = Pick<Inspected, 'engine' | 'formatter' | 'generation_params' | 'memory'>;
 
 export async function inspect(services: Services, at: Phase, attempt: Attempt): Promise<object> {
   const { phases } = services.records;
@@ -43,12 +43,15 @@ export async function inspect(services: Services, at: Phase, attempt: Attempt): 
 export async function examine(services: Services, wish: Wish, attempt: Attempt): Promise<Inspected> {
   const { request, gate } = wish;
   const source = parseSourceRef(request.model_repo);
+  if (source.type === 'disk' && services.settings.runtime !== 'local') {
+    throw new Refusal(`${request.model_repo} is on a disk, which jobs in a cluster cannot read. Copy it to S3, and submit s3://bucket/prefix.`);
+  }
   const named = (error: unknown): never => {
     throw error instanceof Refusal ? new Refusal(`${wish.model_repo}: ${error.message}`) : error;
   };
   const resolve = async (outline: Outline): Promise<Resolved> => {
     const resolved = resolveDefaults(wish, outline, services.settings.engine);
-    await refuseIfMemoryIsShort(services, resolved.memory);
+    await refuseIfMemoryIsShort(services, resolved.memory, gate.hardware);
     return resolved;
   };
   const vet = (outline: Outline): Promise<Resolved> => resolve(outline).catch(named);
@@ -61,7 +64,7 @@ export async function examine(services: Services, wish: Wish, attempt: Attempt):
   });
   // A commit that was inspected before comes back unvetted.
   const inspected = { ...inspection, ...(await vet(inspection)) };
-  await refuseIfDiskIsShort(services, inspected, gate).catch(named);
+  if (services.settings.runtime === 'local') await refuseIfDiskIsShort(services, inspected, gate).catch(named);
   return inspected;
 }
 
@@ -78,5 +81,6 @@ function resolveDefaults({ request, gate }: Wish, outline: Outline, engine: Sett
   const use = { ownTemplate: formatter === 'chat_template', scores: model.scoring !== null };
   const generation_params = resolveGenerationParams(request.generation_params ?? {}, context, use);
   const { context_tokens } = checkLengths(gate.latency_check, { model, generation_params });
-  return { formatter, generation_params, memory: memoryNeedOf(outline, context_tokens * engine.slots) };
+  const memory = memoryNeedOf(outline, context_tokens * (gate.hardware.slots ?? engine.slots));
+  return { engine: gate.hardware.engine, formatter, generation_params, memory };
 }

@@ -7,6 +7,7 @@ import type { Stage } from '../domain/status.js';
 import type { JobSpec, WorkloadRef } from '../domain/workload.js';
 import type { Attempt } from './attempt.js';
 import { info, warning } from './lines.js';
+import { ObstacleWatch } from './obstacles.js';
 import { allowRestart } from './restarts.js';
 import type { Services } from './services.js';
 
@@ -28,11 +29,16 @@ export interface Job {
 const POLL_MS = 50;
 
 /** Starts a job or re-attaches to it, and follows it to its end. Its own refusal or outage is thrown as such. */
-export async function followJob({ runtime }: Services, job: Job, attempt: Attempt): Promise<'done' | 'abandoned'> {
+export async function followJob(services: Services, job: Job, attempt: Attempt): Promise<'done' | 'abandoned'> {
+  const { runtime, settings } = services;
   const { ref, owner, program, stage } = job;
   const { ledger } = attempt;
   const manifest = runtime.render({ kind: 'job', name: ref.name, owner, program, args: [JSON.stringify(job.spec)] });
   const what = `The ${program} job`;
+
+  const warn = (key: string, message: string): Promise<boolean> => job.tell([warning(stage, key, message)]);
+  const obstacles = new ObstacleWatch(services, { ref, stage, what, warn });
+  let waitingSince = attempt.seconds() - ledger.waited_seconds;
 
   let after: string | undefined;
   const errors = new Map<string, Extract<JobLine, { type: 'error' }>>();
@@ -51,8 +57,17 @@ export async function followJob({ runtime }: Services, job: Job, attempt: Attemp
       return eventsOf(line, said, job);
     });
     if (!(await job.tell(events))) return 'abandoned';
-    if (seen.state === 'running') await attempt.sleep(POLL_MS);
-    if (seen.state === 'running' || lines.length > 0) continue;
+    await obstacles.note(seen);
+    if (seen.state !== 'waiting' || !seen.obstacle) await obstacles.show(undefined);
+    if (seen.state === 'running') waitingSince = attempt.seconds();
+    ledger.waited_seconds = attempt.seconds() - waitingSince;
+    if (seen.state === 'waiting' && ledger.waited_seconds > settings.deploy.timeout) {
+      const late = `${what} did not start within ${settings.deploy.timeout} s (deploy.timeout).`;
+      throw new Refusal(`${late} ${obstacles.lastWord ?? ''}`.trim());
+    }
+    const isUnderWay = seen.state === 'running' || seen.state === 'waiting';
+    if (isUnderWay) await attempt.sleep(POLL_MS);
+    if (isUnderWay || lines.length > 0) continue;
     if (await job.isDone()) return 'done';
 
     if (seen.state === 'exited') {
@@ -65,9 +80,7 @@ export async function followJob({ runtime }: Services, job: Job, attempt: Attemp
       }
       if (!error) {
         await allowRestart(runtime, ref, what, exit, ledger);
-        await job.tell([
-          warning(stage, `${ref.lease}:restart:${seen.incarnation}`, `${what} ${seen.how}. Starting it again.`),
-        ]);
+        await warn(`${ref.lease}:restart:${seen.incarnation}`, `${what} ${seen.how}. Starting it again.`);
       }
     }
     attempt.signal.throwIfAborted();
@@ -88,4 +101,9 @@ function eventsOf({ id, text }: LogLine, said: JobLine | undefined, { ref, stage
 
 function megabytes(bytes: number): string {
   return (bytes / 1e6).toFixed(1);
+}
+
+/** For a job's spec. A job in a cluster finds its image's own. */
+export async function ggmlLibrary({ settings, tools }: Services): Promise<string | undefined> {
+  return settings.runtime === 'local' ? (await tools()).ggml_library : undefined;
 }

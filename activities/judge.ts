@@ -48,7 +48,7 @@ export async function readyJudge(
 }
 
 /** One submission judges for every scoring. It queues as a measurement does, and is deactivated when none uses it. */
-async function ownJudge({ records, settings, engine }: Services, at: Scoring, model: string): Promise<string> {
+async function ownJudge({ records, settings }: Services, at: Scoring, model: string): Promise<string> {
   const labels = { role: 'judge' };
   const earlier = await records.submissions.list({ developer_uid: OWNER, labels: Object.entries(labels), limit: 100 });
   let judge = earlier.find(({ request, gate }) => gate.judge && request.model_repo === model);
@@ -58,7 +58,6 @@ async function ownJudge({ records, settings, engine }: Services, at: Scoring, mo
       model_repo: repoNameOf(parseSourceRef(model)),
       gate: judgeGateOf(settings),
       developer_uid: OWNER,
-      engine: engine.name,
       // Scorings that begin together make one.
       idempotency_key: `${model} after ${judge?.id}`,
     });

@@ -1,7 +1,8 @@
 import type { NewMeasurement } from '../adapters/records/measurements.js';
 import { MEASUREMENTS, type Measurement } from '../domain/measurement.js';
-import type { MeasurementRef, MeasurementResult, Phase } from '../domain/run.js';
+import type { Gate, MeasurementRef, MeasurementResult, Phase } from '../domain/run.js';
 import { isClearlyUnder, safetyFigures } from '../domain/safety.js';
+import type { SettingsFile } from '../domain/settings.js';
 import type { SignalPayload } from '../domain/signals.js';
 import type { StoredMeasurement } from '../domain/stored-measurement.js';
 import type { Submission } from '../domain/stored-submission.js';
@@ -22,7 +23,8 @@ const WORDS = {
 /** What a deployment has yet to measure. A model that scored under the minimum is not let off by a redeploy. */
 export async function dueMeasurements(services: Services, id: string, lease: string): Promise<NewMeasurement[]> {
   const { records, settings } = services;
-  if ((await submissionOf(services, { submission_id: id })).gate.judge) return [];
+  const { gate } = await submissionOf(services, { submission_id: id });
+  if (gate.judge) return [];
   const earlier = await records.measurements.of([id]);
   const isDue = (kind: Measurement): boolean => {
     const ofKind = earlier.filter((each) => each.kind === kind);
@@ -30,14 +32,15 @@ export async function dueMeasurements(services: Services, id: string, lease: str
     if (!finished) return settings[kind].enabled;
     return finished !== ofKind.at(-1) || wasUnderMinimum(finished);
   };
-  return MEASUREMENTS.filter(isDue).map((kind) => ({ kind, lease, settings: settings[kind] }));
+  return MEASUREMENTS.filter(isDue).map((kind) => ({ kind, lease, settings: settingsFor(kind, settings, gate) }));
 }
 
 /** Answers the signal `profile` or `score`. Returns false if that measurement is under way already. */
-export function measureAgain({ records, settings }: Services, request: MeasureAgain): Promise<boolean> {
+export async function measureAgain(services: Services, request: MeasureAgain): Promise<boolean> {
   const { kind, lease, actor, request_id } = request;
   const { signal, doing } = WORDS[kind];
-  return records.phases.measure(request, { kind, lease, settings: settings[kind] }, (opened) => ({
+  const settings = settingsFor(kind, services.settings, (await submissionOf(services, request)).gate);
+  return services.records.phases.measure(request, { kind, lease, settings }, (opened) => ({
     ...{ type: 'signal', source: 'slipway', key: lease, signal, actor, request_id },
     outcome: opened ? 'applied' : 'unchanged',
     message: opened ? `It is being ${doing}, as ${actor} asked` : `It is being ${doing} already.`,
@@ -58,6 +61,10 @@ export async function submissionOf({ records }: Services, at: { submission_id: s
   const submission = await records.submissions.get(at.submission_id);
   if (!submission) throw new Error(`There is no record of ${at.submission_id}`);
   return submission;
+}
+
+function settingsFor(kind: Measurement, { profile, safety }: SettingsFile, { hardware }: Gate): NewMeasurement['settings'] {
+  return kind === 'safety' ? safety : { ...profile, hourly_price: hardware.hourly_price ?? profile.hourly_price };
 }
 
 function wasUnderMinimum(stored: StoredMeasurement): boolean {

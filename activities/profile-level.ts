@@ -7,7 +7,7 @@ import { saved, type Submission } from '../domain/stored-submission.js';
 import { nextLevel, samplesFor, sweepProgress, throughputWithin } from '../domain/sweep.js';
 import { measurementName } from '../domain/temporal-names.js';
 import type { Attempt } from './attempt.js';
-import { claimForMeasurement, measurementHold } from './capacity.js';
+import { claimForMeasurement, measurementHold, sharesProcessor } from './capacity.js';
 import { removeHeld } from './clean-up.js';
 import { followJob } from './job.js';
 import { info, warning } from './lines.js';
@@ -41,7 +41,7 @@ export async function profileLevel(services: Services, at: Level, attempt: Attem
 
     const bringUp = (): Promise<Running> =>
       isolated ? bringUpProfiler(services, at, submission, attempt) : untilServing(services, submission, attempt);
-    await claimForMeasurement(services, at, submission, 'alone', attempt);
+    if (!isolated || sharesProcessor(services)) await claimForMeasurement(services, at, submission, 'alone', attempt);
     const engine = await bringUp();
     const level = await runLoad(services, at, { submission, profile, engine, concurrency }, attempt);
     if (!level || (await hasRestarted(services, engine, level.failures > 0, attempt))) {
@@ -81,9 +81,10 @@ async function runLoad(services: Services, at: Level, load: Load, attempt: Attem
   await measurements.hold(at, { kind: 'job', ...ref });
 
   const spec: LoadSpec = {
+    url: (await services.runtime.endpoint(engine.ref))?.url,
     home: services.settings.home,
     store: services.settings.store,
-    served: { artifact, model: { ...model, chat_template: null }, formatter, generation_params, service: engine.ref },
+    served: { engine: submission.engine, artifact, model: { ...model, chat_template: null }, formatter, generation_params, service: engine.ref },
     concurrency,
     samples: samplesFor(settings, concurrency),
     ...profileLengths(settings, generation_params),

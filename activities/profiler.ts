@@ -1,5 +1,7 @@
 import { describeHardware } from '../adapters/system/hardware.js';
 import { Refusal } from '../domain/errors.js';
+import { containerMemory } from '../domain/hardware.js';
+import type { Hardware } from '../domain/profile.js';
 import type { MeasurementRef } from '../domain/run.js';
 import { saved, type Submission } from '../domain/stored-submission.js';
 import { measurementName } from '../domain/temporal-names.js';
@@ -33,11 +35,12 @@ export async function placeProfile(
 ): Promise<{ isolated: boolean; levels: number }> {
   const { measurements, holds } = services.records;
   const { settings, findings } = await measurements.current(at);
+  const submission = await submissionOf(services, at);
   let isolated = settings.isolated;
   const lines = isolated ? [] : [info('profile', 'placed', 'Measuring the serving copy (profile.isolated)')];
   if (isolated) {
     try {
-      await claimForMeasurement(services, at, await submissionOf(services, at), null, attempt);
+      await claimForMeasurement(services, at, submission, null, attempt);
     } catch (error) {
       if (!(error instanceof Refusal)) throw error;
       await holds.release(measurementHold(at, 'slot'));
@@ -46,7 +49,7 @@ export async function placeProfile(
       lines.push(warning('profile', 'placed', why));
     }
   }
-  const hardware = await describeHardware((await services.tools()).accelerator);
+  const hardware = await hardwareUnder(services, submission, isolated);
   // A first level in which every request failed would end a resumed sweep at once.
   const levels = findings.levels.some(({ latency_mean }) => latency_mean !== null) ? findings.levels : [];
   await measurements.save(at, { isolated, hardware, levels, progress: undefined }, lines);
@@ -55,8 +58,8 @@ export async function placeProfile(
 
 export async function templateProfiler(services: Services, at: Profiling): Promise<void> {
   const submission = await submissionOf(services, at);
-  const names = { id: measurementName(at), service_name: profilerName(submission), gate: submission.gate };
-  const manifest = manifestOf(services, names, saved(submission, 'inspected'), saved(submission, 'artifact_uri'));
+  const own = { id: measurementName(at), service_name: profilerName(submission), replicas: 1 };
+  const manifest = manifestOf(services, { ...submission, ...own });
   await services.records.measurements.save(at, { manifest });
 }
 
@@ -85,10 +88,23 @@ export async function bringUpProfiler(
   const incarnation = await runService(
     services,
     submission,
-    { ref, manifest, what: "The profiler's engine", warn },
+    { ref, manifest, what: "The profiler's engine", stage: 'profile', warn },
     attempt,
   );
   return { ref, incarnation };
+}
+
+/** In a cluster, what the class asks for: reading a node would need rights beyond the namespace. */
+async function hardwareUnder(services: Services, submission: Submission, isolated: boolean): Promise<Hardware> {
+  if (services.settings.runtime === 'local') return describeHardware((await services.tools()).accelerator);
+  const { hardware } = submission.gate;
+  const copies = isolated ? 1 : submission.replicas;
+  return {
+    processor: `the class ${hardware.name}`,
+    cores: hardware.cpu * copies,
+    memory: containerMemory(hardware, saved(submission, 'inspected').memory) * copies,
+    gpu_counts: hardware.gpus > 0 ? { [hardware.gpu_type ?? hardware.gpu_resource]: hardware.gpus * copies } : {},
+  };
 }
 
 function profilerName({ service_name }: Submission): string {

@@ -76,6 +76,7 @@ async function compare(services: Services, attempt: Attempt): Promise<Action[]> 
   const allHolds = await records.holds.find();
   const holds = allHolds.filter(isWorkload);
   const queued = await records.claims.waiting();
+  const obstacles = await records.obstacles.all();
   const open = await records.submissions.open();
   const running = await temporal.runningIds();
   const stateOf = (id: string): Promise<WorkflowState> | 'running' =>
@@ -90,8 +91,12 @@ async function compare(services: Services, attempt: Attempt): Promise<Action[]> 
       if (submission && isOpen(submission.status)) actions.push(withoutWorkflow(services, submission, state, attempt));
     } else if (status === 'deployed') {
       const service = holds.find(({ kind, name }) => kind === 'service' && name === service_name);
-      if (!service || (await runtime.observe(service)).state !== 'running') {
+      const seen = service && (await runtime.observe(service));
+      if (!service || seen?.state !== 'running') {
         actions.push({ what: `ask for a repair of ${id}`, run: () => temporal.signal(id, 'repair') });
+      } else if (seen.obstacle?.waits_for !== obstacles.find(({ name }) => name === service_name)?.waits_for) {
+        const run = (): Promise<void> => records.obstacles.set(service, 'deploy', seen.obstacle?.waits_for);
+        actions.push({ what: `say what the replicas of ${id} wait for`, run });
       }
     }
   }

@@ -27,8 +27,8 @@ async function restart(services: Services, at: Repair, attempt: Attempt): Promis
   const submission = await records.phases.current(at);
   const ref = { name: submission.service_name, lease: at.lease };
   const seen = await runtime.observe(ref);
-  const endpoint = submission.health === 'healthy' && (await runtime.endpoint(ref));
-  if (endpoint && (await isLoaded(services, endpoint, attempt))) return { died: false };
+  const endpoint = submission.health === 'healthy' && seen.state === 'running' && (await runtime.endpoint(ref));
+  if (endpoint && (await isLoaded(services, submission, endpoint, attempt))) return { died: false };
 
   if (seen.state === 'exited' && at.give_up) {
     throw await withLastLines(runtime, ref, `The engine keeps dying, and last ${seen.how}. Redeploy it to try again.`);

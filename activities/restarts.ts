@@ -12,14 +12,14 @@ const KILL_LIMIT = 10;
 const LINES_READ = 1000;
 const LINES_SHOWN = 12;
 
-/** Counts a workload's end, once. Throws a refusal, with its last lines, when starting it again is hopeless. */
+/** Counts a workload's end, once, and returns a crash's last lines. Throws a refusal when starting it again is hopeless. */
 export async function allowRestart(
   runtime: Runtime,
   ref: WorkloadRef,
   what: string,
   exit: Exit,
   ledger: Ledger,
-): Promise<void> {
+): Promise<string> {
   if (ledger.buried !== exit.incarnation) ledger[exit.crashed ? 'crashes' : 'kills']++;
   ledger.buried = exit.incarnation;
   if (exit.crashed) {
@@ -35,6 +35,7 @@ export async function allowRestart(
       `${what} was killed ${KILL_LIMIT} times. The machine may be out of memory.`,
     );
   }
+  return exit.crashed ? ledger.last_words.text : '';
 }
 
 export async function withLastLines(runtime: Runtime, ref: WorkloadRef, message: string): Promise<Refusal> {

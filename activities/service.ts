@@ -1,12 +1,14 @@
 import { EngineError } from '../adapters/engine/engine.js';
 import type { Endpoint } from '../adapters/runtime/runtime.js';
-import { Outage } from '../domain/errors.js';
+import { Outage, Refusal } from '../domain/errors.js';
 import type { Phase } from '../domain/run.js';
+import type { Stage } from '../domain/status.js';
 import { saved, type Submission } from '../domain/stored-submission.js';
 import type { Manifest, WorkloadRef } from '../domain/workload.js';
 import type { ServedModel } from '../inference/served.js';
 import type { Attempt } from './attempt.js';
 import { warning } from './lines.js';
+import { ObstacleWatch } from './obstacles.js';
 import { allowRestart, withLastLines } from './restarts.js';
 import type { Services } from './services.js';
 
@@ -18,7 +20,7 @@ const POLL_MS = 25;
 const HEALTH_TIMEOUT_SECONDS = 5;
 const REFUSED_PROBE_LIMIT = 3;
 /** A dying engine drops its connections a moment before it is seen to be gone. */
-const DEATH_NOTICE_MS = 2000;
+const DEATH_NOTICE_MS = { local: 2000, kubernetes: 5000, kserve: 5000 };
 
 /** An engine that has answered, and which start of it that was. */
 export interface Running {
@@ -31,6 +33,7 @@ interface HeldService {
   manifest: Manifest;
   /** Such as "The engine". */
   what: string;
+  stage: Stage;
   warn: (key: string, message: string) => Promise<void>;
 }
 
@@ -46,7 +49,7 @@ export async function bringUp(
   await phases.hold(at, { kind: 'service', ...ref });
   const warn = (key: string, message: string): Promise<void> => phases.log(at, warning('engine', key, message));
   const manifest = saved(submission, 'manifest');
-  return runService(services, submission, { ref, manifest, what: 'The engine', warn }, attempt);
+  return runService(services, submission, { ref, manifest, what: 'The engine', stage: 'deploy', warn }, attempt);
 }
 
 /**
@@ -56,7 +59,7 @@ export async function bringUp(
 export async function runService(
   services: Services,
   submission: Submission,
-  { ref, manifest, what, warn }: HeldService,
+  service: HeldService,
   attempt: Attempt,
 ): Promise<string> {
   const { runtime } = services;
@@ -64,21 +67,29 @@ export async function runService(
   const timeout = submission.gate.deploy_timeout;
   const began = attempt.seconds() - ledger.waited_seconds;
 
+  const { ref, manifest, what, warn } = service;
+  const obstacles = new ObstacleWatch(services, service);
+  let buried: string | undefined;
+
   for (let refusedProbes = 0; ;) {
     attempt.signal.throwIfAborted();
     const seen = await runtime.observe(ref);
-    if (seen.state === 'exited') {
-      await allowRestart(runtime, ref, what, seen, ledger);
+    await obstacles.note(seen);
+    // A cluster starts a container again by itself, and shows its end until then.
+    if (seen.state === 'exited' && seen.incarnation !== buried) {
+      buried = seen.incarnation;
+      const words = await allowRestart(runtime, ref, what, seen, ledger);
       await warn(`restart:${seen.incarnation}`, `${what} ${seen.how}. Starting it again.`);
+      await obstacles.show(`another start, since it ${seen.how}. ${words}`.trim());
     }
-    if (seen.state !== 'running') {
-      await runtime.ensure(ref, manifest);
-      continue;
-    }
+    if (seen.state === 'absent' || seen.state === 'exited') await runtime.ensure(ref, manifest);
+    // Its node was found, or its image has come. A crash stays on show through the next try.
+    if (seen.state === 'waiting' && !seen.obstacle && buried === undefined) await obstacles.show(undefined);
 
     try {
-      if (await answers(services, submission, ref, attempt)) {
+      if (seen.state === 'running' && (await answers(services, submission, ref, attempt))) {
         ledger.waited_seconds = 0;
+        await obstacles.show(seen.obstacle?.waits_for);
         return seen.incarnation;
       }
     } catch (error) {
@@ -89,7 +100,8 @@ export async function runService(
     }
     ledger.waited_seconds = attempt.seconds() - began;
     if (ledger.waited_seconds > timeout) {
-      throw await withLastLines(runtime, ref, `${what} was not ready within ${timeout} s (deploy.timeout).`);
+      const late = `${what} was not ready within ${timeout} s (deploy.timeout).`;
+      throw obstacles.lastWord ? new Refusal(`${late} ${obstacles.lastWord}`) : await withLastLines(runtime, ref, late);
     }
     await attempt.sleep(POLL_MS);
   }
@@ -105,7 +117,7 @@ export async function untilServing(services: Services, submission: Submission, a
     if (!service) throw new Outage(`${id} has no service`);
     const ref = { name, lease: service.lease };
     const [seen, endpoint] = [await runtime.observe(ref), await runtime.endpoint(ref)];
-    if (seen.state === 'running' && endpoint && (await isLoaded(services, endpoint, attempt))) {
+    if (seen.state === 'running' && endpoint && (await isLoaded(services, submission, endpoint, attempt))) {
       return { ref, incarnation: seen.incarnation };
     }
     if (polls === 0) await temporal.signal(id, 'repair');
@@ -116,7 +128,7 @@ export async function untilServing(services: Services, submission: Submission, a
 
 /** With `suspected`, after a request has failed, it gives a dying engine time to be seen dead. */
 export async function hasRestarted(
-  { runtime }: Services,
+  { runtime, settings }: Services,
   { ref, incarnation }: Running,
   suspected: boolean,
   attempt: Attempt,
@@ -124,7 +136,7 @@ export async function hasRestarted(
   for (let waited = 0; ; waited += POLL_MS) {
     const seen = await runtime.observe(ref);
     if (seen.state !== 'running' || seen.incarnation !== incarnation) return true;
-    if (!suspected || waited >= DEATH_NOTICE_MS) return false;
+    if (!suspected || waited >= DEATH_NOTICE_MS[settings.runtime]) return false;
     await attempt.sleep(POLL_MS);
   }
 }
@@ -133,7 +145,8 @@ export function servedModel(submission: Submission, { lease }: ServicePhase): Se
   return { ...saved(submission, 'inspected'), service: { name: submission.service_name, lease } };
 }
 
-export async function isLoaded({ engine }: Services, endpoint: Endpoint, attempt: Attempt): Promise<boolean> {
+export async function isLoaded({ engines }: Services, submission: Submission, endpoint: Endpoint, attempt: Attempt): Promise<boolean> {
+  const engine = engines[submission.engine];
   return (await attempt.within(HEALTH_TIMEOUT_SECONDS, (signal) => engine.isLoaded(endpoint, signal))) ?? false;
 }
 
@@ -143,12 +156,12 @@ async function answers(
   ref: WorkloadRef,
   attempt: Attempt,
 ): Promise<boolean> {
-  const { runtime, engine } = services;
-  const endpoint = await runtime.endpoint(ref);
+  const engine = services.engines[submission.engine];
+  const endpoint = await services.runtime.endpoint(ref);
   if (!endpoint) return false;
   const { generation_params, model } = saved(submission, 'inspected');
   const params = { ...generation_params, max_output_tokens: 1 };
-  if (!(await isLoaded(services, endpoint, attempt))) return false;
+  if (!(await isLoaded(services, submission, endpoint, attempt))) return false;
 
   const patience = Math.min(submission.gate.deploy_timeout, 60);
   const answer = await attempt.within<unknown>(patience, async (signal) => {

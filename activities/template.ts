@@ -1,24 +1,34 @@
+import { containerMemory } from '../domain/hardware.js';
 import { checkLengths } from '../domain/latency.js';
 import type { Phase } from '../domain/run.js';
-import { saved, type Inspected, type Submission } from '../domain/stored-submission.js';
+import { saved, type Submission } from '../domain/stored-submission.js';
 import type { Manifest } from '../domain/workload.js';
 import type { Services } from './services.js';
+
+type Subject = Pick<Submission, 'id' | 'service_name' | 'gate' | 'replicas' | 'inspected' | 'artifact_uri'>;
 
 /** Renders the service's manifest, and keeps it with the record. */
 export async function template(services: Services, at: Phase): Promise<void> {
   const { phases } = services.records;
   const submission = await phases.beginStage(at, 'template');
-  const manifest = manifestOf(services, submission, saved(submission, 'inspected'), saved(submission, 'artifact_uri'));
-  await phases.endStage(at, 'template', 'done', { manifest });
+  await phases.endStage(at, 'template', 'done', { manifest: manifestOf(services, submission) });
 }
 
-export function manifestOf(
-  { runtime, engine }: Services,
-  { id, service_name, gate }: Pick<Submission, 'id' | 'service_name' | 'gate'>,
-  inspected: Inspected,
-  artifact_uri: string,
-): Manifest {
-  const { context_tokens } = checkLengths(gate.latency_check, inspected);
-  const pooling = inspected.model.scoring?.pooling;
-  return runtime.render(engine.serviceSpec({ name: service_name, owner: id, artifact_uri, context_tokens, pooling }));
+export function manifestOf({ runtime, engines, settings }: Services, subject: Subject): Manifest {
+  const { id, service_name, gate, replicas } = subject;
+  const { hardware } = gate;
+  const inspected = saved(subject, 'inspected');
+  // In a container, an engine would take a thread for each of the node's cores.
+  const ownCores = settings.runtime === 'local' ? undefined : Math.max(1, Math.floor(hardware.cpu));
+  const spec = engines[inspected.engine].serviceSpec({
+    name: service_name,
+    owner: id,
+    artifact_uri: saved(subject, 'artifact_uri'),
+    context_tokens: checkLengths(gate.latency_check, inspected).context_tokens,
+    pooling: inspected.model.scoring?.pooling,
+    slots: hardware.slots ?? settings.engine.slots,
+    threads: settings.engine.threads ?? ownCores,
+    hardware,
+  });
+  return runtime.render({ ...spec, placement: { hardware, replicas, memory: containerMemory(hardware, inspected.memory) } });
 }

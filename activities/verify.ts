@@ -7,7 +7,7 @@ import { compareTokenizers } from '../inference/compare-tokenizers.js';
 import type { Attempt } from './attempt.js';
 import { awaitProcessor, pendingHold } from './capacity.js';
 import { removeHeld } from './clean-up.js';
-import { followJob } from './job.js';
+import { followJob, ggmlLibrary } from './job.js';
 import { info, warning } from './lines.js';
 import { bringUp, servedModel, type ServicePhase } from './service.js';
 import type { Services } from './services.js';
@@ -91,7 +91,7 @@ async function measureQuality(
   if (!(await stored())) {
     await awaitProcessor(services, at, { stage: 'verify', processor: 'shared' }, attempt);
     await records.phases.hold(at, { kind: 'job', ...ref });
-    const { ggml_library } = await services.tools();
+    const ggml_library = await ggmlLibrary(services);
     const { quantization } = submission.request;
     const spec: QualitySpec = { artifact, source, quantization, store: settings.store, ggml_library, tokens };
     await followJob(

@@ -1,30 +1,44 @@
 import { join } from 'node:path';
+import type { Amounts } from '../domain/capacity.js';
 import type { JudgeSettings } from '../domain/judge-settings.js';
+import type { Engines } from './engine/engine.js';
+import { createEngines } from './engine/index.js';
 import type { Judge, JudgeModel } from './judge/judge.js';
 import { openRecords, type Records } from './records/index.js';
-import { createServing, type ServingAdapters } from './serving.js';
+import { createRuntime } from './runtime/index.js';
+import type { Runtime } from './runtime/runtime.js';
 import type { Settings } from './settings/load.js';
 import { sourceOptionsFrom, type SourceOptions } from './source/index.js';
-import { localLimits, type Limits } from './system/limits.js';
+import { createStore, type Store } from './store/index.js';
+import { limitsOf } from './system/limits.js';
+import { ensureTools, type Tools } from './tools/index.js';
 
-export interface Adapters extends ServingAdapters {
+export interface Adapters {
   records: Records;
+  store: Store;
+  runtime: Runtime;
+  engines: Engines;
   sources: SourceOptions;
+  /** For the local runtime. Installs llama.cpp on first need. */
+  tools: () => Promise<Tools<'llama.cpp'>>;
   /** What all engines together may have. */
-  limits: () => Promise<Limits>;
+  limits: () => Promise<Amounts>;
   judgeOf: (settings: JudgeSettings, model?: JudgeModel) => Promise<Judge>;
 }
 
 /** The one place where settings choose implementations. */
 export async function createAdapters(settings: Settings, env: NodeJS.ProcessEnv): Promise<Adapters> {
-  const serving = createServing(settings, env);
-  let limits: Limits | undefined;
+  const records = await openRecords(settings.database);
+  const tools = (): Promise<Tools<'llama.cpp'>> => ensureTools(['llama.cpp'], { env, onLine: console.error });
+  let limits: Amounts | undefined;
   return {
-    records: await openRecords(settings.database),
-    ...serving,
-    limits: async () =>
-      (limits ??= await localLimits(settings, async () => (await serving.tools()).accelerator === 'cuda')),
-    judgeOf: async (judge, model) => (await import('./judge/index.js')).createJudge(judge, { env, model }),
+    records,
+    store: createStore(settings.store, env),
+    runtime: await createRuntime(settings, env, records.revocations),
+    engines: createEngines(),
     sources: { ...sourceOptionsFrom(env), cacheDir: join(settings.home, 'hashes') },
+    tools,
+    limits: async () => (limits ??= await limitsOf(settings, async () => (await tools()).accelerator === 'cuda')),
+    judgeOf: async (judge, model) => (await import('./judge/index.js')).createJudge(judge, { env, model }),
   };
 }

@@ -41,9 +41,10 @@ export async function bareWork({ env, root }: BenchStack, repo: string): Promise
       name: 'bare',
       owner: 'bare',
       artifact_uri: '',
+      slots: settingsFile.parse({}).engine.slots,
       context_tokens: Math.min(model.context_length, 1088),
     };
-    const args = new LlamaServer(settingsFile.parse({}).engine)
+    const args = new LlamaServer()
       .serviceSpec(service)
       .args.map((arg) =>
         arg.replace('{host}', '127.0.0.1').replace('{port}', String(port)).replace('{artifact}', join(store, artifact)),

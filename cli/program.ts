@@ -1,6 +1,6 @@
 import { Command, CommanderError, Option } from 'commander';
 import { DEFAULT_QUANTIZATION, QUANTIZATIONS } from '../domain/quantization.js';
-import { STATUS_SIGNALS, type StatusSignal } from '../domain/signals.js';
+import { MAX_REPLICAS, STATUS_SIGNALS, type StatusSignal } from '../domain/signals.js';
 import { addLabel, addStatuses, addSubmissionId, submissionId, wholeNumber } from './arguments.js';
 import type { Context, Host } from './context.js';
 import type { ExitCode } from './exit.js';
@@ -104,6 +104,7 @@ export function createProgram(host: Host, perform: (action: Action) => Promise<v
     .addOption(waitOption())
     .option('--name <name>', 'the repo name of a model on disk, or the model name of one on the Hub')
     .option('--quantization <type>', QUANTIZATION)
+    .option('--hardware <class>', "one of the operator's hardware classes")
     .option('--label <key=value>', 'a label; may be repeated', addLabel)
     .option('--evaluate-only', 'deactivate it once it is profiled and scored; implies --wait all')
     .option('--dry-run', 'print what it would need and do, and submit nothing');
@@ -224,6 +225,9 @@ export function createProgram(host: Host, perform: (action: Action) => Promise<v
   }
 
   program.commandsGroup('Operate:');
+  withId(
+    define('scale', "Change a deployed model's replicas, in a cluster", [`${EXAMPLE_ID} 3`], async () => (await import('./commands/scale.js')).scale),
+  ).argument('<replicas>', 'how many, within the capacity', wholeNumber(1, MAX_REPLICAS));
   define(
     'up',
     'Start the local stack, and bring deployed models back',

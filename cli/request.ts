@@ -14,6 +14,7 @@ export interface RequestFlags {
   file?: string;
   name?: string;
   quantization?: string;
+  hardware?: string;
   label?: Record<string, string>;
   evaluateOnly?: boolean;
 }
@@ -43,7 +44,7 @@ async function build<Schema extends z.ZodType>(
   flags: RequestFlags,
   schema: Schema,
 ): Promise<z.input<Schema>> {
-  const { file, model, name, quantization, label, evaluateOnly } = flags;
+  const { file, model, name, quantization, hardware, label, evaluateOnly } = flags;
   const path = file === undefined || file === '-' ? undefined : absolutePath(file, host.cwd);
   const subject = path && file ? file : 'The submission';
   const request = file === undefined ? {} : await readMapping(path ? createReadStream(path) : host.stdin, subject);
@@ -60,6 +61,7 @@ async function build<Schema extends z.ZodType>(
   }
   if (name !== undefined) request[hasNoRepo ? 'repo_name' : 'model_name'] = name;
   if (quantization !== undefined) request.quantization = quantization;
+  if (hardware !== undefined) request.hardware = hardware;
   if (evaluateOnly) request.evaluate_only = true;
   const labels = request.labels ?? {};
   if (label && isMapping(labels)) request.labels = { ...labels, ...label };

@@ -71,6 +71,8 @@ export interface SignalOptions {
   reason?: string;
   /** Deactivate or tear down a model that is in use. */
   force?: boolean;
+  /** For `scale`, which needs it. */
+  replicas?: number;
 }
 
 export interface SignalResult {
@@ -188,7 +190,7 @@ export class SlipwayClient {
   /** Sends a signal, and returns before it takes effect. */
   signal(id: string, signal: Signal, options: SignalOptions = {}): Promise<SignalReceipt> {
     return this.call('POST', `${submissionPath(id)}/${signal}`, {
-      body: { reason: options.reason, force: options.force },
+      body: { reason: options.reason, force: options.force, replicas: options.replicas },
     });
   }
 

@@ -1,5 +1,6 @@
 import { z } from 'zod';
 import { submissionEvent } from './events.js';
+import { replicaCount } from './hardware.js';
 import { line } from './fields.js';
 import { submissionRecord } from './record.js';
 import { judgedReply, safetyRecord } from './safety.js';
@@ -35,6 +36,8 @@ export const signalRequest = z.strictObject({
   force: z.boolean().optional().describe('Deactivate or tear down a model that is in use'),
 });
 
+export const scaleRequest = z.strictObject({ reason: line(500).optional(), replicas: replicaCount });
+
 export const signalReceipt = z.object({
   outcome: z.enum(['requested', 'unchanged']),
   message: z.string(),
@@ -60,7 +63,7 @@ export type ReplyPage = z.output<typeof replyPage>;
 const amounts = z.record(z.string(), z.number());
 
 export const capacityReport = z.object({
-  limits: amounts.describe('engines, and memory in bytes. What is not named has no limit'),
+  limits: amounts.describe('gpus or gpus.TYPE, engines, and memory in bytes. What is not named has no limit'),
   used: amounts,
   claims: z
     .array(

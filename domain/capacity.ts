@@ -80,9 +80,11 @@ export function grantSlots<Each extends Claim>(queue: Queue<Each>, limits: Amoun
 }
 
 /** Decides each waiting claim for the processor. Sharers do not pass one that waits to be alone. */
-export function grantProcessor<Each extends Claim>(queue: Queue<Each>): [Each, Decision][] {
+export function grantProcessor<Each extends Claim>(queue: Queue<Each>, onePer: 'machine' | 'model' = 'machine'): [Each, Decision][] {
   return decide(queue, (claim, granted, ahead) => {
-    const clashes = (other: Claim): boolean => claim.processor === 'alone' || other.processor === 'alone';
+    const clashes = (other: Claim): boolean =>
+      (onePer === 'machine' || other.submission_id === claim.submission_id) &&
+      (claim.processor === 'alone' || other.processor === 'alone');
     const [users, first] = [granted.filter(clashes), ahead.find(clashes)];
     if (users.length > 0) return { waits_for: `the processor, which is in use by ${describe(users)}` };
     return first && { waits_for: `the processor, after ${describe([first])}` };
@@ -91,6 +93,12 @@ export function grantProcessor<Each extends Claim>(queue: Queue<Each>): [Each, D
 
 function isJudge({ purpose, stage }: Claim): boolean {
   return purpose === 'measurement' && stage === 'deploy';
+}
+
+/** Why a granted claim cannot grow to `needs` now, if it cannot. `granted` are the others. */
+export function whyNoRoom(needs: Amounts, granted: Claim[], limits: Amounts): string | undefined {
+  const name = Object.keys(needs).find((each) => needs[each]! + totalOf(granted, each) > (limits[each] ?? Infinity));
+  return name && `${amount(name, needs[name]!)}, and ${roomBeside(granted, name, limits[name]!)} (capacity.${name})`;
 }
 
 export function totalOf(claims: Wish[], resource: string): number {
@@ -127,9 +135,10 @@ function inOrder<Each extends Claim>({ claims, turns, promotedBefore }: Queue<Ea
   return ranked.sort((a, b) => a.tier - b.tier || a.round - b.round || a.turn - b.turn).map(({ claim }) => claim);
 }
 
-function amount(resource: string, value: number): string {
+export function amount(resource: string, value: number): string {
   if (resource === 'memory') return `${formatBytes(value)} of memory`;
-  return `${value} ${value === 1 ? resource.replace(/s$/, '') : resource}`;
+  const noun = resource.replace(/^gpus(?:\.(.*))?$/s, (_, type?: string) => (type ? `${type} GPUs` : 'GPUs'));
+  return `${value} ${value === 1 ? noun.replace(/s$/, '') : noun}`;
 }
 
 function roomBeside(claims: Claim[], resource: string, limit: number): string {

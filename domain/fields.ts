@@ -61,3 +61,8 @@ export function asSwitch(value: unknown): unknown {
 }
 
 export const onOrOff = z.preprocess(asSwitch, z.boolean()) as z.ZodType<boolean, boolean>;
+
+/** Text that YAML may have read as a number or a switch. */
+export function scalar(maxLength: number): z.ZodType<string, string | number | boolean> {
+  return z.union([z.string().max(maxLength), z.number(), z.boolean()], 'must be text').transform(String);
+}

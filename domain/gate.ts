@@ -1,18 +1,21 @@
+import { hardwareOf } from './hardware.js';
 import type { Gate } from './run.js';
 import type { SettingsFile } from './settings.js';
 
 type GateSettings = Pick<
   SettingsFile,
-  'latency_check' | 'tokenizer_check' | 'quality_check' | 'deploy' | 'deployed_ttl'
+  'latency_check' | 'tokenizer_check' | 'quality_check' | 'deploy' | 'deployed_ttl' | 'hardware' | 'default_hardware'
 >;
 
 /** Long enough for the next scoring to find the judge still there, and short enough not to hold up a deployment. */
 const JUDGE_TTL_SECONDS = 60;
 
-export function gateOf(settings: GateSettings, allowed_sources: Gate['allowed_sources']): Gate {
+export function gateOf(settings: GateSettings, allowed_sources: Gate['allowed_sources'], hardwareName?: string): Gate {
   const { latency_check, tokenizer_check, quality_check, deploy, deployed_ttl } = settings;
+  const hardware = hardwareOf(settings, hardwareName);
   return {
-    latency_check,
+    hardware,
+    latency_check: { ...latency_check, limit: hardware.latency_limit ?? latency_check.limit },
     tokenizer_check,
     quality_check,
     deploy_timeout: deploy.timeout,

@@ -9,8 +9,8 @@ export const convertSpec = z.object({
   artifact: z.string(),
   /** The store's URI. */
   store: z.string(),
-  /** The path of llama.cpp's `libggml-base`. */
-  ggml_library: z.string(),
+  /** The path of llama.cpp's `libggml-base`. A job in a cluster finds its image's own. */
+  ggml_library: z.string().optional(),
 });
 export type ConvertSpec = z.output<typeof convertSpec>;
 

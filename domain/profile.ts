@@ -24,8 +24,8 @@ export const profileLevel = z.object({
 export type ProfileLevel = z.output<typeof profileLevel>;
 
 export const hardware = z.object({
-  processor: z.string(),
-  cores: z.int(),
+  processor: z.string().describe('Its model, or in a cluster the hardware class'),
+  cores: z.number(),
   memory: z.number().describe('Bytes'),
   gpu_counts: z.record(z.string(), z.int()).describe('By name, those that the engine can use'),
 });

@@ -39,7 +39,7 @@ export type LatencyCheckRecord = z.output<typeof latencyCheckRecord>;
 
 export const waiting = z.object({
   stage: z.enum(STAGES),
-  place: z.int().describe('1 is next'),
+  place: z.int().nullable().describe('1 is next. null once admitted, when it waits for the cluster'),
   waits_for: z.string().describe('Such as "the processor, which acme_v1 is using"'),
   since: timestamp,
 });
@@ -63,7 +63,7 @@ export const submissionRecord = z.object({
   status_changed_at: timestamp,
   health: z.enum(['healthy', 'unhealthy']).nullable().describe('null unless deployed'),
   stage: z.enum(STAGES).nullable().describe('The stage under way, until it is deployed'),
-  waiting: z.array(waiting).describe('Its work that is queued for capacity'),
+  waiting: z.array(waiting).describe('Its work that is queued for capacity, or that the cluster is not running'),
   evaluate_only: z.boolean(),
   deployment: stageRecord.shape.deployment,
   kind: z.enum(['chat', 'reward', 'classifier']).nullable(),
@@ -72,6 +72,8 @@ export const submissionRecord = z.object({
   model_size: z.string().nullable(),
   output_labels: z.array(z.string()).nullable().describe('Of a reward model or classifier'),
   engine: z.string(),
+  hardware: z.string().describe('The hardware class'),
+  replicas: z.int().describe('How many it is to have while deployed'),
   quantization: z.string(),
   artifact_uri: z.string().nullable().describe('null unless the submission holds a finished artifact'),
   artifact_bytes: z.number().nullable(),

@@ -1,3 +1,4 @@
+import type { HardwareClass } from './hardware.js';
 import type { PinnedSource } from './inspection.js';
 import type { Measurement, MeasurementOutcome } from './measurement.js';
 import type { Quantization } from './quantization.js';
@@ -16,6 +17,7 @@ export interface Phase {
 
 /** The operator's settings as they were at submission, so that a run is judged by one rule from start to end. */
 export interface Gate extends Pick<SettingsFile, 'latency_check' | 'tokenizer_check' | 'quality_check'> {
+  hardware: HardwareClass;
   /** The folders and buckets that its source must be under. Null for an admin's submission. */
   allowed_sources: string[] | null;
   /** Seconds. */

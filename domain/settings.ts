@@ -1,5 +1,7 @@
 import { z } from 'zod';
-import { asSwitch, choice, duration, numeric, onOrOff, section, size } from './fields.js';
+import { kubernetesSettings, RUNTIMES } from './cluster-settings.js';
+import { asSwitch, choice, duration, line, numeric, onOrOff, section, size } from './fields.js';
+import { hardwareClass } from './hardware.js';
 import { judgeSettings } from './judge-settings.js';
 import { fewestToPass } from './sequential-test.js';
 
@@ -78,9 +80,13 @@ const latencyCheck = section({
   }
 });
 
-/** `slipway.yaml`. Times come out as seconds. docs/settings.md explains each key. */
-export const settingsFile = z.strictObject({
-  runtime: choice(['local']).default('local'),
+const gpuCount = numeric(z.int().min(0).max(1_000_000));
+
+const keys = z.strictObject({
+  runtime: choice(RUNTIMES).default('local'),
+  kubernetes: kubernetesSettings,
+  hardware: z.preprocess((value) => value ?? {}, z.record(line(63), hardwareClass)).prefault({}),
+  default_hardware: line(63).optional(),
   store: location.optional(),
   store_keep: duration.prefault('7d'),
   database: diskPath.optional(),
@@ -112,7 +118,12 @@ export const settingsFile = z.strictObject({
     max_unscored: share.default(0.1),
     minimum: share.optional(),
   }),
-  capacity: section({ engines: count.optional(), memory: size.optional(), promote_after: duration.prefault('10m') }),
+  capacity: section({
+    gpus: z.union([gpuCount, z.record(line(64), gpuCount)], 'must be a number, or one for each gpu_type').optional(),
+    engines: count.optional(),
+    memory: size.optional(),
+    promote_after: duration.prefault('10m'),
+  }),
   deployed_ttl: duration.optional(),
   deploy: section({ timeout: duration.prefault('10m') }),
   engine: section({
@@ -125,6 +136,27 @@ export const settingsFile = z.strictObject({
   server: section({ host: z.string().min(1).default('127.0.0.1'), port: port.optional() }),
   temporal: section({ port: port.optional(), ui_port: port.optional() }),
 });
+
+/** `slipway.yaml`. Times come out as seconds. docs/settings.md explains each key. */
+export const settingsFile = keys.superRefine(
+  ({ runtime, store, kubernetes, hardware, default_hardware, capacity }, context) => {
+    if (context.issues.length > 0) return;
+    const refuse = (path: string[], message: string): void => context.addIssue({ code: 'custom', path, message });
+    if (default_hardware !== undefined && !Object.hasOwn(hardware, default_hardware)) {
+      refuse(['default_hardware'], 'must name a class under hardware');
+    }
+    const pools = typeof capacity.gpus === 'object' ? Object.keys(capacity.gpus) : undefined;
+    for (const [name, { gpus, gpu_type = '', replicas }] of Object.entries(hardware)) {
+      if (runtime === 'local' && replicas > 1) refuse(['hardware', name, 'replicas'], 'must be 1 with runtime: local');
+      if (gpus > 0 && pools && !pools.includes(gpu_type)) {
+        refuse(['hardware', name, 'gpu_type'], `must be one of those under capacity.gpus: ${pools.join(', ')}`);
+      }
+    }
+    if (runtime === 'local') return;
+    if (!store?.startsWith('s3://')) refuse(['store'], `must be s3://bucket/prefix with runtime: ${runtime}`);
+    if (!kubernetes.image) refuse(['kubernetes', 'image'], "is required: the image built from Slipway's Dockerfile");
+  },
+);
 export type SettingsFile = z.output<typeof settingsFile>;
 export type LatencyCheckSettings = SettingsFile['latency_check'];
 export type ProfileSettings = SettingsFile['profile'];

@@ -4,15 +4,18 @@ import { isOpen, type Status } from './status.js';
 export const STATUS_SIGNALS = ['cancel', 'deactivate', 'redeploy', 'teardown'] as const;
 export type StatusSignal = (typeof STATUS_SIGNALS)[number];
 
-export const SIGNALS = [...STATUS_SIGNALS, 'profile', 'score'] as const;
+export const SIGNALS = [...STATUS_SIGNALS, 'profile', 'score', 'scale'] as const;
+export const MAX_REPLICAS = 1000;
 export type Signal = (typeof SIGNALS)[number];
 
-/** A signal needs no payload; this is what one may carry. */
+/** Only `scale` needs a payload; this is what one may carry. */
 export interface SignalPayload {
   actor?: string;
   reason?: string;
   /** Deactivate or tear down a model that is in use. */
   force?: boolean;
+  /** For `scale`. */
+  replicas?: number;
   /** Repeated in the event that answers the signal, so that the sender can wait for it. */
   request_id?: string;
 }
@@ -21,6 +24,7 @@ export type SignalEffect =
   | { outcome: 'applied'; to: Status }
   | { outcome: 'measure'; kind: Measurement }
   | { outcome: 'stop_measuring' }
+  | { outcome: 'scale' }
   /** What was asked for is already so. */
   | { outcome: 'unchanged'; message: string }
   | { outcome: 'dropped'; message: string };
@@ -60,8 +64,10 @@ export function effectOf(signal: Signal, { status, redeploying = false, measurin
       return status === 'inactive' ? moveTo('pending') : unchanged(`it is ${status}.`);
     case 'profile':
     case 'score':
+    case 'scale':
       if (status === 'inactive') return dropped('it is inactive. Redeploy it first.');
       if (status === 'pending') return dropped('it is not deployed yet.');
+      if (signal === 'scale') return { outcome: 'scale' };
       return { outcome: 'measure', kind: signal === 'score' ? 'safety' : 'profile' };
   }
 }

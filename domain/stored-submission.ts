@@ -1,3 +1,4 @@
+import type { EngineName } from './engines.js';
 import { modelGroup, modelSize } from './figures.js';
 import type { Formatter } from './formatter.js';
 import type { GenerationParams } from './generation.js';
@@ -13,6 +14,7 @@ import type { Manifest } from './workload.js';
 
 /** What inspection found, and the request's defaults resolved against it. */
 export interface Inspected extends Inspection {
+  engine: EngineName;
   generation_params: GenerationParams;
   formatter: Formatter;
   memory: MemoryNeed;
@@ -28,7 +30,9 @@ export interface Submission {
   created_at: string;
   request: SubmissionRequest;
   gate: Gate;
-  engine: string;
+  engine: EngineName;
+  /** How many it has while deployed. */
+  replicas: number;
   status: Status;
   status_reason: string;
   status_actor: string;
@@ -94,6 +98,8 @@ export function recordOf(submission: Submission, { measurements, ...surroundings
     model_size: inspected && modelSize(inspected.model.num_parameters),
     output_labels: inspected?.model.scoring?.labels ?? null,
     engine: submission.engine,
+    hardware: submission.gate.hardware.name,
+    replicas: submission.replicas,
     quantization: inspected?.model.quantization ?? request.quantization,
     artifact_uri: submission.artifact_uri,
     artifact_bytes: inspected?.artifact_bytes ?? null,
@@ -125,7 +131,7 @@ export function recordOf(submission: Submission, { measurements, ...surroundings
 
 /** For the stages after `inspect` and `template`, which may rely on what those saved. */
 export function saved<Key extends 'inspected' | 'manifest' | 'artifact_uri'>(
-  submission: Submission,
+  submission: Pick<Submission, 'id' | Key>,
   key: Key,
 ): NonNullable<Submission[Key]> {
   const value = submission[key];

@@ -1,6 +1,6 @@
 import { z } from 'zod';
 import { messageOf } from './errors.js';
-import { choice, line, onOrOff } from './fields.js';
+import { choice, line, onOrOff, scalar } from './fields.js';
 import { formatterChoice } from './formatter.js';
 import { generationParams } from './generation.js';
 import { DEFAULT_QUANTIZATION, QUANTIZATIONS } from './quantization.js';
@@ -14,20 +14,19 @@ const modelRepo = line(4096).superRefine((model, context) => {
   }
 });
 
-const labelValue = z.union([z.string().max(256), z.number(), z.boolean()], 'must be text').transform(String);
-
 /** A submission file, and the body of `POST /api/submissions`. */
 export const submissionRequest = z.strictObject({
   model_repo: modelRepo.describe('owner/name[@revision], a Hub URL, or the absolute path of a folder or .gguf file'),
   repo_name: line(128).optional().describe('For a source on disk: the repo name in place of local/<folder name>'),
   model_name: line(128).optional(),
   quantization: choice(QUANTIZATIONS).default(DEFAULT_QUANTIZATION).describe('A ready GGUF keeps its own'),
+  hardware: line(63).optional().describe("One of the operator's hardware classes"),
   reward_model: line(64).optional().describe('Used only when best_of is above 1'),
   generation_params: generationParams.partial().optional(),
   formatter: formatterChoice.optional().describe("Default: the model's own chat template, else pygmalion"),
   evaluate_only: onOrOff.optional().describe('Deactivate the model once it is profiled and scored'),
   labels: z
-    .record(line(63), labelValue)
+    .record(line(63), scalar(256))
     .refine((labels) => Object.keys(labels).length <= 64, 'may have at most 64 labels')
     .optional(),
 });

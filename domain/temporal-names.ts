@@ -21,5 +21,10 @@ export function measurementName({ submission_id, kind }: { submission_id: string
   return `${submission_id}-${kind}`;
 }
 
+/** For the id of a submission's workflow, or of one of its children. */
+export function submissionOfHolder(workflowId: string): string {
+  return workflowId.replace(/-(profile|safety)$/, '');
+}
+
 /** How long one run of the reconciler keeps watch. A run for each pass would bury the submissions in Temporal's UI. */
 export const RECONCILER_SHIFT_SECONDS = 300;

@@ -1,3 +1,5 @@
+import type { HardwareClass } from './hardware.js';
+
 /**
  * One life of a job or service. The name derives from the submission or artifact. The lease tells this life from
  * earlier and later ones, so that an attempt that wakes late can neither bring it back nor remove its successor.
@@ -8,14 +10,14 @@ export interface WorkloadRef {
 }
 
 /** What to run, in terms that every runtime understands. */
-export type WorkloadSpec = JobSpec | ServiceSpec;
+export type WorkloadSpec = JobSpec | (ServiceSpec & { placement?: Placement });
 
 export interface JobSpec {
   kind: 'job';
   name: string;
   /** The id of the workflow that must remove it. */
   owner: string;
-  /** It gets the worker's environment, with TMPDIR a folder that is empty at each start and goes with the job. */
+  /** It gets the credentials of the store and the Hub, and a TMPDIR that is empty at each start and goes with it. */
   program: 'convert' | 'quality' | 'load';
   args: string[];
 }
@@ -30,6 +32,20 @@ export interface ServiceSpec {
   artifact_uri: string;
   /** Where the program takes a key that its callers must send. */
   api_key_env: string;
+  /** Answers 200 once the model is loaded. */
+  health_path: string;
+  /** For the program, wherever it runs. */
+  env?: Record<string, string>;
+  /** The container image that has the program, where Slipway's own has not. */
+  image?: string;
+}
+
+/** Where a service runs. A local process takes no notice of it. */
+export interface Placement {
+  hardware: HardwareClass;
+  replicas: number;
+  /** Bytes for each replica. */
+  memory: number;
 }
 
 /** A runtime's own form of a workload. It holds no secret, and is kept with the record. */

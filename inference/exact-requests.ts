@@ -21,7 +21,7 @@ export async function exactRequests(
   const endpoint = await endpointOf(serving, served);
   const tokenize = tokenizerOf(serving, served, endpoint, signal);
   const nextPrompt = await freshPrompts(tokenize, lengths.input_tokens, { closed: scoring !== null });
-  const score = scoring && (await scorerOf(serving, served.artifact, scoring, endpoint));
+  const score = scoring && (await scorerOf(serving, served, scoring, endpoint));
 
   return () => {
     const prompt = nextPrompt();

@@ -12,13 +12,13 @@ export interface GenerateOptions extends Pick<CompletionRequest, 'onText'> {
 
 /** The step from tokens to a reply, with the submission's sampling. Users' requests and the profile's both take it. */
 export function generate(
-  { engine }: Serving,
-  { generation_params }: ServedModel,
+  { engines }: Serving,
+  { engine, generation_params }: ServedModel,
   endpoint: Endpoint,
   prompt: number[],
   { signal, prompt_cache = true, output_tokens, onText }: GenerateOptions = {},
 ): Promise<Completion> {
   const params = { ...generation_params, max_output_tokens: output_tokens ?? generation_params.max_output_tokens };
   const ignore_end = output_tokens !== undefined;
-  return engine.complete(endpoint, { prompt, params, prompt_cache, ignore_end, onText }, signal);
+  return engines[engine].complete(endpoint, { prompt, params, prompt_cache, ignore_end, onText }, signal);
 }

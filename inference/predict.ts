@@ -40,7 +40,7 @@ export async function predict(
   const { scoring } = model;
   if (!scoring) throw new Refusal('It is a chat model, which gives replies and no scores. Use its chat route.');
   const endpoint = await endpointOf(serving, served);
-  const score = await scorerOf(serving, served.artifact, scoring, endpoint);
+  const score = await scorerOf(serving, served, scoring, endpoint);
   const budget = input_tokens ?? generation_params.max_input_tokens;
   const tokenize = tokenizerOf(serving, served, endpoint, signal);
   let frame: Frame | undefined;
@@ -71,14 +71,14 @@ export async function predict(
 
 /** The step from tokens to scores, with the head loaded. */
 export async function scorerOf(
-  { engine, store }: Serving,
-  artifact: string,
+  { engines, store }: Serving,
+  { engine, artifact }: ServedModel,
   scoring: Scoring,
   endpoint: Endpoint,
 ): Promise<(prompts: number[][], signal?: AbortSignal) => Promise<Scores[]>> {
   const head = await headOf(store, artifact);
   return async (prompts, signal) => {
-    const states = await engine.embed(endpoint, prompts, signal);
+    const states = await engines[engine].embed(endpoint, prompts, signal);
     return prompts.map((_, index) => {
       const state = states[index];
       if (!state?.length) throw new EngineError('the reply was empty', false);

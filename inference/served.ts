@@ -1,4 +1,4 @@
-import { EngineError, type Engine } from '../adapters/engine/engine.js';
+import { EngineError, type Engines } from '../adapters/engine/engine.js';
 import type { Endpoint, Runtime } from '../adapters/runtime/runtime.js';
 import type { Store } from '../adapters/store/store.js';
 import { textForEngine } from '../domain/checkpoint/text-rules.js';
@@ -6,8 +6,8 @@ import type { ServedModel } from '../domain/load.js';
 import type { Tokenizer } from './truncate.js';
 
 export interface Serving {
-  runtime: Runtime;
-  engine: Engine;
+  runtime: Pick<Runtime, 'endpoint'>;
+  engines: Engines;
   store: Store;
 }
 
@@ -23,12 +23,12 @@ export type Tokenize = (text: string, special: boolean) => Promise<number[]>;
 
 /** The engine's tokenizer, with those steps of the checkpoint's that it lacks. All users' text goes through it. */
 export function tokenizerOf(
-  { engine }: Serving,
-  { model }: ServedModel,
+  { engines }: Serving,
+  { engine, model }: ServedModel,
   endpoint: Endpoint,
   signal?: AbortSignal,
 ): Tokenize {
-  return (text, special) => engine.tokenize(endpoint, textForEngine(text, model.text_rules), special, signal);
+  return (text, special) => engines[engine].tokenize(endpoint, textForEngine(text, model.text_rules), special, signal);
 }
 
 /** For text that the model's formatter wrote. */

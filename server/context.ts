@@ -2,12 +2,11 @@ import type { FastifyBaseLogger, FastifyInstance, RawServerDefault } from 'fasti
 import type { ZodTypeProvider } from 'fastify-type-provider-zod';
 import type { IncomingMessage, ServerResponse } from 'node:http';
 import type { Adapters } from '../adapters/index.js';
-import type { StoredClaim } from '../adapters/records/claims.js';
 import type { Settings } from '../adapters/settings/load.js';
 import type { Temporal } from '../client/temporal.js';
 import type { SubmissionRecord, Waiting } from '../domain/record.js';
 import { recordOf, type Submission } from '../domain/stored-submission.js';
-import { artifactOfConversion } from '../domain/temporal-names.js';
+import { artifactOfConversion, submissionOfHolder } from '../domain/temporal-names.js';
 import { HttpError } from './errors.js';
 
 export type App = FastifyInstance<
@@ -18,7 +17,7 @@ export type App = FastifyInstance<
   ZodTypeProvider
 >;
 
-export interface Context extends Pick<Adapters, 'records' | 'runtime' | 'engine' | 'store' | 'limits'> {
+export interface Context extends Pick<Adapters, 'records' | 'runtime' | 'engines' | 'store' | 'limits'> {
   settings: Settings;
   temporal: Temporal;
   apiKey: string;
@@ -41,21 +40,25 @@ export async function presentAll(
 ): Promise<SubmissionRecord[]> {
   const measurements = await records.measurements.of(submissions.map(({ id }) => id));
   const queued = await records.claims.waiting();
+  const obstacles = await records.obstacles.all();
+  const held = [...queued.map((claim) => ({ ...claim, since: claim.requested_at })), ...obstacles.map((each) => ({ ...each, place: null }))];
   return submissions.map((submission) =>
     recordOf(submission, {
       measurements: measurements.filter(({ submission_id }) => submission_id === submission.id),
-      waiting: queued.flatMap((claim) => waitingOf(submission, claim)),
+      waiting: held.flatMap((each) => waitingOf(submission, each)),
       temporal_url: temporal.pageOf(submission.id),
     }),
   );
 }
 
-function waitingOf({ id, inspected, stages }: Submission, claim: StoredClaim): Waiting[] {
-  const { stage, place, waits_for, requested_at: since } = claim;
+type Wait = Omit<Waiting, 'waits_for'> & { holder: string; waits_for: string | null };
+
+function waitingOf({ id, inspected, stages }: Submission, wait: Wait): Waiting[] {
+  const { holder, stage, place, waits_for, since } = wait;
   const converting = stages.some(({ name, outcome }) => name === 'convert' && outcome === null);
   const isOwn =
     stage === 'convert'
-      ? converting && artifactOfConversion(claim.holder) === inspected?.artifact
-      : claim.submission_id === id;
-  return isOwn && place !== null && waits_for !== null ? [{ stage, place, waits_for, since }] : [];
+      ? converting && artifactOfConversion(holder) === inspected?.artifact
+      : submissionOfHolder(holder) === id;
+  return isOwn && waits_for !== null ? [{ stage, place, waits_for, since }] : [];
 }

@@ -27,7 +27,7 @@ export function admit({ settings }: Context, request: SubmissionRequest, { role 
   } catch (error) {
     throw new HttpError(403, 'forbidden', messageOf(error));
   }
-  return { model_repo: repoNameOf(source, request.repo_name), request, gate: gateOf(settings, allowed_sources) };
+  return { model_repo: repoNameOf(source, request.repo_name), request, gate: gateOf(settings, allowed_sources, request.hardware) };
 }
 
 /** The record comes first and is the acknowledgement. If its workflow cannot be started now, the reconciler does it. */
@@ -39,7 +39,6 @@ export async function submit(
   const { submission, created } = await context.records.submissions.create({
     ...admit(context, request, caller),
     developer_uid: caller.developer_uid,
-    engine: context.engine.name,
     idempotency_key: headers['idempotency-key'],
   });
   if (!isDeepStrictEqual(submission.request, JSON.parse(JSON.stringify(request)))) {

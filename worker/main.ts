@@ -10,7 +10,7 @@ import { shutdownSignal } from '../adapters/system/shutdown.js';
 import { Temporal } from '../client/temporal.js';
 import { rootMessageOf } from '../domain/errors.js';
 import { SEARCH_ATTRIBUTES, TASK_QUEUE } from '../domain/temporal-names.js';
-import { refuseAbandonedStore } from './store-check.js';
+import { refuseAbandonedRuntime, refuseAbandonedStore } from './move-check.js';
 
 export interface WorkerOptions {
   config?: string;
@@ -36,7 +36,8 @@ async function work({ config, readyFile }: WorkerOptions, stop: AbortSignal): Pr
   const target = temporalSettings(process.env);
   const adapters = await createAdapters(settings, process.env);
   await refuseAbandonedStore(adapters);
-  await adapters.tools();
+  await refuseAbandonedRuntime(adapters);
+  if (settings.runtime === 'local') await adapters.tools();
 
   const logger = new DefaultLogger('WARN', ({ timestampNanos, level, message, meta }) => {
     const about = [meta?.workflowId, meta?.activityType].filter(Boolean).join(' ');

@@ -1,5 +1,5 @@
 import { CancellationScope, condition, defineSignal, setDefaultSignalHandler, setHandler } from '@temporalio/workflow';
-import { SIGNALS, type Signal, type SignalPayload } from '../domain/signals.js';
+import { MAX_REPLICAS, SIGNALS, type Signal, type SignalPayload } from '../domain/signals.js';
 
 export interface Request extends SignalPayload {
   signal: Signal;
@@ -13,6 +13,7 @@ const DESCRIPTIONS: Record<Signal, string> = {
   teardown: 'Remove the service and the artifact, for good. Needs no input.',
   profile: 'Profile a deployed model again. Needs no input.',
   score: 'Score a deployed model again. Needs no input.',
+  scale: 'Change the replicas of a deployed model. Its input is the number, or {"replicas": N}.',
 };
 
 /** What has been asked of a submission and not yet dealt with. Create it before the workflow's first `await`. */
@@ -55,6 +56,8 @@ export class Inbox {
       typeof value === 'string' && value ? value.slice(0, 500) : undefined;
     const actor = text(given.actor) ?? 'temporal';
     const [reason, request_id] = [text(given.reason), text(given.request_id)];
-    this.requests.push({ signal, actor, reason, request_id, force: given.force === true });
+    const count = typeof payload === 'number' ? payload : given.replicas;
+    const replicas = typeof count === 'number' && Number.isInteger(count) && count >= 1 && count <= MAX_REPLICAS ? count : undefined;
+    this.requests.push({ signal, actor, reason, request_id, replicas, force: given.force === true });
   }
 }

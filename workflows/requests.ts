@@ -1,5 +1,5 @@
 import type { SubmissionState } from '../domain/run.js';
-import { effectOf } from '../domain/signals.js';
+import { effectOf, MAX_REPLICAS } from '../domain/signals.js';
 import type { Status } from '../domain/status.js';
 import type { SignalAnswer } from '../activities/status.js';
 import { labelled, newLease } from './activities.js';
@@ -67,6 +67,15 @@ export async function takeRequest({ state, inbox, children }: Run): Promise<Move
       const measurement = { submission_id, kind: effect.kind, lease: newLease() };
       const asked = { ...phaseOf(state), ...measurement, actor, request_id };
       if (await labelled(`Answer a ${signal}`).measureAgain(asked)) await children.start(measurement);
+      return undefined;
+    }
+    case 'scale': {
+      const { replicas } = request;
+      if (replicas === undefined) {
+        return answer({ outcome: 'dropped', message: `Cannot scale: give the replicas, from 1 to ${MAX_REPLICAS}.` });
+      }
+      const asked = { ...phaseOf(state), lease: state.lease ?? '', key: newLease(), replicas, actor, request_id };
+      await labelled(`Scale to ${replicas}`).scale(asked);
       return undefined;
     }
     case 'stop_measuring': {

@@ -1,4 +1,6 @@
+import type { EngineName } from '../../domain/engines.js';
 import type { GenerationParams } from '../../domain/generation.js';
+import type { HardwareClass } from '../../domain/hardware.js';
 import type { ServiceSpec } from '../../domain/workload.js';
 import type { Endpoint } from '../runtime/runtime.js';
 
@@ -7,6 +9,10 @@ export interface ServiceRequest extends Pick<ServiceSpec, 'name' | 'owner' | 'ar
   context_tokens: number;
   /** For a model that scores: whose hidden state `embed` gives. */
   pooling?: 'last' | 'cls';
+  /** Requests that it works on at once. */
+  slots: number;
+  threads?: number;
+  hardware?: HardwareClass;
 }
 
 export interface CompletionRequest {
@@ -42,7 +48,6 @@ export class EngineError extends Error {
 
 /** Turns an artifact into a service, and speaks that service's protocol. Its calls throw `EngineError`. */
 export interface Engine {
-  readonly name: string;
   /** Pure. */
   serviceSpec(request: ServiceRequest): ServiceSpec;
   isLoaded(endpoint: Endpoint, signal?: AbortSignal): Promise<boolean>;
@@ -52,3 +57,5 @@ export interface Engine {
   embed(endpoint: Endpoint, prompts: number[][], signal?: AbortSignal): Promise<number[][]>;
   complete(endpoint: Endpoint, request: CompletionRequest, signal?: AbortSignal): Promise<Completion>;
 }
+
+export type Engines = Record<EngineName, Engine>;

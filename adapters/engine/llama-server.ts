@@ -2,7 +2,6 @@ import { createParser } from 'eventsource-parser';
 import { z } from 'zod';
 import { rootMessageOf } from '../../domain/errors.js';
 import { parseJson } from '../../domain/json.js';
-import type { SettingsFile } from '../../domain/settings.js';
 import type { ServiceSpec } from '../../domain/workload.js';
 import type { Endpoint } from '../runtime/runtime.js';
 import { EngineError, type Completion, type CompletionRequest, type Engine, type ServiceRequest } from './engine.js';
@@ -21,12 +20,7 @@ const embedded = z.array(z.object({ index: z.int(), embedding: z.tuple([z.array(
 const failure = z.object({ error: z.object({ message: z.string() }) });
 
 export class LlamaServer implements Engine {
-  readonly name = 'llama.cpp';
-
-  constructor(private readonly settings: SettingsFile['engine']) {}
-
-  serviceSpec({ context_tokens, pooling, ...service }: ServiceRequest): ServiceSpec {
-    const { slots, threads } = this.settings;
+  serviceSpec({ context_tokens, pooling, slots, threads, hardware, ...service }: ServiceRequest): ServiceSpec {
     const flags = {
       '--model': '{artifact}/model.gguf',
       '--alias': service.owner,
@@ -42,7 +36,9 @@ export class LlamaServer implements Engine {
       ...(threads && { '--threads': threads }),
     };
     const args = [...Object.entries(flags).flat().map(String), '--no-webui', ...(pooling ? ['--embeddings'] : [])];
-    return { kind: 'service', ...service, program: 'llama-server', args, api_key_env: 'LLAMA_API_KEY' };
+    args.push(...(hardware?.args ?? []));
+    const program = { program: 'llama-server', api_key_env: 'LLAMA_API_KEY', health_path: '/health' } as const;
+    return { kind: 'service', ...service, ...program, args };
   }
 
   async isLoaded(endpoint: Endpoint, signal?: AbortSignal): Promise<boolean> {

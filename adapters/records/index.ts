@@ -6,8 +6,10 @@ import { Holds } from './holds.js';
 import { Keys } from './keys.js';
 import { Measurements } from './measurements.js';
 import { MIGRATIONS } from './migrations.js';
+import { Obstacles } from './obstacles.js';
 import { Phases } from './phases.js';
 import { Replies } from './replies.js';
+import { Revocations } from './revocations.js';
 import { sqliteDialect } from './sqlite.js';
 import { Submissions } from './submissions.js';
 import type { Tables } from './tables.js';
@@ -20,6 +22,8 @@ export interface Records {
   replies: Replies;
   holds: Holds;
   claims: Claims;
+  obstacles: Obstacles;
+  revocations: Revocations;
   events: Events;
   keys: Keys;
   close(): Promise<void>;
@@ -44,6 +48,8 @@ export async function openRecords(database: string): Promise<Records> {
     replies: new Replies(db, measurements),
     holds: new Holds(db),
     claims: new Claims(db),
+    obstacles: new Obstacles(db),
+    revocations: new Revocations(db),
     events: new Events(db),
     keys: new Keys(db),
     close: () => db.destroy(),

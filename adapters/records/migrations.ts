@@ -157,4 +157,36 @@ export const MIGRATIONS: Record<string, Migration> = {
         .execute();
     },
   },
+
+  '0003-clusters': {
+    async up({ schema }: Kysely<unknown>): Promise<void> {
+      await schema
+        .alterTable('submissions')
+        .addColumn('replicas', 'integer', (column) => column.notNull().defaultTo(1))
+        .execute();
+
+      const hold = ['kind', 'name', 'holder', 'lease'] as const;
+      await schema
+        .createTable('obstacles')
+        .addColumn('kind', 'text', required)
+        .addColumn('name', 'text', required)
+        .addColumn('holder', 'text', required)
+        .addColumn('lease', 'text', required)
+        .addColumn('stage', 'text', required)
+        .addColumn('waits_for', 'text', required)
+        .addColumn('since', 'text', required)
+        .addPrimaryKeyConstraint('obstacles_key', [...hold])
+        .addForeignKeyConstraint('obstacles_hold', [...hold], 'holds', [...hold], (key) => key.onDelete('cascade'))
+        .execute();
+
+      await schema
+        .createTable('revoked')
+        .addColumn('name', 'text', required)
+        .addColumn('lease', 'text', required)
+        .addColumn('since', 'text', required)
+        .addPrimaryKeyConstraint('revoked_key', ['name', 'lease'])
+        .execute();
+      await schema.createIndex('revoked_since').on('revoked').column('since').execute();
+    },
+  },
 };

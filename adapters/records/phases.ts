@@ -1,11 +1,12 @@
 import type { Kysely, Updateable } from 'kysely';
-import type { Wish } from '../../domain/capacity.js';
+import type { Amounts, Claim, Wish } from '../../domain/capacity.js';
 import type { NewEvent } from '../../domain/events.js';
 import type { LatencyCheckRecord } from '../../domain/record.js';
 import type { Phase, Standing } from '../../domain/run.js';
 import { canMove, type Stage, type StageOutcome, type Status } from '../../domain/status.js';
 import type { Submission } from '../../domain/stored-submission.js';
-import { requestClaim } from './claims.js';
+import type { Manifest } from '../../domain/workload.js';
+import { requestClaim, setNeeds, slotOf } from './claims.js';
 import { appendEvents } from './events.js';
 import { dropHolds, findHolds, forget, holdsOfSubmission, releaseShared, takeHold } from './holds.js';
 import { closeMeasurement, openMeasurement, openMeasurementsOf, type NewMeasurement } from './measurements.js';
@@ -25,6 +26,16 @@ export interface Use {
   users: string[];
   /** Until it will have been idle for long enough. */
   seconds_left: number;
+}
+
+export interface Resize {
+  replicas: number;
+  manifest: Manifest;
+  needs: Amounts;
+  /** Is given every other slot that is granted. */
+  whyNot: (others: Claim[]) => string | undefined;
+  /** Logged with the change, which is made only once for its key. */
+  event: NewEvent;
 }
 
 type Findings = Partial<Pick<Submission, 'inspected' | 'artifact_uri' | 'manifest' | 'verification' | 'health'>>;
@@ -183,6 +194,28 @@ export class Phases {
 
   claim(at: Phase, hold: Hold, wish: Wish): Promise<void> {
     return this.work(at, ({ trx }) => requestClaim(trx, hold, wish));
+  }
+
+  /** Saves the new replicas and grows the slot for them, at once. Returns `whyNot` instead, if there is one. */
+  resize(at: Phase, { replicas, manifest, needs, whyNot, event }: Resize): Promise<string | undefined> {
+    return this.work(at, async ({ trx, submission, set, emit }) => {
+      if (await new Phases(trx).hasLogged(at, event.key)) return undefined;
+      const { own, others } = await slotOf(trx, submission.id);
+      const shortage = whyNot(others);
+      if (shortage) return shortage;
+      if (replicas > submission.replicas) await setNeeds(trx, own, needs);
+      await set({ replicas, manifest: JSON.stringify(manifest) });
+      await emit([event]);
+      return undefined;
+    });
+  }
+
+  /** Once no more than `replicas` pods are left. Returns false if it is to have another number by now. */
+  settleSlot(at: Phase, replicas: number, needs: Amounts): Promise<boolean> {
+    return this.work(at, async ({ trx, submission }) => {
+      if (submission.replicas === replicas) await setNeeds(trx, (await slotOf(trx, submission.id)).own, needs);
+      return submission.replicas === replicas;
+    });
   }
 
   /** Begins the clean-up. Nothing can be added to the holds that it returns. Undefined if the phase is over. */

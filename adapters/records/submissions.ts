@@ -13,7 +13,6 @@ export interface NewSubmission {
   developer_uid: string;
   request: SubmissionRequest;
   gate: Gate;
-  engine: string;
   idempotency_key?: string;
 }
 
@@ -67,6 +66,8 @@ export class Submissions {
           ...(await nextNames(trx, fresh.model_repo)),
           request: JSON.stringify(request),
           gate: JSON.stringify(fresh.gate),
+          engine: fresh.gate.hardware.engine,
+          replicas: fresh.gate.hardware.replicas,
           created_at: now,
           status,
           status_reason: reason,

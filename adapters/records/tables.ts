@@ -1,7 +1,8 @@
 import type { Wish } from '../../domain/capacity.js';
+import type { EngineName } from '../../domain/engines.js';
 import type { ApiKey } from '../../domain/keys.js';
 import type { JudgedReply, ReplyOutcome } from '../../domain/safety.js';
-import type { Status } from '../../domain/status.js';
+import type { Stage, Status } from '../../domain/status.js';
 import type { StoredMeasurement } from '../../domain/stored-measurement.js';
 
 /** JSON is stored as text and times as ISO text, which every SQL dialect reads alike. */
@@ -17,7 +18,8 @@ export interface SubmissionRow {
   created_at: string;
   request: Json;
   gate: Json;
-  engine: string;
+  engine: EngineName;
+  replicas: number;
   idempotency_key: string | null;
   status: Status;
   status_reason: string;
@@ -60,6 +62,13 @@ export interface ClaimRow extends Hold, Omit<Wish, 'needs'> {
   refusal: string | null;
 }
 
+/** Why the cluster is not running all of a job or service that is held. */
+export interface Obstacle extends Hold {
+  stage: Stage;
+  waits_for: string;
+  since: string;
+}
+
 export interface MeasurementRow extends Omit<StoredMeasurement, 'settings' | 'findings'> {
   /** 1 once its clean-up has begun. */
   fenced: number;
@@ -84,6 +93,9 @@ export interface Tables {
   claims: ClaimRow;
   /** When each developer was last served in each queue. */
   turns: { kind: HoldKind; developer_uid: string; turn: number };
+  obstacles: Obstacle;
+  /** The leases under which nothing may run again. */
+  revoked: { name: string; lease: string; since: string };
   measurements: MeasurementRow;
   replies: ReplyRow;
   keys: ApiKey & { sha256: string };

@@ -1,9 +1,25 @@
 import type { Manifest, WorkloadRef, WorkloadSpec } from '../../domain/workload.js';
 
+/** Something that is not the usual course of starting. */
+export interface Obstacle {
+  /** Such as "a node: 0/3 nodes are available". */
+  waits_for: string;
+  /** Waiting will not help. */
+  hopeless: boolean;
+}
+
 /** `incarnation` changes whenever the program is started again. */
 export type Observation =
   | { state: 'absent' }
-  | { state: 'running'; incarnation: string }
+  /** The cluster has it, and is not running it yet. */
+  | { state: 'waiting'; obstacle?: Obstacle }
+  | {
+      state: 'running';
+      incarnation: string;
+      /** Of a service in a cluster: how many replicas answer, and what holds up the others. */
+      ready?: number;
+      obstacle?: Obstacle;
+    }
   | {
       state: 'exited';
       incarnation: string;
@@ -22,6 +38,8 @@ export interface LogLine {
 
 /** A way to a service, with its own transport and credentials. Resolve it on each use: a restart moves it. */
 export interface Endpoint {
+  /** Where a job in the same cluster reaches it. */
+  readonly url?: string;
   fetch(path: string, init: { method: 'GET' | 'POST'; json?: unknown; signal?: AbortSignal }): Promise<Response>;
 }
 
@@ -39,6 +57,8 @@ export interface Runtime {
   observe(ref: WorkloadRef): Promise<Observation>;
   /** Lines after a line's id, in a batch of bounded size; or the last few of the newest incarnation. */
   logs(ref: WorkloadRef, from: { after?: string } | { last: number }): Promise<LogLine[]>;
+  /** Gives a service the manifest's replicas, and returns once it has no more than those. A local one has only one. */
+  scale?(ref: WorkloadRef, manifest: Manifest): Promise<void>;
   /** Revokes the lease, and returns once the workload is seen to be gone. */
   remove(ref: WorkloadRef): Promise<void>;
   /** This installation's workloads, and no other's. */

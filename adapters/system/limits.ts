@@ -1,14 +1,16 @@
 import type { Amounts } from '../../domain/capacity.js';
+import { gpuLimits } from '../../domain/hardware.js';
 import type { SettingsFile } from '../../domain/settings.js';
 import { memoryForEngines } from './room.js';
 
-export type Limits = Amounts & { memory: number };
-
-/** What all engines together may have. Whoever allows one model more memory than the machine has, means it. */
-export async function localLimits(
-  { capacity, engine }: Pick<SettingsFile, 'capacity' | 'engine'>,
+/** What all engines together may have. In a cluster, what the operator does not limit is left to the scheduler. */
+export async function limitsOf(
+  { runtime, capacity, engine }: Pick<SettingsFile, 'runtime' | 'capacity' | 'engine'>,
   hasCuda: () => Promise<boolean>,
-): Promise<Limits> {
-  const memory = capacity.memory ?? Math.max(engine.memory ?? 0, await memoryForEngines(await hasCuda()));
-  return { ...(capacity.engines !== undefined && { engines: capacity.engines }), memory };
+): Promise<Amounts> {
+  const { gpus, engines } = capacity;
+  let { memory } = capacity;
+  // Whoever allows one model more memory than the machine has, means it.
+  if (runtime === 'local') memory ??= Math.max(engine.memory ?? 0, await memoryForEngines(await hasCuda()));
+  return { ...gpuLimits(gpus), ...(engines !== undefined && { engines }), ...(memory !== undefined && { memory }) };
 }

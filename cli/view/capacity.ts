@@ -1,8 +1,9 @@
 import type { CapacityReport } from '../../client/api.js';
+import { amount as inWords } from '../../domain/capacity.js';
 import { formatBytes } from '../../domain/figures.js';
 import { stageTitle } from './stage.js';
 import type { Colors } from './terminal.js';
-import { counted, duration, factTable, oneLine, table, wrapped, type Fact } from './text.js';
+import { duration, factTable, oneLine, table, wrapped, type Fact } from './text.js';
 
 type Claim = CapacityReport['claims'][number];
 
@@ -55,9 +56,6 @@ function amount(resource: string, value: number): string {
 }
 
 function needsText({ needs, processor }: Claim): string {
-  const parts = Object.entries(needs).map(([name, value]) => {
-    if (name === 'engines') return counted(value, 'engine');
-    return name === 'memory' ? amount(name, value) : `${value} ${oneLine(name)}`;
-  });
+  const parts = Object.entries(needs).map(([name, value]) => (name === 'memory' ? amount(name, value) : oneLine(inWords(name, value))));
   return [...parts, ...(processor ? [`the processor, ${processor}`] : [])].join(', ');
 }

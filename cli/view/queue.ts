@@ -7,5 +7,6 @@ export function waitingOf({ waiting }: SubmissionRecord, stage: Stage): Waiting 
 }
 
 export function queueText({ place, waits_for }: Waiting): string {
-  return `place ${place} in the queue, waiting for ${oneLine(waits_for)}`;
+  const why = `waiting for ${waits_for.split('\n').map(oneLine).join(' ')}`;
+  return place === null ? why : `place ${place} in the queue, ${why}`;
 }

@@ -6,7 +6,7 @@ import { resultSections } from './results.js';
 import { currentStages, outcomeMark, stageTime, stageTitle } from './stage.js';
 import { statusText } from './status-text.js';
 import type { Colors } from './terminal.js';
-import { age, factTable, labelList, oneLine, table, wrapped, type Fact } from './text.js';
+import { age, counted, factTable, labelList, oneLine, table, wrapped, type Fact } from './text.js';
 
 // What is left of 80 columns beside a stage's name and time.
 const QUEUE_WIDTH = 48;
@@ -54,6 +54,7 @@ function facts(record: SubmissionRecord, colors: Colors, now: number): string {
     ['Revision', record.revision],
     ['Architecture', [record.model_architecture, model_size && `${model_size} parameters`].filter(Boolean).join(', ')],
     ['Engine', `${record.engine}, ${record.quantization}`],
+    ['Hardware', (record.hardware !== 'default' || record.replicas > 1) && `${record.hardware}, ${counted(record.replicas, 'replica')}`],
     ['Outputs', record.output_labels?.join(', ') ?? null],
     ['Artifact', record.artifact_uri],
     ['Memory', record.memory_needed && `about ${formatBytes(record.memory_needed.total)}`],

@@ -24,7 +24,7 @@ export function statusText(record: SubmissionRecord, colors: Colors): string {
 function activityOf(record: SubmissionRecord): string | undefined {
   const { status, stage } = record;
   const [first] = record.waiting;
-  if (first) return `${stageTitle(first.stage)} waiting, place ${first.place}`;
+  if (first) return `${stageTitle(first.stage)} waiting${first.place === null ? '' : `, place ${first.place}`}`;
   if (status === 'pending' && stage) return stageTitle(stage);
   return underWay(record).length > 0 ? 'measuring' : undefined;
 }

@@ -5,6 +5,7 @@ import { Refusal } from '../../domain/errors.js';
 import { convertSpec } from '../../domain/job.js';
 import { runJob } from '../run-job.js';
 import { convertModel } from './convert.js';
+import { ggmlLibraryOf } from './ggml-library.js';
 
 await runJob(convertSpec, async (spec, onLine) => {
   const store = createStore(spec.store);
@@ -13,6 +14,6 @@ await runJob(convertSpec, async (spec, onLine) => {
     if (model.inspection.artifact !== spec.artifact) {
       throw new Refusal(`${model.source.label} was inspected by another version of Slipway. Submit it again.`);
     }
-    await convertModel(model, { store, ggmlLibrary: () => Promise.resolve(spec.ggml_library), onLine });
+    await convertModel(model, { store, ggmlLibrary: () => ggmlLibraryOf(spec), onLine });
   });
 });

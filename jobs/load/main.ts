@@ -1,11 +1,13 @@
-import { createServing } from '../../adapters/serving.js';
+import { createEngines } from '../../adapters/engine/index.js';
+import { directEndpoint } from '../../adapters/runtime/direct.js';
+import { localRuntime } from '../../adapters/runtime/index.js';
+import { createStore } from '../../adapters/store/index.js';
 import { loadSpec } from '../../domain/load.js';
-import { settingsFile } from '../../domain/settings.js';
 import { runJob } from '../run-job.js';
 import { measureLevel } from './level.js';
 
-await runJob(loadSpec, async ({ home, store, ...spec }, print) => {
-  // The engine's settings only shape a new service, and this job starts none.
-  const serving = createServing({ home, store, engine: settingsFile.parse({}).engine }, process.env);
+await runJob(loadSpec, async ({ url, home, store, ...spec }, print) => {
+  const runtime = url ? { endpoint: () => Promise.resolve(directEndpoint(url)) } : localRuntime(home, process.env);
+  const serving = { runtime, engines: createEngines(), store: createStore(store) };
   print({ type: 'result', result: await measureLevel(serving, spec, print) });
 });

@@ -10,6 +10,7 @@ import type { JobLine } from '../../domain/job.js';
 import { MODEL_FILE } from '../../domain/manifest.js';
 import { qualityFile, qualitySpec, type Quality, type QualitySpec } from '../../domain/quality.js';
 import { convertModel } from '../convert/convert.js';
+import { ggmlLibraryOf } from '../convert/ggml-library.js';
 import { withScratch } from '../convert/scratch.js';
 import { runJob } from '../run-job.js';
 import { compareModels } from './perplexity.js';
@@ -61,7 +62,7 @@ function convertUnquantized(
   onLine: (line: JobLine) => void,
 ): Promise<string> {
   const store = createStore(folder);
-  const ggmlLibrary = (): Promise<string> => Promise.resolve(spec.ggml_library);
+  const ggmlLibrary = (): Promise<string> => ggmlLibraryOf(spec);
   return withModel(spec.source, format, sourceOptionsFrom(process.env), async (model) => {
     const { artifact, file } = await convertModel(model, { store, ggmlLibrary, onLine });
     return join(fileURLToPath(store.uri(artifact)), file);

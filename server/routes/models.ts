@@ -16,7 +16,7 @@ const HEALTH_TIMEOUT_MS = 5000;
 const REPAIR_REQUEST_GAP_MS = 2000;
 
 export function modelRoutes(app: App, context: Context): void {
-  const { runtime, engine, temporal } = context;
+  const { runtime, engines, temporal } = context;
   const askedToRepair = new Set<string>();
 
   /** Asks for a repair at once, and not at the reconciler's next pass, but does not flood the workflow's history. */
@@ -95,11 +95,10 @@ export function modelRoutes(app: App, context: Context): void {
       },
     },
     async ({ params: { id } }) => {
-      const endpoint = await runtime.endpoint(
-        (await deployedModel(context, await findSubmission(context, id))).service,
-      );
+      const { engine, service } = await deployedModel(context, await findSubmission(context, id));
+      const endpoint = await runtime.endpoint(service);
       const loaded =
-        endpoint && (await engine.isLoaded(endpoint, AbortSignal.timeout(HEALTH_TIMEOUT_MS)).catch(() => false));
+        endpoint && (await engines[engine].isLoaded(endpoint, AbortSignal.timeout(HEALTH_TIMEOUT_MS)).catch(() => false));
       if (loaded) return { ok: true as const };
       throw unavailable(id, endpoint ? 'the engine is not ready' : 'the engine is not running');
     },

@@ -1,5 +1,5 @@
 import { randomUUID } from 'node:crypto';
-import { signalReceipt, signalRequest, type SignalReceipt } from '../../domain/api.js';
+import { scaleRequest, signalReceipt, signalRequest, type SignalReceipt } from '../../domain/api.js';
 import { rootMessageOf } from '../../domain/errors.js';
 import type { Caller } from '../../domain/keys.js';
 import { effectOf, SIGNALS, type Signal, type SignalPayload } from '../../domain/signals.js';
@@ -14,6 +14,7 @@ const SUMMARIES: Record<Signal, string> = {
   cancel: "Stop a pending submission and clean up, or stop a deployed model's profile and scoring",
   profile: 'Profile a deployed model again',
   score: 'Score a deployed model for family-friendliness again',
+  scale: "Change a deployed model's replicas, within the capacity",
   deactivate: "Remove a deployed model's service, and keep its artifact",
   redeploy: 'Deploy and check an inactive model again',
   teardown: 'Remove the service and the artifact, for good',
@@ -29,7 +30,7 @@ export function signalRoutes(app: App, context: Context): void {
   for (const signal of SIGNALS) {
     app.post(
       `/api/submissions/:id/${signal}`,
-      { schema: { summary: SUMMARIES[signal], params: idParams, body: signalRequest, response } },
+      { schema: { summary: SUMMARIES[signal], params: idParams, body: signal === 'scale' ? scaleRequest : signalRequest, response } },
       async ({ params, body, caller }, reply) => {
         const receipt = await send(context, params.id, signal, body, caller);
         return reply.status(receipt.outcome === 'requested' ? 202 : 200).send(receipt);
@@ -43,7 +44,7 @@ async function send(
   context: Context,
   id: string,
   signal: Signal,
-  options: Pick<SignalPayload, 'reason' | 'force'>,
+  options: Pick<SignalPayload, 'reason' | 'force' | 'replicas'>,
   caller: Caller,
 ): Promise<SignalReceipt> {
   const { records, temporal } = context;

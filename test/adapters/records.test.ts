@@ -8,6 +8,7 @@ import { afterEach, beforeEach, describe, expect, it } from 'vitest';
 import { openRecords, type Records } from '../../adapters/records/index.js';
 import { StalePhase } from '../../adapters/records/stale.js';
 import { summarizeRound } from '../../domain/latency.js';
+import { gateOf } from '../../domain/gate.js';
 import { settingsFile } from '../../domain/settings.js';
 
 let folder: string;
@@ -22,9 +23,9 @@ afterEach(async () => {
   rmSync(folder, { recursive: true });
 });
 
-const gate = { ...settingsFile.parse({}), deploy_timeout: 1 };
+const gate = gateOf(settingsFile.parse({}), null);
 const fresh = (model_repo: string) =>
-  ({ model_repo, developer_uid: 'me', engine: 'e', gate, request: { model_repo, quantization: 'q8_0' } }) as const;
+  ({ model_repo, developer_uid: 'me', gate, request: { model_repo, quantization: 'q8_0' } }) as const;
 const create = async (repo = 'a/b') => ({
   submission_id: (await records.submissions.create(fresh(repo))).submission.id,
   phase: 0,

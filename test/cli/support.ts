@@ -22,6 +22,8 @@ export function record(changes: Partial<SubmissionRecord> = {}) {
     deployment: 1,
     model_size: null,
     engine: 'llama.cpp',
+    hardware: 'default',
+    replicas: 1,
     quantization: 'q8_0',
     generation_params: {},
     stages: [],

@@ -57,7 +57,7 @@ beforeAll(async () => {
   const settings = loadSettings(undefined, rig.env);
   const adapters = await createAdapters(settings, rig.env);
   const temporal = new Temporal(temporalSettings(rig.env));
-  services = { ...adapters, runtime: world.runtime(adapters.runtime), engine: world.engine(), settings, temporal };
+  services = { ...adapters, runtime: world.runtime(adapters.runtime), engines: { ...adapters.engines, 'llama.cpp': world.engine() }, settings, temporal };
   connection = await NativeConnection.connect({ address: rig.temporalAddress });
   world.table = runs[4]!.profile!;
   // Only the latency check's own clock stands still, and it moves by what the engine says.
@@ -87,7 +87,7 @@ async function begin(number: number, labels?: number) {
   rig.hub.addRepo(model_repo, await makeCheckpoint(rig.root, { seed: number, hidden: HIDDEN, labels }));
   for (let earlier = 1; earlier < version; earlier++) {
     const request = { model_repo, quantization: 'q8_0' } as const;
-    const fresh = { model_repo, request, developer_uid: 'ana', engine: '', gate: gateOf(services.settings, null) };
+    const fresh = { model_repo, request, developer_uid: 'ana', gate: gateOf(services.settings, null) };
     const { id } = (await rig.records.submissions.create(fresh)).submission;
     await rig.records.phases.transition({
       submission_id: id,

@@ -1,10 +1,9 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { expect, it, onTestFinished } from 'vitest';
 import { LlamaServer } from '../../adapters/engine/llama-server.js';
-import { directFetch } from '../../adapters/runtime/local/direct-fetch.js';
+import { directFetch } from '../../adapters/runtime/direct-fetch.js';
 import type { Endpoint } from '../../adapters/runtime/runtime.js';
 import { resolveGenerationParams } from '../../domain/generation.js';
-import { settingsFile } from '../../domain/settings.js';
 import type { ServedModel, Serving } from '../../inference/served.js';
 import { closedLoop, now } from '../../jobs/load/closed-loop.js';
 import { measureLevel, type LevelSpec } from '../../jobs/load/level.js';
@@ -12,6 +11,7 @@ import { until } from '../support/until.js';
 import { startStandIn, type Turn } from './stand-in.js';
 
 const served = {
+  engine: 'llama.cpp',
   model: { scoring: null },
   generation_params: resolveGenerationParams({}, { tokens: 512, limitedBy: 'the context' }),
 } as ServedModel;
@@ -24,8 +24,8 @@ async function standIn(answer: (turn: Turn) => void) {
     fetch: (path, { method, json, signal }) => directFetch(url + path, { method, body: JSON.stringify(json), signal }),
   };
   const runtime = { endpoint: () => Promise.resolve(endpoint) };
-  const engine = new LlamaServer(settingsFile.parse({}).engine);
-  const serving = { runtime, engine } as unknown as Serving;
+  const engine = new LlamaServer();
+  const serving = { runtime, engines: { 'llama.cpp': engine } } as unknown as Serving;
   return {
     close,
     engine,

@@ -3,7 +3,7 @@ import { once } from 'node:events';
 import { join } from 'node:path';
 import { createInterface } from 'node:readline';
 import { pathToFileURL } from 'node:url';
-import { LlamaServer } from '../../adapters/engine/llama-server.js';
+import { createEngines } from '../../adapters/engine/index.js';
 import { LocalRuntime } from '../../adapters/runtime/local/index.js';
 import { sourceOptionsFrom } from '../../adapters/source/index.js';
 import { withModel } from '../../adapters/source/inspect.js';
@@ -43,13 +43,16 @@ export async function serveCheckpoint(home: string, from: string | { repo: strin
 
   const commandOf = () => Promise.resolve(command(tools.llama_server));
   const runtime = new LocalRuntime({ home, env: process.env, commandOf });
-  const engine = new LlamaServer({ ...settingsFile.parse({}).engine, threads });
+  const engines = createEngines();
+  const engine = engines['llama.cpp'];
   const service = { name: 'measured', lease: artifact };
   const spec = engine.serviceSpec({
     name: service.name,
     owner: artifact,
     artifact_uri: store.uri(artifact),
     context_tokens: contextTokens,
+    slots: settingsFile.parse({}).engine.slots,
+    threads,
     pooling: model.scoring?.pooling,
   });
   const stop = () => runtime.remove(service);
@@ -61,13 +64,14 @@ export async function serveCheckpoint(home: string, from: string | { repo: strin
 
   const context = { tokens: contextTokens, limitedBy: 'the context' };
   const served = {
+    engine: 'llama.cpp' as const,
     service,
     artifact,
     model: { ...model, chat_template: null },
     formatter: resolveFormatter(undefined, model.chat_template !== null),
     generation_params: resolveGenerationParams({}, context, { scores: model.scoring !== null }),
   };
-  return { where: { home, store: storeUri, served }, serving: { runtime, engine, store }, stop };
+  return { where: { home, store: storeUri, served }, serving: { runtime, engines, store }, stop };
 }
 
 /** Runs the built job, whose path is `main`, to its end. */

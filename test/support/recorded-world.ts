@@ -4,7 +4,6 @@ import { LlamaServer } from '../../adapters/engine/llama-server.js';
 import { Revoked, type Runtime } from '../../adapters/runtime/runtime.js';
 import type { LoadSpec } from '../../domain/load.js';
 import type { ProfileLevel } from '../../domain/profile.js';
-import { settingsFile } from '../../domain/settings.js';
 import type { Manifest, WorkloadRef } from '../../domain/workload.js';
 
 type Row = Pick<ProfileLevel, 'batch_size' | 'throughput' | 'latency_mean' | 'latency_p50' | 'latency_p90'>;
@@ -74,11 +73,10 @@ export class RecordedWorld {
   }
 
   engine(): Engine {
-    const real = new LlamaServer(settingsFile.parse({}).engine);
+    const real = new LlamaServer();
     // A readiness probe's prompt is one word.
     const take = (prompt: number[]) => (this.skew += prompt.length > 1 ? 1000 * (this.latencies.shift() ?? 0) : 0);
     return {
-      name: real.name,
       serviceSpec: (request) => real.serviceSpec(request),
       isLoaded: async () => true,
       tokenize: async (_, text) => text.split(' ').map((word) => 10 + word.length),

@@ -7,6 +7,7 @@ import type { FetchSpec } from '../../../domain/fetch.js';
 import { MANIFEST_FILE } from '../../../domain/manifest.js';
 import type { Manifest, WorkloadRef, WorkloadSpec } from '../../../domain/workload.js';
 import { freePort } from '../../system/ports.js';
+import { directEndpoint } from '../direct.js';
 import { Revoked, type Endpoint, type LogLine, type Observation, type Runtime } from '../runtime.js';
 import { launch, type LaunchRequest } from './launcher.js';
 import { isRunning, lastLaunch, lastLaunchNumber, observeFolder, stopLaunch, unlessMissing } from './launches.js';
@@ -21,6 +22,7 @@ export interface LocalRuntimeOptions {
 
 interface LocalManifest extends Manifest, Pick<WorkloadSpec, 'kind' | 'name' | 'owner' | 'program' | 'args'> {
   api_key_env?: string;
+  env?: Record<string, string>;
   /** An artifact to bring into the workload's folder, and check, before the program starts. */
   fetch?: string;
 }
@@ -43,7 +45,7 @@ export class LocalRuntime implements Runtime {
 
   render(spec: WorkloadSpec): LocalManifest {
     if (spec.kind === 'job') return { runtime: 'local', ...spec };
-    const { artifact_uri, ...service } = spec;
+    const { artifact_uri, placement, image, health_path, ...service } = spec;
     if (!artifact_uri.startsWith('file:')) return { runtime: 'local', ...service, fetch: artifact_uri };
     const args = spec.args.map((arg) =>
       arg.replace('{artifact}', () => fileURLToPath(artifact_uri).replace(/\/$/, '')),
@@ -52,7 +54,7 @@ export class LocalRuntime implements Runtime {
   }
 
   async ensure(ref: WorkloadRef, manifest: Manifest): Promise<void> {
-    const { kind, owner, program, args, api_key_env, fetch } = manifest as LocalManifest;
+    const { kind, owner, program, args, api_key_env, env: own, fetch } = manifest as LocalManifest;
     const folder = this.folderOf(ref);
     const tombstone = join(this.tombstones, keyOf(ref));
     const refuseIfRevoked = async (): Promise<void> => {
@@ -74,7 +76,7 @@ export class LocalRuntime implements Runtime {
     if (service) {
       const filled: Record<string, string> = { '{host}': HOST, '{port}': String(service.port) };
       const fill = (arg: string): string => filled[arg] ?? (fetch ? arg.replace('{artifact}', () => copy) : arg);
-      const env = this.variables(SERVICE_ENV);
+      const env = { ...this.variables(SERVICE_ENV), ...own };
       if (api_key_env) env[api_key_env] = service.api_key;
       await launch({ ...request, env, init, command: [...command, ...args.map(fill)] });
     } else {
@@ -119,14 +121,7 @@ export class LocalRuntime implements Runtime {
   endpoint(ref: WorkloadRef): Promise<Endpoint | undefined> {
     const last = lastLaunch(this.folderOf(ref));
     if (!last?.port || !isRunning(last)) return Promise.resolve(undefined);
-    const headers = { authorization: `Bearer ${last.api_key}`, 'content-type': 'application/json' };
-    return Promise.resolve({
-      fetch: async (path, { method, json, signal }) => {
-        const { directFetch } = await import('./direct-fetch.js');
-        const body = json === undefined ? undefined : JSON.stringify(json);
-        return directFetch(`http://${HOST}:${last.port}${path}`, { method, headers, body, signal });
-      },
-    });
+    return Promise.resolve(directEndpoint(`http://${HOST}:${last.port}`, last.api_key));
   }
 
   /** Undefined once the copy is whole. */

@@ -1,0 +1,51 @@
+import { whyNoRoom } from '../domain/capacity.js';
+import type { Phase } from '../domain/run.js';
+import type { SignalPayload } from '../domain/signals.js';
+import { saved } from '../domain/stored-submission.js';
+import { slotFor } from './capacity.js';
+import type { ServicePhase } from './service.js';
+import type { Services } from './services.js';
+import { manifestOf } from './template.js';
+
+export interface Scale extends ServicePhase, Pick<SignalPayload, 'request_id'> {
+  replicas: number;
+  actor: string;
+  /** Tells this request from every other. */
+  key: string;
+}
+
+/** Answers the signal `scale`. Its slot grows before its pods do, and shrinks only once they are gone. */
+export async function scale(services: Services, request: Scale): Promise<void> {
+  const { records, runtime } = services;
+  const { replicas, actor, request_id, key } = request;
+  const submission = await records.phases.current(request);
+  const answer = (outcome: 'applied' | 'unchanged' | 'dropped', message: string): Promise<void> =>
+    records.phases.log(request, { type: 'signal', source: 'slipway', key, signal: 'scale', actor, request_id, outcome, message });
+  const counted = `${replicas} ${replicas === 1 ? 'replica' : 'replicas'}`;
+
+  if (!(await records.phases.hasLogged(request, `${key}:begun`))) {
+    if (replicas === submission.replicas) return answer('unchanged', `It has ${counted} already.`);
+    if (!runtime.scale) return answer('dropped', 'Cannot scale: the local runtime runs one copy of a model.');
+    const [needs, limits] = [await slotFor(services, submission, replicas), await services.limits()];
+    const shortage = await records.phases.resize(request, {
+      ...{ replicas, needs, manifest: manifestOf(services, { ...submission, replicas }) },
+      whyNot: (others) => (replicas > submission.replicas ? whyNoRoom(needs, others, limits) : undefined),
+      event: { type: 'log', level: 'info', source: 'engine', key: `${key}:begun`, message: `Going from ${submission.replicas} to ${counted}` },
+    });
+    if (shortage) return answer('dropped', `Cannot scale to ${counted}: that needs ${shortage}.`);
+  }
+  await applyReplicas(services, request, request.lease);
+  await answer('applied', `Scaled to ${counted}, as ${actor} asked`);
+}
+
+/** From the record and not the request, so that an attempt that wakes late undoes no later one. */
+async function applyReplicas(services: Services, at: Phase, lease: string): Promise<void> {
+  const { records, runtime, temporal } = services;
+  for (;;) {
+    const submission = await records.phases.current(at);
+    const { service_name: name, replicas } = submission;
+    await runtime.scale!({ name, lease }, saved(submission, 'manifest'));
+    if (await records.phases.settleSlot(at, replicas, await slotFor(services, submission, replicas))) break;
+  }
+  await temporal.wakeCapacity();
+}

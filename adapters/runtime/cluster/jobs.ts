@@ -1,0 +1,63 @@
+import type { V1Job, V1Pod } from '@kubernetes/client-node';
+import type { JobSpec } from '../../../domain/workload.js';
+import type { Observation } from '../runtime.js';
+import { conditionOf, evictionOf, exitOf, obstacleOfAdmission, obstacleOfPod, stoppedContainer } from './diagnosis.js';
+import { fitted, LABEL_LIMIT } from './names.js';
+import { jobPod, metadataOf, type Site } from './pods.js';
+import type { View } from './view.js';
+
+/** One start of a job. Slipway makes the next, so that it can tell an outage from a crash and wait as long as it is told. */
+export interface JobRun {
+  number: number;
+  job: V1Job;
+  pod: V1Pod | undefined;
+}
+
+export function renderJob(site: Site, spec: JobSpec): V1Job {
+  const metadata = metadataOf(site, spec);
+  const template = { metadata: { labels: metadata.labels }, spec: jobPod(site, spec) };
+  // It has no time to live: its log may be read only after a long outage of the workers.
+  return { apiVersion: 'batch/v1', kind: 'Job', metadata, spec: { backoffLimit: 0, template } };
+}
+
+/** Two who start the same run choose the same name, and so one of them starts it. */
+export function jobName(name: string, workload: string, number: number): string {
+  const suffix = `-${workload.slice(0, 6)}-${number}`;
+  return fitted(name, LABEL_LIMIT - suffix.length) + suffix;
+}
+
+/** Oldest first. */
+export async function runsOf(view: View, workload: string): Promise<JobRun[]> {
+  const [jobs, pods] = [await view.jobs.of(workload), await view.pods.of(workload)];
+  const runs = jobs.map((job) => ({
+    number: Number(job.metadata!.name!.split('-').at(-1)),
+    job,
+    pod: pods.find(({ metadata }) => metadata!.ownerReferences?.some(({ uid }) => uid === job.metadata!.uid)),
+  }));
+  return runs.sort((a, b) => a.number - b.number);
+}
+
+export function incarnationOf({ number, job }: JobRun): string {
+  return `${number}-${job.metadata!.uid!.slice(0, 8)}`;
+}
+
+export async function observeRun(view: View, run: JobRun): Promise<Observation> {
+  const { job, pod } = run;
+  const incarnation = incarnationOf(run);
+  const killed = (how: string): Observation => ({ state: 'exited', incarnation, crashed: false, how });
+
+  if (pod) {
+    const stopped = stoppedContainer(pod);
+    if (stopped) return { ...exitOf(pod, stopped.name, stopped.end), incarnation };
+    if (pod.status?.phase === 'Failed') return killed(evictionOf(pod) ?? `was stopped (${pod.status.message ?? pod.status.reason})`);
+    // A pod on a lost node is never seen to stop.
+    const deadline = Date.parse(String(pod.metadata!.deletionTimestamp));
+    if (Date.now() > deadline) return killed(evictionOf(pod)!);
+    if (pod.status?.containerStatuses?.[0]?.state?.running) return { state: 'running', incarnation };
+    return { state: 'waiting', obstacle: obstacleOfPod(pod, await view.warningsOf(pod)) };
+  }
+  const hasEnded = ['Failed', 'Complete'].some((type) => conditionOf(job.status?.conditions, type)?.status === 'True');
+  if (hasEnded) return killed('lost its pod');
+  const refusal = !job.status?.active && (await view.warningsOf(job)).findLast(({ reason }) => reason === 'FailedCreate');
+  return { state: 'waiting', obstacle: refusal ? obstacleOfAdmission(refusal.message ?? '') : undefined };
+}

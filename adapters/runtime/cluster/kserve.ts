@@ -1,0 +1,109 @@
+import type { KubernetesObject } from '@kubernetes/client-node';
+import type { Observation, Obstacle } from '../runtime.js';
+import { conditionOf } from './diagnosis.js';
+import type { Mirror } from './mirror.js';
+import { fitted } from './names.js';
+import { engineContainer, metadataOf, servicePod, type PlacedService, type Site } from './pods.js';
+import { observeReplicas } from './replicas.js';
+import type { ServiceForm } from './service-form.js';
+import type { View } from './view.js';
+
+export interface InferenceService extends KubernetesObject {
+  spec?: object;
+  status?: {
+    conditions?: { type: string; status: string; reason?: string; message?: string }[];
+    address?: { url?: string };
+    modelStatus?: { transitionStatus?: string; lastFailureInfo?: { reason?: string; message?: string } };
+  };
+}
+
+/** A controller that runs writes a first status well within this. */
+const SILENCE_MS = 5000;
+
+/** `isvc.NAME-predictor` is a label's value, and `NAME-predictor-NAMESPACE` a host's. A longer name never becomes ready. */
+export function nameLimit(namespace: string): number {
+  return Math.min(48, 52 - namespace.length);
+}
+
+/** A model as an InferenceService with a container of our own, so that the engine's routes are the same as elsewhere. */
+export class KServeForm implements ServiceForm {
+  readonly mirrors: [Mirror<InferenceService>];
+
+  constructor(
+    private readonly site: Site,
+    private readonly view: View,
+  ) {
+    this.mirrors = [view.mirror('InferenceService')];
+  }
+
+  render(spec: PlacedService): [InferenceService] {
+    const { site } = this;
+    const metadata = metadataOf(site, spec, fitted(spec.name, nameLimit(site.namespace)));
+    const engine = engineContainer(site, spec, 'kserve-container');
+    // KServe takes the URI as a raw prefix, and without the slash would also fetch every artifact whose name begins so.
+    engine.env!.push({ name: 'STORAGE_URI', value: `${spec.artifact_uri.replace(/\/$/, '')}/` });
+    // Left out, the limit would be one core.
+    engine.resources!.limits!.cpu = engine.resources!.requests!.cpu!;
+    const annotations = {
+      // The word that every version knows. Without one the mode would be Knative.
+      'serving.kserve.io/deploymentMode': 'RawDeployment',
+      'serving.kserve.io/autoscalerClass': 'none',
+      ...(site.secret && { 'serving.kserve.io/storageSecretName': site.secret }),
+    };
+    const labels = { ...metadata.labels, 'networking.kserve.io/visibility': 'cluster-local' };
+    const { replicas } = spec.placement;
+    const predictor = {
+      ...servicePod(site, spec),
+      ...{ minReplicas: replicas, maxReplicas: replicas },
+      deploymentStrategy: { type: 'RollingUpdate', rollingUpdate: { maxSurge: 0, maxUnavailable: 1 } },
+      containers: [engine],
+    };
+    const type = { apiVersion: 'serving.kserve.io/v1beta1', kind: 'InferenceService' };
+    return [{ ...type, metadata: { ...metadata, labels, annotations }, spec: { predictor } }];
+  }
+
+  /** KServe copies an InferenceService's own labels to its Deployment, Service and pods. */
+  labelled(object: KubernetesObject): KubernetesObject {
+    return object;
+  }
+
+  scaled(replicas: number): object {
+    return { spec: { predictor: { minReplicas: replicas, maxReplicas: replicas } } };
+  }
+
+  /** The pods go first: KServe reports no failed pull and no unschedulable pod, and a crash only late. */
+  async observe(workload: string): Promise<Observation> {
+    const [service] = await this.mirrors[0].of(workload);
+    if (!service) return { state: 'absent' };
+    const pods = await observeReplicas(this.view, workload);
+    const isReady = conditionOf(service.status?.conditions, 'Ready')?.status === 'True';
+    if (pods.state === 'exited' || (pods.state === 'running' && isReady)) return pods;
+    const ofPods = pods.state === 'waiting' ? pods.obstacle : undefined;
+    return { state: 'waiting', obstacle: ofPods ?? obstacleOf(service) };
+  }
+
+  async addressOf(workload: string): Promise<string | undefined> {
+    // Its `status.url` is an ingress host, which may not exist.
+    return (await this.mirrors[0].lastKnown(workload))[0]?.status?.address?.url;
+  }
+}
+
+/** Neither `UpToDate`, which is the schema's default, nor `observedGeneration`, which is a child's, says anything. */
+function obstacleOf({ metadata, status }: InferenceService): Obstacle | undefined {
+  const kserve = (said: string | undefined, hopeless: boolean): Obstacle => ({ waits_for: `KServe: ${said}`, hopeless });
+  const { conditions = [], modelStatus } = status ?? {};
+  // `lastFailureInfo` is never cleared, so it counts only beside this.
+  if (modelStatus?.transitionStatus === 'InvalidSpec') {
+    const { reason = 'InvalidSpec', message = '' } = modelStatus.lastFailureInfo ?? {};
+    return kserve(`${reason} ${message}`.trim(), true);
+  }
+  if (conditionOf(conditions, 'Stopped')?.status === 'True') return kserve('it is stopped by serving.kserve.io/stop', true);
+  const failed = conditions.find((each) => each.status === 'False' && each.reason === 'ReconcileFailed');
+  if (failed) return kserve(failed.message, /invalid/i.test(failed.message ?? ''));
+  const ingress = conditionOf(conditions, 'IngressReady');
+  if (conditionOf(conditions, 'PredictorReady')?.status === 'True' && ingress?.status === 'False') {
+    return kserve(`its ingress is not ready: ${ingress.message ?? ingress.reason}`, false);
+  }
+  const isSilent = conditions.length === 0 && Date.now() - Date.parse(String(metadata!.creationTimestamp)) > SILENCE_MS;
+  return isSilent ? kserve('its controller has written no status. Is it running?', false) : undefined;
+}

@@ -1,0 +1,48 @@
+import { createHash } from 'node:crypto';
+import type { V1Pod } from '@kubernetes/client-node';
+import type { Observation } from '../runtime.js';
+import { conditionOf, exitOf, isLeaving, isReady, obstacleOfAdmission, obstacleOfPod, stoppedContainer } from './diagnosis.js';
+import type { View } from './view.js';
+
+/** A service as its pods show it. One ready pod is enough to be running. */
+export async function observeReplicas(view: View, workload: string): Promise<Observation> {
+  const pods = (await view.pods.of(workload)).filter((pod) => !isLeaving(pod));
+  const ready = pods.filter(isReady);
+  const others = await observeUnready(view, workload, pods.filter((pod) => !isReady(pod)));
+  if (ready.length === 0) return others;
+
+  const starts = ready.map(({ metadata, status }) => `${metadata!.uid} ${status?.containerStatuses?.[0]?.restartCount}`);
+  const obstacle =
+    others.state === 'exited' ? { waits_for: `a replica that ${others.how}`, hopeless: false } : others.obstacle;
+  return { state: 'running', incarnation: digest(starts.sort().join()), ready: ready.length, obstacle };
+}
+
+/** The one whose log says most about what is wrong. */
+export async function tellingPod(view: View, workload: string): Promise<V1Pod | undefined> {
+  const pods = (await view.pods.of(workload)).filter((pod) => !isLeaving(pod));
+  return pods.find(stoppedContainer) ?? pods.find((pod) => !isReady(pod)) ?? pods[0];
+}
+
+async function observeUnready(
+  view: View,
+  workload: string,
+  pods: V1Pod[],
+): Promise<Extract<Observation, { state: 'waiting' | 'exited' }>> {
+  for (const pod of pods) {
+    const stopped = stoppedContainer(pod);
+    if (!stopped) continue;
+    const { name, end } = stopped;
+    return { ...exitOf(pod, name, end), incarnation: digest(end.containerID ?? String(end.finishedAt)) };
+  }
+  for (const pod of pods) {
+    const obstacle = obstacleOfPod(pod, await view.warningsOf(pod));
+    if (obstacle) return { state: 'waiting', obstacle };
+  }
+  const [deployment] = await view.deployments.of(workload);
+  const failure = conditionOf(deployment?.status?.conditions, 'ReplicaFailure');
+  return { state: 'waiting', obstacle: failure?.status === 'True' ? obstacleOfAdmission(failure.message ?? '') : undefined };
+}
+
+function digest(text: string): string {
+  return createHash('sha256').update(text).digest('hex').slice(0, 8);
+}

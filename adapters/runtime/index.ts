@@ -1,0 +1,24 @@
+import { fileURLToPath } from 'node:url';
+import type { Settings } from '../settings/load.js';
+import { ensureTools } from '../tools/index.js';
+import type { Revocations } from './cluster/runtime.js';
+import { LocalRuntime } from './local/index.js';
+import type { Runtime } from './runtime.js';
+
+export async function createRuntime(settings: Settings, env: NodeJS.ProcessEnv, revocations: Revocations): Promise<Runtime> {
+  if (settings.runtime === 'local') return localRuntime(settings.home, env);
+  // Kubernetes' client takes most of a second to load.
+  const { clusterRuntime } = await import('./cluster/index.js');
+  return clusterRuntime(settings.runtime, settings.kubernetes, env, revocations);
+}
+
+export function localRuntime(home: string, env: NodeJS.ProcessEnv): Runtime {
+  return new LocalRuntime({
+    home,
+    env,
+    commandOf: async (program) =>
+      program === 'llama-server'
+        ? [(await ensureTools(['llama.cpp'], { env, onLine: console.error })).llama_server]
+        : [process.execPath, fileURLToPath(new URL(`../../jobs/${program}/main.js`, import.meta.url))],
+  });
+}

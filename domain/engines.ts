@@ -1,0 +1,2 @@
+export const ENGINES = ['llama.cpp'] as const;
+export type EngineName = (typeof ENGINES)[number];
