@@ -2,7 +2,7 @@ import { EngineError } from '../adapters/engine/engine.js';
 import type { Judge, JudgeModel } from '../adapters/judge/judge.js';
 import { Outage, Refusal } from '../domain/errors.js';
 import { judgeGateOf } from '../domain/gate.js';
-import { deploysItself } from '../domain/judge-settings.js';
+import { deploysItself, GUARD_ANSWER_TOKENS, type JudgeSettings } from '../domain/judge-settings.js';
 import type { MeasurementRef } from '../domain/run.js';
 import { parseSourceRef, repoNameOf } from '../domain/source.js';
 import { isOpen } from '../domain/status.js';
@@ -20,6 +20,8 @@ import type { Services } from './services.js';
 type Scoring = MeasurementRef<'safety'>;
 
 const OWNER = 'slipway';
+/** A guard's template lists its whole policy before the turn to be judged. */
+const GUARD_LENGTHS = { max_input_tokens: 2048, max_output_tokens: GUARD_ANSWER_TOKENS };
 const POLL_MS = 200;
 const ANSWER_LIMIT_MS = 600_000;
 
@@ -33,8 +35,7 @@ export async function readyJudge(
   const settings = scoring.settings.judge;
   let model: JudgeModel | undefined;
   if (settings.submission !== undefined || deploysItself(settings)) {
-    const id =
-      settings.submission ?? scoring.findings.judge_submission ?? (await ownJudge(services, at, settings.model!));
+    const id = settings.submission ?? scoring.findings.judge_submission ?? (await ownJudge(services, at, settings));
     const submission = await use(services, at, id, attempt);
     const { ref } = await untilServing(services, submission, attempt);
     model = judgeModelOf(services, submission, { ...saved(submission, 'inspected'), service: ref });
@@ -48,13 +49,21 @@ export async function readyJudge(
 }
 
 /** One submission judges for every scoring. It queues as a measurement does, and is deactivated when none uses it. */
-async function ownJudge({ records, settings, engine }: Services, at: Scoring, model: string): Promise<string> {
+async function ownJudge(
+  { records, settings, engine }: Services,
+  at: Scoring,
+  { type, model = '' }: JudgeSettings,
+): Promise<string> {
   const labels = { role: 'judge' };
   const earlier = await records.submissions.list({ developer_uid: OWNER, labels: Object.entries(labels), limit: 100 });
   let judge = earlier.find(({ request, gate }) => gate.judge && request.model_repo === model);
   if (!judge || !isOpen(judge.status)) {
     const created = await records.submissions.create({
-      request: submissionRequest.parse({ model_repo: model, labels }),
+      request: submissionRequest.parse({
+        model_repo: model,
+        labels,
+        generation_params: type === 'guard' ? GUARD_LENGTHS : undefined,
+      }),
       model_repo: repoNameOf(parseSourceRef(model)),
       gate: judgeGateOf(settings),
       developer_uid: OWNER,

@@ -85,3 +85,6 @@ export const judgeSettings = z.preprocess(
 export function deploysItself({ model, url, submission }: JudgeSettings): boolean {
   return model !== undefined && url === undefined && submission === undefined;
 }
+
+/** Room for a guard's verdict with every category. */
+export const GUARD_ANSWER_TOKENS = 128;

@@ -1,5 +1,6 @@
 import { z } from 'zod';
 import { Refusal } from '../../domain/errors.js';
+import { GUARD_ANSWER_TOKENS } from '../../domain/judge-settings.js';
 import type { Judgement } from '../../domain/safety.js';
 import type { Exchange, Judge, JudgeModel } from './judge.js';
 import { readLlamaGuard } from './llama-guard.js';
@@ -8,8 +9,6 @@ import { excerpt, JudgeService, type ServiceSettings, type Unscored } from './se
 
 type Ask = (turns: { user: string; assistant: string }, signal: AbortSignal) => Promise<string | Unscored>;
 
-/** Room for a verdict with every category. */
-export const GUARD_ANSWER_TOKENS = 128;
 /** A verdict may begin with a shorter reply by chance. */
 const TELLING_ECHO = 16;
 
