@@ -29,7 +29,9 @@ export async function grantClaims(services: Services, _: object, attempt: Attemp
     const promotedBefore = Date.now() - settings.capacity.promote_after * 1000;
     const waiting = await records.claims.decide((kind, claims, turns) => {
       const queue = { claims, turns, promotedBefore };
-      return kind === 'slot' ? grantSlots(queue, limits) : grantProcessor(queue, sharesProcessor(services) ? 'machine' : 'model');
+      return kind === 'slot'
+        ? grantSlots(queue, limits)
+        : grantProcessor(queue, sharesProcessor(services) ? 'machine' : 'model');
     });
     if (!waiting || attempt.seconds() > SHIFT_SECONDS) return { waiting };
     await attempt.sleep(GRANT_POLL_MS);

@@ -47,7 +47,14 @@ export async function planSubmission(
       { stage: 'verify', does: verificationOf(inspected, input.gate) },
       { stage: 'latency_check', does: latencyCheckOf(input.gate) },
     ],
-    manifest: manifestOf(services, { id, service_name, gate: input.gate, replicas: input.gate.hardware.replicas, inspected, artifact_uri }),
+    manifest: manifestOf(services, {
+      id,
+      service_name,
+      gate: input.gate,
+      replicas: input.gate.hardware.replicas,
+      inspected,
+      artifact_uri,
+    }),
   };
   return { found };
 }

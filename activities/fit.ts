@@ -9,12 +9,19 @@ import type { Services } from './services.js';
 import { whyNoQualityCheck } from './verify.js';
 
 /** Refuses a model that could not run even with the machine, or its class, to itself. */
-export async function refuseIfMemoryIsShort(services: Services, memory: Inspected['memory'], hardware: HardwareClass): Promise<void> {
+export async function refuseIfMemoryIsShort(
+  services: Services,
+  memory: Inspected['memory'],
+  hardware: HardwareClass,
+): Promise<void> {
   const { engine, capacity } = services.settings;
   const slots = hardware.slots ?? engine.slots;
   // A class's memory is the host's, and says nothing of what its GPUs hold.
   const sections = { engine, capacity, [`hardware.${hardware.name}`]: hardware.gpus > 0 ? {} : hardware };
-  const limits = Object.entries<{ memory?: number }>(sections).map(([name, { memory = Infinity }]) => ({ name, memory }));
+  const limits = Object.entries<{ memory?: number }>(sections).map(([name, { memory = Infinity }]) => ({
+    name,
+    memory,
+  }));
   const available = Math.min(...limits.map((limit) => limit.memory), (await services.limits()).memory ?? Infinity);
   const setting = limits.find((limit) => limit.memory === available)?.name;
   if (memory.total <= available) return;

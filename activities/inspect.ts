@@ -44,7 +44,9 @@ export async function examine(services: Services, wish: Wish, attempt: Attempt):
   const { request, gate } = wish;
   const source = parseSourceRef(request.model_repo);
   if (source.type === 'disk' && services.settings.runtime !== 'local') {
-    throw new Refusal(`${request.model_repo} is on a disk, which jobs in a cluster cannot read. Copy it to S3, and submit s3://bucket/prefix.`);
+    throw new Refusal(
+      `${request.model_repo} is on a disk, which jobs in a cluster cannot read. Copy it to S3, and submit s3://bucket/prefix.`,
+    );
   }
   const named = (error: unknown): never => {
     throw error instanceof Refusal ? new Refusal(`${wish.model_repo}: ${error.message}`) : error;

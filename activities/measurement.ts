@@ -63,7 +63,11 @@ export async function submissionOf({ records }: Services, at: { submission_id: s
   return submission;
 }
 
-function settingsFor(kind: Measurement, { profile, safety }: SettingsFile, { hardware }: Gate): NewMeasurement['settings'] {
+function settingsFor(
+  kind: Measurement,
+  { profile, safety }: SettingsFile,
+  { hardware }: Gate,
+): NewMeasurement['settings'] {
   return kind === 'safety' ? safety : { ...profile, hourly_price: hardware.hourly_price ?? profile.hourly_price };
 }
 

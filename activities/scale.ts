@@ -20,7 +20,16 @@ export async function scale(services: Services, request: Scale): Promise<void> {
   const { replicas, actor, request_id, key } = request;
   const submission = await records.phases.current(request);
   const answer = (outcome: 'applied' | 'unchanged' | 'dropped', message: string): Promise<void> =>
-    records.phases.log(request, { type: 'signal', source: 'slipway', key, signal: 'scale', actor, request_id, outcome, message });
+    records.phases.log(request, {
+      type: 'signal',
+      source: 'slipway',
+      key,
+      signal: 'scale',
+      actor,
+      request_id,
+      outcome,
+      message,
+    });
   const counted = `${replicas} ${replicas === 1 ? 'replica' : 'replicas'}`;
 
   if (!(await records.phases.hasLogged(request, `${key}:begun`))) {
@@ -30,7 +39,13 @@ export async function scale(services: Services, request: Scale): Promise<void> {
     const shortage = await records.phases.resize(request, {
       ...{ replicas, needs, manifest: manifestOf(services, { ...submission, replicas }) },
       whyNot: (others) => (replicas > submission.replicas ? whyNoRoom(needs, others, limits) : undefined),
-      event: { type: 'log', level: 'info', source: 'engine', key: `${key}:begun`, message: `Going from ${submission.replicas} to ${counted}` },
+      event: {
+        type: 'log',
+        level: 'info',
+        source: 'engine',
+        key: `${key}:begun`,
+        message: `Going from ${submission.replicas} to ${counted}`,
+      },
     });
     if (shortage) return answer('dropped', `Cannot scale to ${counted}: that needs ${shortage}.`);
   }

@@ -145,7 +145,12 @@ export function servedModel(submission: Submission, { lease }: ServicePhase): Se
   return { ...saved(submission, 'inspected'), service: { name: submission.service_name, lease } };
 }
 
-export async function isLoaded({ engines }: Services, submission: Submission, endpoint: Endpoint, attempt: Attempt): Promise<boolean> {
+export async function isLoaded(
+  { engines }: Services,
+  submission: Submission,
+  endpoint: Endpoint,
+  attempt: Attempt,
+): Promise<boolean> {
   const engine = engines[submission.engine];
   return (await attempt.within(HEALTH_TIMEOUT_SECONDS, (signal) => engine.isLoaded(endpoint, signal))) ?? false;
 }

@@ -30,5 +30,8 @@ export function manifestOf({ runtime, engines, settings }: Services, subject: Su
     threads: settings.engine.threads ?? ownCores,
     hardware,
   });
-  return runtime.render({ ...spec, placement: { hardware, replicas, memory: containerMemory(hardware, inspected.memory) } });
+  return runtime.render({
+    ...spec,
+    placement: { hardware, replicas, memory: containerMemory(hardware, inspected.memory) },
+  });
 }

@@ -226,7 +226,12 @@ export function createProgram(host: Host, perform: (action: Action) => Promise<v
 
   program.commandsGroup('Operate:');
   withId(
-    define('scale', "Change a deployed model's replicas, in a cluster", [`${EXAMPLE_ID} 3`], async () => (await import('./commands/scale.js')).scale),
+    define(
+      'scale',
+      "Change a deployed model's replicas, in a cluster",
+      [`${EXAMPLE_ID} 3`],
+      async () => (await import('./commands/scale.js')).scale,
+    ),
   ).argument('<replicas>', 'how many, within the capacity', wholeNumber(1, MAX_REPLICAS));
   define(
     'up',

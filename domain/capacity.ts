@@ -80,7 +80,10 @@ export function grantSlots<Each extends Claim>(queue: Queue<Each>, limits: Amoun
 }
 
 /** Decides each waiting claim for the processor. Sharers do not pass one that waits to be alone. */
-export function grantProcessor<Each extends Claim>(queue: Queue<Each>, onePer: 'machine' | 'model' = 'machine'): [Each, Decision][] {
+export function grantProcessor<Each extends Claim>(
+  queue: Queue<Each>,
+  onePer: 'machine' | 'model' = 'machine',
+): [Each, Decision][] {
   return decide(queue, (claim, granted, ahead) => {
     const clashes = (other: Claim): boolean =>
       (onePer === 'machine' || other.submission_id === claim.submission_id) &&

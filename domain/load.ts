@@ -3,13 +3,16 @@ import type { Inspected } from './stored-submission.js';
 import type { WorkloadRef } from './workload.js';
 
 /** A model with a service. */
-export interface ServedModel extends Pick<Inspected, 'engine' | 'artifact' | 'model' | 'formatter' | 'generation_params'> {
+export interface ServedModel extends Pick<
+  Inspected,
+  'engine' | 'artifact' | 'model' | 'formatter' | 'generation_params'
+> {
   service: WorkloadRef;
 }
 
 /**
  * What `jobs/load/main` takes as its one argument, in JSON. It measures one level, reports progress in requests, and
- * prints a `ProfileLevel` as its `result` line. 
+ * prints a `ProfileLevel` as its `result` line.
  */
 export const loadSpec = z.object({
   /** The service's, in a cluster. Without it, the job finds the address and the key in `home`. */

@@ -90,7 +90,10 @@ function keysAt(shape: JsonSchema | boolean | undefined, path: PropertyKey[]): s
   if (shape.anyOf) return shape.anyOf.flatMap((branch) => keysAt(branch, path));
   const [step, ...rest] = path;
   if (step === undefined) return Object.keys(shape.properties ?? {});
-  const child = typeof step === 'number' ? [shape.items].flat()[0] : shape.properties?.[String(step)];
+  const child =
+    typeof step === 'number'
+      ? [shape.items].flat()[0]
+      : (shape.properties?.[String(step)] ?? shape.additionalProperties);
   return keysAt(child, rest);
 }
 

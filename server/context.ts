@@ -41,7 +41,10 @@ export async function presentAll(
   const measurements = await records.measurements.of(submissions.map(({ id }) => id));
   const queued = await records.claims.waiting();
   const obstacles = await records.obstacles.all();
-  const held = [...queued.map((claim) => ({ ...claim, since: claim.requested_at })), ...obstacles.map((each) => ({ ...each, place: null }))];
+  const held = [
+    ...queued.map((claim) => ({ ...claim, since: claim.requested_at })),
+    ...obstacles.map((each) => ({ ...each, place: null })),
+  ];
   return submissions.map((submission) =>
     recordOf(submission, {
       measurements: measurements.filter(({ submission_id }) => submission_id === submission.id),

@@ -27,7 +27,11 @@ export function admit({ settings }: Context, request: SubmissionRequest, { role 
   } catch (error) {
     throw new HttpError(403, 'forbidden', messageOf(error));
   }
-  return { model_repo: repoNameOf(source, request.repo_name), request, gate: gateOf(settings, allowed_sources, request.hardware) };
+  return {
+    model_repo: repoNameOf(source, request.repo_name),
+    request,
+    gate: gateOf(settings, allowed_sources, request.hardware),
+  };
 }
 
 /** The record comes first and is the acknowledgement. If its workflow cannot be started now, the reconciler does it. */

@@ -16,7 +16,8 @@ export async function refuseAbandonedStore({ records, store }: Adapters): Promis
 
 /** Likewise, a service under another runtime, namespace or installation would keep its GPU for ever. */
 export async function refuseAbandonedRuntime({ records, runtime }: Adapters): Promise<void> {
-  const placeOf = ({ runtime, namespace, installation }: Manifest): string => JSON.stringify({ runtime, namespace, installation });
+  const placeOf = ({ runtime, namespace, installation }: Manifest): string =>
+    JSON.stringify({ runtime, namespace, installation });
   const here = placeOf(runtime.render({ kind: 'job', name: 'any', owner: 'any', program: 'convert', args: [] }));
   for (const { holder } of await records.holds.find({ kind: 'service' })) {
     const manifest = (await records.submissions.get(holder))?.manifest;

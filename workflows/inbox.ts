@@ -57,7 +57,8 @@ export class Inbox {
     const actor = text(given.actor) ?? 'temporal';
     const [reason, request_id] = [text(given.reason), text(given.request_id)];
     const count = typeof payload === 'number' ? payload : given.replicas;
-    const replicas = typeof count === 'number' && Number.isInteger(count) && count >= 1 && count <= MAX_REPLICAS ? count : undefined;
+    const replicas =
+      typeof count === 'number' && Number.isInteger(count) && count >= 1 && count <= MAX_REPLICAS ? count : undefined;
     this.requests.push({ signal, actor, reason, request_id, replicas, force: given.force === true });
   }
 }

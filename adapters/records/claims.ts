@@ -25,14 +25,21 @@ export async function requestClaim(trx: Kysely<Tables>, hold: Hold, { needs, ...
 }
 
 /** A deployed submission's slot, and the others that are granted. */
-export async function slotOf(trx: Kysely<Tables>, holder: string): Promise<{ own: StoredClaim; others: StoredClaim[] }> {
+export async function slotOf(
+  trx: Kysely<Tables>,
+  holder: string,
+): Promise<{ own: StoredClaim; others: StoredClaim[] }> {
   const granted = (await openClaims(trx)).filter(({ kind, granted_at }) => kind === 'slot' && granted_at !== null);
   const own = granted.find((claim) => claim.holder === holder);
   if (!own) throw new Error(`${holder} has no slot`);
   return { own, others: granted.filter((claim) => claim !== own) };
 }
 
-export async function setNeeds(trx: Kysely<Tables>, { kind, name, holder, lease }: Hold, needs: Wish['needs']): Promise<void> {
+export async function setNeeds(
+  trx: Kysely<Tables>,
+  { kind, name, holder, lease }: Hold,
+  needs: Wish['needs'],
+): Promise<void> {
   const update = trx.updateTable('claims').set({ needs: JSON.stringify(needs) });
   await update.where((row) => row.and({ kind, name, holder, lease })).execute();
 }

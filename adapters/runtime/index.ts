@@ -1,11 +1,15 @@
 import { fileURLToPath } from 'node:url';
 import type { Settings } from '../settings/load.js';
 import { ensureTools } from '../tools/index.js';
-import type { Revocations } from './cluster/runtime.js';
+import type { Revocations } from './cluster/cluster.js';
 import { LocalRuntime } from './local/index.js';
 import type { Runtime } from './runtime.js';
 
-export async function createRuntime(settings: Settings, env: NodeJS.ProcessEnv, revocations: Revocations): Promise<Runtime> {
+export async function createRuntime(
+  settings: Settings,
+  env: NodeJS.ProcessEnv,
+  revocations: Revocations,
+): Promise<Runtime> {
   if (settings.runtime === 'local') return localRuntime(settings.home, env);
   // Kubernetes' client takes most of a second to load.
   const { clusterRuntime } = await import('./cluster/index.js');

@@ -31,7 +31,11 @@ export function defaultSettingsFile(home: string): string {
 export function loadSettings(config?: string, env: NodeJS.ProcessEnv = process.env): Settings {
   const home = homeOf(env);
   const file = config === undefined ? defaultSettingsFile(home) : resolve(config);
-  const chosen = validate(settingsFile, withClusterDefaults(readDocument(file, file === defaultSettingsFile(home))), file);
+  const chosen = validate(
+    settingsFile,
+    withClusterDefaults(readDocument(file, file === defaultSettingsFile(home))),
+    file,
+  );
   const pathOf = (path: string | undefined, fallback: string): string =>
     path === undefined ? join(home, fallback) : resolve(dirname(file), expandTilde(path));
   return {
@@ -41,7 +45,10 @@ export function loadSettings(config?: string, env: NodeJS.ProcessEnv = process.e
     store: chosen.store?.startsWith('s3://') ? chosen.store : pathToFileURL(pathOf(chosen.store, 'store')).href,
     allowed_sources: chosen.allowed_sources.map((prefix) => (prefix.startsWith('s3://') ? prefix : pathOf(prefix, ''))),
     safety: { ...chosen.safety, conversations: chosen.safety.conversations && pathOf(chosen.safety.conversations, '') },
-    kubernetes: { ...chosen.kubernetes, kubeconfig: chosen.kubernetes.kubeconfig && pathOf(chosen.kubernetes.kubeconfig, '') },
+    kubernetes: {
+      ...chosen.kubernetes,
+      kubeconfig: chosen.kubernetes.kubeconfig && pathOf(chosen.kubernetes.kubeconfig, ''),
+    },
     database: pathOf(chosen.database, 'slipway.db'),
   };
 }

@@ -56,6 +56,8 @@ function amount(resource: string, value: number): string {
 }
 
 function needsText({ needs, processor }: Claim): string {
-  const parts = Object.entries(needs).map(([name, value]) => (name === 'memory' ? amount(name, value) : oneLine(inWords(name, value))));
+  const parts = Object.entries(needs).map(([name, value]) =>
+    name === 'memory' ? amount(name, value) : oneLine(inWords(name, value)),
+  );
   return [...parts, ...(processor ? [`the processor, ${processor}`] : [])].join(', ');
 }

@@ -54,7 +54,11 @@ function facts(record: SubmissionRecord, colors: Colors, now: number): string {
     ['Revision', record.revision],
     ['Architecture', [record.model_architecture, model_size && `${model_size} parameters`].filter(Boolean).join(', ')],
     ['Engine', `${record.engine}, ${record.quantization}`],
-    ['Hardware', (record.hardware !== 'default' || record.replicas > 1) && `${record.hardware}, ${counted(record.replicas, 'replica')}`],
+    [
+      'Hardware',
+      (record.hardware !== 'default' || record.replicas > 1) &&
+        `${record.hardware}, ${counted(record.replicas, 'replica')}`,
+    ],
     ['Outputs', record.output_labels?.join(', ') ?? null],
     ['Artifact', record.artifact_uri],
     ['Memory', record.memory_needed && `about ${formatBytes(record.memory_needed.total)}`],

@@ -98,7 +98,8 @@ export function modelRoutes(app: App, context: Context): void {
       const { engine, service } = await deployedModel(context, await findSubmission(context, id));
       const endpoint = await runtime.endpoint(service);
       const loaded =
-        endpoint && (await engines[engine].isLoaded(endpoint, AbortSignal.timeout(HEALTH_TIMEOUT_MS)).catch(() => false));
+        endpoint &&
+        (await engines[engine].isLoaded(endpoint, AbortSignal.timeout(HEALTH_TIMEOUT_MS)).catch(() => false));
       if (loaded) return { ok: true as const };
       throw unavailable(id, endpoint ? 'the engine is not ready' : 'the engine is not running');
     },

@@ -30,7 +30,14 @@ export function signalRoutes(app: App, context: Context): void {
   for (const signal of SIGNALS) {
     app.post(
       `/api/submissions/:id/${signal}`,
-      { schema: { summary: SUMMARIES[signal], params: idParams, body: signal === 'scale' ? scaleRequest : signalRequest, response } },
+      {
+        schema: {
+          summary: SUMMARIES[signal],
+          params: idParams,
+          body: signal === 'scale' ? scaleRequest : signalRequest,
+          response,
+        },
+      },
       async ({ params, body, caller }, reply) => {
         const receipt = await send(context, params.id, signal, body, caller);
         return reply.status(receipt.outcome === 'requested' ? 202 : 200).send(receipt);

@@ -57,7 +57,13 @@ beforeAll(async () => {
   const settings = loadSettings(undefined, rig.env);
   const adapters = await createAdapters(settings, rig.env);
   const temporal = new Temporal(temporalSettings(rig.env));
-  services = { ...adapters, runtime: world.runtime(adapters.runtime), engines: { ...adapters.engines, 'llama.cpp': world.engine() }, settings, temporal };
+  services = {
+    ...adapters,
+    runtime: world.runtime(adapters.runtime),
+    engines: { ...adapters.engines, 'llama.cpp': world.engine() },
+    settings,
+    temporal,
+  };
   connection = await NativeConnection.connect({ address: rig.temporalAddress });
   world.table = runs[4]!.profile!;
   // Only the latency check's own clock stands still, and it moves by what the engine says.

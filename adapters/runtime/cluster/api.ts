@@ -68,19 +68,29 @@ export class Api {
   /** With `uid` in the patch, it fails on a successor of the same name. */
   async patch(kind: Kind, { metadata }: KubernetesObject, patch: object): Promise<void> {
     const json = { ...patch, metadata: { uid: metadata!.uid } };
-    await this.json(this.pathOf(kind, metadata!.name), { method: 'PATCH', json, contentType: 'application/merge-patch+json' });
+    await this.json(this.pathOf(kind, metadata!.name), {
+      method: 'PATCH',
+      json,
+      contentType: 'application/merge-patch+json',
+    });
   }
 
-  /** That very object, and not a successor of the same name. The API's own default would leave a Job's pods. */
-  async delete(kind: Kind, { metadata }: KubernetesObject): Promise<void> {
-    const json = { propagationPolicy: 'Background', preconditions: { uid: metadata!.uid } };
+  /** With a `uid`, that very object and no successor of its name. The API's own default policy would leave a Job's pods. */
+  async delete(
+    kind: Kind,
+    { metadata }: KubernetesObject,
+    propagationPolicy: 'Background' | 'Foreground' = 'Background',
+  ): Promise<void> {
+    const json = { propagationPolicy, preconditions: { uid: metadata!.uid } };
     await unless(404, unless(409, this.json(this.pathOf(kind, metadata!.name), { method: 'DELETE', json })));
   }
 
   /** Empty if the pod is gone, or the container has not started. */
   async log(pod: string, query: Query): Promise<string> {
     await this.pace.logs();
-    return (await unless(404, unless(400, this.read(this.pathOf('Pod', `${pod}/log`, query), { method: 'GET' })))) ?? '';
+    return (
+      (await unless(404, unless(400, this.read(this.pathOf('Pod', `${pod}/log`, query), { method: 'GET' })))) ?? ''
+    );
   }
 
   /** Ends when the server ends it. It does not keep the process alive. */

@@ -1,9 +1,4 @@
-import type {
-  CoreV1Event,
-  V1ContainerStateTerminated,
-  V1ContainerStatus,
-  V1Pod,
-} from '@kubernetes/client-node';
+import type { CoreV1Event, V1ContainerStateTerminated, V1ContainerStatus, V1Pod } from '@kubernetes/client-node';
 import type { Observation, Obstacle } from '../runtime.js';
 
 export type Exit = Extract<Observation, { state: 'exited' }>;
@@ -67,7 +62,8 @@ export function obstacleOfAdmission(message: string): Obstacle {
   const cause = message.replace(/^(Error creating: )?pods? "[^"]*" is forbidden: /i, '');
   const quota = /exceeded quota: .*requested: (\S+), used: .* limited: (\S+)/.exec(cause);
   if (!quota) {
-    const hopeless = /failed quota|violates PodSecurity|(maximum|minimum) \S+ usage|serviceaccount .* not found|RuntimeClass .* not found|is invalid/;
+    const hopeless =
+      /failed quota|violates PodSecurity|(maximum|minimum) \S+ usage|serviceaccount .* not found|RuntimeClass .* not found|is invalid/;
     return { waits_for: `leave to create its pod: ${cause}`, hopeless: hopeless.test(cause) };
   }
   const [requested, limited] = [amountsOf(quota[1]!), amountsOf(quota[2]!)];
@@ -76,7 +72,9 @@ export function obstacleOfAdmission(message: string): Obstacle {
 }
 
 /** The container that has ended and not run since. An init container that has done its work is not one. */
-export function stoppedContainer(pod: V1Pod): { name: string; end: V1ContainerStateTerminated; isPrevious: boolean } | undefined {
+export function stoppedContainer(
+  pod: V1Pod,
+): { name: string; end: V1ContainerStateTerminated; isPrevious: boolean } | undefined {
   for (const status of statusesOf(pod)) {
     const { name, state, lastState } = status;
     const end = state?.terminated ?? (state?.waiting && lastState?.terminated);
@@ -90,7 +88,11 @@ export function exitOf(pod: V1Pod, container: string, end: V1ContainerStateTermi
   const { exitCode, reason, message } = end;
   const main = pod.spec?.containers[0];
   const where = container === main?.name ? '' : ` in its container ${container}`;
-  const exit = (crashed: boolean, how: string): Omit<Exit, 'incarnation'> => ({ state: 'exited', crashed, how: how + where });
+  const exit = (crashed: boolean, how: string): Omit<Exit, 'incarnation'> => ({
+    state: 'exited',
+    crashed,
+    how: how + where,
+  });
 
   if (reason === 'OOMKilled') {
     const spec = [...(pod.spec?.initContainers ?? []), main].find((each) => each?.name === container);
@@ -118,5 +120,7 @@ const SUFFIXES: Record<string, number> = {
 /** From `requests.cpu=500m,limits.memory=2Gi`. */
 function amountsOf(list: string): Map<string, number> {
   const amounts = [...list.matchAll(/([^=,]+)=([\d.]+)([A-Za-z]*)/g)];
-  return new Map(amounts.map(([, name = '', number, suffix = '']) => [name, Number(number) * (SUFFIXES[suffix] ?? NaN)]));
+  return new Map(
+    amounts.map(([, name = '', number, suffix = '']) => [name, Number(number) * (SUFFIXES[suffix] ?? NaN)]),
+  );
 }

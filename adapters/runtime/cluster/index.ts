@@ -2,10 +2,11 @@ import type { KubernetesSettings, RuntimeName } from '../../../domain/cluster-se
 import { Refusal } from '../../../domain/errors.js';
 import type { Runtime } from '../runtime.js';
 import { Api } from './api.js';
+import type { Revocations } from './cluster.js';
 import { connectionOf } from './connection.js';
 import { DeploymentForm } from './deployment.js';
 import { KServeForm, nameLimit } from './kserve.js';
-import { ClusterRuntime, type Revocations } from './runtime.js';
+import { ClusterRuntime } from './runtime.js';
 import { Transport } from './transport.js';
 import { View } from './view.js';
 
@@ -21,11 +22,13 @@ export function clusterRuntime(
 ): Runtime {
   const { config, namespace, inside } = connectionOf(settings, env);
   if (name === 'kserve' && nameLimit(namespace) < SHORTEST_NAME) {
-    throw new Refusal(`KServe cannot name services in a namespace as long as ${namespace}. Use one of at most 40 characters.`);
+    throw new Refusal(
+      `KServe cannot name services in a namespace as long as ${namespace}. Use one of at most 40 characters.`,
+    );
   }
   const site = { ...settings, namespace, reach: settings.reach ?? (inside ? 'direct' : 'proxy') };
   const api = new Api(new Transport(config), namespace);
   const view = new View(api, site.installation);
   const form = name === 'kserve' ? new KServeForm(site, view) : new DeploymentForm(site, view);
-  return new ClusterRuntime({ name, site, api, view, form, revocations });
+  return new ClusterRuntime(name, { site, api, view, form, revocations });
 }

@@ -20,10 +20,20 @@ export function renderJob(site: Site, spec: JobSpec): V1Job {
   return { apiVersion: 'batch/v1', kind: 'Job', metadata, spec: { backoffLimit: 0, template } };
 }
 
-/** Two who start the same run choose the same name, and so one of them starts it. */
-export function jobName(name: string, workload: string, number: number): string {
-  const suffix = `-${workload.slice(0, 6)}-${number}`;
-  return fitted(name, LABEL_LIMIT - suffix.length) + suffix;
+export function labelledJob(job: V1Job, labels: Record<string, string>): V1Job {
+  const copy = structuredClone(job);
+  const { template } = copy.spec!;
+  template.metadata = { labels: { ...template.metadata!.labels, ...labels } };
+  return copy;
+}
+
+/** None while a run is under way. Two who start the same run choose the same name, and so one of them starts it. */
+export async function nextRun(view: View, workload: string, job: V1Job): Promise<V1Job[]> {
+  const last = (await runsOf(view, workload)).at(-1);
+  if (last && (await observeRun(view, last)).state !== 'exited') return [];
+  const suffix = `-${workload.slice(0, 6)}-${(last?.number ?? 0) + 1}`;
+  const name = fitted(job.metadata!.name!, LABEL_LIMIT - suffix.length) + suffix;
+  return [{ ...job, metadata: { ...job.metadata, name } }];
 }
 
 /** Oldest first. */
@@ -49,7 +59,8 @@ export async function observeRun(view: View, run: JobRun): Promise<Observation> 
   if (pod) {
     const stopped = stoppedContainer(pod);
     if (stopped) return { ...exitOf(pod, stopped.name, stopped.end), incarnation };
-    if (pod.status?.phase === 'Failed') return killed(evictionOf(pod) ?? `was stopped (${pod.status.message ?? pod.status.reason})`);
+    if (pod.status?.phase === 'Failed')
+      return killed(evictionOf(pod) ?? `was stopped (${pod.status.message ?? pod.status.reason})`);
     // A pod on a lost node is never seen to stop.
     const deadline = Date.parse(String(pod.metadata!.deletionTimestamp));
     if (Date.now() > deadline) return killed(evictionOf(pod)!);
@@ -58,6 +69,7 @@ export async function observeRun(view: View, run: JobRun): Promise<Observation> 
   }
   const hasEnded = ['Failed', 'Complete'].some((type) => conditionOf(job.status?.conditions, type)?.status === 'True');
   if (hasEnded) return killed('lost its pod');
-  const refusal = !job.status?.active && (await view.warningsOf(job)).findLast(({ reason }) => reason === 'FailedCreate');
+  const refusal =
+    !job.status?.active && (await view.warningsOf(job)).findLast(({ reason }) => reason === 'FailedCreate');
   return { state: 'waiting', obstacle: refusal ? obstacleOfAdmission(refusal.message ?? '') : undefined };
 }

@@ -90,14 +90,18 @@ export class KServeForm implements ServiceForm {
 
 /** Neither `UpToDate`, which is the schema's default, nor `observedGeneration`, which is a child's, says anything. */
 function obstacleOf({ metadata, status }: InferenceService): Obstacle | undefined {
-  const kserve = (said: string | undefined, hopeless: boolean): Obstacle => ({ waits_for: `KServe: ${said}`, hopeless });
+  const kserve = (said: string | undefined, hopeless: boolean): Obstacle => ({
+    waits_for: `KServe: ${said}`,
+    hopeless,
+  });
   const { conditions = [], modelStatus } = status ?? {};
   // `lastFailureInfo` is never cleared, so it counts only beside this.
   if (modelStatus?.transitionStatus === 'InvalidSpec') {
     const { reason = 'InvalidSpec', message = '' } = modelStatus.lastFailureInfo ?? {};
     return kserve(`${reason} ${message}`.trim(), true);
   }
-  if (conditionOf(conditions, 'Stopped')?.status === 'True') return kserve('it is stopped by serving.kserve.io/stop', true);
+  if (conditionOf(conditions, 'Stopped')?.status === 'True')
+    return kserve('it is stopped by serving.kserve.io/stop', true);
   const failed = conditions.find((each) => each.status === 'False' && each.reason === 'ReconcileFailed');
   if (failed) return kserve(failed.message, /invalid/i.test(failed.message ?? ''));
   const ingress = conditionOf(conditions, 'IngressReady');

@@ -16,7 +16,10 @@ export class Logs {
   /** A line's id is its run and the time that the node stamped on it, so it holds across workers and log rotation. */
   async after(runs: JobRun[], after = ''): Promise<LogLine[]> {
     const [incarnation, position] = after.split(' ');
-    const first = Math.max(0, runs.findIndex((run) => incarnationOf(run) === incarnation));
+    const first = Math.max(
+      0,
+      runs.findIndex((run) => incarnationOf(run) === incarnation),
+    );
     for (const run of runs.slice(first)) {
       const lines = await this.ofRun(run, incarnationOf(run) === incarnation ? position : undefined);
       if (lines.length > 0) return lines;

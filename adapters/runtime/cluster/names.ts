@@ -21,6 +21,19 @@ export function workloadKey(installation: string, { name, lease }: WorkloadRef):
   return hashOf([installation, name, lease].join(' ')).slice(0, 16);
 }
 
+/** The Lease object that owns the rest of a workload. */
+export function anchorName(workload: string): string {
+  return `slipway-${workload}`;
+}
+
+/** Undefined for an object that only has Slipway's labels, such as a person's copy with another lease. */
+export function refOf(installation: string, object: KubernetesObject): (WorkloadRef & { owner: string }) | undefined {
+  const said = object.metadata?.annotations ?? {};
+  const [name, lease, owner] = [said[ANNOTATIONS.name], said[ANNOTATIONS.lease], said[ANNOTATIONS.owner]];
+  if (!name || !lease || !owner) return undefined;
+  return workloadOf(object) === workloadKey(installation, { name, lease }) ? { name, lease, owner } : undefined;
+}
+
 export function workloadOf({ metadata }: KubernetesObject): string | undefined {
   return metadata?.labels?.[LABELS.workload];
 }

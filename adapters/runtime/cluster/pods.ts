@@ -18,7 +18,11 @@ const FETCH_MEMORY = 512 * MIB;
 const SCRATCH = { name: 'scratch', mountPath: '/tmp' };
 const MODEL = { name: 'model', mountPath: MODEL_FOLDER };
 
-export function metadataOf({ namespace, installation }: Site, spec: JobSpec | ServiceSpec, name = spec.name): V1ObjectMeta {
+export function metadataOf(
+  { namespace, installation }: Site,
+  spec: JobSpec | ServiceSpec,
+  name = spec.name,
+): V1ObjectMeta {
   const labels = {
     'app.kubernetes.io/managed-by': 'slipway',
     [LABELS.installation]: installation,
@@ -80,7 +84,10 @@ export function fetchingPod(site: Site, spec: PlacedService): V1PodSpec {
   };
 }
 
-function podOf(site: Site, { node_selector, tolerations }: Pick<Site['jobs'], 'node_selector' | 'tolerations'>): Omit<V1PodSpec, 'containers'> {
+function podOf(
+  site: Site,
+  { node_selector, tolerations }: Pick<Site['jobs'], 'node_selector' | 'tolerations'>,
+): Omit<V1PodSpec, 'containers'> {
   const { user } = site;
   return {
     serviceAccountName: site.service_account,
@@ -108,7 +115,13 @@ function slipwayContainer(site: Site, program: string, args: string[]): V1Contai
   };
 }
 
-function containerOf(site: Site, name: string, command: string[], args: string[], env: Record<string, string> = {}): V1Container {
+function containerOf(
+  site: Site,
+  name: string,
+  command: string[],
+  args: string[],
+  env: Record<string, string> = {},
+): V1Container {
   return {
     name,
     image: site.image,

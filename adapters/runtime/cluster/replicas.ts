@@ -1,17 +1,31 @@
 import { createHash } from 'node:crypto';
 import type { V1Pod } from '@kubernetes/client-node';
 import type { Observation } from '../runtime.js';
-import { conditionOf, exitOf, isLeaving, isReady, obstacleOfAdmission, obstacleOfPod, stoppedContainer } from './diagnosis.js';
+import {
+  conditionOf,
+  exitOf,
+  isLeaving,
+  isReady,
+  obstacleOfAdmission,
+  obstacleOfPod,
+  stoppedContainer,
+} from './diagnosis.js';
 import type { View } from './view.js';
 
 /** A service as its pods show it. One ready pod is enough to be running. */
 export async function observeReplicas(view: View, workload: string): Promise<Observation> {
   const pods = (await view.pods.of(workload)).filter((pod) => !isLeaving(pod));
   const ready = pods.filter(isReady);
-  const others = await observeUnready(view, workload, pods.filter((pod) => !isReady(pod)));
+  const others = await observeUnready(
+    view,
+    workload,
+    pods.filter((pod) => !isReady(pod)),
+  );
   if (ready.length === 0) return others;
 
-  const starts = ready.map(({ metadata, status }) => `${metadata!.uid} ${status?.containerStatuses?.[0]?.restartCount}`);
+  const starts = ready.map(
+    ({ metadata, status }) => `${metadata!.uid} ${status?.containerStatuses?.[0]?.restartCount}`,
+  );
   const obstacle =
     others.state === 'exited' ? { waits_for: `a replica that ${others.how}`, hopeless: false } : others.obstacle;
   return { state: 'running', incarnation: digest(starts.sort().join()), ready: ready.length, obstacle };
@@ -40,7 +54,10 @@ async function observeUnready(
   }
   const [deployment] = await view.deployments.of(workload);
   const failure = conditionOf(deployment?.status?.conditions, 'ReplicaFailure');
-  return { state: 'waiting', obstacle: failure?.status === 'True' ? obstacleOfAdmission(failure.message ?? '') : undefined };
+  return {
+    state: 'waiting',
+    obstacle: failure?.status === 'True' ? obstacleOfAdmission(failure.message ?? '') : undefined,
+  };
 }
 
 function digest(text: string): string {

@@ -30,7 +30,11 @@ export class Transport {
     const body = json === undefined ? undefined : JSON.stringify(json);
     if (body !== undefined) Object.assign(options.headers!, { 'content-type': contentType });
     const request = this.server.startsWith('https:') ? httpsRequest : httpRequest;
-    return new Promise((resolve, reject) => request(this.server + path, options, resolve).on('error', reject).end(body));
+    return new Promise((resolve, reject) =>
+      request(this.server + path, options, resolve)
+        .on('error', reject)
+        .end(body),
+    );
   }
 
   /** The first agent serves until a credential plugin gives another certificate. */

@@ -1,4 +1,12 @@
-import type { CoreV1Event, KubernetesObject, V1Deployment, V1Job, V1Lease, V1Pod, V1Service } from '@kubernetes/client-node';
+import type {
+  CoreV1Event,
+  KubernetesObject,
+  V1Deployment,
+  V1Job,
+  V1Lease,
+  V1Pod,
+  V1Service,
+} from '@kubernetes/client-node';
 import type { Api, Kind } from './api.js';
 import { Mirror } from './mirror.js';
 import { LABELS, workloadOf } from './names.js';
@@ -25,7 +33,12 @@ export class View {
   }
 
   mirror<Item extends KubernetesObject>(kind: Kind): Mirror<Item> {
-    return new Mirror<Item>(this.api, kind, { labelSelector: `${LABELS.installation}=${this.installation}` }, workloadOf);
+    return new Mirror<Item>(
+      this.api,
+      kind,
+      { labelSelector: `${LABELS.installation}=${this.installation}` },
+      workloadOf,
+    );
   }
 
   /** Oldest first. */
