@@ -81,7 +81,7 @@ export function createActivities(services: Services): Activities {
     latencyRound: activity(services, WORK.latencyRound, inLog('latency_check')),
     // A model that cannot be seen has not been shown to be broken.
     repair: activity(services, WORK.repair, inLog('engine', Infinity)),
-    scale: activity(services, WORK.scale, inLog('engine', Infinity)),
+    scale: activity(services, WORK.scale, inLog('engine')),
     awaitSlot: activity(services, WORK.awaitSlot, inLog('deploy')),
     grantClaims: activity(services, WORK.grantClaims, duty),
     markUnused: activity(services, WORK.markUnused, duty),

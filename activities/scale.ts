@@ -32,9 +32,9 @@ export async function scale(services: Services, request: Scale): Promise<void> {
     });
   const counted = `${replicas} ${replicas === 1 ? 'replica' : 'replicas'}`;
 
-  if (!(await records.phases.hasLogged(request, `${key}:begun`))) {
-    if (replicas === submission.replicas) return answer('unchanged', `It has ${counted} already.`);
-    if (!runtime.scale) return answer('dropped', 'Cannot scale: the local runtime runs one copy of a model.');
+  const isChange = replicas !== submission.replicas;
+  if (isChange && !runtime.scale) return answer('dropped', 'Cannot scale: the local runtime runs one copy of a model.');
+  if (isChange) {
     const [needs, limits] = [await slotFor(services, submission, replicas), await services.limits()];
     const shortage = await records.phases.resize(request, {
       ...{ replicas, needs, manifest: manifestOf(services, { ...submission, replicas }) },
@@ -49,8 +49,12 @@ export async function scale(services: Services, request: Scale): Promise<void> {
     });
     if (shortage) return answer('dropped', `Cannot scale to ${counted}: that needs ${shortage}.`);
   }
-  await applyReplicas(services, request, request.lease);
-  await answer('applied', `Scaled to ${counted}, as ${actor} asked`);
+  // Also with no change, which finishes an earlier request that gave up.
+  if (runtime.scale) await applyReplicas(services, request, request.lease);
+  const hasBegun = await records.phases.hasLogged(request, `${key}:begun`);
+  await (hasBegun
+    ? answer('applied', `Scaled to ${counted}, as ${actor} asked`)
+    : answer('unchanged', `It has ${counted} already.`));
 }
 
 /** From the record and not the request, so that an attempt that wakes late undoes no later one. */

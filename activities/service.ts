@@ -103,7 +103,7 @@ export async function runService(
       const late = `${what} was not ready within ${timeout} s (deploy.timeout).`;
       throw obstacles.lastWord ? new Refusal(`${late} ${obstacles.lastWord}`) : await withLastLines(runtime, ref, late);
     }
-    await attempt.sleep(POLL_MS);
+    await attempt.sleep(seen.state === 'waiting' && seen.obstacle ? 10 * POLL_MS : POLL_MS);
   }
 }
 

@@ -24,7 +24,7 @@ const plainVariables = z.record(
 /** For both cluster runtimes. docs/kubernetes.md explains each key. */
 export const kubernetesSettings = section({
   image: line(512).optional(),
-  image_pull_policy: z.enum(['Always', 'IfNotPresent', 'Never']).default('IfNotPresent'),
+  image_pull_policy: choice(['Always', 'IfNotPresent', 'Never']).default('IfNotPresent'),
   image_pull_secrets: z.array(objectName).default([]),
   namespace: dnsLabel.optional(),
   installation: dnsLabel.default('slipway'),

@@ -9,8 +9,11 @@ export function numeric<Schema extends z.ZodNumber>(schema: Schema): z.ZodType<n
 }
 
 export function choice<const Word extends string>(words: readonly Word[]): z.ZodType<Word, Word> {
-  const lower = (value: unknown): unknown => (typeof value === 'string' ? value.trim().toLowerCase() : value);
-  return z.preprocess(lower, z.enum(words)) as z.ZodType<Word, Word>;
+  const spelled = (value: unknown): unknown => {
+    const typed = typeof value === 'string' ? value.trim().toLowerCase() : value;
+    return words.find((word) => word.toLowerCase() === typed) ?? typed;
+  };
+  return z.preprocess(spelled, z.enum(words)) as z.ZodType<Word, Word>;
 }
 
 /** A group of keys. YAML reads a heading whose keys are all commented out as null. */

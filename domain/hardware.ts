@@ -11,9 +11,9 @@ export const cores = numeric(z.number().min(0.01).max(1024));
 
 const toleration = z.strictObject({
   key: line(317).optional(),
-  operator: z.enum(['Equal', 'Exists']).optional(),
+  operator: choice(['Equal', 'Exists']).optional(),
   value: scalar(63).optional(),
-  effect: z.enum(['NoSchedule', 'PreferNoSchedule', 'NoExecute']).optional(),
+  effect: choice(['NoSchedule', 'PreferNoSchedule', 'NoExecute']).optional(),
   tolerationSeconds: numeric(z.int()).optional(),
 });
 

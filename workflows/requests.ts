@@ -5,7 +5,7 @@ import type { SignalAnswer } from '../activities/status.js';
 import { labelled, newLease } from './activities.js';
 import type { Children } from './children.js';
 import type { Inbox, Request } from './inbox.js';
-import { phaseOf } from './pipeline.js';
+import { phaseOf, verdictOf } from './pipeline.js';
 
 /** All that one submission's workflow keeps. Only `state` outlives a continue-as-new. */
 export interface Run {
@@ -75,8 +75,10 @@ export async function takeRequest({ state, inbox, children }: Run): Promise<Move
         return answer({ outcome: 'dropped', message: `Cannot scale: give the replicas, from 1 to ${MAX_REPLICAS}.` });
       }
       const asked = { ...phaseOf(state), lease: state.lease ?? '', key: newLease(), replicas, actor, request_id };
-      await labelled(`Scale to ${replicas}`).scale(asked);
-      return undefined;
+      const fault = await labelled(`Scale to ${replicas}`)
+        .scale(asked)
+        .then(() => undefined, verdictOf);
+      return fault && answer({ outcome: 'dropped', message: `Scaling did not finish, so ask again: ${fault.reason}` });
     }
     case 'stop_measuring': {
       await children.stop();
