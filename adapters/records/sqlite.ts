@@ -1,15 +1,7 @@
 import { closeSync, mkdirSync, openSync } from 'node:fs';
 import { dirname } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
-import {
-  CompiledQuery,
-  SqliteAdapter,
-  SqliteDialect,
-  SqliteDriver,
-  type DatabaseConnection,
-  type Dialect,
-  type SqliteDatabase,
-} from 'kysely';
+import { SqliteAdapter, SqliteDialect, SqliteDriver, type Dialect } from 'kysely';
 import Database from 'libsql';
 import { codeOf } from '../../domain/errors.js';
 
@@ -17,8 +9,14 @@ const BUSY_TIMEOUT_MS = 2000;
 
 /** Several processes share the file, so a transaction takes the write lock before it reads. */
 class SerialDriver extends SqliteDriver {
-  override async beginTransaction(connection: DatabaseConnection): Promise<void> {
-    await whenFree(() => connection.executeQuery(CompiledQuery.raw('begin immediate')));
+  constructor(private readonly database: () => Promise<Database.Database>) {
+    super({ database });
+  }
+
+  override async beginTransaction(): Promise<void> {
+    const database = await this.database();
+    // Not a prepared statement: libsql does not reset one that was busy, and no commit works until it is collected.
+    await whenFree(() => database.exec('begin immediate'));
   }
 }
 
@@ -30,29 +28,30 @@ class AtomicMigrationAdapter extends SqliteAdapter {
 }
 
 export function sqliteDialect(file: string): Dialect {
-  const config = { database: () => open(file) };
-  return Object.assign(new SqliteDialect(config), {
-    createDriver: () => new SerialDriver(config),
+  let opened: Promise<Database.Database> | undefined;
+  const database = (): Promise<Database.Database> => (opened ??= open(file));
+  return Object.assign(new SqliteDialect({ database }), {
+    createDriver: () => new SerialDriver(database),
     createAdapter: () => new AtomicMigrationAdapter(),
   });
 }
 
-async function open(file: string): Promise<SqliteDatabase> {
+async function open(file: string): Promise<Database.Database> {
   mkdirSync(dirname(file), { recursive: true, mode: 0o700 });
   closeSync(openSync(file, 'a', 0o600));
   const database = new Database(file);
   database.exec(`pragma busy_timeout = ${BUSY_TIMEOUT_MS}`);
-  await whenFree(() => Promise.resolve(database.exec('pragma journal_mode = wal')));
+  await whenFree(() => database.exec('pragma journal_mode = wal'));
   // Temporal moves on once a write is acknowledged, so one must not vanish in a power cut.
   database.exec('pragma synchronous = full; pragma foreign_keys = on');
   return database;
 }
 
 /** SQLite's own wait blocks the event loop, and heartbeats with it, so it is kept short and repeated. */
-async function whenFree(action: () => Promise<unknown>): Promise<void> {
+async function whenFree(action: () => unknown): Promise<void> {
   for (let tries = 1; ; tries++) {
     try {
-      await action();
+      action();
       return;
     } catch (error) {
       if (codeOf(error) !== 'SQLITE_BUSY' || tries === 15) throw error;
