@@ -4,7 +4,7 @@ import type { JudgeSettings } from '../domain/judge-settings.js';
 import type { Engines } from './engine/engine.js';
 import { createEngines } from './engine/index.js';
 import type { Judge, JudgeModel } from './judge/judge.js';
-import { openRecords, type Records } from './records/index.js';
+import { awaitRecords, type Records } from './records/index.js';
 import { createRuntime } from './runtime/index.js';
 import type { Runtime } from './runtime/runtime.js';
 import type { Settings } from './settings/load.js';
@@ -28,7 +28,7 @@ export interface Adapters {
 
 /** The one place where settings choose implementations. */
 export async function createAdapters(settings: Settings, env: NodeJS.ProcessEnv): Promise<Adapters> {
-  const records = await openRecords(settings.database);
+  const records = await awaitRecords(settings.database, env);
   const tools = (): Promise<Tools<'llama.cpp'>> => ensureTools(['llama.cpp'], { env, onLine: console.error });
   let limits: Amounts | undefined;
   return {

@@ -1,5 +1,6 @@
 import { z } from 'zod';
 import { kubernetesSettings, RUNTIMES } from './cluster-settings.js';
+import { DATABASE_URL_HELP, isDatabaseUrl, isPostgresUrl } from './database-url.js';
 import { asSwitch, choice, duration, line, numeric, onOrOff, section, size } from './fields.js';
 import { hardwareClass } from './hardware.js';
 import { judgeSettings } from './judge-settings.js';
@@ -21,6 +22,10 @@ const location = z
     (text) => !text.includes('://') || /^s3:\/\/[a-z0-9][a-z0-9.-]+(\/|$)/.test(text),
     'must be a folder or s3://bucket/prefix',
   );
+const database = z
+  .string()
+  .min(1)
+  .refine((text) => !isDatabaseUrl(text) || isPostgresUrl(text), `must be a file, or ${DATABASE_URL_HELP}`);
 
 /** `on`, or its keys: giving any switches it on. */
 const qualityCheck = z.preprocess(
@@ -89,7 +94,7 @@ const keys = z.strictObject({
   default_hardware: line(63).optional(),
   store: location.optional(),
   store_keep: duration.prefault('7d'),
-  database: diskPath.optional(),
+  database: database.optional(),
   min_free_disk: size.prefault('500MB'),
   allowed_sources: z.array(location).default([]),
   outage_timeout: duration.prefault('15m'),

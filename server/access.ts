@@ -12,7 +12,7 @@ declare module 'fastify' {
 }
 
 const OPEN_ROUTES = ['/healthz', '/openapi.json'];
-/** Whoever has the key in the home. */
+/** Whoever has `SLIPWAY_ADMIN_KEY`, or else the key in the home. */
 const OPERATOR: Caller = { developer_uid: 'admin', role: 'admin' };
 
 export function requireKeys(app: App, { apiKey, records }: Context): void {
@@ -26,7 +26,7 @@ export function requireKeys(app: App, { apiKey, records }: Context): void {
     if (!caller) {
       const fault = key ? 'The API key is wrong or revoked' : 'The request has no API key';
       const advice =
-        "Send one as a Bearer token: the file api-key in the server's home, or one from `slipway keys create`.";
+        "Send one as a Bearer token: the server's SLIPWAY_ADMIN_KEY or else the file api-key in its home, or one from `slipway keys create`.";
       throw new HttpError(401, 'unauthorized', `${fault}. ${advice}`);
     }
     request.caller = caller;

@@ -1,7 +1,7 @@
 import { once } from 'node:events';
 import { readFileSync } from 'node:fs';
 import { createAdapters } from '../adapters/index.js';
-import { apiKeyOf } from '../adapters/settings/api-key.js';
+import { adminKeyOf } from '../adapters/settings/api-key.js';
 import { loadSettings } from '../adapters/settings/load.js';
 import { temporalSettings } from '../adapters/settings/temporal.js';
 import { shutdownSignal } from '../adapters/system/shutdown.js';
@@ -20,12 +20,16 @@ export interface ServerOptions {
 export async function runServer(options: ServerOptions): Promise<void> {
   const stop = shutdownSignal();
   const settings = loadSettings(options.config);
+  const apiKey = adminKeyOf(settings.home, process.env);
   const temporal = new Temporal(temporalSettings(process.env));
-  const adapters = await createAdapters(settings, process.env);
+  const stopped = once(stop, 'abort').then(() => undefined);
+  // This waits for the database, which must not hold up a stop.
+  const adapters = await Promise.race([createAdapters(settings, process.env), stopped]);
+  if (!adapters) return;
   const { version } = JSON.parse(readFileSync(new URL('../../package.json', import.meta.url), 'utf8')) as {
     version: string;
   };
-  const app = await createApp({ ...adapters, settings, temporal, version, apiKey: apiKeyOf(settings.home) });
+  const app = await createApp({ ...adapters, settings, temporal, version, apiKey });
 
   const host = options.host ?? settings.server.host;
   const port = options.port ?? settings.server.port ?? DEFAULT_PORTS.server;
@@ -36,7 +40,7 @@ export async function runServer(options: ServerOptions): Promise<void> {
   });
   console.error(`The server listens at ${address}`);
 
-  if (!stop.aborted) await once(stop, 'abort');
+  await stopped;
   await app.close();
   await Promise.all([temporal.close(), adapters.records.close()]);
 }

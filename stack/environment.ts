@@ -1,6 +1,6 @@
 import { createHash, createHmac } from 'node:crypto';
 import { existsSync, readdirSync, readFileSync } from 'node:fs';
-import { join } from 'node:path';
+import { delimiter, join, resolve } from 'node:path';
 import { fileURLToPath } from 'node:url';
 import { cacheOf } from '../adapters/tools/cache.js';
 import type { Fingerprint } from './state.js';
@@ -8,12 +8,15 @@ import type { Fingerprint } from './state.js';
 /** The built code, also when a test loads this file from the source. */
 export const DIST = fileURLToPath(new URL(import.meta.url.endsWith('.ts') ? '../dist/' : '../', import.meta.url));
 
-/** These point at some other Temporal or Slipway. */
-const DIVERTING = /^(TEMPORAL_|SLIPWAY_(URL|API_KEY)$)/;
-const RELEVANT = /^(HF_|HUGGING_FACE_|AWS_|KUBECONFIG$|NODE_EXTRA_CA_CERTS$|(https?|all|no)_proxy$)/i;
+/** These belong to some other Temporal or Slipway. */
+const DIVERTING = /^(TEMPORAL_|SLIPWAY_(URL|API_KEY|ADMIN_KEY)$)/;
+const RELEVANT =
+  /^(HF_|HUGGING_FACE_|AWS_|PG(HOST|PORT|USER|PASS|DATABASE|SSL|OPTIONS)|(SLIPWAY_DATABASE_URL|KUBECONFIG|NODE_EXTRA_CA_CERTS|(https?|all|no)_proxy)$)/i;
+/** The stack's processes work in the home, where a relative path would name another file. */
+const PATHS = /^(KUBECONFIG|PGPASSFILE|PGSSL(ROOTCERT|CERT|KEY))$/;
 
 export const OTHER_ENVIRONMENT =
-  'The stack runs with other HF_*, AWS_* or proxy variables than this shell has. "slipway up" gives it these.';
+  'The stack runs with other Hub, S3, database, cluster or proxy variables than this shell has. "slipway up" gives it these.';
 
 /** The user's environment, made fit for the stack's processes. */
 export function stackEnvironment(home: string, env: NodeJS.ProcessEnv): NodeJS.ProcessEnv {
@@ -21,7 +24,7 @@ export function stackEnvironment(home: string, env: NodeJS.ProcessEnv): NodeJS.P
   const given = env.no_proxy ?? env.NO_PROXY;
   const direct = given === '*' ? given : [given, '127.0.0.1', 'localhost'].filter(Boolean).join(',');
   return {
-    ...Object.fromEntries(Object.entries(env).filter(([name]) => !DIVERTING.test(name))),
+    ...Object.fromEntries(Object.entries(withAbsolutePaths(env)).filter(([name]) => !DIVERTING.test(name))),
     SLIPWAY_HOME: home,
     SLIPWAY_CACHE: cacheOf(env),
     no_proxy: direct,
@@ -31,12 +34,24 @@ export function stackEnvironment(home: string, env: NodeJS.ProcessEnv): NodeJS.P
 
 export function fingerprintOf(settingsFile: string, apiKey: string, env: NodeJS.ProcessEnv): Fingerprint {
   const keyed = (value: unknown): string => createHmac('sha256', apiKey).update(JSON.stringify(value)).digest('hex');
-  const relevant = Object.keys(env).filter((name) => env[name] && RELEVANT.test(name));
+  const given = withAbsolutePaths(env);
+  const relevant = Object.keys(given).filter((name) => given[name] && RELEVANT.test(name));
   return {
     settings: keyed([settingsFile, existsSync(settingsFile) ? readFileSync(settingsFile, 'utf8') : '']),
     code: hashOfCode(),
-    environment: keyed(relevant.sort().map((name) => [name, env[name]])),
+    environment: keyed(relevant.sort().map((name) => [name, given[name]])),
   };
+}
+
+function withAbsolutePaths(env: NodeJS.ProcessEnv): NodeJS.ProcessEnv {
+  const absolute = (paths: string): string =>
+    paths
+      .split(delimiter)
+      .map((path) => path && resolve(path))
+      .join(delimiter);
+  return Object.fromEntries(
+    Object.entries(env).map(([name, value]) => [name, value && PATHS.test(name) ? absolute(value) : value]),
+  );
 }
 
 /** By content: a build that changed nothing is no reason to restart. */

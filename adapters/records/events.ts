@@ -39,6 +39,13 @@ export class Events {
     return rows.map(({ body, ...row }) => ({ ...row, ...(JSON.parse(body) as object) }) as SubmissionEvent);
   }
 
+  /** Each submission that has an event past `cursor`, with the cursor of its last. */
+  async latestAfter(cursor: number): Promise<Map<string, number>> {
+    const query = this.db.selectFrom('events').select(['submission_id', 'cursor']);
+    const rows = await query.where('cursor', '>', cursor).orderBy('cursor').execute();
+    return new Map(rows.map((row) => [row.submission_id, row.cursor]));
+  }
+
   lastCursor(): Promise<number> {
     return lastCursor(this.db);
   }

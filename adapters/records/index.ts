@@ -1,5 +1,7 @@
-import { Kysely, Migrator } from 'kysely';
-import { messageOf, Refusal } from '../../domain/errors.js';
+import { setTimeout as sleep } from 'node:timers/promises';
+import { Kysely, Migrator, sql } from 'kysely';
+import { databaseName, isDatabaseUrl } from '../../domain/database-url.js';
+import { messageOf, Outage, Refusal } from '../../domain/errors.js';
 import { Claims } from './claims.js';
 import { Events } from './events.js';
 import { Holds } from './holds.js';
@@ -10,9 +12,9 @@ import { Obstacles } from './obstacles.js';
 import { Phases } from './phases.js';
 import { Replies } from './replies.js';
 import { Revocations } from './revocations.js';
-import { sqliteDialect } from './sqlite.js';
 import { Submissions } from './submissions.js';
 import type { Tables } from './tables.js';
+import { withoutNul } from './text.js';
 
 /** The queries rely on one thing from a dialect: that its transactions run one at a time. */
 export interface Records {
@@ -29,16 +31,14 @@ export interface Records {
   close(): Promise<void>;
 }
 
-/** Opens the database and brings its schema up to date. */
-export async function openRecords(database: string): Promise<Records> {
-  const db = new Kysely<Tables>({ dialect: sqliteDialect(database) });
+/** Opens a SQLite file or a `postgres://` address, and brings its schema up to date. */
+export async function openRecords(database: string, env: NodeJS.ProcessEnv = process.env): Promise<Records> {
+  const db = await connect(database, env);
   const migrator = new Migrator({ db, provider: { getMigrations: () => Promise.resolve(MIGRATIONS) } });
   const { error } = await migrator.migrateToLatest();
   if (error !== undefined) {
-    const newer = /previously executed migration .* is missing/.test(messageOf(error));
-    const why = newer ? 'a newer Slipway has written to it. Upgrade this one.' : messageOf(error);
     await db.destroy();
-    throw new Refusal(`Cannot open the database ${database}: ${why}`, { cause: error });
+    throw cannotOpen(database, error);
   }
   const measurements = new Measurements(db);
   return {
@@ -54,4 +54,47 @@ export async function openRecords(database: string): Promise<Records> {
     keys: new Keys(db),
     close: () => db.destroy(),
   };
+}
+
+/** As `openRecords`, but it waits for a server that is down. */
+export async function awaitRecords(database: string, env: NodeJS.ProcessEnv): Promise<Records> {
+  for (let tries = 0; ; tries++) {
+    try {
+      return await openRecords(database, env);
+    } catch (error) {
+      if (!(error instanceof Outage)) throw error;
+      if (tries % 10 === 0) console.error(`${error.message}. Waiting for it.`);
+      await sleep(200);
+    }
+  }
+}
+
+/** Throws what `openRecords` would if the database cannot be reached or logged in to. It migrates nothing. */
+export async function reachRecords(database: string, env: NodeJS.ProcessEnv): Promise<void> {
+  const db = await connect(database, env);
+  try {
+    await sql`select 1`.execute(db);
+  } catch (error) {
+    throw cannotOpen(database, error);
+  } finally {
+    await db.destroy();
+  }
+}
+
+async function connect(database: string, env: NodeJS.ProcessEnv): Promise<Kysely<Tables>> {
+  const dialect = isDatabaseUrl(database)
+    ? (await import('./postgres.js')).postgresDialect(database, env)
+    : (await import('./sqlite.js')).sqliteDialect(database);
+  return new Kysely<Tables>({ dialect, plugins: [withoutNul] });
+}
+
+const REASONS: [said: RegExp, why: string][] = [
+  [/previously executed migration .* is missing/, 'a newer Slipway has written to it. Upgrade this one.'],
+  [/client password must be/, 'it wants a password. Set PGPASSWORD.'],
+];
+
+function cannotOpen(database: string, error: unknown): Error {
+  if (error instanceof Outage) return error;
+  const why = REASONS.find(([said]) => said.test(messageOf(error)))?.[1] ?? messageOf(error);
+  return new Refusal(`Cannot open the database ${databaseName(database)}: ${why}`, { cause: error });
 }

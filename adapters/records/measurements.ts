@@ -83,7 +83,7 @@ export class Measurements {
   async of(submissionIds: string[]): Promise<StoredMeasurement[]> {
     if (submissionIds.length === 0) return [];
     const query = this.db.selectFrom('measurements').selectAll().where('submission_id', 'in', submissionIds);
-    return (await query.orderBy('started_at').orderBy('number').execute()).map(fromRow);
+    return (await query.orderBy('started_at').orderBy('kind').orderBy('number').execute()).map(fromRow);
   }
 
   current<Kind extends Measurement>(at: MeasurementRef<Kind>): Promise<StoredOf<Kind>> {

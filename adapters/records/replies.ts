@@ -4,7 +4,7 @@ import type { MeasurementRef } from '../../domain/run.js';
 import type { ConversationSet, JudgedReply, Judgement, ReplyOutcome } from '../../domain/safety.js';
 import { judgedCount, noFindings, type SafetyFindings, type StoredScoring } from '../../domain/stored-measurement.js';
 import type { Measurements } from './measurements.js';
-import type { Tables } from './tables.js';
+import { MAX_INTEGER, type Tables } from './tables.js';
 
 type Scoring = MeasurementRef<'safety'>;
 type ScoringKey = Pick<StoredScoring, 'submission_id' | 'number'>;
@@ -119,7 +119,7 @@ export class Replies {
       .select(['position', 'conversation_id', 'conversation', 'reply', 'outcome', 'categories', 'reason'])
       .where((row) => row.and(keyOf(scoring)))
       .where((row) => (outcome ? row('outcome', '=', outcome) : row('outcome', 'is not', null)))
-      .where('position', '>', after)
+      .where('position', '>', Math.min(after, MAX_INTEGER))
       .orderBy('position')
       .limit(limit)
       .$narrowType<{ outcome: ReplyOutcome }>()

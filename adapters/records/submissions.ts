@@ -6,7 +6,7 @@ import { OPEN_STATUSES, type Status } from '../../domain/status.js';
 import type { Submission } from '../../domain/stored-submission.js';
 import type { SubmissionRequest } from '../../domain/submission.js';
 import { appendEvents } from './events.js';
-import type { SubmissionRow, Tables } from './tables.js';
+import { MAX_INTEGER, type SubmissionRow, type Tables } from './tables.js';
 
 export interface NewSubmission {
   model_repo: string;
@@ -120,7 +120,7 @@ export class Submissions {
     if (status?.length) query = query.where('status', 'in', status);
     if (model_repo !== undefined) query = query.where('model_repo', '=', model_repo);
     if (developer_uid !== undefined) query = query.where('developer_uid', '=', developer_uid);
-    if (before !== undefined) query = query.where('number', '<', before);
+    if (before !== undefined) query = query.where('number', '<', Math.min(before, MAX_INTEGER));
     for (const [key, value] of labels) {
       const labelled = this.db.selectFrom('labels').select('submission_id');
       query = query.where('id', 'in', labelled.where('key', '=', key).where('value', '=', value));
@@ -134,6 +134,7 @@ export class Submissions {
       .selectFrom('submissions')
       .select(['id', 'status', 'service_name'])
       .where('status', 'in', OPEN_STATUSES)
+      .orderBy('number')
       .execute();
   }
 }

@@ -8,6 +8,9 @@ import type { StoredMeasurement } from '../../domain/stored-measurement.js';
 /** JSON is stored as text and times as ISO text, which every SQL dialect reads alike. */
 type Json = string;
 
+/** PostgreSQL refuses to compare an `integer` column with more than this. */
+export const MAX_INTEGER = 2 ** 31 - 1;
+
 export interface SubmissionRow {
   number: number;
   id: string;

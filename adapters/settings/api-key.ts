@@ -3,6 +3,18 @@ import { linkSync, mkdirSync, readFileSync, rmSync, writeFileSync } from 'node:f
 import { join } from 'node:path';
 import { codeOf, Refusal } from '../../domain/errors.js';
 
+const SHORTEST_KEY = 24;
+
+/** The key that a server takes as its operator's. Servers that share no home need the variable. */
+export function adminKeyOf(home: string, env: NodeJS.ProcessEnv): string {
+  const key = env.SLIPWAY_ADMIN_KEY?.trim();
+  if (!key) return apiKeyOf(home);
+  if (key.length >= SHORTEST_KEY && /^[!-~]+$/.test(key)) return key;
+  throw new Refusal(
+    `SLIPWAY_ADMIN_KEY must be at least ${SHORTEST_KEY} ASCII characters, with no spaces. Make one with: openssl rand -hex 32`,
+  );
+}
+
 /** The home's API key, which is made on first use. Processes that race to make it all get the same one. */
 export function apiKeyOf(home: string): string {
   const file = join(home, 'api-key');

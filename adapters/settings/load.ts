@@ -2,6 +2,7 @@ import { readFileSync } from 'node:fs';
 import { dirname, join, resolve } from 'node:path';
 import { pathToFileURL } from 'node:url';
 import { withClusterDefaults } from '../../domain/cluster-settings.js';
+import { DATABASE_URL_HELP, isDatabaseUrl, isPostgresUrl } from '../../domain/database-url.js';
 import { parseDocumentBytes } from '../../domain/document.js';
 import { codeOf, messageOf, Refusal } from '../../domain/errors.js';
 import { settingsFile, type SettingsFile } from '../../domain/settings.js';
@@ -14,6 +15,7 @@ export interface Settings extends Omit<SettingsFile, 'store' | 'database'> {
   file: string;
   /** A URI. */
   store: string;
+  /** A path, or an address that may hold a password: print only its `databaseName`. */
   database: string;
 }
 
@@ -38,6 +40,7 @@ export function loadSettings(config?: string, env: NodeJS.ProcessEnv = process.e
   );
   const pathOf = (path: string | undefined, fallback: string): string =>
     path === undefined ? join(home, fallback) : resolve(dirname(file), expandTilde(path));
+  const database = databaseUrlIn(env) ?? chosen.database;
   return {
     ...chosen,
     home,
@@ -49,8 +52,14 @@ export function loadSettings(config?: string, env: NodeJS.ProcessEnv = process.e
       ...chosen.kubernetes,
       kubeconfig: chosen.kubernetes.kubeconfig && pathOf(chosen.kubernetes.kubeconfig, ''),
     },
-    database: pathOf(chosen.database, 'slipway.db'),
+    database: database && isDatabaseUrl(database) ? database : pathOf(database, 'slipway.db'),
   };
+}
+
+function databaseUrlIn(env: NodeJS.ProcessEnv): string | undefined {
+  const url = env.SLIPWAY_DATABASE_URL?.trim();
+  if (url && !isPostgresUrl(url)) throw new Refusal(`SLIPWAY_DATABASE_URL must be ${DATABASE_URL_HELP}.`);
+  return url || undefined;
 }
 
 function readDocument(file: string, optional: boolean): unknown {

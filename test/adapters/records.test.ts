@@ -1,133 +1,24 @@
-import { execFile } from 'node:child_process';
 import { mkdtempSync, rmSync, writeFileSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
-import { promisify } from 'node:util';
 import Database from 'libsql';
-import { afterEach, beforeEach, describe, expect, it } from 'vitest';
-import { openRecords, type Records } from '../../adapters/records/index.js';
-import { StalePhase } from '../../adapters/records/stale.js';
-import { summarizeRound } from '../../domain/latency.js';
-import { gateOf } from '../../domain/gate.js';
-import { settingsFile } from '../../domain/settings.js';
+import { afterAll, describe, expect, it } from 'vitest';
+import { openRecords } from '../../adapters/records/index.js';
+import { adminKeyOf, apiKeyOf } from '../../adapters/settings/api-key.js';
+import { loadSettings } from '../../adapters/settings/load.js';
+import { databaseName } from '../../domain/database-url.js';
+import { recordsContract } from './records-contract.js';
 
-let folder: string;
-let records: Records;
+const folder = mkdtempSync(join(tmpdir(), 'slipway-records-'));
+afterAll(() => rmSync(folder, { recursive: true }));
 
-beforeEach(async () => {
-  folder = mkdtempSync(join(tmpdir(), 'slipway-records-'));
-  records = await openRecords(join(folder, 'records.db'));
-});
-afterEach(async () => {
-  await records.close();
-  rmSync(folder, { recursive: true });
-});
-
-const gate = gateOf(settingsFile.parse({}), null);
-const fresh = (model_repo: string) =>
-  ({ model_repo, developer_uid: 'me', gate, request: { model_repo, quantization: 'q8_0' } }) as const;
-const create = async (repo = 'a/b') => ({
-  submission_id: (await records.submissions.create(fresh(repo))).submission.id,
-  phase: 0,
-});
-const why = { reason: 'because', actor: 'me' };
-const artifact = { kind: 'artifact', name: 'x', lease: '' } as const;
-const service = { kind: 'service', name: 's', lease: 'one' } as const;
-
-describe('ids', () => {
-  it('differ for two repos with one slug', async () => {
-    const ids = [];
-    for (const repo of ['a/b.c', 'a/b-c', 'a/b.c', 'A/B_C']) ids.push((await create(repo)).submission_id);
-    expect(ids).toEqual(['a-b-c_v1', 'a-b-c_v2', 'a-b-c_v3', 'a-b-c_v4']);
-  });
-
-  it('differ when processes race to migrate a new database and to submit', async () => {
-    const script = `
-      const { openRecords } = await import(${JSON.stringify(new URL('../../dist/adapters/records/index.js', import.meta.url))});
-      const { submissions } = await openRecords(process.argv[1]);
-      for (let n = 0; n < 20; n++) console.log((await submissions.create(JSON.parse(process.argv[2]))).submission.id);`;
-    const args = ['--input-type=module', '-e', script, join(folder, 'raced.db'), JSON.stringify(fresh('a/b'))];
-    const runs = await Promise.all([1, 2, 3, 4].map(() => promisify(execFile)(process.execPath, args)));
-    const versions = runs.flatMap(({ stdout }) => stdout.trim().split('\n')).map((id) => Number(id.split('_v')[1]));
-    expect(versions.sort((a, b) => a - b)).toEqual(Array.from({ length: 80 }, (_, n) => n + 1));
-  });
-});
-
-describe('a transition', () => {
-  it('is ignored when it is repeated or stale', async () => {
-    const at = await create();
-    for (const to of ['deployed', 'deployed', 'failed'] as const)
-      await records.phases.transition({ ...at, to, ...why });
-    expect(await records.submissions.get(at.submission_id)).toMatchObject({ status: 'deployed', phase: 1 });
-    expect(await records.events.after(at.submission_id, 0, 10)).toMatchObject([
-      { status: 'pending' },
-      { status: 'deployed', ...why },
-    ]);
-  });
-
-  it('is refused while it would not be true', async () => {
-    const at = await create();
-    await records.phases.hold(at, service);
-    await expect(records.phases.transition({ ...at, to: 'torndown', ...why })).rejects.toThrow(/holds the service s/);
-  });
-});
-
-describe('a leftover attempt', () => {
-  it('can hold and write nothing once the clean-up has begun', async () => {
-    const at = await create();
-    await records.phases.fence(at, 'cancelled');
-    await expect(records.phases.hold(at, service)).rejects.toThrow(StalePhase);
-    await expect(records.phases.beginStage(at, 'deploy')).rejects.toThrow(StalePhase);
-  });
-
-  it("cannot clean up a later phase's holds", async () => {
-    const at = await create();
-    await records.phases.hold(at, artifact);
-    await records.phases.transition({ ...at, to: 'inactive', ...why });
-    expect(await records.phases.fence(at, 'cancelled')).toBeUndefined();
-    expect(await records.phases.releaseArtifact(at, 'x', 'delete')).toBe(false);
-    expect(await records.holds.find()).toHaveLength(1);
-  });
-
-  it('cannot replace a round', async () => {
-    const at = await create();
-    const check = (seconds: number) => ({
-      passed: true,
-      limit: 9,
-      percentile: 70,
-      rounds: [summarizeRound([seconds], [], 70)],
-    });
-    await records.phases.saveRound(at, check(1), []);
-    expect(await records.phases.saveRound(at, check(2), [])).toEqual(check(1));
-  });
-});
-
-describe('a shared artifact', () => {
-  it('is marked only by its last holder, and takes no new hold until it is gone', async () => {
-    const [first, second, third] = [await create(), await create(), await create()];
-    for (const at of [first, second]) await records.phases.hold(at, artifact);
-    expect(await records.phases.releaseArtifact(first, 'x', 'delete')).toBe(false);
-    expect(await records.phases.releaseArtifact(second, 'x', 'delete')).toBe(true);
-    expect(await records.phases.hold(third, artifact)).toBe(false);
-    await records.holds.unmark({ kind: 'artifact', name: 'x' });
-    expect(await records.phases.hold(third, artifact)).toBe(true);
-  });
-
-  it('expires once nobody has held it for long enough', async () => {
-    const [first, second] = [await create(), await create()];
-    const [past, future] = [new Date(0), new Date(Date.now() + 60_000)];
-    const due = (cachedBefore: Date) => records.holds.dueForDeletion('artifact', cachedBefore, past);
-    await records.phases.releaseArtifact(first, 'x', 'cache');
-    expect([await due(past), await due(future)]).toEqual([[], ['x']]);
-    await records.phases.hold(second, artifact);
-    expect(await due(future)).toEqual([]);
-    expect(await records.holds.mark({ kind: 'artifact', name: 'x' })).toBe(false);
-  });
-});
+let files = 0;
+describe('on SQLite', () => recordsContract(() => join(folder, `${++files}.db`)));
 
 describe('opening', () => {
   it('refuses a database that a newer version has migrated', async () => {
     const file = join(folder, 'records.db');
+    await (await openRecords(file)).close();
     new Database(file).exec("insert into kysely_migration values ('9999-future', '2100-01-01T00:00:00Z')");
     await expect(openRecords(file)).rejects.toThrow(/a newer Slipway has written to it/);
   });
@@ -135,5 +26,41 @@ describe('opening', () => {
   it('names a file that is no database', async () => {
     writeFileSync(join(folder, 'notes.db'), 'some notes, and nothing like a database'.repeat(9));
     await expect(openRecords(join(folder, 'notes.db'))).rejects.toThrow(/Cannot open the database .*notes\.db/);
+  });
+});
+
+describe('the settings', () => {
+  const databaseOf = (database: string, env = {}) => {
+    writeFileSync(join(folder, 'slipway.yaml'), JSON.stringify({ database }));
+    return loadSettings(undefined, { SLIPWAY_HOME: folder, ...env }).database;
+  };
+
+  it('take a file or an address, and SLIPWAY_DATABASE_URL before either', () => {
+    const url = 'postgresql://me:s%40cret@db:5432/slipway?password=s3cret';
+    expect(databaseOf('my.db')).toBe(join(folder, 'my.db'));
+    expect(databaseOf(url, { SLIPWAY_DATABASE_URL: '' })).toBe(url);
+    expect(databaseOf('my.db', { SLIPWAY_DATABASE_URL: `${url}\n` })).toBe(url);
+    expect(databaseName(url)).toBe('postgres://me@db:5432/slipway');
+  });
+
+  it.each([
+    'postgres://me:12/s3cret@db/slipway',
+    'postgres://me:12?s3cret@db/slipway',
+    'postgres://me:12#s3cret@db/slipway',
+    'postgres://me:s3cret%@db/slipway',
+    'postgres:/me:s3cret@db/slipway',
+    'mysql://me:s3cret@db/slipway',
+    'host=db password=s3cret',
+  ])('refuse %s without repeating it', (text) => {
+    expect(() => databaseOf(text)).toThrow(/^(?![^]*s3cret)[^]*database: must be a file, or postgres:/);
+    expect(() => databaseOf('my.db', { SLIPWAY_DATABASE_URL: text })).toThrow(
+      /^(?![^]*s3cret)SLIPWAY_DATABASE_URL must/,
+    );
+  });
+
+  it("take SLIPWAY_ADMIN_KEY in place of the home's key, unless it is short", () => {
+    expect(adminKeyOf(folder, { SLIPWAY_ADMIN_KEY: `${'k'.repeat(24)}\n` })).toBe('k'.repeat(24));
+    expect(adminKeyOf(folder, { SLIPWAY_ADMIN_KEY: '' })).toBe(apiKeyOf(folder));
+    expect(() => adminKeyOf(folder, { SLIPWAY_ADMIN_KEY: 'k'.repeat(23) })).toThrow(/at least 24/);
   });
 });
