@@ -62,9 +62,9 @@ export class Hub {
     this.answer(request, response).catch((error: Error) => response.destroy(error));
   });
 
-  async listen() {
-    await new Promise<void>((resolve) => this.server.listen(0, '127.0.0.1', resolve));
-    this.url = `http://127.0.0.1:${(this.server.address() as AddressInfo).port}`;
+  async listen(host = '127.0.0.1') {
+    await new Promise<void>((resolve) => this.server.listen(0, host, resolve));
+    this.url = `http://${host}:${(this.server.address() as AddressInfo).port}`;
     return this;
   }
 
@@ -170,8 +170,8 @@ export class Hub {
   }
 }
 
-export function startHub() {
-  return new Hub().listen();
+export function startHub({ host = '127.0.0.1' } = {}) {
+  return new Hub().listen(host);
 }
 
 function kindOf(file: string | undefined, data: Buffer | undefined, start: number): HubRequest['kind'] {

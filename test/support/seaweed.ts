@@ -11,11 +11,10 @@ import { Conda } from '../../adapters/tools/conda.js';
 import { until } from './until.js';
 
 const VERSION = '4.18';
-const HOST = '127.0.0.1';
 const KEYS = { accessKeyId: 'slipway-test', secretAccessKey: 'the secret\'s "$odd"/+' };
 const READER = { accessKeyId: 'slipway-reader', secretAccessKey: 'read-only-secret' };
 
-async function ensureWeed() {
+export async function ensureWeed() {
   const prefix = join(cacheOf(), 'tools', `seaweedfs-${VERSION}-${process.platform}-${process.arch}`);
   const done = join(prefix, '.installed');
   const install = async () => {
@@ -28,12 +27,12 @@ async function ensureWeed() {
   return join(prefix, 'bin', 'weed');
 }
 
-/** A real SeaweedFS on loopback, and ways to look into it that do not go through Slipway. */
-export async function startSeaweed() {
+/** A real SeaweedFS on `host` alone, and ways to look into it that do not go through Slipway. */
+export async function startSeaweed({ host = '127.0.0.1' } = {}) {
   const weed = await ensureWeed();
   const root = fs.mkdtempSync(join(tmpdir(), 'slipway-weed-'));
   const ports = new Set<number>();
-  while (ports.size < 8) ports.add(await freePort(HOST));
+  while (ports.size < 8) ports.add(await freePort(host));
   const services = ['s3', 'master', 'volume', 'filer'].flatMap((name) => [`${name}.port`, `${name}.port.grpc`]);
   const identity = (name: string, { accessKeyId, secretAccessKey }: typeof KEYS, actions: string[]) => ({
     ...{ name, actions },
@@ -45,7 +44,7 @@ export async function startSeaweed() {
   ];
   fs.writeFileSync(join(root, 's3.json'), JSON.stringify({ identities }));
   const args = [
-    ...['server', `-dir=${root}`, `-ip=${HOST}`, `-ip.bind=${HOST}`, '-s3', '-s3.port.iceberg=0'],
+    ...['server', `-dir=${root}`, `-ip=${host}`, `-ip.bind=${host}`, '-s3', '-s3.port.iceberg=0'],
     ...[`-s3.config=${root}/s3.json`, `-s3.localSocket=${root}/s3.sock`, `-filer.localSocket=${root}/filer.sock`],
     ...['-master.volumeSizeLimitMB=64', '-volume.max=200', '-master.telemetry=false', '-master.peers=none'],
     ...['-master.electionTimeout=300ms', '-master.heartbeatInterval=50ms'],
@@ -56,7 +55,7 @@ export async function startSeaweed() {
   fs.closeSync(log);
   const exited = once(child, 'exit');
 
-  const endpoint = `http://${HOST}:${[...ports][0]}`;
+  const endpoint = `http://${host}:${[...ports][0]}`;
   const envOf = ({ accessKeyId, secretAccessKey }: typeof KEYS) => ({
     AWS_ENDPOINT_URL: endpoint,
     AWS_ACCESS_KEY_ID: accessKeyId,
@@ -86,17 +85,7 @@ export async function startSeaweed() {
       const { Body } = await client.send(new s3.GetObjectCommand(placeOf(uri)));
       return Buffer.from(await Body!.transformToByteArray());
     },
-    /** The objects and open uploads under a prefix, by the rest of their keys. */
-    async everything(uri: string) {
-      const { Bucket, Key: Prefix } = placeOf(`${uri}/`);
-      const { Contents = [] } = await client.send(new s3.ListObjectsV2Command({ Bucket, Prefix }));
-      const { Uploads = [] } = await client.send(new s3.ListMultipartUploadsCommand({ Bucket }));
-      const uploads = Uploads.filter(({ Key }) => Key!.startsWith(Prefix));
-      return [
-        ...Contents.map(({ Key }) => Key!.slice(Prefix.length)),
-        ...uploads.map(({ Key }) => `upload of ${Key!.slice(Prefix.length)}`),
-      ].sort();
-    },
+    everything: (uri: string) => everythingIn(client, uri),
     async close() {
       client.destroy();
       child.kill('SIGKILL');
@@ -126,6 +115,18 @@ const ISOLATED = {
   AWS_SHARED_CREDENTIALS_FILE: '/dev/null',
   AWS_EC2_METADATA_DISABLED: 'true',
 };
+
+/** The objects and open uploads under a prefix, by the rest of their keys. */
+export async function everythingIn(client: s3.S3Client, uri: string) {
+  const { Bucket, Key: Prefix } = placeOf(`${uri}/`);
+  const { Contents = [] } = await client.send(new s3.ListObjectsV2Command({ Bucket, Prefix }));
+  const { Uploads = [] } = await client.send(new s3.ListMultipartUploadsCommand({ Bucket }));
+  const uploads = Uploads.filter(({ Key }) => Key!.startsWith(Prefix));
+  return [
+    ...Contents.map(({ Key }) => Key!.slice(Prefix.length)),
+    ...uploads.map(({ Key }) => `upload of ${Key!.slice(Prefix.length)}`),
+  ].sort();
+}
 
 export function placeOf(uri: string) {
   const [Bucket = '', ...key] = uri.slice('s3://'.length).split('/');

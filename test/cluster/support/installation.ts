@@ -1,0 +1,279 @@
+import { randomBytes } from 'node:crypto';
+import * as fs from 'node:fs';
+import { tmpdir } from 'node:os';
+import { join } from 'node:path';
+import { S3Client } from '@aws-sdk/client-s3';
+import type { KubernetesObject, V1Pod, V1Service } from '@kubernetes/client-node';
+import { Client, Connection } from '@temporalio/client';
+import pg from 'pg';
+import { parse, stringify } from 'yaml';
+import { openRecords, type Records } from '../../../adapters/records/index.js';
+import { SlipwayClient, type Status, type SubmissionInput } from '../../../client/api.js';
+import type { TinyOptions } from '../../../jobs/tiny-checkpoint/index.js';
+import { makeCheckpoint } from '../../support/checkpoints.js';
+import { startHub, type Hub } from '../../support/hub.js';
+import { everythingIn } from '../../support/seaweed.js';
+import { apiRequests, eventually, helm, HOST, IMAGE, KUBECONFIG, kubectl, ROOT, run } from './cluster.js';
+import { services } from './services.js';
+
+export const CHART = join(ROOT, 'deploy/helm/slipway');
+export const MAIN = join(ROOT, 'dist/cli/main.js');
+
+type Role = 'worker' | 'server';
+/** Each key replaces the tests' default, but for `kubernetes`, whose keys do. */
+export type TestSettings = Record<string, unknown> & { kubernetes?: object };
+
+const OFF = { enabled: false };
+const KINDS = 'leases,jobs,deployments,replicasets,services,pods';
+
+/** The chart in a namespace of its own, with its own database, Temporal namespace, store prefix and stand-in Hub. */
+export class Installation {
+  readonly namespace = `test-${randomBytes(3).toString('hex')}`;
+  readonly root = fs.mkdtempSync(join(tmpdir(), 'slipway-installation-'));
+  readonly store = `s3://models/${this.namespace}`;
+  readonly adminKey = `slip_${randomBytes(32).toString('base64url')}`;
+  readonly databaseUrl = services().databaseUrl.replace(/\w+$/, this.namespace);
+  hub!: Hub;
+  api!: SlipwayClient;
+  url = '';
+  temporal!: Client;
+  records!: Records;
+
+  private kinds = KINDS;
+  private seed = 0;
+
+  /** `values` are the chart's, laid over the tests' own. */
+  async open(settings: TestSettings = {}, values: object = {}) {
+    const { namespace } = this;
+    const { temporalAddress, databaseUrl, storeEnv } = services();
+    this.hub = await startHub({ host: HOST });
+    const connection = Connection.lazy({ address: temporalAddress });
+    this.temporal = new Client({ connection, namespace });
+    await connection.workflowService.registerNamespace({
+      namespace,
+      workflowExecutionRetentionPeriod: { seconds: 86_400 as never },
+    });
+    const admin = new pg.Client({ connectionString: databaseUrl, ssl: false });
+    await admin.connect();
+    await admin.query(`create database ${pg.escapeIdentifier(namespace)}`).finally(() => admin.end());
+
+    const labels = { 'pod-security.kubernetes.io/enforce': 'restricted' };
+    const secret = (name: string, stringData: object) => ({
+      apiVersion: 'v1',
+      kind: 'Secret',
+      metadata: { name },
+      stringData,
+    });
+    const { AWS_ACCESS_KEY_ID, AWS_SECRET_ACCESS_KEY } = storeEnv;
+    await this.apply(
+      { apiVersion: 'v1', kind: 'Namespace', metadata: { name: namespace, labels } },
+      secret('slipway-database', { url: this.databaseUrl }),
+      secret('slipway-admin', { key: this.adminKey }),
+      secret('slipway-store', { AWS_ACCESS_KEY_ID, AWS_SECRET_ACCESS_KEY }),
+    );
+    await this.upgrade(settings, values);
+    this.records = await openRecords(this.databaseUrl);
+  }
+
+  /** Installs the chart, or changes it, and waits until only the new pods are left and ready. */
+  async upgrade(settings: TestSettings = {}, values: object = {}) {
+    const file = join(this.root, 'values.json');
+    fs.writeFileSync(file, JSON.stringify(this.valuesFor(settings)));
+    const args = ['--namespace', this.namespace, '--values', file, '--values', '-'];
+    await helm(['upgrade', '--install', 'slipway', CHART, ...args], JSON.stringify(values));
+    this.kinds = settings.runtime === 'kserve' ? `${KINDS},inferenceservices` : KINDS;
+    await this.ready('worker');
+    const servers = await this.ready('server');
+
+    const [service] = await this.get<V1Service>('services', 'app.kubernetes.io/name=slipway');
+    this.url = `http://${service!.spec!.clusterIP}:7480`;
+    this.api = new SlipwayClient({ url: this.url, apiKey: this.adminKey });
+    const answers = () => fetch(`${this.url}/healthz`, { signal: AbortSignal.timeout(1000) }).catch(() => false);
+    if (servers.length > 0) await eventually('the Service leads to a server', answers);
+  }
+
+  async close() {
+    await this.kubectl(['delete', 'namespace', this.namespace, '--wait=false', '--ignore-not-found']);
+    // Sooner than the namespace's controller would. The next test needs the GPU and the processor.
+    await this.kubectl(['delete', 'deployments,jobs', '--all', '--wait=false']);
+    await Promise.all([this.hub?.close(), this.temporal?.connection.close(), this.records?.close()]);
+    await eventually('no pod is left', async () => (await this.get('pods', '')).length === 0);
+    fs.rmSync(this.root, { recursive: true, force: true });
+  }
+
+  /** In this namespace, as the cluster's admin. */
+  kubectl(args: string[], input?: string) {
+    return kubectl(['--namespace', this.namespace, ...args], input);
+  }
+
+  apply(...items: object[]) {
+    return this.kubectl(['apply', '--filename', '-'], JSON.stringify({ apiVersion: 'v1', kind: 'List', items }));
+  }
+
+  /** By default, only what Slipway has made. */
+  async get<Item = KubernetesObject>(kinds: string, selector = 'slipway/installation'): Promise<Item[]> {
+    return JSON.parse(await this.kubectl(['get', kinds, '--selector', selector, '--output', 'json'])).items;
+  }
+
+  pods(role: Role | 'job' | 'model') {
+    const label = role === 'job' || role === 'model' ? 'slipway/role' : 'app.kubernetes.io/component';
+    return this.get<V1Pod>('pods', `${label}=${role}`);
+  }
+
+  /** Waits until the role has just as many pods as it should, all ready, and gives them. */
+  ready(role: Role) {
+    return eventually(`the ${role} is ready`, async () => {
+      type Item = V1Pod & {
+        spec: { replicas: number };
+        status: { observedGeneration: number; updatedReplicas?: number };
+      };
+      const [deployment, ...pods] = await this.get<Item>('deployments,pods', `app.kubernetes.io/component=${role}`);
+      const containers = pods.map(({ status }) => status.containerStatuses?.[0]);
+      if (containers.some((container) => container?.state?.waiting?.reason === 'CrashLoopBackOff')) {
+        throw new Error(`The ${role} exits:\n${await this.outputOf(role)}`);
+      }
+      const { metadata, spec, status } = deployment!;
+      const isCurrent =
+        status.observedGeneration === metadata!.generation && (status.updatedReplicas ?? 0) === spec.replicas;
+      const areReady = containers.every((each) => each?.ready) && pods.every((pod) => !pod.metadata!.deletionTimestamp);
+      return isCurrent && areReady && pods.length === spec.replicas && (pods as V1Pod[]);
+    });
+  }
+
+  /** Returns when the pods are gone. Their successors may not be ready yet. */
+  async deletePods(role: Role) {
+    await this.kubectl(['delete', 'pods', '--selector', `app.kubernetes.io/component=${role}`]);
+  }
+
+  outputOf(role: Role) {
+    return this.kubectl(['logs', '--selector', `app.kubernetes.io/component=${role}`, '--tail', '200']);
+  }
+
+  /** What a failed test should print. */
+  async report() {
+    const said = [this.kubectl(['get', 'pods']), this.outputOf('worker'), this.outputOf('server')];
+    const logs = (await this.api.list({ limit: 3 })).map(async ({ submission_id }) =>
+      [submission_id, ...(await this.lines(submission_id, /./)).slice(-40)].join('\n  '),
+    );
+    return (await Promise.all([...said, ...logs].map((each) => each.catch(String)))).join('\n');
+  }
+
+  /** The environment for `slipway worker` or `slipway server` outside the cluster, under the chart's account for it. */
+  async outsideEnv(role: Role) {
+    const home = fs.mkdtempSync(join(this.root, `${role}-`));
+    const config = parse(fs.readFileSync(KUBECONFIG, 'utf8'));
+    config.users[0].user.token = (await this.kubectl(['create', 'token', `slipway-${role}`])).trim();
+    config.contexts[0].context.namespace = this.namespace;
+    fs.writeFileSync(join(home, 'kubeconfig'), stringify(config));
+    const settings = await this.kubectl(['get', 'configmap/slipway', '--output', 'jsonpath={.data.slipway\\.yaml}']);
+    fs.writeFileSync(join(home, 'slipway.yaml'), settings);
+    return {
+      ...{ PATH: process.env.PATH, HOME: home, SLIPWAY_HOME: home, KUBECONFIG: join(home, 'kubeconfig') },
+      ...{ SLIPWAY_DATABASE_URL: this.databaseUrl, SLIPWAY_ADMIN_KEY: this.adminKey },
+      ...{ TEMPORAL_ADDRESS: services().temporalAddress, TEMPORAL_NAMESPACE: this.namespace },
+      ...{ ...services().storeEnv, HF_ENDPOINT: this.hub.url },
+    };
+  }
+
+  /** Runs `slipway` against the server, and gives its output. */
+  cli(...args: string[]) {
+    const env = { HOME: this.root, SLIPWAY_URL: this.url, SLIPWAY_API_KEY: this.adminKey };
+    return run(process.execPath, [MAIN, ...args], { env });
+  }
+
+  /** Puts a checkpoint with weights of its own on the Hub. */
+  async newRepo(options: TinyOptions = {}) {
+    const seed = ++this.seed;
+    const repo = `acme/model-${seed}`;
+    this.hub.addRepo(repo, await makeCheckpoint(this.root, { seed, ...options }));
+    return repo;
+  }
+
+  async submit(request: Partial<SubmissionInput> = {}) {
+    const model_repo = request.model_repo ?? (await this.newRepo());
+    return (await this.api.submit({ ...request, model_repo })).submission_id;
+  }
+
+  async deploy(request: Partial<SubmissionInput> = {}) {
+    const id = await this.submit(request);
+    await this.reaches(id, 'deployed');
+    return id;
+  }
+
+  reaches(id: string, status: Status) {
+    return eventually(`${id} is ${status}`, async () => {
+      const record = await this.api.get(id);
+      if (record.status === status) return record;
+      if (!['failed', 'cancelled', 'torndown'].includes(record.status)) return undefined;
+      throw new Error(`${id} is ${record.status}, not ${status}: ${record.status_reason}`);
+    });
+  }
+
+  async tearDownAll() {
+    const open = await this.api.list({ status: ['pending', 'deployed', 'inactive'] });
+    await Promise.all(
+      open.map(({ submission_id }) => this.api.signalAndWait(submission_id, 'teardown', { force: true })),
+    );
+  }
+
+  events(id: string) {
+    return this.records.events.after(id, 0, 100_000);
+  }
+
+  async lines(id: string, pattern: RegExp) {
+    return (await this.events(id)).map(({ message }) => message).filter((message) => pattern.test(message));
+  }
+
+  logs(id: string, pattern: RegExp, times = 1) {
+    return eventually(`${id} logs ${pattern}`, async () => (await this.lines(id, pattern)).length >= times);
+  }
+
+  apiRequests() {
+    return apiRequests(this.namespace);
+  }
+
+  /** The objects and open uploads in the store. */
+  async stored() {
+    const { AWS_ENDPOINT_URL, AWS_ACCESS_KEY_ID, AWS_SECRET_ACCESS_KEY, AWS_REGION } = services().storeEnv;
+    const credentials = { accessKeyId: AWS_ACCESS_KEY_ID!, secretAccessKey: AWS_SECRET_ACCESS_KEY! };
+    const client = new S3Client({ endpoint: AWS_ENDPOINT_URL, region: AWS_REGION, credentials, forcePathStyle: true });
+    return everythingIn(client, this.store).finally(() => client.destroy());
+  }
+
+  /** Every object, pod, stored object and hold that submissions have left. */
+  async leftovers() {
+    const objects = await this.get(this.kinds);
+    return [
+      ...objects.map(({ kind, metadata }) => `${kind} ${metadata!.name}`),
+      ...(await this.stored()),
+      ...(await this.records.holds.find()),
+    ];
+  }
+
+  private valuesFor({ kubernetes, ...settings }: TestSettings) {
+    const { AWS_ACCESS_KEY_ID, AWS_SECRET_ACCESS_KEY, ...plain } = services().storeEnv;
+    const [repository, tag] = IMAGE.split(':');
+    const small = { resources: { requests: { cpu: '50m' } } };
+    return {
+      image: { repository, tag, pullPolicy: 'Never' },
+      database: { secret: 'slipway-database' },
+      adminKey: { secret: 'slipway-admin' },
+      temporal: { address: services().temporalAddress, namespace: this.namespace },
+      ...{ worker: small, server: small },
+      settings: {
+        store: this.store,
+        hardware: { small: { cpu: 0.05 } },
+        // The node's two cores also run the control plane.
+        latency_check: { requests: 2, limit: '60s', request_timeout: '3m' },
+        ...{ profile: OFF, safety: OFF },
+        ...settings,
+        kubernetes: {
+          secret: 'slipway-store',
+          env: { ...plain, HF_ENDPOINT: this.hub.url },
+          jobs: { cpu: 0.05 },
+          ...kubernetes,
+        },
+      },
+    };
+  }
+}
