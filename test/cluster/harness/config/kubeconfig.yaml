@@ -5,4 +5,4 @@ contexts: [{ name: test, context: { cluster: test, user: admin } }]
 users: [{ name: admin, user: { token: 'TOKEN' } }]
 clusters:
   - name: test
-    cluster: { server: 'https://127.0.0.1:6443', certificate-authority: /run/cluster/certs/apiserver.crt }
+    cluster: { server: 'https://10.88.0.1:6443', certificate-authority: /run/cluster/certs/apiserver.crt }
