@@ -1,9 +1,8 @@
 import { join } from 'node:path';
 import { afterAll, afterEach, beforeAll, expect, it } from 'vitest';
-import { ensurePackage } from '../../adapters/tools/index.js';
 import type { SubmissionInput } from '../../client/api.js';
 import { SEVERAL_PARTS } from '../support/checkpoints.js';
-import { POSTGRES_VERSION } from '../support/postgres.js';
+import { ensurePostgres } from '../support/postgres.js';
 import { processesWith } from '../support/processes.js';
 import { eventually, run } from './support/cluster.js';
 import { Installation } from './support/installation.js';
@@ -165,7 +164,7 @@ it('gives one GPU to two submissions in turn, across an upgrade to two workers a
 it('brings a model back from a dump of the records, in a cluster that has lost it', async () => {
   const id = await site.deploy(SHORT);
   await site.api.measured(id);
-  const programs = join(await ensurePackage({ name: 'postgresql', version: POSTGRES_VERSION }), 'bin');
+  const programs = join(await ensurePostgres(), 'bin');
   const dump = join(site.root, 'slipway.dump');
 
   await site.upgrade(SETTINGS, { worker: { replicas: 0 }, server: { replicas: 0 } });

@@ -14,16 +14,22 @@ export const POSTGRES_VERSION = '16.14';
 const NOBODY = 65_534;
 const run = promisify(execFile);
 
+// PostgreSQL refuses to run as root. Nobody else can reach root's own cache, and an install cannot be moved.
+const owner = process.getuid?.() === 0 ? { uid: NOBODY, gid: NOBODY } : undefined;
+
+/** Returns its prefix. */
+export function ensurePostgres() {
+  const env = { ...process.env, ...(owner && { SLIPWAY_CACHE: '/var/cache/slipway-tests' }) };
+  return ensurePackage({ name: 'postgresql', version: POSTGRES_VERSION }, { env });
+}
+
 /** A real PostgreSQL that listens on `host` alone, and asks for a password. `settings` are postgresql.conf's. */
 export async function startPostgres({
   host = '127.0.0.1',
   password = randomBytes(16).toString('hex'),
   settings = {} as Record<string, string>,
 } = {}) {
-  // PostgreSQL refuses to run as root. Nobody else can reach root's own cache, and an install cannot be moved.
-  const owner = process.getuid?.() === 0 ? { uid: NOBODY, gid: NOBODY } : undefined;
-  const env = { ...process.env, ...(owner && { SLIPWAY_CACHE: '/var/cache/slipway-tests' }) };
-  const prefix = await ensurePackage({ name: 'postgresql', version: POSTGRES_VERSION }, { env });
+  const prefix = await ensurePostgres();
   const root = fs.mkdtempSync(join(tmpdir(), 'slipway-postgres-'));
   const data = join(root, 'data');
   const user = 'slipway';

@@ -48,7 +48,7 @@ export function helm(args: string[], input?: string) {
 export async function eventually<Value>(what: string, check: () => Value | Promise<Value>, limitMs = 240_000) {
   for (const began = Date.now(); ; await sleep(250)) {
     const value = await check();
-    if (value) return value as NonNullable<Value>;
+    if (value) return value as Exclude<NonNullable<Value>, false>;
     if (Date.now() - began > limitMs) throw new Error(`Gave up waiting until ${what}`);
   }
 }

@@ -5,8 +5,8 @@ import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { Connection } from '@temporalio/client';
 import { freePort } from '../../../adapters/system/ports.js';
-import { ensurePackage, ensureTools } from '../../../adapters/tools/index.js';
-import { POSTGRES_VERSION, startPostgres } from '../../support/postgres.js';
+import { ensureTools } from '../../../adapters/tools/index.js';
+import { ensurePostgres, startPostgres } from '../../support/postgres.js';
 import { ensureWeed, startSeaweed } from '../../support/seaweed.js';
 import { until } from '../../support/until.js';
 
@@ -21,9 +21,8 @@ export interface Services {
 
 /** The harness calls this first, since the cluster's network has no way out. */
 export async function installServices() {
-  const options = { onLine: console.error };
-  await ensureTools(['temporal'], options);
-  await ensurePackage({ name: 'postgresql', version: POSTGRES_VERSION }, options);
+  await ensureTools(['temporal'], { onLine: console.error });
+  await ensurePostgres();
   await ensureWeed();
 }
 
@@ -56,7 +55,8 @@ async function startTemporal(host: string) {
   ];
   const args = [
     ...['server', 'start-dev', '--headless', '--disable-config-file', '--db-filename', join(root, 'temporal.db')],
-    ...['--ip', host, '--port', String(port)],
+    // Its parts call each other on loopback whatever it is told, and this network is the cluster's own.
+    ...['--ip', '0.0.0.0', '--port', String(port)],
     ...['--sqlite-pragma', 'journal_mode=WAL', '--sqlite-pragma', 'synchronous=NORMAL'],
     ...dynamic.flatMap((value) => ['--dynamic-config-value', value]),
   ];
