@@ -28,7 +28,10 @@ export class Transport {
     await this.config.applyToHTTPSOptions(options);
     options.agent = this.keptAgent(options);
     const body = json === undefined ? undefined : JSON.stringify(json);
-    if (body !== undefined) Object.assign(options.headers!, { 'content-type': contentType });
+    if (body !== undefined) {
+      // Node gives a DELETE no length of its own, and the server would read its body as the next request.
+      Object.assign(options.headers!, { 'content-type': contentType, 'content-length': Buffer.byteLength(body) });
+    }
     const request = this.server.startsWith('https:') ? httpsRequest : httpRequest;
     return new Promise((resolve, reject) =>
       request(this.server + path, options, resolve)
