@@ -1,4 +1,8 @@
-import { loadClientConnectConfig, type ClientConnectConfig } from '@temporalio/envconfig';
+import {
+  loadClientConnectConfig,
+  type ClientConnectConfig,
+  type LoadClientProfileOptions,
+} from '@temporalio/envconfig';
 import { messageOf, Refusal } from '../../domain/errors.js';
 
 export interface TemporalSettings {
@@ -14,7 +18,7 @@ export function temporalSettings(env: NodeJS.ProcessEnv): TemporalSettings {
     Object.entries(env).filter((entry): entry is [string, string] => entry[1] !== undefined),
   );
   try {
-    const config = loadClientConnectConfig({ disableFile: env.SLIPWAY_LOCAL_STACK === '1', overrideEnvVars });
+    const config = load({ disableFile: env.SLIPWAY_LOCAL_STACK === '1', overrideEnvVars });
     return {
       connection: { ...config.connectionOptions, address: config.connectionOptions.address ?? '127.0.0.1:7233' },
       namespace: config.namespace ?? 'default',
@@ -22,5 +26,15 @@ export function temporalSettings(env: NodeJS.ProcessEnv): TemporalSettings {
     };
   } catch (error) {
     throw new Refusal(`Cannot read the Temporal connection settings: ${messageOf(error)}`, { cause: error });
+  }
+}
+
+function load(options: LoadClientProfileOptions): ClientConnectConfig {
+  try {
+    return loadClientConnectConfig(options);
+  } catch (error) {
+    // The library trips over a file that has no profile, such as an empty one.
+    if (!(error instanceof TypeError && error.message.includes('undefined'))) throw error;
+    return loadClientConnectConfig({ ...options, configSource: { data: '[profile]' } });
   }
 }
