@@ -1,14 +1,13 @@
-import { setTimeout as sleep } from 'node:timers/promises';
 import { z } from 'zod';
 import { eventPage } from '../../domain/api.js';
 import { numeric } from '../../domain/fields.js';
 import { isOpen } from '../../domain/status.js';
 import { findSubmission, present, type App, type Context } from '../context.js';
 import { ERRORS } from '../errors.js';
+import { EventWatch } from '../event-watch.js';
 import { idParams, whenClientLeaves } from './common.js';
 
 const PAGE_SIZE = 500;
-const POLL_MS = 40;
 
 const querystring = z.strictObject({
   after: numeric(z.int().min(0)).default(0).describe('A cursor'),
@@ -17,6 +16,7 @@ const querystring = z.strictObject({
 
 export function eventRoutes(app: App, context: Context): void {
   const { events } = context.records;
+  const watch = new EventWatch(events);
   app.get(
     '/api/submissions/:id/events',
     {
@@ -29,10 +29,8 @@ export function eventRoutes(app: App, context: Context): void {
     },
     async ({ params: { id }, query: { after, wait } }, reply) => {
       const left = whenClientLeaves(reply);
-      const until = performance.now() + (isOpen((await findSubmission(context, id)).status) ? wait * 1000 : 0);
-      while (performance.now() < until && !left.aborted && (await events.after(id, after, 1)).length === 0) {
-        await sleep(POLL_MS);
-      }
+      const { status } = await findSubmission(context, id);
+      if (wait > 0 && isOpen(status)) await watch.untilAfter(id, after, wait, left);
 
       // The record must match the events: one that lags them would stay stale until the next event came.
       for (;;) {

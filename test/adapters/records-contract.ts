@@ -1,6 +1,7 @@
 import { execFile } from 'node:child_process';
+import { setMaxListeners } from 'node:events';
 import { promisify } from 'node:util';
-import { afterEach, beforeEach, describe, expect, it } from 'vitest';
+import { afterEach, beforeEach, describe, expect, it, vi } from 'vitest';
 import { openRecords, type Records } from '../../adapters/records/index.js';
 import { StalePhase } from '../../adapters/records/stale.js';
 import { grantSlots, whyNoRoom, type Claim } from '../../domain/capacity.js';
@@ -8,6 +9,7 @@ import { gateOf } from '../../domain/gate.js';
 import { summarizeRound } from '../../domain/latency.js';
 import type { Phase } from '../../domain/run.js';
 import { settingsFile } from '../../domain/settings.js';
+import { EventWatch } from '../../server/event-watch.js';
 import { until } from '../support/until.js';
 
 const settings = settingsFile.parse({});
@@ -166,6 +168,31 @@ export function recordsContract(freshDatabase: () => string | Promise<string>) {
       const unknown = { ...wish(at), submission_id: 'nobody_v1' };
       await expect(records.phases.claim(at, slot(at), unknown)).rejects.toThrow(/foreign key/i);
       expect(await records.holds.find()).toEqual([]);
+    });
+  });
+
+  describe('followers of the log', () => {
+    it('share each poll, and wake only for their own submission', async () => {
+      const [busy, quiet] = [(await create()).submission_id, (await create()).submission_id];
+      const watch = new EventWatch(records.events);
+      const leave = new AbortController();
+      setMaxListeners(100, leave.signal);
+      const polls = vi.spyOn(records.events, 'latestAfter');
+      const began = performance.now();
+      let woken = 0;
+      const others = Array.from({ length: 99 }, () =>
+        watch.untilAfter(quiet, 2, 600, leave.signal).then(() => woken++),
+      );
+      const own = watch.untilAfter(busy, 2, 600, leave.signal);
+      await until('they poll', () => polls.mock.calls.length > 1);
+      await records.events.append(busy, [line('news')]);
+      await own;
+      await until('they have passed that line', () => polls.mock.lastCall![0] === 3);
+      expect(woken).toBe(0);
+      // However slow the machine, one loop cannot poll more often than this.
+      expect(polls.mock.calls.length).toBeLessThan((performance.now() - began) / 30);
+      leave.abort();
+      await Promise.all(others);
     });
   });
 
