@@ -1,13 +1,15 @@
 import { existsSync, statfsSync, statSync } from 'node:fs';
 import { dirname, join } from 'node:path';
+import { setTimeout as sleep } from 'node:timers/promises';
 import { EnvHttpProxyAgent, fetch } from 'undici';
 import { apiKeyOf } from '../adapters/settings/api-key.js';
 import { homeOf } from '../adapters/settings/home.js';
-import { loadSettings } from '../adapters/settings/load.js';
+import { loadSettings, type Settings } from '../adapters/settings/load.js';
 import { cacheOf } from '../adapters/tools/cache.js';
 import { locate, type Location } from '../adapters/tools/locate.js';
 import { FILE_NAMES, type Part } from '../adapters/tools/packages.js';
 import { acceleratorOf } from '../adapters/tools/probe.js';
+import { databaseName, isDatabaseUrl } from '../domain/database-url.js';
 import { messageOf, rootMessageOf } from '../domain/errors.js';
 import { rememberedConfig } from './config.js';
 import { fingerprintOf, OTHER_ENVIRONMENT } from './environment.js';
@@ -32,20 +34,29 @@ export interface Diagnosis {
 type Finding = [Check['status'], string];
 
 const NODE_NEEDED = '20.19';
+const CLUSTER_SECONDS = 15;
 
 /** What is installed, reachable and wrong. It installs and starts nothing. */
 export async function diagnose(options: { config?: string; env?: NodeJS.ProcessEnv } = {}): Promise<Diagnosis> {
   const { env = process.env } = options;
   const home = homeOf(env);
   const plan = readPlan(home);
-  const locations = [...locate('temporal', env), ...locate('llama.cpp', env)];
+  let settings = undefined as Settings | undefined;
+  const ofSettings = await check('settings', () => {
+    settings = loadSettings(options.config ?? rememberedConfig(home), env);
+    return ['ok', existsSync(settings.file) ? settings.file : `the defaults, as there is no ${settings.file}`];
+  });
+  const inCluster = settings !== undefined && settings.runtime !== 'local';
+  const locations = [...locate('temporal', env), ...(inCluster ? [] : locate('llama.cpp', env))];
   const pathOf = (wanted: Part): string | null => locations.find(({ part }) => part === wanted)?.found?.path ?? null;
   const checks = await Promise.all([
     check('node', checkNode),
-    check('settings', () => checkSettings(options.config ?? rememberedConfig(home), env)),
+    Promise.resolve(ofSettings),
     ...locations.map((location) => check(location.part, () => checkTool(location, env))),
     check('api_key', () => checkKey(home)),
     check('disk', () => checkDisk(home)),
+    ...(settings && isDatabaseUrl(settings.database) ? [check('database', () => checkDatabase(settings!, env))] : []),
+    ...(inCluster ? [check('cluster', () => checkCluster(settings!, env))] : []),
     ...(plan && isAnyRunning(home)
       ? (['supervisor', ...ROLES] as const).map((name) =>
           check(`${name}_process`, () => checkProcess(home, plan, name)),
@@ -81,9 +92,22 @@ function checkNode(): Finding {
   return ['fail', `${node} is too old. Install Node ${NODE_NEEDED} or later.`];
 }
 
-function checkSettings(config: string | undefined, env: NodeJS.ProcessEnv): Finding {
-  const { file } = loadSettings(config, env);
-  return ['ok', existsSync(file) ? file : `the defaults, as there is no ${file}`];
+async function checkDatabase({ database }: Settings, env: NodeJS.ProcessEnv): Promise<Finding> {
+  const { reachRecords } = await import('../adapters/records/index.js');
+  await reachRecords(database, env);
+  return ['ok', `${databaseName(database)} answers`];
+}
+
+async function checkCluster(settings: Settings, env: NodeJS.ProcessEnv): Promise<Finding> {
+  const { createRuntime } = await import('../adapters/runtime/index.js');
+  const unused = (): never => {
+    throw new Error('Listing needs no records');
+  };
+  const runtime = await createRuntime(settings, env, { revoke: unused, isRevoked: unused });
+  const found = await Promise.race([runtime.list(), sleep(CLUSTER_SECONDS * 1000, undefined, { ref: false })]);
+  if (!found)
+    return ['fail', `The API server gave no answer in ${CLUSTER_SECONDS} s. Check the kubeconfig and the network.`];
+  return ['ok', `${settings.runtime} answers; jobs and models of this installation: ${found.length}`];
 }
 
 function checkTool({ part, found, passedOver }: Location, env: NodeJS.ProcessEnv): Finding {
@@ -136,7 +160,9 @@ async function checkProcess(home: string, plan: Plan, name: Role | 'supervisor')
 
 function checkEnvironment(home: string, plan: Plan, env: NodeJS.ProcessEnv): Finding {
   const same = fingerprintOf('', apiKeyOf(home), env).environment === plan.fingerprint.environment;
-  return same ? ['ok', "the stack has this shell's Hub, S3 and proxy variables"] : ['warn', OTHER_ENVIRONMENT];
+  return same
+    ? ['ok', "the stack has this shell's Hub, S3, database, cluster and proxy variables"]
+    : ['warn', OTHER_ENVIRONMENT];
 }
 
 async function checkHub(env: NodeJS.ProcessEnv): Promise<Finding> {

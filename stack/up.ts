@@ -5,6 +5,7 @@ import { apiKeyOf } from '../adapters/settings/api-key.js';
 import { homeOf } from '../adapters/settings/home.js';
 import { defaultSettingsFile, loadSettings, type Settings } from '../adapters/settings/load.js';
 import { ensureTools } from '../adapters/tools/index.js';
+import { isDatabaseUrl } from '../domain/database-url.js';
 import { messageOf, Refusal } from '../domain/errors.js';
 import { DEFAULT_PORTS } from '../domain/settings.js';
 import { rememberedConfig } from './config.js';
@@ -89,8 +90,13 @@ async function bringUp(options: StackOptions, heeded: Change[]): Promise<StackIn
 }
 
 async function start(wish: Wish): Promise<Pids> {
-  const { home, env, onLine } = wish;
-  const { temporal } = await ensureTools(['temporal', 'llama.cpp'], { env, onLine });
+  const { home, settings, takeEnvironment, env, onLine } = wish;
+  // The worker and the server would wait for it in silence. A stack that keeps its environment has its own password.
+  if (takeEnvironment && isDatabaseUrl(settings.database)) {
+    await (await import('../adapters/records/index.js')).reachRecords(settings.database, env);
+  }
+  const { temporal } = await ensureTools(['temporal'], { env, onLine });
+  if (settings.runtime === 'local') await ensureTools(['llama.cpp'], { env, onLine });
   const reservations = new Reservations();
   try {
     await withoutSupervisor(home, () => replan(wish, temporal, reservations));
