@@ -1,0 +1,77 @@
+import { readFileSync } from 'node:fs';
+import { join } from 'node:path';
+import { afterAll, beforeAll, expect, it } from 'vitest';
+import { openRecords } from '../../adapters/records/index.js';
+import { freePort } from '../../adapters/system/ports.js';
+import { SlipwayClient, type SubmissionEvent } from '../../client/api.js';
+import { startPostgres, type Postgres } from '../support/postgres.js';
+import { Rig } from '../support/rig.js';
+import { until } from '../support/until.js';
+import { Programs, SLIPWAY } from './programs.js';
+
+const rig = new Rig();
+const programs = new Programs();
+let postgres: Postgres;
+
+beforeAll(async () => {
+  postgres = await startPostgres();
+  const database = await postgres.freshDatabase();
+  await rig.open({ database, capacity: { engines: 4 } });
+  await rig.records.close();
+  rig.records = await openRecords(database);
+});
+afterAll(async () => {
+  await programs.close();
+  await rig.close();
+  await postgres.close();
+});
+
+it('two workers and two servers lose nothing when a worker is killed and PostgreSQL crashes', async () => {
+  // The second pair starts while the database is down.
+  await postgres.stop();
+  const port = await freePort('127.0.0.1');
+  const apiKey = 'the-second-servers-own-admin-key';
+  const worker = programs.start([...SLIPWAY, 'worker'], rig.env);
+  const server = programs.start([...SLIPWAY, 'server', '--port', `${port}`], { ...rig.env, SLIPWAY_ADMIN_KEY: apiKey });
+  await Promise.all([worker, server].map((each) => each.says(/Cannot reach the database.*Waiting for it/)));
+  await postgres.start();
+  await Promise.all([worker.says(/takes work/), server.says(/listens/)]);
+  const url = `http://127.0.0.1:${port}`;
+  const second = new SlipwayClient({ url, apiKey });
+  const homes = new SlipwayClient({ url, apiKey: readFileSync(join(rig.home, 'api-key'), 'utf8').trim() });
+  await expect(homes.list()).rejects.toMatchObject({ status: 401 });
+
+  rig.engineRules({ holdStart: true });
+  const [shared, single] = [await rig.newRepo(), await rig.newRepo()];
+  const clients = [rig.api, second, second];
+  const made = await Promise.all([shared, shared, single].map((model_repo, n) => clients[n]!.submit({ model_repo })));
+  const ids = made.map(({ submission_id }) => submission_id);
+  expect(new Set(ids).size).toBe(3);
+  // Each is followed on the server that did not take it.
+  const followed = [second, rig.api, rig.api].map(async (client, n) => {
+    const events: SubmissionEvent[] = [];
+    for await (const page of client.follow(ids[n]!)) events.push(...page.events);
+    return events;
+  });
+
+  await until('an engine is starting', () => ids.some((id) => rig.engineSaw(id, 'start').length > 0));
+  await Promise.all([rig.stop('worker', 'SIGKILL'), postgres.stop('immediate')]);
+  rig.engineRules({});
+  const refused = await fetch(`${url}/api/submissions`, { headers: { authorization: `Bearer ${apiKey}` } });
+  expect([refused.status, await refused.json()]).toMatchObject([503, { error: { code: 'outage' } }]);
+  await postgres.start();
+
+  for (const id of ids) await rig.reaches(id, 'deployed');
+  for (const id of ids) expect(rig.engineSaw(id, 'start')).toHaveLength(1);
+  const developer = await rig.api.createKey({ developer_uid: 'dev', role: 'developer' });
+  expect(await new SlipwayClient({ url, apiKey: developer.api_key }).list()).toHaveLength(3);
+  await Promise.all(ids.map((id) => second.signalAndWait(id, 'teardown')));
+
+  const logs = await Promise.all(followed);
+  expect(logs).toEqual(await Promise.all(ids.map((id) => rig.events(id))));
+  for (const id of ids) expect(await rig.statusesOf(id)).toEqual(['pending', 'deployed', 'torndown']);
+  expect(await rig.leftovers()).toEqual([]);
+  const said = [worker.output(), server.output(), rig.outputOf('worker'), rig.outputOf('server'), JSON.stringify(logs)];
+  expect(said.join()).not.toContain(postgres.password);
+  expect(await Promise.all([worker.stop('SIGTERM'), server.stop('SIGTERM')])).toEqual([0, 0]);
+}, 240_000);
