@@ -30,7 +30,7 @@ export class EventWatch {
     const timer = setTimeout(follower.wake, seconds * 1000);
     left.addEventListener('abort', follower.wake);
     this.followers.add(follower);
-    if (!this.polling) void this.poll();
+    if (!this.polling) this.poll().catch(follower.fail);
     await woken.finally(() => {
       clearTimeout(timer);
       this.followers.delete(follower);

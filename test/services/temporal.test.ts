@@ -30,7 +30,7 @@ afterAll(async () => {
 
 /** Ends TLS in front of the real server, and notes who made each call. */
 async function startRelay({ clientCertificates }: { clientCertificates: boolean }) {
-  const calls: { method: string; client?: unknown; name: unknown; headers: IncomingHttpHeaders }[] = [];
+  const calls: { method: string; client: string; name: string; headers: IncomingHttpHeaders }[] = [];
   const ignore = () => {};
   const upstream = connect(`http://${temporalAddress}`).on('error', ignore);
   const { cert, key } = makeCertificate(folder, 'relay', authority);
@@ -38,7 +38,12 @@ async function startRelay({ clientCertificates }: { clientCertificates: boolean 
   server.on('stream', (stream, headers) => {
     const socket = stream.session!.socket as TLSSocket;
     const method = headers[':path']!.split('/').at(-1)!;
-    calls.push({ method, client: socket.getPeerCertificate().subject?.CN, name: socket.servername, headers });
+    calls.push({
+      method,
+      client: String(socket.getPeerCertificate().subject?.CN),
+      name: String(socket.servername),
+      headers,
+    });
     const onward = upstream.request({ ...headers, ':scheme': 'http' }).on('error', ignore);
     let trailers = {};
     onward.on('trailers', (received) => (trailers = received));

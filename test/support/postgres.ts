@@ -27,7 +27,7 @@ export function ensurePostgres() {
 export async function startPostgres({
   host = '127.0.0.1',
   password = randomBytes(16).toString('hex'),
-  settings = {} as Record<string, string>,
+  settings = {},
 } = {}) {
   const prefix = await ensurePostgres();
   const root = fs.mkdtempSync(join(tmpdir(), 'slipway-postgres-'));
