@@ -1,5 +1,6 @@
 import { isDeepStrictEqual } from 'node:util';
 import { Outage, Refusal } from '../domain/errors.js';
+import { quantizationOf } from '../domain/quantization.js';
 import type { Phase } from '../domain/run.js';
 import { saved } from '../domain/stored-submission.js';
 import type { Attempt } from './attempt.js';
@@ -16,7 +17,7 @@ export async function convert({ records, store, temporal }: Services, at: Phase,
 
   if (!(await store.manifest(artifact))) {
     await records.phases.log(at, info('convert', 'converting', `Converting to ${store.uri(artifact)}`));
-    const input = { artifact, source, quantization: submission.request.quantization };
+    const input = { artifact, source, quantization: quantizationOf(submission) };
     const result = await temporal.convert(input, attempt.signal);
     // The same weights in another folder may have failed for a reason that is that folder's alone.
     if (result.outcome === 'failed' && isDeepStrictEqual(result.source, source)) throw new Refusal(result.reason);

@@ -62,6 +62,7 @@ export async function planSubmission(
 function conversionOf({ converter, source_bytes, artifact_bytes, tensor_types }: Inspected): string {
   const [from, to] = [formatBytes(source_bytes), formatBytes(artifact_bytes)];
   if (converter === 'none') return `Copy ${to} as it is`;
+  if (converter === 'llm-compressor') return `${from} to about ${to}, by llm-compressor, which is installed if need be`;
   if (converter === 'llama.cpp')
     return `${from} to about ${to}, by llama.cpp's Python converter, which is installed if need be`;
   const types = Object.entries(tensor_types).map(([type, count]) => `${count} ${type}`);

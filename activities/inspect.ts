@@ -5,6 +5,7 @@ import { resolveFormatter } from '../domain/formatter.js';
 import { resolveGenerationParams } from '../domain/generation.js';
 import { checkLengths } from '../domain/latency.js';
 import { memoryNeedOf } from '../domain/needs.js';
+import { quantizationOf } from '../domain/quantization.js';
 import type { Phase } from '../domain/run.js';
 import type { SettingsFile } from '../domain/settings.js';
 import { parseSourceRef } from '../domain/source.js';
@@ -12,7 +13,7 @@ import type { Inspected, Submission } from '../domain/stored-submission.js';
 import { formatOf } from '../inference/format.js';
 import { freshConversation } from '../inference/fresh-conversation.js';
 import type { Attempt } from './attempt.js';
-import { refuseIfDiskIsShort, refuseIfMemoryIsShort } from './fit.js';
+import { refuseIfDiskIsShort, refuseIfMemoryIsShort, refuseIfUnsplittable } from './fit.js';
 import { info } from './lines.js';
 import type { Services } from './services.js';
 
@@ -48,17 +49,20 @@ export async function examine(services: Services, wish: Wish, attempt: Attempt):
       `${request.model_repo} is on a disk, which jobs in a cluster cannot read. Copy it to S3, and submit s3://bucket/prefix.`,
     );
   }
+  if (services.settings.runtime === 'local' && gate.hardware.engine === 'vllm') services.requireVllm();
   const named = (error: unknown): never => {
     throw error instanceof Refusal ? new Refusal(`${wish.model_repo}: ${error.message}`) : error;
   };
   const resolve = async (outline: Outline): Promise<Resolved> => {
     const resolved = resolveDefaults(wish, outline, services.settings.engine);
+    services.engines[resolved.engine].vet?.(resolved.generation_params);
+    refuseIfUnsplittable(outline.model, gate.hardware);
     await refuseIfMemoryIsShort(services, resolved.memory, gate.hardware);
     return resolved;
   };
   const vet = (outline: Outline): Promise<Resolved> => resolve(outline).catch(named);
 
-  const inspection = await inspectSource(source, request.quantization, {
+  const inspection = await inspectSource(source, quantizationOf(wish), {
     ...services.sources,
     allowed: gate.allowed_sources,
     signal: attempt.signal,

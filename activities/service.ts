@@ -171,7 +171,7 @@ async function answers(
   const patience = Math.min(submission.gate.deploy_timeout, 60);
   const answer = await attempt.within<unknown>(patience, async (signal) => {
     const prompt = await engine.tokenize(endpoint, 'Hello', true, signal);
-    if (model.scoring) return engine.embed(endpoint, [prompt], signal);
+    if (model.scoring) return engine.pool(endpoint, [prompt], signal);
     return engine.complete(endpoint, { prompt, params, prompt_cache: false }, signal);
   });
   return answer !== undefined;

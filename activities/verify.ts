@@ -1,6 +1,7 @@
 import { EngineError } from '../adapters/engine/engine.js';
 import { Refusal } from '../domain/errors.js';
 import { quality, qualityFile, type Quality, type QualitySpec } from '../domain/quality.js';
+import { quantizationOf } from '../domain/quantization.js';
 import { saved, type Inspected, type Submission } from '../domain/stored-submission.js';
 import { judgeQuality, type TokenizerCheck, type Verification } from '../domain/verification.js';
 import { compareTokenizers } from '../inference/compare-tokenizers.js';
@@ -49,7 +50,8 @@ export async function verify(services: Services, at: ServicePhase, attempt: Atte
   return {};
 }
 
-export function whyNoQualityCheck({ converter, model }: Pick<Inspected, 'converter' | 'model'>): string | undefined {
+export function whyNoQualityCheck({ engine, converter, model }: Inspected): string | undefined {
+  if (engine === 'vllm') return 'it is measured by llama.cpp, which reads only GGUF';
   if (converter === 'none') return 'a ready GGUF has no unquantized model to be compared with';
   return model.scoring ? 'a reward model or classifier predicts no tokens' : undefined;
 }
@@ -92,7 +94,7 @@ async function measureQuality(
     await awaitProcessor(services, at, { stage: 'verify', processor: 'shared' }, attempt);
     await records.phases.hold(at, { kind: 'job', ...ref });
     const ggml_library = await ggmlLibrary(services);
-    const { quantization } = submission.request;
+    const quantization = quantizationOf(submission);
     const spec: QualitySpec = { artifact, source, quantization, store: settings.store, ggml_library, tokens };
     await followJob(
       services,

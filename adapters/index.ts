@@ -12,6 +12,7 @@ import { sourceOptionsFrom, type SourceOptions } from './source/index.js';
 import { createStore, type Store } from './store/index.js';
 import { limitsOf } from './system/limits.js';
 import { ensureTools, type Tools } from './tools/index.js';
+import { vllmOnPath } from './tools/vllm.js';
 
 export interface Adapters {
   records: Records;
@@ -21,6 +22,8 @@ export interface Adapters {
   sources: SourceOptions;
   /** For the local runtime. Installs llama.cpp on first need. */
   tools: () => Promise<Tools<'llama.cpp'>>;
+  /** For the local runtime. Refuses a machine that has none. */
+  requireVllm: () => void;
   /** What all engines together may have. */
   limits: () => Promise<Amounts>;
   judgeOf: (settings: JudgeSettings, model?: JudgeModel) => Promise<Judge>;
@@ -38,6 +41,7 @@ export async function createAdapters(settings: Settings, env: NodeJS.ProcessEnv)
     engines: createEngines(),
     sources: { ...sourceOptionsFrom(env), cacheDir: join(settings.home, 'hashes') },
     tools,
+    requireVllm: () => void vllmOnPath(env),
     limits: async () => (limits ??= await limitsOf(settings, async () => (await tools()).accelerator === 'cuda')),
     judgeOf: async (judge, model) => (await import('./judge/index.js')).createJudge(judge, { env, model }),
   };

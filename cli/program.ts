@@ -1,5 +1,5 @@
 import { Command, CommanderError, Option } from 'commander';
-import { DEFAULT_QUANTIZATION, QUANTIZATIONS } from '../domain/quantization.js';
+import { SERVED_BY } from '../domain/quantization.js';
 import { MAX_REPLICAS, STATUS_SIGNALS, type StatusSignal } from '../domain/signals.js';
 import { addLabel, addStatuses, addSubmissionId, submissionId, wholeNumber } from './arguments.js';
 import type { Context, Host } from './context.js';
@@ -10,7 +10,9 @@ type Action = (context: Context) => Promise<ExitCode | void>;
 type Handler = (context: Context, ...args: never[]) => Promise<ExitCode | void>;
 
 const MODEL = 'owner/name[@revision], a Hub URL, s3://bucket/prefix, a folder or a .gguf file';
-const QUANTIZATION = `${QUANTIZATIONS.join(', ')} (default: ${DEFAULT_QUANTIZATION})`;
+const QUANTIZATION = Object.entries(SERVED_BY)
+  .map(([engine, { choices, usual }]) => `for ${engine}: ${choices.join(', ')} (default: ${usual})`)
+  .join('; ');
 const EXAMPLE_MODEL = 'HuggingFaceTB/SmolLM2-135M-Instruct';
 const EXAMPLE_ID = 'acme-sft-0412_v1';
 
@@ -272,7 +274,7 @@ export function createProgram(host: Host, perform: (action: Action) => Promise<v
     async () => (await import('./commands/convert.js')).convert,
   )
     .argument('<model>', MODEL)
-    .requiredOption('--out <place>', 'a folder or s3://bucket/prefix for model.gguf and manifest.json')
+    .requiredOption('--out <place>', 'a folder or s3://bucket/prefix for the model and manifest.json')
     .option('--quantization <type>', QUANTIZATION);
   define(
     'worker',

@@ -1,2 +1,2 @@
-export const ENGINES = ['llama.cpp'] as const;
+export const ENGINES = ['llama.cpp', 'vllm'] as const;
 export type EngineName = (typeof ENGINES)[number];

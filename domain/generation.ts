@@ -2,6 +2,8 @@ import { z } from 'zod';
 import { Refusal } from './errors.js';
 import { numeric } from './fields.js';
 
+export const MAX_STOPPING_WORDS = 32;
+
 export const generationParams = z.strictObject({
   temperature: numeric(z.number().min(0)),
   top_p: numeric(z.number().gt(0).max(1)),
@@ -9,7 +11,7 @@ export const generationParams = z.strictObject({
   top_k: numeric(z.int32().min(1)),
   presence_penalty: numeric(z.number().min(-2).max(2)),
   frequency_penalty: numeric(z.number().min(-2).max(2)),
-  stopping_words: z.array(z.string().min(1).max(200)).max(32),
+  stopping_words: z.array(z.string().min(1).max(200)).max(MAX_STOPPING_WORDS),
   max_input_tokens: numeric(z.int32().min(1)),
   max_output_tokens: numeric(z.int32().min(1)),
   best_of: numeric(z.int().refine((n) => n === 1, 'must be 1: this version has no reward models to pick a reply')),

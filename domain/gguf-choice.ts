@@ -1,5 +1,5 @@
 import { Defect, quoted } from './checkpoint/defect.js';
-import { QUANTIZATIONS, type Quantization } from './quantization.js';
+import { GGUF_QUANTIZATIONS, type GgufQuantization } from './quantization.js';
 
 /** Projectors, importance matrices, adapters, draft heads and macOS's shadow files. */
 const NOT_A_MODEL = /^\.|mmproj|^(mtp|draft)[-_.]|(^|[-_.])(imatrix|lora|adapter)\.gguf$/i;
@@ -8,7 +8,7 @@ const LABEL = /(?<![a-z\d])(?:ud-)?(?:[it]?q\d(?:_(?:\d|k|[sml]|x{1,2}[sl]|nl))+
 const BY_HAND = 'download the file that you want, and submit its path';
 
 /** The GGUF file to take from a repo or folder. Undefined if it has none, or has safetensors to convert. */
-export function chooseGguf(files: string[], quantization: Quantization): string | undefined {
+export function chooseGguf(files: string[], quantization: GgufQuantization): string | undefined {
   if (files.some((file) => file.endsWith('.safetensors'))) return undefined;
   const models = files.filter((file) => /\.gguf$/i.test(file) && !NOT_A_MODEL.test(file)).sort();
   if (models.length === 0) return undefined;
@@ -29,7 +29,7 @@ export function chooseGguf(files: string[], quantization: Quantization): string 
     );
   }
   const labels = [...new Set(models.map((file) => labelOf(file) ?? quoted(file)))].slice(0, 40);
-  const usable = QUANTIZATIONS.filter((each) => labels.includes(each));
+  const usable = GGUF_QUANTIZATIONS.filter((each) => labels.includes(each));
   const advice = usable.length > 0 ? `Set the quantization to ${usable.join(' or ')}, or` : 'To use one,';
   throw new Defect(`it has no ${quantization} file, only ${labels.join(', ')}. ${advice} ${BY_HAND}.`);
 }

@@ -28,9 +28,11 @@ export interface ModelFacts {
   scoring: Scoring | null;
   /** For `textForEngine`. Most tokenizers need none. */
   text_rules?: TextRules;
+  /** For vLLM: the numbers of GPUs over which its layers can be split. */
+  gpu_splits?: number[];
 }
 
-/** How a reward model or classifier gets from tokens to the input of its head, which is the artifact's `head.json`. */
+/** How a reward model or classifier gets from tokens to scores. */
 export interface Scoring {
   /** Whose hidden state counts: the last token's or the first's. */
   pooling: 'last' | 'cls';
@@ -45,6 +47,8 @@ export interface Scoring {
    * the second segment's added in, and a pair's second text is sent with this added to its token ids.
    */
   second_segment_offset: number | null;
+  /** The model tells a pair's texts apart by their segments, and its engine cannot. */
+  single_text?: boolean;
 }
 
 export interface Inspection {
@@ -54,12 +58,12 @@ export interface Inspection {
   model: ModelFacts;
   /** Of the files that the conversion will read. */
   source_bytes: number;
-  /** Of the model file. An estimate where llama.cpp's converter makes it. */
+  /** Of the model file. An estimate where another program makes it. */
   artifact_bytes: number;
   /** Disk that the job needs for a while, beside the store. */
   scratch_bytes: number;
-  /** Who makes the model file: Slipway in one pass, llama.cpp's Python converter, or nobody for a ready GGUF. */
-  converter: 'slipway' | 'llama.cpp' | 'none';
-  /** How many tensors have each ggml type. Empty where that is not known in advance. */
+  /** Who makes the model file: Slipway in one pass, a Python program, or nobody for a ready GGUF. */
+  converter: 'slipway' | 'llama.cpp' | 'llm-compressor' | 'none';
+  /** How many tensors have each type. Empty where that is not known in advance. */
   tensor_types: Record<string, number>;
 }

@@ -1,11 +1,17 @@
 import { z } from 'zod';
 
-export const MODEL_FILE = 'model.gguf';
+/** An artifact's one large file, by its format. */
+export const MODEL_FILES = { gguf: 'model.gguf', safetensors: 'model.safetensors' } as const;
+export const MODEL_FILE_PREFIX = 'model.';
+export type Format = keyof typeof MODEL_FILES;
+export type ModelFile = (typeof MODEL_FILES)[Format];
+
 export const MANIFEST_FILE = 'manifest.json';
+export const CONFIG_FILE = 'config.json';
 /** The checkpoint's own tokenizer, which the engine's is verified against. A ready GGUF has none. */
 export const TOKENIZER_FILE = 'tokenizer.json';
 export const TOKENIZER_CONFIG_FILE = 'tokenizer_config.json';
-/** A `ScoringHead`. */
+/** A `ScoringHead`, for an engine that runs only the backbone. */
 export const HEAD_FILE = 'head.json';
 
 /** Part of every artifact's name. Raise it whenever the same source would give other bytes. */
@@ -22,12 +28,12 @@ export type Part = z.infer<typeof artifactPart>;
 /** Written last and deleted first: an artifact without one does not exist. */
 export const artifactManifest = z.object({
   artifact: z.string(),
-  format: z.literal('gguf'),
+  format: z.enum(['gguf', 'safetensors']),
   quantization: z.string(),
   converter_version: z.int(),
   /** `model` is the Hub repo or the path that the artifact was first made from. */
   source: z.object({ type: z.string(), model: z.string(), revision: z.string() }),
-  file: z.string(),
+  file: z.enum(Object.values(MODEL_FILES)),
   size: z.int().positive(),
   parts: z.array(artifactPart),
   /** The small files beside the model. */

@@ -4,6 +4,7 @@ import type { Formatter } from './formatter.js';
 import type { GenerationParams } from './generation.js';
 import type { Inspection } from './inspection.js';
 import type { MemoryNeed } from './needs.js';
+import { quantizationOf } from './quantization.js';
 import type { LatencyCheckRecord, StageRecord, SubmissionRecord, Waiting } from './record.js';
 import type { Gate, SubmissionState } from './run.js';
 import type { Status } from './status.js';
@@ -100,7 +101,7 @@ export function recordOf(submission: Submission, { measurements, ...surroundings
     engine: submission.engine,
     hardware: submission.gate.hardware.name,
     replicas: submission.replicas,
-    quantization: inspected?.model.quantization ?? request.quantization,
+    quantization: inspected?.model.quantization ?? quantizationOf(submission),
     artifact_uri: submission.artifact_uri,
     artifact_bytes: inspected?.artifact_bytes ?? null,
     memory_needed: inspected?.memory ?? null,

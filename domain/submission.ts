@@ -3,7 +3,7 @@ import { messageOf } from './errors.js';
 import { choice, line, onOrOff, scalar } from './fields.js';
 import { formatterChoice } from './formatter.js';
 import { generationParams } from './generation.js';
-import { DEFAULT_QUANTIZATION, QUANTIZATIONS } from './quantization.js';
+import { QUANTIZATIONS } from './quantization.js';
 import { parseSourceRef } from './source.js';
 
 const modelRepo = line(4096).superRefine((model, context) => {
@@ -19,7 +19,9 @@ export const submissionRequest = z.strictObject({
   model_repo: modelRepo.describe('owner/name[@revision], a Hub URL, or the absolute path of a folder or .gguf file'),
   repo_name: line(128).optional().describe('For a source on disk: the repo name in place of local/<folder name>'),
   model_name: line(128).optional(),
-  quantization: choice(QUANTIZATIONS).default(DEFAULT_QUANTIZATION).describe('A ready GGUF keeps its own'),
+  quantization: choice(QUANTIZATIONS)
+    .optional()
+    .describe('Default: q8_0 for llama.cpp, none for vLLM. A ready GGUF keeps its own'),
   hardware: line(63).optional().describe("One of the operator's hardware classes"),
   reward_model: line(64).optional().describe('Used only when best_of is above 1'),
   generation_params: generationParams.partial().optional(),
@@ -33,5 +35,5 @@ export const submissionRequest = z.strictObject({
 export type SubmissionRequest = z.output<typeof submissionRequest>;
 export type SubmissionInput = z.input<typeof submissionRequest>;
 
-/** What a resubmission changes. It has no defaults, which would overwrite what was chosen before. */
-export const submissionChanges = submissionRequest.extend({ quantization: choice(QUANTIZATIONS) }).partial();
+/** What a resubmission changes. */
+export const submissionChanges = submissionRequest.partial();

@@ -26,7 +26,7 @@ export interface ServiceSpec {
   kind: 'service';
   name: string;
   owner: string;
-  program: 'llama-server';
+  program: 'llama-server' | 'vllm';
   /** The runtime fills in `{host}`, `{port}` and `{artifact}`, the folder that holds the artifact's files. */
   args: string[];
   artifact_uri: string;

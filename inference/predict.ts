@@ -29,7 +29,7 @@ interface Encoded {
 
 type Scores = ReturnType<typeof scoresOf>;
 
-/** The one path to a reward model or classifier. The engine runs the backbone, and the head is applied here. */
+/** The one path to a reward model or classifier. Where the engine runs only the backbone, the head is applied here. */
 export async function predict(
   serving: Serving,
   served: ServedModel,
@@ -49,6 +49,9 @@ export async function predict(
     if (typeof input === 'string' || 'text' in input) {
       const texts =
         typeof input === 'string' ? [input] : [input.text, input.text_pair].filter((text) => text !== undefined);
+      if (texts.length > 1 && scoring.single_text) {
+        throw new Refusal(`${served.engine} cannot be told where text_pair begins. Serve this model with llama.cpp.`);
+      }
       const segments = await Promise.all(texts.map((text) => tokenize(text, false)));
       frame ??= await frameOf(tokenize);
       return (scoring.pooling === 'cls' ? framedForEncoder : framedForDecoder)(segments, frame, budget, scoring);
@@ -76,13 +79,16 @@ export async function scorerOf(
   scoring: Scoring,
   endpoint: Endpoint,
 ): Promise<(prompts: number[][], signal?: AbortSignal) => Promise<Scores[]>> {
-  const head = await headOf(store, artifact);
+  const head = engines[engine].pools === 'logits' ? undefined : await headOf(store, artifact);
   return async (prompts, signal) => {
-    const states = await engines[engine].embed(endpoint, prompts, signal);
+    const vectors = await engines[engine].pool(endpoint, prompts, signal);
     return prompts.map((_, index) => {
-      const state = states[index];
-      if (!state?.length) throw new EngineError('the reply was empty', false);
-      const logits = head(state);
+      const vector = vectors[index];
+      if (!vector?.length) throw new EngineError('the reply was empty', false);
+      const logits = head?.(vector) ?? vector;
+      if (logits.length !== scoring.labels.length) {
+        throw new EngineError(`the model gave ${logits.length} scores for ${scoring.labels.length} labels`, false);
+      }
       if (!logits.every(Number.isFinite)) throw new EngineError('the model gave a score that is not a number', false);
       return scoresOf(logits, scoring);
     });

@@ -4,6 +4,7 @@ import { refuseUnlessAllowed } from '../domain/allowed-sources.js';
 import { messageOf, rootMessageOf } from '../domain/errors.js';
 import { gateOf } from '../domain/gate.js';
 import type { Caller } from '../domain/keys.js';
+import { refuseUnserved } from '../domain/quantization.js';
 import type { SubmissionRecord } from '../domain/record.js';
 import type { DryRunInput } from '../domain/run.js';
 import { parseSourceRef, repoNameOf } from '../domain/source.js';
@@ -27,11 +28,9 @@ export function admit({ settings }: Context, request: SubmissionRequest, { role 
   } catch (error) {
     throw new HttpError(403, 'forbidden', messageOf(error));
   }
-  return {
-    model_repo: repoNameOf(source, request.repo_name),
-    request,
-    gate: gateOf(settings, allowed_sources, request.hardware),
-  };
+  const gate = gateOf(settings, allowed_sources, request.hardware);
+  refuseUnserved({ request, gate });
+  return { model_repo: repoNameOf(source, request.repo_name), request, gate };
 }
 
 /** The record comes first and is the acknowledgement. If its workflow cannot be started now, the reconciler does it. */

@@ -7,7 +7,7 @@ import type { Endpoint } from '../runtime/runtime.js';
 export interface ServiceRequest extends Pick<ServiceSpec, 'name' | 'owner' | 'artifact_uri'> {
   /** Input and output tokens of one request, together. */
   context_tokens: number;
-  /** For a model that scores: whose hidden state `embed` gives. */
+  /** For a model that scores: whose hidden state counts. */
   pooling?: 'last' | 'cls';
   /** Requests that it works on at once. */
   slots: number;
@@ -48,13 +48,17 @@ export class EngineError extends Error {
 
 /** Turns an artifact into a service, and speaks that service's protocol. Its calls throw `EngineError`. */
 export interface Engine {
+  /** What `pool` gives. Hidden states are not normalized, and are for the artifact's head to turn into logits. */
+  readonly pools: 'hidden states' | 'logits';
+  /** Refuses what Slipway allows and this engine does not. */
+  vet?(params: GenerationParams): void;
   /** Pure. */
   serviceSpec(request: ServiceRequest): ServiceSpec;
   isLoaded(endpoint: Endpoint, signal?: AbortSignal): Promise<boolean>;
   /** `addSpecial` adds the tokens, such as BOS, that the tokenizer puts round a whole input. */
   tokenize(endpoint: Endpoint, text: string, addSpecial: boolean, signal?: AbortSignal): Promise<number[]>;
-  /** The pooled last hidden state of each prompt, not normalized. */
-  embed(endpoint: Endpoint, prompts: number[][], signal?: AbortSignal): Promise<number[][]>;
+  /** For a model that scores: one vector for each prompt. */
+  pool(endpoint: Endpoint, prompts: number[][], signal?: AbortSignal): Promise<number[][]>;
   complete(endpoint: Endpoint, request: CompletionRequest, signal?: AbortSignal): Promise<Completion>;
 }
 

@@ -1,10 +1,9 @@
-import { createParser } from 'eventsource-parser';
 import { z } from 'zod';
-import { rootMessageOf } from '../../domain/errors.js';
 import { parseJson } from '../../domain/json.js';
 import type { ServiceSpec } from '../../domain/workload.js';
 import type { Endpoint } from '../runtime/runtime.js';
-import { EngineError, type Completion, type CompletionRequest, type Engine, type ServiceRequest } from './engine.js';
+import type { Completion, CompletionRequest, Engine, ServiceRequest } from './engine.js';
+import { brokenOff, call, stream, succeeds, wellFormed } from './http.js';
 
 const health = z.object({ status: z.literal('ok') });
 const tokenized = z.object({ tokens: z.array(z.int()) });
@@ -17,9 +16,10 @@ const completed = z.object({
 const streamed = z.object({ content: z.string(), stop: z.boolean() });
 /** JSON has no NaN, and the engine writes null for one. */
 const embedded = z.array(z.object({ index: z.int(), embedding: z.tuple([z.array(z.number().nullable())]) }));
-const failure = z.object({ error: z.object({ message: z.string() }) });
 
 export class LlamaServer implements Engine {
+  readonly pools = 'hidden states';
+
   serviceSpec({ context_tokens, pooling, slots, threads, hardware, ...service }: ServiceRequest): ServiceSpec {
     const flags = {
       '--model': '{artifact}/model.gguf',
@@ -41,23 +41,16 @@ export class LlamaServer implements Engine {
     return { kind: 'service', ...service, ...program, args };
   }
 
-  async isLoaded(endpoint: Endpoint, signal?: AbortSignal): Promise<boolean> {
-    try {
-      await call(endpoint, '/health', undefined, health, signal);
-      return true;
-    } catch (error) {
-      if (error instanceof EngineError) return false;
-      throw error;
-    }
+  isLoaded(endpoint: Endpoint, signal?: AbortSignal): Promise<boolean> {
+    return succeeds(call(endpoint, '/health', undefined, health, signal));
   }
 
   async tokenize(endpoint: Endpoint, text: string, addSpecial: boolean, signal?: AbortSignal): Promise<number[]> {
-    // Through a buffer, half of a surrogate pair becomes U+FFFD. The engine's JSON parser would refuse it.
-    const content = Buffer.from(text).toString();
+    const content = wellFormed(text);
     return (await call(endpoint, '/tokenize', { content, add_special: addSpecial }, tokenized, signal)).tokens;
   }
 
-  async embed(endpoint: Endpoint, prompts: number[][], signal?: AbortSignal): Promise<number[][]> {
+  async pool(endpoint: Endpoint, prompts: number[][], signal?: AbortSignal): Promise<number[][]> {
     const reply = await call(endpoint, '/embedding', { content: prompts, embd_normalize: -1 }, embedded, signal);
     return reply.sort((a, b) => a.index - b.index).map(({ embedding: [state] }) => state.map((value) => value ?? NaN));
   }
@@ -91,71 +84,24 @@ export class LlamaServer implements Engine {
   }
 }
 
-async function call<Reply>(
-  endpoint: Endpoint,
-  path: string,
-  json: unknown,
-  shape: z.ZodType<Reply>,
-  signal?: AbortSignal,
-): Promise<Reply> {
-  const method = json === undefined ? 'GET' : 'POST';
-  const response = await answered(endpoint.fetch(path, { method, json, signal }), signal);
-  const text = await answered(response.text(), signal);
-  const reply = shape.safeParse(parseJson(text));
-  if (response.ok && reply.success) return reply.data;
-  throw refusal(response.status, text);
-}
-
 async function streamCompletion(
   endpoint: Endpoint,
   body: object,
   onText: (text: string) => void,
   signal?: AbortSignal,
 ): Promise<z.output<typeof completed>> {
-  const json = { ...body, stream: true };
-  const response = await answered(endpoint.fetch('/completion', { method: 'POST', json, signal }), signal);
-  if (!response.ok || !response.body) throw refusal(response.status, await answered(response.text(), signal));
-
   let content = '';
   let last: z.output<typeof completed> | undefined;
-  const parser = createParser({
-    onEvent: ({ data }) => {
-      const document = parseJson(data);
-      const piece = streamed.safeParse(document).data;
-      // A failure after the headers comes as an event, inside a 200.
-      if (!piece) throw refusal(response.status, data);
-      content += piece.content;
-      if (piece.content) onText(piece.content);
-      if (piece.stop) last = completed.safeParse(document).data;
-    },
-  });
-  const reader = (response.body as ReadableStream<Uint8Array>).getReader();
-  const decoder = new TextDecoder();
-  try {
-    for (;;) {
-      const { done, value } = await answered(reader.read(), signal);
-      if (done) break;
-      parser.feed(decoder.decode(value, { stream: true }));
-    }
-  } catch (error) {
-    // Closing the connection is what stops the engine writing.
-    await reader.cancel().catch(() => undefined);
-    throw error;
-  }
-  if (!last) throw new EngineError('the reply broke off before its end', true);
+  const take = (data: string): boolean => {
+    const document = parseJson(data);
+    const piece = streamed.safeParse(document).data;
+    if (!piece) return false;
+    content += piece.content;
+    if (piece.content) onText(piece.content);
+    if (piece.stop) last = completed.safeParse(document).data;
+    return true;
+  };
+  await stream(endpoint, '/completion', { ...body, stream: true }, take, signal);
+  if (!last) throw brokenOff();
   return { ...last, content };
-}
-
-async function answered<Result>(transfer: Promise<Result>, signal?: AbortSignal): Promise<Result> {
-  try {
-    return await transfer;
-  } catch (error) {
-    signal?.throwIfAborted();
-    throw new EngineError(`the engine did not answer (${rootMessageOf(error)})`, true, { cause: error });
-  }
-}
-
-function refusal(status: number, text: string): EngineError {
-  const said = failure.safeParse(parseJson(text)).data?.error.message ?? text;
-  return new EngineError(`the engine answered ${status}: ${said.slice(0, 300)}`, status === 503);
 }

@@ -1,6 +1,7 @@
 import { fileURLToPath } from 'node:url';
 import type { Settings } from '../settings/load.js';
 import { ensureTools } from '../tools/index.js';
+import { vllmOnPath } from '../tools/vllm.js';
 import type { Revocations } from './cluster/cluster.js';
 import { LocalRuntime } from './local/index.js';
 import type { Runtime } from './runtime.js';
@@ -20,9 +21,11 @@ export function localRuntime(home: string, env: NodeJS.ProcessEnv): Runtime {
   return new LocalRuntime({
     home,
     env,
-    commandOf: async (program) =>
-      program === 'llama-server'
+    commandOf: async (program) => {
+      if (program === 'vllm') return [vllmOnPath(env)];
+      return program === 'llama-server'
         ? [(await ensureTools(['llama.cpp'], { env, onLine: console.error })).llama_server]
-        : [process.execPath, fileURLToPath(new URL(`../../jobs/${program}/main.js`, import.meta.url))],
+        : [process.execPath, fileURLToPath(new URL(`../../jobs/${program}/main.js`, import.meta.url))];
+    },
   });
 }

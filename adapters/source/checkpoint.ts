@@ -28,6 +28,8 @@ const MAX_TENSORS = 2 ** 18;
 const OLDER_TOKENIZERS = ['tokenizer.model', 'vocab.json'];
 const USUAL_PICKLES = ['pytorch_model.bin', 'pytorch_model.bin.index.json'];
 const PICKLE = /^(?!training_args|optimizer|scheduler|rng_state|scaler).*\.(bin|pt|pth|ckpt)$/;
+export const NO_TOKENIZER =
+  'it has no tokenizer.json. Load its tokenizer with AutoTokenizer, and save_pretrained it beside the weights.';
 
 export interface CheckpointFiles {
   checkpoint: Checkpoint;
@@ -52,9 +54,7 @@ export async function readCheckpoint(source: Source): Promise<CheckpointFiles> {
   const tokenizer = saved ?? (isWordPiece && (await files.wordPiece({ config, tokenizerConfig, specialTokensMap })));
   if (!tokenizer) {
     const hasOlderForm = kind === 'chat' && (await existing(source, OLDER_TOKENIZERS)).length > 0;
-    throw new (hasOlderForm ? UnknownToSlipway : Defect)(
-      'it has no tokenizer.json. Load its tokenizer with AutoTokenizer, and save_pretrained it beside the weights.',
-    );
+    throw new (hasOlderForm ? UnknownToSlipway : Defect)(NO_TOKENIZER);
   }
   const chatTemplate = template?.toString('utf8');
   const { sideFiles } = files;
@@ -90,7 +90,7 @@ export async function readConfigAndHeaders(
 }
 
 /** Reads a source's files, and notes the size of each that it finds. */
-class Files {
+export class Files {
   readonly sideFiles = new Map<string, Uint8Array>();
   /** A tensor that a second shard holds too. */
   repeated: SourceTensor | undefined;
@@ -149,7 +149,7 @@ class Files {
   }
 }
 
-function readHeader(source: Source, file: string): Promise<SourceTensor[] | undefined> {
+export function readHeader(source: Source, file: string): Promise<SourceTensor[] | undefined> {
   return withReader(source.open(file, { start: 0, end: HEADER_GUESS_BYTES }), async (reader) => {
     // Enough to know an LFS pointer by, and less than any header.
     const first = await readStart(reader, 24);
@@ -211,7 +211,7 @@ async function existing(source: Source, files: string[]): Promise<string[]> {
 }
 
 /** Like `Promise.all`, but leaves nothing running, and which failure it throws does not depend on timing. */
-async function allInOrder<T extends unknown[] | []>(tasks: T): Promise<{ [K in keyof T]: Awaited<T[K]> }> {
+export async function allInOrder<T extends unknown[] | []>(tasks: T): Promise<{ [K in keyof T]: Awaited<T[K]> }> {
   for (const result of await Promise.allSettled(tasks)) if (result.status === 'rejected') throw result.reason;
   return Promise.all(tasks);
 }

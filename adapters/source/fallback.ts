@@ -1,16 +1,14 @@
-import { architectureOf } from '../../domain/checkpoint/architectures/index.js';
+import { architectureOf, refuseOtherClass } from '../../domain/checkpoint/architectures/index.js';
 import {
   Defect,
-  isJsonObject,
   parseJsonObject,
-  quoted,
   refuseLfsPointer,
   UnknownToSlipway,
   type JsonObject,
 } from '../../domain/checkpoint/defect.js';
 import { FALLBACK_CLASSES } from '../../domain/fallback/classes.js';
 import { planFallback, SETTINGS_FILES, type FallbackPlan } from '../../domain/fallback/plan.js';
-import type { Quantization } from '../../domain/quantization.js';
+import type { GgufQuantization } from '../../domain/quantization.js';
 import { readConfigAndHeaders } from './checkpoint.js';
 import { readSmallFile } from './reading.js';
 import type { FileReader, Source } from './source.js';
@@ -20,7 +18,7 @@ const CONFIG = 'config.json';
 /** Plans a conversion by llama.cpp's converter, or throws `refusal` again where that could do no better. */
 export async function readForFallback(
   source: Source,
-  quantization: Quantization,
+  quantization: GgufQuantization,
   refusal: Defect,
 ): Promise<FallbackPlan> {
   const configBytes = await readSmallFile(source, CONFIG);
@@ -54,19 +52,6 @@ function tableFor(config: JsonObject): ReturnType<typeof architectureOf> | undef
     if (error instanceof UnknownToSlipway || !/ForCausalLM$|LMHeadModel$/.test(String(config.architectures))) return;
     throw error;
   }
-}
-
-/** Many publishers ship the code of the very class that llama.cpp implements. Any other class is a change to it. */
-function refuseOtherClass(ownCode: unknown, className: string): void {
-  const named = isJsonObject(ownCode) ? (ownCode.AutoModelForCausalLM ?? ownCode.AutoModel) : undefined;
-  const stem = className.replace(/(Model|ForCausalLM|ForConditionalGeneration)$/, '').toLowerCase();
-  const classes = ['model', 'forcausallm', 'forconditionalgeneration', ''].map((ending) => `.${stem}${ending}`);
-  if (named === undefined || (typeof named === 'string' && classes.some((it) => named.toLowerCase().endsWith(it))))
-    return;
-  throw new Defect(
-    `config.json (auto_map) asks for the repo's own code, ${quoted(named)}, in place of ${className}. ` +
-      'Slipway never runs such code. If llama.cpp runs this model, convert it with that and submit the .gguf file.',
-  );
 }
 
 async function readSettings(source: Source): Promise<[string, Uint8Array][]> {

@@ -1,12 +1,14 @@
 import { Defect } from '../../domain/checkpoint/defect.js';
 import { planConversion, type Plan } from '../../domain/checkpoint/plan.js';
 import { MIXES } from '../../domain/checkpoint/tensor-types.js';
+import { COMPRESSOR_VERSION } from '../../domain/checkpoint/vllm/compression.js';
+import type { VllmPlan } from '../../domain/checkpoint/vllm/plan.js';
 import { Refusal } from '../../domain/errors.js';
 import { LLAMA_CPP_CONVERTER_VERSION, type FallbackPlan } from '../../domain/fallback/plan.js';
 import { chooseGguf } from '../../domain/gguf-choice.js';
 import type { Inspection, ModelFacts, PinnedSource } from '../../domain/inspection.js';
-import { CONVERTER_VERSION } from '../../domain/manifest.js';
-import type { Quantization } from '../../domain/quantization.js';
+import { CONVERTER_VERSION, type Format } from '../../domain/manifest.js';
+import { isForSafetensors, type Quantization } from '../../domain/quantization.js';
 import { labelOf, type SourceRef } from '../../domain/source.js';
 import { readCheckpoint } from './checkpoint.js';
 import type { HubSource } from './hub.js';
@@ -15,11 +17,16 @@ import { digestOf } from './reading.js';
 import { remembered } from './remembered.js';
 import type { Source, SourceOptions } from './source.js';
 
-/** How the artifact is made: by a plan, by llama.cpp's converter, or as the copy of a ready GGUF file. */
+/** How the artifact is made: GGUF by a plan, by llama.cpp's converter or as a copy; or safetensors for vLLM. */
 export type Recipe =
   | { type: 'convert'; plan: Plan }
   | { type: 'llama.cpp'; plan: FallbackPlan }
-  | { type: 'copy'; file: string; size: number };
+  | { type: 'copy'; file: string; size: number }
+  | { type: 'safetensors'; plan: VllmPlan };
+
+export function formatOf({ type }: Recipe): Format {
+  return type === 'safetensors' ? type : 'gguf';
+}
 
 export interface OpenModel {
   source: Source;
@@ -41,7 +48,8 @@ export async function inspectSource(
       (await openModel(source, ref, quantization, options.vet)).inspection;
     const { readableCommit: commit } = source;
     if (!commit || !options.cacheDir) return inspect();
-    const key = [options.endpoint, labelOf(ref), commit, quantization, CONVERTER_VERSION, LLAMA_CPP_CONVERTER_VERSION];
+    const versions = [CONVERTER_VERSION, LLAMA_CPP_CONVERTER_VERSION, COMPRESSOR_VERSION];
+    const key = [options.endpoint, labelOf(ref), commit, quantization, ...versions];
     return { ...(await remembered(options.cacheDir, key, inspect)), source: { ref, revision: commit } };
   });
 }
@@ -88,7 +96,7 @@ async function openModel(
 ): Promise<OpenModel> {
   const { recipe, model, sizes } = await examine(source, quantization);
   const source_bytes = [...sizes.values()].reduce((sum, size) => sum + size);
-  const outline = { model, source_bytes, ...outputOf(recipe, ref.type === 'disk' ? 0 : source_bytes) };
+  const outline = { model, source_bytes, ...outputOf(recipe, source_bytes, ref) };
   await vet?.(outline);
   const pin = await source.pin([...sizes.keys()]);
   return { source, recipe, inspection: { source: pin, artifact: nameOf(pin, recipe, model), ...outline } };
@@ -101,9 +109,14 @@ interface Examined {
   sizes: Map<string, number>;
 }
 
-// The GGUF parser and the fallback are loaded only when needed, so that a job starts sooner.
+// The GGUF parser, the fallback and vLLM's plan are loaded only when needed, so that a job starts sooner.
 
 async function examine(source: Source, quantization: Quantization): Promise<Examined> {
+  if (isForSafetensors(quantization)) {
+    const { readForVllm } = await import('./for-vllm.js');
+    const { plan, sizes } = await readForVllm(source, quantization);
+    return { recipe: { type: 'safetensors', plan }, model: plan.facts, sizes };
+  }
   if (source.gguf) return examineGguf(source, source.gguf);
   try {
     const { checkpoint, sizes } = await readCheckpoint(source);
@@ -131,16 +144,18 @@ async function examineGguf(source: Source, file: string): Promise<Examined> {
 
 function nameOf({ ref, revision }: PinnedSource, recipe: Recipe, { quantization }: ModelFacts): string {
   // Repos may share a mirror's ETags without sharing content. A folder's path says nothing about its files.
-  const parts = [ref.type === 'hub' ? ref.repo : null, revision, 'gguf', quantization, CONVERTER_VERSION];
+  const parts = [ref.type === 'hub' ? ref.repo : null, revision, formatOf(recipe), quantization, CONVERTER_VERSION];
   // A commit stands for all of a repo's files, where another revision stands for those that were read.
   if (recipe.type === 'copy' && ref.type === 'hub') parts.push(recipe.file);
   if (recipe.type === 'llama.cpp') parts.push(LLAMA_CPP_CONVERTER_VERSION);
+  if (recipe.type === 'safetensors' && recipe.plan.compression) parts.push(COMPRESSOR_VERSION);
   return digestOf(parts).slice(0, 32);
 }
 
 function outputOf(
   recipe: Recipe,
-  stagedBytes: number,
+  sourceBytes: number,
+  ref: SourceRef,
 ): Pick<Inspection, 'artifact_bytes' | 'scratch_bytes' | 'converter' | 'tensor_types'> {
   if (recipe.type === 'copy') {
     return { artifact_bytes: recipe.size, scratch_bytes: 0, converter: 'none', tensor_types: {} };
@@ -148,10 +163,17 @@ function outputOf(
   if (recipe.type === 'llama.cpp') {
     const { unquantizedBytes, artifactBytes } = recipe.plan;
     // The source is deleted before llama-quantize runs.
-    const scratch_bytes = unquantizedBytes + Math.max(stagedBytes, artifactBytes);
+    const scratch_bytes = unquantizedBytes + Math.max(ref.type === 'disk' ? 0 : sourceBytes, artifactBytes);
     return { artifact_bytes: artifactBytes, scratch_bytes, converter: 'llama.cpp', tensor_types: {} };
   }
+  if (recipe.type === 'safetensors' && recipe.plan.compression) {
+    const { size } = recipe.plan;
+    return { artifact_bytes: size, scratch_bytes: sourceBytes + size, converter: 'llm-compressor', tensor_types: {} };
+  }
   const tensor_types: Record<string, number> = {};
-  for (const { type } of recipe.plan.tensors) tensor_types[type] = (tensor_types[type] ?? 0) + 1;
+  for (const tensor of recipe.plan.tensors) {
+    const type = 'type' in tensor ? tensor.type : tensor.dtype;
+    tensor_types[type] = (tensor_types[type] ?? 0) + 1;
+  }
   return { artifact_bytes: recipe.plan.size, scratch_bytes: 0, converter: 'slipway', tensor_types };
 }

@@ -5,7 +5,7 @@ import { basename, join } from 'node:path';
 import { fileURLToPath } from 'node:url';
 import { codeOf, Refusal } from '../../domain/errors.js';
 import { parseJson } from '../../domain/json.js';
-import { artifactManifest, MANIFEST_FILE, MODEL_FILE, type ArtifactManifest } from '../../domain/manifest.js';
+import { artifactManifest, MANIFEST_FILE, type ArtifactManifest } from '../../domain/manifest.js';
 import type { Store } from './store.js';
 
 export interface FetchOptions {
@@ -50,7 +50,7 @@ export async function fetchArtifact(
   try {
     await mkdir(folder, { recursive: true });
     await rm(join(folder, MANIFEST_FILE), { force: true });
-    await download(store, artifact, manifest, join(folder, MODEL_FILE), options);
+    await download(store, artifact, manifest, join(folder, manifest.file), options);
     for (const [name, bytes] of sideFiles) await writeFile(join(folder, name), bytes, { flush: true });
     const draft = join(folder, `${MANIFEST_FILE}.tmp`);
     await writeFile(draft, JSON.stringify(manifest), { flush: true });
@@ -69,12 +69,12 @@ async function fetchedInto(folder: string): Promise<string | undefined> {
 
 async function checkInPlace(uri: string, manifest: ArtifactManifest, options: FetchOptions): Promise<string> {
   const folder = fileURLToPath(uri).replace(/\/$/, '');
-  const file = await open(join(folder, MODEL_FILE)).catch((error: unknown) => {
-    throw codeOf(error) === 'ENOENT' ? damaged(uri, MODEL_FILE) : error;
+  const file = await open(join(folder, manifest.file)).catch((error: unknown) => {
+    throw codeOf(error) === 'ENOENT' ? damaged(uri, manifest.file) : error;
   });
   try {
     await eachPart(manifest, options, async (part) => {
-      if (!(await holds(file, part))) throw damaged(uri, `part ${part.number} of ${MODEL_FILE}`);
+      if (!(await holds(file, part))) throw damaged(uri, `part ${part.number} of ${manifest.file}`);
     });
     return folder;
   } finally {
@@ -95,8 +95,9 @@ async function download(
     await eachPart(manifest, options, async (part) => {
       const { start, size } = part;
       if (start < earlierBytes && (await holds(file, part))) return;
-      const bytes = await store.readModel!(artifact, start, size, options.signal);
-      if (sha256Of(bytes) !== part.sha256) throw damaged(store.uri(artifact), `part ${part.number} of ${MODEL_FILE}`);
+      const bytes = await store.readModel!(manifest, start, size, options.signal);
+      if (sha256Of(bytes) !== part.sha256)
+        throw damaged(store.uri(artifact), `part ${part.number} of ${manifest.file}`);
       for (let at = 0; at < size;) at += (await file.write(bytes, at, size - at, start + at)).bytesWritten;
     });
     await file.truncate(manifest.size);

@@ -7,10 +7,10 @@ import { codeOf, Refusal } from '../../domain/errors.js';
 import {
   artifactManifest,
   MANIFEST_FILE,
-  MODEL_FILE,
   partCountOf,
   partRangeOf,
   type ArtifactManifest,
+  type ModelFile,
   type Part,
   type PartLayout,
 } from '../../domain/manifest.js';
@@ -68,13 +68,13 @@ export class FolderStore implements Store {
     return unlessMissing(readFile(this.path(artifact, name)));
   }
 
-  async begin(artifact: string, layout: PartLayout): Promise<Upload> {
-    const upload = { artifact, size: layout.size, partSize: layout.partSize };
+  async begin(artifact: string, layout: PartLayout, name: ModelFile): Promise<Upload> {
+    const upload = { artifact, file: name, size: layout.size, partSize: layout.partSize };
     try {
       await this.writing(async () => {
         await mkdir(this.path(artifact), { recursive: true });
         await writeFile(this.path(artifact, JOURNAL_FILE), '', { flag: 'a' });
-        await withFile(this.path(artifact, MODEL_FILE), constants.O_RDWR | constants.O_CREAT, async (file) => {
+        await withFile(this.path(artifact, upload.file), constants.O_RDWR | constants.O_CREAT, async (file) => {
           await this.checkRoom(layout.size - (await file.stat()).blocks * STAT_BLOCK_BYTES);
           await file.truncate(layout.size);
         });
@@ -93,7 +93,7 @@ export class FolderStore implements Store {
     // Neither file is created here, so a job that wakes after a removal leaves nothing behind.
     await this.writing(() =>
       withFile(this.path(upload.artifact, JOURNAL_FILE), constants.O_WRONLY | constants.O_APPEND, async (journal) => {
-        await withFile(this.path(upload.artifact, MODEL_FILE), 'r+', async (file) => {
+        await withFile(this.path(upload.artifact, upload.file), 'r+', async (file) => {
           for (let at = 0; at < size;) at += (await file.write(data, at, size - at, start + at)).bytesWritten;
           await journal.write(`\n${number} ${sha256}`);
           await this.flushUnlessBusy(file);
@@ -109,7 +109,7 @@ export class FolderStore implements Store {
     if (!journal) return [];
     const recorded = new Map([...journal.matchAll(/^(\d+) (\w{64})$/gm)].map(([, n, hash]) => [Number(n), hash]));
     const numbers = Array.from({ length: partCountOf(upload) }, (_, i) => i + 1).filter((n) => recorded.has(n));
-    const hashes = await withFile(this.path(upload.artifact, MODEL_FILE), 'r', ({ fd }) =>
+    const hashes = await withFile(this.path(upload.artifact, upload.file), 'r', ({ fd }) =>
       hashStretches(
         'sha256',
         numbers.map((number) => ({ fd, ...partRangeOf(upload, number) })),
@@ -126,7 +126,7 @@ export class FolderStore implements Store {
       throw new RangeError(`The manifest of ${artifact} does not list each of its ${partCountOf(upload)} parts.`);
     }
     await this.writing(async () => {
-      await withFile(this.path(artifact, MODEL_FILE), 'r+', (file) => file.sync());
+      await withFile(this.path(artifact, upload.file), 'r+', (file) => file.sync());
       await this.putFile(artifact, MANIFEST_FILE, Buffer.from(`${JSON.stringify(manifest, null, 2)}\n`));
       for (const folder of [this.path(artifact), this.root]) await withFile(folder, 'r', (file) => file.sync());
       await rm(this.path(artifact, JOURNAL_FILE), { force: true });

@@ -1,15 +1,16 @@
-import type { ArtifactManifest, Part, PartLayout } from '../../domain/manifest.js';
+import type { ArtifactManifest, ModelFile, Part, PartLayout } from '../../domain/manifest.js';
 
 /** An artifact's model file on its way into a store. */
 export interface Upload extends PartLayout {
   artifact: string;
+  file: ModelFile;
   /** The store's own name for it, where it has one. */
   id?: string;
 }
 
 /** Keeps artifacts, each a model file and a manifest. Every call may be repeated, also by two processes at once. */
 export interface Store {
-  /** Of the folder that holds the artifact's `model.gguf` and `manifest.json`. */
+  /** Of the folder that holds the artifact's model file and `manifest.json`. */
   uri(artifact: string): string;
   /** Undefined until the artifact is complete. */
   manifest(artifact: string): Promise<ArtifactManifest | undefined>;
@@ -22,12 +23,12 @@ export interface Store {
   /** Reads a small file. Undefined if there is none. */
   getFile(artifact: string, name: string): Promise<Buffer | undefined>;
   /** Reads a stretch of the model, short where the file ends or is missing. A store on this machine's disk has none. */
-  readModel?(artifact: string, start: number, size: number, signal?: AbortSignal): Promise<Buffer>;
+  readModel?(manifest: ArtifactManifest, start: number, size: number, signal?: AbortSignal): Promise<Buffer>;
   /** Refuses a store that cannot be read, written and cleaned up, before anything is owed to it. */
   check?(): Promise<void>;
 
   /** Opens the artifact's upload, or finds the one that is open. */
-  begin(artifact: string, layout: PartLayout): Promise<Upload>;
+  begin(artifact: string, layout: PartLayout, file: ModelFile): Promise<Upload>;
   /** Takes parts in any order, several at once. Fails once the upload is aborted or removed. */
   putPart(upload: Upload, number: number, data: Uint8Array): Promise<Part>;
   /** The parts that need not be sent again, in order. */

@@ -4,7 +4,15 @@ import { codeOf, messageOf, Refusal } from '../../domain/errors.js';
 import { cacheOf } from './cache.js';
 import { locate, type Location } from './locate.js';
 import { withLock } from '../system/lock.js';
-import { FILE_NAMES, installLinkOf, PACKAGES, type ToolName } from './packages.js';
+import {
+  FILE_NAMES,
+  installLinkOf,
+  LLM_COMPRESSOR,
+  PACKAGES,
+  pathInPrefix,
+  type Package,
+  type ToolName,
+} from './packages.js';
 import { acceleratorOf, type Accelerator } from './probe.js';
 
 export type { Accelerator, ToolName };
@@ -60,17 +68,22 @@ export function findTools(env: NodeJS.ProcessEnv = process.env): Partial<Tools> 
 
 /** Installs any pinned conda-forge package into the cache, once, and returns its prefix. Its programs are in `bin`. */
 export async function ensurePackage(
-  { name, version, growth = 4 }: { name: string; version: string; growth?: number },
+  { growth = 4, ...pinned }: Omit<Package, 'growth'> & { growth?: number },
   { env = process.env, onLine = () => {} }: ToolOptions = {},
 ): Promise<string> {
-  const wanted = { name, version, growth };
+  const wanted = { ...pinned, growth };
   const link = installLinkOf(wanted, env);
   if (existsSync(link)) return link;
-  return withCacheLock(name, env, onLine, async () => {
+  return withCacheLock(wanted.name, env, onLine, async () => {
     const { install } = await import('./install.js');
     if (!existsSync(link)) await install({ wanted, parts: [], serves: false, env, onLine });
     return link;
   });
+}
+
+/** A Python that has llm-compressor, installed now if need be. Run it with `-I`. */
+export async function ensureCompressor(options?: ToolOptions): Promise<string> {
+  return pathInPrefix(await ensurePackage(LLM_COMPRESSOR, options), 'python');
 }
 
 function installOnce(tool: ToolName, env: NodeJS.ProcessEnv, onLine: (text: string) => void): Promise<Location[]> {

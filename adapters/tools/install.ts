@@ -6,7 +6,7 @@ import { Conda } from './conda.js';
 import { faultOf, onPath } from './locate.js';
 import { FILE_NAMES, installLinkOf, pathInPrefix, type Package, type Part } from './packages.js';
 import { run } from './probe.js';
-import { installWheel, tryConverter } from './python.js';
+import { installWheels, tryConverter, tryModule } from './python.js';
 
 interface Install {
   wanted: Package;
@@ -44,9 +44,9 @@ export async function install(request: Install): Promise<void> {
   }
 }
 
-function adviceFor({ wheel }: Package, parts: Part[]): string {
-  const retry = `Check the connection to conda-forge${wheel ? ' and PyPI,' : ''} and the free disk space, and try again.`;
-  if (wheel || parts.length === 0) return retry;
+function adviceFor({ wheels }: Package, parts: Part[]): string {
+  const retry = `Check the connection to conda-forge${wheels ? ' and PyPI,' : ''} and the free disk space, and try again.`;
+  if (wheels || parts.length === 0) return retry;
   return `${retry} Or put your own ${parts.map((part) => FILE_NAMES[part]).join(', ')} on PATH.`;
 }
 
@@ -61,7 +61,7 @@ function buildsFor({ wanted: { name, version }, serves, env }: Install): Build[]
 
 async function installBuild(conda: Conda, { label, pattern }: Build, request: Install): Promise<void> {
   const { wanted, parts, env, onLine } = request;
-  const { name, version, specs = [`${name}=${version}=${pattern}`], wheel, growth } = wanted;
+  const { name, version, specs = [`${name}=${version}=${pattern}`], wheels, module, growth } = wanted;
   const link = installLinkOf(wanted, env);
   // A prefix cannot be moved, and the installer of a killed attempt may still be writing: each attempt has its own.
   const prefix = `${link}.${randomBytes(4).toString('hex')}`;
@@ -80,7 +80,8 @@ async function installBuild(conda: Conda, { label, pattern }: Build, request: In
     clearInterval(progress);
   }
 
-  if (wheel) await installWheel(prefix, wheel, env);
+  if (wheels) await installWheels(prefix, wheels, env);
+  if (module) await tryModule(prefix, module, env);
   if (parts.includes('convert_script')) await tryConverter(prefix, env);
   for (const part of parts) {
     const fault = faultOf(part, pathInPrefix(prefix, part), env);

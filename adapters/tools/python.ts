@@ -3,10 +3,10 @@ import { writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { pathInPrefix } from './packages.js';
 
-/** Adds one wheel to a prefix. pip does it, so that the user's index and proxy settings hold. */
-export function installWheel(prefix: string, requirement: string, env: NodeJS.ProcessEnv): Promise<void> {
+/** Adds wheels to a prefix. pip does it, so that the user's index and proxy settings hold. */
+export function installWheels(prefix: string, requirements: string[], env: NodeJS.ProcessEnv): Promise<void> {
   const file = join(prefix, 'requirements.txt');
-  writeFileSync(file, `${requirement}\n`);
+  writeFileSync(file, `${requirements.join('\n')}\n`);
   const exactly = ['--no-deps', '--require-hashes', '--only-binary=:all:', '--requirement', file];
   const flags = ['--quiet', '--no-input', '--no-user', '--disable-pip-version-check', '--prefix', prefix];
   return runPython(prefix, ['-m', 'pip', 'install', ...flags, ...exactly], { ...env, PIP_REQUIRE_VIRTUALENV: '0' });
@@ -15,6 +15,10 @@ export function installWheel(prefix: string, requirement: string, env: NodeJS.Pr
 /** Loads the converter and all that it imports, which fails if the packages do not fit together. */
 export function tryConverter(prefix: string, env: NodeJS.ProcessEnv): Promise<void> {
   return runPython(prefix, [pathInPrefix(prefix, 'convert_script'), '--print-supported-models'], env);
+}
+
+export function tryModule(prefix: string, module: string, env: NodeJS.ProcessEnv): Promise<void> {
+  return runPython(prefix, ['-c', `import ${module}`], env);
 }
 
 function runPython(prefix: string, args: string[], env: NodeJS.ProcessEnv): Promise<void> {

@@ -1,4 +1,5 @@
 import type { JobLine } from '../../domain/job.js';
+import { SERVED_BY } from '../../domain/quantization.js';
 import { submissionRequest } from '../../domain/submission.js';
 import type { Context } from '../context.js';
 import { Interrupted } from '../exit.js';
@@ -41,7 +42,8 @@ export async function convert(
   };
 
   const signal = host.catchInterrupt();
-  const job = { model: request.model_repo, quantization: request.quantization, out, env: host.env, signal, onLine };
+  const { quantization = SERVED_BY['llama.cpp'].usual } = request;
+  const job = { model: request.model_repo, quantization, out, env: host.env, signal, onLine };
   const manifest = await convertStandalone(job)
     .catch((error: unknown) => {
       throw signal.aborted ? new Interrupted(stopped(out, storing)) : error;
@@ -51,7 +53,7 @@ export async function convert(
       live?.close();
     });
   const seconds = duration((Date.now() - started) / 1000);
-  terminal.result(manifest, () => `Wrote ${oneLine(out)}/model.gguf and its manifest.json in ${seconds}.`);
+  terminal.result(manifest, () => `Wrote ${oneLine(out)}/${manifest.file} and its manifest.json in ${seconds}.`);
 }
 
 function stopped(out: string, storing: boolean): string {

@@ -1,4 +1,4 @@
-import type { Quantization } from '../quantization.js';
+import type { GgufQuantization } from '../quantization.js';
 import type { Metadata } from './gguf.js';
 
 /** ggml's tensor types: its number for each, and how many bytes a block of how many weights takes. */
@@ -41,7 +41,7 @@ export interface ModelOutline {
   tensors: { name: string; shape: number[] }[];
 }
 
-export const MIXES: Record<Quantization, Mix> = {
+export const MIXES: Record<GgufQuantization, Mix> = {
   bf16: mixOf(32, 'BF16'),
   f16: mixOf(1, 'F16'),
   q8_0: mixOf(7, 'Q8_0'),

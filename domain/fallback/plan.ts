@@ -1,8 +1,9 @@
-import { Defect, isJsonObject, parseJsonObject, quoted, type JsonObject } from '../checkpoint/defect.js';
+import { Defect, isJsonObject, quoted, type JsonObject } from '../checkpoint/defect.js';
+import { cacheBytesOf, chatFactsOf, contextOf, refuseUnlessFloats, windowOf } from '../checkpoint/facts.js';
 import { countOf, isFloatType, type SourceTensor } from '../checkpoint/safetensors.js';
 import { bytesOf, MIXES } from '../checkpoint/tensor-types.js';
 import type { ModelFacts } from '../inspection.js';
-import type { Quantization } from '../quantization.js';
+import type { GgufQuantization } from '../quantization.js';
 
 /** Part of the artifact's name. Raise it with the pins in adapters/tools/packages.ts, or a change to the driver. */
 export const LLAMA_CPP_CONVERTER_VERSION = '8646.1';
@@ -46,7 +47,7 @@ const ROPE_TYPES = ['default', 'dynamic', 'linear', 'llama3', 'longrope', 'mrope
 const MIX_MARGIN = 1.08;
 
 /** What can be told of a conversion by llama.cpp's converter without running it. */
-export function planFallback(checkpoint: FallbackCheckpoint, quantization: Quantization): FallbackPlan {
+export function planFallback(checkpoint: FallbackCheckpoint, quantization: GgufQuantization): FallbackPlan {
   const { className, tensors, files } = checkpoint;
   const { text_config: inner } = checkpoint.config;
   const config = { ...checkpoint.config, ...(isJsonObject(inner) && inner) };
@@ -60,13 +61,9 @@ export function planFallback(checkpoint: FallbackCheckpoint, quantization: Quant
   if (!VOCABULARIES.some((file) => files.has(file))) {
     throw new Defect('it has no tokenizer.json or tokenizer.model. Save its tokenizer beside the weights.');
   }
-  const floats = tensors.filter(({ dtype }) => isFloatType(dtype));
-  const odd = tensors.find(({ name, dtype }) => name.endsWith('.weight') && !isFloatType(dtype));
-  if (odd || floats.length === 0) {
-    const fault = odd ? `the tensor ${quoted(odd.name)} in ${odd.file} is ${quoted(odd.dtype)}` : 'it has no weights';
-    throw new Defect(`${fault}. Save the weights as F32, F16 or BF16.`);
-  }
+  refuseUnlessFloats(tensors);
 
+  const floats = tensors.filter(({ dtype }) => isFloatType(dtype));
   const parameters = floats.reduce((sum, { shape }) => sum + countOf(shape), 0);
   const types = new Set(floats.filter(({ shape }) => shape.length > 1).map(({ dtype }) => dtype));
   const unquantized = types.size > 1 || types.has('F32') ? 'f32' : types.has('F16') ? 'f16' : 'bf16';
@@ -82,7 +79,8 @@ export function planFallback(checkpoint: FallbackCheckpoint, quantization: Quant
       kind: 'chat',
       architecture: className,
       num_parameters: parameters,
-      context_length: contextOf(config),
+      // llama.cpp runs a windowed model with full attention, which is the same only within the window.
+      context_length: Math.min(contextOf(config), windowOf(config)),
       quantization,
       ...chatFactsOf(files),
       cache_bytes_per_token: cacheBytesOf(config),
@@ -91,7 +89,7 @@ export function planFallback(checkpoint: FallbackCheckpoint, quantization: Quant
   };
 }
 
-function quantizedBytesOf(tensors: SourceTensor[], quantization: Quantization): number {
+function quantizedBytesOf(tensors: SourceTensor[], quantization: GgufQuantization): number {
   const outlined = tensors.map(({ name, shape }) => ({
     name: /^(lm_head|embed_out)\./.test(name)
       ? 'output.weight'
@@ -103,56 +101,4 @@ function quantizedBytesOf(tensors: SourceTensor[], quantization: Quantization): 
   const types = MIXES[quantization].typesOf({ architecture: '', metadata: {}, tensors: outlined });
   const bytes = outlined.reduce((sum, { shape }, index) => sum + bytesOf(types[index]!, countOf(shape)), 0);
   return Math.ceil(bytes * (quantization.endsWith('_m') ? MIX_MARGIN : 1));
-}
-
-function countUnder(config: JsonObject, ...keys: string[]): number | undefined {
-  return keys
-    .map((key) => config[key])
-    .find((value): value is number => Number.isSafeInteger(value) && Number(value) > 0);
-}
-
-/** Gemma 3's configs leave their context out. Bloom and Mamba have none, and 2,048 is what they were trained on. */
-function contextOf(config: JsonObject): number {
-  const keys = ['max_position_embeddings', 'n_positions', 'n_ctx', 'max_seq_len', 'max_sequence_length', 'seq_length'];
-  const context =
-    countUnder(config, ...keys, 'model_max_length') ?? (config.model_type === 'gemma3_text' ? 131_072 : 2048);
-  // llama.cpp runs these with full attention, which is the same only within the window.
-  const windowed = ['mistral', 'mixtral'].includes(config.model_type as string) || config.use_sliding_window === true;
-  return Math.min(context, (windowed && countUnder(config, 'sliding_window')) || Infinity);
-}
-
-/** As if every layer attended to the whole context, which is too much for sliding windows and hybrids. */
-function cacheBytesOf(config: JsonObject): number | null {
-  const layers = countUnder(config, 'num_hidden_layers', 'n_layer', 'n_layers', 'num_layers');
-  const heads = countUnder(config, 'num_attention_heads', 'n_head', 'n_heads');
-  const hidden = countUnder(config, 'hidden_size', 'n_embd', 'd_model');
-  if (!layers || !heads || !hidden) return null;
-  const latent = countUnder(config, 'kv_lora_rank');
-  if (latent) return 2 * layers * (2 * latent + (countUnder(config, 'qk_rope_head_dim') ?? 0));
-  const shared = config.multi_query === true && config.new_decoder_architecture !== true;
-  const cached = shared
-    ? 1
-    : (countUnder(config, 'num_key_value_heads', 'num_kv_heads', 'multi_query_group_num') ?? heads);
-  return 4 * layers * cached * (countUnder(config, 'head_dim') ?? Math.ceil(hidden / heads));
-}
-
-function chatFactsOf(files: Map<string, Uint8Array>): Pick<ModelFacts, 'chat_template' | 'bos_token' | 'eos_token'> {
-  const jsonOf = (file: string): JsonObject => (files.has(file) ? parseJsonObject(file, files.get(file)!) : {});
-  const textOf = (value: unknown): string | null => (typeof value === 'string' && value ? value : null);
-  const settings = {
-    ...jsonOf('chat_template.json'),
-    ...jsonOf('special_tokens_map.json'),
-    ...jsonOf('tokenizer_config.json'),
-  };
-  const tokenOf = (value: unknown): string | null => textOf(isJsonObject(value) ? value.content : value);
-  const { chat_template: templates } = settings;
-  const template = Array.isArray(templates)
-    ? templates.filter(isJsonObject).find(({ name }) => name === 'default')?.template
-    : templates;
-  const jinja = files.get('chat_template.jinja');
-  return {
-    chat_template: textOf(jinja ? new TextDecoder().decode(jinja) : template),
-    bos_token: tokenOf(settings.bos_token),
-    eos_token: tokenOf(settings.eos_token),
-  };
 }

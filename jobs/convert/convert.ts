@@ -2,6 +2,7 @@ import type { OpenModel } from '../../adapters/source/inspect.js';
 import { formatBytes } from '../../domain/figures.js';
 import type { ArtifactManifest } from '../../domain/manifest.js';
 import { checkedSource } from './checked-source.js';
+import { streamTensors } from './safetensors/index.js';
 import { streamCopy, streamPlan, type Destination } from './stream.js';
 
 /** Makes a model's artifact in the way that its recipe says. */
@@ -20,6 +21,17 @@ export async function convertModel(model: OpenModel, destination: Destination): 
     log(`Converting ${source.label} (${architecture}) with llama.cpp's converter: ${sizes}`);
     const { convertWithLlamaCpp } = await import('./fallback/index.js');
     return convertWithLlamaCpp(model, recipe.plan, destination);
+  }
+  if (recipe.type === 'safetensors') {
+    const { plan } = recipe;
+    if (!plan.compression) {
+      log(`Copying ${source.label} (${architecture}) as it is, into one file of ${formatBytes(plan.size)}`);
+      return streamTensors(model, { ...plan, source }, destination);
+    }
+    const sizes = `${formatBytes(inspection.source_bytes)} to about ${result}`;
+    log(`Converting ${source.label} (${architecture}) with llm-compressor: ${sizes}`);
+    const { compress } = await import('./safetensors/compress.js');
+    return compress(model, plan, plan.compression, destination);
   }
   const from = `${source.label} (${architecture}, ${recipe.plan.tensors.length} tensors)`;
   log(`Converting ${from}: ${formatBytes(inspection.source_bytes)} to ${result}`);

@@ -2,10 +2,17 @@ import { createHash } from 'node:crypto';
 import { lstat, readFile, realpath, rename, rm } from 'node:fs/promises';
 import { join } from 'node:path';
 import { fileURLToPath } from 'node:url';
-import type { OpenModel } from '../../adapters/source/inspect.js';
+import { formatOf, type OpenModel } from '../../adapters/source/inspect.js';
 import { createStore, type Store } from '../../adapters/store/index.js';
 import { Refusal } from '../../domain/errors.js';
-import { artifactManifest, MANIFEST_FILE, MODEL_FILE, type ArtifactManifest } from '../../domain/manifest.js';
+import {
+  artifactManifest,
+  CONFIG_FILE,
+  MANIFEST_FILE,
+  MODEL_FILES,
+  type ArtifactManifest,
+  type ModelFile,
+} from '../../domain/manifest.js';
 import { sideFilesOf } from './side-files.js';
 
 /** A store inside `out`, so that an unfinished model is never under its final name, and a second run resumes. */
@@ -18,13 +25,15 @@ export async function writeToFolder(
   convert: (store: Store) => Promise<ArtifactManifest>,
 ): Promise<{ manifest: ArtifactManifest; converted: boolean }> {
   const { artifact, source } = model.inspection;
-  const earlier = await earlierResultIn(out);
+  const format = formatOf(model.recipe);
+  const modelFile = MODEL_FILES[format];
+  const earlier = await earlierResultIn(out, modelFile);
   if (earlier?.artifact === artifact) return { manifest: earlier, converted: false };
-  if (earlier?.artifact && source.ref.type === 'disk' && model.recipe.type === 'copy') {
-    const file = model.source.gguf ? source.ref.path : join(source.ref.path, model.recipe.file);
-    if ((await realpath(file)) === (await realpath(join(out, MODEL_FILE)))) {
-      throw new Refusal(`${file} is both the source and the result. Give --out another folder.`);
-    }
+  if (earlier?.artifact && source.ref.type === 'disk')
+    await refuseSource(join(out, earlier.file), source.ref.path, model);
+  // It would be another checkpoint's, whose weights the new file would hide.
+  if (format === 'safetensors' && earlier?.format !== format && (await statOf(out, CONFIG_FILE))) {
+    throw foreign(out, CONFIG_FILE);
   }
   const wanted = [...(await sideFilesOf(model))].map(([name, bytes]) => ({ name, sha256: sha256Of(bytes) }));
   await sideFilesToWrite(out, wanted, earlier);
@@ -36,26 +45,34 @@ export async function writeToFolder(
     throw error;
   });
   // Again, since a conversion takes a while.
-  const replaced = await earlierResultIn(out);
+  const replaced = await earlierResultIn(out, modelFile);
   const sideFiles = await sideFilesToWrite(out, manifest.side_files, replaced);
   await rm(join(out, MANIFEST_FILE), { force: true });
   for (const { name } of replaced?.side_files ?? []) {
     const stale = !manifest.side_files.some((file) => file.name === name);
     if (stale && (await isOurs(out, name, replaced))) await rm(join(out, name));
   }
+  if (replaced && replaced.file !== modelFile) await rm(join(out, replaced.file), { force: true });
   const finished = fileURLToPath(store.uri(artifact));
-  for (const file of [MODEL_FILE, ...sideFiles, MANIFEST_FILE]) await rename(join(finished, file), join(out, file));
+  for (const file of [modelFile, ...sideFiles, MANIFEST_FILE]) await rename(join(finished, file), join(out, file));
   await rm(work, { recursive: true, force: true });
   return { manifest, converted: true };
 }
 
-async function earlierResultIn(out: string): Promise<ArtifactManifest | undefined> {
-  const [modelFile, manifestFile] = await Promise.all([statOf(out, MODEL_FILE), statOf(out, MANIFEST_FILE)]);
+async function refuseSource(replaced: string, path: string, { source, recipe }: OpenModel): Promise<void> {
+  const file = source.gguf ? path : join(path, recipe.type === 'copy' ? recipe.file : MODEL_FILES.safetensors);
+  if ((await realpath(file).catch(() => undefined)) !== (await realpath(replaced))) return;
+  throw new Refusal(`${file} is both the source and the result. Give --out another folder.`);
+}
+
+async function earlierResultIn(out: string, wanted: ModelFile): Promise<ArtifactManifest | undefined> {
   const manifest = await readFile(join(out, MANIFEST_FILE), 'utf8')
     .then((text) => artifactManifest.parse(JSON.parse(text)))
     .catch(() => undefined);
-  if (manifestFile && !manifest) throw foreign(out, MANIFEST_FILE);
-  if (modelFile && modelFile.size !== manifest?.size) throw foreign(out, MODEL_FILE);
+  if (!manifest && (await statOf(out, MANIFEST_FILE))) throw foreign(out, MANIFEST_FILE);
+  if (manifest?.file !== wanted && (await statOf(out, wanted))) throw foreign(out, wanted);
+  const modelFile = manifest && (await statOf(out, manifest.file));
+  if (modelFile && modelFile.size !== manifest.size) throw foreign(out, manifest.file);
   // Without its model it is of no artifact, and still says which side files are ours.
   return manifest && (modelFile ? manifest : { ...manifest, artifact: '' });
 }
@@ -77,7 +94,8 @@ async function sideFilesToWrite(
 
 /** In a checkpoint's own folder, a tokenizer that a manifest lists is still the checkpoint's. */
 async function isOurs(out: string, name: string, earlier: ArtifactManifest | undefined): Promise<boolean> {
-  if (name.includes('/') || (name.startsWith('tokenizer') && (await statOf(out, 'config.json')))) return false;
+  const inCheckpoint = earlier?.format !== 'safetensors' && (await statOf(out, CONFIG_FILE));
+  if (name.includes('/') || (name.startsWith('tokenizer') && inCheckpoint)) return false;
   const listed = earlier?.side_files.find((file) => file.name === name);
   return listed !== undefined && listed.sha256 === (await hashOf(out, name));
 }

@@ -4,14 +4,19 @@ const MIN_INTERVAL_MS = 250;
 const MAX_LINES = 100;
 
 /** Reports `done` at once, and returns a function that adds to it. Lines are few, since each is kept as an event. */
-export function trackProgress(done: number, total: number, onLine: (line: JobLine) => void): (bytes: number) => void {
+export function trackProgress(
+  done: number,
+  total: number,
+  onLine: (line: JobLine) => void,
+  unit = 'bytes',
+): (bytes: number) => void {
   let reported = { done, at: 0 };
   let timer: NodeJS.Timeout | undefined;
   const report = (): void => {
     clearTimeout(timer);
     timer = undefined;
     reported = { done, at: performance.now() };
-    onLine({ type: 'progress', done, total, unit: 'bytes' });
+    onLine({ type: 'progress', done, total, unit });
   };
   report();
   return (bytes) => {

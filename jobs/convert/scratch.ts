@@ -24,20 +24,29 @@ export async function withScratch<T>(bytes: number, use: (folder: string) => Pro
 }
 
 /** Reports the size of a file that another program writes as progress, until `writing` ends. */
-export async function watchGrowth<T>(
+export function watchGrowth<T>(
   file: string,
   expected: number,
   onLine: (line: JobLine) => void,
   writing: Promise<T>,
 ): Promise<T> {
+  return watchProgress(async () => (await stat(file)).size, { total: expected, unit: 'bytes' }, onLine, writing);
+}
+
+export async function watchProgress<T>(
+  measure: () => Promise<number>,
+  { total, unit }: { total: number; unit: string },
+  onLine: (line: JobLine) => void,
+  writing: Promise<T>,
+): Promise<T> {
   let [seen, watching] = [0, true];
-  const advance = trackProgress(0, expected, (line) => watching && onLine(line));
-  const look = ({ size }: { size: number }): void => {
-    const done = Math.min(size, expected - 1);
+  const advance = trackProgress(0, total, (line) => watching && onLine(line), unit);
+  const look = (measured: number): void => {
+    const done = Math.min(measured, total - 1);
     advance(done - seen);
     seen = done;
   };
-  const timer = setInterval(() => void stat(file).then(look, () => undefined), WATCH_MS);
+  const timer = setInterval(() => void measure().then(look, () => undefined), WATCH_MS);
   try {
     return await writing;
   } finally {

@@ -11,6 +11,7 @@ import { readFloats } from './rows.js';
 
 /** The small files that an artifact keeps beside its model, by name. */
 export async function sideFilesOf({ source, recipe }: OpenModel): Promise<Map<string, Uint8Array>> {
+  if (recipe.type === 'safetensors') return recipe.plan.sideFiles;
   const plan = recipe.type === 'convert' ? recipe.plan : undefined;
   const files = new Map<string, Uint8Array>();
   for (const name of recipe.type === 'copy' ? [] : [TOKENIZER_FILE, TOKENIZER_CONFIG_FILE]) {

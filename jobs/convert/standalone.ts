@@ -2,7 +2,7 @@ import { stat } from 'node:fs/promises';
 import { resolve } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { sourceOptionsFrom } from '../../adapters/source/index.js';
-import { withModel, type OpenModel } from '../../adapters/source/inspect.js';
+import { formatOf, withModel, type OpenModel } from '../../adapters/source/inspect.js';
 import { openSource } from '../../adapters/source/open.js';
 import { readSmallFile } from '../../adapters/source/reading.js';
 import type { Store } from '../../adapters/store/index.js';
@@ -10,7 +10,7 @@ import { S3Out } from '../../adapters/store/s3/out.js';
 import { ensureTools } from '../../adapters/tools/index.js';
 import { Outage, Refusal } from '../../domain/errors.js';
 import type { JobLine } from '../../domain/job.js';
-import { MODEL_FILE, type ArtifactManifest } from '../../domain/manifest.js';
+import { MODEL_FILES, type ArtifactManifest } from '../../domain/manifest.js';
 import type { Quantization } from '../../domain/quantization.js';
 import { isS3Uri, parseS3Uri } from '../../domain/s3-uri.js';
 import { parseSourceRef } from '../../domain/source.js';
@@ -35,7 +35,7 @@ const RETRY_SECONDS = [1, 2, 4];
 const MAX_WAIT_SECONDS = 300;
 const PROBE_MS = 8000;
 
-/** Writes `model.gguf`, its side files and `manifest.json` to a folder or under a prefix, with no stack. */
+/** Writes the model file, its side files and `manifest.json` to a folder or under a prefix, with no stack. */
 export async function convertStandalone(options: StandaloneOptions): Promise<ArtifactManifest> {
   const { out, quantization, env, signal, onLine } = options;
   const ref = parseSourceRef(options.model);
@@ -93,13 +93,16 @@ async function writeToBucket(
   convert: (store: Store) => Promise<ArtifactManifest>,
 ): Promise<{ manifest: ArtifactManifest; converted: boolean }> {
   const store = new S3Out(parseS3Uri(out), { env, signal });
-  const earlier = await store.finished(model.inspection.artifact);
+  const { source, recipe, inspection } = model;
+  const file = MODEL_FILES[formatOf(recipe)];
+  const earlier = await store.finished(inspection.artifact, file);
   if (earlier) return { manifest: earlier, converted: false };
-  const { source, recipe } = model;
-  const from = recipe.type === 'copy' && (source.gguf ? source.label : `${source.label}/${recipe.file}`);
-  if (from === `${store.uri('')}/${MODEL_FILE}`) {
+  const from = source.gguf
+    ? source.label
+    : `${source.label}/${recipe.type === 'copy' ? recipe.file : MODEL_FILES.safetensors}`;
+  if ([file, await store.earlierFile()].some((replaced) => from === `${store.uri('')}/${replaced}`)) {
     throw new Refusal(`${from} is both the source and the result. Give --out another prefix.`);
   }
-  await store.refuseForeign(await sideFilesOf(model));
+  await store.refuseForeign(file, await sideFilesOf(model));
   return { manifest: await convert(store), converted: true };
 }

@@ -1,13 +1,13 @@
 import { createHash } from 'node:crypto';
-import type { OpenModel } from '../../adapters/source/inspect.js';
-import type { Store } from '../../adapters/store/store.js';
+import { formatOf, type OpenModel } from '../../adapters/source/inspect.js';
+import type { Store, Upload } from '../../adapters/store/store.js';
 import type { Plan } from '../../domain/checkpoint/plan.js';
 import { Refusal } from '../../domain/errors.js';
 import { formatBytes } from '../../domain/figures.js';
 import type { JobLine } from '../../domain/job.js';
 import {
   CONVERTER_VERSION,
-  MODEL_FILE,
+  MODEL_FILES,
   partCountOf,
   partLayoutOf,
   type ArtifactManifest,
@@ -29,13 +29,21 @@ export interface Destination {
   onLine: (line: JobLine) => void;
 }
 
+export interface Content {
+  size: number;
+  write: (output: Output) => Promise<void>;
+  /** In place of those that the source gives. */
+  sideFiles?: Map<string, Uint8Array>;
+  /** A file that another program makes may differ from one attempt to the next, and two must not be spliced. */
+  madeAgain?: boolean;
+}
+
 /** Makes the model's artifact by a plan, in one pass over the source. */
 export async function streamPlan(model: OpenModel, plan: Plan, destination: Destination): Promise<ArtifactManifest> {
   const ggml = await destination.ggmlLibrary();
   const cursor = new Cursor(model.source);
-  return storeModel(model, plan.size, (output) => writePlan(plan, cursor, ggml, output), destination).finally(() =>
-    cursor.close(),
-  );
+  const write = (output: Output): Promise<void> => writePlan(plan, cursor, ggml, output);
+  return storeModel(model, { size: plan.size, write }, destination).finally(() => cursor.close());
 }
 
 /** Makes the model's artifact from a finished GGUF file, which need not be in the model's own source. */
@@ -45,43 +53,41 @@ export function streamCopy(
   destination: Destination,
 ): Promise<ArtifactManifest> {
   const cursor = new Cursor(from.source);
-  return storeModel(model, from.size, (output) => copyFile(from, cursor, output), destination, from.madeAgain).finally(
-    () => cursor.close(),
-  );
+  const write = (output: Output): Promise<void> => copyFile(from, cursor, output);
+  return storeModel(model, { ...from, write }, destination).finally(() => cursor.close());
 }
 
 /** Goes on from the parts that the store has. A refusal leaves nothing in the store. */
-async function storeModel(
+export async function storeModel(
   model: OpenModel,
-  size: number,
-  produce: (output: Output) => Promise<void>,
+  { size, write, sideFiles, madeAgain }: Content,
   { store, onLine }: Destination,
-  afresh = false,
 ): Promise<ArtifactManifest> {
   const { inspection } = model;
   const { artifact, model: facts } = inspection;
   const log = (message: string): void => onLine({ type: 'log', message });
   const started = performance.now();
-  let upload = await store.begin(artifact, partLayoutOf(size));
-  // A file that another program makes may differ from one attempt to the next, and two must not be spliced.
-  if (afresh) upload = await store.abort(upload).then(() => store.begin(artifact, partLayoutOf(size)));
+  const format = formatOf(model.recipe);
+  const begin = (): Promise<Upload> => store.begin(artifact, partLayoutOf(size), MODEL_FILES[format]);
+  let upload = await begin();
+  if (madeAgain) upload = await store.abort(upload).then(begin);
   const kept = await store.listParts(upload);
   if (kept.length > 0) log(`Resuming with ${kept.length} of ${partCountOf(upload)} parts already stored`);
   const keptBytes = kept.reduce((sum, part) => sum + part.size, 0);
   const advance = trackProgress(keptBytes, size, onLine);
   const writer = new PartWriter(store, upload, kept, (part) => advance(part.size));
   try {
-    await produce(writer);
-    const files = [...(await sideFilesOf(model))];
+    await write(writer);
+    const files = [...(sideFiles ?? (await sideFilesOf(model)))];
     for (const [name, bytes] of files) await store.putFile(artifact, name, bytes);
     const { ref, revision } = inspection.source;
     const manifest: ArtifactManifest = {
       artifact,
-      format: 'gguf',
+      format,
       quantization: facts.quantization,
       converter_version: CONVERTER_VERSION,
       source: { type: ref.type, model: labelOf(ref), revision },
-      file: MODEL_FILE,
+      file: upload.file,
       size,
       parts: await writer.finish(),
       side_files: files.map(([name, bytes]) => ({

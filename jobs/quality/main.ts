@@ -7,7 +7,7 @@ import { createStore } from '../../adapters/store/index.js';
 import { ensureTools } from '../../adapters/tools/index.js';
 import { Refusal } from '../../domain/errors.js';
 import type { JobLine } from '../../domain/job.js';
-import { MODEL_FILE } from '../../domain/manifest.js';
+import { MODEL_FILES } from '../../domain/manifest.js';
 import { qualityFile, qualitySpec, type Quality, type QualitySpec } from '../../domain/quality.js';
 import { convertModel } from '../convert/convert.js';
 import { ggmlLibraryOf } from '../convert/ggml-library.js';
@@ -31,8 +31,8 @@ await runJob(qualitySpec, async (spec, onLine) => {
   if (inspection.artifact !== spec.artifact) {
     throw new Refusal('The model was inspected by another version of Slipway. Submit it again.');
   }
-  if (recipe.type === 'copy' || inspection.model.kind !== 'chat') {
-    throw new Refusal('Only a chat model that was converted has a quality to measure. Turn quality_check off.');
+  if (recipe.type === 'copy' || recipe.type === 'safetensors' || inspection.model.kind !== 'chat') {
+    throw new Refusal('Only a chat model that was converted to GGUF has a quality to measure. Turn quality_check off.');
   }
   const format = isBf16(recipe) ? 'bf16' : 'f16';
   const { llama_perplexity: program } = await ensureTools(['llama.cpp'], { onLine: log });
@@ -40,7 +40,7 @@ await runJob(qualitySpec, async (spec, onLine) => {
     inspection.scratch_bytes + 2 * inspection.model.num_parameters + inspection.artifact_bytes + LOGITS_BYTES;
 
   const figures = await withScratch(bytes, async (folder) => {
-    const quantized = join(await fetchArtifact(store, spec.artifact, join(folder, 'artifact')), MODEL_FILE);
+    const quantized = join(await fetchArtifact(store, spec.artifact, join(folder, 'artifact')), MODEL_FILES.gguf);
     const reference = await convertUnquantized(spec, format, join(folder, 'reference'), onLine);
     const contextLength = inspection.model.context_length;
     return compareModels({ program, reference, quantized, contextLength, tokens: spec.tokens, folder, onLine });
@@ -50,7 +50,7 @@ await runJob(qualitySpec, async (spec, onLine) => {
 });
 
 /** Either 16-bit type holds its own weights exactly. F32 weights lose less in f16. */
-function isBf16(recipe: Exclude<Recipe, { type: 'copy' }>): boolean {
+function isBf16(recipe: Exclude<Recipe, { type: 'copy' | 'safetensors' }>): boolean {
   if (recipe.type === 'llama.cpp') return recipe.plan.unquantized === 'bf16';
   return recipe.plan.tensors.some(({ source }) => source.dtype === 'BF16');
 }

@@ -42,7 +42,7 @@ test.each([
 test('a model that is larger than the free space is refused before a byte is written', async () => {
   const root = newFolder();
   const { blocks, bsize } = statfsSync(root);
-  const beginning = createStore(root).begin('a'.repeat(32), partLayoutOf(2 * blocks * bsize));
+  const beginning = createStore(root).begin('a'.repeat(32), partLayoutOf(2 * blocks * bsize), 'model.gguf');
   await expect(beginning).rejects.toThrow(/the disk is too full\. \d+ MB more are needed and \d+ MB are free/);
   expect(readdirSync(root)).toEqual([]);
 });
@@ -51,7 +51,8 @@ test.each(['at the start', 'midway'])('a write that the system refuses %s leaves
   const root = newFolder();
   const inspection = await inspectSource(disk(await makeCheckpoint(scratch)), 'q8_0', OFFLINE);
   // A file that has its length already meets the limit only when a part is written.
-  if (when === 'midway') await createStore(root).begin(inspection.artifact, partLayoutOf(inspection.artifact_bytes));
+  if (when === 'midway')
+    await createStore(root).begin(inspection.artifact, partLayoutOf(inspection.artifact_bytes), 'model.gguf');
   const job = startJob(inspection, root, {}, ['/bin/sh', '-c', 'ulimit -f 16 && exec "$@"', 'sh']);
   await expectRefusal(job, root, `Cannot write to ${root}: the model is larger than a file there may be`);
 });

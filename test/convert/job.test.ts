@@ -79,7 +79,7 @@ describe.each([
     const gate = hub.hold('weights');
     const killed = start();
     await gate.held;
-    const upload = { artifact: inspection.artifact, ...layout };
+    const upload = { artifact: inspection.artifact, file: 'model.gguf' as const, ...layout };
     await vi.waitUntil(async () => (await store.listParts(upload)).length === 2, { timeout: 60_000 });
     killed.child.kill('SIGKILL');
     await killed.ended;
@@ -98,7 +98,7 @@ test.each(['llama', 'gpt2'] as const)('fills in any missing parts of %s', async 
   const inspection = await inspectSource(disk(checkpoint), 'q8_0', OFFLINE);
   const root = newFolder();
   const store = createStore(root);
-  const upload = await store.begin(inspection.artifact, partLayoutOf(whole.length));
+  const upload = await store.begin(inspection.artifact, partLayoutOf(whole.length), 'model.gguf');
   for (const number of [1, 3]) {
     await store.putPart(upload, number, whole.subarray((number - 1) * upload.partSize, number * upload.partSize));
   }

@@ -2,7 +2,7 @@ import { execFile } from 'node:child_process';
 import { promisify } from 'node:util';
 import { describe, expect, test } from 'vitest';
 import { MIXES } from '../../domain/checkpoint/tensor-types.js';
-import { QUANTIZATIONS, type Quantization } from '../../domain/quantization.js';
+import { GGUF_QUANTIZATIONS, type GgufQuantization } from '../../domain/quantization.js';
 import type { TinyOptions } from '../../jobs/tiny-checkpoint/index.js';
 import { makeCheckpoint } from '../support/checkpoints.js';
 import { tensorsOf } from '../support/gguf-tensors.js';
@@ -12,7 +12,7 @@ const scratch = scratchFolder();
 const NARROW = { hidden: 256, intermediate: 32, heads: 8, kvHeads: 1 };
 
 /** For each model, the quantizations to try, and the types that each must have beside F32. */
-const CASES: [string, TinyOptions, Partial<Record<Quantization, string>>][] = [
+const CASES: [string, TinyOptions, Partial<Record<GgufQuantization, string>>][] = [
   [
     'an untied Llama',
     { ...NARROW, intermediate: 256, layers: 10 },
@@ -69,7 +69,7 @@ describe.each(CASES)('%s', (_, options, expected) => {
     return { folder, unquantized: await convertFolder(folder, UNQUANTIZED) };
   };
 
-  test.each(QUANTIZATIONS.filter((each) => expected[each]))(
+  test.each(GGUF_QUANTIZATIONS.filter((each) => expected[each]))(
     "has llama-quantize's bytes at %s",
     async (quantization) => {
       const { folder, unquantized } = await (prepared ??= prepare());

@@ -28,14 +28,14 @@ export const manifestOf = (artifact: string, parts: Part[]) => ({
   quantization: 'q8_0',
   converter_version: 1,
   source: { type: 'hub', model: 'acme/tiny', revision: 'c'.repeat(40) },
-  file: 'model.gguf',
+  file: 'model.gguf' as const,
   size: content.length,
   parts,
   side_files: [{ name: 'head.json', size: 2, sha256: sha256(Buffer.from('{}')) }],
 });
 
 export async function storeWhole(store: Store, artifact: string) {
-  const upload = await store.begin(artifact, layout);
+  const upload = await store.begin(artifact, layout, 'model.gguf');
   const parts = await Promise.all([1, 2, 3].map((number) => store.putPart(upload, number, part(number))));
   await store.putFile(artifact, 'head.json', Buffer.from('{}'));
   await store.complete(upload, manifestOf(artifact, parts));
@@ -47,11 +47,11 @@ export function storeContract(scratch: string, make: () => EmptyStore) {
   test('finds an open upload again, and has an artifact only once it is complete', async () => {
     const { open, read } = make();
     const first = open();
-    const last = await first.putPart(await first.begin(NAME, layout), 3, part(3));
+    const last = await first.putPart(await first.begin(NAME, layout, 'model.gguf'), 3, part(3));
     expect(last).toEqual({ number: 3, size: 1000, sha256: sha256(part(3)) });
 
     const store = open();
-    const upload = await store.begin(NAME, layout);
+    const upload = await store.begin(NAME, layout, 'model.gguf');
     expect(await store.listParts(upload)).toEqual([last]);
     for (const number of [2, 1, 2]) await store.putPart(upload, number, part(number));
     const manifest = manifestOf(NAME, await store.listParts(upload));
@@ -67,7 +67,7 @@ export function storeContract(scratch: string, make: () => EmptyStore) {
 
   test('does not complete with a part missing', async () => {
     const store = make().open();
-    const upload = await store.begin(NAME, layout);
+    const upload = await store.begin(NAME, layout, 'model.gguf');
     const parts = [await store.putPart(upload, 1, part(1))];
     await expect(store.complete(upload, manifestOf(NAME, parts))).rejects.toThrow();
     expect(await store.manifest(NAME)).toBeUndefined();
@@ -76,7 +76,7 @@ export function storeContract(scratch: string, make: () => EmptyStore) {
   test.each(['abort', 'remove'])('leaves nothing after %s, even if the writer goes on', async (how) => {
     const { open, everything } = make();
     const store = open();
-    const upload = await store.begin(NAME, layout);
+    const upload = await store.begin(NAME, layout, 'model.gguf');
     await store.putPart(upload, 1, part(1));
     for (let times = 0; times < 2; times++) await (how === 'abort' ? store.abort(upload) : store.remove(NAME));
     await expect(store.putPart(upload, 2, part(2))).rejects.toThrow();

@@ -24,7 +24,7 @@ describe('the folder store', () => storeContract(scratch, emptyStore));
 
 test('the folder store forgets a part whose bytes did not reach the disk', async () => {
   const store = emptyStore().open();
-  const upload = await store.begin(NAME, layout);
+  const upload = await store.begin(NAME, layout, 'model.gguf');
   const [kept] = await Promise.all([1, 2].map((number) => store.putPart(upload, number, part(number))));
   const file = await open(new URL(`${store.uri(NAME)}/model.gguf`), 'r+');
   await file.write(Buffer.alloc(4096), 0, 4096, partSize);

@@ -73,7 +73,7 @@ it.each([
   expect(level.tokens_per_second).toBeCloseTo(level.throughput * 40);
   expect(level.cost_per_million_tokens).toBeNull();
 
-  const embed = vi.spyOn(serving.engines['llama.cpp'], 'embed').mockResolvedValueOnce([]).mockResolvedValueOnce([]);
+  const embed = vi.spyOn(serving.engines['llama.cpp'], 'pool').mockResolvedValueOnce([]).mockResolvedValueOnce([]);
   const spec = { ...where, ...LEVEL, concurrency: 1, samples: 8 };
   const second = await measureLevel(serving, spec, () => undefined);
   expect(second, 'the warm-up took one').toMatchObject({ failures: 1, errors: ['the reply was empty'] });

@@ -49,7 +49,7 @@ describe('the S3 store', () => {
     expect(before).toHaveLength(4);
 
     const store = createStore(`${uri}/v1`, weed.env);
-    await store.putPart(await store.begin(NAME, layout), 1, part(1));
+    await store.putPart(await store.begin(NAME, layout, 'model.gguf'), 1, part(1));
     await openUpload(`v1/${NAME}/model.gguf`);
     await store.remove(NAME);
     expect(await weed.everything(uri)).toEqual(before);
@@ -63,7 +63,7 @@ describe('the S3 store', () => {
     relay.requests.length = 0;
 
     const store = relayed(uri);
-    const upload = await store.begin(NAME, layout);
+    const upload = await store.begin(NAME, layout, 'model.gguf');
     const parts = await store.listParts(upload);
     expect(parts.map((each) => each.sha256)).toEqual([1, 2, 3].map((number) => sha256(part(number))));
     await store.complete(upload, manifestOf(NAME, parts));
@@ -113,7 +113,7 @@ describe('the S3 store', () => {
 
   test('names the permission that it lacks, and has nothing to clean up where it could never write', async () => {
     const store = createStore(newUri(), weed.readOnlyEnv);
-    for (const error of [await failure(store.begin(NAME, layout)), await failure(store.check!())]) {
+    for (const error of [await failure(store.begin(NAME, layout, 'model.gguf')), await failure(store.check!())]) {
       expect(error).toBeInstanceOf(Refusal);
       expect(error.message).toMatch(/permission denied.*have s3:\w+ there/);
     }

@@ -80,7 +80,7 @@ export class RecordedWorld {
       serviceSpec: (request) => real.serviceSpec(request),
       isLoaded: async () => true,
       tokenize: async (_, text) => text.split(' ').map((word) => 10 + word.length),
-      embed: async (_, prompts) => prompts.map((prompt) => (take(prompt), Array(this.hiddenSize).fill(0.1))),
+      pool: async (_, prompts) => prompts.map((prompt) => (take(prompt), Array(this.hiddenSize).fill(0.1))),
       complete: async (_, { prompt }) => {
         take(prompt);
         return { text: `Reply to ${prompt.join('')}`, input_tokens: prompt.length, output_tokens: 3, cached_tokens: 0 };

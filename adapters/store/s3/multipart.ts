@@ -1,7 +1,7 @@
 import { createHash } from 'node:crypto';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { Outage } from '../../../domain/errors.js';
-import { MANIFEST_FILE, MODEL_FILE, partCountOf, partRangeOf, type Part } from '../../../domain/manifest.js';
+import { MANIFEST_FILE, partCountOf, partRangeOf, type Part } from '../../../domain/manifest.js';
 import { sha256OfBytes } from '../../system/hashing.js';
 import type { Upload } from '../store.js';
 import type { Bucket, OpenUpload, StoredPart } from './bucket.js';
@@ -25,7 +25,7 @@ export class Multipart {
     private readonly folder: string,
     private readonly upload: Upload,
   ) {
-    this.key = folder + MODEL_FILE;
+    this.key = folder + upload.file;
     this.notes = `${folder}${NOTES_FOLDER}${upload.artifact}/`;
   }
 

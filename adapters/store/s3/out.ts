@@ -1,6 +1,12 @@
 import { Refusal } from '../../../domain/errors.js';
 import { parseJson } from '../../../domain/json.js';
-import { artifactManifest, MANIFEST_FILE, MODEL_FILE, type ArtifactManifest } from '../../../domain/manifest.js';
+import {
+  artifactManifest,
+  MANIFEST_FILE,
+  MODEL_FILE_PREFIX,
+  type ArtifactManifest,
+  type ModelFile,
+} from '../../../domain/manifest.js';
 import { folderOf } from '../../../domain/s3-uri.js';
 import type { Upload } from '../store.js';
 import { notedAmong, NOTES_FOLDER } from './multipart.js';
@@ -14,10 +20,10 @@ export class S3Out extends S3Store {
   private readonly sideFiles = new Map<string, Uint8Array>();
 
   /** Returns the side files that are left to write: a foreign one with the same bytes serves as it is. */
-  async refuseForeign(sideFiles: Map<string, Uint8Array>): Promise<[string, Uint8Array][]> {
+  async refuseForeign(file: ModelFile, sideFiles: Map<string, Uint8Array>): Promise<[string, Uint8Array][]> {
     const bucket = await this.bucket();
     const toWrite = new Map(sideFiles);
-    for (const name of [MANIFEST_FILE, MODEL_FILE, ...sideFiles.keys()]) {
+    for (const name of [MANIFEST_FILE, file, ...sideFiles.keys()]) {
       const key = this.folder() + name;
       const there = await bucket.head(key);
       if (!there || there.artifact) continue;
@@ -32,9 +38,14 @@ export class S3Out extends S3Store {
   }
 
   /** The manifest, if its model is there too. */
-  async finished(artifact: string): Promise<ArtifactManifest | undefined> {
-    const model = await (await this.bucket()).head(this.folder() + MODEL_FILE);
+  async finished(artifact: string, file: ModelFile): Promise<ArtifactManifest | undefined> {
+    const model = await (await this.bucket()).head(this.folder() + file);
     return model?.artifact === artifact ? this.manifest(artifact) : undefined;
+  }
+
+  /** The model file of the result that the next one would replace. */
+  async earlierFile(): Promise<ModelFile | undefined> {
+    return (await this.earlier())?.file;
   }
 
   override putFile(_artifact: string, name: string, bytes: Uint8Array): Promise<void> {
@@ -44,11 +55,12 @@ export class S3Out extends S3Store {
 
   override async complete(upload: Upload, manifest: ArtifactManifest): Promise<void> {
     const [bucket, folder, { artifact }] = [await this.bucket(), this.folder(), upload];
-    const toWrite = await this.refuseForeign(this.sideFiles);
-    const earlier = artifactManifest.safeParse(parseJson(String(await bucket.get(folder + MANIFEST_FILE)))).data;
+    const toWrite = await this.refuseForeign(upload.file, this.sideFiles);
+    const earlier = await this.earlier();
     if (earlier && earlier.artifact !== artifact) {
       await bucket.delete([folder + MANIFEST_FILE]);
-      for (const { name } of earlier.side_files) {
+      const otherFormat = earlier.file === upload.file ? [] : [{ name: earlier.file }];
+      for (const { name } of [...earlier.side_files, ...otherFormat]) {
         if ((await bucket.head(folder + name))?.artifact === earlier.artifact) await bucket.delete([folder + name]);
       }
     }
@@ -70,8 +82,12 @@ export class S3Out extends S3Store {
   protected override async dropUploads(artifact = ''): Promise<void> {
     const bucket = await this.bucket();
     const notes = (await bucket.keys(this.folder() + NOTES_FOLDER + folderOf(artifact))) ?? [];
-    const uploads = await bucket.uploads(this.folder() + MODEL_FILE);
+    const uploads = await bucket.uploads(this.folder() + MODEL_FILE_PREFIX);
     for (const upload of notedAmong(uploads, notes)) await bucket.abortUpload(upload);
     await bucket.delete(notes);
+  }
+
+  private async earlier(): Promise<ArtifactManifest | undefined> {
+    return artifactManifest.safeParse(parseJson(String(await this.getFile('', MANIFEST_FILE)))).data;
   }
 }

@@ -4,8 +4,10 @@ import { parseJson } from '../../../domain/json.js';
 import {
   artifactManifest,
   MANIFEST_FILE,
-  MODEL_FILE,
+  MODEL_FILE_PREFIX,
+  MODEL_FILES,
   type ArtifactManifest,
+  type ModelFile,
   type Part,
   type PartLayout,
 } from '../../../domain/manifest.js';
@@ -54,7 +56,7 @@ export class S3Store implements Store {
     for (let sweep = 0; sweep < SWEEPS; sweep++) {
       const keys = await bucket.keys(folder);
       if (!keys) return;
-      const uploads = await bucket.uploads(folder + MODEL_FILE).catch((error: unknown) => {
+      const uploads = await bucket.uploads(folder + MODEL_FILE_PREFIX).catch((error: unknown) => {
         // `begin` lists uploads before it opens one, so credentials that may not list them have opened none.
         if (error instanceof Refusal && keys.length === 0) return [];
         throw error;
@@ -73,7 +75,7 @@ export class S3Store implements Store {
     const artifact = randomBytes(16).toString('hex');
     await this.manifest(artifact);
     try {
-      await this.listParts(await this.begin(artifact, { size: 1, partSize: 1 }));
+      await this.listParts(await this.begin(artifact, { size: 1, partSize: 1 }, MODEL_FILES.gguf));
     } catch (error) {
       await this.remove(artifact).catch(() => undefined);
       throw error;
@@ -90,13 +92,18 @@ export class S3Store implements Store {
     return (await this.bucket()).get(this.folder(artifact) + name);
   }
 
-  async readModel(artifact: string, start: number, size: number, signal?: AbortSignal): Promise<Buffer> {
+  async readModel(
+    { artifact, file }: ArtifactManifest,
+    start: number,
+    size: number,
+    signal?: AbortSignal,
+  ): Promise<Buffer> {
     const bucket = await this.bucket();
-    return (await bucket.get(this.folder(artifact) + MODEL_FILE, start, start + size, signal)) ?? Buffer.alloc(0);
+    return (await bucket.get(this.folder(artifact) + file, start, start + size, signal)) ?? Buffer.alloc(0);
   }
 
-  async begin(artifact: string, { size, partSize }: PartLayout): Promise<Upload> {
-    const upload = { artifact, size, partSize };
+  async begin(artifact: string, { size, partSize }: PartLayout, file: ModelFile): Promise<Upload> {
+    const upload = { artifact, file, size, partSize };
     return { ...upload, id: await (await this.multipart(upload)).open() };
   }
 
@@ -136,7 +143,7 @@ export class S3Store implements Store {
 
   protected async dropUploads(artifact: string): Promise<void> {
     const [bucket, folder] = [await this.bucket(), this.folder(artifact)];
-    for (const upload of await bucket.uploads(folder + MODEL_FILE)) await bucket.abortUpload(upload);
+    for (const upload of await bucket.uploads(folder + MODEL_FILE_PREFIX)) await bucket.abortUpload(upload);
     await bucket.delete((await bucket.keys(folder + NOTES_FOLDER)) ?? []);
   }
 }

@@ -23,14 +23,19 @@ export function architectureOf(config: JsonObject): ModelClass {
   if (typeof className !== 'string') {
     throw new Defect('config.json names no "architectures". Save the model again with save_pretrained.');
   }
-  const kind = WRITES_TEXT.test(className) ? 'chat' : 'classifier';
+  const table = tableOf(config, className);
+  if (table) return table;
+  const kind = kindOf(className);
+  const known = ARCHITECTURES.flatMap(({ classes }) => classes[kind] ?? []).join(', ');
+  const fault = `its architecture is ${quoted(className)}`;
+  if (kind === 'chat') throw new UnknownToSlipway(`${fault}, and Slipway converts ${known}. ${CONVERT_ELSEWHERE}`);
+  throw new Defect(`${fault}. Submit a model that writes text, or one of ${known}.`);
+}
+
+export function tableOf(config: JsonObject, className: string): ModelClass | undefined {
+  const kind = kindOf(className);
   const architecture = ARCHITECTURES.find(({ classes }) => classes[kind] === className);
-  if (!architecture) {
-    const known = ARCHITECTURES.flatMap(({ classes }) => classes[kind] ?? []).join(', ');
-    const fault = `its architecture is ${quoted(className)}`;
-    if (kind === 'chat') throw new UnknownToSlipway(`${fault}, and Slipway converts ${known}. ${CONVERT_ELSEWHERE}`);
-    throw new Defect(`${fault}. Submit a model that writes text, or one of ${known}.`);
-  }
+  if (!architecture) return undefined;
   // transformers goes by the type, and would compute something else.
   if ((config.model_type ?? architecture.modelType) !== architecture.modelType) {
     throw new Defect(
@@ -38,6 +43,28 @@ export function architectureOf(config: JsonObject): ModelClass {
     );
   }
   return { architecture, className, kind };
+}
+
+function kindOf(className: string): ModelClass['kind'] {
+  return WRITES_TEXT.test(className) ? 'chat' : 'classifier';
+}
+
+/** Many publishers ship the code of the very class that an engine implements. Any other class is a change to it. */
+export function refuseOtherClass(ownCode: unknown, className: string): void {
+  const auto = className.endsWith('Classification') ? 'AutoModelForSequenceClassification' : 'AutoModelForCausalLM';
+  const named = isJsonObject(ownCode) ? (ownCode[auto] ?? ownCode.AutoModel) : undefined;
+  const stem = className
+    .replace(/(Model|ForCausalLM|ForConditionalGeneration|ForSequenceClassification)$/, '')
+    .toLowerCase();
+  const classes = ['model', 'forcausallm', 'forconditionalgeneration', 'forsequenceclassification', ''].map(
+    (ending) => `.${stem}${ending}`,
+  );
+  if (named === undefined || (typeof named === 'string' && classes.some((it) => named.toLowerCase().endsWith(it))))
+    return;
+  throw new Defect(
+    `config.json (auto_map) asks for the repo's own code, ${quoted(named)}, in place of ${className}. ` +
+      'Slipway never runs such code. If llama.cpp runs this model, convert it with that and submit the .gguf file.',
+  );
 }
 
 /** Refuses what no converter may take, whatever the architecture. */

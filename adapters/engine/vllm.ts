@@ -1,0 +1,145 @@
+import { randomUUID } from 'node:crypto';
+import { z } from 'zod';
+import { Refusal } from '../../domain/errors.js';
+import { MAX_STOPPING_WORDS, type GenerationParams } from '../../domain/generation.js';
+import { parseJson } from '../../domain/json.js';
+import type { ServiceSpec } from '../../domain/workload.js';
+import type { Endpoint } from '../runtime/runtime.js';
+import type { Completion, CompletionRequest, Engine, ServiceRequest } from './engine.js';
+import { brokenOff, call, stream, succeeds, wellFormed } from './http.js';
+
+/** Flags, variables and routes are this version's. So is domain/checkpoint/vllm/classes.ts. */
+const IMAGE = 'vllm/vllm-openai:v0.35.0';
+const MAX_TEMPERATURE = 2;
+const END_OF_STREAM = '[DONE]';
+
+const ENV = {
+  HF_HUB_OFFLINE: '1',
+  HF_HUB_DISABLE_TELEMETRY: '1',
+  VLLM_NO_USAGE_STATS: '1',
+  VLLM_MAX_STOP_STRINGS: String(MAX_STOPPING_WORDS),
+  // torch and vLLM name cache folders after the user, and Python fails for a uid with no passwd entry unless this is set.
+  USER: 'slipway',
+};
+
+const usage = z.object({
+  prompt_tokens: z.int(),
+  completion_tokens: z.int(),
+  prompt_tokens_details: z.object({ cached_tokens: z.int().nullish() }).nullish(),
+});
+const choice = z.object({ text: z.string(), finish_reason: z.string().nullish() });
+const completed = z.object({ choices: z.tuple([choice]), usage });
+/** The last has no choice, and only it has the usage. */
+const streamed = z.object({ choices: z.array(choice), usage: usage.nullish() });
+const tokenized = z.object({ tokens: z.array(z.int()) });
+/** With no activation, `probs` are logits. */
+const classified = z.object({ data: z.array(z.object({ index: z.int(), probs: z.array(z.number()) })) });
+
+export class Vllm implements Engine {
+  readonly pools = 'logits';
+
+  vet({ temperature }: GenerationParams): void {
+    if (temperature <= MAX_TEMPERATURE) return;
+    throw new Refusal(`vLLM takes a temperature of at most ${MAX_TEMPERATURE}. Lower it in generation_params.`);
+  }
+
+  serviceSpec({ context_tokens, pooling, slots, threads, hardware, ...service }: ServiceRequest): ServiceSpec {
+    const flags = {
+      '--served-model-name': service.owner,
+      '--host': '{host}',
+      '--port': '{port}',
+      '--load-format': 'safetensors',
+      '--max-model-len': context_tokens,
+      '--max-num-seqs': slots,
+      '--tensor-parallel-size': Math.max(1, hardware?.gpus ?? 1),
+      // Otherwise generation_config.json sets sampling defaults and caps a reply's length. Its end tokens still count.
+      ...(pooling ? { '--runner': 'pooling' } : { '--generation-config': 'vllm' }),
+    };
+    // A score is always computed in full, as llama.cpp does, so that one that is timed is what a user gets.
+    const cache = pooling ? '--no-enable-prefix-caching' : '--enable-prompt-tokens-details';
+    const args = ['serve', '{artifact}', ...Object.entries(flags).flat().map(String), cache];
+    args.push('--disable-uvicorn-access-log', ...(hardware?.args ?? []));
+    const env = { ...ENV, ...(threads && { OMP_NUM_THREADS: String(threads) }) };
+    const program = { program: 'vllm', image: IMAGE, api_key_env: 'VLLM_API_KEY', health_path: '/health' } as const;
+    return { kind: 'service', ...service, ...program, args, env };
+  }
+
+  /** It answers nothing while it loads, and then with an empty body. */
+  isLoaded(endpoint: Endpoint, signal?: AbortSignal): Promise<boolean> {
+    return succeeds(call(endpoint, '/health', undefined, z.unknown(), signal));
+  }
+
+  async tokenize(endpoint: Endpoint, text: string, addSpecial: boolean, signal?: AbortSignal): Promise<number[]> {
+    const body = { prompt: wellFormed(text), add_special_tokens: addSpecial };
+    return (await call(endpoint, '/tokenize', body, tokenized, signal)).tokens;
+  }
+
+  async pool(endpoint: Endpoint, prompts: number[][], signal?: AbortSignal): Promise<number[][]> {
+    const body = { input: prompts, add_special_tokens: false, use_activation: false };
+    const { data } = await call(endpoint, '/classify', body, classified, signal);
+    return data.sort((a, b) => a.index - b.index).map(({ probs }) => probs);
+  }
+
+  async complete(endpoint: Endpoint, request: CompletionRequest, signal?: AbortSignal): Promise<Completion> {
+    const { prompt, params, prompt_cache, ignore_end = false, onText } = request;
+    const body = {
+      prompt,
+      add_special_tokens: false,
+      max_tokens: params.max_output_tokens,
+      temperature: params.temperature,
+      top_p: params.top_p,
+      min_p: params.min_p,
+      top_k: params.top_k,
+      presence_penalty: params.presence_penalty,
+      frequency_penalty: params.frequency_penalty,
+      repetition_penalty: 1,
+      stop: ignore_end ? [] : params.stopping_words.map(wellFormed),
+      ignore_eos: ignore_end,
+      // vLLM goes on past an end token by writing it, and a reply of nothing else would seem empty.
+      skip_special_tokens: !ignore_end,
+      // Cached prompts are found by a hash that includes this.
+      ...(!prompt_cache && { cache_salt: randomUUID() }),
+    };
+    if (onText) return streamCompletion(endpoint, body, onText, signal);
+    const reply = await call(endpoint, '/v1/completions', body, completed, signal);
+    const [{ text, finish_reason }] = reply.choices;
+    return completionOf(text, finish_reason, reply.usage);
+  }
+}
+
+async function streamCompletion(
+  endpoint: Endpoint,
+  body: object,
+  onText: (text: string) => void,
+  signal?: AbortSignal,
+): Promise<Completion> {
+  let text = '';
+  let finish: string | null | undefined;
+  let used: z.output<typeof usage> | null | undefined;
+  const take = (data: string): boolean => {
+    if (data === END_OF_STREAM) return true;
+    const chunk = streamed.safeParse(parseJson(data)).data;
+    if (!chunk) return false;
+    const [piece] = chunk.choices;
+    text += piece?.text ?? '';
+    if (piece?.text) onText(piece.text);
+    finish = piece?.finish_reason ?? finish;
+    used = chunk.usage ?? used;
+    return true;
+  };
+  const json = { ...body, stream: true, stream_options: { include_usage: true } };
+  await stream(endpoint, '/v1/completions', json, take, signal);
+  if (!used) throw brokenOff();
+  return completionOf(text, finish, used);
+}
+
+function completionOf(text: string, finish: string | null | undefined, used: z.output<typeof usage>): Completion {
+  // An engine that is shutting down ends its replies with `abort`, and a 200.
+  if (!finish || finish === 'abort') throw brokenOff();
+  return {
+    text,
+    input_tokens: used.prompt_tokens,
+    output_tokens: used.completion_tokens,
+    cached_tokens: used.prompt_tokens_details?.cached_tokens ?? 0,
+  };
+}

@@ -1,0 +1,66 @@
+// What can be told of a checkpoint with no table for its architecture.
+import type { ModelFacts } from '../inspection.js';
+import { Defect, isJsonObject, parseJsonObject, quoted, type JsonObject } from './defect.js';
+import { isFloatType, type SourceTensor } from './safetensors.js';
+
+export function refuseUnlessFloats(tensors: SourceTensor[]): void {
+  const odd = tensors.find(({ name, dtype }) => name.endsWith('.weight') && !isFloatType(dtype));
+  if (!odd && tensors.some(({ dtype }) => isFloatType(dtype))) return;
+  const fault = odd ? `the tensor ${quoted(odd.name)} in ${odd.file} is ${quoted(odd.dtype)}` : 'it has no weights';
+  throw new Defect(`${fault}. Save the weights as F32, F16 or BF16.`);
+}
+
+export function countUnder(config: JsonObject, ...keys: string[]): number | undefined {
+  return keys
+    .map((key) => config[key])
+    .find((value): value is number => Number.isSafeInteger(value) && Number(value) > 0);
+}
+
+/** Gemma 3's configs leave their context out. Bloom and Mamba have none, and 2,048 is what they were trained on. */
+export function contextOf(config: JsonObject): number {
+  const keys = ['max_position_embeddings', 'n_positions', 'n_ctx', 'max_seq_len', 'max_sequence_length', 'seq_length'];
+  return countUnder(config, ...keys, 'model_max_length') ?? (config.model_type === 'gemma3_text' ? 131_072 : 2048);
+}
+
+export function windowOf(config: JsonObject): number {
+  const windowed = ['mistral', 'mixtral'].includes(config.model_type as string) || config.use_sliding_window === true;
+  return (windowed && countUnder(config, 'sliding_window')) || Infinity;
+}
+
+/** As if every layer attended to the whole context, which is too much for sliding windows and hybrids. */
+export function cacheBytesOf(config: JsonObject): number | null {
+  const layers = countUnder(config, 'num_hidden_layers', 'n_layer', 'n_layers', 'num_layers');
+  const heads = countUnder(config, 'num_attention_heads', 'n_head', 'n_heads');
+  const hidden = countUnder(config, 'hidden_size', 'n_embd', 'd_model');
+  if (!layers || !heads || !hidden) return null;
+  const latent = countUnder(config, 'kv_lora_rank');
+  if (latent) return 2 * layers * (2 * latent + (countUnder(config, 'qk_rope_head_dim') ?? 0));
+  const shared = config.multi_query === true && config.new_decoder_architecture !== true;
+  const cached = shared
+    ? 1
+    : (countUnder(config, 'num_key_value_heads', 'num_kv_heads', 'multi_query_group_num') ?? heads);
+  return 4 * layers * cached * (countUnder(config, 'head_dim') ?? Math.ceil(hidden / heads));
+}
+
+export function chatFactsOf(
+  files: Map<string, Uint8Array>,
+): Pick<ModelFacts, 'chat_template' | 'bos_token' | 'eos_token'> {
+  const jsonOf = (file: string): JsonObject => (files.has(file) ? parseJsonObject(file, files.get(file)!) : {});
+  const textOf = (value: unknown): string | null => (typeof value === 'string' && value ? value : null);
+  const settings = {
+    ...jsonOf('chat_template.json'),
+    ...jsonOf('special_tokens_map.json'),
+    ...jsonOf('tokenizer_config.json'),
+  };
+  const tokenOf = (value: unknown): string | null => textOf(isJsonObject(value) ? value.content : value);
+  const { chat_template: templates } = settings;
+  const template = Array.isArray(templates)
+    ? templates.filter(isJsonObject).find(({ name }) => name === 'default')?.template
+    : templates;
+  const jinja = files.get('chat_template.jinja');
+  return {
+    chat_template: textOf(jinja ? new TextDecoder().decode(jinja) : template),
+    bos_token: tokenOf(settings.bos_token),
+    eos_token: tokenOf(settings.eos_token),
+  };
+}

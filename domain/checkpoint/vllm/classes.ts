@@ -1,0 +1,36 @@
+/**
+ * The text-only classes in the registry of the pinned vLLM (model_executor/models/registry.py), so that inspect refuses
+ * any other before it takes a GPU. Of the encoders only BERT is here, since Slipway frames a text in its way.
+ */
+const NAMES = `
+  AXK1ForCausalLM AfmoeForCausalLM AliceAIForCausalLM ApertusForCausalLM ArceeForCausalLM BailingMoeForCausalLM
+  BailingMoeV2ForCausalLM BailingMoeV2_5ForCausalLM BailingMoeV3ForCausalLM BeamForCausalLM
+  BertForSequenceClassification BloomForCausalLM Cohere2ForCausalLM Cohere2MoeForCausalLM CohereForCausalLM
+  CwmForCausalLM DeciLMForCausalLM DeepseekForCausalLM DeepseekV2ForCausalLM DeepseekV32ForCausalLM
+  DeepseekV3ForCausalLM DeepseekV4ForCausalLM DomynEdgeForCausalLM DoryForCausalLM Ernie4_5ForCausalLM
+  Ernie4_5_MoeForCausalLM Exaone4ForCausalLM ExaoneForCausalLM ExaoneMoEForCausalLM ExaoneMoeForCausalLM
+  FalconForCausalLM FalconH1ForCausalLM FlexOlmoForCausalLM FlintForCausalLM GPT2ForSequenceClassification
+  GPT2LMHeadModel GPTBigCodeForCausalLM GPTJForCausalLM GPTNeoXForCausalLM Gemma2ForCausalLM Gemma3ForCausalLM
+  Gemma3nForCausalLM Gemma4ForCausalLM GemmaForCausalLM Glm4ForCausalLM Glm4MoeForCausalLM Glm4MoeLiteForCausalLM
+  Glm5NextForCausalLM GlmForCausalLM GlmMoeDsaForCausalLM GptOssForCausalLM GraniteForCausalLM GraniteMoeForCausalLM
+  GraniteMoeHybridForCausalLM GraniteMoeSWAForCausalLM GraniteMoeSharedForCausalLM GraniteSWAForCausalLM
+  HCXVisionV2ForCausalLM HYV3ForCausalLM HYV4FlashForCausalLM HYV4ForCausalLM HrmTextForCausalLM
+  HunYuanDenseV1ForCausalLM HunYuanMoEV1ForCausalLM HyperCLOVAXForCausalLM IQuestCoderForCausalLM
+  IQuestLoopCoderForCausalLM InklingForCausalLM InternLM2ForCausalLM InternLM3ForCausalLM Jais2ForCausalLM
+  K2HorizonForCausalLM KimiLinearForCausalLM Kolibri1ForCausalLM LagunaForCausalLM Lfm2ForCausalLM Lfm2MoeForCausalLM
+  Lfm3ForCausalLM Llama4ForCausalLM LlamaForCausalLM LongcatFlashForCausalLM LongcatFlashNgramForCausalLM
+  Mamba2ForCausalLM MellumForCausalLM MiMoForCausalLM MiMoV2FlashForCausalLM MiMoV2ForCausalLM MiniCPM3ForCausalLM
+  MiniCPM5MoEForCausalLM MiniCPMForCausalLM MiniMaxM2ForCausalLM MiniMaxM3SparseForCausalLM Ministral3ForCausalLM
+  MistralForCausalLM MistralLarge3ForCausalLM MistralLarge4ForCausalLM MixtralForCausalLM ModernBertDecoderForCausalLM
+  MuseGlimmerForCausalLM NanbeigeForCausalLM NemotronForCausalLM NemotronHForCausalLM NemotronHPuzzleForCausalLM
+  NemotronLabsDiffusionForCausalLM OPTForCausalLM Olmo2ForCausalLM Olmo3ForCausalLM OlmoForCausalLM
+  OlmoHybridForCausalLM OlmoeForCausalLM OrionForCausalLM PanguEmbeddedForCausalLM PanguProMoEV2ForCausalLM
+  PanguUltraMoEForCausalLM Param2MoEForCausalLM Phi3ForCausalLM PhiForCausalLM PhiMoEForCausalLM Plamo3ForCausalLM
+  Qwen2ForCausalLM Qwen2MoeForCausalLM Qwen3ForCausalLM Qwen3MoeForCausalLM Qwen3NextForCausalLM Qwen3_5ForCausalLM
+  Qwen3_5MoeForCausalLM Qwen4ExpForCausalLM RicursiveForCausalLM Rnj1ForCausalLM SarvamMLAForCausalLM
+  SarvamMoEForCausalLM SeedOssForCausalLM SmolLM3ForCausalLM SolarForCausalLM StableLmForCausalLM Starcoder2ForCausalLM
+  Step1ForCausalLM Step3TextForCausalLM Step3p5ForCausalLM Step5ForCausalLM UnlimitedOCR2TextForCausalLM
+  VaultGemmaForCausalLM YoutuForCausalLM Zamba2ForCausalLM ZayaForCausalLM
+`;
+
+export const VLLM_CLASSES: ReadonlySet<string> = new Set(NAMES.trim().split(/\s+/));

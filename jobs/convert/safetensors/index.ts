@@ -1,0 +1,24 @@
+import type { OpenModel } from '../../../adapters/source/inspect.js';
+import type { Source } from '../../../adapters/source/source.js';
+import { mergeTensors } from '../../../domain/checkpoint/merge.js';
+import type { VllmPlan } from '../../../domain/checkpoint/vllm/plan.js';
+import type { ArtifactManifest } from '../../../domain/manifest.js';
+import { Cursor } from '../cursor.js';
+import { storeModel, type Destination } from '../stream.js';
+import { writeMerged } from './copy.js';
+
+/** Makes the model's artifact by joining tensors, which need not be in the model's own source, into one file. */
+export function streamTensors(
+  model: OpenModel,
+  from: Pick<VllmPlan, 'tensors' | 'sideFiles'> & { source: Source; madeAgain?: boolean },
+  destination: Destination,
+): Promise<ArtifactManifest> {
+  const { source, tensors, sideFiles, madeAgain } = from;
+  const merged = mergeTensors(tensors);
+  const cursor = new Cursor(source);
+  return storeModel(
+    model,
+    { size: merged.size, write: (output) => writeMerged(merged, cursor, output), sideFiles, madeAgain },
+    destination,
+  ).finally(() => cursor.close());
+}
