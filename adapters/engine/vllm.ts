@@ -18,6 +18,8 @@ const ENV = {
   HF_HUB_DISABLE_TELEMETRY: '1',
   VLLM_NO_USAGE_STATS: '1',
   VLLM_MAX_STOP_STRINGS: String(MAX_STOPPING_WORDS),
+  // Its own processes find each other at this address.
+  VLLM_HOST_IP: '127.0.0.1',
   // torch and vLLM name cache folders after the user, and Python fails for a uid with no passwd entry unless this is set.
   USER: 'slipway',
 };

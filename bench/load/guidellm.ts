@@ -18,11 +18,11 @@ const GUIDELLM: Package = {
     ...['pydantic=2', 'pydantic-settings', 'eval_type_backport', 'faker', 'ftfy', 'h2', 'loguru', 'msgpack-python'],
     ...['protobuf', 'pyyaml', 'rich', 'tabulate', 'uvloop', 'more-itertools', 'websockets', 'sniffio', 'wrapt', 'pip'],
   ],
-  wheel: [
+  wheels: [
     'guidellm==0.8.1 --hash=sha256:3236095f7ad59f4618226483947aa635af7c723be911d46efac967ca5f468fd3',
     'culsans==0.10.0 --hash=sha256:e832c9635ab7016cf62565de294269f4708cd92200d00dafdd2e5a1943587f2e',
     'aiologic==0.17.1 --hash=sha256:c66b319830fedb7ca3d2b2125fa6f5b653f89418c2a27ea76f259ec5f00943c0',
-  ].join('\n'),
+  ],
   growth: 4.8,
 };
 

@@ -73,11 +73,11 @@ it.each([
   expect(level.tokens_per_second).toBeCloseTo(level.throughput * 40);
   expect(level.cost_per_million_tokens).toBeNull();
 
-  const embed = vi.spyOn(serving.engines['llama.cpp'], 'pool').mockResolvedValueOnce([]).mockResolvedValueOnce([]);
+  const pool = vi.spyOn(serving.engines['llama.cpp'], 'pool').mockResolvedValueOnce([]).mockResolvedValueOnce([]);
   const spec = { ...where, ...LEVEL, concurrency: 1, samples: 8 };
   const second = await measureLevel(serving, spec, () => undefined);
   expect(second, 'the warm-up took one').toMatchObject({ failures: 1, errors: ['the reply was empty'] });
-  const prompts = embed.mock.calls.flatMap(([, batch]) => batch);
+  const prompts = pool.mock.calls.flatMap(([, batch]) => batch);
   expect(prompts.map(({ length }) => length)).toEqual(Array(9).fill(40));
   expect(new Set(prompts.map((prompt) => prompt[opening])).size).toBe(9);
 });

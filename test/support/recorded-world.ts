@@ -77,6 +77,7 @@ export class RecordedWorld {
     // A readiness probe's prompt is one word.
     const take = (prompt: number[]) => (this.skew += prompt.length > 1 ? 1000 * (this.latencies.shift() ?? 0) : 0);
     return {
+      pools: real.pools,
       serviceSpec: (request) => real.serviceSpec(request),
       isLoaded: async () => true,
       tokenize: async (_, text) => text.split(' ').map((word) => 10 + word.length),
