@@ -20,6 +20,6 @@ test(`${model} as fp8 predicts nearly what it did`, async () => {
   await expect(convert(original, 'w4a16')).rejects.toThrow(/576 columns/);
   const artifacts = { fp8: await convert(original, 'fp8') };
   const [found] = await closenessOf([{ original, artifacts, classifier: false, texts: PASSAGES.slice(0, 4) }]);
-  expect(found!.fp8!.kl_divergence).toBeLessThan(0.1);
-  expect(found!.fp8!.same_top_token).toBeGreaterThan(0.8);
+  expect(found!.fp8!.kl_divergence).toBeLessThan(0.05);
+  expect(found!.fp8!.same_top_token).toBeGreaterThan(0.85);
 });

@@ -8,9 +8,9 @@ import { CreateMultipartUploadCommand } from '@aws-sdk/client-s3';
 import { describe, expect, onTestFinished, test } from 'vitest';
 import { sourceOptionsFrom } from '../../adapters/source/index.js';
 import { inspectSource, withModel } from '../../adapters/source/inspect.js';
-import { Refusal } from '../../domain/errors.js';
 import { fetchArtifact } from '../../adapters/store/fetch.js';
 import { createStore } from '../../adapters/store/index.js';
+import { Refusal } from '../../domain/errors.js';
 import type { Quantization } from '../../domain/quantization.js';
 import { labelOf, parseSourceRef, repoNameOf } from '../../domain/source.js';
 import { convertStandalone } from '../../jobs/convert/standalone.js';
@@ -124,11 +124,16 @@ describe('convert --out s3://', () => {
   });
 
   test('replaces a result of the other format, with one that can be fetched whole', async () => {
-    const [store, { artifact }] = [newUri(), await inspectSource(parseSourceRef(checkpoint), 'none', sourceOptionsFrom(env))];
+    const [store, { artifact }] = [
+      newUri(),
+      await inspectSource(parseSourceRef(checkpoint), 'none', sourceOptionsFrom(env)),
+    ];
     const out = `${store}/${artifact}`;
     await convert(checkpoint, out);
     const { parts } = await convert(checkpoint, out, 'none');
-    expect((await weed.everything(out)).join(' ')).toBe('config.json manifest.json model.safetensors tokenizer.json tokenizer_config.json');
+    expect((await weed.everything(out)).join(' ')).toBe(
+      'config.json manifest.json model.safetensors tokenizer.json tokenizer_config.json',
+    );
     const fetched = await fetchArtifact(createStore(store, env), artifact, newFolder());
     expect(sha256(readFileSync(join(fetched, 'model.safetensors')))).toBe(parts[0]!.sha256);
     await expect(convert(out, out)).rejects.toThrow(/both the source and the result/);

@@ -40,11 +40,20 @@ describe('weights as they are', () => {
     const root = newFolder();
     const store = createStore(root);
     const run = () =>
-      withModel({ ref: { type: 'hub', repo: 'acme/model', revision: 'main' } }, 'none', { endpoint: hub.url }, async (model) => {
-        const manifest = await convertModel(model, { store, ggmlLibrary: () => Promise.reject(new Error()), onLine: () => {} });
-        expect(manifest).toMatchObject({ format: 'safetensors', size: model.inspection.artifact_bytes });
-        return manifest;
-      });
+      withModel(
+        { ref: { type: 'hub', repo: 'acme/model', revision: 'main' } },
+        'none',
+        { endpoint: hub.url },
+        async (model) => {
+          const manifest = await convertModel(model, {
+            store,
+            ggmlLibrary: () => Promise.reject(new Error()),
+            onLine: () => {},
+          });
+          expect(manifest).toMatchObject({ format: 'safetensors', size: model.inspection.artifact_bytes });
+          return manifest;
+        },
+      );
     const downloads = () => hub.requests.splice(0).filter(({ kind }) => kind === 'weights');
 
     const manifest = await run();
@@ -61,7 +70,14 @@ describe('weights as they are', () => {
   });
 
   it('lie where their types can be mapped', () => {
-    const tensor = (dtype: string, bytes: number) => ({ name: dtype, file: '', dtype, shape: [1], start: 0, end: bytes });
+    const tensor = (dtype: string, bytes: number) => ({
+      name: dtype,
+      file: '',
+      dtype,
+      shape: [1],
+      start: 0,
+      end: bytes,
+    });
     const { tensors } = mergeTensors([tensor('BOOL', 1), tensor('BF16', 2), tensor('F32', 4), tensor('I64', 8)]);
     expect(tensors.map(({ source, position }) => position % source.end)).toEqual([0, 0, 0, 0]);
   });
@@ -81,7 +97,9 @@ describe('weights as they are', () => {
     await patchJson(folder, 'config.json', { architectures: ['GraniteForCausalLM'], model_type: 'granite', auto_map });
     for (const file of ['modeling.py', 'training_args.bin']) fs.writeFileSync(join(folder, file), 'not to be read');
     await convert(folder, out);
-    expect(fs.readdirSync(out).sort().join(' ')).toBe('config.json manifest.json model.safetensors tokenizer.json tokenizer_config.json');
+    expect(fs.readdirSync(out).sort().join(' ')).toBe(
+      'config.json manifest.json model.safetensors tokenizer.json tokenizer_config.json',
+    );
     expect(fs.readFileSync(join(out, 'config.json'), 'utf8')).not.toContain('auto_map');
   });
 

@@ -28,7 +28,9 @@ describe('the service', () => {
   it("spans the class's GPUs, and gives its arguments the last word", () => {
     const hardware = { name: 'big', ...hardwareClass.parse({ engine: 'vllm', gpus: 4, args: ['--dtype', 'half'] }) };
     const { args, env } = vllm.serviceSpec({ ...service, hardware });
-    expect(args.join(' ')).toMatch(/^serve \{artifact\} .*--max-model-len 1088 --max-num-seqs 64 --tensor-parallel-size 4 .* --dtype half$/);
+    expect(args.join(' ')).toMatch(
+      /^serve \{artifact\} .*--max-model-len 1088 --max-num-seqs 64 --tensor-parallel-size 4 .* --dtype half$/,
+    );
     expect(args).not.toContain('--trust-remote-code');
     expect(env).toMatchObject({ HF_HUB_OFFLINE: '1', VLLM_NO_USAGE_STATS: '1', VLLM_MAX_STOP_STRINGS: '32' });
   });
@@ -45,7 +47,12 @@ describe('the service', () => {
 describe('a completion', () => {
   it('leaves no sampling value to the engine', async () => {
     const endpoint = answering({ ...piece('Hi', 'stop'), usage });
-    expect(await vllm.complete(endpoint, request)).toEqual({ text: 'Hi', input_tokens: 3, output_tokens: 4, cached_tokens: 2 });
+    expect(await vllm.complete(endpoint, request)).toEqual({
+      text: 'Hi',
+      input_tokens: 3,
+      output_tokens: 4,
+      cached_tokens: 2,
+    });
     expect(endpoint.asked[0]).toEqual({
       path: '/v1/completions',
       json: {
@@ -66,7 +73,9 @@ describe('a completion', () => {
 
   it('streams its text, and counts by the usage', async () => {
     const pieces: string[] = [];
-    const endpoint = answering(events(piece(''), piece('A b'), piece(' c', 'length'), { choices: [], usage }, '[DONE]'));
+    const endpoint = answering(
+      events(piece(''), piece('A b'), piece(' c', 'length'), { choices: [], usage }, '[DONE]'),
+    );
     const reply = await vllm.complete(endpoint, { ...request, onText: (text) => pieces.push(text) });
     expect([pieces, reply.text, reply.output_tokens]).toEqual([['A b', ' c'], 'A b c', 4]);
     expect(endpoint.asked[0]!.json).toMatchObject({ stream: true, stream_options: { include_usage: true } });
@@ -83,7 +92,10 @@ describe('a completion', () => {
 
   it("passes on a refusal in vLLM's words", async () => {
     const refused = vllm.complete(answering({ error: { message: 'too long' } }, 400), request);
-    await expect(refused).rejects.toMatchObject({ message: expect.stringMatching(/400: too long/), unavailable: false });
+    await expect(refused).rejects.toMatchObject({
+      message: expect.stringMatching(/400: too long/),
+      unavailable: false,
+    });
   });
 });
 

@@ -42,7 +42,8 @@ const routes = {
 
 createServer(async (request, response) => {
   const body = request.method === 'POST' ? await json(request) : {};
-  const isRefused = request.url.startsWith('/v1') && request.headers.authorization !== `Bearer ${process.env.VLLM_API_KEY}`;
+  const isRefused =
+    request.url.startsWith('/v1') && request.headers.authorization !== `Bearer ${process.env.VLLM_API_KEY}`;
   const [status, reply] = isRefused ? [401, { error: 'Unauthorized' }] : (routes[request.url]?.(body) ?? [404, {}]);
   response.writeHead(status).end(typeof reply === 'string' ? reply : JSON.stringify(reply));
 }).listen(Number(flag('--port')), flag('--host'));
