@@ -222,6 +222,7 @@ async function logOf(pod: Awaited<ReturnType<typeof podOf>>) {
 async function expectLogged(id: string, stage: string, printed: string[]) {
   const said = printed
     .map((line) => JSON.parse(line))
+    .filter(({ type }) => type !== 'done')
     .map(({ type, message, done }) => (type === 'log' ? message : done));
   const logged = (await site.events(id))
     .filter((event) => event.source === stage)
