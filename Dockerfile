@@ -15,9 +15,9 @@ RUN apt-get update \
 COPY --from=micromamba /bin/micromamba /usr/local/bin/micromamba
 
 # The version is that of adapters/tools/packages.ts. MKL's kernels all stay, since it picks one for the processor.
-RUN --mount=type=secret,id=ca,target=/etc/ssl/certs/ca-certificates.crt \
-    --mount=type=secret,id=condarc,target=/root/.condarc \
-    CONDA_REGISTER_ENVS=false micromamba create --yes --quiet --root-prefix /tmp/mamba --prefix /opt/llama.cpp \
+RUN --mount=type=secret,id=ca --mount=type=secret,id=condarc,target=/root/.condarc \
+    if [ -s /run/secrets/ca ]; then export MAMBA_SSL_VERIFY=/run/secrets/ca; fi \
+ && CONDA_REGISTER_ENVS=false micromamba create --yes --quiet --root-prefix /tmp/mamba --prefix /opt/llama.cpp \
       --override-channels --channel conda-forge 'llama.cpp=9222=cpu*' \
  && cd /opt/llama.cpp \
  && find bin -mindepth 1 ! -name llama-server ! -name llama-quantize ! -name llama-perplexity -delete \
@@ -28,19 +28,17 @@ RUN --mount=type=secret,id=ca,target=/etc/ssl/certs/ca-certificates.crt \
 WORKDIR /app
 COPY package.json package-lock.json ./
 # Temporal's package holds its native library for five systems.
-RUN --mount=type=secret,id=ca,target=/etc/ssl/certs/ca-certificates.crt \
-    --mount=type=secret,id=npmrc,target=/root/.npmrc \
-    NODE_EXTRA_CA_CERTS=/etc/ssl/certs/ca-certificates.crt \
-      npm ci --omit=dev --ignore-scripts --no-audit --no-fund --no-update-notifier --cache /tmp/npm \
+RUN --mount=type=secret,id=ca --mount=type=secret,id=npmrc,target=/root/.npmrc \
+    if [ -s /run/secrets/ca ]; then export NODE_EXTRA_CA_CERTS=/run/secrets/ca; fi \
+ && npm ci --omit=dev --ignore-scripts --no-audit --no-fund --no-update-notifier --cache /tmp/npm \
  && find node_modules/@temporalio/core-bridge/releases -mindepth 1 -maxdepth 1 \
       ! -name "$(uname -m)-unknown-linux-gnu" -exec rm -r {} + \
  && rm -rf /tmp/npm /tmp/node-compile-cache
 
 FROM dependencies AS build
-RUN --mount=type=secret,id=ca,target=/etc/ssl/certs/ca-certificates.crt \
-    --mount=type=secret,id=npmrc,target=/root/.npmrc \
-    NODE_EXTRA_CA_CERTS=/etc/ssl/certs/ca-certificates.crt \
-      npm install --include=dev --no-save --ignore-scripts --no-audit --no-fund --no-update-notifier --cache /tmp/npm \
+RUN --mount=type=secret,id=ca --mount=type=secret,id=npmrc,target=/root/.npmrc \
+    if [ -s /run/secrets/ca ]; then export NODE_EXTRA_CA_CERTS=/run/secrets/ca; fi \
+ && npm install --include=dev --no-save --ignore-scripts --no-audit --no-fund --no-update-notifier --cache /tmp/npm \
  && rm -rf /tmp/npm
 COPY . .
 RUN node --eval "import('./scripts/compile.js').then(({ build }) => build({ checkTypes: false }))" \

@@ -21,10 +21,13 @@ export async function cleanUp(services: Services, at: CleanUp, attempt: Attempt)
   const log = (key: string, message: string): Promise<void> =>
     records.events.append(at.submission_id, [info('clean-up', `${at.phase}:${key}`, message)]);
 
-  for (const hold of fenced.holds.filter(isWorkload)) {
+  // All at once, so that one which will not go keeps no other's GPU.
+  const removals = fenced.holds.filter(isWorkload).map(async (hold) => {
     await removeHeld(services, hold);
     await log(hold.name, `The ${hold.kind} ${hold.name} is gone`);
-  }
+  });
+  await Promise.allSettled(removals);
+  await Promise.all(removals);
   await releaseUses(services, fenced.holds);
 
   // Not from the holds: an earlier attempt may have released it and died before the deletion.

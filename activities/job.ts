@@ -66,7 +66,7 @@ export async function followJob(services: Services, job: Job, attempt: Attempt):
       throw new Refusal(`${late} ${obstacles.lastWord ?? ''}`.trim());
     }
     const isUnderWay = seen.state === 'running' || seen.state === 'waiting';
-    if (isUnderWay) await attempt.sleep(POLL_MS);
+    if (isUnderWay) await attempt.sleep(seen.state === 'waiting' && seen.obstacle ? 10 * POLL_MS : POLL_MS);
     if (isUnderWay || lines.length > 0) continue;
     if (await job.isDone()) return 'done';
 

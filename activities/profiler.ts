@@ -9,21 +9,17 @@ import type { Attempt } from './attempt.js';
 import { claimForMeasurement, measurementHold } from './capacity.js';
 import { info, warning } from './lines.js';
 import { submissionOf } from './measurement.js';
-import { runService, type Running } from './service.js';
+import { removeStale, runService, type Running } from './service.js';
 import type { Services } from './services.js';
 import { manifestOf } from './template.js';
 
 export type Profiling = MeasurementRef<'profile'>;
 
-/** One that this profile did not make, such as after the database was restored. */
 export async function removeStaleProfiler(services: Services, at: Profiling): Promise<void> {
-  const { records, runtime } = services;
+  const { records } = services;
   const name = profilerName(await submissionOf(services, at));
-  const stale = (await runtime.list()).filter((each) => each.name === name && each.lease !== at.lease);
-  // After the list, so that an attempt that wakes late does not take its successor's service for a stale one.
-  await records.measurements.current(at);
-  for (const workload of stale) await runtime.remove(workload);
-  const said = stale.length > 0 ? `Removed a stale ${name}` : `There is no stale ${name}`;
+  const wasThere = await removeStale(services, { name, lease: at.lease }, () => records.measurements.current(at));
+  const said = wasThere ? `Removed a stale ${name}` : `There is no stale ${name}`;
   await records.measurements.log(at, info('profile', 'stale', said));
 }
 

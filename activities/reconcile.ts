@@ -122,7 +122,9 @@ async function compare(services: Services, attempt: Attempt): Promise<Action[]> 
 
   const held = new Set(holds.map(({ name, lease }) => `${name} ${lease}`));
   for (const workload of workloads.filter(({ name, lease }) => !held.has(`${name} ${lease}`))) {
-    if ((await stateOf(workload.owner)) === 'running') continue;
+    // After a restore, the workflow of an inactive model may know nothing of a service that it once made.
+    const isInactive = open.some(({ id, status }) => id === workload.owner && status === 'inactive');
+    if (!isInactive && (await stateOf(workload.owner)) === 'running') continue;
     actions.push({ what: `remove the orphan ${workload.name}`, doubt: 'orphan', run: () => runtime.remove(workload) });
   }
 

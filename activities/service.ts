@@ -19,6 +19,8 @@ export interface ServicePhase extends Phase {
 const POLL_MS = 25;
 const HEALTH_TIMEOUT_SECONDS = 5;
 const REFUSED_PROBE_LIMIT = 3;
+const NO_WAY_TO_POD =
+  'an answer from its pod, which is ready. Check the network policy and kubernetes.reach, and for `proxy` the right to services/proxy';
 /** A dying engine drops its connections a moment before it is seen to be gone. */
 const DEATH_NOTICE_MS = { local: 2000, kubernetes: 5000, kserve: 5000 };
 
@@ -47,9 +49,24 @@ export async function bringUp(
   const { phases } = services.records;
   const ref = { name: submission.service_name, lease: at.lease };
   await phases.hold(at, { kind: 'service', ...ref });
+  if ((await services.runtime.observe(ref)).state === 'absent')
+    await removeStale(services, ref, () => phases.current(at));
   const warn = (key: string, message: string): Promise<void> => phases.log(at, warning('engine', key, message));
   const manifest = saved(submission, 'manifest');
   return runService(services, submission, { ref, manifest, what: 'The engine', stage: 'deploy', warn }, attempt);
+}
+
+/** Removes what has the name under another lease, as after the database was restored. Returns whether there was any. */
+export async function removeStale(
+  { runtime }: Services,
+  { name, lease }: WorkloadRef,
+  refuseIfLate: () => Promise<unknown>,
+): Promise<boolean> {
+  const stale = (await runtime.list()).filter((each) => each.name === name && each.lease !== lease);
+  // After the list, so that an attempt that wakes late does not take its successor's service for a stale one.
+  await refuseIfLate();
+  for (const workload of stale) await runtime.remove(workload);
+  return stale.length > 0;
 }
 
 /**
@@ -70,6 +87,7 @@ export async function runService(
   const { ref, manifest, what, warn } = service;
   const obstacles = new ObstacleWatch(services, service);
   let buried: string | undefined;
+  let lastUnready = attempt.seconds();
 
   for (let refusedProbes = 0; ;) {
     attempt.signal.throwIfAborted();
@@ -98,6 +116,8 @@ export async function runService(
         throw await withLastLines(runtime, ref, `The model loaded but cannot reply: ${error.message}.`);
       }
     }
+    if (seen.state !== 'running' || !seen.ready) lastUnready = attempt.seconds();
+    if (attempt.seconds() - lastUnready > HEALTH_TIMEOUT_SECONDS) await obstacles.show(NO_WAY_TO_POD);
     ledger.waited_seconds = attempt.seconds() - began;
     if (ledger.waited_seconds > timeout) {
       const late = `${what} was not ready within ${timeout} s (deploy.timeout).`;

@@ -15,9 +15,14 @@ const SUITES: Record<string, () => AsyncGenerator<Figure> | Generator<Figure>> =
   'latency-rule': latencyRule,
   example,
   judges,
+  // Its support files load only beside a test cluster.
+  cluster: async function* () {
+    yield* (await import('./cluster.js')).cluster();
+  },
 };
 
-const names = process.argv.length > 2 ? process.argv.slice(2) : Object.keys(SUITES);
+const names =
+  process.argv.length > 2 ? process.argv.slice(2) : Object.keys(SUITES).filter((name) => name !== 'cluster');
 console.log(`${availableParallelism()} cores of ${cpus()[0]?.model}, ${process.platform}, Node ${process.version}`);
 for (const name of names) {
   const suite = SUITES[name];

@@ -34,6 +34,7 @@ export const kubernetesSettings = section({
   service_account: objectName.optional(),
   secret: objectName.optional(),
   env: plainVariables.default({}),
+  pod_annotations: z.record(line(317), scalar(4096)).default({}),
   user: numeric(z.int().min(1)).default(1000),
   jobs: section({ cpu: cores.default(2), memory: size.prefault('2GiB'), ...nodeChoice }),
 });

@@ -13,9 +13,11 @@ const JUDGE_TTL_SECONDS = 60;
 export function gateOf(settings: GateSettings, allowed_sources: Gate['allowed_sources'], hardwareName?: string): Gate {
   const { latency_check, tokenizer_check, quality_check, deploy, deployed_ttl } = settings;
   const hardware = hardwareOf(settings, hardwareName);
+  const limit = hardware.latency_limit ?? latency_check.limit;
+  const request_timeout = Math.max(latency_check.request_timeout, hardware.latency_limit ?? 0);
   return {
     hardware,
-    latency_check: { ...latency_check, limit: hardware.latency_limit ?? latency_check.limit },
+    latency_check: { ...latency_check, limit, request_timeout },
     tokenizer_check,
     quality_check,
     deploy_timeout: deploy.timeout,

@@ -1,6 +1,7 @@
 import { once } from 'node:events';
 import { readFileSync } from 'node:fs';
 import { createAdapters } from '../adapters/index.js';
+import { refuseAbandonedRuntime } from '../adapters/move-check.js';
 import { adminKeyOf } from '../adapters/settings/api-key.js';
 import { loadSettings } from '../adapters/settings/load.js';
 import { temporalSettings } from '../adapters/settings/temporal.js';
@@ -26,6 +27,9 @@ export async function runServer(options: ServerOptions): Promise<void> {
   // This waits for the database, which must not hold up a stop.
   const adapters = await Promise.race([createAdapters(settings, process.env), stopped]);
   if (!adapters) return;
+  await refuseAbandonedRuntime(adapters);
+  // A cluster's addresses are followed from the first use on, and that must not fall in an outage.
+  adapters.runtime.endpoint({ name: 'any', lease: 'any' }).catch(() => undefined);
   const { version } = JSON.parse(readFileSync(new URL('../../package.json', import.meta.url), 'utf8')) as {
     version: string;
   };

@@ -4,13 +4,13 @@ import { fileURLToPath } from 'node:url';
 import { DefaultLogger, NativeConnection, Runtime, Worker } from '@temporalio/worker';
 import { createActivities } from '../activities/index.js';
 import { createAdapters } from '../adapters/index.js';
+import { refuseAbandonedRuntime, refuseAbandonedStore } from '../adapters/move-check.js';
 import { loadSettings } from '../adapters/settings/load.js';
 import { temporalSettings, type TemporalSettings } from '../adapters/settings/temporal.js';
 import { shutdownSignal } from '../adapters/system/shutdown.js';
 import { Temporal } from '../client/temporal.js';
 import { rootMessageOf } from '../domain/errors.js';
 import { SEARCH_ATTRIBUTES, TASK_QUEUE } from '../domain/temporal-names.js';
-import { refuseAbandonedRuntime, refuseAbandonedStore } from './move-check.js';
 
 export interface WorkerOptions {
   config?: string;

@@ -53,18 +53,25 @@ const report = z.object({
   ),
 });
 
-export interface GuideLlmRun extends Pick<LoadSpec, 'samples' | 'input_tokens' | 'output_tokens' | 'served'> {
+export interface GuideLlmRun extends Pick<
+  LoadSpec,
+  'concurrency' | 'samples' | 'input_tokens' | 'output_tokens' | 'served'
+> {
   python: string;
   url: string;
   api_key: string;
   /** A folder with the model's tokenizer files. */
   tokenizer: string;
-  levels: number[];
   scratch: string;
 }
 
-/** Measures each level. It throws unless the engine itself counted the lengths that were asked, in every request. */
-export async function runGuideLlm(run: GuideLlmRun): Promise<{ throughput: number; latency_p50: number }[]> {
+export interface GuideLlmLevel {
+  throughput: number;
+  latency_p50: number;
+}
+
+/** Measures one level. It throws unless the engine itself counted the lengths that were asked, in every request. */
+export async function runGuideLlm(run: GuideLlmRun): Promise<GuideLlmLevel> {
   const { samples, input_tokens, output_tokens, scratch } = run;
   const { temperature, top_p, min_p, top_k } = run.served.generation_params;
   const [scenario, output] = [join(scratch, 'scenario.json'), join(scratch, 'report.json')];
@@ -79,7 +86,7 @@ export async function runGuideLlm(run: GuideLlmRun): Promise<{ throughput: numbe
     },
     tokenizer: { kind: 'huggingface_auto', model: run.tokenizer },
     data: [{ kind: 'synthetic_text', prompt_tokens: input_tokens, output_tokens }],
-    profile: { kind: 'concurrent', streams: run.levels },
+    profile: { kind: 'concurrent', streams: [run.concurrency] },
     constraints: [{ kind: 'max_requests', count: samples }],
     seed: { kind: 'static', value: randomInt(2 ** 30) },
     outputs: [{ kind: 'json', path: output }],
@@ -89,15 +96,14 @@ export async function runGuideLlm(run: GuideLlmRun): Promise<{ throughput: numbe
   const env = { PATH: process.env.PATH, HOME: scratch, TMPDIR: scratch, ...offline };
   await measure([run.python, '-I', '-m', 'guidellm', 'run', '--config', scenario, '--disable-console'], env);
 
-  return report.parse(JSON.parse(readFileSync(output, 'utf8'))).benchmarks.map(({ metrics }) => {
-    const [read, written] = [metrics.prompt_token_count.successful, metrics.output_token_count.successful];
-    const counts = [metrics.request_totals.successful, read.min, read.max, written.min, written.max].join();
-    const asked = [samples, input_tokens, input_tokens, output_tokens, output_tokens].join();
-    if (counts !== asked)
-      throw new Error(`GuideLLM's requests and their shortest and longest lengths were ${counts}, not ${asked}`);
-    return {
-      throughput: metrics.requests_per_second.successful.mean,
-      latency_p50: metrics.request_latency.successful.median,
-    };
-  });
+  const { metrics } = report.parse(JSON.parse(readFileSync(output, 'utf8'))).benchmarks[0]!;
+  const [read, written] = [metrics.prompt_token_count.successful, metrics.output_token_count.successful];
+  const counts = [metrics.request_totals.successful, read.min, read.max, written.min, written.max].join();
+  const asked = [samples, input_tokens, input_tokens, output_tokens, output_tokens].join();
+  if (counts !== asked)
+    throw new Error(`GuideLLM's requests and their shortest and longest lengths were ${counts}, not ${asked}`);
+  return {
+    throughput: metrics.requests_per_second.successful.mean,
+    latency_p50: metrics.request_latency.successful.median,
+  };
 }

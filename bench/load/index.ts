@@ -7,8 +7,9 @@ import type { LoadSpec } from '../../domain/load.js';
 import type { ProfileLevel } from '../../domain/profile.js';
 import { runLoadJob, serveCheckpoint } from '../../test/profile/served.js';
 import { makeCheckpoint } from '../../test/support/checkpoints.js';
-import { median, repeat, type Figure } from '../figures.js';
-import { ensureGuideLlm, runGuideLlm } from './guidellm.js';
+import { repeat, type Figure } from '../figures.js';
+import { poll } from '../stack.js';
+import { ensureGuideLlm, runGuideLlm, type GuideLlmLevel } from './guidellm.js';
 
 const JOB = fileURLToPath(new URL('../../jobs/load/main.js', import.meta.url));
 const STAND_IN = fileURLToPath(new URL('./stand-in-main.js', import.meta.url));
@@ -49,8 +50,8 @@ async function* againstKnownDelays(home: string): AsyncGenerator<Figure> {
 }
 
 async function* besideGuideLlm(home: string): AsyncGenerator<Figure> {
-  const levels = [1, 4];
-  const lengths = { samples: 16, input_tokens: 32, output_tokens: 16 };
+  const levels = [1, 2];
+  const [samples, lengths] = [40, { input_tokens: 32, output_tokens: 16 }];
   const python = await ensureGuideLlm();
   // With every core taken, each tool would slow the engine by its own use of the processor.
   const threads = Math.max(1, Math.min(4, availableParallelism() - 1));
@@ -58,13 +59,16 @@ async function* besideGuideLlm(home: string): AsyncGenerator<Figure> {
   const tokenizer = fileURLToPath(`${where.store}/${where.served.artifact}`);
   const { name, lease } = where.served.service;
   const { port, api_key = '' } = lastLaunch(join(home, 'workloads', `${name}.${lease}`)) ?? {};
-  const peer = { python, url: `http://127.0.0.1:${port}`, api_key, tokenizer, scratch: home, levels };
+  const peer = { python, url: `http://127.0.0.1:${port}`, api_key, tokenizer, scratch: home, served: where.served };
 
-  // The tools take turns, so that a machine whose speed drifts favours neither.
-  const runs = await repeat(RUNS, async () => ({
-    ours: await repeat(levels.length, (index) => measureLevel({ ...where, ...lengths, concurrency: levels[index]! })),
-    theirs: await runGuideLlm({ ...peer, ...lengths, served: where.served }),
-  })).finally(stop);
+  // Both load the engine at once. On a shared machine its speed drifts by far more than 5% from one minute to the next.
+  const together = async (concurrency: number): Promise<[ProfileLevel, GuideLlmLevel]> =>
+    Promise.all([
+      // GuideLLM is slow to start, and has no warm-up: it is given the requests that ours spends on one.
+      poll(() => isWorking(peer)).then(() => measureLevel({ ...where, ...lengths, samples, concurrency })),
+      runGuideLlm({ ...peer, ...lengths, samples: samples + concurrency, concurrency }),
+    ]);
+  const runs = await repeat(levels.length, (index) => repeat(RUNS, () => together(levels[index]!))).finally(stop);
 
   const compared = [
     ['throughput', 'throughput', 'a second'],
@@ -72,14 +76,18 @@ async function* besideGuideLlm(home: string): AsyncGenerator<Figure> {
   ] as const;
   for (const [index, level] of levels.entries()) {
     for (const [figure, key, unit] of compared) {
-      const ours = runs.map((run) => run.ours[index]?.[key] ?? NaN);
-      const theirs = runs.map((run) => run.theirs[index]?.[key] ?? NaN);
-      const name = `llama-server, ${level} in flight: ${figure}`;
-      yield { name: `${name}, Slipway`, samples: ours, unit };
-      yield { name: `${name}, GuideLLM`, samples: theirs, unit };
-      yield { name: `${name}, difference`, samples: [percentOff(median(ours), median(theirs))], unit: '%', atMost: 5 };
+      const pairs = runs[index]!.map(([ours, theirs]) => [ours[key] ?? NaN, theirs[key]] as const);
+      const name = `llama-server, ${level} in flight each: ${figure}`;
+      yield { name: `${name}, Slipway`, samples: pairs.map(([ours]) => ours), unit };
+      yield { name: `${name}, GuideLLM`, samples: pairs.map(([, theirs]) => theirs), unit };
+      yield { name: `${name}, difference`, samples: pairs.map((pair) => percentOff(...pair)), unit: '%', atMost: 5 };
     }
   }
+}
+
+async function isWorking({ url, api_key }: { url: string; api_key: string }): Promise<boolean> {
+  const response = await fetch(`${url}/slots`, { headers: { authorization: `Bearer ${api_key}` } });
+  return ((await response.json()) as { is_processing: boolean }[]).some((slot) => slot.is_processing);
 }
 
 async function measureLevel(spec: Omit<LoadSpec, 'request_timeout'>): Promise<ProfileLevel> {

@@ -20,6 +20,7 @@ it('has an image that holds its tools, and nothing of the build', async () => {
       tools: await ensureTools(['llama.cpp']),
       packages: fs.readdirSync('/opt/llama.cpp/conda-meta').filter((name) => name.startsWith('llama.cpp')),
       versions: ['slipway', 'micromamba'].map((program) => String(execSync(program + ' --version')).trim()),
+      trusts: fs.existsSync('/etc/ssl/certs/ca-certificates.crt'),
       strays: ['/app/node_modules/vitest', '/app/node_modules/eslint', '/app/scripts'].filter(fs.existsSync),
     }));`;
   const securityContext = { readOnlyRootFilesystem: true, runAsNonRoot: true };
@@ -45,6 +46,7 @@ it('has an image that holds its tools, and nothing of the build', async () => {
     },
     packages: [expect.stringContaining(`llama.cpp-${PACKAGES['llama.cpp'].version}-cpu`)],
     versions: [expect.stringMatching(/\d+\.\d+\.\d+/), expect.stringMatching(/\d+\.\d+\.\d+/)],
+    trusts: true,
     strays: [],
   });
 });

@@ -1,12 +1,13 @@
 import { mkdtempSync, rmSync, writeFileSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
-import { afterAll, describe, expect, it } from 'vitest';
+import { afterAll, describe, expect, it, vi } from 'vitest';
 import { obstacleOfAdmission, obstacleOfPod } from '../../adapters/runtime/cluster/diagnosis.js';
 import { clusterRuntime } from '../../adapters/runtime/cluster/index.js';
 import { Logs } from '../../adapters/runtime/cluster/logs.js';
 import { loadSettings } from '../../adapters/settings/load.js';
 import { limitsOf } from '../../adapters/system/limits.js';
+import { Outage } from '../../domain/errors.js';
 import { gateOf } from '../../domain/gate.js';
 import { hardwareOf, needsOf } from '../../domain/hardware.js';
 
@@ -153,16 +154,38 @@ describe('causes', () => {
   });
 });
 
-it("reads on in a job's log past equal times, times out of order and a rotation", async () => {
+describe("a job's log", () => {
   const at = (fraction: number, text: string) => `2026-01-01T00:00:05.00000000${fraction}Z ${text}\n`;
-  const run = {
+  const runIn = (state: object, conditions: object[] = []) => ({
     number: 1,
-    job: { metadata: { uid: 'u' } },
-    pod: { metadata: {}, status: { containerStatuses: [{ state: { terminated: {} } }] } },
-  };
-  const read = (log: string, after?: string) => new Logs({ log: () => Promise.resolve(log) }).after([run], after);
-  const [, second] = await read(at(2, 'a') + at(2, 'b'));
-  const texts = async (log: string) => (await read(log, second.id)).map(({ text }) => text);
-  expect(await texts(at(2, 'a') + at(2, 'b') + at(1, 'c') + at(2, 'd'))).toEqual(['c', 'd']);
-  expect(await texts(at(3, 'e'))).toEqual(['e']);
+    job: { metadata: { uid: 'u' }, spec: { template: { spec: { containers: [{ name: 'convert' }] } } } },
+    pod: {
+      metadata: {},
+      status: { conditions, containerStatuses: [{ name: 'a-sidecar' }, { name: 'convert', state }] },
+    },
+  });
+
+  it('is read on past equal times, times out of order and a rotation', async () => {
+    const run = runIn({ terminated: {} });
+    const read = (log: string, after?: string) => new Logs({ log: () => Promise.resolve(log) }).after([run], after);
+    const [, second] = await read(at(2, 'a') + at(2, 'b'));
+    const texts = async (log: string) => (await read(log, second.id)).map(({ text }) => text);
+    expect(await texts(at(2, 'a') + at(2, 'b') + at(1, 'c') + at(2, 'd'))).toEqual(['c', 'd']);
+    expect(await texts(at(3, 'e'))).toEqual(['e']);
+  });
+
+  it('is asked for by its container, and only once when it has ended', async () => {
+    const log = vi.fn(() => Promise.resolve(at(1, 'a')));
+    const [logs, runs] = [new Logs({ log }), [runIn({ terminated: {} })]];
+    const [line] = await logs.after(runs);
+    expect(await logs.after(runs, line.id)).toEqual([]);
+    expect(log.mock.calls).toEqual([[undefined, { container: 'convert', timestamps: 'true' }]]);
+  });
+
+  it('holds nothing up when its node is lost', async () => {
+    const logs = new Logs({ log: () => Promise.reject(new Outage('no route to the kubelet')) });
+    const whenReady = (status: string) => logs.after([runIn({ running: {} }, [{ type: 'Ready', status }])]);
+    expect(await whenReady('False')).toEqual([]);
+    await expect(whenReady('True')).rejects.toThrow(Outage);
+  });
 });

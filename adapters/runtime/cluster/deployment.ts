@@ -1,7 +1,7 @@
 import type { KubernetesObject, V1Deployment, V1Service } from '@kubernetes/client-node';
 import type { Observation } from '../runtime.js';
 import type { Mirror } from './mirror.js';
-import { ENGINE_PORT, fetchingPod, metadataOf, type PlacedService, type Site } from './pods.js';
+import { ENGINE_PORT, fetchingPod, metadataOf, serviceAnnotations, type PlacedService, type Site } from './pods.js';
 import { observeReplicas } from './replicas.js';
 import type { ServiceForm } from './service-form.js';
 import type { View } from './view.js';
@@ -28,7 +28,10 @@ export class DeploymentForm implements ServiceForm {
           // A rolling update, such as `kubectl rollout restart`, would need a GPU that nobody has granted.
           strategy: { type: 'RollingUpdate', rollingUpdate: { maxSurge: 0, maxUnavailable: 1 } },
           selector: { matchLabels: labels },
-          template: { metadata: { labels }, spec: fetchingPod(this.site, spec) },
+          template: {
+            metadata: { labels, annotations: serviceAnnotations(this.site, 'engine') },
+            spec: fetchingPod(this.site, spec),
+          },
         },
       },
       {

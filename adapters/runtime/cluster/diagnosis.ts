@@ -30,6 +30,16 @@ export function isLeaving({ metadata, status }: V1Pod): boolean {
   return !!metadata?.deletionTimestamp || status?.phase === 'Failed' || status?.phase === 'Succeeded';
 }
 
+/** It should have stopped by now. A pod on a lost node is never seen to. */
+export function isOverdue({ metadata }: V1Pod): boolean {
+  return Date.now() > Date.parse(String(metadata?.deletionTimestamp));
+}
+
+/** For a pod that its node has ended or turned away. */
+export function failureOf(pod: V1Pod): string {
+  return evictionOf(pod) ?? `was stopped (${pod.status?.message ?? pod.status?.reason})`;
+}
+
 export function statusesOf({ status }: V1Pod): V1ContainerStatus[] {
   return [...(status?.initContainerStatuses ?? []), ...(status?.containerStatuses ?? [])];
 }

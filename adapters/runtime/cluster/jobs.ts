@@ -1,7 +1,15 @@
-import type { V1Job, V1Pod } from '@kubernetes/client-node';
+import type { V1ContainerStatus, V1Job, V1Pod } from '@kubernetes/client-node';
 import type { JobSpec } from '../../../domain/workload.js';
 import type { Observation } from '../runtime.js';
-import { conditionOf, evictionOf, exitOf, obstacleOfAdmission, obstacleOfPod, stoppedContainer } from './diagnosis.js';
+import {
+  conditionOf,
+  exitOf,
+  failureOf,
+  isOverdue,
+  obstacleOfAdmission,
+  obstacleOfPod,
+  stoppedContainer,
+} from './diagnosis.js';
 import { fitted, LABEL_LIMIT } from './names.js';
 import { jobPod, metadataOf, type Site } from './pods.js';
 import type { View } from './view.js';
@@ -15,7 +23,10 @@ export interface JobRun {
 
 export function renderJob(site: Site, spec: JobSpec): V1Job {
   const metadata = metadataOf(site, spec);
-  const template = { metadata: { labels: metadata.labels }, spec: jobPod(site, spec) };
+  const template = {
+    metadata: { labels: metadata.labels, annotations: site.pod_annotations },
+    spec: jobPod(site, spec),
+  };
   // It has no time to live: its log may be read only after a long outage of the workers.
   return { apiVersion: 'batch/v1', kind: 'Job', metadata, spec: { backoffLimit: 0, template } };
 }
@@ -23,7 +34,7 @@ export function renderJob(site: Site, spec: JobSpec): V1Job {
 export function labelledJob(job: V1Job, labels: Record<string, string>): V1Job {
   const copy = structuredClone(job);
   const { template } = copy.spec!;
-  template.metadata = { labels: { ...template.metadata!.labels, ...labels } };
+  template.metadata = { ...template.metadata, labels: { ...template.metadata!.labels, ...labels } };
   return copy;
 }
 
@@ -51,6 +62,11 @@ export function incarnationOf({ number, job }: JobRun): string {
   return `${number}-${job.metadata!.uid!.slice(0, 8)}`;
 }
 
+/** The job's own container, beside which a service mesh may have put another. */
+export function ownStatusOf({ job, pod }: JobRun): V1ContainerStatus | undefined {
+  return pod?.status?.containerStatuses?.find(({ name }) => name === job.spec!.template.spec!.containers[0]!.name);
+}
+
 export async function observeRun(view: View, run: JobRun): Promise<Observation> {
   const { job, pod } = run;
   const incarnation = incarnationOf(run);
@@ -59,12 +75,8 @@ export async function observeRun(view: View, run: JobRun): Promise<Observation> 
   if (pod) {
     const stopped = stoppedContainer(pod);
     if (stopped) return { ...exitOf(pod, stopped.name, stopped.end), incarnation };
-    if (pod.status?.phase === 'Failed')
-      return killed(evictionOf(pod) ?? `was stopped (${pod.status.message ?? pod.status.reason})`);
-    // A pod on a lost node is never seen to stop.
-    const deadline = Date.parse(String(pod.metadata!.deletionTimestamp));
-    if (Date.now() > deadline) return killed(evictionOf(pod)!);
-    if (pod.status?.containerStatuses?.[0]?.state?.running) return { state: 'running', incarnation };
+    if (pod.status?.phase === 'Failed' || isOverdue(pod)) return killed(failureOf(pod));
+    if (ownStatusOf(run)?.state?.running) return { state: 'running', incarnation };
     return { state: 'waiting', obstacle: obstacleOfPod(pod, await view.warningsOf(pod)) };
   }
   const hasEnded = ['Failed', 'Complete'].some((type) => conditionOf(job.status?.conditions, type)?.status === 'True');

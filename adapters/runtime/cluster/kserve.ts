@@ -3,7 +3,7 @@ import type { Observation, Obstacle } from '../runtime.js';
 import { conditionOf } from './diagnosis.js';
 import type { Mirror } from './mirror.js';
 import { fitted } from './names.js';
-import { engineContainer, metadataOf, servicePod, type PlacedService, type Site } from './pods.js';
+import { engineContainer, metadataOf, serviceAnnotations, servicePod, type PlacedService, type Site } from './pods.js';
 import { observeReplicas } from './replicas.js';
 import type { ServiceForm } from './service-form.js';
 import type { View } from './view.js';
@@ -45,6 +45,7 @@ export class KServeForm implements ServiceForm {
     // Left out, the limit would be one core.
     engine.resources!.limits!.cpu = engine.resources!.requests!.cpu!;
     const annotations = {
+      ...serviceAnnotations(site, engine.name),
       // The word that every version knows. Without one the mode would be Knative.
       'serving.kserve.io/deploymentMode': 'RawDeployment',
       'serving.kserve.io/autoscalerClass': 'none',

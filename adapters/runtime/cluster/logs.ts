@@ -1,8 +1,9 @@
 import type { V1Pod } from '@kubernetes/client-node';
+import { Outage } from '../../../domain/errors.js';
 import type { LogLine } from '../runtime.js';
-import type { Api } from './api.js';
-import { statusesOf, stoppedContainer } from './diagnosis.js';
-import { incarnationOf, type JobRun } from './jobs.js';
+import type { Api, Query } from './api.js';
+import { isOverdue, isReady, statusesOf, stoppedContainer } from './diagnosis.js';
+import { incarnationOf, ownStatusOf, type JobRun } from './jobs.js';
 
 const FOLLOW_GAP_MS = 500;
 /** The API takes whole seconds, and a line from stderr may be stamped before one from stdout that it follows. */
@@ -10,6 +11,8 @@ const OVERLAP_MS = 2000;
 
 export class Logs {
   private readonly lastRead = new WeakMap<V1Pod, number>();
+  /** Of a pod that has ended: the position of its last line, or '' if it has none. */
+  private readonly ends = new WeakMap<V1Pod, string>();
 
   constructor(private readonly api: Api) {}
 
@@ -42,15 +45,22 @@ export class Logs {
 
   private async ofRun(run: JobRun, position: string | undefined): Promise<LogLine[]> {
     const { pod } = run;
-    const state = pod?.status?.containerStatuses?.[0]?.state;
-    if (!pod || !(state?.running ?? state?.terminated)) return [];
-    if (state?.running && performance.now() - (this.lastRead.get(pod) ?? -Infinity) < FOLLOW_GAP_MS) return [];
+    const { state, name: container = '' } = ownStatusOf(run) ?? {};
+    if (!pod || !(state?.running ?? state?.terminated) || this.ends.get(pod) === (position ?? '')) return [];
+    const isRecent = performance.now() - (this.lastRead.get(pod) ?? -Infinity) < FOLLOW_GAP_MS;
+    if (state?.running && (isRecent || isOverdue(pod))) return [];
 
     const incarnation = incarnationOf(run);
     const since = position && new Date(Date.parse(position.split('#')[0]!) - OVERLAP_MS);
-    const query = { timestamps: 'true', ...(since && { sinceTime: since.toISOString().replace(/\.\d+/, '') }) };
-    const lines = parse(await this.api.log(pod.metadata!.name!, query), incarnation, !state?.running);
+    const from: Query = since ? { sinceTime: since.toISOString().replace(/\.\d+/, '') } : {};
+    const log = await this.api.log(pod.metadata!.name!, { container, timestamps: 'true', ...from }).catch((error) => {
+      // Running and not ready is how a pod looks whose node is lost. Kubernetes will evict it.
+      if (error instanceof Outage && state?.running && !isReady(pod)) return '';
+      throw error;
+    });
+    const lines = parse(log, incarnation, !state?.running);
     this.lastRead.set(pod, performance.now());
+    if (state?.terminated) this.ends.set(pod, lines.at(-1)?.id.split(' ')[1] ?? position ?? '');
     if (!position) return lines;
     const id = `${incarnation} ${position}`;
     const read = lines.findIndex((line) => line.id === id);

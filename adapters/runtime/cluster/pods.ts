@@ -32,6 +32,11 @@ export function metadataOf(
   return { name, namespace, labels };
 }
 
+/** For a model's pods. EKS would otherwise hand the account's cloud role to the engine as well. */
+export function serviceAnnotations(site: Site, engine: string): Record<string, string> {
+  return { 'eks.amazonaws.com/skip-containers': engine, ...site.pod_annotations };
+}
+
 export function jobPod(site: Site, { program, args }: JobSpec): V1PodSpec {
   const { cpu, memory } = site.jobs;
   const container = { ...slipwayContainer(site, program, args), resources: resourcesOf(cpu, memory) };

@@ -4,10 +4,12 @@ import type { Observation } from '../runtime.js';
 import {
   conditionOf,
   exitOf,
+  failureOf,
   isLeaving,
   isReady,
   obstacleOfAdmission,
   obstacleOfPod,
+  statusesOf,
   stoppedContainer,
 } from './diagnosis.js';
 import type { View } from './view.js';
@@ -23,12 +25,13 @@ export async function observeReplicas(view: View, workload: string): Promise<Obs
   );
   if (ready.length === 0) return others;
 
-  const starts = ready.map(
-    ({ metadata, status }) => `${metadata!.uid} ${status?.containerStatuses?.[0]?.restartCount}`,
-  );
+  // A replica that joins is no restart.
+  const readySince = (pod: V1Pod): string => String(conditionOf(pod.status?.conditions, 'Ready')?.lastTransitionTime);
+  const [first] = ready.map((pod) => `${readySince(pod)} ${pod.metadata!.uid}`).sort();
+  const restarts = pods.flatMap(statusesOf).reduce((sum, { restartCount }) => sum + restartCount, 0);
   const obstacle =
     others.state === 'exited' ? { waits_for: `a replica that ${others.how}`, hopeless: false } : others.obstacle;
-  return { state: 'running', incarnation: digest(starts.sort().join()), ready: ready.length, obstacle };
+  return { state: 'running', incarnation: digest(`${first} ${restarts}`), ready: ready.length, obstacle };
 }
 
 /** The one whose log says most about what is wrong. */
@@ -54,9 +57,12 @@ async function observeUnready(
   }
   const [deployment] = await view.deployments.of(workload);
   const failure = conditionOf(deployment?.status?.conditions, 'ReplicaFailure');
+  if (failure?.status === 'True') return { state: 'waiting', obstacle: obstacleOfAdmission(failure.message ?? '') };
+  const failed = (await view.pods.of(workload)).findLast(({ status }) => status?.phase === 'Failed');
+  if (!failed?.status?.reason || pods.length === 0) return { state: 'waiting' };
   return {
     state: 'waiting',
-    obstacle: failure?.status === 'True' ? obstacleOfAdmission(failure.message ?? '') : undefined,
+    obstacle: { waits_for: `a new pod. An earlier one ${failureOf(failed)}`, hopeless: false },
   };
 }
 

@@ -23,7 +23,7 @@ const DEBIAN = {
   runc: 'runc',
 };
 const KUBERNETES = ['server', 'node', 'client'].map((part) => `kubernetes-${part}=1.34`);
-const CONDA = [...KUBERNETES, 'kubernetes-helm', 'etcd'];
+const CONDA = [...KUBERNETES, 'kubernetes-helm=4.2', 'etcd=3.4'];
 
 export async function ensureDebianPrograms() {
   const isThere = (file) => (file.startsWith('/') ? existsSync(file) : onPath(file, process.env).length > 0);

@@ -9,6 +9,7 @@ import { ensureTools } from '../../../adapters/tools/index.js';
 import { ensurePostgres, startPostgres } from '../../support/postgres.js';
 import { ensureWeed, startSeaweed } from '../../support/seaweed.js';
 import { until } from '../../support/until.js';
+import { ensureKServeCrd } from '../kserve-crd.js';
 
 /** Addresses that both the tests and the pods reach. */
 export interface Services {
@@ -24,6 +25,7 @@ export async function installServices() {
   await ensureTools(['temporal'], { onLine: console.error });
   await ensurePostgres();
   await ensureWeed();
+  await ensureKServeCrd();
 }
 
 /** Starts Temporal, PostgreSQL and SeaweedFS for this process and those it starts. Returns what stops them. */

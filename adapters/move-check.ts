@@ -1,6 +1,6 @@
-import type { Adapters } from '../adapters/index.js';
 import { Refusal } from '../domain/errors.js';
 import type { Manifest } from '../domain/workload.js';
+import type { Adapters } from './index.js';
 
 /** Clean-up looks only in today's store. If an artifact that is held lies in another, teardown would leave it there. */
 export async function refuseAbandonedStore({ records, store }: Adapters): Promise<void> {

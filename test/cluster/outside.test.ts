@@ -1,0 +1,63 @@
+import { spawn, type ChildProcess } from 'node:child_process';
+import { once } from 'node:events';
+import { afterAll, expect, it } from 'vitest';
+import { clusterRuntime } from '../../adapters/runtime/cluster/index.js';
+import { freePort } from '../../adapters/system/ports.js';
+import { SlipwayClient } from '../../client/api.js';
+import { kubernetesSettings } from '../../domain/cluster-settings.js';
+import { eventually, IMAGE, KUBECONFIG } from './support/cluster.js';
+import { Installation, MAIN } from './support/installation.js';
+
+const site = new Installation();
+const processes: ChildProcess[] = [];
+
+afterAll(async () => {
+  await Promise.all(processes.map((child) => child.kill('SIGKILL') && once(child, 'exit')));
+  await site.close();
+});
+
+it("reaches a model through the API server's proxy from outside the cluster, and removes an orphan", async () => {
+  const profile = { levels: [1], samples: 4, input_tokens: 16, output_tokens: 2, isolated: false };
+  const none = { replicas: 0 };
+  await site.open(
+    { kubernetes: { reach: 'proxy' }, profile, safety: { samples: 2, max_unscored: 1 } },
+    { worker: none, server: none },
+  );
+  const port = String(await freePort('127.0.0.1'));
+  for (const [role, ...args] of [['worker'], ['server', '--host', '127.0.0.1', '--port', port]] as const) {
+    processes.push(
+      spawn(process.execPath, [MAIN, role, ...args], {
+        env: await site.outsideEnv(role),
+        stdio: ['ignore', 'inherit', 'inherit'],
+      }),
+    );
+  }
+  site.api = new SlipwayClient({ url: `http://127.0.0.1:${port}`, apiKey: site.adminKey });
+  await eventually('the server answers', () => site.api.list().catch(() => false));
+
+  // Of this installation, but in no record and under no workflow.
+  const settings = kubernetesSettings.parse({
+    image: IMAGE,
+    kubeconfig: KUBECONFIG,
+    namespace: site.namespace,
+    jobs: { cpu: 1000 },
+  });
+  const runtime = clusterRuntime('kubernetes', settings, {}, site.records.revocations);
+  await runtime.ensure(
+    { name: 'orphan', lease: 'a' },
+    runtime.render({ kind: 'job', name: 'orphan', owner: 'nobody', program: 'convert', args: [] }),
+  );
+
+  const id = await site.deploy({ generation_params: { max_output_tokens: 4 } });
+  expect(await site.api.measured(id)).toMatchObject({
+    profile: { outcome: 'done', isolated: false, hardware: { processor: 'the class small' } },
+    latencies: [{ failures: 0 }],
+    safety: { outcome: 'done' },
+  });
+  expect((await site.api.chat(id, { chat_history: [{ sender: 'User', message: 'Hello' }] })).model_name).toBe(id);
+  const proxied = site.apiRequests().filter(({ resource, status }) => resource === 'services/proxy' && status === 200);
+  expect(new Set(proxied.map(({ account }) => account))).toEqual(new Set(['slipway-worker', 'slipway-server']));
+
+  await site.api.signalAndWait(id, 'teardown');
+  expect(await site.leftovers()).toEqual([]);
+});
