@@ -21,6 +21,10 @@ const MAX_CONTEXT = 512;
 const MIN_CONTEXT = 32;
 /** The reference's logits take two bytes for each token of the vocabulary, at each position. */
 const MAX_TOKENS = 4096;
+/** llama-perplexity gives no summary of fewer than 100. */
+const MIN_TOKENS = 128;
+const TRIES = 5;
+const LAST_LINE = /Final estimate|Unexpected negative standard deviation|Same top p:/;
 const [TEXT, LOGITS] = ['text.txt', 'logits.bin'];
 const NUMBER = String.raw`(-?\d+\.\d+)`;
 
@@ -41,7 +45,13 @@ export async function compareModels(comparison: Comparison): Promise<Omit<Qualit
       done = chunk;
       onLine({ type: 'progress', done: (before + done) * scored, total: 2 * chunks * scored, unit: 'tokens' });
     };
-    const { ok, lines } = await runTool(program, [...common, ...args], { folder, onLine: onToolLine });
+    const run = (): ReturnType<typeof runTool> =>
+      runTool(program, [...common, ...args], { folder, onLine: onToolLine });
+    let { ok, lines } = await run();
+    // It prints from another thread, and on a busy machine may exit before that has written the last lines.
+    for (let tries = 1; ok && tries < TRIES && !lines.some((line) => LAST_LINE.test(line)); tries++) {
+      ({ ok, lines } = await run());
+    }
     // It exits with 0 after most of its failures.
     if (!ok || done === 0) throw unmeasurable(`llama-perplexity failed on the ${label} model: ${complaintIn(lines)}`);
     return { done, output: lines.join('\n') };
@@ -56,7 +66,7 @@ export async function compareModels(comparison: Comparison): Promise<Omit<Qualit
 
 /** Chunks of equal length that fit the model, with about `tokens` scored positions among them. */
 export function layoutOf(tokens: number, contextLength: number): { context: number; chunks: number; scored: number } {
-  const wanted = Math.min(tokens, MAX_TOKENS);
+  const wanted = Math.min(Math.max(tokens, MIN_TOKENS), MAX_TOKENS);
   const longest = Math.min(MAX_CONTEXT, contextLength);
   if (longest < MIN_CONTEXT) throw unmeasurable(`the model's context of ${contextLength} tokens is too short`);
   const chunks = Math.ceil(wanted / Math.floor(longest / 2));

@@ -57,7 +57,7 @@ test('fits a model with a short context and learned positions', async () => {
 
 test('bounds the logits that it keeps', () => {
   expect(layoutOf(1e9, 131_072)).toEqual({ context: 512, chunks: 16, scored: 255 });
-  expect(layoutOf(1, 2048)).toEqual({ context: 32, chunks: 1, scored: 15 });
+  expect(layoutOf(1, 2048)).toEqual({ context: 258, chunks: 1, scored: 128 });
 });
 
 test('a model that does not load, or whose output is NaN, is an error and not a figure', async () => {
@@ -74,6 +74,7 @@ test('a model that does not load, or whose output is NaN, is an error and not a 
     });
   await expect(compare(join(scratch, 'missing.gguf'))).rejects.toThrow(/failed on the quantized model.*missing\.gguf/);
 
+  expect(await compare(reference)).toMatchObject({ top_token_agreement: 1 });
   const bytes = fs.readFileSync(reference);
   fs.writeFileSync(`${reference}.nan`, bytes.fill(0xff, bytes.length - 20_000));
   await expect(compare(`${reference}.nan`)).rejects.toThrow(/Cannot measure/);
