@@ -89,7 +89,7 @@ export async function runService(
   let buried: string | undefined;
   let lastUnready = attempt.seconds();
 
-  for (let refusedProbes = 0; ;) {
+  for (let [probes, refusedProbes] = [0, 0]; ;) {
     attempt.signal.throwIfAborted();
     const seen = await runtime.observe(ref);
     await obstacles.note(seen);
@@ -105,7 +105,7 @@ export async function runService(
     if (seen.state === 'waiting' && !seen.obstacle && buried === undefined) await obstacles.show(undefined);
 
     try {
-      if (seen.state === 'running' && (await answers(services, submission, ref, attempt))) {
+      if (seen.state === 'running' && (await answers(services, submission, ref, ++probes, attempt))) {
         ledger.waited_seconds = 0;
         await obstacles.show(seen.obstacle?.waits_for);
         return seen.incarnation;
@@ -170,15 +170,17 @@ export async function isLoaded(
   submission: Submission,
   endpoint: Endpoint,
   attempt: Attempt,
+  seconds = HEALTH_TIMEOUT_SECONDS,
 ): Promise<boolean> {
   const engine = engines[submission.engine];
-  return (await attempt.within(HEALTH_TIMEOUT_SECONDS, (signal) => engine.isLoaded(endpoint, signal))) ?? false;
+  return (await attempt.within(seconds, (signal) => engine.isLoaded(endpoint, signal))) ?? false;
 }
 
 async function answers(
   services: Services,
   submission: Submission,
   ref: WorkloadRef,
+  probes: number,
   attempt: Attempt,
 ): Promise<boolean> {
   const engine = services.engines[submission.engine];
@@ -186,7 +188,9 @@ async function answers(
   if (!endpoint) return false;
   const { generation_params, model } = saved(submission, 'inspected');
   const params = { ...generation_params, max_output_tokens: 1 };
-  if (!(await isLoaded(services, submission, endpoint, attempt))) return false;
+  // A Service drops what is sent just before it has its pod, and TCP would take a second to try again.
+  const seconds = Math.min(0.1 * probes, HEALTH_TIMEOUT_SECONDS);
+  if (!(await isLoaded(services, submission, endpoint, attempt, seconds))) return false;
 
   const patience = Math.min(submission.gate.deploy_timeout, 60);
   const answer = await attempt.within<unknown>(patience, async (signal) => {

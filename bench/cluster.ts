@@ -92,8 +92,10 @@ async function timeOf(site: Installation, id: string, pattern: RegExp): Promise<
 async function firstPod(site: Installation, isSo: (pod: V1Pod) => boolean): Promise<number> {
   const { config } = connectionOf({ kubeconfig: KUBECONFIG }, {});
   const api = new Api(new Transport(config), site.namespace);
+  const labelSelector = 'slipway/role=model';
   for (;;) {
-    for await (const { type, object } of api.watch<V1Pod>('Pod', { labelSelector: 'slipway/role=model' })) {
+    const { resourceVersion } = (await api.list('Pod', { labelSelector })).metadata;
+    for await (const { type, object } of api.watch<V1Pod>('Pod', { labelSelector, resourceVersion })) {
       if (type !== 'BOOKMARK' && isSo(object)) return Date.now();
     }
   }

@@ -52,9 +52,11 @@ export function obstacleOfPod(pod: V1Pod, warnings: CoreV1Event[]): Obstacle | u
   }
   for (const { image, state } of statusesOf(pod)) {
     const { reason = '', message = '' } = state?.waiting ?? {};
-    if (NEVER_PULLED.includes(reason) || NOT_PULLED.includes(reason)) {
-      // While it backs off, older kubelets leave out the cause.
-      const cause = warnings.findLast((event) => event.message?.startsWith('Failed to pull'))?.message ?? message;
+    // The event comes at once, and the status some ten seconds later. While it backs off, older kubelets leave out the cause.
+    const failure = warnings.findLast((event) => event.message?.startsWith(`Failed to pull image "${image}"`));
+    const isPulled = statusesOf(pod).some((other) => other.image === image && other.imageID);
+    if (NEVER_PULLED.includes(reason) || NOT_PULLED.includes(reason) || (failure && state?.waiting && !isPulled)) {
+      const cause = failure?.message ?? message;
       const hopeless = NEVER_PULLED.includes(reason) || REGISTRY_REFUSAL.test(cause);
       return { waits_for: `the image ${image}, which cannot be pulled: ${cause}`, hopeless };
     }
