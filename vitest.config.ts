@@ -5,7 +5,8 @@ const limits = { testTimeout: 120_000, hookTimeout: 120_000 };
 
 export default defineConfig({
   test: {
-    maxWorkers: 2,
+    // Most files spend half their time waiting for other processes.
+    maxWorkers: 3,
     projects: [
       {
         test: {

@@ -9,6 +9,7 @@ import type { Stage } from '../domain/status.js';
 import { saved, type Submission } from '../domain/stored-submission.js';
 import { measurementName } from '../domain/temporal-names.js';
 import type { Attempt } from './attempt.js';
+import { useRewardModel } from './reward.js';
 import type { Services } from './services.js';
 
 const GRANT_POLL_MS = 50;
@@ -53,6 +54,8 @@ export async function untilGranted({ records, temporal }: Services, hold: Hold, 
 /** The slot stays the submission's until its service is gone. */
 export async function awaitSlot(services: Services, at: Phase, attempt: Attempt): Promise<object> {
   const submission = await services.records.phases.current(at);
+  // First, or it might take the slot that its reward model waits for.
+  await useRewardModel(services, at, submission, attempt);
   const needs = await slotFor(services, submission, submission.replicas);
   await claimFor(services, at, submission, { stage: 'deploy', needs, processor: null }, attempt);
   return {};

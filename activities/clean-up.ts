@@ -3,6 +3,7 @@ import type { Phase } from '../domain/run.js';
 import type { StageOutcome, Status } from '../domain/status.js';
 import { conversionName } from '../domain/temporal-names.js';
 import type { Attempt } from './attempt.js';
+import { drain } from './drain.js';
 import { info } from './lines.js';
 import type { Services } from './services.js';
 
@@ -20,6 +21,15 @@ export async function cleanUp(services: Services, at: CleanUp, attempt: Attempt)
   if (!fenced) return;
   const log = (key: string, message: string): Promise<void> =>
     records.events.append(at.submission_id, [info('clean-up', `${at.phase}:${key}`, message)]);
+
+  const isServing = fenced.submission.status === 'deployed' && fenced.holds.some(({ kind }) => kind === 'service');
+  if (isServing && !(await drain(services, at.submission_id, attempt))) {
+    const { drain_timeout } = services.settings.gateway;
+    await log(
+      'drain',
+      `Requests were still in flight after ${drain_timeout} s (gateway.drain_timeout), and are cut off`,
+    );
+  }
 
   // All at once, so that one which will not go keeps no other's GPU.
   const removals = fenced.holds.filter(isWorkload).map(async (hold) => {

@@ -7,6 +7,7 @@ import { conversionName } from '../domain/temporal-names.js';
 import type { Attempt } from './attempt.js';
 import { ownerOf, sharesProcessor, untilGranted } from './capacity.js';
 import { isWorkload, releaseUses, removeHeld } from './clean-up.js';
+import { hubAccessOf } from './hub-access.js';
 import { followJob, ggmlLibrary } from './job.js';
 import { submissionOf } from './measurement.js';
 import type { Services } from './services.js';
@@ -55,16 +56,18 @@ async function run(services: Services, job: ConvertJob, attempt: Attempt): Promi
 
   const [wanted] = await records.holds.find({ kind: 'artifact', name: artifact });
   if (!wanted) return 'abandoned';
+  // Every holder has shown that it may read the source.
+  const holder = await submissionOf(services, { submission_id: wanted.holder });
+  const hub_access = await hubAccessOf(services, holder);
   if (sharesProcessor(services)) {
-    const owner = ownerOf(await submissionOf(services, { submission_id: wanted.holder }));
     const wish = { stage: 'convert', purpose: 'deployment', needs: {}, processor: 'shared' } as const;
-    await records.claims.request(processorOf(job), { ...owner, ...wish });
+    await records.claims.request(processorOf(job), { ...ownerOf(holder), ...wish });
     await untilGranted(services, processorOf(job), attempt);
   }
 
   await records.holds.take({ kind: 'job', holder: name, ...ref });
   const ggml_library = await ggmlLibrary(services);
-  const spec: ConvertSpec = { artifact, source, quantization, store: settings.store, ggml_library };
+  const spec: ConvertSpec = { artifact, source, hub_access, quantization, store: settings.store, ggml_library };
   const tell = async (events: NewEvent[]): Promise<boolean> => (await tellHolders(services, artifact, events)) > 0;
   const isDone = async (): Promise<boolean> => (await store.manifest(artifact)) !== undefined;
   return followJob(services, { ref, owner: name, program: 'convert', spec, stage: 'convert', tell, isDone }, attempt);

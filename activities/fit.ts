@@ -12,11 +12,10 @@ import { whyNoQualityCheck } from './verify.js';
 /** Refuses a model that could not run even with the machine, or its class, to itself. */
 export async function refuseIfMemoryIsShort(
   services: Services,
-  memory: Inspected['memory'],
+  { memory, slots }: Pick<Inspected, 'memory' | 'slots'>,
   hardware: HardwareClass,
 ): Promise<void> {
   const { engine, capacity } = services.settings;
-  const slots = hardware.slots ?? engine.slots;
   // A class's memory is the host's, and says nothing of what its GPUs hold.
   const sections = { engine, capacity, [`hardware.${hardware.name}`]: hardware.gpus > 0 ? {} : hardware };
   const limits = Object.entries<{ memory?: number }>(sections).map(([name, { memory = Infinity }]) => ({

@@ -6,19 +6,21 @@ import { resolveGenerationParams } from '../domain/generation.js';
 import { checkLengths } from '../domain/latency.js';
 import { memoryNeedOf } from '../domain/needs.js';
 import { quantizationOf } from '../domain/quantization.js';
-import type { Phase } from '../domain/run.js';
+import { refuseUnfitRewardScore } from '../domain/reward.js';
+import type { DryRunInput, Phase } from '../domain/run.js';
 import type { SettingsFile } from '../domain/settings.js';
 import { parseSourceRef } from '../domain/source.js';
-import type { Inspected, Submission } from '../domain/stored-submission.js';
+import type { Inspected } from '../domain/stored-submission.js';
 import { formatOf } from '../inference/format.js';
 import { freshConversation } from '../inference/fresh-conversation.js';
 import type { Attempt } from './attempt.js';
 import { refuseIfDiskIsShort, refuseIfMemoryIsShort, refuseIfUnsplittable } from './fit.js';
+import { hubAccessOf } from './hub-access.js';
 import { info } from './lines.js';
 import type { Services } from './services.js';
 
-type Wish = Pick<Submission, 'request' | 'model_repo' | 'gate'>;
-type Resolved = Pick<Inspected, 'engine' | 'formatter' | 'generation_params' | 'memory'>;
+type Wish = DryRunInput;
+type Resolved = Pick<Inspected, 'engine' | 'formatter' | 'generation_params' | 'reward_score' | 'slots' | 'memory'>;
 
 export async function inspect(services: Services, at: Phase, attempt: Attempt): Promise<object> {
   const { phases } = services.records;
@@ -57,13 +59,14 @@ export async function examine(services: Services, wish: Wish, attempt: Attempt):
     const resolved = resolveDefaults(wish, outline, services.settings.engine);
     services.engines[resolved.engine].vet?.(resolved.generation_params);
     refuseIfUnsplittable(outline.model, gate.hardware);
-    await refuseIfMemoryIsShort(services, resolved.memory, gate.hardware);
+    await refuseIfMemoryIsShort(services, resolved, gate.hardware);
     return resolved;
   };
   const vet = (outline: Outline): Promise<Resolved> => resolve(outline).catch(named);
 
   const inspection = await inspectSource(source, quantizationOf(wish), {
     ...services.sources,
+    token: services.openToken(await hubAccessOf(services, wish)),
     allowed: gate.allowed_sources,
     signal: attempt.signal,
     vet,
@@ -87,6 +90,10 @@ function resolveDefaults({ request, gate }: Wish, outline: Outline, engine: Sett
   const use = { ownTemplate: formatter === 'chat_template', scores: model.scoring !== null };
   const generation_params = resolveGenerationParams(request.generation_params ?? {}, context, use);
   const { context_tokens } = checkLengths(gate.latency_check, { model, generation_params });
-  const memory = memoryNeedOf(outline, context_tokens * (gate.hardware.slots ?? engine.slots));
-  return { engine: gate.hardware.engine, formatter, generation_params, memory };
+  // Its candidates are sampled in one batch.
+  const slots = Math.max(gate.hardware.slots ?? engine.slots, generation_params.best_of);
+  const memory = memoryNeedOf(outline, context_tokens * slots);
+  const { reward_score } = request;
+  if (reward_score) refuseUnfitRewardScore(reward_score, model);
+  return { engine: gate.hardware.engine, formatter, generation_params, reward_score, slots, memory };
 }

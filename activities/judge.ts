@@ -109,7 +109,7 @@ function judgeModelOf(services: Services, { id, model_repo }: Submission, served
       throw error instanceof Refusal ? new Refusal(`The judge ${id}: ${error.message}`) : error;
     }
   };
-  const generation_params = { ...served.generation_params, temperature: 0, stopping_words: [] };
+  const generation_params = { ...served.generation_params, temperature: 0, stopping_words: [], best_of: 1 };
   return {
     name: `${model_repo} (${id})`,
     labels: served.model.scoring?.labels ?? null,

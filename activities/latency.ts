@@ -12,10 +12,12 @@ import {
 } from '../domain/latency.js';
 import type { LatencyRound } from '../domain/record.js';
 import type { Submission } from '../domain/stored-submission.js';
+import { RewardError } from '../inference/served.js';
 import { trial } from '../inference/trial.js';
 import type { Attempt } from './attempt.js';
 import { awaitProcessor } from './capacity.js';
 import { info, warning } from './lines.js';
+import { rewardModelOf } from './reward.js';
 import { bringUp, hasRestarted, servedModel, type ServicePhase } from './service.js';
 import type { Services } from './services.js';
 
@@ -77,7 +79,8 @@ async function measure(
   attempt: Attempt,
 ): Promise<Measured | { void: string }> {
   const { request_timeout, percentile } = submission.gate.latency_check;
-  const served = servedModel(submission, at);
+  const reward = await rewardModelOf(services, submission, attempt);
+  const served = { ...servedModel(submission, at), reward: reward?.served };
   const { input_tokens, output_tokens } = checkLengths(submission.gate.latency_check, served);
   const engine = { ref: served.service, incarnation };
 
@@ -98,7 +101,11 @@ async function measure(
     if (attempt.stalls() > stalls) return { void: 'the worker stalled' };
 
     const unavailable = reply instanceof EngineError && reply.unavailable;
-    if (await hasRestarted(services, engine, unavailable, attempt)) return { void: 'the engine stopped' };
+    const isRewards = reply instanceof RewardError;
+    if (await hasRestarted(services, engine, unavailable && !isRewards, attempt)) return { void: 'the engine stopped' };
+    if (reward && (await hasRestarted(services, reward.engine, unavailable && isRewards, attempt))) {
+      return { void: "its reward model's engine stopped" };
+    }
 
     const request = `Round ${at.round}, request ${done + 1}`;
     if (reply === undefined || reply instanceof EngineError) {

@@ -1,4 +1,4 @@
-import { Refusal } from '../domain/errors.js';
+import { Outage, Refusal } from '../domain/errors.js';
 import type { NewEvent } from '../domain/events.js';
 import type { LoadSpec } from '../domain/load.js';
 import { profileLevel as levelSchema, type ProfileLevel } from '../domain/profile.js';
@@ -13,6 +13,7 @@ import { followJob } from './job.js';
 import { info, warning } from './lines.js';
 import { submissionOf } from './measurement.js';
 import { bringUpProfiler, type Profiling } from './profiler.js';
+import { rewardModelOf, type Reward } from './reward.js';
 import { hasRestarted, untilServing, type Running } from './service.js';
 import type { Services } from './services.js';
 
@@ -43,8 +44,11 @@ export async function profileLevel(services: Services, at: Level, attempt: Attem
       isolated ? bringUpProfiler(services, at, submission, attempt) : untilServing(services, submission, attempt);
     if (!isolated || sharesProcessor(services)) await claimForMeasurement(services, at, submission, 'alone', attempt);
     const engine = await bringUp();
-    const level = await runLoad(services, at, { submission, profile, engine, concurrency }, attempt);
-    if (!level || (await hasRestarted(services, engine, level.failures > 0, attempt))) {
+    const reward = await rewardModelOf(services, submission, attempt);
+    const level = await runLoad(services, at, { submission, profile, engine, reward, concurrency }, attempt);
+    const isVoid = async (running: Running): Promise<boolean> =>
+      !level || hasRestarted(services, running, level.failures > 0, attempt);
+    if (!level || (await isVoid(engine)) || (reward && (await isVoid(reward.engine)))) {
       if (!isolated && ++attempt.ledger.voids >= SERVING_COPY_STOPS) {
         throw new Refusal(
           `The engine stopped ${SERVING_COPY_STOPS} times at concurrency ${concurrency}. Lower profile.max_concurrency.`,
@@ -66,31 +70,36 @@ interface Load {
   submission: Submission;
   profile: StoredProfile;
   engine: Running;
+  reward: Reward | undefined;
   concurrency: number;
 }
 
 /** Starts the level's job or re-attaches to it. Undefined if the engine stopped under it. */
 async function runLoad(services: Services, at: Level, load: Load, attempt: Attempt): Promise<ProfileLevel | undefined> {
-  const { submission, profile, engine, concurrency } = load;
+  const { submission, profile, engine, reward, concurrency } = load;
   const { measurements } = services.records;
   const { settings, findings } = profile;
-  const { artifact, model, formatter, generation_params } = saved(submission, 'inspected');
+  const { artifact, model, formatter, generation_params, slots } = saved(submission, 'inspected');
   // With the engine's incarnation in its lease, a job that saw another engine is never re-attached to.
-  const ref = { name: `${submission.service_name}-load`, lease: `${at.lease}-${at.index}-${engine.incarnation}` };
+  const engines = reward ? [engine, reward.engine] : [engine];
+  const lease = [at.lease, at.index, ...engines.map(({ incarnation }) => incarnation)].join('-');
+  const ref = { name: `${submission.service_name}-load`, lease };
   await removeJobs(services, at, ref.lease);
   await measurements.hold(at, { kind: 'job', ...ref });
 
   const spec: LoadSpec = {
-    url: (await services.runtime.endpoint(engine.ref))?.url,
+    urls: await urlsOf(services, engines),
     home: services.settings.home,
     store: services.settings.store,
     served: {
       engine: submission.engine,
       artifact,
-      model: { ...model, chat_template: null },
+      model: { ...model, chat_template: null, special_tokens: [] },
       formatter,
       generation_params,
+      slots,
       service: engine.ref,
+      reward: reward?.served,
     },
     concurrency,
     samples: samplesFor(settings, concurrency),
@@ -127,6 +136,17 @@ async function runLoad(services: Services, at: Level, load: Load, attempt: Attem
     if (!(error instanceof Refusal && (await hasRestarted(services, engine, true, attempt)))) throw error;
   }
   return level;
+}
+
+async function urlsOf({ runtime, settings }: Services, engines: Running[]): Promise<LoadSpec['urls']> {
+  if (settings.runtime === 'local') return undefined;
+  const urls: Record<string, string> = {};
+  for (const { ref } of engines) {
+    const url = (await runtime.endpoint(ref))?.url;
+    if (!url) throw new Outage(`${ref.name} has no address`);
+    urls[ref.name] = url;
+  }
+  return urls;
 }
 
 async function removeJobs(services: Services, at: Level, keep?: string): Promise<void> {

@@ -16,6 +16,7 @@ import { claimForMeasurement, measurementHold } from './capacity.js';
 import { readyJudge } from './judge.js';
 import { info } from './lines.js';
 import { submissionOf } from './measurement.js';
+import { rewardModelOf } from './reward.js';
 import { untilServing } from './service.js';
 import type { Services } from './services.js';
 
@@ -63,11 +64,12 @@ export async function scoreReplies(services: Services, at: Scoring, attempt: Att
     }
     const judge = await readyJudge(services, at, scoring, attempt);
     const { ref } = await untilServing(services, submission, attempt);
+    const reward = (await rewardModelOf(services, submission, attempt))?.served;
     await claimForMeasurement(services, at, submission, 'shared', attempt);
     try {
       await takeTurn(
         services,
-        { at, scoring, judge, served: { ...saved(submission, 'inspected'), service: ref } },
+        { at, scoring, judge, served: { ...saved(submission, 'inspected'), service: ref, reward } },
         attempt,
       );
     } finally {

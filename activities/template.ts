@@ -26,7 +26,7 @@ export function manifestOf({ runtime, engines, settings }: Services, subject: Su
     artifact_uri: saved(subject, 'artifact_uri'),
     context_tokens: checkLengths(gate.latency_check, inspected).context_tokens,
     pooling: inspected.model.scoring?.pooling,
-    slots: hardware.slots ?? settings.engine.slots,
+    slots: inspected.slots,
     threads: settings.engine.threads ?? ownCores,
     hardware,
   });

@@ -8,6 +8,7 @@ import { compareTokenizers } from '../inference/compare-tokenizers.js';
 import type { Attempt } from './attempt.js';
 import { awaitProcessor, pendingHold } from './capacity.js';
 import { removeHeld } from './clean-up.js';
+import { hubAccessOf } from './hub-access.js';
 import { followJob, ggmlLibrary } from './job.js';
 import { info, warning } from './lines.js';
 import { bringUp, servedModel, type ServicePhase } from './service.js';
@@ -95,7 +96,16 @@ async function measureQuality(
     await records.phases.hold(at, { kind: 'job', ...ref });
     const ggml_library = await ggmlLibrary(services);
     const quantization = quantizationOf(submission);
-    const spec: QualitySpec = { artifact, source, quantization, store: settings.store, ggml_library, tokens };
+    const hub_access = await hubAccessOf(services, submission);
+    const spec: QualitySpec = {
+      artifact,
+      source,
+      hub_access,
+      quantization,
+      store: settings.store,
+      ggml_library,
+      tokens,
+    };
     await followJob(
       services,
       {

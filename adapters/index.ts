@@ -1,5 +1,6 @@
 import { join } from 'node:path';
 import type { Amounts } from '../domain/capacity.js';
+import type { HubAccess } from '../domain/job.js';
 import type { JudgeSettings } from '../domain/judge-settings.js';
 import type { Engines } from './engine/engine.js';
 import { createEngines } from './engine/index.js';
@@ -7,7 +8,9 @@ import type { Judge, JudgeModel } from './judge/judge.js';
 import { awaitRecords, type Records } from './records/index.js';
 import { createRuntime } from './runtime/index.js';
 import type { Runtime } from './runtime/runtime.js';
+import { keyIn } from './settings/api-key.js';
 import type { Settings } from './settings/load.js';
+import { openToken, seal } from './settings/seal.js';
 import { sourceOptionsFrom, type SourceOptions } from './source/index.js';
 import { createStore, type Store } from './store/index.js';
 import { limitsOf } from './system/limits.js';
@@ -20,6 +23,8 @@ export interface Adapters {
   runtime: Runtime;
   engines: Engines;
   sources: SourceOptions;
+  sealToken: (token: string) => string;
+  openToken: (access: HubAccess | undefined) => string | undefined;
   /** For the local runtime. Installs llama.cpp on first need. */
   tools: () => Promise<Tools<'llama.cpp'>>;
   /** For the local runtime. Refuses a machine that has none. */
@@ -30,7 +35,10 @@ export interface Adapters {
 }
 
 /** The one place where settings choose implementations. */
-export async function createAdapters(settings: Settings, env: NodeJS.ProcessEnv): Promise<Adapters> {
+export async function createAdapters(settings: Settings, given: NodeJS.ProcessEnv): Promise<Adapters> {
+  // In a cluster, homes are not shared, and jobs must be given the key by their Secret.
+  const isKeyed = given.SLIPWAY_SECRET_KEY || settings.runtime !== 'local';
+  const env = isKeyed ? given : { ...given, SLIPWAY_SECRET_KEY: keyIn(settings.home, 'secret-key') };
   const records = await awaitRecords(settings.database, env);
   const tools = (): Promise<Tools<'llama.cpp'>> => ensureTools(['llama.cpp'], { env, onLine: console.error });
   let limits: Amounts | undefined;
@@ -40,6 +48,8 @@ export async function createAdapters(settings: Settings, env: NodeJS.ProcessEnv)
     runtime: await createRuntime(settings, env, records.revocations),
     engines: createEngines(),
     sources: { ...sourceOptionsFrom(env), cacheDir: join(settings.home, 'hashes') },
+    sealToken: (token) => seal(token, env),
+    openToken: (access) => openToken(access, env),
     tools,
     requireVllm: () => void vllmOnPath(env),
     limits: async () => (limits ??= await limitsOf(settings, async () => (await tools()).accelerator === 'cuda')),

@@ -4,7 +4,7 @@ import type { Readable } from 'node:stream';
 import type { z } from 'zod';
 import { parseDocumentBytes } from '../domain/document.js';
 import { codeOf, InvalidInput, messageOf, Refusal, type Fault } from '../domain/errors.js';
-import { submissionRequest, type SubmissionInput } from '../domain/submission.js';
+import { submissionBody, type SubmissionInput } from '../domain/submission.js';
 import { validate } from '../domain/validate.js';
 import type { Host } from './context.js';
 import { absolutePath, resolveModel } from './model-path.js';
@@ -17,6 +17,7 @@ export interface RequestFlags {
   hardware?: string;
   label?: Record<string, string>;
   evaluateOnly?: boolean;
+  sendToken?: boolean;
 }
 
 type Mapping = Record<string, unknown>;
@@ -32,11 +33,14 @@ const READ_FAULTS: Record<string, string> = {
 
 /** The request that a file and flags describe, or every fault in them at once. It needs no server. */
 export function buildRequest(host: Host, flags: RequestFlags): Promise<SubmissionInput> {
-  return build(host, flags, submissionRequest);
+  return build(host, flags, submissionBody);
 }
 
-export function buildChanges(host: Host, file: string): Promise<Partial<SubmissionInput>> {
-  return build(host, { file }, submissionRequest.partial());
+export function buildChanges(
+  host: Host,
+  flags: Pick<RequestFlags, 'file' | 'sendToken'>,
+): Promise<Partial<SubmissionInput>> {
+  return build(host, flags, submissionBody.partial());
 }
 
 async function build<Schema extends z.ZodType>(
@@ -63,6 +67,10 @@ async function build<Schema extends z.ZodType>(
   if (quantization !== undefined) request.quantization = quantization;
   if (hardware !== undefined) request.hardware = hardware;
   if (evaluateOnly) request.evaluate_only = true;
+  if (flags.sendToken) {
+    if (!host.env.HF_TOKEN) throw new Refusal('--send-token sends HF_TOKEN, which is not set.');
+    request.hf_token = host.env.HF_TOKEN;
+  }
   const labels = request.labels ?? {};
   if (label && isMapping(labels)) request.labels = { ...labels, ...label };
 
@@ -96,7 +104,7 @@ async function readMapping(stream: Readable, subject: string): Promise<Mapping> 
     ]);
   }
   // A key with nothing after it, such as a heading whose lines are all commented out, is one left unset.
-  const isUnset = ([key, value]: [string, unknown]): boolean => value === null && key in submissionRequest.shape;
+  const isUnset = ([key, value]: [string, unknown]): boolean => value === null && key in submissionBody.shape;
   return Object.fromEntries(Object.entries(document).filter((entry) => !isUnset(entry)));
 }
 

@@ -9,5 +9,5 @@ export const nodeTransport: Transport = async (url, { body, ...options }) => {
     request(url, options, resolve).on('error', reject).end(body);
   });
   const status = response.statusCode ?? 0;
-  return { status, ok: status >= 200 && status < 300, text: () => text(response) };
+  return { status, ok: status >= 200 && status < 300, body: response, text: () => text(response) };
 };

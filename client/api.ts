@@ -7,7 +7,8 @@ import type {
   SignalReceipt,
   SubmissionPage,
 } from '../domain/api.js';
-import type { ChatReply, ConversationInput } from '../domain/chat.js';
+import type { AliasMove } from '../domain/alias.js';
+import type { ChatInput, ChatReply, ConversationInput } from '../domain/chat.js';
 import type { DryRun } from '../domain/dry-run.js';
 import { rootMessageOf, type Fault } from '../domain/errors.js';
 import type { SubmissionEvent } from '../domain/events.js';
@@ -20,10 +21,11 @@ import type { JudgedReply, ReplyOutcome } from '../domain/safety.js';
 import type { Signal } from '../domain/signals.js';
 import { isOpen, type Status } from '../domain/status.js';
 import type { SubmissionInput } from '../domain/submission.js';
+import type { LastEvent } from './stream.js';
 
 export type { ChatReply, ConversationInput, EventPage, ServiceStatus, Signal, SignalReceipt, Status };
 export type { ApiKey, CapacityReport, DryRun, JudgedReply, KeyRequest, NewApiKey, PredictInputs, PredictReply };
-export type { SubmissionEvent, SubmissionInput, SubmissionRecord };
+export type { AliasMove, ChatInput, SubmissionEvent, SubmissionInput, SubmissionRecord };
 
 /** The server answered, and refused. */
 export class ApiError extends Error {
@@ -48,7 +50,7 @@ export class UnreachableError extends Error {
 export type Transport = (
   url: string,
   request: { method: string; headers: Record<string, string>; body?: string; signal: AbortSignal },
-) => Promise<Pick<Response, 'ok' | 'status' | 'text'>>;
+) => Promise<Pick<Response, 'ok' | 'status' | 'text'> & { body?: AsyncIterable<Uint8Array> | null }>;
 
 export interface ClientOptions {
   url: string;
@@ -87,6 +89,8 @@ interface Call {
   signal?: AbortSignal;
   /** Default 30; 0 for none. */
   timeoutSeconds?: number;
+  /** Reads a successful answer's body in place of `text`. */
+  read?: (body: AsyncIterable<Uint8Array>) => Promise<string>;
 }
 
 const LONG_POLL_SECONDS = 20;
@@ -209,10 +213,21 @@ export class SlipwayClient {
     return this.signalAndWait(id, signal, options);
   }
 
-  /** Rejects with the code `model_unavailable` while a deployed model's engine is being brought back. */
-  chat(id: string, conversation: ConversationInput, options: { signal?: AbortSignal } = {}): Promise<ChatReply> {
-    const { signal } = options;
-    return this.call('POST', `${modelPath(id)}/chat`, { body: conversation, signal, timeoutSeconds: 0 });
+  /**
+   * `id` may be an alias. With `onText`, the reply is streamed. Rejects with the code `model_unavailable` while a
+   * deployed model's engine is being brought back.
+   */
+  async chat(
+    id: string,
+    request: ChatInput,
+    { signal, onText }: { signal?: AbortSignal; onText?: (text: string) => void } = {},
+  ): Promise<ChatReply> {
+    const [path, call] = [`${modelPath(id)}/chat`, { body: request, signal, timeoutSeconds: 0 }];
+    if (!onText) return this.call('POST', path, call);
+    const read: Call['read'] = async (body) => (await import('./stream.js')).readReply(body, onText);
+    const last = await this.call<LastEvent>('POST', path, { ...call, body: { ...request, stream: true }, read });
+    if ('reply' in last) return last.reply;
+    throw new ApiError(last.status, last.error.code, last.error.message);
   }
 
   /** A reward model's or classifier's scores: one prediction for each input. */
@@ -227,6 +242,37 @@ export class SlipwayClient {
   /** Resolves if the model's engine is ready now, and rejects as `chat` would if not. */
   async checkModel(id: string): Promise<void> {
     await this.call('GET', `${modelPath(id)}/health`);
+  }
+
+  /** The move that stands, for each alias. */
+  async listAliases(): Promise<AliasMove[]> {
+    return (await this.call<{ aliases: AliasMove[] }>('GET', '/api/aliases')).aliases;
+  }
+
+  setAlias(name: string, id: string, { reason }: { reason?: string } = {}): Promise<AliasMove> {
+    return this.call('PUT', aliasPath(name), { body: { submission_id: id, reason } });
+  }
+
+  /** Each call undoes one more move. */
+  rollBackAlias(name: string, { reason }: { reason?: string } = {}): Promise<AliasMove> {
+    return this.call('POST', `${aliasPath(name)}/rollback`, { body: { reason } });
+  }
+
+  removeAlias(name: string, { reason }: { reason?: string } = {}): Promise<AliasMove> {
+    return this.call('POST', `${aliasPath(name)}/remove`, { body: { reason } });
+  }
+
+  /** Newest first. */
+  async aliasHistory(name: string): Promise<AliasMove[]> {
+    return (await this.call<{ moves: AliasMove[] }>('GET', `${aliasPath(name)}/history`)).moves;
+  }
+
+  pin(id: string): Promise<SubmissionRecord> {
+    return this.call('POST', `${submissionPath(id)}/pin`);
+  }
+
+  unpin(id: string): Promise<SubmissionRecord> {
+    return this.call('POST', `${submissionPath(id)}/unpin`);
   }
 
   createKey(request: KeyRequest): Promise<NewApiKey> {
@@ -280,7 +326,7 @@ export class SlipwayClient {
         body: body === undefined ? undefined : JSON.stringify(body),
         signal: AbortSignal.any(limits.filter((limit) => limit !== undefined)),
       });
-      text = await response.text();
+      text = await (call.read && response.ok && response.body ? call.read(response.body) : response.text());
     } catch (error) {
       signal?.throwIfAborted();
       throw new UnreachableError(`Cannot reach Slipway at ${url}: ${rootMessageOf(error)}`, { cause: error });
@@ -296,6 +342,10 @@ export class SlipwayClient {
 
 function submissionPath(id: string): string {
   return `/api/submissions/${encodeURIComponent(id)}`;
+}
+
+function aliasPath(name: string): string {
+  return `/api/aliases/${encodeURIComponent(name)}`;
 }
 
 function modelPath(id: string): string {

@@ -4,7 +4,14 @@ import type { SettingsFile } from './settings.js';
 
 type GateSettings = Pick<
   SettingsFile,
-  'latency_check' | 'tokenizer_check' | 'quality_check' | 'deploy' | 'deployed_ttl' | 'hardware' | 'default_hardware'
+  | 'latency_check'
+  | 'tokenizer_check'
+  | 'quality_check'
+  | 'deploy'
+  | 'deployed_ttl'
+  | 'hardware'
+  | 'default_hardware'
+  | 'share_hf_token'
 >;
 
 /** Long enough for the next scoring to find the judge still there, and short enough not to hold up a deployment. */
@@ -23,6 +30,7 @@ export function gateOf(settings: GateSettings, allowed_sources: Gate['allowed_so
     deploy_timeout: deploy.timeout,
     deployed_ttl,
     allowed_sources,
+    shares_hf_token: allowed_sources === null || settings.share_hf_token,
   };
 }
 

@@ -3,6 +3,7 @@ import { Refusal } from './errors.js';
 import { numeric } from './fields.js';
 
 export const MAX_STOPPING_WORDS = 32;
+export const MAX_BEST_OF = 16;
 
 export const generationParams = z.strictObject({
   temperature: numeric(z.number().min(0)),
@@ -14,7 +15,7 @@ export const generationParams = z.strictObject({
   stopping_words: z.array(z.string().min(1).max(200)).max(MAX_STOPPING_WORDS),
   max_input_tokens: numeric(z.int32().min(1)),
   max_output_tokens: numeric(z.int32().min(1)),
-  best_of: numeric(z.int().refine((n) => n === 1, 'must be 1: this version has no reward models to pick a reply')),
+  best_of: numeric(z.int().min(1).max(MAX_BEST_OF)),
 });
 export type GenerationParams = z.output<typeof generationParams>;
 
@@ -30,6 +31,8 @@ export function resolveGenerationParams(
   context: { tokens: number; limitedBy: string },
   { ownTemplate = false, scores = false } = {},
 ): GenerationParams {
+  if (scores && (chosen.best_of ?? 1) > 1)
+    throw new Refusal('It writes no replies to choose among. Leave best_of out.');
   const roomForOutput = chosen.max_input_tokens ? context.tokens - chosen.max_input_tokens : context.tokens / 2;
   // A score takes no room in the context.
   const output = scores

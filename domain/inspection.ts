@@ -22,6 +22,8 @@ export interface ModelFacts {
   chat_template: string | null;
   bos_token: string | null;
   eos_token: string | null;
+  /** Spellings that a user's text must not turn into tokens. */
+  special_tokens: string[];
   /** What the engine's key-value cache takes for each token of context, at 16 bits. Null if the headers do not say. */
   cache_bytes_per_token: number | null;
   /** Null for a chat model. */

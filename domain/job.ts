@@ -2,11 +2,16 @@ import { z } from 'zod';
 import { QUANTIZATIONS } from './quantization.js';
 import { sourceRef } from './source.js';
 
+/** How to ask the Hub, if not with the process's own HF_TOKEN. */
+const hubAccess = z.union([z.literal('anonymous'), z.object({ sealed: z.string() })]);
+export type HubAccess = z.output<typeof hubAccess>;
+
 /** What `jobs/convert/main` takes as its one argument, in JSON. Credentials come from its environment. */
 export const convertSpec = z.object({
   source: z.object({ ref: sourceRef, revision: z.string(), stamp: z.string().optional() }),
   quantization: z.enum(QUANTIZATIONS),
   artifact: z.string(),
+  hub_access: hubAccess.optional(),
   /** The store's URI. */
   store: z.string(),
   /** The path of llama.cpp's `libggml-base`. A job in a cluster finds its image's own. */

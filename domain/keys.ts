@@ -1,8 +1,8 @@
 import { z } from 'zod';
 import { choice } from './fields.js';
 
-/** An admin may do anything. A developer submits only allowed sources, and controls only their own submissions. */
-export const ROLES = ['admin', 'developer'] as const;
+/** An admin may do anything. A developer submits only allowed sources, and controls only their own submissions. `inference` only asks models. */
+export const ROLES = ['admin', 'developer', 'inference'] as const;
 
 export const keyRequest = z.strictObject({
   developer_uid: z.string().regex(/^\w[\w.@-]{0,63}$/, 'must be up to 64 letters, digits and . @ _ -'),

@@ -5,9 +5,11 @@ import type { WorkloadRef } from './workload.js';
 /** A model with a service. */
 export interface ServedModel extends Pick<
   Inspected,
-  'engine' | 'artifact' | 'model' | 'formatter' | 'generation_params'
+  'engine' | 'artifact' | 'model' | 'formatter' | 'generation_params' | 'reward_score' | 'slots'
 > {
   service: WorkloadRef;
+  /** Picks among its replies, when `best_of` is above 1. */
+  reward?: ServedModel & { id: string };
 }
 
 /**
@@ -15,12 +17,12 @@ export interface ServedModel extends Pick<
  * prints a `ProfileLevel` as its `result` line.
  */
 export const loadSpec = z.object({
-  /** The service's, in a cluster. Without it, the job finds the address and the key in `home`. */
-  url: z.string().optional(),
+  /** By the service's name, in a cluster. Without them, the job finds the address and the key in `home`. */
+  urls: z.record(z.string(), z.string()).optional(),
   home: z.string(),
   /** The store's URI, for the head of a model that scores. */
   store: z.string(),
-  /** Without its chat template, which may be too long for an argument. */
+  /** Without what the job has no use for, since an argument's length is limited. */
   served: z.custom<ServedModel>((value) => typeof value === 'object' && value !== null),
   concurrency: z.int().min(1),
   samples: z.int().min(1),

@@ -22,6 +22,7 @@ const prediction = z.object({
   score: z.number().describe("That label's score"),
   scores: z.record(z.string(), z.number()),
   logits: z.array(z.number()),
+  reward: z.number().optional().describe('What best-of-N ranks by, if the model has one output or a reward_score'),
   input_tokens: z.int(),
   truncated: z.boolean(),
 });

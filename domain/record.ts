@@ -3,6 +3,7 @@ import { formatter } from './formatter.js';
 import { generationParams } from './generation.js';
 import { memoryNeed } from './needs.js';
 import { profileLevel, profileRecord } from './profile.js';
+import { rewardScore } from './reward.js';
 import { safetyRecord } from './safety.js';
 import { STAGE_OUTCOMES, STAGES, STATUSES } from './status.js';
 import { qualityCheck, tokenizerCheck } from './verification.js';
@@ -81,7 +82,11 @@ export const submissionRecord = z.object({
   gpu_counts: z.record(z.string(), z.number()).nullable(),
   generation_params: generationParams.partial().describe('As submitted, then with the defaults once inspected'),
   formatter: formatter.nullable(),
-  reward_model: z.string().nullable(),
+  reward_model: z.string().nullable().describe('With a best_of above 1, the submission that picks its replies'),
+  reward_score: rewardScore.nullable(),
+  aliases: z.array(z.string()).describe('Those that lead to it'),
+  pinned: z.boolean(),
+  used_by: z.array(z.string()).describe('What keeps it from being deactivated or torn down, in words'),
   manifest: z.unknown().describe("The service's manifest, as the runtime rendered it"),
   stages: z.array(stageRecord).describe('A profile or scoring is listed once it has ended'),
   tokenizer_check: tokenizerCheck.nullable(),

@@ -20,6 +20,10 @@ export interface Gate extends Pick<SettingsFile, 'latency_check' | 'tokenizer_ch
   hardware: HardwareClass;
   /** The folders and buckets that its source must be under. Null for an admin's submission. */
   allowed_sources: string[] | null;
+  /** Whether the Hub may be asked with the worker's HF_TOKEN, if the submission brought no token. */
+  shares_hf_token?: boolean;
+  /** The submission that the request's `reward_model` named then. Only with a `best_of` above 1. */
+  reward_model?: string;
   /** Seconds. */
   deploy_timeout: number;
   deployed_ttl?: number;
@@ -73,6 +77,8 @@ export interface Standing extends Pick<SubmissionState, 'status' | 'reason' | 'p
 }
 
 export interface DryRunInput {
+  /** Whose Hub token to use, if it has one: a submission's id, or a dry run's own. */
+  id?: string;
   model_repo: string;
   request: SubmissionRequest;
   gate: Gate;

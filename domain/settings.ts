@@ -97,6 +97,13 @@ const keys = z.strictObject({
   database: database.optional(),
   min_free_disk: size.prefault('500MB'),
   allowed_sources: z.array(location).default([]),
+  share_hf_token: onOrOff.default(false),
+  reward_model: line(64).optional(),
+  gateway: section({
+    max_queue: numeric(z.int().min(0).max(1_000_000)).default(64),
+    request_timeout: duration.prefault('10m'),
+    drain_timeout: duration.prefault('30s'),
+  }),
   outage_timeout: duration.prefault('15m'),
   latency_check: latencyCheck,
   tokenizer_check: choice(['fail', 'warn']).default('fail'),

@@ -6,6 +6,7 @@ import type { Inspection } from './inspection.js';
 import type { MemoryNeed } from './needs.js';
 import { quantizationOf } from './quantization.js';
 import type { LatencyCheckRecord, StageRecord, SubmissionRecord, Waiting } from './record.js';
+import type { RewardScore } from './reward.js';
 import type { Gate, SubmissionState } from './run.js';
 import type { Status } from './status.js';
 import { endedStages, measuredFields, type StoredMeasurement } from './stored-measurement.js';
@@ -18,6 +19,9 @@ export interface Inspected extends Inspection {
   engine: EngineName;
   generation_params: GenerationParams;
   formatter: Formatter;
+  reward_score?: RewardScore;
+  /** Requests that one replica works on at once. */
+  slots: number;
   memory: MemoryNeed;
 }
 
@@ -55,6 +59,9 @@ export interface Submission {
 export interface Surroundings {
   measurements: StoredMeasurement[];
   waiting: Waiting[];
+  aliases: string[];
+  pinned: boolean;
+  used_by: string[];
   temporal_url: string | null;
 }
 
@@ -107,7 +114,8 @@ export function recordOf(submission: Submission, { measurements, ...surroundings
     memory_needed: inspected?.memory ?? null,
     generation_params: inspected?.generation_params ?? request.generation_params ?? {},
     formatter: inspected?.formatter ?? null,
-    reward_model: request.reward_model ?? null,
+    reward_model: submission.gate.reward_model ?? request.reward_model ?? null,
+    reward_score: request.reward_score ?? null,
     manifest: submission.manifest,
     stages: [...stages, ...endedStages(measurements)].sort((a, b) => a.deployment - b.deployment),
     tokenizer_check: verification?.tokenizer_check ?? null,

@@ -4,6 +4,7 @@ import { choice, line, onOrOff, scalar } from './fields.js';
 import { formatterChoice } from './formatter.js';
 import { generationParams } from './generation.js';
 import { QUANTIZATIONS } from './quantization.js';
+import { rewardScore } from './reward.js';
 import { parseSourceRef } from './source.js';
 
 const modelRepo = line(4096).superRefine((model, context) => {
@@ -14,7 +15,6 @@ const modelRepo = line(4096).superRefine((model, context) => {
   }
 });
 
-/** A submission file, and the body of `POST /api/submissions`. */
 export const submissionRequest = z.strictObject({
   model_repo: modelRepo.describe('owner/name[@revision], a Hub URL, or the absolute path of a folder or .gguf file'),
   repo_name: line(128).optional().describe('For a source on disk: the repo name in place of local/<folder name>'),
@@ -23,7 +23,8 @@ export const submissionRequest = z.strictObject({
     .optional()
     .describe('Default: q8_0 for llama.cpp, none for vLLM. A ready GGUF keeps its own'),
   hardware: line(63).optional().describe("One of the operator's hardware classes"),
-  reward_model: line(64).optional().describe('Used only when best_of is above 1'),
+  reward_model: line(64).optional().describe('For a best_of above 1: a submission, an alias, or default'),
+  reward_score: rewardScore.optional().describe('For a reward model with several outputs'),
   generation_params: generationParams.partial().optional(),
   formatter: formatterChoice.optional().describe("Default: the model's own chat template, else pygmalion"),
   evaluate_only: onOrOff.optional().describe('Deactivate the model once it is profiled and scored'),
@@ -33,7 +34,18 @@ export const submissionRequest = z.strictObject({
     .optional(),
 });
 export type SubmissionRequest = z.output<typeof submissionRequest>;
-export type SubmissionInput = z.input<typeof submissionRequest>;
+
+/** What is sent. The token is taken off at once, and is no part of the request that is kept. */
+export const submissionBody = submissionRequest.extend({
+  hf_token: z
+    .string()
+    .trim()
+    .regex(/^[!-~]{1,512}$/, 'has characters that no token has. Copy it again')
+    .optional()
+    .describe('For a private or gated repo'),
+});
+export type SubmissionBody = z.output<typeof submissionBody>;
+export type SubmissionInput = z.input<typeof submissionBody>;
 
 /** What a resubmission changes. */
-export const submissionChanges = submissionRequest.partial();
+export const submissionChanges = submissionBody.partial();

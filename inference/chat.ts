@@ -1,8 +1,7 @@
-import type { Completion } from '../adapters/engine/engine.js';
 import type { Conversation } from '../domain/chat.js';
 import { Refusal } from '../domain/errors.js';
 import { formatOf } from './format.js';
-import { generate, type GenerateOptions } from './generate.js';
+import { generate, type Candidate, type GenerateOptions } from './generate.js';
 import { endpointOf, forFormatted, tokenizerOf, type ServedModel, type Serving } from './served.js';
 import { fitInput } from './truncate.js';
 
@@ -11,9 +10,16 @@ export interface ChatOptions extends GenerateOptions {
   input_tokens?: number;
 }
 
-export interface Reply extends Completion {
+/** The best reply, and what it was chosen from. */
+export interface Reply extends Candidate {
   model_input: string;
+  truncated: boolean;
+  /** Best first. */
+  candidates: Candidate[];
 }
+
+/** A prompt that has no formatter to say what may be cut. */
+export class PromptTooLong extends Refusal {}
 
 /** The one path to a chat model, for users and for the checks that measure what users get. */
 export async function chat(
@@ -22,13 +28,44 @@ export async function chat(
   conversation: Conversation,
   { input_tokens, ...options }: ChatOptions = {},
 ): Promise<Reply> {
-  const { model, formatter, generation_params } = served;
-  if (model.scoring) throw new Refusal(`It is a ${model.kind} model, which gives scores and no replies. Use predict.`);
+  const { model, formatter, generation_params } = refuseUnlessWriter(served);
   const endpoint = await endpointOf(serving, served);
   const tokenizer = forFormatted(tokenizerOf(serving, served, endpoint, options.signal), served);
   const budget = input_tokens === undefined ? generation_params.max_input_tokens : Infinity;
-  const input = await fitInput(conversation, formatOf(formatter, model), tokenizer, budget);
+  const { text, tokens, truncated } = await fitInput(conversation, formatOf(formatter, model), tokenizer, budget);
 
-  const prompt = input_tokens === undefined ? input.tokens : input.tokens.slice(-input_tokens);
-  return { ...(await generate(serving, served, endpoint, prompt, options)), model_input: input.text };
+  const prompt = { tokens: tokens.slice(-(input_tokens ?? Infinity)), answered: answering(conversation) };
+  const candidates = await generate(serving, served, endpoint, prompt, options);
+  return { ...candidates[0]!, model_input: text, truncated, candidates };
+}
+
+/** Continues a text as it is, special tokens and all. */
+export async function complete(
+  serving: Serving,
+  served: ServedModel,
+  text: string,
+  options: GenerateOptions = {},
+): Promise<Reply> {
+  const { model, generation_params } = refuseUnlessWriter(served);
+  const endpoint = await endpointOf(serving, served);
+  const hasOpening = model.bos_token !== null && text.startsWith(model.bos_token);
+  const tokens = await tokenizerOf(serving, served, endpoint, options.signal)(text, !hasOpening);
+  const limit = generation_params.max_input_tokens;
+  if (tokens.length === 0) throw new Refusal('The prompt has no tokens.');
+  if (tokens.length > limit) {
+    throw new PromptTooLong(`The prompt has ${tokens.length} tokens, and max_input_tokens is ${limit}. Shorten it.`);
+  }
+  const candidates = await generate(serving, served, endpoint, { tokens, answered: (reply) => text + reply }, options);
+  return { ...candidates[0]!, model_input: text, truncated: false, candidates };
+}
+
+export function answering(conversation: Conversation): (reply: string) => Conversation {
+  const { chat_history, bot_name: sender } = conversation;
+  return (reply) => ({ ...conversation, chat_history: [...chat_history, { sender, message: reply.trim() }] });
+}
+
+function refuseUnlessWriter(served: ServedModel): ServedModel {
+  const { scoring, kind } = served.model;
+  if (scoring) throw new Refusal(`It is a ${kind} model, which gives scores and no replies. Use predict.`);
+  return served;
 }

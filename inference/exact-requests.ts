@@ -1,11 +1,15 @@
 import { EngineError, type Completion } from '../adapters/engine/engine.js';
 import type { LoadSpec } from '../domain/load.js';
+import { answering } from './chat.js';
+import { freshConversation } from './fresh-conversation.js';
 import { freshPrompts } from './fresh-prompts.js';
 import { generate } from './generate.js';
 import { scorerOf } from './predict.js';
 import { endpointOf, tokenizerOf, type ServedModel, type Serving } from './served.js';
 
 type Lengths = Pick<LoadSpec, 'input_tokens' | 'output_tokens'>;
+
+const WORDS_A_TOKEN = 0.6;
 
 /** Sends a prompt that is already made. It throws `EngineError` unless the engine did all the work that was asked. */
 export type ExactRequest = (signal: AbortSignal, onText: () => void) => Promise<void>;
@@ -26,10 +30,16 @@ export async function exactRequests(
   return () => {
     const prompt = nextPrompt();
     if (score) return async (signal) => void (await score([prompt], signal));
+    // The prompt is no text, so the reward model reads a conversation of about its length.
+    const answered = answering(freshConversation(served.reward ? lengths.input_tokens * WORDS_A_TOKEN : 0));
     return async (signal, onText) => {
       const options = { signal, onText, prompt_cache: false, output_tokens: lengths.output_tokens };
-      const fault = faultOf(await generate(serving, served, endpoint, prompt, options), lengths);
+      const replies = await generate(serving, served, endpoint, { tokens: prompt, answered }, options);
+      const fault = replies.map((reply) => faultOf(reply, lengths)).find(Boolean);
       if (fault) throw new EngineError(fault, false);
+      // Within a batch, all but one take the prompt from that one.
+      const cached = Math.min(...replies.map(({ cached_tokens }) => cached_tokens));
+      if (cached > 0) throw new EngineError(`the engine took ${cached} tokens from its prompt cache`, false);
     };
   };
 }
@@ -38,6 +48,5 @@ function faultOf(reply: Completion, { input_tokens, output_tokens }: Lengths): s
   if (reply.text === '') return 'the reply was empty';
   if (reply.output_tokens !== output_tokens) return `the reply had ${reply.output_tokens} of ${output_tokens} tokens`;
   if (reply.input_tokens !== input_tokens) return `the engine read ${reply.input_tokens} of ${input_tokens} tokens`;
-  if (reply.cached_tokens > 0) return `the engine took ${reply.cached_tokens} tokens from its prompt cache`;
   return undefined;
 }

@@ -1,8 +1,9 @@
 import type { Conversation } from '../domain/chat.js';
+import { defuserOf } from '../domain/checkpoint/special-tokens.js';
 import { codeOf, messageOf, Refusal } from '../domain/errors.js';
 import type { Formatter, Templates } from '../domain/formatter.js';
 import type { ModelFacts } from '../domain/inspection.js';
-import { compileJinja } from './jinja.js';
+import { compileJinja, type Jinja } from './jinja.js';
 
 /** Turns a conversation into the model's input. */
 export interface Format {
@@ -16,13 +17,34 @@ interface Turn {
   content: string;
 }
 
-type ChatTemplate = Pick<ModelFacts, 'chat_template' | 'bos_token' | 'eos_token'>;
+type Spelling = Pick<ModelFacts, 'chat_template' | 'bos_token' | 'eos_token' | 'special_tokens'>;
+
+/** Compiling takes far longer than rendering. */
+const compiled = new WeakMap<Spelling, { defuse: (text: string) => string; template?: Jinja }>();
 
 /** To be scored, a conversation ends with its last message, and not with the opening of a reply. */
-export function formatOf(formatter: Formatter, model: ChatTemplate, purpose: 'reply' | 'score' = 'reply'): Format {
-  if (formatter === 'chat_template') return { render: withChatTemplate(model, purpose === 'reply'), byMessage: true };
+export function formatOf(formatter: Formatter, model: Spelling, purpose: 'reply' | 'score' = 'reply'): Format {
+  const spellings = (): string[] => [...model.special_tokens, model.bos_token ?? [], model.eos_token ?? []].flat();
+  const kept = compiled.get(model) ?? { defuse: defuserOf(spellings()) };
+  compiled.set(model, kept);
+  if (formatter === 'chat_template') {
+    const render = withChatTemplate((kept.template ??= compile(model)), model, purpose === 'reply');
+    return { render: (conversation) => render(defused(conversation, kept.defuse)), byMessage: true };
+  }
   const templates = purpose === 'reply' ? formatter : { ...formatter, response_template: '' };
-  return { render: (conversation) => withTemplates(templates, conversation), byMessage: formatter.truncate_by_message };
+  return {
+    render: (conversation) => withTemplates(templates, defused(conversation, kept.defuse)),
+    byMessage: formatter.truncate_by_message,
+  };
+}
+
+/** Only the formatter's own text may hold a special token. */
+function defused(conversation: Conversation, defuse: (text: string) => string): Conversation {
+  const { memory, prompt, bot_name, user_name, chat_history } = conversation;
+  return {
+    ...{ memory: defuse(memory), prompt: defuse(prompt), bot_name: defuse(bot_name), user_name: defuse(user_name) },
+    chat_history: chat_history.map(({ sender, message }) => ({ sender: defuse(sender), message: defuse(message) })),
+  };
 }
 
 function withTemplates(templates: Templates, { chat_history, ...values }: Conversation): string {
@@ -38,19 +60,23 @@ function withTemplates(templates: Templates, { chat_history, ...values }: Conver
   return parts.join('') + fill(templates.response_template);
 }
 
-function withChatTemplate(
-  { chat_template, bos_token, eos_token }: ChatTemplate,
-  add_generation_prompt: boolean,
-): Format['render'] {
-  const unusable = (error: unknown): Refusal =>
-    new Refusal(`The model's chat template fails (${messageOf(error)}). Choose a formatter, such as chatml.`);
-  let template: ReturnType<typeof compileJinja>;
+function compile({ chat_template }: Spelling): Jinja {
   try {
-    template = compileJinja(chat_template ?? '');
+    return compileJinja(chat_template ?? '');
   } catch (error) {
     throw unusable(error);
   }
+}
 
+function unusable(error: unknown): Refusal {
+  return new Refusal(`The model's chat template fails (${messageOf(error)}). Choose a formatter, such as chatml.`);
+}
+
+function withChatTemplate(
+  template: Jinja,
+  { bos_token, eos_token }: Spelling,
+  add_generation_prompt: boolean,
+): Format['render'] {
   const render = (messages: Turn[]): string =>
     template({ messages, add_generation_prompt, bos_token: bos_token ?? '', eos_token: eos_token ?? '' });
   return (conversation) => {

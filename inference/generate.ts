@@ -1,24 +1,82 @@
-import type { Completion, CompletionRequest } from '../adapters/engine/engine.js';
+import { EngineError, type Completion, type CompletionRequest } from '../adapters/engine/engine.js';
 import type { Endpoint } from '../adapters/runtime/runtime.js';
-import type { ServedModel, Serving } from './served.js';
+import { Refusal } from '../domain/errors.js';
+import type { PredictInput } from '../domain/predict.js';
+import { predict } from './predict.js';
+import { RewardError, type ServedModel, type Serving } from './served.js';
 
-export interface GenerateOptions extends Pick<CompletionRequest, 'onText'> {
+export interface GenerateOptions extends Pick<CompletionRequest, 'seed'> {
   signal?: AbortSignal;
+  /** Called with each piece as it comes, but only if a single reply is sampled. */
+  onText?: CompletionRequest['onText'];
+  /** How many replies are wanted. Default 1. */
+  replies?: number;
   /** Default true. A measurement turns it off. */
   prompt_cache?: boolean;
   /** For a measurement: write exactly this many tokens. */
   output_tokens?: number;
 }
 
-/** The step from tokens to a reply, with the submission's sampling. Users' requests and the profile's both take it. */
-export function generate(
+export interface Candidate extends Completion {
+  /** The reward model's, if it was asked. */
+  score?: number;
+}
+
+export interface Prompt {
+  tokens: number[];
+  /** What the reward model reads for a reply. */
+  answered: (reply: string) => PredictInput;
+}
+
+/** The step from tokens to replies, best first. Users' requests, the checks and the profile all take it. */
+export async function generate(
+  serving: Serving,
+  served: ServedModel,
+  endpoint: Endpoint,
+  prompt: Prompt,
+  options: GenerateOptions = {},
+): Promise<Candidate[]> {
+  const { best_of } = served.generation_params;
+  const count = Math.max(best_of, options.replies ?? 1);
+  if (best_of === 1) return sample(serving, served, endpoint, prompt.tokens, count, options);
+  const { reward } = served;
+  if (!reward) throw new Refusal('best_of needs a reward model. Resubmit it with best_of and reward_model.');
+
+  const replies = await sample(serving, served, endpoint, prompt.tokens, count, options);
+  const inputs = replies.map(({ text }) => prompt.answered(text));
+  const predictions = await predict(serving, reward, inputs, { signal: options.signal }).catch((error: unknown) => {
+    throw error instanceof EngineError ? new RewardError(reward.id, error) : error;
+  });
+  // A reward model may well prefer silence.
+  const speaks = ({ text }: Completion): number => Number(text.trim() !== '');
+  return replies
+    .map((reply, index) => ({ ...reply, score: predictions[index]!.reward! }))
+    .sort((a, b) => speaks(b) - speaks(a) || b.score - a.score);
+}
+
+async function sample(
   { engines }: Serving,
-  { engine, generation_params }: ServedModel,
+  { engine, generation_params, slots }: ServedModel,
   endpoint: Endpoint,
   prompt: number[],
-  { signal, prompt_cache = true, output_tokens, onText }: GenerateOptions = {},
-): Promise<Completion> {
+  wanted: number,
+  { signal, prompt_cache = true, output_tokens, seed, onText }: GenerateOptions,
+): Promise<Completion[]> {
   const params = { ...generation_params, max_output_tokens: output_tokens ?? generation_params.max_output_tokens };
-  const ignore_end = output_tokens !== undefined;
-  return engines[engine].complete(endpoint, { prompt, params, prompt_cache, ignore_end, onText }, signal);
+  const request = { prompt, params, prompt_cache, ignore_end: output_tokens !== undefined };
+  engines[engine].vet?.(params);
+  if (wanted === 1) return engines[engine].complete(endpoint, { ...request, seed, onText }, signal);
+
+  const replies: Completion[] = [];
+  // The slots are as many as the submission's best_of, so only a request for more takes a second batch.
+  while (replies.length < wanted) {
+    const count = params.temperature === 0 ? 1 : Math.min(slots, wanted - replies.length);
+    const own = seed === undefined ? undefined : seed + replies.length;
+    const batch = await engines[engine].complete(endpoint, { ...request, count, seed: own }, signal);
+    if (batch.length !== count) throw new EngineError(`the engine gave ${batch.length} of ${count} replies`, false);
+    // Greedy replies are all the same, and vLLM refuses to write several.
+    if (params.temperature === 0) return new Array<Completion>(wanted).fill(batch[0]!);
+    replies.push(...batch);
+  }
+  return replies;
 }

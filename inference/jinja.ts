@@ -9,8 +9,10 @@ const MAX_OUTPUT_CHARACTERS = 4_000_000;
 const call = new Script('work()');
 const context = createContext({});
 
+export type Jinja = (values: Record<string, unknown>) => string;
+
 /** Returns a function that renders `source`. Both throw if it is malformed or passes a limit. */
-export function compileJinja(source: string): (values: Record<string, unknown>) => string {
+export function compileJinja(source: string): Jinja {
   const template = withinTime(() => new Template(`{% set range = bounded_range %}\n${source}`));
   return (values) => {
     const text = withinTime(() => template.render({ ...values, bounded_range: boundedRange }));

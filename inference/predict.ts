@@ -3,6 +3,7 @@ import type { Endpoint } from '../adapters/runtime/runtime.js';
 import { Refusal } from '../domain/errors.js';
 import type { Scoring } from '../domain/inspection.js';
 import { scoresOf, type Prediction, type PredictInput } from '../domain/predict.js';
+import { rewardOf } from '../domain/reward.js';
 import { formatOf } from './format.js';
 import { headOf } from './heads.js';
 import {
@@ -58,8 +59,9 @@ export async function predict(
     }
     const format = formatOf(formatter, model, 'score');
     const tokenizer = forFormatted(tokenize, served);
-    const { text, tokens } = await fitInput(input, format, tokenizer, input_tokens === undefined ? budget : Infinity);
-    return { tokens: tokens.slice(-budget), truncated: tokens.length > budget || text !== format.render(input) };
+    const limit = input_tokens === undefined ? budget : Infinity;
+    const { tokens, truncated } = await fitInput(input, format, tokenizer, limit);
+    return { tokens: tokens.slice(-budget), truncated: truncated || tokens.length > budget };
   };
 
   const encoded: Encoded[] = [];
@@ -69,7 +71,10 @@ export async function predict(
   if (empty >= 0) throw new Refusal(`inputs.${empty} has no tokens to score.`);
 
   const scores = await score(prompts, signal);
-  return encoded.map(({ tokens, truncated }, index) => ({ ...scores[index]!, input_tokens: tokens.length, truncated }));
+  return encoded.map(({ tokens, truncated }, index) => {
+    const reward = rewardOf(scores[index]!, scoring, served.reward_score);
+    return { ...scores[index]!, reward, input_tokens: tokens.length, truncated };
+  });
 }
 
 /** The step from tokens to scores, with the head loaded. */

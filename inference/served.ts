@@ -13,6 +13,16 @@ export interface Serving {
 
 export type { ServedModel };
 
+/** The model's own engine is well, and its reward model's is not. */
+export class RewardError extends EngineError {
+  constructor(
+    readonly id: string,
+    cause: EngineError,
+  ) {
+    super(`its reward model ${id} failed: ${cause.message}`, cause.unavailable, { cause });
+  }
+}
+
 export async function endpointOf({ runtime }: Serving, { service }: ServedModel): Promise<Endpoint> {
   const endpoint = await runtime.endpoint(service);
   if (!endpoint) throw new EngineError('the engine is not running', true);

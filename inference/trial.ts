@@ -15,5 +15,8 @@ export async function trial(
     return `${prediction?.input_tokens} tokens scored`;
   }
   const reply = await chat(serving, served, conversation, { ...options, prompt_cache: false });
-  return `${reply.input_tokens} tokens in (${reply.cached_tokens} cached), ${reply.output_tokens} out`;
+  const { candidates } = reply;
+  const cached = Math.min(...candidates.map(({ cached_tokens }) => cached_tokens));
+  const among = candidates.length > 1 ? `, the best of ${candidates.length}` : '';
+  return `${reply.input_tokens} tokens in (${cached} cached), ${reply.output_tokens} out${among}`;
 }

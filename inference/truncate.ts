@@ -1,6 +1,8 @@
 import type { Conversation } from '../domain/chat.js';
 import { Refusal } from '../domain/errors.js';
+import { characterSizes } from './characters.js';
 import type { Format } from './format.js';
+import { longestFit, type Limits, type Sized } from './longest-fit.js';
 
 export interface Tokenizer {
   /** A whole input, with the tokens that go round one. */
@@ -11,9 +13,13 @@ export interface Tokenizer {
 export interface ModelInput {
   text: string;
   tokens: number[];
+  truncated: boolean;
 }
 
 type Message = Conversation['chat_history'][number];
+
+/** About what a formatter puts round a message. */
+const CHARACTERS_A_TURN = 12;
 
 /**
  * Formats a conversation in at most `budget` tokens. Memory may take half, and keeps its start. Then goes the oldest
@@ -25,75 +31,72 @@ export async function fitInput(
   tokenizer: Tokenizer,
   budget: number,
 ): Promise<ModelInput> {
-  const attempt = async (conversation: Conversation): Promise<ModelInput | undefined> => {
-    const text = format.render(conversation);
-    const tokens = await tokenizer.input(text);
-    return tokens.length <= budget ? { text, tokens } : undefined;
-  };
-  const untouched = await attempt(whole);
-  if (untouched) return untouched;
-
-  const memory = await mostOf(whole.memory, 'start', async (text) =>
-    (await tokenizer.count(text)) <= budget / 2 ? text : undefined,
-  );
-  const base = { ...whole, memory: memory ?? '' };
   const history = whole.chat_history;
-  const withHistory = (chat_history: Message[]): Promise<ModelInput | undefined> => attempt({ ...base, chat_history });
+  const encode = async (conversation: Conversation): Promise<ModelInput> => {
+    const text = format.render(conversation);
+    return { text, tokens: await tokenizer.input(text), truncated: true };
+  };
+  const newest = (count: number): Message[] => history.slice(history.length - count);
+  const sizes = history.map(({ message }) => message.length + CHARACTERS_A_TURN).reverse();
+  const mostRecent = (base: Conversation): Promise<{ result: ModelInput; count: number } | undefined> =>
+    longestFit(
+      sizes,
+      { budget, least: Math.min(1, sizes.length), besides: base.memory.length + base.prompt.length },
+      (count) => encode({ ...base, chat_history: newest(count) }),
+    );
 
-  const recent = await largest(1, history.length, async (count) => {
-    const input = await withHistory(history.slice(-count));
-    return input && { input, count };
-  });
+  let recent = await mostRecent(whole);
+  if (recent?.count === history.length) return { ...recent.result, truncated: false };
+  const base = { ...whole, memory: await startWithin(whole.memory, budget / 2, tokenizer) };
+  if (base.memory !== whole.memory) recent = await mostRecent(base);
+
   if (recent) {
     const older = format.byMessage ? undefined : history.at(-recent.count - 1);
-    const kept = history.slice(-recent.count);
+    const kept = newest(recent.count);
+    const limits = { budget, least: 1, besides: recent.result.text.length + CHARACTERS_A_TURN };
     const withEndOfOlder =
-      older && (await mostOf(older.message, 'end', (message) => withHistory([{ ...older, message }, ...kept]), 1));
-    return withEndOfOlder ?? recent.input;
+      older &&
+      (await mostOf(older.message, 'end', limits, (message) =>
+        encode({ ...base, chat_history: [{ ...older, message }, ...kept] }),
+      ));
+    return withEndOfOlder ?? recent.result;
   }
 
-  const newest = history.slice(-1);
-  const cutNewest = (message: string): Message[] => newest.map(({ sender }) => ({ sender, message }));
-  const bare = { ...base, prompt: '' };
+  const last = history.slice(-1);
+  const limits = (least: number): Limits => ({ budget, least, besides: CHARACTERS_A_TURN });
+  const withEndOfLast = (memory: string, least: number): Promise<ModelInput | undefined> =>
+    mostOf(last[0]?.message ?? '', 'end', limits(least), (message) =>
+      encode({ ...base, memory, prompt: '', chat_history: last.map(({ sender }) => ({ sender, message })) }),
+    );
   const input =
-    (await mostOf(whole.prompt, 'start', (prompt) => attempt({ ...base, prompt, chat_history: newest }))) ??
-    (await mostOf(newest[0]?.message ?? '', 'end', (text) => attempt({ ...bare, chat_history: cutNewest(text) }), 1)) ??
-    (await mostOf(newest[0]?.message ?? '', 'end', (text) =>
-      attempt({ ...bare, memory: '', chat_history: cutNewest(text) }),
-    ));
+    (await mostOf(whole.prompt, 'start', limits(0), (prompt) => encode({ ...base, prompt, chat_history: last }))) ??
+    (await withEndOfLast(base.memory, 1)) ??
+    (await withEndOfLast('', 0));
   if (input) return input;
   throw new Refusal(`The formatter's own text takes more than max_input_tokens (${budget}). Raise that limit.`);
 }
 
-/** The result for the longest start or end of `text` that gives one. It never splits a character. */
-function mostOf<Result>(
-  text: string,
-  keep: 'start' | 'end',
-  attempt: (text: string) => Promise<Result | undefined>,
-  least = 0,
-): Promise<Result | undefined> {
-  const characters = [...text];
-  return largest(least, characters.length, (count) =>
-    attempt((keep === 'start' ? characters.slice(0, count) : characters.slice(characters.length - count)).join('')),
-  );
+async function startWithin(whole: string, budget: number, tokenizer: Tokenizer): Promise<string> {
+  if (!whole) return whole;
+  const start = await mostOf(whole, 'start', { budget, least: 1, besides: 0 }, async (text) => ({
+    text,
+    tokens: { length: await tokenizer.count(text) },
+  }));
+  return start?.text ?? '';
 }
 
-/** Bisects for the largest number that gives a result. */
-async function largest<Result>(
-  low: number,
-  high: number,
-  attempt: (count: number) => Promise<Result | undefined>,
+/** The result for the longest start or end of `text` that fits. It splits no character, be that a flag or a family. */
+async function mostOf<Result extends Sized>(
+  text: string,
+  keep: 'start' | 'end',
+  limits: Limits,
+  attempt: (text: string) => Promise<Result>,
 ): Promise<Result | undefined> {
-  let best: Result | undefined;
-  // The whole often fits, so it is tried first.
-  for (let count = high; low <= high; count = Math.floor((low + high) / 2)) {
-    const result = await attempt(count);
-    if (result === undefined) {
-      high = count - 1;
-    } else {
-      best = result;
-      low = count + 1;
-    }
-  }
-  return best;
+  const sizes = characterSizes(text);
+  if (keep === 'end') sizes.reverse();
+  const fit = await longestFit(sizes, limits, (count) => {
+    const length = sizes.slice(0, count).reduce((sum, size) => sum + size, 0);
+    return attempt(keep === 'start' ? text.slice(0, length) : text.slice(text.length - length));
+  });
+  return fit?.result;
 }

@@ -7,10 +7,12 @@ import { validate } from '../domain/validate.js';
 import { requireKeys } from './access.js';
 import type { App, Context } from './context.js';
 import { HttpError, sendError } from './errors.js';
+import { aliasRoutes } from './routes/aliases.js';
 import { capacityRoutes } from './routes/capacity.js';
 import { eventRoutes } from './routes/events.js';
 import { keyRoutes } from './routes/keys.js';
 import { modelRoutes } from './routes/models.js';
+import { openAiRoutes } from './routes/openai.js';
 import { replyRoutes } from './routes/replies.js';
 import { serviceRoutes } from './routes/service.js';
 import { signalRoutes } from './routes/signals.js';
@@ -24,6 +26,8 @@ const ROUTES = [
   signalRoutes,
   capacityRoutes,
   modelRoutes,
+  openAiRoutes,
+  aliasRoutes,
   keyRoutes,
 ];
 

@@ -7,6 +7,8 @@ import type { Temporal } from '../client/temporal.js';
 import type { SubmissionRecord, Waiting } from '../domain/record.js';
 import { recordOf, type Submission } from '../domain/stored-submission.js';
 import { artifactOfConversion, submissionOfHolder } from '../domain/temporal-names.js';
+import { describeUser, PIN } from '../domain/uses.js';
+import type { Gateway } from '../inference/gateway/gateway.js';
 import { HttpError } from './errors.js';
 
 export type App = FastifyInstance<
@@ -17,9 +19,10 @@ export type App = FastifyInstance<
   ZodTypeProvider
 >;
 
-export interface Context extends Pick<Adapters, 'records' | 'runtime' | 'engines' | 'store' | 'limits'> {
+export interface Context extends Pick<Adapters, 'records' | 'runtime' | 'engines' | 'store' | 'limits' | 'sealToken'> {
   settings: Settings;
   temporal: Temporal;
+  gateway: Gateway;
   apiKey: string;
   version: string;
 }
@@ -41,6 +44,8 @@ export async function presentAll(
   const measurements = await records.measurements.of(submissions.map(({ id }) => id));
   const queued = await records.claims.waiting();
   const obstacles = await records.obstacles.all();
+  const uses = await records.holds.find({ kind: 'model' });
+  const aliases = await records.aliases.current();
   const held = [
     ...queued.map((claim) => ({ ...claim, since: claim.requested_at })),
     ...obstacles.map((each) => ({ ...each, place: null })),
@@ -49,6 +54,9 @@ export async function presentAll(
     recordOf(submission, {
       measurements: measurements.filter(({ submission_id }) => submission_id === submission.id),
       waiting: held.flatMap((each) => waitingOf(submission, each)),
+      aliases: aliases.filter(({ submission_id }) => submission_id === submission.id).map(({ name }) => name),
+      pinned: uses.some(({ name, holder }) => name === submission.id && holder === PIN),
+      used_by: uses.filter(({ name }) => name === submission.id).map(describeUser),
       temporal_url: temporal.pageOf(submission.id),
     }),
   );

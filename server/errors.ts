@@ -1,6 +1,8 @@
 import type { FastifyReply, FastifyRequest } from 'fastify';
 import { errorBody, type ErrorBody } from '../domain/api.js';
 import { InvalidInput, messageOf, Outage, Refusal } from '../domain/errors.js';
+import { PromptTooLong } from '../inference/chat.js';
+import { GatewayError, type GatewayCode } from '../inference/gateway/errors.js';
 
 export class HttpError extends Error {
   override readonly name = 'HttpError';
@@ -17,25 +19,54 @@ export class HttpError extends Error {
 /** For a route's `response` schema. */
 export const ERRORS = { '4xx': errorBody, '5xx': errorBody };
 
-/** Every failure leaves in one shape, and only the server's own log sees a stack. */
+const ADVICE: Record<number, string> = {
+  413: 'The body is too large: the limit is 1 MiB.',
+  415: 'Send the body as JSON, with Content-Type: application/json.',
+};
+
+const STATUSES: Record<GatewayCode, number> = {
+  not_found: 404,
+  not_deployed: 409,
+  queue_full: 429,
+  client_left: 499,
+  engine_error: 502,
+  model_unavailable: 503,
+  timeout: 504,
+};
+
 export function sendError(error: unknown, request: FastifyRequest, reply: FastifyReply): void {
-  const [status, body] = describe(error);
-  if (status === 500) request.log.error(error);
-  if (status === 503) reply.header('retry-after', '1');
+  const { status, body } = errorAnswer(error, request);
+  if (status === 429 || status === 503) reply.header('retry-after', '1');
   if (status === 401) reply.header('www-authenticate', 'Bearer');
-  reply.status(status).send({ error: body });
+  // OpenAI's clients would otherwise ask twice more.
+  if (status === 409) reply.header('x-should-retry', 'false');
+  reply.status(status).send(body);
+}
+
+/** Every failure leaves in one shape, with OpenAI's fields added on its routes. Only the server's own log sees a stack. */
+export function errorAnswer(error: unknown, request: FastifyRequest): { status: number; body: ErrorBody } {
+  const [status, said] = describe(error);
+  if (status === 500) request.log.error(error);
+  if (!request.url.startsWith('/v1/')) return { status, body: { error: said } };
+
+  const type = status >= 500 ? 'server_error' : status === 429 ? 'rate_limit_error' : 'invalid_request_error';
+  const codes: Record<string, string> = { not_found: 'model_not_found', unauthorized: 'invalid_api_key' };
+  const code = error instanceof PromptTooLong ? 'context_length_exceeded' : (codes[said.code] ?? said.code);
+  const theirs = { type, code, param: said.faults?.[0]?.key || (said.code === 'not_found' ? 'model' : null) };
+  return { status: status === 422 ? 400 : status, body: { error: { ...said, ...theirs } } };
 }
 
 function describe(error: unknown): [status: number, body: ErrorBody['error']] {
   const message = messageOf(error);
   if (error instanceof HttpError) return [error.status, { code: error.code, message }];
+  if (error instanceof GatewayError) return [STATUSES[error.code], { code: error.code, message }];
   if (error instanceof InvalidInput) return [400, { code: 'invalid_input', message, faults: error.faults }];
   if (error instanceof Refusal) return [422, { code: 'refused', message }];
   if (error instanceof Outage) return [503, { code: 'outage', message }];
   // Fastify's own refusals: a body that is not JSON, is too large, and so on.
   const { statusCode = 500 } = error as { statusCode?: number };
   if (statusCode < 500) {
-    const advice = statusCode === 415 ? 'Send the body as JSON, with Content-Type: application/json.' : message;
+    const advice = ADVICE[statusCode] ?? message;
     return [statusCode, { code: 'invalid_input', message: advice, faults: [{ key: '', message: advice }] }];
   }
   return [500, { code: 'internal', message: `Slipway's server failed: ${message}. Its log has more.` }];

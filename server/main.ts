@@ -1,5 +1,6 @@
 import { once } from 'node:events';
 import { readFileSync } from 'node:fs';
+import { hostname } from 'node:os';
 import { createAdapters } from '../adapters/index.js';
 import { refuseAbandonedRuntime } from '../adapters/move-check.js';
 import { adminKeyOf } from '../adapters/settings/api-key.js';
@@ -7,8 +8,11 @@ import { loadSettings } from '../adapters/settings/load.js';
 import { temporalSettings } from '../adapters/settings/temporal.js';
 import { shutdownSignal } from '../adapters/system/shutdown.js';
 import { Temporal } from '../client/temporal.js';
-import { messageOf, Refusal } from '../domain/errors.js';
+import { messageOf, Refusal, rootMessageOf } from '../domain/errors.js';
 import { DEFAULT_PORTS } from '../domain/settings.js';
+import { within } from '../domain/within.js';
+import { follow } from '../inference/gateway/follow.js';
+import { Gateway } from '../inference/gateway/gateway.js';
 import { createApp } from './app.js';
 
 export interface ServerOptions {
@@ -16,6 +20,11 @@ export interface ServerOptions {
   host?: string;
   port?: number;
 }
+
+/** For replies that are being written when it is told to stop. */
+const FINISH_MS = 3000;
+/** A database that does not answer must not hold up the exit. */
+const LEAVE_MS = 1000;
 
 /** Serves until SIGTERM or SIGINT. It reads records with Temporal and the workers down. */
 export async function runServer(options: ServerOptions): Promise<void> {
@@ -33,10 +42,17 @@ export async function runServer(options: ServerOptions): Promise<void> {
   const { version } = JSON.parse(readFileSync(new URL('../../package.json', import.meta.url), 'utf8')) as {
     version: string;
   };
-  const app = await createApp({ ...adapters, settings, temporal, version, apiKey });
+  const askForRepair = (id: string): void =>
+    void temporal
+      .signal(id, 'repair')
+      .catch((error: unknown) => console.error(`Cannot ask for a repair of ${id}: ${rootMessageOf(error)}`));
+  const gateway = new Gateway({ ...adapters, settings: settings.gateway, askForRepair });
+  const app = await createApp({ ...adapters, settings, temporal, gateway, version, apiKey });
 
   const host = options.host ?? settings.server.host;
   const port = options.port ?? settings.server.port ?? DEFAULT_PORTS.server;
+  const name = `${hostname()} ${host}:${port || `pid ${process.pid}`}`;
+  const stopFollowing = await follow(gateway.directory, adapters.records.routes, { name, warn: console.error });
   const address = await app.listen({ host, port }).catch((error: unknown) => {
     throw new Refusal(
       `Cannot listen on ${host}:${port} (${messageOf(error)}). Choose another with --port or server.port.`,
@@ -45,6 +61,11 @@ export async function runServer(options: ServerOptions): Promise<void> {
   console.error(`The server listens at ${address}`);
 
   await stopped;
+  await gateway.finish(FINISH_MS);
   await app.close();
-  await Promise.all([temporal.close(), adapters.records.close()]);
+  const closeRecords = stopFollowing().then(
+    () => adapters.records.close(),
+    () => undefined,
+  );
+  await Promise.all([temporal.close(), within(LEAVE_MS, closeRecords)]);
 }

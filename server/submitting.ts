@@ -1,15 +1,16 @@
 import { isDeepStrictEqual } from 'node:util';
 import type { FastifyBaseLogger } from 'fastify';
 import { refuseUnlessAllowed } from '../domain/allowed-sources.js';
-import { messageOf, rootMessageOf } from '../domain/errors.js';
+import { InvalidInput, messageOf, rootMessageOf } from '../domain/errors.js';
 import { gateOf } from '../domain/gate.js';
 import type { Caller } from '../domain/keys.js';
 import { refuseUnserved } from '../domain/quantization.js';
 import type { SubmissionRecord } from '../domain/record.js';
+import { whyCannotRank } from '../domain/reward.js';
 import type { DryRunInput } from '../domain/run.js';
 import { parseSourceRef, repoNameOf } from '../domain/source.js';
 import type { Submission } from '../domain/stored-submission.js';
-import type { SubmissionRequest } from '../domain/submission.js';
+import type { SubmissionBody, SubmissionRequest } from '../domain/submission.js';
 import { findSubmission, present, type Context } from './context.js';
 import { HttpError } from './errors.js';
 
@@ -20,7 +21,8 @@ interface Sender {
 }
 
 /** Puts a request under the operator's settings as they are now. */
-export function admit({ settings }: Context, request: SubmissionRequest, { role }: Caller): DryRunInput {
+export async function admit(context: Context, request: SubmissionRequest, { role }: Caller): Promise<DryRunInput> {
+  const { settings } = context;
   const source = parseSourceRef(request.model_repo);
   const allowed_sources = role === 'admin' ? null : settings.allowed_sources;
   try {
@@ -30,17 +32,40 @@ export function admit({ settings }: Context, request: SubmissionRequest, { role 
   }
   const gate = gateOf(settings, allowed_sources, request.hardware);
   refuseUnserved({ request, gate });
+  if ((request.generation_params?.best_of ?? 1) > 1) gate.reward_model = await rewardModelFor(context, request);
   return { model_repo: repoNameOf(source, request.repo_name), request, gate };
+}
+
+/** It is fixed now, so that the replies which were checked and scored are those that users get. */
+async function rewardModelFor(
+  { settings, records }: Context,
+  { reward_model = 'default' }: SubmissionRequest,
+): Promise<string> {
+  const refuse = (message: string): InvalidInput => new InvalidInput('The request', [{ key: 'reward_model', message }]);
+  const name = reward_model === 'default' ? settings.reward_model : reward_model;
+  if (!name)
+    throw refuse(
+      'is needed when best_of is above 1, and the settings name no default. Give the id of a deployed reward model.',
+    );
+  const id = (await records.aliases.history(name)).at(-1)?.submission_id ?? name;
+  const reward = await records.submissions.get(id);
+  if (!reward) throw refuse(`there is no submission or alias ${JSON.stringify(name)}.`);
+  const { status, inspected } = reward;
+  if (status !== 'deployed' && status !== 'pending') throw refuse(`${id} is ${status}, and must be deployed.`);
+  const unfit = inspected && whyCannotRank(inspected.model, inspected.reward_score);
+  if (unfit) throw refuse(`${id} cannot pick a reply: ${unfit}.`);
+  return id;
 }
 
 /** The record comes first and is the acknowledgement. If its workflow cannot be started now, the reconciler does it. */
 export async function submit(
   context: Context,
-  request: SubmissionRequest,
+  { hf_token, ...request }: SubmissionBody,
   { caller, headers, log }: Sender,
 ): Promise<{ status: 200 | 201; record: SubmissionRecord }> {
   const { submission, created } = await context.records.submissions.create({
-    ...admit(context, request, caller),
+    ...(await admit(context, request, caller)),
+    sealed_token: hf_token && context.sealToken(hf_token),
     developer_uid: caller.developer_uid,
     idempotency_key: headers['idempotency-key'],
   });

@@ -52,9 +52,13 @@ export async function takeRequest({ state, inbox, children }: Run): Promise<Move
   const effect = effectOf(signal, { status, redeploying: isRedeploy(state), measuring: children.count > 0 });
   switch (effect.outcome) {
     case 'applied': {
-      const { users } = status === 'deployed' && !force ? await markUnused(state) : { users: [] };
+      const takesItAway = signal === 'deactivate' || signal === 'teardown';
+      const { users } = takesItAway && !force ? await markUnused(state) : { users: [] };
       if (users.length > 0) {
-        return answer({ outcome: 'dropped', message: `It is in use by ${users.join(', ')}. Force it, or wait.` });
+        return answer({
+          outcome: 'dropped',
+          message: `It is in use by ${users.join(', ')}. End that first, or force it.`,
+        });
       }
       return {
         to: effect.to,

@@ -18,6 +18,9 @@ export interface ServiceRequest extends Pick<ServiceSpec, 'name' | 'owner' | 'ar
 export interface CompletionRequest {
   prompt: number[];
   params: GenerationParams;
+  /** How many replies to sample in one batch: at most the engine's slots, and 1 with `onText`. Default 1. */
+  count?: number;
+  seed?: number;
   /** Whether the engine may skip the part of the prompt that it has read before. */
   prompt_cache: boolean;
   /** Write exactly `max_output_tokens`. */
@@ -28,6 +31,7 @@ export interface CompletionRequest {
 
 export interface Completion {
   text: string;
+  finish_reason: 'stop' | 'length';
   input_tokens: number;
   output_tokens: number;
   cached_tokens: number;
@@ -59,7 +63,7 @@ export interface Engine {
   tokenize(endpoint: Endpoint, text: string, addSpecial: boolean, signal?: AbortSignal): Promise<number[]>;
   /** For a model that scores: one vector for each prompt. */
   pool(endpoint: Endpoint, prompts: number[][], signal?: AbortSignal): Promise<number[][]>;
-  complete(endpoint: Endpoint, request: CompletionRequest, signal?: AbortSignal): Promise<Completion>;
+  complete(endpoint: Endpoint, request: CompletionRequest, signal?: AbortSignal): Promise<Completion[]>;
 }
 
 export type Engines = Record<EngineName, Engine>;

@@ -2,7 +2,7 @@ import { createParser } from 'eventsource-parser';
 import { z } from 'zod';
 import { rootMessageOf } from '../../domain/errors.js';
 import { parseJson } from '../../domain/json.js';
-import type { Endpoint } from '../runtime/runtime.js';
+import type { Answer, Endpoint } from '../runtime/runtime.js';
 import { EngineError } from './engine.js';
 
 const failure = z.object({ error: z.object({ message: z.string() }) });
@@ -17,9 +17,9 @@ export async function call<Reply>(
 ): Promise<Reply> {
   const method = json === undefined ? 'GET' : 'POST';
   const response = await answered(endpoint.fetch(path, { method, json, signal }), signal);
-  const text = await answered(response.text(), signal);
+  const text = await answered(textOf(response), signal);
   const reply = shape.safeParse(parseJson(text));
-  if (response.ok && reply.success) return reply.data;
+  if (response.status === 200 && reply.success) return reply.data;
   throw refusal(response.status, text);
 }
 
@@ -42,7 +42,7 @@ export async function stream(
   signal?: AbortSignal,
 ): Promise<void> {
   const response = await answered(endpoint.fetch(path, { method: 'POST', json, signal }), signal);
-  if (!response.ok || !response.body) throw refusal(response.status, await answered(response.text(), signal));
+  if (response.status !== 200) throw refusal(response.status, await answered(textOf(response), signal));
 
   const parser = createParser({
     onEvent: ({ data }) => {
@@ -50,19 +50,12 @@ export async function stream(
       if (!take(data)) throw refusal(response.status, data);
     },
   });
-  const reader = (response.body as ReadableStream<Uint8Array>).getReader();
   const decoder = new TextDecoder();
-  try {
-    for (;;) {
-      const { done, value } = await answered(reader.read(), signal);
-      if (done) break;
-      parser.feed(decoder.decode(value, { stream: true }));
-    }
-  } catch (error) {
-    // Closing the connection is what stops the engine writing.
-    await reader.cancel().catch(() => undefined);
-    throw error;
-  }
+  // Leaving the loop closes the connection, which is what stops the engine writing.
+  const read = async (): Promise<void> => {
+    for await (const chunk of response.body) parser.feed(decoder.decode(chunk, { stream: true }));
+  };
+  await answered(read(), signal);
 }
 
 export function brokenOff(): EngineError {
@@ -74,16 +67,24 @@ export function wellFormed(text: string): string {
   return Buffer.from(text).toString();
 }
 
+async function textOf({ body }: Answer): Promise<string> {
+  const chunks: Uint8Array[] = [];
+  for await (const chunk of body) chunks.push(chunk);
+  return Buffer.concat(chunks).toString();
+}
+
 async function answered<Result>(transfer: Promise<Result>, signal?: AbortSignal): Promise<Result> {
   try {
     return await transfer;
   } catch (error) {
     signal?.throwIfAborted();
+    if (error instanceof EngineError) throw error;
     throw new EngineError(`the engine did not answer (${rootMessageOf(error)})`, true, { cause: error });
   }
 }
 
 function refusal(status: number, text: string): EngineError {
   const said = failure.safeParse(parseJson(text)).data?.error.message ?? text;
-  return new EngineError(`the engine answered ${status}: ${said.slice(0, 300)}`, status === 503);
+  const how = status === 200 ? 'failed while it answered' : `answered ${status}`;
+  return new EngineError(`the engine ${how}: ${said.trim().slice(0, 300)}`, status === 503);
 }

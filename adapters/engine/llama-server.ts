@@ -9,13 +9,18 @@ const health = z.object({ status: z.literal('ok') });
 const tokenized = z.object({ tokens: z.array(z.int()) });
 const completed = z.object({
   content: z.string(),
+  stop_type: z.string().optional(),
   tokens_evaluated: z.int(),
   tokens_predicted: z.int(),
   timings: z.object({ prompt_n: z.int() }),
 });
+const batch = z.union([completed.transform((only) => [only]), z.array(completed)]);
 const streamed = z.object({ content: z.string(), stop: z.boolean() });
 /** JSON has no NaN, and the engine writes null for one. */
 const embedded = z.array(z.object({ index: z.int(), embedding: z.tuple([z.array(z.number().nullable())]) }));
+
+/** In the order of vLLM and transformers. Those left out are off, whatever a GGUF file's own defaults say. */
+const SAMPLERS = ['penalties', 'temperature', 'top_k', 'top_p', 'min_p'];
 
 export class LlamaServer implements Engine {
   readonly pools = 'hidden states';
@@ -55,10 +60,14 @@ export class LlamaServer implements Engine {
     return reply.sort((a, b) => a.index - b.index).map(({ embedding: [state] }) => state.map((value) => value ?? NaN));
   }
 
-  async complete(endpoint: Endpoint, request: CompletionRequest, signal?: AbortSignal): Promise<Completion> {
-    const { prompt, params, prompt_cache, ignore_end = false, onText } = request;
+  async complete(endpoint: Endpoint, request: CompletionRequest, signal?: AbortSignal): Promise<Completion[]> {
+    const { prompt, params, count = 1, seed = -1, prompt_cache, ignore_end = false, onText } = request;
     const body = {
       prompt,
+      n_cmpl: count,
+      seed,
+      samplers: SAMPLERS,
+      mirostat: 0,
       n_predict: params.max_output_tokens,
       temperature: params.temperature,
       top_p: params.top_p,
@@ -66,21 +75,25 @@ export class LlamaServer implements Engine {
       top_k: params.top_k,
       presence_penalty: params.presence_penalty,
       frequency_penalty: params.frequency_penalty,
-      // A GGUF file can carry sampling defaults of its own.
       repeat_penalty: 1,
-      stop: ignore_end ? [] : params.stopping_words,
+      // The penalties see this many tokens back, which must cover the reply.
+      repeat_last_n: params.max_output_tokens,
+      stop: ignore_end ? [] : params.stopping_words.map(wellFormed),
       ignore_eos: ignore_end,
       cache_prompt: prompt_cache,
+      // Otherwise each reply repeats the prompt and every setting.
+      response_fields: ['content', 'stop', 'stop_type', 'tokens_evaluated', 'tokens_predicted', 'timings'],
     };
-    const reply = onText
-      ? await streamCompletion(endpoint, body, onText, signal)
-      : await call(endpoint, '/completion', body, completed, signal);
-    return {
+    const replies = onText
+      ? [await streamCompletion(endpoint, body, onText, signal)]
+      : await call(endpoint, '/completion', body, batch, signal);
+    return replies.map((reply) => ({
       text: reply.content,
+      finish_reason: reply.stop_type === 'limit' ? 'length' : 'stop',
       input_tokens: reply.tokens_evaluated,
       output_tokens: reply.tokens_predicted,
       cached_tokens: reply.tokens_evaluated - reply.timings.prompt_n,
-    };
+    }));
   }
 }
 

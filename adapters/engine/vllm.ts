@@ -17,7 +17,8 @@ const ENV = {
   HF_HUB_OFFLINE: '1',
   HF_HUB_DISABLE_TELEMETRY: '1',
   VLLM_NO_USAGE_STATS: '1',
-  VLLM_MAX_STOP_STRINGS: String(MAX_STOPPING_WORDS),
+  // A submission's own, and a request's.
+  VLLM_MAX_STOP_STRINGS: String(2 * MAX_STOPPING_WORDS),
   // Its own processes find each other at this address.
   VLLM_HOST_IP: '127.0.0.1',
   // torch and vLLM name cache folders after the user, and Python fails for a uid with no passwd entry unless this is set.
@@ -29,8 +30,12 @@ const usage = z.object({
   completion_tokens: z.int(),
   prompt_tokens_details: z.object({ cached_tokens: z.int().nullish() }).nullish(),
 });
-const choice = z.object({ text: z.string(), finish_reason: z.string().nullish() });
-const completed = z.object({ choices: z.tuple([choice]), usage });
+const choice = z.object({
+  text: z.string(),
+  finish_reason: z.string().nullish(),
+  token_ids: z.array(z.int()).nullish(),
+});
+const completed = z.object({ choices: z.array(choice).min(1), usage });
 /** The last has no choice, and only it has the usage. */
 const streamed = z.object({ choices: z.array(choice), usage: usage.nullish() });
 const tokenized = z.object({ tokens: z.array(z.int()) });
@@ -82,11 +87,15 @@ export class Vllm implements Engine {
     return data.sort((a, b) => a.index - b.index).map(({ probs }) => probs);
   }
 
-  async complete(endpoint: Endpoint, request: CompletionRequest, signal?: AbortSignal): Promise<Completion> {
-    const { prompt, params, prompt_cache, ignore_end = false, onText } = request;
+  async complete(endpoint: Endpoint, request: CompletionRequest, signal?: AbortSignal): Promise<Completion[]> {
+    const { prompt, params, count = 1, seed, prompt_cache, ignore_end = false, onText } = request;
     const body = {
       prompt,
       add_special_tokens: false,
+      n: count,
+      seed,
+      // The usage counts all the replies together.
+      ...(count > 1 && { return_token_ids: true }),
       max_tokens: params.max_output_tokens,
       temperature: params.temperature,
       top_p: params.top_p,
@@ -102,10 +111,12 @@ export class Vllm implements Engine {
       // Cached prompts are found by a hash that includes this.
       ...(!prompt_cache && { cache_salt: randomUUID() }),
     };
-    if (onText) return streamCompletion(endpoint, body, onText, signal);
+    if (onText) return [await streamCompletion(endpoint, body, onText, signal)];
     const reply = await call(endpoint, '/v1/completions', body, completed, signal);
-    const [{ text, finish_reason }] = reply.choices;
-    return completionOf(text, finish_reason, reply.usage);
+    return reply.choices.map(({ text, finish_reason, token_ids }) => {
+      const completion_tokens = token_ids?.length ?? reply.usage.completion_tokens / count;
+      return completionOf(text, finish_reason, { ...reply.usage, completion_tokens });
+    });
   }
 }
 
@@ -140,6 +151,7 @@ function completionOf(text: string, finish: string | null | undefined, used: z.o
   if (!finish || finish === 'abort') throw brokenOff();
   return {
     text,
+    finish_reason: finish === 'length' ? 'length' : 'stop',
     input_tokens: used.prompt_tokens,
     output_tokens: used.completion_tokens,
     cached_tokens: used.prompt_tokens_details?.cached_tokens ?? 0,

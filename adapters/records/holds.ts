@@ -26,6 +26,13 @@ export async function takeHold(trx: Kysely<Tables>, hold: Hold): Promise<boolean
   return true;
 }
 
+/** Puts a submission in use. Returns false unless it is deployed and is not being taken down. */
+export async function useModel(trx: Kysely<Tables>, id: string, holder: string): Promise<boolean> {
+  const query = trx.selectFrom('submissions').select('id');
+  const model = await query.where((row) => row.and({ id, status: 'deployed', fenced: 0 })).executeTakeFirst();
+  return model !== undefined && takeHold(trx, { kind: 'model', name: id, holder, lease: '' });
+}
+
 /** Gives up one holder's use of a shared thing. Returns whether it is now marked, and so must be deleted. */
 export async function releaseShared(
   trx: Kysely<Tables>,

@@ -2,9 +2,11 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { Kysely, Migrator, sql } from 'kysely';
 import { databaseName, isDatabaseUrl } from '../../domain/database-url.js';
 import { messageOf, Outage, Refusal } from '../../domain/errors.js';
+import { Aliases } from './aliases.js';
 import { Claims } from './claims.js';
 import { Events } from './events.js';
 import { Holds } from './holds.js';
+import { HubTokens } from './hub-tokens.js';
 import { Keys } from './keys.js';
 import { Measurements } from './measurements.js';
 import { MIGRATIONS } from './migrations.js';
@@ -12,6 +14,7 @@ import { Obstacles } from './obstacles.js';
 import { Phases } from './phases.js';
 import { Replies } from './replies.js';
 import { Revocations } from './revocations.js';
+import { Routes } from './routes.js';
 import { Submissions } from './submissions.js';
 import type { Tables } from './tables.js';
 import { withoutNul } from './text.js';
@@ -28,6 +31,9 @@ export interface Records {
   revocations: Revocations;
   events: Events;
   keys: Keys;
+  hubTokens: HubTokens;
+  aliases: Aliases;
+  routes: Routes;
   close(): Promise<void>;
 }
 
@@ -52,6 +58,9 @@ export async function openRecords(database: string, env: NodeJS.ProcessEnv = pro
     revocations: new Revocations(db),
     events: new Events(db),
     keys: new Keys(db),
+    hubTokens: new HubTokens(db),
+    aliases: new Aliases(db),
+    routes: new Routes(db),
     close: () => db.destroy(),
   };
 }

@@ -1,6 +1,7 @@
 import { createHash, randomBytes } from 'node:crypto';
 import type { Kysely } from 'kysely';
 import type { ApiKey, Caller, NewApiKey } from '../../domain/keys.js';
+import { routesChanged } from './routes.js';
 import type { Tables } from './tables.js';
 
 const PUBLIC = ['key_id', 'developer_uid', 'role', 'created_at', 'revoked_at'] as const;
@@ -17,12 +18,13 @@ export class Keys {
       created_at: new Date().toISOString(),
       revoked_at: null,
     };
-    await this.db.transaction().execute((trx) =>
-      trx
+    await this.db.transaction().execute(async (trx) => {
+      await trx
         .insertInto('keys')
         .values({ ...key, sha256: hashOf(api_key) })
-        .execute(),
-    );
+        .execute();
+      await routesChanged(trx);
+    });
     return { ...key, api_key };
   }
 
@@ -35,16 +37,12 @@ export class Keys {
     return this.db.transaction().execute(async (trx) => {
       const update = trx.updateTable('keys').set({ revoked_at: new Date().toISOString() });
       await update.where('key_id', '=', id).where('revoked_at', 'is', null).execute();
+      await routesChanged(trx);
       return trx.selectFrom('keys').select(PUBLIC).where('key_id', '=', id).executeTakeFirst();
     });
   }
-
-  ownerOf(key: string): Promise<Caller | undefined> {
-    const owners = this.db.selectFrom('keys').select(['developer_uid', 'role']);
-    return owners.where('sha256', '=', hashOf(key)).where('revoked_at', 'is', null).executeTakeFirst();
-  }
 }
 
-function hashOf(key: string): string {
+export function hashOf(key: string): string {
   return createHash('sha256').update(key).digest('hex');
 }

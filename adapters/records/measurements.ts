@@ -8,7 +8,7 @@ import { noFindings, secondsBetween, type StoredMeasurement, type StoredOf } fro
 import { measurementName } from '../../domain/temporal-names.js';
 import { requestClaim } from './claims.js';
 import { appendEvents } from './events.js';
-import { findHolds, takeHold } from './holds.js';
+import { findHolds, takeHold, useModel } from './holds.js';
 import { StalePhase } from './stale.js';
 import type { Hold, MeasurementRow, Tables } from './tables.js';
 
@@ -113,13 +113,8 @@ export class Measurements {
     return this.edit(at, ({ trx }) => requestClaim(trx, hold, wish));
   }
 
-  /** Puts another submission in use. Returns false unless it is deployed and is not being taken down. */
   use(at: MeasurementRef, id: string): Promise<boolean> {
-    return this.edit(at, async ({ trx }) => {
-      const query = trx.selectFrom('submissions').select('id');
-      const model = await query.where((row) => row.and({ id, status: 'deployed', fenced: 0 })).executeTakeFirst();
-      return model !== undefined && takeHold(trx, { kind: 'model', name: id, holder: measurementName(at), lease: '' });
-    });
+    return this.edit(at, ({ trx }) => useModel(trx, id, measurementName(at)));
   }
 
   /** Begins the clean-up. Nothing can be added to the holds that it returns. Undefined if it has ended. */

@@ -1,4 +1,4 @@
-import type { ColumnDefinitionBuilder, Kysely, Migration } from 'kysely';
+import { sql, type ColumnDefinitionBuilder, type Kysely, type Migration } from 'kysely';
 
 const required = (column: ColumnDefinitionBuilder): ColumnDefinitionBuilder => column.notNull();
 const submission = (column: ColumnDefinitionBuilder): ColumnDefinitionBuilder =>
@@ -187,6 +187,48 @@ export const MIGRATIONS: Record<string, Migration> = {
         .addPrimaryKeyConstraint('revoked_key', ['name', 'lease'])
         .execute();
       await schema.createIndex('revoked_since').on('revoked').column('since').execute();
+    },
+  },
+
+  '0004-gateway': {
+    async up(db: Kysely<unknown>): Promise<void> {
+      const { schema } = db;
+      await schema.createTable('routing').addColumn('version', 'bigint', required).execute();
+      await sql`insert into routing (version) values (0)`.execute(db);
+
+      await schema
+        .createTable('gateways')
+        .addColumn('name', 'text', (column) => column.primaryKey())
+        .addColumn('version', 'bigint', required)
+        .addColumn('busy', 'text', required)
+        .addColumn('time', 'text', required)
+        .execute();
+
+      await schema
+        .createTable('aliases')
+        .addColumn('name', 'text', (column) => column.primaryKey())
+        .addColumn('submission_id', 'text', submission)
+        .execute();
+
+      await schema
+        .createTable('alias_moves')
+        .addColumn('name', 'text', required)
+        .addColumn('number', 'integer', required)
+        .addColumn('action', 'text', required)
+        .addColumn('submission_id', 'text')
+        .addColumn('previous', 'text')
+        .addColumn('actor', 'text', required)
+        .addColumn('reason', 'text')
+        .addColumn('time', 'text', required)
+        .addPrimaryKeyConstraint('alias_moves_key', ['name', 'number'])
+        .execute();
+
+      await schema
+        .createTable('hub_tokens')
+        .addColumn('holder', 'text', (column) => column.primaryKey())
+        .addColumn('sealed', 'text', required)
+        .addColumn('since', 'text', required)
+        .execute();
     },
   },
 };

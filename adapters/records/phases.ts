@@ -3,13 +3,16 @@ import type { Amounts, Claim, Wish } from '../../domain/capacity.js';
 import type { NewEvent } from '../../domain/events.js';
 import type { LatencyCheckRecord } from '../../domain/record.js';
 import type { Phase, Standing } from '../../domain/run.js';
-import { canMove, type Stage, type StageOutcome, type Status } from '../../domain/status.js';
+import { canMove, isOpen, type Stage, type StageOutcome, type Status } from '../../domain/status.js';
 import type { Submission } from '../../domain/stored-submission.js';
+import { describeUser } from '../../domain/uses.js';
 import type { Manifest } from '../../domain/workload.js';
 import { requestClaim, setNeeds, slotOf } from './claims.js';
 import { appendEvents } from './events.js';
-import { dropHolds, findHolds, forget, holdsOfSubmission, releaseShared, takeHold } from './holds.js';
+import { dropHolds, findHolds, forget, holdsOfSubmission, releaseShared, takeHold, useModel } from './holds.js';
+import { dropToken } from './hub-tokens.js';
 import { closeMeasurement, openMeasurement, openMeasurementsOf, type NewMeasurement } from './measurements.js';
+import { routesChanged } from './routes.js';
 import { StalePhase } from './stale.js';
 import { fromRow } from './submissions.js';
 import type { Hold, SubmissionRow, Tables } from './tables.js';
@@ -22,7 +25,7 @@ export interface Transition extends Phase {
 }
 
 export interface Use {
-  /** Workflow ids. */
+  /** In words. */
   users: string[];
   /** Until it will have been idle for long enough. */
   seconds_left: number;
@@ -75,6 +78,11 @@ export class Phases {
         await closeMeasurement(trx, open, 'cancelled', `It stopped, because the model is ${to}`);
       }
       await forget(trx, { kind: 'model', name: submission.id });
+      if (!isOpen(to)) {
+        await dropHolds(trx, { kind: 'model', name: submission.id });
+        await dropToken(trx, submission.id);
+      }
+      await routesChanged(trx);
       const phase = at.phase + 1;
       await set({
         status: to,
@@ -113,11 +121,11 @@ export class Phases {
     });
   }
 
-  /** Marks a deployed model, so that it gains no user, unless it has one or had a request in the last `idle` seconds. */
+  /** Marks a model, so that it gains no user, unless it has one or had a request in the last `idle` seconds. */
   async markUnused(at: Phase, idle = 0): Promise<Use> {
     const use = await this.edit(at, async ({ trx, submission }) => {
       const thing = { kind: 'model', name: submission.id } as const;
-      const users = (await findHolds(trx, thing)).map(({ holder }) => holder);
+      const users = (await findHolds(trx, thing)).map(describeUser);
       const last = Date.parse(submission.last_used_at ?? submission.status_changed_at);
       const seconds_left = idle && Math.max(0, idle - (Date.now() - last) / 1000);
       if (users.length === 0 && seconds_left === 0) await releaseShared(trx, thing, submission.id, 'delete');
@@ -192,6 +200,10 @@ export class Phases {
     return this.work(at, ({ trx }) => takeHold(trx, { ...hold, holder: at.submission_id }));
   }
 
+  use(at: Phase, id: string): Promise<boolean> {
+    return this.work(at, ({ trx }) => useModel(trx, id, at.submission_id));
+  }
+
   claim(at: Phase, hold: Hold, wish: Wish): Promise<void> {
     return this.work(at, ({ trx }) => requestClaim(trx, hold, wish));
   }
@@ -205,6 +217,7 @@ export class Phases {
       if (shortage) return shortage;
       if (replicas > submission.replicas) await setNeeds(trx, own, needs);
       await set({ replicas, manifest: JSON.stringify(manifest) });
+      await routesChanged(trx);
       await emit([event]);
       return undefined;
     });
@@ -223,6 +236,7 @@ export class Phases {
     return this.edit(at, async (edit) => {
       await endStage(edit, stageOutcome);
       await edit.set({ fenced: 1 });
+      await routesChanged(edit.trx);
       await edit.trx
         .updateTable('measurements')
         .set({ fenced: 1 })
@@ -273,7 +287,7 @@ export class Phases {
 
 const MAY_HOLD: Record<Status, Hold['kind'][]> = {
   pending: ['artifact'],
-  deployed: ['artifact', 'service', 'slot'],
+  deployed: ['artifact', 'service', 'slot', 'model'],
   inactive: ['artifact'],
   failed: [],
   cancelled: [],

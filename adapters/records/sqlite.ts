@@ -6,6 +6,7 @@ import Database from 'libsql';
 import { codeOf } from '../../domain/errors.js';
 
 const BUSY_TIMEOUT_MS = 2000;
+const PATIENCE_MS = 30_000;
 
 /** Several processes share the file, so a transaction takes the write lock before it reads. */
 class SerialDriver extends SqliteDriver {
@@ -16,7 +17,13 @@ class SerialDriver extends SqliteDriver {
   override async beginTransaction(): Promise<void> {
     const database = await this.database();
     // Not a prepared statement: libsql does not reset one that was busy, and no commit works until it is collected.
-    await whenFree(() => database.exec('begin immediate'));
+    await whenFree(() => {
+      try {
+        database.exec('pragma busy_timeout = 0; begin immediate');
+      } finally {
+        database.exec(`pragma busy_timeout = ${BUSY_TIMEOUT_MS}`);
+      }
+    });
   }
 }
 
@@ -47,15 +54,15 @@ async function open(file: string): Promise<Database.Database> {
   return database;
 }
 
-/** SQLite's own wait blocks the event loop, and heartbeats with it, so it is kept short and repeated. */
+/** SQLite's own wait blocks the event loop, and with it heartbeats and every model's requests. */
 async function whenFree(action: () => unknown): Promise<void> {
-  for (let tries = 1; ; tries++) {
+  for (let tries = 1, waited = 0; ; tries++) {
     try {
       action();
       return;
     } catch (error) {
-      if (codeOf(error) !== 'SQLITE_BUSY' || tries === 15) throw error;
-      await sleep(20 * tries);
+      if (codeOf(error) !== 'SQLITE_BUSY' || waited > PATIENCE_MS) throw error;
+      waited += await sleep(Math.min(tries, 10), Math.min(tries, 10));
     }
   }
 }

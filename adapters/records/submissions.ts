@@ -6,6 +6,7 @@ import { OPEN_STATUSES, type Status } from '../../domain/status.js';
 import type { Submission } from '../../domain/stored-submission.js';
 import type { SubmissionRequest } from '../../domain/submission.js';
 import { appendEvents } from './events.js';
+import { keepToken } from './hub-tokens.js';
 import { MAX_INTEGER, type SubmissionRow, type Tables } from './tables.js';
 
 export interface NewSubmission {
@@ -14,6 +15,7 @@ export interface NewSubmission {
   request: SubmissionRequest;
   gate: Gate;
   idempotency_key?: string;
+  sealed_token?: string;
 }
 
 export interface SubmissionFilter {
@@ -45,7 +47,7 @@ export class Submissions {
   constructor(private readonly db: Kysely<Tables>) {}
 
   /** With an idempotency key that its developer has used before, returns that submission instead. */
-  create(fresh: NewSubmission): Promise<{ submission: Submission; created: boolean }> {
+  create({ sealed_token, ...fresh }: NewSubmission): Promise<{ submission: Submission; created: boolean }> {
     const { developer_uid, idempotency_key, request } = fresh;
     return this.db.transaction().execute(async (trx) => {
       if (idempotency_key !== undefined) {
@@ -81,6 +83,7 @@ export class Submissions {
         .returningAll()
         .executeTakeFirstOrThrow();
 
+      if (sealed_token) await keepToken(trx, row.id, sealed_token);
       const labels = Object.entries(request.labels ?? {}).map(([key, value]) => ({
         submission_id: row.id,
         key,

@@ -1,3 +1,4 @@
+import type { AliasMove } from '../../domain/alias.js';
 import type { Wish } from '../../domain/capacity.js';
 import type { EngineName } from '../../domain/engines.js';
 import type { ApiKey } from '../../domain/keys.js';
@@ -48,7 +49,7 @@ export type HoldKind = 'job' | 'service' | 'artifact' | 'model' | 'slot' | 'proc
 export interface Hold {
   kind: HoldKind;
   name: string;
-  /** A workflow id. */
+  /** A workflow id. A model may also be held by an alias or a pin. */
   holder: string;
   /** Empty for a thing that holders share. */
   lease: string;
@@ -102,6 +103,13 @@ export interface Tables {
   measurements: MeasurementRow;
   replies: ReplyRow;
   keys: ApiKey & { sha256: string };
+  hub_tokens: { holder: string; sealed: string; since: string };
+  aliases: { name: string; submission_id: string };
+  alias_moves: AliasMove;
+  /** One row, which counts the changes that a gateway must see. */
+  routing: { version: number };
+  /** Each server's last word on the models that are being taken down. */
+  gateways: { name: string; version: number; busy: Json; time: string };
   /** Shared things that nobody holds: cached, or marked for deletion. */
   unheld: { kind: HoldKind; name: string; since: string; marked: number };
 }

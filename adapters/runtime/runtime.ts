@@ -40,7 +40,13 @@ export interface LogLine {
 export interface Endpoint {
   /** Where a job in the same cluster reaches it. */
   readonly url?: string;
-  fetch(path: string, init: { method: 'GET' | 'POST'; json?: unknown; signal?: AbortSignal }): Promise<Response>;
+  fetch(path: string, init: { method: 'GET' | 'POST'; json?: unknown; signal?: AbortSignal }): Promise<Answer>;
+}
+
+export interface Answer {
+  status: number;
+  /** Leaving it before its end closes the connection. */
+  body: AsyncIterable<Uint8Array>;
 }
 
 /** The lease was revoked, so the workload can never run again. */

@@ -15,9 +15,13 @@ export function adminKeyOf(home: string, env: NodeJS.ProcessEnv): string {
   );
 }
 
-/** The home's API key, which is made on first use. Processes that race to make it all get the same one. */
 export function apiKeyOf(home: string): string {
-  const file = join(home, 'api-key');
+  return keyIn(home, 'api-key');
+}
+
+/** A key that is made on first use. Processes that race to make it all get the same one. */
+export function keyIn(home: string, name: 'api-key' | 'secret-key'): string {
+  const file = join(home, name);
   try {
     const key = readFileSync(file, 'utf8').trim();
     if (!key) throw new Refusal(`${file} is empty. Delete it, and Slipway makes a new key.`);
@@ -35,5 +39,5 @@ export function apiKeyOf(home: string): string {
   } finally {
     rmSync(draft);
   }
-  return apiKeyOf(home);
+  return keyIn(home, name);
 }

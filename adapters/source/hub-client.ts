@@ -13,7 +13,7 @@ const DEFAULT_STALL_SECONDS = 30;
 const MAX_REDIRECTS = 8;
 const LOOPBACK = /^(localhost|127(\.\d+){3}|\[::1\])$/;
 const SET_TOKEN =
-  'set HF_TOKEN to a token that may read it (the local stack takes it from `slipway up`, so run that again)';
+  'set HF_TOKEN to a token that may read it, and submit with --send-token (or, as an admin, run `slipway up` again)';
 
 /** Requests about one repo, with the Hub's failures told apart. */
 export class HubClient {

@@ -2,6 +2,7 @@ import { GGMLFileQuantizationType, gguf, type GGUFParseOutput } from '@huggingfa
 import { Defect, quoted, refuseLfsPointer } from '../../domain/checkpoint/defect.js';
 import { countOf, cutOff } from '../../domain/checkpoint/safetensors.js';
 import { TENSOR_TYPES } from '../../domain/checkpoint/tensor-types.js';
+import { specialTokensIn } from '../../domain/checkpoint/vocabulary.js';
 import { messageOf } from '../../domain/errors.js';
 import type { ModelFacts } from '../../domain/inspection.js';
 import { readStart, withReader } from './reading.js';
@@ -63,6 +64,7 @@ export async function readReadyGguf(source: Source, file: string): Promise<{ fac
     chat_template: textOf(metadata['tokenizer.chat_template']),
     bos_token: tokenFor('bos'),
     eos_token: tokenFor('eos'),
+    special_tokens: specialTokensIn(tokens ?? [], (metadata['tokenizer.ggml.token_type'] ?? []) as unknown[]),
     cache_bytes_per_token: cacheBytesOf(own),
     scoring: null,
   };

@@ -1,52 +1,74 @@
 import { createInterface } from 'node:readline';
 import { text as readAll } from 'node:stream/consumers';
-import { ApiError, type ChatReply, type ConversationInput, type SlipwayClient } from '../../client/api.js';
+import { ApiError, type ChatInput, type ChatReply, type SlipwayClient } from '../../client/api.js';
 import { Refusal } from '../../domain/errors.js';
 import type { Context } from '../context.js';
 import { explain, Interrupted } from '../exit.js';
-import { lookUp } from '../lookup.js';
-import { printable } from '../view/text.js';
+import { suggesting } from '../lookup.js';
+import { ReplyPrinter, replyDetails, type Shown } from '../view/reply.js';
 import { whenEngineIsBack } from '../waiting.js';
 
 const NAMES = { user_name: 'User', bot_name: 'Assistant' };
 const NO_REPLY = 'The model wrote an empty reply.';
 
-type History = ConversationInput['chat_history'];
-type Ask = (message: string, history?: History, signal?: AbortSignal) => Promise<ChatReply>;
+interface Flags extends Shown {
+  memory?: string;
+}
 
-export function asker({ terminal }: Context, client: SlipwayClient, id: string, memory?: string): Ask {
-  return (message, history = [], signal) => {
-    const conversation = { ...NAMES, memory, chat_history: [...history, { sender: NAMES.user_name, message }] };
+interface Turn {
+  history?: ChatInput['chat_history'];
+  signal?: AbortSignal;
+  printer?: ReplyPrinter;
+}
+
+type Ask = (message: string, turn?: Turn) => Promise<ChatReply>;
+
+export function asker(
+  { terminal }: Context,
+  client: SlipwayClient,
+  id: string,
+  { memory, candidates }: Flags = {},
+): Ask {
+  return (message, { history = [], signal, printer } = {}) => {
+    const request = { ...NAMES, memory, candidates, chat_history: [...history, { sender: NAMES.user_name, message }] };
+    let hasBegun = false;
+    const onText = printer && ((text: string) => ((hasBegun = true), printer.write(text)));
+    // Another try would print a second reply after half of the first.
+    const lastIfBegun = (error: unknown): never => {
+      throw hasBegun && error instanceof ApiError ? new ApiError(error.status, 'engine_error', error.message) : error;
+    };
     return whenEngineIsBack(
-      () => client.chat(id, conversation, { signal }),
+      () =>
+        client
+          .chat(id, request, { signal, onText })
+          .catch(lastIfBegun)
+          .finally(() => printer?.end()),
       () => terminal.note(`The engine of ${id} is being brought back. Waiting for up to a minute.`),
     );
   };
 }
 
-export async function chat(
-  context: Context,
-  id: string,
-  argument: string | undefined,
-  { memory }: { memory?: string },
-): Promise<void> {
+export async function chat(context: Context, id: string, argument: string | undefined, flags: Flags): Promise<void> {
   const { terminal, host } = context;
   const client = await context.connect();
-  const { status } = await lookUp(context, client, id);
-  const ask = asker(context, client, id, memory);
+  const ask = asker(context, client, id, flags);
 
   if (argument === undefined && host.stdin.isTTY && !terminal.json) {
-    if (status !== 'deployed') throw new Refusal(`${id} is ${status}, and only a deployed model can chat.`);
-    return converse(context, id, ask);
+    await suggesting(context, client, id, client.checkModel(id)).catch((error: unknown) => {
+      if (!(error instanceof ApiError && error.code === 'model_unavailable')) throw error;
+    });
+    return converse(context, id, ask, flags);
   }
   const message = (argument ?? (host.stdin.isTTY ? '' : await readAll(host.stdin))).trim();
   if (!message) throw new Refusal('Give a message after the id, or pipe one in.');
-  const reply = await ask(message);
+  const printer = terminal.json ? undefined : new ReplyPrinter(host.stdout);
+  const reply = await suggesting(context, client, id, ask(message, { printer }));
   if (!reply.model_output.trim()) terminal.note(NO_REPLY);
-  terminal.result(reply, () => printable(reply.model_output.trim()));
+  terminal.result(reply);
+  if (!terminal.json) terminal.note(replyDetails(reply, flags));
 }
 
-async function converse({ terminal, host }: Context, id: string, ask: Ask): Promise<void> {
+async function converse({ terminal, host }: Context, id: string, ask: Ask, shown: Shown): Promise<void> {
   const { bold, cyan } = terminal.colors;
   const lines = createInterface({ input: host.stdin, output: host.stdout, prompt: bold('you> ') });
   const stop = new AbortController();
@@ -58,17 +80,15 @@ async function converse({ terminal, host }: Context, id: string, ask: Ask): Prom
   });
 
   terminal.note(`Talking to ${id}. Ctrl-D leaves.`);
-  const history: History = [];
+  const history: ChatInput['chat_history'] = [];
+  const printer = new ReplyPrinter(host.stdout, `${cyan('bot>')} `);
   lines.prompt();
   try {
     for await (const line of lines) {
       const message = line.trim();
       const reply = message ? await replyTo(message) : undefined;
       if (reply === '') terminal.note(NO_REPLY);
-      if (reply) {
-        history.push({ sender: NAMES.user_name, message }, { sender: NAMES.bot_name, message: reply });
-        terminal.print(`${cyan('bot>')} ${printable(reply)}`);
-      }
+      if (reply) history.push({ sender: NAMES.user_name, message }, { sender: NAMES.bot_name, message: reply });
       if (open) lines.prompt();
     }
   } finally {
@@ -79,7 +99,9 @@ async function converse({ terminal, host }: Context, id: string, ask: Ask): Prom
   /** A message that is refused, as one too long is, does not cost the conversation. */
   async function replyTo(message: string): Promise<string | undefined> {
     try {
-      return (await ask(message, history, stop.signal)).model_output.trim();
+      const reply = await ask(message, { history, signal: stop.signal, printer });
+      terminal.note(replyDetails(reply, shown));
+      return reply.model_output.trim();
     } catch (error) {
       if (stop.signal.aborted) throw new Interrupted();
       if (!(error instanceof ApiError)) throw error;

@@ -2,7 +2,7 @@ import { text as readAll } from 'node:stream/consumers';
 import type { PredictInputs, PredictReply, SlipwayClient } from '../../client/api.js';
 import { Refusal } from '../../domain/errors.js';
 import type { Context } from '../context.js';
-import { lookUp } from '../lookup.js';
+import { suggesting } from '../lookup.js';
 import { oneLine, table } from '../view/text.js';
 import { whenEngineIsBack } from '../waiting.js';
 
@@ -16,10 +16,9 @@ export async function predict(
   const text = argument ?? (host.stdin.isTTY ? '' : (await readAll(host.stdin)).trim());
   if (!text) throw new Refusal('Give a text after the id, or pipe one in.');
   const client = await context.connect();
-  const { output_labels } = await lookUp(context, client, id);
-  const reply = await askForScores(context, client, id, { text, text_pair: pair });
+  const reply = await suggesting(context, client, id, askForScores(context, client, id, { text, text_pair: pair }));
   if (reply.predictions.some(({ truncated }) => truncated)) terminal.warn('The input was cut to max_input_tokens.');
-  terminal.result(reply, () => scoreTable(reply, output_labels ?? []));
+  terminal.result(reply, () => scoreTable(reply));
 }
 
 export function askForScores(
@@ -34,13 +33,16 @@ export function askForScores(
   );
 }
 
-/** `labels` is the record's, whose order the logits have. */
-export function scoreTable({ predictions }: PredictReply, labels: string[]): string {
-  const outputs = predictions.flatMap(({ scores, logits }) =>
-    labels.map((label, index) => ({ label, score: scores[label] ?? NaN, logit: logits[index] ?? NaN })),
-  );
-  outputs.sort((a, b) => b.logit - a.logit);
-  return table(
-    outputs.map(({ label, score, logit }) => [oneLine(label), score.toFixed(4), `logit ${logit.toFixed(3)}`]),
-  );
+export function scoreTable({ predictions }: PredictReply): string {
+  const rows = predictions.flatMap(({ scores, logits }) => {
+    // Every activation keeps the order, so the highest score belongs to the highest logit.
+    const highest = logits.toSorted((a, b) => b - a);
+    const ranked = Object.entries(scores).sort(([, a], [, b]) => b - a);
+    return ranked.map(([label, score], rank) => [
+      oneLine(label),
+      score.toFixed(4),
+      `logit ${highest[rank]?.toFixed(3)}`,
+    ]);
+  });
+  return table(rows);
 }

@@ -30,7 +30,7 @@ export async function quickstart(context: Context, model: string | undefined): P
   requireDeployed(record);
 
   const reply = record.output_labels
-    ? scoreTable(await askForScores(context, client, id, QUESTION), record.output_labels)
+    ? scoreTable(await askForScores(context, client, id, QUESTION))
     : await replyOf(context, client, id);
   terminal.print(closingText(record, reply, context.slipway, terminal.colors));
   terminal.result({ ...record, quickstart: { question: QUESTION, reply } });

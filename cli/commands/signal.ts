@@ -63,8 +63,7 @@ async function deliver(
   await lookUp(context, client, id);
   const { outcome, message, submission } = await client.signalAndWait(id, signal, options);
   if (outcome === 'dropped') {
-    // Only being in use keeps a deployed model from going.
-    const isInUse = submission.status === 'deployed' && (signal === 'deactivate' || signal === 'teardown');
+    const isInUse = message.startsWith('It is in use');
     throw new Refusal(isInUse ? `${message}\nTo force it: ${context.slipway} ${signal} ${id} --force` : message);
   }
   const effect = effectText(context.slipway, signal, submission);

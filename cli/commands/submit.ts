@@ -33,9 +33,9 @@ export async function submit(
 export async function resubmit(
   context: Context,
   id: string,
-  { file, wait }: { file?: string } & WaitOption,
+  { wait, ...flags }: Pick<RequestFlags, 'file' | 'sendToken'> & WaitOption,
 ): Promise<void> {
-  const changes = file === undefined ? {} : await buildChanges(context.host, file);
+  const changes = await buildChanges(context.host, flags);
   const client = await context.connect({ start: true });
   await lookUp(context, client, id);
   await report(context, client, await client.resubmit(id, changes), wait);

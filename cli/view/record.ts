@@ -66,6 +66,8 @@ function facts(record: SubmissionRecord, colors: Colors, now: number): string {
     ['Quality', record.quality_check?.reason ?? null],
     ['Formatter', formatter && (formatter === 'chat_template' ? "the model's own chat template" : 'five templates')],
     ['Generation', parameterLines.join('')],
+    ['Reward model', (record.generation_params.best_of ?? 1) > 1 && record.reward_model],
+    ['In use by', record.used_by.join(', ')],
     ['Purpose', record.evaluate_only && 'evaluation only'],
     ['Labels', labelList(record.labels)],
     ['Temporal', record.temporal_url],

@@ -2,6 +2,8 @@
 import type { ModelFacts } from '../inspection.js';
 import { Defect, isJsonObject, parseJsonObject, quoted, type JsonObject } from './defect.js';
 import { isFloatType, type SourceTensor } from './safetensors.js';
+import { specialTokensOf, type AddedToken } from './special-tokens.js';
+import { parseTokenizerFile } from './tokenizer-file.js';
 
 export function refuseUnlessFloats(tensors: SourceTensor[]): void {
   const odd = tensors.find(({ name, dtype }) => name.endsWith('.weight') && !isFloatType(dtype));
@@ -44,7 +46,7 @@ export function cacheBytesOf(config: JsonObject): number | null {
 
 export function chatFactsOf(
   files: Map<string, Uint8Array>,
-): Pick<ModelFacts, 'chat_template' | 'bos_token' | 'eos_token'> {
+): Pick<ModelFacts, 'chat_template' | 'bos_token' | 'eos_token' | 'special_tokens'> {
   const jsonOf = (file: string): JsonObject => (files.has(file) ? parseJsonObject(file, files.get(file)!) : {});
   const textOf = (value: unknown): string | null => (typeof value === 'string' && value ? value : null);
   const settings = {
@@ -57,10 +59,17 @@ export function chatFactsOf(
   const template = Array.isArray(templates)
     ? templates.filter(isJsonObject).find(({ name }) => name === 'default')?.template
     : templates;
+  const tokenizer = files.get('tokenizer.json');
+  const added = [
+    ...[tokenizer && parseTokenizerFile(tokenizer).json.added_tokens].flat(),
+    ...Object.values(isJsonObject(settings.added_tokens_decoder) ? settings.added_tokens_decoder : {}),
+    ...[settings.additional_special_tokens].flat().map((token) => ({ content: tokenOf(token), special: true })),
+  ].filter((token): token is AddedToken => isJsonObject(token) && typeof token.content === 'string');
   const jinja = files.get('chat_template.jinja');
   return {
     chat_template: textOf(jinja ? new TextDecoder().decode(jinja) : template),
     bos_token: tokenOf(settings.bos_token),
     eos_token: tokenOf(settings.eos_token),
+    special_tokens: specialTokensOf(added),
   };
 }

@@ -111,6 +111,7 @@ function planModel(checkpoint: Checkpoint, { architecture, className, kind }: Mo
       chat_template: tokenizer.chatTemplate,
       bos_token: tokenizer.bos,
       eos_token: tokenizer.eos,
+      special_tokens: tokenizer.specialTokens,
       cache_bytes_per_token: blueprint.cacheBytesPerToken,
       scoring,
       ...(tokenizer.textRules && { text_rules: tokenizer.textRules }),

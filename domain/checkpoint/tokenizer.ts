@@ -4,7 +4,7 @@ import { bool, f32, i32, prefixed, text, texts, u32, type Metadata, type Metadat
 import type { TextRules } from './text-rules.js';
 import type { TokenizerFile } from './tokenizer-file.js';
 import { familyOf, frameOf, type TokenizerFamily } from './tokenizer-rules.js';
-import { TOKEN_TYPES, vocabularyOf } from './vocabulary.js';
+import { specialTokensIn, TOKEN_TYPES, vocabularyOf } from './vocabulary.js';
 
 export interface TokenizerFiles {
   config: JsonObject;
@@ -21,6 +21,7 @@ export interface ConvertedTokenizer {
   chatTemplate: string | null;
   bos: string | null;
   eos: string | null;
+  specialTokens: string[];
   textRules: TextRules | undefined;
 }
 
@@ -118,7 +119,8 @@ export function convertTokenizer(files: TokenizerFiles, use: TokenizerUse): Conv
   const opens = (token: string, id: number): boolean =>
     isAdded(id) && (id === bos || id === eos || Boolean(chatTemplate?.includes(token)));
   const textRules = textRulesOf(family, () => tokens.filter(opens));
-  return { metadata, chatTemplate: chatTemplate || null, bos: bosText, eos: eosText, textRules };
+  const specialTokens = specialTokensIn(tokens, types);
+  return { metadata, chatTemplate: chatTemplate || null, bos: bosText, eos: eosText, specialTokens, textRules };
 }
 
 /** The rules travel with the record, so they list only the added tokens with which a prompt is likely to open. */

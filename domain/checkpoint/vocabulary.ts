@@ -1,5 +1,6 @@
 import { z } from 'zod';
 import { Defect, quoted, understood } from './defect.js';
+import { specialTokensOf, type AddedToken } from './special-tokens.js';
 import type { TokenizerFile } from './tokenizer-file.js';
 import type { TokenizerFamily } from './tokenizer-rules.js';
 
@@ -66,6 +67,15 @@ export function vocabularyOf(
     },
   };
   return { tokens, types, merges, unknown: model.unk_token ?? undefined };
+}
+
+export function specialTokensIn(tokens: ArrayLike<unknown>, types: ArrayLike<unknown>): string[] {
+  const added: AddedToken[] = [];
+  for (let id = 0; id < types.length; id++) {
+    const special = types[id] === TOKEN_TYPES.control;
+    if (special || types[id] === TOKEN_TYPES.userDefined) added.push({ content: String(tokens[id]), special });
+  }
+  return specialTokensOf(added);
 }
 
 /** WordPiece marks the pieces that continue a word, and llama.cpp those that start one. */

@@ -10,7 +10,7 @@ import { ggmlLibraryOf } from './ggml-library.js';
 await runJob(convertSpec, async (spec, onLine) => {
   const store = createStore(spec.store);
   if (await store.manifest(spec.artifact)) return;
-  await withModel(spec.source, spec.quantization, sourceOptionsFrom(process.env), async (model) => {
+  await withModel(spec.source, spec.quantization, sourceOptionsFrom(process.env, spec.hub_access), async (model) => {
     if (model.inspection.artifact !== spec.artifact) {
       throw new Refusal(`${model.source.label} was inspected by another version of Slipway. Submit it again.`);
     }

@@ -9,7 +9,7 @@ import { exactRequests, type ExactRequest } from '../../inference/exact-requests
 import type { Serving } from '../../inference/served.js';
 import { closedLoop, noReplyWithin, now, type Sample } from './closed-loop.js';
 
-export type LevelSpec = Omit<LoadSpec, 'url' | 'home' | 'store'>;
+export type LevelSpec = Omit<LoadSpec, 'urls' | 'home' | 'store'>;
 
 const PROGRESS_LINES = 20;
 const ERRORS_KEPT = 5;

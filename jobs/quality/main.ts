@@ -25,7 +25,7 @@ await runJob(qualitySpec, async (spec, onLine) => {
   const { inspection, recipe } = await withModel(
     spec.source,
     spec.quantization,
-    sourceOptionsFrom(process.env),
+    sourceOptionsFrom(process.env, spec.hub_access),
     (model) => Promise.resolve(model),
   );
   if (inspection.artifact !== spec.artifact) {
@@ -63,7 +63,7 @@ function convertUnquantized(
 ): Promise<string> {
   const store = createStore(folder);
   const ggmlLibrary = (): Promise<string> => ggmlLibraryOf(spec);
-  return withModel(spec.source, format, sourceOptionsFrom(process.env), async (model) => {
+  return withModel(spec.source, format, sourceOptionsFrom(process.env, spec.hub_access), async (model) => {
     const { artifact, file } = await convertModel(model, { store, ggmlLibrary, onLine });
     return join(fileURLToPath(store.uri(artifact)), file);
   });

@@ -3,9 +3,9 @@ import { z } from 'zod';
 
 export const idParams = z.object({ id: z.string().describe("The submission's id") });
 
-/** Aborts when the response is over, which before it is sent means that the client has left. */
 export function whenClientLeaves(reply: FastifyReply): AbortSignal {
   const controller = new AbortController();
-  reply.raw.once('close', () => controller.abort());
+  reply.raw.once('close', () => reply.raw.writableFinished || controller.abort());
+  if (reply.raw.destroyed) controller.abort();
   return controller.signal;
 }

@@ -4,7 +4,7 @@ import { requireAdmin } from '../access.js';
 import type { App, Context } from '../context.js';
 import { ERRORS, HttpError } from '../errors.js';
 
-export function keyRoutes(app: App, { records: { keys } }: Context): void {
+export function keyRoutes(app: App, { records: { keys }, gateway }: Context): void {
   app.post(
     '/api/keys',
     { schema: { summary: 'Make an API key', body: keyRequest, response: { 201: newApiKey, ...ERRORS } } },
@@ -36,6 +36,7 @@ export function keyRoutes(app: App, { records: { keys } }: Context): void {
     async ({ caller, params: { id } }) => {
       requireAdmin(caller);
       const key = await keys.revoke(id);
+      await gateway.catchUp();
       if (key) return key;
       throw new HttpError(
         404,

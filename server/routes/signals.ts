@@ -5,6 +5,7 @@ import type { Caller } from '../../domain/keys.js';
 import { effectOf, SIGNALS, type Signal, type SignalPayload } from '../../domain/signals.js';
 import { isOpen } from '../../domain/status.js';
 import { neverStarted } from '../../domain/stored-submission.js';
+import { describeUser, PIN } from '../../domain/uses.js';
 import { requireOwner } from '../access.js';
 import { findSubmission, present, type App, type Context } from '../context.js';
 import { ERRORS, HttpError } from '../errors.js';
@@ -46,6 +47,15 @@ export function signalRoutes(app: App, context: Context): void {
   }
 }
 
+/** A developer may override only their own pin. With no use at all there is nothing to force, and a new one must hold. */
+async function mayForce({ records }: Context, id: string, { role, developer_uid }: Caller): Promise<boolean> {
+  if (role === 'admin') return true;
+  const uses = await records.holds.find({ kind: 'model', name: id });
+  const others = uses.filter(({ holder, lease }) => holder !== PIN || lease !== developer_uid).map(describeUser);
+  if (others.length === 0) return uses.length > 0;
+  throw new HttpError(403, 'forbidden', `${id} is in use by ${others.join(', ')}. Only an admin may force it.`);
+}
+
 /** While the run is open its workflow decides, because other signals may be waiting ahead of this one. */
 async function send(
   context: Context,
@@ -59,6 +69,7 @@ async function send(
   const request_id = randomUUID();
   let submission = await findSubmission(context, id);
   requireOwner(caller, submission);
+  const force = options.force && (await mayForce(context, id, caller));
   const receipt = async (outcome: SignalReceipt['outcome'], message: string): Promise<SignalReceipt> => ({
     outcome,
     message,
@@ -70,7 +81,12 @@ async function send(
   if (isOpen(submission.status)) {
     try {
       if (neverStarted(submission)) await temporal.startSubmission(submission);
-      const delivered = await temporal.signal(id, signal, { ...options, actor: caller.developer_uid, request_id });
+      const delivered = await temporal.signal(id, signal, {
+        ...options,
+        force,
+        actor: caller.developer_uid,
+        request_id,
+      });
       if (delivered) return receipt('requested', `Requested: ${signal}`);
     } catch (error) {
       throw new HttpError(503, 'temporal_unavailable', `Temporal did not take the signal: ${rootMessageOf(error)}`);

@@ -1,3 +1,4 @@
+import { randomUUID } from 'node:crypto';
 import { z } from 'zod';
 import { submissionPage } from '../../domain/api.js';
 import { dryRun } from '../../domain/dry-run.js';
@@ -5,7 +6,7 @@ import { Refusal, rootMessageOf } from '../../domain/errors.js';
 import { choice, line, numeric } from '../../domain/fields.js';
 import { submissionRecord } from '../../domain/record.js';
 import { STATUSES } from '../../domain/status.js';
-import { submissionChanges, submissionRequest } from '../../domain/submission.js';
+import { submissionBody, submissionChanges } from '../../domain/submission.js';
 import { findSubmission, present, presentAll, type App, type Context } from '../context.js';
 import { ERRORS, HttpError } from '../errors.js';
 import { admit, submit } from '../submitting.js';
@@ -36,7 +37,7 @@ const listQuery = z.strictObject({
 export function submissionRoutes(app: App, context: Context): void {
   app.post(
     '/api/submissions',
-    { schema: { summary: 'Submit a model', headers, body: submissionRequest, response: created } },
+    { schema: { summary: 'Submit a model', headers, body: submissionBody, response: created } },
     async (request, reply) => {
       const { status, record } = await submit(context, request.body, request);
       return reply.status(status).send(record);
@@ -66,20 +67,23 @@ export function submissionRoutes(app: App, context: Context): void {
     {
       schema: {
         summary: 'Say what a submission would do, and make none',
-        body: submissionRequest,
+        body: submissionBody,
         response: { 200: dryRun, ...ERRORS },
       },
     },
-    async ({ body, caller }, reply) => {
-      const verdict = await context.temporal
-        .dryRun(admit(context, body, caller), whenClientLeaves(reply))
-        .catch((error: unknown) => {
+    async ({ body: { hf_token, ...request }, caller }, reply) => {
+      const input = { ...(await admit(context, request, caller)), id: randomUUID() };
+      const run = (): ReturnType<typeof context.temporal.dryRun> =>
+        context.temporal.dryRun(input, whenClientLeaves(reply)).catch((error: unknown) => {
           throw new HttpError(
             503,
             'temporal_unavailable',
             `Temporal did not finish the dry run: ${rootMessageOf(error)}`,
           );
         });
+      const verdict = await (hf_token
+        ? context.records.hubTokens.lend(input.id, context.sealToken(hf_token), run)
+        : run());
       if (verdict.ok) return verdict.found;
       throw new Refusal(verdict.reason);
     },

@@ -9,6 +9,7 @@ import { gateOf } from '../../domain/gate.js';
 import { summarizeRound } from '../../domain/latency.js';
 import type { Phase } from '../../domain/run.js';
 import { settingsFile } from '../../domain/settings.js';
+import { Directory } from '../../inference/gateway/directory.js';
 import { EventWatch } from '../../server/event-watch.js';
 import { until } from '../support/until.js';
 
@@ -355,9 +356,11 @@ export function recordsContract(freshDatabase: () => string | Promise<string>) {
     it('has an owner until it is revoked', async () => {
       const owner = { developer_uid: 'me', role: 'developer' } as const;
       const { api_key, key_id } = await records.keys.create(owner);
-      expect(await records.keys.ownerOf(api_key)).toEqual(owner);
+      const directory = new Directory(records);
+      const ownerOf = () => directory.refresh().then(() => directory.ownerOf(api_key));
+      expect(await ownerOf()).toEqual(owner);
       await records.keys.revoke(key_id);
-      expect(await records.keys.ownerOf(api_key)).toBeUndefined();
+      expect(await ownerOf()).toBeUndefined();
       expect(await records.keys.list()).toMatchObject([{ key_id, revoked_at: expect.any(String) }]);
     });
   });

@@ -1,3 +1,4 @@
+import { text } from 'node:stream/consumers';
 import { existsSync, mkdtempSync, readdirSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
@@ -45,7 +46,7 @@ describe('the local runtime', () => {
     await runtime.ensure(ref, manifest);
     const endpoint = await runtime.endpoint(ref);
     const response = await until('it answers', () => endpoint!.fetch('/', { method: 'GET' }).catch(() => undefined));
-    expect(await response.text()).toBe('true,');
+    expect(await text(response.body)).toBe('true,');
   });
 });
 

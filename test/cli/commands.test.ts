@@ -125,12 +125,40 @@ describe('reading', () => {
   });
 });
 
+/** Streams a character at a time. */
+const reply =
+  (model_output: string, rest = {}) =>
+  (_id, _request, { onText }) => {
+    for (const character of model_output) onText?.(character);
+    return Promise.resolve({ model_input: '', model_name: ID, model_output, ...rest });
+  };
+
 describe('chat', () => {
-  const reply = (model_output: string) => ({ model_input: '', model_name: ID, model_output });
+  test('shows the exact input and the candidates apart from the reply', async () => {
+    const candidates = [
+      { model_output: 'Yes', score: 2 },
+      { model_output: 'No', score: -1 },
+    ];
+    const chat = vi.fn(reply('Yes', { model_input: 'User: Hi\nBot:', input_tokens: 5, candidates }));
+    const outcome = await slipway(['chat', ID, 'Hi', '--show-input', '--candidates'], { client: { chat } });
+    expect(outcome).toMatchObject({
+      stdout: 'Yes\n',
+      stderr: expect.stringMatching(/5 tokens\)\nUser: Hi\nBot:\n[^]*-1.0000 +No/),
+    });
+    expect(chat.mock.lastCall?.[1].candidates).toBe(true);
+  });
+
+  test('does not start again after half a reply', async () => {
+    const chat = vi.fn(async (...args) => {
+      await reply('Half')(...args);
+      throw new ApiError(503, 'model_unavailable', 'Away');
+    });
+    expect(await slipway(['chat', ID, 'Hi'], { client: { chat } })).toMatchObject({ code: 3, stdout: 'Half\n' });
+  });
 
   test('takes a piped message, and waits for an engine that is being brought back', async () => {
     const away = new ApiError(503, 'model_unavailable', 'Away');
-    const chat = vi.fn().mockRejectedValueOnce(away).mockRejectedValueOnce(away).mockResolvedValue(reply(' Ahoy'));
+    const chat = vi.fn().mockRejectedValueOnce(away).mockRejectedValueOnce(away).mockImplementation(reply(' Ahoy \n'));
     const client = { ...fakeClient([deployed]), chat };
     const outcome = await slipway(['chat', ID, '--memory', 'A pirate'], { client, stdin: 'Hello\n' });
     expect(outcome).toMatchObject({ code: 0, stdout: 'Ahoy\n' });
@@ -141,9 +169,9 @@ describe('chat', () => {
   test('keeps the history on a terminal, without a message that was refused', async () => {
     const chat = vi
       .fn()
-      .mockResolvedValueOnce(reply('First'))
+      .mockImplementationOnce(reply('First'))
       .mockRejectedValueOnce(new ApiError(400, 'invalid_request', 'Too long'))
-      .mockResolvedValueOnce(reply('Second'));
+      .mockImplementationOnce(reply('Second'));
     const running = start(['chat', ID], { client: { ...fakeClient([deployed]), chat }, tty: true });
     running.keyboard.end('one\n\nrefused\ntwo\n');
     const { code, stdout } = await running.finished;
@@ -162,7 +190,7 @@ describe('control characters never reach the terminal', () => {
   const tainted = record({ status: 'failed', status_reason: nasty, model_name: nasty, labels: { [nasty]: nasty } });
   const client = {
     ...fakeClient([tainted], [page(tainted, [event({ message: nasty, source: nasty })])]),
-    chat: vi.fn().mockResolvedValue({ model_output: nasty }),
+    chat: vi.fn(reply(nasty)),
   };
 
   test.each(['list', `status ${ID}`, `logs ${ID}`, `watch ${ID}`, `chat ${ID} Hi`])('%s', async (line) => {

@@ -29,6 +29,7 @@ export function record(changes: Partial<SubmissionRecord> = {}) {
     stages: [],
     latency_check: null,
     waiting: [],
+    used_by: [],
     evaluate_only: false,
     profile: null,
     latencies: null,
@@ -58,6 +59,9 @@ export function fakeClient(records: SubmissionRecord[], pages: ReturnType<typeof
     get(id) {
       const found = records.find((each) => each.submission_id === id);
       return found ? Promise.resolve(found) : Promise.reject(new ApiError(404, 'not_found', 'Not found'));
+    },
+    async checkModel(id) {
+      await this.get!(id);
     },
     list: () => Promise.resolve(records),
     async *follow(_id, { signal } = {}) {

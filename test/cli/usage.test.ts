@@ -69,7 +69,7 @@ describe('errors', () => {
   test.each(['status', 'watch', 'logs', 'chat', 'teardown', 'resubmit', 'score', 'replies'])(
     '%s suggests a close id',
     async (command) => {
-      const { code, stderr } = await slipway([command, 'acme-stf_v1'], { client: fakeClient([record()]) });
+      const { code, stderr } = await slipway([command, 'acme-stf_v1'], { client: fakeClient([record()]), tty: true });
       expect(code).toBe(2);
       expect(stderr).toContain('Did you mean acme-sft_v1?');
     },

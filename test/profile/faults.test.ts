@@ -1,8 +1,7 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { expect, it, onTestFinished } from 'vitest';
 import { LlamaServer } from '../../adapters/engine/llama-server.js';
-import { directFetch } from '../../adapters/runtime/direct-fetch.js';
-import type { Endpoint } from '../../adapters/runtime/runtime.js';
+import { directEndpoint } from '../../adapters/runtime/direct.js';
 import { resolveGenerationParams } from '../../domain/generation.js';
 import type { ServedModel, Serving } from '../../inference/served.js';
 import { closedLoop, now } from '../../jobs/load/closed-loop.js';
@@ -20,10 +19,7 @@ const LEVEL = { served, concurrency: 1, samples: 4, input_tokens: 20, output_tok
 async function standIn(answer: (turn: Turn) => void) {
   const { url, close } = await startStandIn(answer);
   onTestFinished(close);
-  const endpoint: Endpoint = {
-    fetch: (path, { method, json, signal }) => directFetch(url + path, { method, body: JSON.stringify(json), signal }),
-  };
-  const runtime = { endpoint: () => Promise.resolve(endpoint) };
+  const runtime = { endpoint: () => Promise.resolve(directEndpoint(url)) };
   const engine = new LlamaServer();
   const serving = { runtime, engines: { 'llama.cpp': engine } } as unknown as Serving;
   return {
@@ -87,7 +83,7 @@ it('uses no connection twice, as llama-server closes one after a stream and says
 
 const FAULTS: [string, (turn: Turn) => unknown, RegExp][] = [
   ['an error', ({ response }) => response.writeHead(500).end('{"error":{"message":"no room"}}'), /500: no room/],
-  ['an error inside a 200', ({ event }) => event({ error: { message: 'no room' } }), /200: no room/],
+  ['an error inside a 200', ({ event }) => event({ error: { message: 'no room' } }), /while it answered: no room/],
   ['a broken connection', ({ response }) => response.write(':\n\n', () => response.destroy()), /did not answer/],
   ['a stream with no end', ({ token, response }) => [token(), response.end()], /broke off/],
   ['an empty reply', ({ token, finish }) => [token(''), finish()], /was empty/],

@@ -66,6 +66,7 @@ export async function serveCheckpoint(home: string, from: string | { repo: strin
   const served = {
     engine: 'llama.cpp' as const,
     service,
+    slots: settingsFile.parse({}).engine.slots,
     artifact,
     model: { ...model, chat_template: null },
     formatter: resolveFormatter(undefined, model.chat_template !== null),

@@ -10,6 +10,7 @@ export interface Turn {
   /** On the clock of `performance.now`. */
   arrived: number;
   wanted: number;
+  body: { prompt: number[]; stream?: boolean };
   response: ServerResponse;
   event: (document: object) => void;
   token: (content?: string) => void;
@@ -33,7 +34,16 @@ export async function startStandIn(answer: (turn: Turn) => void, port = 0) {
         response.end();
       };
       const token = (content = ' word') => event({ index: 0, content, tokens: [1], stop: false, ...counts });
-      answer({ number: ++number, arrived, wanted: n_predict, response, event, token, finish });
+      answer({
+        number: ++number,
+        arrived,
+        wanted: n_predict,
+        body: body as Turn['body'],
+        response,
+        event,
+        token,
+        finish,
+      });
     };
     json(request).then(handle, () => response.destroy());
   });

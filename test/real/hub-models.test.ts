@@ -5,6 +5,7 @@ import { join } from 'node:path';
 import { promisify } from 'node:util';
 import { afterAll, expect, it } from 'vitest';
 import { processesWith } from '../support/processes.js';
+import { RECORDED } from '../support/recorded-submission.js';
 
 const home = mkdtempSync(join(tmpdir(), 'slipway-real-'));
 const { SLIPWAY_URL: _url, SLIPWAY_API_KEY: _key, ...env } = process.env;
@@ -97,4 +98,40 @@ it('evaluates the example, with a real classifier as its judge', async () => {
     safety: { outcome: 'done', samples: 4, unscored: 0 },
     family_friendly_judge: { type: 'classifier', name: expect.stringContaining('unitary/toxic-bert') },
   });
+});
+
+it('runs the recorded submission, with a real model choosing the best of 8', async () => {
+  const submit = (name: string, request: object) => {
+    writeFileSync(join(home, name), JSON.stringify(request));
+    return slipway('submit', '-f', join(home, name));
+  };
+  const settings = {
+    reward_model: 'ranker',
+    latency_check: { requests: 1 },
+    profile: { enabled: false },
+    safety: { enabled: false },
+  };
+  writeFileSync(join(home, 'slipway.yaml'), JSON.stringify(settings));
+  const reward = await submit('reward.json', { model_repo: 'cross-encoder/ms-marco-MiniLM-L6-v2' });
+  await slipway('alias', 'set', 'ranker', reward.submission_id);
+  const record = await submit('recorded.json', { model_repo: 'HuggingFaceTB/SmolLM2-135M-Instruct', ...RECORDED });
+  expect(record).toMatchObject({ ...RECORDED, status: 'deployed', reward_model: reward.submission_id });
+
+  const reply = await slipway(
+    'chat',
+    record.submission_id,
+    'What shall we cook?',
+    '--memory',
+    'A chef.',
+    '--candidates',
+  );
+  const written = reply.candidates.filter(({ model_output }) => model_output.trim());
+  expect(reply.candidates).toHaveLength(8);
+  expect(new Set(written.map(({ model_output }) => model_output)).size).toBeGreaterThan(1);
+  expect(written[0]).toEqual({
+    model_output: reply.model_output,
+    score: Math.max(...written.map(({ score }) => score)),
+  });
+  for (const { model_output } of written) expect(model_output).not.toMatch(/\n|User:/);
+  await slipway('teardown', record.submission_id, reward.submission_id, '--force');
 });

@@ -75,3 +75,34 @@ it('two workers and two servers lose nothing when a worker is killed and Postgre
   expect(said.join()).not.toContain(postgres.password);
   expect(await Promise.all([worker.stop('SIGTERM'), server.stop('SIGTERM')])).toEqual([0, 0]);
 }, 240_000);
+
+it('serves from its last known routes and keys with Temporal, the workers and the database all down', async () => {
+  await programs.close();
+  await rig.restart('worker');
+  const port = await freePort('127.0.0.1');
+  await programs.start([...SLIPWAY, 'server', '--port', `${port}`], rig.env).says(/listens/);
+  const reward_model = await rig.deploy({ model_repo: await rig.newRepo({ labels: 1 }) });
+  const id = await rig.deploy({ reward_model, generation_params: { best_of: 2, max_output_tokens: 4 } });
+  const revoked = await rig.api.createKey({ developer_uid: 'gone', role: 'inference' });
+  await rig.api.revokeKey(revoked.key_id);
+  await rig.api.setAlias('production', id);
+  const { api_key } = await rig.api.createKey({ developer_uid: 'shop', role: 'inference' });
+  // It learns of all that from the database alone.
+  const ask = (model: string, apiKey = api_key) =>
+    new SlipwayClient({ url: `http://127.0.0.1:${port}`, apiKey }).chat(model, { chat_history: [] });
+  expect((await ask('production')).model_name).toBe(id);
+
+  await Promise.all([rig.stop('worker', 'SIGKILL'), rig.stop('temporal', 'SIGKILL'), postgres.stop('immediate')]);
+  await expect(ask('unknown')).rejects.toMatchObject({ status: 503, code: 'outage' });
+  await expect(ask(id, revoked.api_key)).rejects.toMatchObject({ status: 401 });
+  for (const model of ['production', id]) expect((await ask(model)).model_name).toBe(id);
+
+  await postgres.start();
+  await rig.api.removeAlias('production');
+  await until('the other server has seen that', () =>
+    ask('production').then(
+      () => false,
+      ({ status }) => status === 404,
+    ),
+  );
+});

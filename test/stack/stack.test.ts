@@ -116,7 +116,7 @@ describe('one stack, through its life', () => {
 
   it('takes a new token on up alone, and writes it nowhere', async () => {
     expect(await slipway.ensureUp(options({ HF_TOKEN: 'hf_secret' }))).toEqual(info);
-    expect(lines).toEqual([expect.stringMatching(/other HF_\*.*slipway up/)]);
+    expect(lines).toEqual([expect.stringMatching(/other Hub.*slipway up/)]);
     await expectRestart(slipway.up(options({ HF_TOKEN: 'hf_secret' })), /environment changed/);
     const files = fs
       .readdirSync(home, { recursive: true, encoding: 'utf8' })

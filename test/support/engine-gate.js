@@ -42,9 +42,9 @@ createServer(async (incoming, response) => {
     if (rules().failRequests?.includes(number)) return void response.writeHead(500).end('the gate failed it');
   }
   const { method, url: path, headers } = incoming;
-  request({ host: '127.0.0.1', port: enginePort, method, path, headers, agent: false }, (answer) =>
+  const upstream = request({ host: '127.0.0.1', port: enginePort, method, path, headers, agent: false }, (answer) =>
     answer.pipe(response.writeHead(answer.statusCode, answer.headers)),
-  )
-    .on('error', () => response.destroy())
-    .end(body);
+  );
+  upstream.on('error', () => response.destroy()).end(body);
+  response.on('close', () => upstream.destroy());
 }).listen(Number(port), '127.0.0.1');

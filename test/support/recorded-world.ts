@@ -82,9 +82,10 @@ export class RecordedWorld {
       isLoaded: async () => true,
       tokenize: async (_, text) => text.split(' ').map((word) => 10 + word.length),
       pool: async (_, prompts) => prompts.map((prompt) => (take(prompt), Array(this.hiddenSize).fill(0.1))),
-      complete: async (_, { prompt }) => {
+      complete: async (_, { prompt, count = 1 }) => {
         take(prompt);
-        return { text: `Reply to ${prompt.join('')}`, input_tokens: prompt.length, output_tokens: 3, cached_tokens: 0 };
+        const counts = { input_tokens: prompt.length, output_tokens: 3, cached_tokens: 0 };
+        return Array(count).fill({ text: `Reply to ${prompt.join('')}`, finish_reason: 'stop', ...counts });
       },
     };
   }

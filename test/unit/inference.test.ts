@@ -1,11 +1,13 @@
 import fc from 'fast-check';
 import { describe, expect, it } from 'vitest';
 import { conversation } from '../../domain/chat.js';
+import { specialTokensOf } from '../../domain/checkpoint/special-tokens.js';
 import { resolveFormatter } from '../../domain/formatter.js';
+import { characterSizes } from '../../inference/characters.js';
 import { formatOf } from '../../inference/format.js';
 import { fitInput } from '../../inference/truncate.js';
 
-const noTemplate = { chat_template: null, bos_token: null, eos_token: null };
+const noTemplate = { chat_template: null, bos_token: null, eos_token: null, special_tokens: [] };
 const pygmalion = formatOf(resolveFormatter('pygmalion', false), noTemplate);
 const byMessage = { ...pygmalion, byMessage: true };
 const talk = (messages: string[], rest = {}) =>
@@ -27,11 +29,29 @@ describe('formatting', () => {
     );
   });
 
+  it("lets only the formatter's own text spell a special token", () => {
+    const added = ['<|im_end|>', '<|reserved_17|>', '<|reserved_218|>', '<think>'].map((content) => ({ content }));
+    const special_tokens = specialTokensOf([...added, { content: '<<s>', special: true }]);
+    expect(special_tokens).toEqual(['<|im_end|>', '<|reserved_0|>', '<<s>']);
+    const format = formatOf(resolveFormatter('chatml', false), { ...noTemplate, special_tokens, bos_token: '<s>' });
+    const pieces = fc.array(
+      fc.constantFrom('<|im_', 'end|>', '<|im_end|>', '<|reserved_5|>', '<', '<s>', '<think>', 'é'),
+    );
+    const text = pieces.map((each) => each.join(''));
+    const property = fc.property(text, text, text, (message, memory, name) => {
+      const input = format.render(talk([message], { memory, prompt: memory, user_name: `U${name}`.slice(0, 200) }));
+      expect(input.match(/<\|im_end\|>|<\|reserved_5\|>|<s>/g)).toEqual(Array(3).fill('<|im_end|>'));
+      expect(input.replaceAll('\u200b', '')).toContain(`: ${message}<|im_end|>`);
+    });
+    fc.assert(property, { seed: 1, numRuns: 300 });
+    expect(format.render(talk(['<think>']))).toContain('<think>');
+  });
+
   it('folds the system message into the first turn for a chat template that refuses one', () => {
     const chat_template =
       "{{ bos_token }}{% for m in messages %}{% if (m.role == 'user') != (loop.index0 % 2 == 0) %}" +
       "{{ raise_exception('roles must alternate') }}{% endif %}[{{ m.role }}: {{ m.content }}]{% endfor %}";
-    const format = formatOf('chat_template', { chat_template, bos_token: '<s>', eos_token: null });
+    const format = formatOf('chat_template', { ...noTemplate, chat_template, bos_token: '<s>' });
     expect(format.render(talk(['hi', 'yes', 'so'], { memory: 'M' }))).toBe(
       '<s>[user: M\n\nhi][assistant: yes][user: so]',
     );
@@ -72,21 +92,65 @@ describe('truncation', () => {
     await expect(fit(talk(['hi']), byMessage, -1)).rejects.toThrow(/max_input_tokens/);
   });
 
-  it('keeps to any budget, with the response template and whole characters', async () => {
-    const text = fc.string({ unit: 'grapheme', maxLength: 40 });
+  /** As a real one, it gives no fixed number of tokens for a character. */
+  const uneven = (text: string) => Promise.resolve((text.match(/[a-z]{1,5}|[^]/gu) ?? []).map(() => 0));
+  const counting = { input: uneven, count: async (text: string) => (await uneven(text)).length };
+  const chat_template = '{% for m in messages %}[{{ m.role }}]{{ m.content }}\n{% endfor %}B:';
+  const formats = [pygmalion, byMessage, formatOf('chat_template', { ...noTemplate, chat_template })];
+
+  it('keeps to any budget, with the response template and every newest message that fits', async () => {
+    const text = fc.oneof(fc.string({ unit: 'grapheme', maxLength: 40 }), fc.lorem({ maxCount: 30 }));
     const inputs = [
-      fc.array(text, { maxLength: 12 }),
+      fc.array(text, { minLength: 1, maxLength: 30 }),
       text,
       text,
-      fc.integer({ min: 4, max: 200 }),
-      fc.boolean(),
+      fc.integer({ min: 30, max: 300 }),
     ] as const;
-    const property = fc.asyncProperty(...inputs, async (messages, memory, prompt, room, whole) => {
-      const input = await fit(talk(messages, { memory, prompt }), whole ? byMessage : pygmalion, room);
-      expect([...input].length).toBeLessThanOrEqual(FRAME + room);
-      expect(input).toMatch(/\nB:$/);
-      expect(input).not.toMatch(/\p{Surrogate}/u);
-    });
-    await fc.assert(property, { seed: 1, numRuns: 300 });
+    const property = fc.asyncProperty(
+      ...inputs,
+      fc.constantFrom(...formats),
+      async (messages, memory, prompt, budget, format) => {
+        const whole = talk(messages, { memory, prompt });
+        const { text, tokens, truncated } = await fitInput(whole, format, counting, budget);
+        expect(tokens).toEqual(await uneven(text));
+        expect(tokens.length).toBeLessThanOrEqual(budget);
+        expect(text).toMatch(/\nB:$/);
+        expect(text).not.toMatch(/\p{Surrogate}/u);
+        expect(truncated).toBe(text !== format.render(whole));
+
+        // By trying every length in turn.
+        if ((await counting.count(memory)) > budget / 2) return;
+        const newest = (count: number, rest = {}) =>
+          format.render({ ...whole, chat_history: whole.chat_history.slice(-count), ...rest });
+        if ((await counting.count(newest(1, { prompt: '' }))) <= budget)
+          expect(text).toContain(`${messages.at(-1)}\nB:`);
+        let count = 0;
+        while (count < messages.length && (await counting.count(newest(count + 1))) <= budget) count++;
+        if (count > 0 && format.byMessage) expect(text).toBe(newest(count));
+      },
+    );
+    await fc.assert(property, { seed: 1, numRuns: 600 });
+  });
+
+  it('splits no flag, family or accented letter', async () => {
+    const characters = ['🇵🇹', '👩‍👩‍👧', 'e\u0301', '🇸🇪'];
+    const text = characters.join('').repeat(60);
+    expect(characterSizes(text)).toEqual(
+      Array(60)
+        .fill(characters.map(({ length }) => length))
+        .flat(),
+    );
+    for (let room = 8; room < 30; room++) {
+      expect(await fit(talk([text]), pygmalion, room)).toMatch(new RegExp(`U: (${characters.join('|')})+\nB:$`, 'u'));
+    }
+  });
+
+  it('never gives the tokenizer much more than fits, however long the history', async () => {
+    const lengths: number[] = [];
+    const input = async (text: string) => (lengths.push(await counting.count(text)), uneven(text));
+    const whole = talk(Array.from({ length: 1000 }, (_, n) => `message ${n} of a long and winding talk`));
+    await fitInput(whole, byMessage, { ...counting, input }, 1024);
+    expect(lengths.length).toBeLessThanOrEqual(5);
+    expect(Math.max(...lengths)).toBeLessThan(3 * 1024);
   });
 });

@@ -32,7 +32,7 @@ describe('the service', () => {
       /^serve \{artifact\} .*--max-model-len 1088 --max-num-seqs 64 --tensor-parallel-size 4 .* --dtype half$/,
     );
     expect(args).not.toContain('--trust-remote-code');
-    expect(env).toMatchObject({ HF_HUB_OFFLINE: '1', VLLM_NO_USAGE_STATS: '1', VLLM_MAX_STOP_STRINGS: '32' });
+    expect(env).toMatchObject({ HF_HUB_OFFLINE: '1', VLLM_NO_USAGE_STATS: '1', VLLM_MAX_STOP_STRINGS: '64' });
   });
 
   it('pools for a model that scores', () => {
@@ -47,16 +47,21 @@ describe('the service', () => {
 describe('a completion', () => {
   it('leaves no sampling value to the engine', async () => {
     const endpoint = answering({ ...piece('Hi', 'stop'), usage });
-    expect(await vllm.complete(endpoint, request)).toEqual({
-      text: 'Hi',
-      input_tokens: 3,
-      output_tokens: 4,
-      cached_tokens: 2,
-    });
+    expect(await vllm.complete(endpoint, request)).toEqual([
+      { text: 'Hi', finish_reason: 'stop', input_tokens: 3, output_tokens: 4, cached_tokens: 2 },
+    ]);
     expect(endpoint.asked[0]).toEqual({
       path: '/v1/completions',
       json: {
-        ...{ prompt: [5, 6, 7], add_special_tokens: false, max_tokens: 64, temperature: 1, top_p: 0.9, top_k: 40 },
+        ...{
+          prompt: [5, 6, 7],
+          add_special_tokens: false,
+          n: 1,
+          max_tokens: 64,
+          temperature: 1,
+          top_p: 0.9,
+          top_k: 40,
+        },
         ...{ min_p: 0, presence_penalty: 0, frequency_penalty: 0, repetition_penalty: 1 },
         ...{ stop: ['\n'], ignore_eos: false, skip_special_tokens: true },
       },
@@ -71,12 +76,19 @@ describe('a completion', () => {
     expect(second!.cache_salt).not.toBe(first!.cache_salt);
   });
 
+  it('samples several in one request, and counts the tokens of each', async () => {
+    const choices = [[1], [1, 2, 3]].map((token_ids) => ({ text: 'a', finish_reason: 'stop', token_ids }));
+    const endpoint = answering({ choices, usage });
+    const replies = await vllm.complete(endpoint, { ...request, count: 2 });
+    expect([endpoint.asked[0]!.json.n, replies.map(({ output_tokens }) => output_tokens)]).toEqual([2, [1, 3]]);
+  });
+
   it('streams its text, and counts by the usage', async () => {
     const pieces: string[] = [];
     const endpoint = answering(
       events(piece(''), piece('A b'), piece(' c', 'length'), { choices: [], usage }, '[DONE]'),
     );
-    const reply = await vllm.complete(endpoint, { ...request, onText: (text) => pieces.push(text) });
+    const [reply] = await vllm.complete(endpoint, { ...request, onText: (text) => pieces.push(text) });
     expect([pieces, reply.text, reply.output_tokens]).toEqual([['A b', ' c'], 'A b c', 4]);
     expect(endpoint.asked[0]!.json).toMatchObject({ stream: true, stream_options: { include_usage: true } });
   });

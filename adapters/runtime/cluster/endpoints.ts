@@ -1,5 +1,4 @@
 import { isIPv6 } from 'node:net';
-import { Readable } from 'node:stream';
 import type { V1Service } from '@kubernetes/client-node';
 import type { Endpoint } from '../runtime.js';
 import type { Api } from './api.js';
@@ -17,9 +16,8 @@ export function proxiedEndpoint(api: Api, { metadata, spec }: V1Service): Endpoi
   const base = api.pathOf('Service', `${metadata!.name}:${port?.name ?? port?.port}/proxy`);
   return {
     fetch: async (path, call) => {
-      const response = await api.transport.send(base + path, call);
-      const headers = { 'content-type': response.headers['content-type'] ?? 'text/plain' };
-      return new Response(Readable.toWeb(response) as ReadableStream, { status: response.statusCode, headers });
+      const body = await api.transport.send(base + path, call);
+      return { status: body.statusCode ?? 0, body };
     },
   };
 }

@@ -1,0 +1,48 @@
+import type { Command } from 'commander';
+import { addLabel } from '../arguments.js';
+import { EXAMPLE_ID, EXAMPLE_MODEL, MODEL, QUANTIZATION, waitOption, withId, type Define } from './define.js';
+
+const SEND_TOKEN = "send this shell's HF_TOKEN with it, for a private or gated repo";
+
+export function runCommands(program: Command, define: Define): void {
+  program.commandsGroup('Run a model:');
+  define(
+    'quickstart',
+    'Start everything, deploy an example model and talk to it',
+    ['', './checkpoints/sft-0412'],
+    async () => (await import('../commands/quickstart.js')).quickstart,
+  ).argument('[model]', `in place of the example: ${MODEL}`);
+  define(
+    'submit',
+    'Submit a model and follow it until it is deployed',
+    [
+      EXAMPLE_MODEL,
+      './out --name acme/sft-0412 --label run=0412',
+      './out --wait all',
+      './out --evaluate-only',
+      '-f submission.yaml --wait none --json',
+    ],
+    async () => (await import('../commands/submit.js')).submit,
+  )
+    .argument('[model]', MODEL)
+    .option('-f, --file <file>', 'a submission file in YAML or JSON, or - for stdin; flags override it')
+    .addOption(waitOption())
+    .option('--name <name>', 'the repo name of a model on disk, or the model name of one on the Hub')
+    .option('--quantization <type>', QUANTIZATION)
+    .option('--hardware <class>', "one of the operator's hardware classes")
+    .option('--label <key=value>', 'a label; may be repeated', addLabel)
+    .option('--evaluate-only', 'deactivate it once it is profiled and scored; implies --wait all')
+    .option('--send-token', SEND_TOKEN)
+    .option('--dry-run', 'print what it would need and do, and submit nothing');
+  withId(
+    define(
+      'resubmit',
+      'Submit the same request again, as the next version',
+      [EXAMPLE_ID, `${EXAMPLE_ID} -f changes.yaml --wait all`],
+      async () => (await import('../commands/submit.js')).resubmit,
+    ),
+  )
+    .option('-f, --file <file>', 'a submission file whose top-level keys replace those of the request')
+    .option('--send-token', SEND_TOKEN)
+    .addOption(waitOption());
+}

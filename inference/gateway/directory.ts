@@ -1,0 +1,79 @@
+import type { Records } from '../../adapters/records/index.js';
+import { hashOf } from '../../adapters/records/keys.js';
+import type { RouteTable } from '../../adapters/records/routes.js';
+import type { Caller } from '../../domain/keys.js';
+import { saved, type Submission } from '../../domain/stored-submission.js';
+import type { ServedModel } from '../served.js';
+import { Lane } from './lane.js';
+
+/** One deployment of one submission. */
+export interface Route extends Pick<Submission, 'id' | 'phase' | 'developer_uid' | 'created_at' | 'gate'> {
+  served: ServedModel;
+  lane: Lane;
+  isDraining: boolean;
+  /** When its use was last noted, in epoch milliseconds. */
+  touched: number;
+}
+
+/** The deployed models, the aliases and the keys, as the records last had them. No request waits for the database. */
+export class Directory {
+  version = -1;
+  routes = new Map<string, Route>();
+  aliases = new Map<string, string>();
+  private keys = new Map<string, Caller>();
+  private reading: Promise<unknown> = Promise.resolve();
+  private next: Promise<void> | undefined;
+
+  constructor(private readonly records: Pick<Records, 'routes' | 'submissions'>) {}
+
+  /** By a submission's id or an alias. */
+  routeOf(name: string): Route | undefined {
+    return this.routes.get(this.aliases.get(name) ?? name);
+  }
+
+  ownerOf(key: string): Caller | undefined {
+    return this.keys.get(hashOf(key));
+  }
+
+  /** Resolves once it has every change made before the call. Any number of callers share one read. */
+  refresh(): Promise<void> {
+    if (!this.next) {
+      this.next = this.reading.then(() => {
+        this.next = undefined;
+        return this.read();
+      });
+      this.reading = this.next.catch(() => undefined);
+    }
+    return this.next;
+  }
+
+  private async read(): Promise<void> {
+    const version = await this.records.routes.version();
+    if (version === this.version) return;
+    const { models, aliases, keys } = await this.records.routes.read();
+    const found: Route[] = [];
+    for (const model of models) {
+      const known = this.routes.get(model.id);
+      found.push(known?.phase === model.phase ? known : await this.load(model));
+    }
+
+    // With no pause from here on, so that a request sees all of a change or none.
+    for (const [index, route] of found.entries()) {
+      const { fenced, replicas } = models[index]!;
+      const { slots, generation_params } = route.served;
+      route.isDraining = fenced === 1;
+      route.lane.resize(replicas * Math.max(1, Math.floor(slots / generation_params.best_of)));
+    }
+    this.routes = new Map(found.map((route) => [route.id, route]));
+    this.aliases = new Map(aliases.map(({ name, submission_id }) => [name, submission_id]));
+    this.keys = new Map(keys.map(({ sha256, ...caller }) => [sha256, caller]));
+    this.version = version;
+  }
+
+  private async load({ id, phase, lease }: RouteTable['models'][number]): Promise<Route> {
+    const submission = (await this.records.submissions.get(id))!;
+    const { developer_uid, created_at, gate, service_name: name } = submission;
+    const served = { ...saved(submission, 'inspected'), service: { name, lease } };
+    return { id, phase, developer_uid, created_at, gate, served, lane: new Lane(0), isDraining: false, touched: 0 };
+  }
+}

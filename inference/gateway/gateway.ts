@@ -1,0 +1,169 @@
+import { setTimeout as sleep } from 'node:timers/promises';
+import { EngineError } from '../../adapters/engine/engine.js';
+import type { Records } from '../../adapters/records/index.js';
+import { Outage, Refusal } from '../../domain/errors.js';
+import type { Caller } from '../../domain/keys.js';
+import type { SettingsFile } from '../../domain/settings.js';
+import { within } from '../../domain/within.js';
+import { endpointOf, RewardError, type ServedModel, type Serving } from '../served.js';
+import { Directory, type Route } from './directory.js';
+import { GatewayError } from './errors.js';
+
+export interface GatewayOptions extends Serving {
+  records: Records;
+  settings: SettingsFile['gateway'];
+  askForRepair: (id: string) => void;
+}
+
+export type Work<Answer> = (served: ServedModel, signal: AbortSignal, id: string) => Promise<Answer>;
+
+/** How long a request for something unknown waits for the database. */
+const LOOKUP_MS = 2000;
+const HEALTH_TIMEOUT_MS = 5000;
+const REPAIR_REQUEST_GAP_MS = 2000;
+const LONGEST_TIMER_MS = 2 ** 31 - 1;
+const ADVICE: Record<string, string> = { pending: 'Wait until it is deployed.', inactive: 'Redeploy it first.' };
+
+/** Takes each request to its model: by id or alias, in its turn, and with a cause for every failure. */
+export class Gateway {
+  readonly directory: Directory;
+  private readonly askedToRepair = new Set<string>();
+
+  constructor(private readonly options: GatewayOptions) {
+    this.directory = new Directory(options.records);
+  }
+
+  async ownerOf(key: string): Promise<Caller | undefined> {
+    // It may have been made a moment ago, through another server.
+    if (key && !this.directory.ownerOf(key)) await this.catchUp();
+    return this.directory.ownerOf(key);
+  }
+
+  /** Returns false if the database did not answer in time. */
+  async catchUp(): Promise<boolean> {
+    const refreshed = this.directory.refresh().then(
+      () => true,
+      () => false,
+    );
+    return (await within(LOOKUP_MS, refreshed)) ?? false;
+  }
+
+  /** Runs `work` on the model once its turn has come. `signal` aborts when the client has left or the time is up. */
+  async ask<Answer>(name: string, left: AbortSignal, work: Work<Answer>): Promise<Answer> {
+    const { max_queue, request_timeout } = this.options.settings;
+    // Nothing may pause between finding the routes and counting as their user, or a clean-up would not wait for it.
+    let routes = this.routesFor(name);
+    while (!routes) routes = await this.lookUp(name).then(() => this.routesFor(name));
+    const [route, reward] = routes;
+    const { id, lane } = route;
+    if (lane.isFull(max_queue)) {
+      throw new GatewayError('queue_full', `${id} is busy, and its queue of ${max_queue} is full. Try again shortly.`);
+    }
+
+    const stop = new AbortController();
+    const abort = (): void => stop.abort();
+    const timer = setTimeout(abort, Math.min(request_timeout * 1000, LONGEST_TIMER_MS));
+    if (left.aborted) abort();
+    left.addEventListener('abort', abort);
+    for (const each of routes) this.begin(each);
+    const served = reward ? { ...route.served, reward: { ...reward.served, id: reward.id } } : route.served;
+    try {
+      return await lane.run(stop.signal, () => work(served, stop.signal, id));
+    } catch (error) {
+      if (left.aborted) throw new GatewayError('client_left', 'The client left');
+      if (!stop.signal.aborted) throw this.explained(error, route, error instanceof RewardError ? reward! : route);
+      throw new GatewayError('timeout', `${id} did not answer within ${request_timeout} s (gateway.request_timeout).`);
+    } finally {
+      clearTimeout(timer);
+      left.removeEventListener('abort', abort);
+      for (const each of routes) each.lane.users--;
+    }
+  }
+
+  /** Resolves to the model's route if its engine, and its reward model's, are ready now. It does not queue. */
+  async check(name: string): Promise<Route> {
+    const routes = this.routesFor(name);
+    if (!routes) return this.lookUp(name).then(() => this.check(name));
+    for (const each of routes) {
+      try {
+        const endpoint = await endpointOf(this.options, each.served);
+        const signal = AbortSignal.timeout(HEALTH_TIMEOUT_MS);
+        const isLoaded = await this.options.engines[each.served.engine].isLoaded(endpoint, signal).catch(() => false);
+        if (!isLoaded) throw new EngineError('the engine is not ready', true);
+      } catch (error) {
+        const isRewards = each !== routes[0] && error instanceof EngineError;
+        throw this.explained(isRewards ? new RewardError(each.id, error) : error, routes[0], each);
+      }
+    }
+    return routes[0];
+  }
+
+  /** Waits until no request is in flight, for no longer than `milliseconds`. */
+  async finish(milliseconds: number): Promise<void> {
+    const isBusy = (): boolean => [...this.directory.routes.values()].some(({ lane }) => lane.users > 0);
+    for (const deadline = performance.now() + milliseconds; isBusy() && performance.now() < deadline;) await sleep(20);
+  }
+
+  /** The model's and its reward model's, if both take requests. */
+  private routesFor(name: string): [Route] | [Route, Route] | undefined {
+    const route = this.directory.routeOf(name);
+    if (!route || route.isDraining) return undefined;
+    if (route.gate.reward_model === undefined) return [route];
+    const reward = this.directory.routes.get(route.gate.reward_model);
+    return reward && !reward.isDraining ? [route, reward] : undefined;
+  }
+
+  /** Returns if the directory was only behind, and otherwise says why the model takes no requests. */
+  private async lookUp(name: string): Promise<void> {
+    const isCurrent = await this.catchUp();
+    if (this.routesFor(name)) return;
+    if (!isCurrent) throw new Outage(`${name} was not serving when last seen, and the database cannot be reached.`);
+
+    const route = this.directory.routeOf(name);
+    const lacksReward = route && !route.isDraining;
+    const id = (lacksReward ? route.gate.reward_model : this.directory.aliases.get(name)) ?? name;
+    const status = (await this.options.records.submissions.get(id))?.status;
+    if (!status) {
+      throw new GatewayError('not_found', `There is no model or alias ${JSON.stringify(name)}. /v1/models lists them.`);
+    }
+    if (status === 'deployed' && (await this.catchUp()) && this.routesFor(name)) return;
+    const what = lacksReward
+      ? `The reward model of ${route.id}, ${id},`
+      : id === name
+        ? id
+        : `${name} leads to ${id}, which`;
+    const state = status === 'deployed' ? 'being taken down' : status;
+    throw new GatewayError(
+      'not_deployed',
+      `${what} is ${state}. ${ADVICE[status] ?? 'Only a deployed model answers.'}`,
+    );
+  }
+
+  /** A busy model costs one write in each hundredth of its `deployed_ttl`, and no request waits for that. */
+  private begin(route: Route): void {
+    route.lane.users++;
+    const { deployed_ttl = Infinity } = route.gate;
+    if (Date.now() - route.touched < deployed_ttl * 10) return;
+    route.touched = Date.now();
+    this.options.records.submissions.touch(route.id).catch(() => undefined);
+  }
+
+  private explained(error: unknown, { id }: Route, atFault: Route): unknown {
+    if (error instanceof Refusal) error.message = `${id}: ${error.message}`;
+    if (!(error instanceof EngineError)) return error;
+    if (!error.unavailable) return new GatewayError('engine_error', `${id}: ${error.message}`);
+    if (atFault.isDraining) {
+      return new GatewayError('not_deployed', `${atFault.id} was taken down before it had answered.`);
+    }
+    // At once, and not at the reconciler's next pass, but without flooding the workflow's history.
+    if (!this.askedToRepair.has(atFault.id)) {
+      this.askedToRepair.add(atFault.id);
+      setTimeout(() => this.askedToRepair.delete(atFault.id), REPAIR_REQUEST_GAP_MS).unref();
+      this.options.askForRepair(atFault.id);
+    }
+    return new GatewayError(
+      'model_unavailable',
+      `${id} cannot answer now: ${error.message}. A repair has been asked for.`,
+    );
+  }
+}
