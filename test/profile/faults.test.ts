@@ -71,7 +71,7 @@ it('takes no sample until every client has started', async () => {
   expect(Math.min(...samples.map(({ sent }) => sent))).toBeGreaterThanOrEqual(fullAt);
 });
 
-it('uses no connection twice, as llama-server closes one after a stream and says that it will not', async () => {
+it('loses no request to a connection that llama-server has closed unannounced', async () => {
   const used = new Set();
   const { measure } = await standIn((turn) => {
     if (used.has(turn.response.socket)) return void turn.response.destroy();
