@@ -3,6 +3,7 @@ import { closestTo } from '../domain/validate.js';
 import { convert } from './convert/index.js';
 import { example } from './example.js';
 import { report, type Figure } from './figures.js';
+import { gateway } from './gateway/index.js';
 import { judges } from './judges/index.js';
 import { latencyRule } from './latency-rule.js';
 import { load } from './load/index.js';
@@ -12,6 +13,7 @@ const SUITES: Record<string, () => AsyncGenerator<Figure> | Generator<Figure>> =
   pipeline,
   convert,
   load,
+  gateway,
   'latency-rule': latencyRule,
   example,
   judges,
