@@ -12,7 +12,7 @@ const site = new Installation();
 const processes: ChildProcess[] = [];
 
 afterAll(async () => {
-  await Promise.all(processes.map((child) => child.kill('SIGKILL') && once(child, 'exit')));
+  await Promise.all(processes.map((child) => (child.kill('SIGKILL') ? once(child, 'exit') : Promise.resolve())));
   await site.close();
 });
 

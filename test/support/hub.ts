@@ -22,7 +22,7 @@ export interface Gate {
   /** Resolves once a request is being held. */
   held: Promise<HubRequest>;
   /** Lets the held requests go on, and holds no more. */
-  release(): void;
+  release: () => void;
 }
 
 interface Repo {

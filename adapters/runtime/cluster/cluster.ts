@@ -35,7 +35,7 @@ const POLL_MS = 25;
 
 /** Of the kinds that the runtime itself creates under a lease. */
 export function ownMirrors({ view, form }: Cluster): Mirror<KubernetesObject>[] {
-  return [view.jobs as Mirror<KubernetesObject>, ...form.mirrors];
+  return [view.jobs, ...form.mirrors];
 }
 
 /** Returns whether it came true in time. */

@@ -31,7 +31,7 @@ export class Mirror<Item extends KubernetesObject> {
   }
 
   async lastKnown(group: string): Promise<Item[]> {
-    await (this.firstTry ??= new Promise((tried) => void this.follow(tried)));
+    await (this.firstTry ??= new Promise((tried, fail) => void this.follow(tried).catch(fail)));
     if (!this.hasListed && this.fault) throw this.fault;
     return [...(this.groups.get(group)?.values() ?? [])];
   }
