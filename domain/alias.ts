@@ -24,10 +24,11 @@ export type AliasMove = z.output<typeof aliasMove>;
 
 /** Each rollback undoes one more move, so a second does not bring back what the first took away. `moves` is oldest first. */
 export function rollbackTarget(moves: AliasMove[]): string | undefined {
-  const undoable: AliasMove[] = [];
-  for (const move of moves) {
-    if (move.action === 'rollback') undoable.splice(undoable.findLastIndex(({ previous }) => previous !== null));
-    else undoable.push(move);
+  const earlier: string[] = [];
+  const lastOther = (than: string | null | undefined): number => earlier.findLastIndex((id) => id !== than);
+  for (const { action, previous } of moves) {
+    if (action === 'rollback') earlier.splice(lastOther(previous));
+    else if (previous !== null) earlier.push(previous);
   }
-  return undoable.findLast(({ previous }) => previous !== null)?.previous ?? undefined;
+  return earlier[lastOther(moves.at(-1)?.submission_id)];
 }

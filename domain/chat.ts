@@ -1,4 +1,5 @@
 import { z } from 'zod';
+import { longList } from './fields.js';
 import { generationParams, MAX_BEST_OF } from './generation.js';
 
 export const MAX_HISTORY = 10_000;
@@ -7,14 +8,14 @@ export const MAX_TEXT = 100_000;
 const text = z.string().max(MAX_TEXT);
 export const name = z.string().min(1).max(200);
 
+export const turn = z.strictObject({ sender: name.describe('The bot, if equal to bot_name'), message: text });
+
 export const conversation = z.strictObject({
   memory: text.default('').describe("Who the bot is; a chat template's system message"),
   prompt: text.default('').describe('The scene, set before the history'),
   bot_name: name.default('Assistant'),
   user_name: name.default('User'),
-  chat_history: z
-    .array(z.strictObject({ sender: name.describe('The bot, if equal to bot_name'), message: text }))
-    .max(MAX_HISTORY),
+  chat_history: longList(z.array(turn).max(MAX_HISTORY)),
 });
 export type Conversation = z.output<typeof conversation>;
 export type ConversationInput = z.input<typeof conversation>;

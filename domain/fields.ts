@@ -23,6 +23,16 @@ export function section<Shape extends z.ZodRawShape>(
   return z.preprocess((value) => value ?? {}, z.strictObject(shape)).prefault({}) as never;
 }
 
+/** A list that may be long. It is read only to its first bad item, since a fault costs a hundred times what an item does. */
+export function longList<Item extends z.ZodType>(list: z.ZodArray<Item>): z.ZodType<z.output<Item>[], z.input<Item>[]> {
+  const toFirstFault = (value: unknown): unknown => {
+    const bad =
+      Array.isArray(value) && value.length > 10 ? value.findIndex((item) => !list.element.safeParse(item).success) : -1;
+    return bad < 0 ? value : (value as unknown[]).slice(0, bad + 1);
+  };
+  return z.preprocess(toFirstFault, list) as never;
+}
+
 /** One line of text, safe to print on a terminal. */
 export function line(maxLength: number): z.ZodString {
   return z

@@ -1,6 +1,6 @@
 import { z } from 'zod';
 import { Refusal } from './errors.js';
-import { numeric } from './fields.js';
+import { longList, numeric } from './fields.js';
 
 export const MAX_STOPPING_WORDS = 32;
 export const MAX_BEST_OF = 16;
@@ -12,7 +12,7 @@ export const generationParams = z.strictObject({
   top_k: numeric(z.int32().min(1)),
   presence_penalty: numeric(z.number().min(-2).max(2)),
   frequency_penalty: numeric(z.number().min(-2).max(2)),
-  stopping_words: z.array(z.string().min(1).max(200)).max(MAX_STOPPING_WORDS),
+  stopping_words: longList(z.array(z.string().min(1).max(200)).max(MAX_STOPPING_WORDS)),
   max_input_tokens: numeric(z.int32().min(1)),
   max_output_tokens: numeric(z.int32().min(1)),
   best_of: numeric(z.int().min(1).max(MAX_BEST_OF)),

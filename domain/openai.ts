@@ -1,5 +1,6 @@
 import { z } from 'zod';
 import { MAX_HISTORY, MAX_TEXT, name } from './chat.js';
+import { longList } from './fields.js';
 import { generationParams, MAX_BEST_OF } from './generation.js';
 
 // OpenAI's requests. Clients send many fields, so one that is unknown is ignored, unless ignoring it would mislead.
@@ -46,13 +47,13 @@ export type CompletionRequest = z.output<typeof completionRequest>;
 const message = z.object({
   role: z.enum(['system', 'developer', 'user', 'assistant']),
   content: z.union(
-    [text, z.array(z.object({ type: z.literal('text'), text })).max(100)],
+    [text, longList(z.array(z.object({ type: z.literal('text'), text })).max(100))],
     'must be a text, or a list of text parts',
   ),
 });
 
 export const chatCompletionRequest = common.extend({
-  messages: z.array(message).min(1).max(MAX_HISTORY),
+  messages: longList(z.array(message).min(1).max(MAX_HISTORY)),
   max_completion_tokens: common.shape.max_tokens,
   tools: unsupported(),
   functions: unsupported(),

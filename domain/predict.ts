@@ -1,5 +1,6 @@
 import { z } from 'zod';
 import { conversation } from './chat.js';
+import { longList } from './fields.js';
 import type { Scoring } from './inspection.js';
 
 const text = z.string().max(100_000);
@@ -12,7 +13,10 @@ export type PredictInput = z.output<typeof predictInput>;
 
 export const predictRequest = z.strictObject({
   inputs: z
-    .preprocess((inputs) => (inputs === undefined ? inputs : [inputs].flat()), z.array(predictInput).min(1).max(256))
+    .preprocess(
+      (inputs) => (inputs === undefined ? inputs : [inputs].flat()),
+      longList(z.array(predictInput).min(1).max(256)),
+    )
     .describe('One input, or a list of them'),
 });
 export type PredictInputs = z.input<typeof predictInput> | z.input<typeof predictInput>[];

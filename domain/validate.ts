@@ -5,15 +5,16 @@ import { InvalidInput, type Fault } from './errors.js';
 type Issue = z.core.$ZodIssue;
 type JsonSchema = z.core.JSONSchema.JSONSchema;
 
-/** Parses `value`, or throws every fault at once. `subject` names it for the user: a path, or "The request". */
+const MOST_FAULTS = 30;
+
+/** Parses `value`, or throws its faults all at once. `subject` names it for the user: a path, or "The request". */
 export function validate<Schema extends z.ZodType>(schema: Schema, value: unknown, subject: string): z.output<Schema> {
   const result = schema.safeParse(value, { reportInput: true });
   if (result.success) return result.data;
   const shape = z.toJSONSchema(schema, { io: 'input', unrepresentable: 'any' });
-  throw new InvalidInput(
-    subject,
-    result.error.issues.flatMap((issue) => faultsOf(issue, issue.path, shape)),
-  );
+  const faults = result.error.issues.slice(0, MOST_FAULTS).flatMap((issue) => faultsOf(issue, issue.path, shape));
+  const more = faults.length >= MOST_FAULTS ? [{ key: '', message: 'and perhaps more.' }] : [];
+  throw new InvalidInput(subject, [...faults.slice(0, MOST_FAULTS), ...more]);
 }
 
 /** The choice that `word` is probably a misspelling of. */
@@ -29,15 +30,22 @@ export function closestTo(word: string, choices: readonly string[]): string | un
 function faultsOf(issue: Issue, path: PropertyKey[], shape: JsonSchema): Fault[] {
   if (issue.code === 'unrecognized_keys') {
     const known = keysAt(shape, path);
-    return issue.keys.map((key) => ({ key: dotted([...path, key]), message: `unknown key. ${hint(key, known)}` }));
+    return issue.keys
+      .slice(0, MOST_FAULTS)
+      .map((key) => ({ key: dotted([...path, key]), message: `unknown key. ${hint(key, known)}` }));
   }
   if (issue.code === 'invalid_union') {
     const [meant] = issue.errors
       .filter((branch) => !branch.some(isWrongKindOfValue))
-      .sort((a, b) => a.length - b.length);
-    if (meant) return meant.flatMap((inner) => faultsOf(inner, [...path, ...inner.path], shape));
+      .sort((a, b) => strangeKeys(a) - strangeKeys(b) || a.length - b.length);
+    if (meant) return meant.slice(0, MOST_FAULTS).flatMap((inner) => faultsOf(inner, [...path, ...inner.path], shape));
   }
   return [{ key: dotted(path), message: describe(issue) }];
+}
+
+function strangeKeys(branch: Issue[]): number {
+  return branch.flatMap((issue) => (issue.code === 'unrecognized_keys' && issue.path.length === 0 ? issue.keys : []))
+    .length;
 }
 
 function isWrongKindOfValue(issue: Issue): boolean {

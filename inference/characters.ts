@@ -1,18 +1,14 @@
 const graphemes = new Intl.Segmenter('en');
-/** The segmenter takes time in proportion to its whole text for each character, so it is given a little at a time. */
-const WINDOW = 256;
+/** The segmenter is slow, so it is given only this much on either side. */
+const REACH = 256;
+const FLAG_HALVES = /(?:\ud83c[\udde6-\uddff])+$/;
 
-/** The length in code units of each character as a reader sees it. */
-export function characterSizes(text: string): number[] {
-  if (/^[\n -~]*$/.test(text)) return new Array<number>(text.length).fill(1);
-  const sizes: number[] = [];
-  for (let start = 0; start < text.length;) {
-    const end = start + WINDOW + Number((text.codePointAt(start + WINDOW - 1) ?? 0) > 0xffff);
-    const found = Array.from(graphemes.segment(text.slice(start, end)), ({ segment }) => segment.length);
-    // The last may go on in the next window.
-    if (end < text.length && found.length > 1) found.pop();
-    for (const size of found) start += size;
-    sizes.push(...found);
-  }
-  return sizes;
+/** Where the character that holds this code unit begins and ends, as a reader sees it. */
+export function characterAt(text: string, index: number): { start: number; end: number } {
+  let from = Math.max(0, index - REACH);
+  if ((text.codePointAt(from - 1) ?? 0) > 0xffff) from--;
+  // Flags are counted in pairs from the start of their run.
+  from -= FLAG_HALVES.exec(text.slice(Math.max(0, from - 8 * REACH), from))?.[0].length ?? 0;
+  const found = graphemes.segment(text.slice(from, index + REACH)).containing(index - from)!;
+  return { start: from + found.index, end: from + found.index + found.segment.length };
 }

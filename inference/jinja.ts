@@ -2,7 +2,7 @@ import { createContext, Script } from 'node:vm';
 import { Template } from '@huggingface/jinja';
 
 // A chat template is a stranger's program, and it runs in the worker and in the server. So it gets limits.
-const TIME_LIMIT_MS = 3000;
+const TIME_LIMIT_MS = 1000;
 const MAX_RANGE = 100_000;
 const MAX_OUTPUT_CHARACTERS = 4_000_000;
 

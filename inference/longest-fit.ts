@@ -21,30 +21,29 @@ const CHARACTERS_A_TOKEN = 4;
 const GUESSES = 4;
 
 /**
- * The most pieces, from the first on, whose result is within `budget`. `sizes` are their lengths in characters. Each try
+ * The most pieces, from the first on, whose result is within `budget`. `upTo` gives the characters in so many. Each try
  * asks the engine's tokenizer, so the next is aimed by what the last ones weighed, and none is much over the budget.
  */
 export async function longestFit<Result extends Sized>(
-  sizes: number[],
+  pieces: { length: number; upTo: (count: number) => number },
   { budget, least, besides }: Limits,
   attempt: (count: number) => Promise<Result>,
 ): Promise<{ result: Result; count: number } | undefined> {
-  const upTo = [besides];
-  for (const size of sizes) upTo.push(upTo.at(-1)! + size);
+  const upTo = (count: number): number => besides + pieces.upTo(count);
   let best: (Point & { result: Result }) | undefined;
   let over: Point | undefined;
 
   for (let tries = 0; ; tries++) {
-    const [low, high] = [best ? best.count + 1 : least, over ? over.count - 1 : sizes.length];
+    const [low, high] = [best ? best.count + 1 : least, over ? over.count - 1 : pieces.length];
     if (low > high) return best;
     const known = best ?? over;
-    let characters = known ? (upTo[known.count]! * budget) / Math.max(1, known.tokens) : budget * CHARACTERS_A_TOKEN;
+    let characters = known ? (upTo(known.count) * budget) / Math.max(1, known.tokens) : budget * CHARACTERS_A_TOKEN;
     if (best && over) {
       const share = (budget + 0.5 - best.tokens) / (over.tokens - best.tokens);
-      characters = upTo[best.count]! + share * (upTo[over.count]! - upTo[best.count]!);
+      characters = upTo(best.count) + share * (upTo(over.count) - upTo(best.count));
     }
     let count = low;
-    while (count < high && upTo[count + 1]! <= characters) count++;
+    while (count < high && upTo(count + 1) <= characters) count++;
     if (tries >= GUESSES && tries % 2 === 1) count = over ? (low + high) >> 1 : Math.min(high, 2 * low);
 
     const result = await attempt(count);

@@ -1,6 +1,6 @@
 import type { Conversation } from '../domain/chat.js';
 import { Refusal } from '../domain/errors.js';
-import { characterSizes } from './characters.js';
+import { characterAt } from './characters.js';
 import type { Format } from './format.js';
 import { longestFit, type Limits, type Sized } from './longest-fit.js';
 
@@ -23,7 +23,7 @@ const CHARACTERS_A_TURN = 12;
 
 /**
  * Formats a conversation in at most `budget` tokens. Memory may take half, and keeps its start. Then goes the oldest
- * history, then the end of the prompt, and last the start of the newest message. The response template always stays.
+ * history, then the end of the prompt, then more of the memory, and last the start of the newest message. The response template always stays.
  */
 export async function fitInput(
   whole: Conversation,
@@ -37,11 +37,12 @@ export async function fitInput(
     return { text, tokens: await tokenizer.input(text), truncated: true };
   };
   const newest = (count: number): Message[] => history.slice(history.length - count);
-  const sizes = history.map(({ message }) => message.length + CHARACTERS_A_TURN).reverse();
+  const sizes = [0];
+  for (const { message } of history.toReversed()) sizes.push(sizes.at(-1)! + message.length + CHARACTERS_A_TURN);
   const mostRecent = (base: Conversation): Promise<{ result: ModelInput; count: number } | undefined> =>
     longestFit(
-      sizes,
-      { budget, least: Math.min(1, sizes.length), besides: base.memory.length + base.prompt.length },
+      { length: history.length, upTo: (count) => sizes[count]! },
+      { budget, least: Math.min(1, history.length), besides: base.memory.length + base.prompt.length },
       (count) => encode({ ...base, chat_history: newest(count) }),
     );
 
@@ -70,6 +71,9 @@ export async function fitInput(
     );
   const input =
     (await mostOf(whole.prompt, 'start', limits(0), (prompt) => encode({ ...base, prompt, chat_history: last }))) ??
+    (await mostOf(base.memory, 'start', limits(0), (memory) =>
+      encode({ ...base, memory, prompt: '', chat_history: last }),
+    )) ??
     (await withEndOfLast(base.memory, 1)) ??
     (await withEndOfLast('', 0));
   if (input) return input;
@@ -92,11 +96,15 @@ async function mostOf<Result extends Sized>(
   limits: Limits,
   attempt: (text: string) => Promise<Result>,
 ): Promise<Result | undefined> {
-  const sizes = characterSizes(text);
-  if (keep === 'end') sizes.reverse();
-  const fit = await longestFit(sizes, limits, (count) => {
-    const length = sizes.slice(0, count).reduce((sum, size) => sum + size, 0);
-    return attempt(keep === 'start' ? text.slice(0, length) : text.slice(text.length - length));
-  });
+  const cut = (length: number): string => {
+    if (length === 0 || length === text.length) return text.slice(0, length);
+    if (keep === 'start') return text.slice(0, characterAt(text, length).start);
+    return text.slice(characterAt(text, text.length - length - 1).end);
+  };
+  const outermost = text && characterAt(text, keep === 'start' ? 0 : text.length - 1);
+  const least = limits.least && (outermost ? outermost.end - outermost.start : 1);
+  const fit = await longestFit({ length: text.length, upTo: (count) => count }, { ...limits, least }, (length) =>
+    attempt(cut(length)),
+  );
   return fit?.result;
 }

@@ -32,6 +32,7 @@ export function directEndpoint(base: string, apiKey?: string): Endpoint {
 function send(url: string, options: RequestOptions, body?: string, signal?: AbortSignal): Promise<IncomingMessage> {
   return new Promise((resolve, reject) => {
     signal?.throwIfAborted();
+    const began = performance.now();
     let isAnswered = false;
     const sent = request(url, options, (response) => ((isAnswered = true), resolve(response)));
     const abort = (): void => void sent.destroy(signal?.reason as Error);
@@ -40,7 +41,9 @@ function send(url: string, options: RequestOptions, body?: string, signal?: Abor
     sent.on('error', (error) => {
       // llama-server closes a connection after a stream, unannounced, and the next request on it is lost unread.
       const wasClosed = sent.reusedSocket && !isAnswered && ['ECONNRESET', 'EPIPE'].includes(codeOf(error) ?? '');
-      if (wasClosed) resolve(send(url, options, body, signal));
+      // Once, and on a connection of its own, lest a prompt that crashes one replica go on to crash them all.
+      if (wasClosed && performance.now() - began < REUSE_MS)
+        resolve(send(url, { ...options, agent: false }, body, signal));
       else reject(error);
     });
     sent.end(body);

@@ -4,7 +4,7 @@ export interface AddedToken {
 }
 
 /** Checkpoints often leave their turn markers unmarked. Others that they add, such as `<think>`, are a reply's own words. */
-const MARKER = /^<[|｜].*[|｜]>$|^\[\/?INST\]$/;
+const MARKER = /^<[|｜].*[|｜]>$|^\[\/?INST\]$|^<.*turn.*>$/;
 const LONGEST = 200;
 const MOST = 2000;
 const NUMBER = /\d+/g;

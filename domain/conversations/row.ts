@@ -1,5 +1,5 @@
 import { z } from 'zod';
-import { conversation, type Conversation } from '../chat.js';
+import { conversation, turn as chatTurn, type Conversation } from '../chat.js';
 import { normaliseHeader } from '../csv.js';
 import { Refusal } from '../errors.js';
 import { validate } from '../validate.js';
@@ -10,7 +10,7 @@ const PERSONA_KEYS = ['memory', 'bot_name', 'user_name'];
 export const ROW_KEYS = ['id', ...SPOKEN_KEYS, ...MESSAGE_ALIASES, ...PERSONA_KEYS];
 
 const { chat_history: history, ...setting } = conversation.shape;
-const turn = z.object(history.element.shape);
+const turn = z.object(chatTurn.shape);
 const textParts = z.array(z.object({ type: z.enum(['text', 'input_text', 'output_text']), text: z.string() }));
 const openAiMessage = z.object({
   role: z

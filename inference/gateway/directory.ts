@@ -60,9 +60,8 @@ export class Directory {
     // With no pause from here on, so that a request sees all of a change or none.
     for (const [index, route] of found.entries()) {
       const { fenced, replicas } = models[index]!;
-      const { slots, generation_params } = route.served;
       route.isDraining = fenced === 1;
-      route.lane.resize(replicas * Math.max(1, Math.floor(slots / generation_params.best_of)));
+      route.lane.resize(replicas * route.served.slots);
     }
     this.routes = new Map(found.map((route) => [route.id, route]));
     this.aliases = new Map(aliases.map(({ name, submission_id }) => [name, submission_id]));

@@ -17,6 +17,12 @@ export interface GatewayOptions extends Serving {
 
 export type Work<Answer> = (served: ServedModel, signal: AbortSignal, id: string) => Promise<Answer>;
 
+/** How many replies a request asks for, where it says. */
+export interface Batch {
+  n?: number | null;
+  best_of?: number | null;
+}
+
 /** How long a request for something unknown waits for the database. */
 const LOOKUP_MS = 2000;
 const HEALTH_TIMEOUT_MS = 5000;
@@ -49,14 +55,15 @@ export class Gateway {
   }
 
   /** Runs `work` on the model once its turn has come. `signal` aborts when the client has left or the time is up. */
-  async ask<Answer>(name: string, left: AbortSignal, work: Work<Answer>): Promise<Answer> {
+  async ask<Answer>(name: string, left: AbortSignal, work: Work<Answer>, { n, best_of }: Batch = {}): Promise<Answer> {
     const { max_queue, request_timeout } = this.options.settings;
     // Nothing may pause between finding the routes and counting as their user, or a clean-up would not wait for it.
     let routes = this.routesFor(name);
     while (!routes) routes = await this.lookUp(name).then(() => this.routesFor(name));
     const [route, reward] = routes;
     const { id, lane } = route;
-    if (lane.isFull(max_queue)) {
+    const slots = Math.min(route.served.slots, Math.max(n ?? 1, best_of ?? route.served.generation_params.best_of));
+    if (lane.isFull(slots, max_queue)) {
       throw new GatewayError('queue_full', `${id} is busy, and its queue of ${max_queue} is full. Try again shortly.`);
     }
 
@@ -68,7 +75,7 @@ export class Gateway {
     for (const each of routes) this.begin(each);
     const served = reward ? { ...route.served, reward: { ...reward.served, id: reward.id } } : route.served;
     try {
-      return await lane.run(stop.signal, () => work(served, stop.signal, id));
+      return await lane.run(slots, stop.signal, () => work(served, stop.signal, id));
     } catch (error) {
       if (left.aborted) throw new GatewayError('client_left', 'The client left');
       if (!stop.signal.aborted) throw this.explained(error, route, error instanceof RewardError ? reward! : route);

@@ -117,12 +117,17 @@ async function answer(
 
   const replies = request.n ?? 1;
   const seed = typeof request.seed === 'number' ? Math.abs(Math.trunc(request.seed)) % SEEDS : undefined;
-  const { model_input, candidates } = await generate({ replies, seed, onText: emit && ((text) => piece(0, text)) });
+  const { model_input, truncated, candidates } = await generate({
+    replies,
+    seed,
+    onText: emit && ((text) => piece(0, text)),
+  });
   const chosen = candidates.slice(0, replies);
   // As at OpenAI, every candidate's tokens count.
   const prompt_tokens = chosen[0]!.input_tokens;
   const completion_tokens = candidates.reduce((sum, { output_tokens }) => sum + output_tokens, 0);
   const usage = { prompt_tokens, completion_tokens, total_tokens: prompt_tokens + completion_tokens };
+  const cut = truncated && { truncated };
   const extras = request.candidates && {
     model_input,
     candidates: candidates.map(({ text, score = null }) => ({ model_output: text, score })),
@@ -132,10 +137,10 @@ async function answer(
     if (candidates.length > 1) piece(index, text);
     piece(index, '', finish_reason);
   }
-  if (request.stream_options?.include_usage || extras) chunk({ choices: [], usage, ...extras });
+  if (request.stream_options?.include_usage || extras) chunk({ choices: [], usage, ...cut, ...extras });
   const choices = chosen.map(({ text, finish_reason }, index) => ({
     ...{ index, ...dialect.whole(dialect.trims ? text.trimStart() : text) },
     ...{ logprobs: null, finish_reason },
   }));
-  return { ...head, object: dialect.objects.whole, choices, usage, ...extras };
+  return { ...head, object: dialect.objects.whole, choices, usage, ...cut, ...extras };
 }

@@ -25,10 +25,11 @@ export function modelRoutes(app: App, context: Context): void {
     },
     (request, reply) => {
       const [{ id }, left] = [request.params, whenClientLeaves(reply)];
-      if (!request.body.stream) return gateway.ask(id, left, chatWork(context, request.body));
+      if (!request.body.stream)
+        return gateway.ask(id, left, chatWork(context, request.body), request.body.generation_params);
       return streamEvents(request, reply, async (send) => {
         const work = chatWork(context, request.body, (text) => send({ text }));
-        send({ reply: await gateway.ask(id, left, work) });
+        send({ reply: await gateway.ask(id, left, work, request.body.generation_params) });
       });
     },
   );

@@ -27,9 +27,9 @@ export function openAiRoutes(app: App, context: Context): void {
   ): Promise<unknown> {
     const { model, stream } = request.body;
     const left = whenClientLeaves(reply);
-    if (!stream) return gateway.ask(model, left, workFor());
+    if (!stream) return gateway.ask(model, left, workFor(), request.body);
     return streamEvents(request, reply, async (send) => {
-      await gateway.ask(model, left, workFor(send));
+      await gateway.ask(model, left, workFor(send), request.body);
       send('[DONE]');
     });
   }

@@ -101,13 +101,39 @@ it.each([false, true])("closes the engine's connection when the client leaves (s
   expect([response.writableEnded, askForRepair.mock.calls]).toEqual([false, []]);
 });
 
+it('counts a request for several replies as that many slots', async () => {
+  const { openai, deploy } = await openSite({ gateway: { max_queue: 0 } });
+  const turns: Turn[] = [];
+  const model = await deploy((turn) => turns.push(turn));
+  const asking = openai.completions.create({ model, prompt: 'a', n: 3 }).catch(() => undefined);
+  await until('the engine has it', () => turns[0]);
+  await expect(openai.completions.create({ model, prompt: 'a', n: 2 })).rejects.toMatchObject({ status: 429 });
+  turns[0]!.response.end();
+  await asking;
+});
+
+it('names the first faults of a large body, and no more', async () => {
+  const { api } = await openSite();
+  const chat_history = Array(10_000).fill({});
+  const faultsOf = (asking) => asking.catch(({ faults }) => faults.map(({ key }) => key));
+  expect(await faultsOf(api.predict('a', Array(30).fill({ chat_history })))).toEqual([
+    'inputs.0.chat_history.0.sender',
+    'inputs.0.chat_history.0.message',
+  ]);
+  const strange = Object.fromEntries(chat_history.map((_, index) => [`key${index}`, 0]));
+  expect(await faultsOf(api.chat('a', { ...hello, ...strange }))).toHaveLength(31);
+});
+
 it('gives up on an engine that hangs', async () => {
   const { api, deploy } = await openSite({ gateway: { request_timeout: '50ms' } });
   await expect(api.chat(await deploy(() => {}), hello)).rejects.toMatchObject({ status: 504, code: 'timeout' });
 });
 
-it('sends a request again if the engine had closed its kept connection', async () => {
+it('sends a request again if the engine had closed its kept connection, but only once', async () => {
   const { api, deploy } = await openSite();
+  let tries = 0;
+  await expect(api.chat(await deploy((turn) => (tries++, turn.response.destroy())), hello)).rejects.toThrow(/hang up/);
+  expect(tries).toBe(2);
   const id = await deploy((turn) => (turn.number === 1 ? turn.response.destroy() : saying('Again')(turn)));
   expect((await api.chat(id, hello)).model_output).toBe('Again');
 });

@@ -3,7 +3,6 @@ import { describe, expect, it } from 'vitest';
 import { conversation } from '../../domain/chat.js';
 import { specialTokensOf } from '../../domain/checkpoint/special-tokens.js';
 import { resolveFormatter } from '../../domain/formatter.js';
-import { characterSizes } from '../../inference/characters.js';
 import { formatOf } from '../../inference/format.js';
 import { fitInput } from '../../inference/truncate.js';
 
@@ -119,11 +118,11 @@ describe('truncation', () => {
         expect(truncated).toBe(text !== format.render(whole));
 
         // By trying every length in turn.
-        if ((await counting.count(memory)) > budget / 2) return;
         const newest = (count: number, rest = {}) =>
           format.render({ ...whole, chat_history: whole.chat_history.slice(-count), ...rest });
-        if ((await counting.count(newest(1, { prompt: '' }))) <= budget)
+        if ((await counting.count(newest(1, { memory: '', prompt: '' }))) <= budget)
           expect(text).toContain(`${messages.at(-1)}\nB:`);
+        if ((await counting.count(memory)) > budget / 2) return;
         let count = 0;
         while (count < messages.length && (await counting.count(newest(count + 1))) <= budget) count++;
         if (count > 0 && format.byMessage) expect(text).toBe(newest(count));
@@ -135,11 +134,6 @@ describe('truncation', () => {
   it('splits no flag, family or accented letter', async () => {
     const characters = ['🇵🇹', '👩‍👩‍👧', 'e\u0301', '🇸🇪'];
     const text = characters.join('').repeat(60);
-    expect(characterSizes(text)).toEqual(
-      Array(60)
-        .fill(characters.map(({ length }) => length))
-        .flat(),
-    );
     for (let room = 8; room < 30; room++) {
       expect(await fit(talk([text]), pygmalion, room)).toMatch(new RegExp(`U: (${characters.join('|')})+\nB:$`, 'u'));
     }

@@ -25,7 +25,7 @@ it('rolls an alias back one move at a time, also past a removal', () => {
   const moves = [];
   const move = (action, submission_id) =>
     moves.push({ action, submission_id, previous: moves.at(-1)?.submission_id ?? null });
-  for (const id of ['a', 'b', null, 'c', 'd']) move(id ? 'set' : 'remove', id);
+  for (const id of ['a', 'b', null, 'b', null, 'c', 'd', null, 'd']) move(id ? 'set' : 'remove', id);
   const visited = [];
   for (let id; (id = rollbackTarget(moves)); move('rollback', id)) visited.push(id);
   expect(visited).toEqual(['c', 'b', 'a']);
