@@ -30,12 +30,12 @@ export interface LineFault {
   message: string;
 }
 
-interface Header {
+export interface Header {
   line: number;
   delimiter: string;
 }
 
-interface CsvRecord {
+export interface CsvRecord {
   line: number;
   cells: string[];
 }
@@ -45,10 +45,14 @@ class LimitReached extends Error {}
 const DELIMITERS = [',', ';', '\t', '|'];
 /** No text has it, so a file of one column keeps its commas. */
 const NO_DELIMITER = '\0';
-const LINES_SEARCHED_FOR_HEADER = 50;
+export const LINES_SEARCHED_FOR_HEADER = 50;
 const MAX_FAULTS_SHOWN = 20;
+/** Each bad row costs far more than a good one, and only the first few are shown. */
+export const MAX_FAULTS_SOUGHT = 1000;
 
-const BAD_QUOTE = 'a quoted cell does not end where it should. Close its quote, and double each quote inside it ("").';
+export const BAD_QUOTE =
+  'a quoted cell does not end where it should. Close its quote, and double each quote inside it ("").';
+export const BAD_ENCODING = 'it is not UTF-8, UTF-16 or Windows-1252 text. Save it as UTF-8.';
 
 const NOT_TEXT: [signature: string, advice: string][] = [
   ['PK\x03\x04', 'it is a workbook (.xlsx, .ods) or a ZIP archive. Save the sheet as "CSV UTF-8", or unpack it.'],
@@ -58,15 +62,13 @@ const NOT_TEXT: [signature: string, advice: string][] = [
 ];
 
 /** What damaged UTF-8, or another alphabet's code page, looks like when it is read as Windows-1252. */
-const GARBLED = /Ã[\u00a0-\u00bf]|â€|[\u00c0-\u00ff]{4}|[\u0081\u008d\u008f\u0090\u009d]/;
+export const GARBLED = /Ã[\u00a0-\u00bf]|â€|[\u00c0-\u00ff]{4}|[\u0081\u008d\u008f\u0090\u009d]/;
 
 /** The text of a file of rows, however an editor or a spreadsheet encoded it, with every line ending in \n. */
 export function decodeRows(bytes: Uint8Array, subject: string): string {
-  const start = String.fromCharCode(...bytes.subarray(0, 4));
-  const [, advice] = NOT_TEXT.find(([signature]) => start.startsWith(signature)) ?? [];
-  if (advice) throw invalidFile(subject, advice);
+  refuseBinary(bytes, subject);
   const text = decodeUnicode(bytes) ?? decodeWindows1252(bytes);
-  if (text === undefined) throw invalidFile(subject, 'it is not UTF-8, UTF-16 or Windows-1252 text. Save it as UTF-8.');
+  if (text === undefined) throw invalidFile(subject, BAD_ENCODING);
   const lines = text.replace(/\r\n?/g, '\n').trimEnd();
   if (lines.includes('\0')) {
     const line = lines.slice(0, lines.indexOf('\0')).split('\n').length;
@@ -74,6 +76,13 @@ export function decodeRows(bytes: Uint8Array, subject: string): string {
   }
   // Text pasted from a chat or a web page keeps its Markdown fence.
   return lines.startsWith('```') && lines.endsWith('\n```') ? lines.slice(lines.indexOf('\n'), -3) : lines;
+}
+
+/** Throws if the file starts as a workbook or an archive does. */
+export function refuseBinary(bytes: Uint8Array, subject: string): void {
+  const start = String.fromCharCode(...bytes.subarray(0, 4));
+  const [, advice] = NOT_TEXT.find(([signature]) => start.startsWith(signature)) ?? [];
+  if (advice) throw invalidFile(subject, advice);
 }
 
 function decodeWindows1252(bytes: Uint8Array): string | undefined {
@@ -114,15 +123,13 @@ export function readCsv(text: string, { known, maxRows, subject }: CsvOptions): 
   for (const { line, cells } of body) {
     // Files that were joined end to end repeat their header.
     if (columns.length > 1 && header.cells.every((cell, at) => cell === cells[at])) continue;
-    if (cells.length > columns.length) {
-      const advice = `Put a cell that contains ${JSON.stringify(found.delimiter)} in double quotes, or name the column.`;
-      faults.push({ line, message: `it has ${cells.length} cells and the header has ${columns.length}. ${advice}` });
-    } else rows.push({ line, cells: Object.fromEntries(columns.map((name, at) => [name, cells[at] ?? ''])) });
+    if (cells.length > columns.length) faults.push({ line, message: tooManyCells(cells, columns, found.delimiter) });
+    else rows.push({ line, cells: Object.fromEntries(columns.map((name, at) => [name, cells[at] ?? ''])) });
   }
   return { headerLine: header.line, columns, rows, faults };
 }
 
-function findHeader(lines: string[], known: readonly string[]): Header | undefined {
+export function findHeader(lines: string[], known: readonly string[]): Header | undefined {
   const declared = /^"?sep=(.)/i.exec(lines[0] ?? '')?.[1];
   const [best] = lines
     .slice(0, LINES_SEARCHED_FOR_HEADER)
@@ -182,6 +189,11 @@ function isMisquoted(lines: string[], options: Options): boolean {
   } catch (error) {
     return lines.length > 1 || !(error instanceof CsvError && error.code === 'INVALID_OPENING_QUOTE');
   }
+}
+
+export function tooManyCells(cells: string[], columns: string[], delimiter: string): string {
+  const advice = `Put a cell that contains ${JSON.stringify(delimiter)} in double quotes, or name the column.`;
+  return `it has ${cells.length} cells and the header has ${columns.length}. ${advice}`;
 }
 
 export function invalidFile(subject: string, message: string): InvalidInput {

@@ -44,13 +44,15 @@ export function parseDocumentBytes(bytes: Uint8Array, subject: string): unknown 
 
 /** UTF-8 or UTF-16, with or without a byte-order mark. Undefined if the bytes are neither. */
 export function decodeUnicode(bytes: Uint8Array): string | undefined {
-  const [first, second] = bytes;
-  let encoding = 'utf-8';
-  if ((first === 0xff && second === 0xfe) || second === 0) encoding = 'utf-16le';
-  else if ((first === 0xfe && second === 0xff) || first === 0) encoding = 'utf-16be';
   try {
-    return new TextDecoder(encoding, { fatal: true }).decode(bytes);
+    return new TextDecoder(unicodeEncodingOf(bytes), { fatal: true }).decode(bytes);
   } catch {
     return undefined;
   }
+}
+
+/** What a file that starts with these bytes is in, if it is Unicode at all. */
+export function unicodeEncodingOf([first, second]: Uint8Array): string {
+  if ((first === 0xff && second === 0xfe) || second === 0) return 'utf-16le';
+  return (first === 0xfe && second === 0xff) || first === 0 ? 'utf-16be' : 'utf-8';
 }

@@ -1,5 +1,14 @@
 import { createHash } from 'node:crypto';
-import { decodeRows, invalidFile, invalidLines, readCsv, tooManyRows, type CsvTable, type LineFault } from '../csv.js';
+import {
+  decodeRows,
+  invalidFile,
+  invalidLines,
+  MAX_FAULTS_SOUGHT,
+  readCsv,
+  tooManyRows,
+  type CsvTable,
+  type LineFault,
+} from '../csv.js';
 import { InvalidInput, messageOf, Refusal } from '../errors.js';
 import { parseJson } from '../json.js';
 import type { ConversationSet } from '../safety.js';
@@ -16,8 +25,6 @@ interface Rows {
 
 export const MAX_FILE_MEGABYTES = 20;
 const MAX_ROWS = 100_000;
-/** Each bad row costs far more than a good one, and only the first few are shown. */
-const MAX_FAULTS_SOUGHT = 1000;
 
 const STARTS_AS_JSON = /^\s*(\{\s*["}]|\[\s*[{\]"])/;
 /** A table with one of these has a turn to a row, or turns inside a cell. */
