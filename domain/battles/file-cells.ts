@@ -7,8 +7,8 @@ export interface Cells extends CsvRecord {
 }
 
 /**
- * Joins lines into CSV records. csv-parse looks at every byte, which is too slow for cells that hold whole
- * conversations. This jumps from quote to quote, and a test holds it to csv-parse's results.
+ * Joins lines into CSV records. Unlike csv-parse, it marks a record with a stray quote and goes on, so one reading
+ * names every bad line. It jumps from quote to quote, and a test holds it to csv-parse's results.
  */
 export class CellSplitter {
   private record: Cells | undefined;

@@ -7,6 +7,8 @@ import { COLUMNS, type Column, type Format, type Row, type Rows } from './file-r
 const EXAMPLE = '{"model_a": "x", "model_b": "y", "winner": "tie"}';
 /** JSON.parse would round these, and two ids could become one. */
 const LONG_INTEGER = /(\w"\s*:\s*)(-?\d{16,})(?=\s*[,}])/g;
+/** Python writes a missing value so. */
+const NOT_A_NUMBER = /(\w"\s*:\s*)NaN(?=\s*[,}])/g;
 const MAX_KEYS_REMEMBERED = 1000;
 
 /** Blank, or the Markdown fence that pasted text keeps. */
@@ -58,7 +60,8 @@ function documentFormat(subject: string, rows: Rows): Format {
 }
 
 function parseExactly(text: string): unknown {
-  return parseJson(/\d{16}/.test(text) ? text.replace(LONG_INTEGER, '$1"$2"') : text);
+  const exact = /:\s*-?\d{16}/.test(text) ? text.replace(LONG_INTEGER, '$1"$2"') : text;
+  return parseJson(exact.includes('NaN') ? exact.replace(NOT_A_NUMBER, '$1null') : exact);
 }
 
 function listOf(value: unknown): unknown[] | undefined {
@@ -74,7 +77,8 @@ function isObject(value: unknown): value is Record<string, unknown> {
 function rowReader(): (value: unknown) => Row {
   const columns = new Map<string, Column | undefined>();
   return (value) => {
-    if (!isObject(value)) throw new Refusal(`it is not a JSON object. Write one whole object, such as ${EXAMPLE}.`);
+    if (!isObject(value))
+      throw new Refusal(`it is not a valid JSON object. Write one whole object, such as ${EXAMPLE}.`);
     if (columns.size > MAX_KEYS_REMEMBERED) columns.clear();
     const row: Row = {};
     for (const key of Object.keys(value)) {

@@ -46,7 +46,9 @@ const WINNERS = new Map<string, Winner>([
   ['bothbad', 'both_bad'],
 ]);
 
-const ROUNDED_BY_SPREADSHEET = /^\d([.,]\d+)?E\+\d\d$/;
+const SCIENTIFIC = /^\d(?:[.,](\d+))?E\+(\d\d)$/;
+/** A double holds any 15 digits. Beyond that, programs print the same one differently. */
+const EXACT_DIGITS = 15;
 const DECIMAL = /^-?\d+[.,]\d+$/;
 
 export function battleOf(row: Row): FileBattle {
@@ -92,7 +94,8 @@ function writtenWinner(text: string, a: string, b: string): Winner {
   const lower = text.toLowerCase();
   // These two always mean a side, so that there is a way to say it whatever the models are called.
   if (lower === 'model_a' || lower === 'model_b') return lower;
-  const word = WINNERS.get(lower.replace(/[\s_()-]/g, ''));
+  const word = WINNERS.get(lower) ?? WINNERS.get(lower.replace(/[\s_()-]/g, ''));
+  if (word && text.length !== a.length && text.length !== b.length) return word;
   const name = text.normalize();
   const sides = (matches: (model: string) => boolean): Winner[] => [
     ...(matches(a) ? (['model_a'] as const) : []),
@@ -110,6 +113,7 @@ function writtenWinner(text: string, a: string, b: string): Winner {
 }
 
 function markedWinner(row: Row): Winner | undefined {
+  if (row.winner_model_a === undefined && row.winner_model_b === undefined && row.winner_tie === undefined) return;
   const [column, other] = ONE_HOT.filter((name) => {
     const text = textOf(row, name);
     if (!text || /^(0([.,]0+)?|false|no)$/i.test(text)) return false;
@@ -130,14 +134,18 @@ function identityOf(row: Row): string {
 /** 7.0 is 7, as pandas writes a column with gaps. Other zeros stay: the ids 1.1 and 1.10 differ. */
 function labelOf(row: Row, column: Column): string {
   const text = textOf(row, column);
-  if (ROUNDED_BY_SPREADSHEET.test(text))
-    throw new Refusal(`${column} is ${text}: a spreadsheet has rounded it. Export the column as text.`);
-  return DECIMAL.test(text) ? text.replace(',', '.').replace(/\.0+$/, '') : text.normalize();
+  if (!text || typeof row[column] === 'number') return text;
+  if (DECIMAL.test(text)) return text.replace(/[.,]0+$/, '').replace(',', '.');
+  const [, fraction = '', exponent] = SCIENTIFIC.exec(text) ?? [];
+  if (!exponent) return text.normalize();
+  if (fraction.length >= Number(exponent)) return String(Number(text.replace(',', '.')));
+  throw new Refusal(`${column} is ${text}: a spreadsheet has rounded it. Export the column as text.`);
 }
 
 function timeOf(row: Row, column: Column): string {
   const text = labelOf(row, column);
-  return DECIMAL.test(text) ? String(Number(text)) : text.replace(/^(\d{4}-\d\d-\d\d) /, '$1T');
+  if (!DECIMAL.test(text)) return text.replace(/^(\d{4}-\d\d-\d\d) /, '$1T');
+  return text.endsWith('0') || text.length > EXACT_DIGITS + 1 ? String(Number(text)) : text;
 }
 
 function quote(text: string): string {

@@ -43,6 +43,8 @@ describe('the same battles, identity and all', () => {
     Object.entries({
       CSV,
       'JSON Lines': jsonLines(ROWS),
+      "Python's NaN": jsonLines(ROWS).replace('null', 'NaN'),
+      exponents: CSV.replace('17.5', '1.75E+01'),
       'an array': JSON.stringify(ROWS),
       'an indented array': JSON.stringify(ROWS, null, 2),
       'a request': JSON.stringify({ battles: ROWS }),
@@ -115,7 +117,7 @@ test.each([
 
 test('JSON names lines or items, and only the first 20', async () => {
   expect(await faultsOf(`{"model_a":\n\n${jsonLines(ROWS)}\n7`)).toEqual([
-    expect.stringMatching(/^line 1: it is not a JSON object/),
+    expect.stringMatching(/^line 1: it is not a valid JSON object/),
     expect.stringMatching(/^line 5: /),
   ]);
   expect(await faultsOf(JSON.stringify([...ROWS, { model_a: {} }]))).toEqual([expect.stringMatching(/^item 3: /)]);
