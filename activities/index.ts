@@ -1,3 +1,5 @@
+import { reviewModels } from './arena.js';
+import { endBattleRun, fightBattles } from './battles.js';
 import { awaitSlot, grantClaims } from './capacity.js';
 import { cleanUp } from './clean-up.js';
 import { removeConvertJob, runConvertJob, tellHolders, type ConvertJob } from './convert-job.js';
@@ -49,6 +51,9 @@ const WORK = {
   transition,
   answerSignal,
   reconcile,
+  reviewModels,
+  fightBattles: judging(fightBattles),
+  endBattleRun,
 };
 
 type AsActivity<Each> = Each extends Work<infer Input, infer Result> ? (input: Input) => Promise<Result> : never;
@@ -100,5 +105,9 @@ export function createActivities(services: Services): Activities {
     transition: activity(services, WORK.transition, duty),
     answerSignal: activity(services, WORK.answerSignal, duty),
     reconcile: activity(services, WORK.reconcile, duty),
+    // The next review is soon enough.
+    reviewModels: activity(services, WORK.reviewModels, { patience: 0 }),
+    fightBattles: activity(services, WORK.fightBattles, { patience }),
+    endBattleRun: activity(services, WORK.endBattleRun, duty),
   };
 }

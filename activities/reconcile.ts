@@ -78,6 +78,8 @@ async function compare(services: Services, attempt: Attempt): Promise<Action[]> 
   const queued = await records.claims.waiting();
   const obstacles = await records.obstacles.all();
   const open = await records.submissions.open();
+  const runs = await records.battleRuns.list({ status: 'running' });
+  const isPaused = (await records.pause.get()) !== null;
   const running = await temporal.runningIds();
   const stateOf = (id: string): Promise<WorkflowState> | 'running' =>
     running.has(id) ? 'running' : temporal.stateOf(id);
@@ -120,6 +122,15 @@ async function compare(services: Services, attempt: Attempt): Promise<Action[]> 
     actions.push({ what: 'start the capacity workflow', run: () => temporal.wakeCapacity() });
   }
 
+  for (const { run_id, judged, skipped } of runs) {
+    const state = await stateOf(run_id);
+    if (state === 'running') continue;
+    const end = (): Promise<void> => records.battleRuns.end(run_id, 'failed', 'Its workflow ended early in Temporal');
+    if (state === 'missing' && judged + skipped === 0)
+      actions.push({ what: `start ${run_id}`, run: () => temporal.startBattleRun(run_id) });
+    else actions.push({ what: `end ${run_id}`, run: end });
+  }
+
   const held = new Set(holds.map(({ name, lease }) => `${name} ${lease}`));
   for (const workload of workloads.filter(({ name, lease }) => !held.has(`${name} ${lease}`))) {
     // After a restore, the workflow of an inactive model may know nothing of a service that it once made.
@@ -128,14 +139,14 @@ async function compare(services: Services, attempt: Attempt): Promise<Action[]> 
     actions.push({ what: `remove the orphan ${workload.name}`, doubt: 'orphan', run: () => runtime.remove(workload) });
   }
 
-  const keptSince = new Date(Math.max(0, Date.now() - settings.store_keep * 1000));
+  const keptSince = new Date(isPaused ? 0 : Math.max(0, Date.now() - settings.store_keep * 1000));
   for (const name of await records.holds.dueForDeletion('artifact', keptSince, new Date(Date.now() - STALE_MARK_MS))) {
     const run = async (): Promise<void> => {
       if (await records.holds.mark({ kind: 'artifact', name })) await deleteArtifact(services, name, attempt);
     };
     actions.push({ what: `delete the artifact ${name}`, doubt: 'unheld', run });
   }
-  return actions;
+  return actions.filter(({ doubt }) => !isPaused || doubt !== 'orphan');
 }
 
 function withoutWorkflow(services: Services, submission: Submission, state: WorkflowState, attempt: Attempt): Action {

@@ -16,8 +16,11 @@ export async function transition(
   return services.records.phases.transition(change, measure);
 }
 
-export function markUnused({ records }: Services, { idle, ...at }: Phase & { idle?: number }): Promise<Use> {
-  return records.phases.markUnused(at, idle);
+export function markUnused(
+  { records }: Services,
+  { idle, automatic, ...at }: Phase & { idle?: number; automatic?: boolean },
+): Promise<Use> {
+  return records.phases.markUnused(at, idle, { automatic });
 }
 
 /** Logs a signal that changed no status, for whoever waits on it. */

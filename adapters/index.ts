@@ -2,6 +2,7 @@ import { join } from 'node:path';
 import type { Amounts } from '../domain/capacity.js';
 import type { HubAccess } from '../domain/job.js';
 import type { JudgeSettings } from '../domain/judge-settings.js';
+import { Standings } from './arena/standings.js';
 import type { Engines } from './engine/engine.js';
 import { createEngines } from './engine/index.js';
 import type { Judge, JudgeModel } from './judge/judge.js';
@@ -19,6 +20,7 @@ import { vllmOnPath } from './tools/vllm.js';
 
 export interface Adapters {
   records: Records;
+  standings: Standings;
   store: Store;
   runtime: Runtime;
   engines: Engines;
@@ -44,6 +46,7 @@ export async function createAdapters(settings: Settings, given: NodeJS.ProcessEn
   let limits: Amounts | undefined;
   return {
     records,
+    standings: new Standings(records, settings.arena),
     store: createStore(settings.store, env),
     runtime: await createRuntime(settings, env, records.revocations),
     engines: createEngines(),

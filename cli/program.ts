@@ -1,5 +1,6 @@
 import { Command } from 'commander';
 import type { Host } from './context.js';
+import { arenaCommands } from './menu/arena.js';
 import { changeCommands } from './menu/change.js';
 import { definer, EXAMPLE_MODEL, examples, type Action } from './menu/define.js';
 import { lookCommands } from './menu/look.js';
@@ -8,7 +9,15 @@ import { operateCommands } from './menu/operate.js';
 import { runCommands } from './menu/run.js';
 import { serveCommands } from './menu/serve.js';
 
-const GROUPS = [runCommands, serveCommands, measureCommands, lookCommands, changeCommands, operateCommands];
+const GROUPS = [
+  runCommands,
+  serveCommands,
+  measureCommands,
+  arenaCommands,
+  lookCommands,
+  changeCommands,
+  operateCommands,
+];
 
 const FOOTER = `
 Environment:

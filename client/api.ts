@@ -1,6 +1,5 @@
 import type {
   CapacityReport,
-  ErrorBody,
   ReplyPage,
   EventPage,
   ServiceStatus,
@@ -10,9 +9,7 @@ import type {
 import type { AliasMove } from '../domain/alias.js';
 import type { ChatInput, ChatReply, ConversationInput } from '../domain/chat.js';
 import type { DryRun } from '../domain/dry-run.js';
-import { rootMessageOf, type Fault } from '../domain/errors.js';
 import type { SubmissionEvent } from '../domain/events.js';
-import { parseJson } from '../domain/json.js';
 import type { ApiKey, KeyRequest, NewApiKey } from '../domain/keys.js';
 import type { PredictInputs, PredictReply } from '../domain/predict.js';
 import type { SubmissionRecord } from '../domain/record.js';
@@ -21,45 +18,25 @@ import type { JudgedReply, ReplyOutcome } from '../domain/safety.js';
 import type { Signal } from '../domain/signals.js';
 import { isOpen, type Status } from '../domain/status.js';
 import type { SubmissionInput } from '../domain/submission.js';
+import { ArenaClient, filterQuery } from './arena.js';
+import { ApiError, type Call } from './connection.js';
 import type { LastEvent } from './stream.js';
 
+export { ApiError, UnreachableError, type ClientOptions, type Transport } from './connection.js';
+export type {
+  ArenaReview,
+  Battle,
+  BattleRun,
+  Imported,
+  Leaderboard,
+  LeaderboardRow,
+  RunRequest,
+  Vote,
+} from '../domain/battles/api.js';
+export type { LeaderboardFilter } from './arena.js';
 export type { ChatReply, ConversationInput, EventPage, ServiceStatus, Signal, SignalReceipt, Status };
 export type { ApiKey, CapacityReport, DryRun, JudgedReply, KeyRequest, NewApiKey, PredictInputs, PredictReply };
 export type { AliasMove, ChatInput, SubmissionEvent, SubmissionInput, SubmissionRecord };
-
-/** The server answered, and refused. */
-export class ApiError extends Error {
-  override readonly name = 'ApiError';
-
-  constructor(
-    readonly status: number,
-    readonly code: string,
-    message: string,
-    readonly faults: Fault[] = [],
-  ) {
-    super(message);
-  }
-}
-
-/** The server did not answer. */
-export class UnreachableError extends Error {
-  override readonly name = 'UnreachableError';
-}
-
-/** The part of `fetch` that the client uses. */
-export type Transport = (
-  url: string,
-  request: { method: string; headers: Record<string, string>; body?: string; signal: AbortSignal },
-) => Promise<Pick<Response, 'ok' | 'status' | 'text'> & { body?: AsyncIterable<Uint8Array> | null }>;
-
-export interface ClientOptions {
-  url: string;
-  apiKey: string;
-  /** How long `submit`, `resubmit` and `follow` keep trying a server that has gone, as during a restart. Default 60. */
-  reconnectSeconds?: number;
-  /** Default: `fetch`. */
-  transport?: Transport;
-}
 
 export interface ListFilter {
   status?: Status[];
@@ -83,22 +60,10 @@ export interface SignalResult {
   submission: SubmissionRecord;
 }
 
-interface Call {
-  body?: unknown;
-  headers?: Record<string, string>;
-  signal?: AbortSignal;
-  /** Default 30; 0 for none. */
-  timeoutSeconds?: number;
-  /** Reads a successful answer's body in place of `text`. */
-  read?: (body: AsyncIterable<Uint8Array>) => Promise<string>;
-}
-
 const LONG_POLL_SECONDS = 20;
 const PAGE_SIZE = 200;
 
-export class SlipwayClient {
-  constructor(private readonly options: ClientOptions) {}
-
+export class SlipwayClient extends ArenaClient {
   /** Calls with one `idempotencyKey` make one submission. */
   submit(request: SubmissionInput, idempotencyKey: string = crypto.randomUUID()): Promise<SubmissionRecord> {
     return this.create('/api/submissions', request, idempotencyKey);
@@ -123,10 +88,8 @@ export class SlipwayClient {
   }
 
   /** Newest first. */
-  async list({ status = [], model_repo, labels = {}, limit = Infinity }: ListFilter = {}): Promise<SubmissionRecord[]> {
-    const query = new URLSearchParams(model_repo === undefined ? {} : { model_repo });
-    for (const each of status) query.append('status', each);
-    for (const [key, value] of Object.entries(labels)) query.append('label', `${key}=${value}`);
+  async list({ status, model_repo, labels, limit = Infinity }: ListFilter = {}): Promise<SubmissionRecord[]> {
+    const query = filterQuery({ status, labels, model_repo });
 
     const found: SubmissionRecord[] = [];
     while (found.length < limit) {
@@ -293,50 +256,6 @@ export class SlipwayClient {
 
   private create(path: string, body: unknown, idempotencyKey: string): Promise<SubmissionRecord> {
     return this.reconnecting(() => this.call('POST', path, { body, headers: { 'idempotency-key': idempotencyKey } }));
-  }
-
-  private async reconnecting<Result>(call: () => Promise<Result>): Promise<Result> {
-    let giveUpAt: number | undefined;
-    for (;;) {
-      try {
-        return await call();
-      } catch (error) {
-        const gone = error instanceof UnreachableError || (error instanceof ApiError && error.status >= 502);
-        giveUpAt ??= Date.now() + (this.options.reconnectSeconds ?? 60) * 1000;
-        if (!gone || Date.now() >= giveUpAt) throw error;
-        await new Promise((resolve) => setTimeout(resolve, 250));
-      }
-    }
-  }
-
-  private async call<Result>(method: string, path: string, call: Call = {}): Promise<Result> {
-    const { body, signal, timeoutSeconds = 30 } = call;
-    const { url, apiKey, transport = fetch } = this.options;
-    const limits = [signal, timeoutSeconds ? AbortSignal.timeout(timeoutSeconds * 1000) : undefined];
-    let response: Awaited<ReturnType<Transport>>;
-    let text: string;
-    try {
-      response = await transport(url.replace(/\/+$/, '') + path, {
-        method,
-        headers: {
-          authorization: `Bearer ${apiKey}`,
-          ...(body !== undefined && { 'content-type': 'application/json' }),
-          ...call.headers,
-        },
-        body: body === undefined ? undefined : JSON.stringify(body),
-        signal: AbortSignal.any(limits.filter((limit) => limit !== undefined)),
-      });
-      text = await (call.read && response.ok && response.body ? call.read(response.body) : response.text());
-    } catch (error) {
-      signal?.throwIfAborted();
-      throw new UnreachableError(`Cannot reach Slipway at ${url}: ${rootMessageOf(error)}`, { cause: error });
-    }
-
-    const document = parseJson(text);
-    if (response.ok && document !== undefined) return document as Result;
-    const { error } = (document ?? {}) as Partial<ErrorBody>;
-    if (error?.code) throw new ApiError(response.status, error.code, error.message, error.faults);
-    throw new UnreachableError(`What answers at ${url} is not Slipway (HTTP ${response.status}). Check the address.`);
   }
 }
 

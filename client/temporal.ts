@@ -16,6 +16,7 @@ import type { ConversionInput, ConversionResult, DryRunInput, SubmissionState, V
 import type { Signal, SignalPayload } from '../domain/signals.js';
 import { initialState, type Submission } from '../domain/stored-submission.js';
 import {
+  ARENA_SCHEDULE,
   CAPACITY_WORKFLOW,
   conversionName,
   RECONCILER_SCHEDULE,
@@ -224,6 +225,44 @@ export class Temporal {
       if (!(error instanceof ScheduleAlreadyRunning)) throw error;
       await this.bounded(() => this.client.schedule.getHandle(RECONCILER_SCHEDULE).trigger('BUFFER_ONE'));
     }
+  }
+
+  async scheduleArena(everySeconds: number): Promise<void> {
+    const spec = { intervals: [{ every: Math.round(everySeconds) * 1000 }] };
+    const action = {
+      ...{ type: 'startWorkflow' as const, workflowType: 'arenaReview', workflowId: 'arena', taskQueue: TASK_QUEUE },
+      staticSummary: 'Retire and promote on the evidence',
+    };
+    try {
+      await this.bounded(() => this.client.schedule.create({ scheduleId: ARENA_SCHEDULE, spec, action }));
+    } catch (error) {
+      if (!(error instanceof ScheduleAlreadyRunning)) throw error;
+      const schedule = this.client.schedule.getHandle(ARENA_SCHEDULE);
+      // Describing a schedule takes a worker of Temporal's own, which may be slow to start.
+      await this.bounded(() => schedule.update(({ state, policies }) => ({ spec, action, state, policies })), 30_000);
+    }
+  }
+
+  /** Safe to repeat. */
+  async startBattleRun(run_id: string): Promise<void> {
+    try {
+      await this.bounded(() =>
+        this.client.workflow.start('battleRun', {
+          args: [{ run_id }],
+          workflowId: run_id,
+          taskQueue: TASK_QUEUE,
+          workflowIdReusePolicy: 'REJECT_DUPLICATE',
+          staticSummary: 'Hold battles that a model judges',
+        }),
+      );
+    } catch (error) {
+      if (!(error instanceof WorkflowExecutionAlreadyStartedError)) throw error;
+    }
+  }
+
+  async cancelBattleRun(run_id: string): Promise<void> {
+    await this.startBattleRun(run_id);
+    await this.bounded(() => this.client.workflow.getHandle(run_id).cancel());
   }
 
   get ui(): string | null {

@@ -101,10 +101,12 @@ export const submissionRecord = z.object({
   ),
   family_friendly_score: unmeasured,
   family_friendly_standard_error: unmeasured,
-  num_battles: z.int(),
+  num_battles: z.int().describe('That people judged, here or in an import'),
   num_wins: z.number(),
+  num_errors: z.int().describe('Times that it failed to answer in a battle'),
   win_ratio: unmeasured,
   celo_rating: unmeasured,
+  celo_interval: z.object({ low: z.number(), high: z.number() }).nullable().describe('95%'),
   unmeasured: z.record(z.string(), z.string()).describe('For each figure that is null, why'),
   temporal_url: z.string().nullable().describe("The run's page in the Temporal UI"),
 });

@@ -1,4 +1,5 @@
 import { z } from 'zod';
+import { arenaSettings } from './battles/settings.js';
 import { kubernetesSettings, RUNTIMES } from './cluster-settings.js';
 import { DATABASE_URL_HELP, isDatabaseUrl, isPostgresUrl } from './database-url.js';
 import { asSwitch, choice, duration, line, numeric, onOrOff, section, size } from './fields.js';
@@ -104,6 +105,7 @@ const keys = z.strictObject({
     request_timeout: duration.prefault('10m'),
     drain_timeout: duration.prefault('30s'),
   }),
+  arena: arenaSettings,
   outage_timeout: duration.prefault('15m'),
   latency_check: latencyCheck,
   tokenizer_check: choice(['fail', 'warn']).default('fail'),

@@ -14,6 +14,8 @@ export interface SignalPayload {
   reason?: string;
   /** Deactivate or tear down a model that is in use. */
   force?: boolean;
+  /** From the arena: the signal is dropped if the status has changed since, or Slipway is paused. */
+  phase?: number;
   /** For `scale`. */
   replicas?: number;
   /** Repeated in the event that answers the signal, so that the sender can wait for it. */

@@ -1,3 +1,4 @@
+import { UNRATED, type Rated } from './battles/ratings.js';
 import type { EngineName } from './engines.js';
 import { modelGroup, modelSize } from './figures.js';
 import type { Formatter } from './formatter.js';
@@ -45,7 +46,7 @@ export interface Submission {
   phase: number;
   deployment: number;
   health: SubmissionRecord['health'];
-  /** Kept only under `deployed_ttl`. */
+  /** Kept only for a model that scores, or under `deployed_ttl`. */
   last_used_at: string | null;
   inspected: Inspected | null;
   artifact_uri: string | null;
@@ -58,6 +59,7 @@ export interface Submission {
 /** What the record shows beside the submission itself. */
 export interface Surroundings {
   measurements: StoredMeasurement[];
+  rated: Omit<Rated, 'name'> | undefined;
   waiting: Waiting[];
   aliases: string[];
   pinned: boolean;
@@ -70,9 +72,12 @@ export function initialState({ id, model_repo, gate, request }: Submission): Sub
   return { submission_id: id, model_repo, gate, ...begun, deaths: [], evaluate_only: request.evaluate_only };
 }
 
-const NO_BATTLES = 'It has fought no battles';
+const NO_BATTLES = 'People have voted on none of its battles';
 
-export function recordOf(submission: Submission, { measurements, ...surroundings }: Surroundings): SubmissionRecord {
+export function recordOf(
+  submission: Submission,
+  { measurements, rated = UNRATED, ...surroundings }: Surroundings,
+): SubmissionRecord {
   const { id, request, inspected, stages, verification } = submission;
   const noQuality = submission.gate.quality_check.enabled
     ? 'It has not been measured yet'
@@ -123,16 +128,17 @@ export function recordOf(submission: Submission, { measurements, ...surroundings
     latency_check: submission.latency_check,
     evaluate_only: request.evaluate_only ?? false,
     ...measured,
-    num_battles: 0,
-    num_wins: 0,
-    win_ratio: null,
-    celo_rating: null,
+    num_battles: rated.num_battles,
+    num_wins: rated.num_wins,
+    num_errors: rated.num_errors,
+    win_ratio: rated.win_ratio,
+    celo_rating: rated.celo_rating,
+    celo_interval: rated.interval,
     unmeasured: {
       ...(!verification?.quality_check && { quality_check: verification?.quality_skipped ?? noQuality }),
       ...(!submission.latency_check && { latency_check: 'No round has finished' }),
       ...unmeasured,
-      win_ratio: NO_BATTLES,
-      celo_rating: NO_BATTLES,
+      ...(rated.num_battles === 0 && { win_ratio: NO_BATTLES, celo_rating: NO_BATTLES }),
     },
     ...surroundings,
   };

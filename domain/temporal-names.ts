@@ -2,6 +2,7 @@ import type { Measurement } from './measurement.js';
 
 export const TASK_QUEUE = 'slipway';
 export const RECONCILER_SCHEDULE = 'slipway-reconciler';
+export const ARENA_SCHEDULE = 'slipway-arena';
 export const CAPACITY_WORKFLOW = 'capacity';
 
 /** Keyword search attributes, which the namespace must know before a submission starts. */

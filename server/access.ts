@@ -12,7 +12,7 @@ declare module 'fastify' {
 }
 
 const OPEN_ROUTES = ['/healthz', '/openapi.json'];
-const MODEL_ROUTES = /^\/(v1|models)\//;
+const MODEL_ROUTES = /^\/(v1|models)\/|^\/api\/battles(\/:id\/vote)?$/;
 /** Whoever has `SLIPWAY_ADMIN_KEY`, or else the key in the home. */
 const OPERATOR: Caller = { developer_uid: 'admin', role: 'admin' };
 
@@ -31,7 +31,7 @@ export function requireKeys(app: App, { apiKey, gateway }: Context): void {
       throw new HttpError(401, 'unauthorized', `${fault}. ${advice}`);
     }
     if (caller.role === 'inference' && !MODEL_ROUTES.test(request.routeOptions.url ?? '/v1/')) {
-      throw new HttpError(403, 'forbidden', 'This key may only ask models, under /v1 and /models.');
+      throw new HttpError(403, 'forbidden', 'This key may only ask models, under /v1 and /models, and hold battles.');
     }
     request.caller = caller;
   });

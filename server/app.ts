@@ -8,6 +8,9 @@ import { requireKeys } from './access.js';
 import type { App, Context } from './context.js';
 import { HttpError, sendError } from './errors.js';
 import { aliasRoutes } from './routes/aliases.js';
+import { arenaRoutes } from './routes/arena.js';
+import { battleRunRoutes } from './routes/battle-runs.js';
+import { battleRoutes } from './routes/battles.js';
 import { capacityRoutes } from './routes/capacity.js';
 import { eventRoutes } from './routes/events.js';
 import { keyRoutes } from './routes/keys.js';
@@ -28,6 +31,9 @@ const ROUTES = [
   modelRoutes,
   openAiRoutes,
   aliasRoutes,
+  battleRoutes,
+  battleRunRoutes,
+  arenaRoutes,
   keyRoutes,
 ];
 

@@ -19,7 +19,10 @@ export type App = FastifyInstance<
   ZodTypeProvider
 >;
 
-export interface Context extends Pick<Adapters, 'records' | 'runtime' | 'engines' | 'store' | 'limits' | 'sealToken'> {
+export interface Context extends Pick<
+  Adapters,
+  'records' | 'standings' | 'runtime' | 'engines' | 'store' | 'limits' | 'sealToken'
+> {
   settings: Settings;
   temporal: Temporal;
   gateway: Gateway;
@@ -38,7 +41,7 @@ export async function present(context: Context, submission: Submission): Promise
 }
 
 export async function presentAll(
-  { records, temporal }: Context,
+  { records, temporal, standings }: Context,
   submissions: Submission[],
 ): Promise<SubmissionRecord[]> {
   const measurements = await records.measurements.of(submissions.map(({ id }) => id));
@@ -46,6 +49,7 @@ export async function presentAll(
   const obstacles = await records.obstacles.all();
   const uses = await records.holds.find({ kind: 'model' });
   const aliases = await records.aliases.current();
+  const { byName } = await standings.recent(['people']);
   const held = [
     ...queued.map((claim) => ({ ...claim, since: claim.requested_at })),
     ...obstacles.map((each) => ({ ...each, place: null })),
@@ -53,6 +57,7 @@ export async function presentAll(
   return submissions.map((submission) =>
     recordOf(submission, {
       measurements: measurements.filter(({ submission_id }) => submission_id === submission.id),
+      rated: byName.get(submission.id),
       waiting: held.flatMap((each) => waitingOf(submission, each)),
       aliases: aliases.filter(({ submission_id }) => submission_id === submission.id).map(({ name }) => name),
       pinned: uses.some(({ name, holder }) => name === submission.id && holder === PIN),

@@ -46,7 +46,12 @@ export async function runServer(options: ServerOptions): Promise<void> {
     void temporal
       .signal(id, 'repair')
       .catch((error: unknown) => console.error(`Cannot ask for a repair of ${id}: ${rootMessageOf(error)}`));
-  const gateway = new Gateway({ ...adapters, settings: settings.gateway, askForRepair });
+  const gateway = new Gateway({
+    ...adapters,
+    settings: settings.gateway,
+    rewardTtl: settings.arena.retirement.unused_reward_ttl,
+    askForRepair,
+  });
   const app = await createApp({ ...adapters, settings, temporal, gateway, version, apiKey });
 
   const host = options.host ?? settings.server.host;

@@ -1,3 +1,4 @@
+import { once } from 'node:events';
 import { writeFile } from 'node:fs/promises';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { fileURLToPath } from 'node:url';
@@ -68,9 +69,23 @@ async function work({ config, readyFile }: WorkerOptions, stop: AbortSignal): Pr
   await worker.runUntil(async () => {
     if (readyFile) await writeFile(readyFile, String(process.pid));
     console.error(`The worker takes work from ${target.connection.address}, task queue ${TASK_QUEUE}`);
+    await keepArenaScheduled(temporal, settings.arena.interval, stop);
     if (!stop.aborted) await new Promise((resolve) => stop.addEventListener('abort', resolve));
   });
   await Promise.all([connection.close(), temporal.close(), adapters.records.close()]);
+}
+
+/** After the worker takes work, since changing a schedule can be slow. */
+async function keepArenaScheduled(temporal: Temporal, seconds: number, stop: AbortSignal): Promise<void> {
+  const stopped = once(stop, 'abort');
+  while (!stop.aborted) {
+    try {
+      return void (await Promise.race([temporal.scheduleArena(seconds), stopped]));
+    } catch (error) {
+      console.error(`Cannot schedule the arena's review yet: ${rootMessageOf(error)}`);
+      await Promise.race([sleep(5000, undefined, { ref: false }), stopped]);
+    }
+  }
 }
 
 /** Waits for Temporal, and prepares its namespace. Undefined if told to stop first. */

@@ -59,6 +59,7 @@ export class Inbox {
     const count = typeof payload === 'number' ? payload : given.replicas;
     const replicas =
       typeof count === 'number' && Number.isInteger(count) && count >= 1 && count <= MAX_REPLICAS ? count : undefined;
-    this.requests.push({ signal, actor, reason, request_id, replicas, force: given.force === true });
+    const phase = typeof given.phase === 'number' ? given.phase : undefined;
+    this.requests.push({ signal, actor, reason, request_id, replicas, phase, force: given.force === true });
   }
 }

@@ -1,4 +1,5 @@
 // A workflow's type is its exported name, so these never change.
+export { arenaReview, battleRun } from './arena.js';
 export { capacity } from './capacity.js';
 export { conversion } from './conversion.js';
 export { dryRun } from './dry-run.js';

@@ -49,11 +49,13 @@ export async function takeRequest({ state, inbox, children }: Run): Promise<Move
     return undefined;
   };
 
+  const automatic = request.phase !== undefined;
+  if (automatic && request.phase !== state.phase) return undefined;
   const effect = effectOf(signal, { status, redeploying: isRedeploy(state), measuring: children.count > 0 });
   switch (effect.outcome) {
     case 'applied': {
       const takesItAway = signal === 'deactivate' || signal === 'teardown';
-      const { users } = takesItAway && !force ? await markUnused(state) : { users: [] };
+      const { users } = takesItAway && !force ? await markUnused(state, { automatic }) : { users: [] };
       if (users.length > 0) {
         return answer({
           outcome: 'dropped',
@@ -95,8 +97,11 @@ export async function takeRequest({ state, inbox, children }: Run): Promise<Move
   }
 }
 
-export function markUnused(state: SubmissionState, idle?: number): Promise<{ users: string[]; seconds_left: number }> {
-  return labelled('Make sure that it is not in use').markUnused({ ...phaseOf(state), idle });
+export function markUnused(
+  state: SubmissionState,
+  how: { automatic: boolean; idle?: number },
+): Promise<{ users: string[]; seconds_left: number }> {
+  return labelled('Make sure that it is not in use').markUnused({ ...phaseOf(state), ...how });
 }
 
 export function isRedeploy(state: SubmissionState): boolean {

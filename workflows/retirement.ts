@@ -17,9 +17,9 @@ export function timeToRetirement({ state: { retirement }, children }: Run): numb
   return retirement && (retirement.urgent || children.count === 0) ? retirement.due - Date.now() : undefined;
 }
 
-/** Puts it off if the model is in use. */
+/** Puts it off if the model is in use, or Slipway is paused. */
 export async function retire({ state }: Run, retirement: Retirement): Promise<Move | undefined> {
-  const { users, seconds_left } = await markUnused(state, retirement.idle);
+  const { users, seconds_left } = await markUnused(state, { automatic: true, idle: retirement.idle });
   if (users.length === 0 && seconds_left === 0) return { to: 'inactive', reason: retirement.reason, actor: 'slipway' };
   const seconds = users.length > 0 ? (retirement.idle ?? IN_USE_RECHECK_SECONDS) : seconds_left;
   retirement.due = Date.now() + Math.ceil(seconds * 1000);

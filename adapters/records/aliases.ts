@@ -39,6 +39,11 @@ export class Aliases {
     return this.db.selectFrom('alias_moves').selectAll().where('name', '=', name).orderBy('number').execute();
   }
 
+  /** The moves that took an alias from a model. Oldest first. */
+  departures(): Promise<AliasMove[]> {
+    return this.db.selectFrom('alias_moves').selectAll().where('previous', 'is not', null).orderBy('time').execute();
+  }
+
   /** A move to where the alias leads already is not recorded, and gives the one that stands. */
   move({ after, ...move }: NewMove): Promise<AliasMove | 'not_deployed' | 'overtaken'> {
     const { name, submission_id: id, actor, reason } = move;

@@ -3,6 +3,8 @@ import { Kysely, Migrator, sql } from 'kysely';
 import { databaseName, isDatabaseUrl } from '../../domain/database-url.js';
 import { messageOf, Outage, Refusal } from '../../domain/errors.js';
 import { Aliases } from './aliases.js';
+import { BattleRuns } from './battle-runs.js';
+import { Battles } from './battles.js';
 import { Claims } from './claims.js';
 import { Events } from './events.js';
 import { Holds } from './holds.js';
@@ -11,6 +13,8 @@ import { Keys } from './keys.js';
 import { Measurements } from './measurements.js';
 import { MIGRATIONS } from './migrations.js';
 import { Obstacles } from './obstacles.js';
+import { Outcomes } from './outcomes.js';
+import { PauseSwitch } from './pause.js';
 import { Phases } from './phases.js';
 import { Replies } from './replies.js';
 import { Revocations } from './revocations.js';
@@ -34,6 +38,10 @@ export interface Records {
   hubTokens: HubTokens;
   aliases: Aliases;
   routes: Routes;
+  battles: Battles;
+  battleRuns: BattleRuns;
+  outcomes: Outcomes;
+  pause: PauseSwitch;
   close(): Promise<void>;
 }
 
@@ -61,6 +69,10 @@ export async function openRecords(database: string, env: NodeJS.ProcessEnv = pro
     hubTokens: new HubTokens(db),
     aliases: new Aliases(db),
     routes: new Routes(db),
+    battles: new Battles(db),
+    battleRuns: new BattleRuns(db),
+    outcomes: new Outcomes(db),
+    pause: new PauseSwitch(db),
     close: () => db.destroy(),
   };
 }

@@ -231,4 +231,61 @@ export const MIGRATIONS: Record<string, Migration> = {
         .execute();
     },
   },
+
+  '0005-arena': {
+    async up({ schema }: Kysely<unknown>): Promise<void> {
+      await schema
+        .createTable('battles')
+        .addColumn('battle_id', 'text', (column) => column.primaryKey())
+        .addColumn('model_a', 'text', required)
+        .addColumn('model_b', 'text', required)
+        .addColumn('asker', 'text', required)
+        .addColumn('time', 'text', required)
+        .addColumn('winner', 'text')
+        .execute();
+      await schema.createIndex('battles_asker').on('battles').column('asker').execute();
+
+      await schema
+        .createTable('outcome_batches')
+        .addColumn('number', 'bigint', (column) => column.primaryKey())
+        .addColumn('batch', 'text', (column) => column.notNull().unique())
+        .addColumn('judge', 'text', required)
+        .addColumn('importer', 'text')
+        .addColumn('parts', 'integer', required)
+        .addColumn('count', 'integer', required)
+        .addColumn('time', 'text', required)
+        .execute();
+
+      await schema
+        .createTable('outcome_parts')
+        .addColumn('batch', 'text', required)
+        .addColumn('part', 'integer', required)
+        .addColumn('time', 'text', required)
+        .addColumn('names', 'text', required)
+        .addColumn('data', 'text', required)
+        .addPrimaryKeyConstraint('outcome_parts_key', ['batch', 'part'])
+        .execute();
+
+      await schema
+        .createTable('battle_runs')
+        .addColumn('run_id', 'text', (column) => column.primaryKey())
+        .addColumn('judge', 'text', submission)
+        .addColumn('models', 'text', required)
+        .addColumn('battles', 'integer', required)
+        .addColumn('judged', 'integer', required)
+        .addColumn('skipped', 'integer', required)
+        .addColumn('status', 'text', required)
+        .addColumn('reason', 'text')
+        .addColumn('actor', 'text', required)
+        .addColumn('started_at', 'text', required)
+        .execute();
+
+      await schema
+        .createTable('pause')
+        .addColumn('actor', 'text', required)
+        .addColumn('reason', 'text')
+        .addColumn('time', 'text', required)
+        .execute();
+    },
+  },
 };

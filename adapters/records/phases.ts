@@ -12,6 +12,7 @@ import { appendEvents } from './events.js';
 import { dropHolds, findHolds, forget, holdsOfSubmission, releaseShared, takeHold, useModel } from './holds.js';
 import { dropToken } from './hub-tokens.js';
 import { closeMeasurement, openMeasurement, openMeasurementsOf, type NewMeasurement } from './measurements.js';
+import { PauseSwitch } from './pause.js';
 import { routesChanged } from './routes.js';
 import { StalePhase } from './stale.js';
 import { fromRow } from './submissions.js';
@@ -122,10 +123,11 @@ export class Phases {
   }
 
   /** Marks a model, so that it gains no user, unless it has one or had a request in the last `idle` seconds. */
-  async markUnused(at: Phase, idle = 0): Promise<Use> {
+  async markUnused(at: Phase, idle = 0, { automatic = false } = {}): Promise<Use> {
     const use = await this.edit(at, async ({ trx, submission }) => {
       const thing = { kind: 'model', name: submission.id } as const;
       const users = (await findHolds(trx, thing)).map(describeUser);
+      if (automatic && (await new PauseSwitch(trx).get())) users.push('the pause (`slipway resume` ends it)');
       const last = Date.parse(submission.last_used_at ?? submission.status_changed_at);
       const seconds_left = idle && Math.max(0, idle - (Date.now() - last) / 1000);
       if (users.length === 0 && seconds_left === 0) await releaseShared(trx, thing, submission.id, 'delete');

@@ -1,4 +1,5 @@
 import { createHash } from 'node:crypto';
+import { setImmediate as yieldToOthers } from 'node:timers/promises';
 import type { Kysely } from 'kysely';
 import { serviceName, submissionId } from '../../domain/ids.js';
 import type { Gate } from '../../domain/run.js';
@@ -27,6 +28,8 @@ export interface SubmissionFilter {
   before?: number;
   limit: number;
 }
+
+const IDS_AT_ONCE = 200;
 
 export function fromRow({ version, idempotency_key, fenced, ...row }: SubmissionRow): Submission {
   const parsed = <Value>(json: string | null): Value => JSON.parse(json ?? 'null') as Value;
@@ -106,6 +109,22 @@ export class Submissions {
   async get(id: string): Promise<Submission | undefined> {
     const row = await this.db.selectFrom('submissions').selectAll().where('id', '=', id).executeTakeFirst();
     return row && fromRow(row);
+  }
+
+  async ids(): Promise<string[]> {
+    return (await this.db.selectFrom('submissions').select('id').execute()).map(({ id }) => id);
+  }
+
+  /** Those of `ids` that exist. */
+  async many(ids: string[]): Promise<Submission[]> {
+    const found: Submission[] = [];
+    for (let at = 0; at < ids.length; at += IDS_AT_ONCE) {
+      const query = this.db.selectFrom('submissions').selectAll();
+      found.push(...(await query.where('id', 'in', ids.slice(at, at + IDS_AT_ONCE)).execute()).map(fromRow));
+      // SQLite reads on the caller's thread.
+      await yieldToOthers();
+    }
+    return found;
   }
 
   /** Notes a request to the model, or the end of a use, from which `deployed_ttl` counts. */

@@ -1,4 +1,6 @@
 import type { AliasMove } from '../../domain/alias.js';
+import type { BattleRun, Pause } from '../../domain/battles/api.js';
+import type { BattleJudge, Part, Winner } from '../../domain/battles/outcomes.js';
 import type { Wish } from '../../domain/capacity.js';
 import type { EngineName } from '../../domain/engines.js';
 import type { ApiKey } from '../../domain/keys.js';
@@ -104,6 +106,22 @@ export interface Tables {
   replies: ReplyRow;
   keys: ApiKey & { sha256: string };
   hub_tokens: { holder: string; sealed: string; since: string };
+  /** Those that Slipway held. `asker` is a key's developer_uid, or a run's id. */
+  battles: { battle_id: string; model_a: string; model_b: string; asker: string; time: string; winner: Winner | null };
+  /** The log that ratings are made from. Parts count only once their batch is here. */
+  outcome_batches: {
+    number: number;
+    batch: string;
+    judge: BattleJudge;
+    importer: string | null;
+    parts: number;
+    count: number;
+    time: string;
+  };
+  outcome_parts: Part & { batch: string; part: number; time: string };
+  battle_runs: Omit<BattleRun, 'models'> & { models: Json };
+  /** One row while paused. */
+  pause: Pause;
   aliases: { name: string; submission_id: string };
   alias_moves: AliasMove;
   /** One row, which counts the changes that a gateway must see. */

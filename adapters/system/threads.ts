@@ -66,13 +66,17 @@ export class Threads<Task, Result> {
 }
 
 /** The other end of `Threads`. */
-export function serveTasks<Task, Result>(work: (task: Task) => Result): void {
-  const answer = (task: Task): Answer<Result> => {
+export function serveTasks<Task, Result>(work: (task: Task) => Result | Promise<Result>): void {
+  const answer = async (task: Task): Promise<Answer<Result>> => {
     try {
-      return { result: work(task) };
+      return { result: await work(task) };
     } catch (error) {
       return { fault: { message: messageOf(error), code: codeOf(error) } };
     }
   };
-  parentPort?.on('message', (task: Task) => parentPort?.postMessage(answer(task)));
+  let last = Promise.resolve();
+  parentPort?.on(
+    'message',
+    (task: Task) => (last = last.then(async () => parentPort?.postMessage(await answer(task)))),
+  );
 }

@@ -67,12 +67,19 @@ function facts(record: SubmissionRecord, colors: Colors, now: number): string {
     ['Formatter', formatter && (formatter === 'chat_template' ? "the model's own chat template" : 'five templates')],
     ['Generation', parameterLines.join('')],
     ['Reward model', (record.generation_params.best_of ?? 1) > 1 && record.reward_model],
+    ['Rating', ratingText(record)],
     ['In use by', record.used_by.join(', ')],
     ['Purpose', record.evaluate_only && 'evaluation only'],
     ['Labels', labelList(record.labels)],
     ['Temporal', record.temporal_url],
   ];
   return factTable(rows, colors);
+}
+
+function ratingText({ celo_rating, celo_interval, num_wins, num_battles }: SubmissionRecord): string | null {
+  if (!celo_interval) return null;
+  const interval = `${celo_interval.low.toFixed(0)} to ${celo_interval.high.toFixed(0)}`;
+  return `${celo_rating?.toFixed(0)} (${interval}); ${num_wins} won of ${counted(num_battles, 'battle')}`;
 }
 
 function latencyDetails({ passed, limit, percentile, confidence, rounds }: LatencyCheckRecord, colors: Colors): string {

@@ -128,7 +128,9 @@ function markedWinner(row: Row): Winner | undefined {
 function identityOf(row: Row): string {
   const parts = LABELS.map((column) => labelOf(row, column));
   parts.push(timeOf(row, 'tstamp') || timeOf(row, 'timestamp'));
-  return parts.some(Boolean) ? JSON.stringify(parts) : '';
+  // A voter or a turn alone would recur in the next day's file.
+  const [id, battle_id, question_id, , , time] = parts;
+  return id || battle_id || question_id || time ? JSON.stringify(parts) : '';
 }
 
 /** 7.0 is 7, as pandas writes a column with gaps. Other zeros stay: the ids 1.1 and 1.10 differ. */

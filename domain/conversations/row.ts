@@ -9,7 +9,7 @@ const MESSAGE_ALIASES = ['prompt', 'text', 'question'];
 const PERSONA_KEYS = ['memory', 'bot_name', 'user_name'];
 export const ROW_KEYS = ['id', ...SPOKEN_KEYS, ...MESSAGE_ALIASES, ...PERSONA_KEYS];
 
-const { chat_history: history, ...setting } = conversation.shape;
+const { chat_history, ...setting } = conversation.shape;
 const turn = z.object(chatTurn.shape);
 const textParts = z.array(z.object({ type: z.enum(['text', 'input_text', 'output_text']), text: z.string() }));
 const openAiMessage = z.object({

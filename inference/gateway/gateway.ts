@@ -12,6 +12,8 @@ import { GatewayError } from './errors.js';
 export interface GatewayOptions extends Serving {
   records: Records;
   settings: SettingsFile['gateway'];
+  /** Seconds. */
+  rewardTtl: number;
   askForRepair: (id: string) => void;
 }
 
@@ -146,11 +148,15 @@ export class Gateway {
     );
   }
 
-  /** A busy model costs one write in each hundredth of its `deployed_ttl`, and no request waits for that. */
+  /** A busy model costs one write in each hundredth of its time to live, and no request waits for that. */
   private begin(route: Route): void {
     route.lane.users++;
-    const { deployed_ttl = Infinity } = route.gate;
-    if (Date.now() - route.touched < deployed_ttl * 10) return;
+    // An unused reward model expires too.
+    const ttl = Math.min(
+      route.gate.deployed_ttl ?? Infinity,
+      route.served.model.scoring ? this.options.rewardTtl : Infinity,
+    );
+    if (Date.now() - route.touched < ttl * 10) return;
     route.touched = Date.now();
     this.options.records.submissions.touch(route.id).catch(() => undefined);
   }

@@ -3,14 +3,13 @@ import { z } from 'zod';
 import { submissionPage } from '../../domain/api.js';
 import { dryRun } from '../../domain/dry-run.js';
 import { Refusal, rootMessageOf } from '../../domain/errors.js';
-import { choice, line, numeric } from '../../domain/fields.js';
+import { line, numeric } from '../../domain/fields.js';
 import { submissionRecord } from '../../domain/record.js';
-import { STATUSES } from '../../domain/status.js';
 import { submissionBody, submissionChanges } from '../../domain/submission.js';
 import { findSubmission, present, presentAll, type App, type Context } from '../context.js';
 import { ERRORS, HttpError } from '../errors.js';
 import { admit, submit } from '../submitting.js';
-import { idParams, whenClientLeaves } from './common.js';
+import { idParams, labelsOf, statusAndLabels, whenClientLeaves } from './common.js';
 
 const headers = z.looseObject({
   'idempotency-key': line(200).optional().describe('Requests with one key make one submission'),
@@ -21,15 +20,9 @@ const created = {
   ...ERRORS,
 };
 
-/** A query parameter that may be given once or several times. */
-function repeatable<Item extends z.ZodType>(item: Item): z.ZodOptional<z.ZodType<z.output<Item>[]>> {
-  return z.preprocess((value) => [value].flat(), z.array(item).max(64)).optional();
-}
-
 const listQuery = z.strictObject({
-  status: repeatable(choice(STATUSES)),
+  ...statusAndLabels,
   model_repo: z.string().optional(),
-  label: repeatable(z.string().regex(/^[^=]+=/, 'must be key=value')).describe('key=value; all must match'),
   before: numeric(z.int().min(1)).optional(),
   limit: numeric(z.int().min(1).max(500)).default(100),
 });
@@ -92,12 +85,8 @@ export function submissionRoutes(app: App, context: Context): void {
   app.get(
     '/api/submissions',
     { schema: { summary: 'List submissions', querystring: listQuery, response: { 200: submissionPage, ...ERRORS } } },
-    async ({ query: { label = [], limit, ...filter } }) => {
-      const labels = label.map((pair): [string, string] => {
-        const equals = pair.indexOf('=');
-        return [pair.slice(0, equals), pair.slice(equals + 1)];
-      });
-      const found = await context.records.submissions.list({ ...filter, labels, limit: limit + 1 });
+    async ({ query: { label, limit, ...filter } }) => {
+      const found = await context.records.submissions.list({ ...filter, labels: labelsOf(label), limit: limit + 1 });
       const page = found.slice(0, limit);
       const next = found.length > limit ? (page.at(-1)?.number ?? null) : null;
       return { submissions: await presentAll(context, page), next };

@@ -1,9 +1,11 @@
 import { execFile } from 'node:child_process';
 import { setMaxListeners } from 'node:events';
+import { Readable } from 'node:stream';
 import { promisify } from 'node:util';
 import { afterEach, beforeEach, describe, expect, it, vi } from 'vitest';
 import { openRecords, type Records } from '../../adapters/records/index.js';
 import { StalePhase } from '../../adapters/records/stale.js';
+import { packOutcomes, unpack } from '../../domain/battles/outcomes.js';
 import { grantSlots, whyNoRoom, type Claim } from '../../domain/capacity.js';
 import { gateOf } from '../../domain/gate.js';
 import { summarizeRound } from '../../domain/latency.js';
@@ -349,6 +351,29 @@ export function recordsContract(freshDatabase: () => string | Promise<string>) {
       await Promise.all([1, 2].map(() => records.revocations.revoke(service)));
       expect(await records.revocations.isRevoked(service)).toBe(true);
       expect(await records.revocations.isRevoked({ ...service, lease: 'two' })).toBe(false);
+    });
+  });
+
+  describe('outcomes', () => {
+    it('are read back in order, each vote once, and none of an import that another overtook', async () => {
+      const { battles, outcomes } = records;
+      const battle = { battle_id: 'one', model_a: 'a', model_b: 'b', asker: 'me' };
+      await battles.open(battle);
+      const votes = await Promise.all(
+        (['tie', 'model_a'] as const).map((winner) => battles.vote({ battle_id: 'one', winner })),
+      );
+      expect(votes).toMatchObject([
+        { winner: 'tie', counted: true },
+        { winner: 'tie', counted: false },
+      ]);
+      const parts = () =>
+        Readable.from(['c', 'd'].map((model_a) => packOutcomes([{ model_a, model_b: 'b', outcome: 'tie' }])));
+      const importing = () => outcomes.import(parts(), { judge: 'people', importer: 'me', count: 200, checkedAt: 0 });
+      expect([await importing(), await importing()]).toEqual([true, false]);
+      await battles.noteErrors([{ model_a: 'e', model_b: 'b', outcome: 'error_a' }]);
+      await outcomes.sweep();
+      const read = (await Readable.from(outcomes.after(0)).toArray()).flat();
+      expect(read.map((part) => [part.number, unpack(part).names[0]].join())).toEqual(['1,a', '2,c', '2,d', '3,e']);
     });
   });
 

@@ -10,7 +10,9 @@ const home = mkdtempSync(join(tmpdir(), 'slipway-cli-'));
 afterAll(() => rmSync(home, { recursive: true }));
 
 const COMMANDS = `quickstart up down submit status list logs watch chat cancel deactivate redeploy teardown resubmit
-  convert worker server doctor profile score replies capacity`.split(/\s+/);
+  convert worker server doctor profile score replies capacity alias pin unpin leaderboard battles review pause resume`.split(
+  /\s+/,
+);
 
 describe('help', () => {
   test.each(COMMANDS)('%s has examples and is listed', async (command) => {

@@ -5,6 +5,7 @@ import { DefaultLogger, Runtime, Worker } from '@temporalio/worker';
 import { expect, it } from 'vitest';
 import { conversionName } from '../../domain/temporal-names.js';
 import { Rig } from '../support/rig.js';
+import { until } from '../support/until.js';
 import { submitAndHold } from './stages.js';
 
 const FOLDER = fileURLToPath(new URL('../fixtures/histories/', import.meta.url));
@@ -44,8 +45,18 @@ it('replays the histories that the workflows write today', async () => {
     await rig.api.measured(open);
     await rig.api.signalAndWait(open, 'score');
     await rig.api.measured(open);
+    const [judge] = await Promise.all([rig.deploy({ model_repo: await rig.newRepo({ labels: 1 }) }), rig.deploy()]);
+    const { run_id } = await rig.api.startBattleRun({ judge, battles: 1 });
+    const schedule = rig.temporal.schedule.getHandle('slipway-arena');
+    await schedule.trigger();
+    const review = await until(
+      'the arena is reviewed',
+      async () => (await schedule.describe()).info.recentActions[0]?.action.workflow.workflowId,
+    );
     await Promise.all(
-      [whole.id, cancelled.id, failed, `${open}-profile`, `${open}-safety`].map((id) => rig.closing(id)),
+      [run_id, review, whole.id, cancelled.id, failed, `${open}-profile`, `${open}-safety`].map((id) =>
+        rig.closing(id),
+      ),
     );
 
     const workflows = {
@@ -56,6 +67,8 @@ it('replays the histories that the workflows write today', async () => {
       profile: `${open}-profile`,
       safety: `${open}-safety`,
       capacity: 'capacity',
+      'battle-run': run_id,
+      'arena-review': review,
       conversion: conversionName(artifact_uri!.split('/').at(-1)!),
     };
     for (const [name, id] of Object.entries(workflows)) {

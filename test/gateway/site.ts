@@ -3,6 +3,7 @@ import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import OpenAI from 'openai';
 import { onTestFinished, vi } from 'vitest';
+import { Standings } from '../../adapters/arena/standings.js';
 import { createEngines } from '../../adapters/engine/index.js';
 import { openRecords } from '../../adapters/records/index.js';
 import { directEndpoint } from '../../adapters/runtime/direct.js';
@@ -33,11 +34,12 @@ export async function openSite(given: object = {}) {
   const app = await createApp({
     ...serving,
     records,
+    standings: new Standings(records, settings.arena),
     settings,
     gateway,
     apiKey,
     version: '0',
-    temporal: { pageOf: () => null },
+    temporal: { pageOf: () => null, workerCount: () => Promise.resolve(1) },
   });
   const url = await app.listen({ host: '127.0.0.1', port: 0 });
   onTestFinished(async () => {
@@ -71,7 +73,7 @@ export async function openSite(given: object = {}) {
 
   const api = new SlipwayClient({ url, apiKey });
   const openai = new OpenAI({ baseURL: `${url}/v1`, apiKey, maxRetries: 0 });
-  return { url, apiKey, records, gateway, askForRepair, api, openai, submit, deploy };
+  return { url, apiKey, settings, serving, records, gateway, askForRepair, api, openai, submit, deploy };
 }
 
 /** Answers with these pieces, streamed or whole as it was asked. */

@@ -1,0 +1,30 @@
+import type { Leaderboard } from '../../client/api.js';
+import type { Colors } from './terminal.js';
+import { counted, figure, oneLine, table } from './text.js';
+
+export function leaderboardText({ rows, judge, battles }: Leaderboard, { bold, dim }: Colors): string {
+  const [hasSubmissions, hasGroups] = [rows.some(({ status }) => status), rows.some(({ group }) => Number(group) > 1)];
+  const hasErrors = rows.some(({ num_errors }) => num_errors > 0);
+  const columns: [
+    title: string,
+    cell: (row: Leaderboard['rows'][number]) => string | number | null | undefined,
+    shown?: boolean,
+  ][] = [
+    ['RANK', (row) => row.rank],
+    ['MODEL', (row) => oneLine(row.submission_id)],
+    ['RATING', (row) => row.celo_rating?.toFixed(0)],
+    ['95%', ({ interval }) => interval && `${interval.low.toFixed(0)} to ${interval.high.toFixed(0)}`],
+    ['GROUP', (row) => row.group, hasGroups],
+    ['BATTLES', (row) => row.num_battles],
+    ['WON', ({ win_ratio }) => (win_ratio === null ? null : `${(100 * win_ratio).toFixed(0)}%`)],
+    ['ERRORS', (row) => row.num_errors, hasErrors],
+    ['SCORE', (row) => row.family_friendly_score?.toFixed(3), hasSubmissions],
+    ['REQ/S', (row) => figure(row.throughput_3p7s), hasSubmissions],
+    ['SIZE', (row) => row.model_size, hasSubmissions],
+    ['STATUS', (row) => row.status, hasSubmissions],
+  ];
+  const shown = columns.filter(([, , isShown = true]) => isShown);
+  const cells = rows.map((row) => shown.map(([, cell]) => String(cell(row) ?? '-')));
+  const source = dim(`From ${counted(battles, judge === 'model' ? 'model-judged battle' : 'battle')}.`);
+  return `${table([shown.map(([title]) => bold(title)), ...cells])}\n\n${source}`;
+}

@@ -1,0 +1,86 @@
+import type {
+  ArenaReview,
+  Battle,
+  BattleRun,
+  Imported,
+  Leaderboard,
+  Pause,
+  RunRequest,
+  Vote,
+} from '../domain/battles/api.js';
+import type { RowFilter } from '../domain/battles/leaderboard.js';
+import type { BattleJudge, Winner } from '../domain/battles/outcomes.js';
+import type { ConversationInput } from '../domain/chat.js';
+import { Connection, type Upload } from './connection.js';
+
+export interface LeaderboardFilter extends RowFilter {
+  /** Default: people. */
+  judge?: BattleJudge;
+}
+
+/** The arena's part of `SlipwayClient`. */
+export class ArenaClient extends Connection {
+  battle(conversation: ConversationInput, { signal }: { signal?: AbortSignal } = {}): Promise<Battle> {
+    return this.call('POST', '/api/battles', { body: conversation, signal, timeoutSeconds: 0 });
+  }
+
+  /** Safe to repeat. */
+  vote(battleId: string, winner: Winner): Promise<Vote> {
+    return this.call('POST', `/api/battles/${encodeURIComponent(battleId)}/vote`, { body: { winner } });
+  }
+
+  /** `file` is CSV, JSON Lines or JSON, whole or as a stream. Safe to repeat. */
+  importBattles(file: string | Upload, options: { judge?: BattleJudge; name?: string } = {}): Promise<Imported> {
+    const headers = { 'content-type': 'application/octet-stream' };
+    return this.call('POST', `/api/battles/import?${String(filterQuery(options))}`, {
+      upload: file,
+      headers,
+      timeoutSeconds: 0,
+    });
+  }
+
+  leaderboard(filter: LeaderboardFilter = {}): Promise<Leaderboard> {
+    return this.call('GET', `/api/leaderboard?${String(filterQuery(filter))}`, { timeoutSeconds: 0 });
+  }
+
+  startBattleRun(request: RunRequest = {}): Promise<BattleRun> {
+    return this.call('POST', '/api/battles/runs', { body: request });
+  }
+
+  battleRun(runId: string): Promise<BattleRun> {
+    return this.reconnecting(() => this.call('GET', `/api/battles/runs/${encodeURIComponent(runId)}`));
+  }
+
+  async listBattleRuns(): Promise<BattleRun[]> {
+    return (await this.call<{ runs: BattleRun[] }>('GET', '/api/battles/runs')).runs;
+  }
+
+  cancelBattleRun(runId: string): Promise<BattleRun> {
+    return this.call('POST', `/api/battles/runs/${encodeURIComponent(runId)}/cancel`);
+  }
+
+  /** What would be retired or promoted now. It changes nothing. */
+  review(): Promise<ArenaReview> {
+    return this.call('GET', '/api/arena/review', { timeoutSeconds: 0 });
+  }
+
+  pause({ reason }: { reason?: string } = {}): Promise<{ paused: Pause | null }> {
+    return this.call('POST', '/api/pause', { body: { reason } });
+  }
+
+  resume(): Promise<{ paused: Pause | null }> {
+    return this.call('POST', '/api/resume');
+  }
+}
+
+export function filterQuery({
+  status = [],
+  labels = {},
+  ...rest
+}: LeaderboardFilter & { model_repo?: string; name?: string }): URLSearchParams {
+  const query = new URLSearchParams();
+  for (const each of status) query.append('status', each);
+  for (const [key, value] of Object.entries(labels)) query.append('label', `${key}=${value}`);
+  for (const [key, value] of Object.entries(rest)) if (value !== undefined) query.set(key, String(value));
+  return query;
+}

@@ -1,0 +1,94 @@
+import { z } from 'zod';
+import { choice, line, numeric } from '../fields.js';
+import { STATUSES } from '../status.js';
+import { JUDGES, WINNERS } from './outcomes.js';
+
+export const battle = z.object({ battle_id: z.string(), reply_a: z.string(), reply_b: z.string() });
+export type Battle = z.output<typeof battle>;
+
+export const voteRequest = z.strictObject({ winner: choice(WINNERS) });
+export const vote = z.object({
+  battle_id: z.string(),
+  model_a: z.string(),
+  model_b: z.string(),
+  winner: z.enum(WINNERS),
+  counted: z.boolean().describe('false for a repeat of the vote that counted'),
+});
+export type Vote = z.output<typeof vote>;
+
+export const imported = z.object({
+  imported: z.int(),
+  duplicates: z.int().describe('Rows that an earlier import had'),
+  unknown_models: z.array(z.string()).describe('Up to 20 names that are no submission. They are rated all the same'),
+});
+export type Imported = z.output<typeof imported>;
+
+export const leaderboardRow = z.object({
+  rank: z.int().nullable().describe('Among all, whatever the filters. null with no battle'),
+  submission_id: z.string().describe('Or a name from an imported file'),
+  celo_rating: z.number().nullable(),
+  standard_error: z.number().nullable(),
+  interval: z.object({ low: z.number(), high: z.number() }).nullable().describe('95%'),
+  group: z.int().nullable().describe('Ratings compare only within one'),
+  num_battles: z.int(),
+  num_wins: z.int(),
+  num_ties: z.int().describe('With both_bad'),
+  num_errors: z.int().describe('Times that it failed to answer, which are not battles'),
+  win_ratio: z.number().nullable(),
+  display_name: z.string(),
+  status: z.enum(STATUSES).nullable(),
+  model_size: z.string().nullable(),
+  family_friendly_score: z.number().nullable(),
+  throughput_3p7s: z.number().nullable(),
+  labels: z.record(z.string(), z.string()),
+});
+export type LeaderboardRow = z.output<typeof leaderboardRow>;
+
+export const leaderboard = z.object({
+  judge: z.enum(JUDGES),
+  battles: z.int(),
+  rows: z.array(leaderboardRow),
+  warnings: z.array(z.string()),
+});
+export type Leaderboard = z.output<typeof leaderboard>;
+
+export const runRequest = z.strictObject({
+  judge: line(64).default('default').describe('A deployed reward or chat model, an alias, or default'),
+  battles: numeric(z.int().min(1).max(100_000)).default(100),
+  models: z.array(line(64)).min(2).max(1000).optional().describe('Default: every deployed chat model but the judge'),
+});
+export type RunRequest = z.input<typeof runRequest>;
+
+export const battleRun = z.object({
+  run_id: z.string(),
+  judge: z.string(),
+  models: z.array(z.string()).nullable(),
+  battles: z.int(),
+  judged: z.int(),
+  skipped: z.int().describe('A model failed to answer, or the judge gave no verdict'),
+  status: z.enum(['running', 'done', 'failed', 'cancelled']),
+  reason: z.string().nullable().describe('Why it failed, or why the last battle was skipped'),
+  actor: z.string(),
+  started_at: z.iso.datetime(),
+});
+export type BattleRun = z.output<typeof battleRun>;
+
+export const decision = z.object({
+  submission_id: z.string(),
+  phase: z.int().describe('The count of its status changes, for which alone this holds'),
+  action: z.enum(['deactivate', 'teardown', 'promote']),
+  reason: z.string(),
+  spared: z.string().nullable().describe('Why it is not done all the same'),
+});
+export type Decision = z.output<typeof decision>;
+
+export const pause = z.object({ actor: z.string(), reason: z.string().nullable(), time: z.iso.datetime() });
+export type Pause = z.output<typeof pause>;
+
+export const arenaReview = z.object({
+  retirement_enabled: z.boolean(),
+  promotion_enabled: z.boolean(),
+  paused: pause.nullable(),
+  decisions: z.array(decision),
+});
+export type ArenaReview = z.output<typeof arenaReview>;

@@ -1,0 +1,79 @@
+import { A_FAILS, A_WINS, B_WINS, ROW, type BattleJudge } from './outcomes.js';
+
+export interface Score {
+  wins: number;
+  losses: number;
+  ties: number;
+}
+
+export interface ScoreQuery {
+  id: string;
+  /** Only what was recorded from this time on. */
+  since: string;
+  opponent?: string;
+}
+
+interface Stretch {
+  judge: BattleJudge;
+  time: string;
+  start: number;
+  end: number;
+}
+
+/** Every outcome, in memory and in the order in which it was recorded. */
+export class BattleLog {
+  readonly names: string[] = [];
+  private readonly numbers = new Map<string, number>();
+  private readonly stretches: Stretch[] = [];
+  /** For each, its first model, and its second with the outcome in the low three bits. */
+  private packed = new Uint32Array(1024);
+  private length = 0;
+
+  append(names: string[], rows: Uint32Array, judge: BattleJudge, time: string): void {
+    const own = names.map(
+      (name) => this.numbers.get(name) ?? this.numbers.set(name, this.names.push(name) - 1).size - 1,
+    );
+    const start = this.length;
+    const end = start + (2 * rows.length) / ROW;
+    if (end > this.packed.length) {
+      const old = this.packed;
+      this.packed = new Uint32Array(Math.max(end, 2 * old.length));
+      this.packed.set(old);
+    }
+    for (let at = 0; at < rows.length; at += ROW) {
+      this.packed[this.length++] = own[rows[at]!]!;
+      this.packed[this.length++] = (own[rows[at + 1]!]! << 3) | rows[at + 2]!;
+    }
+    this.stretches.push({ judge, time, start, end });
+  }
+
+  each(judges: readonly BattleJudge[], visit: (a: number, b: number, outcome: number, time: string) => void): void {
+    const { packed } = this;
+    for (const { judge, time, start, end } of this.stretches) {
+      if (!judges.includes(judge)) continue;
+      for (let at = start; at < end; at += 2) visit(packed[at]!, packed[at + 1]! >>> 3, packed[at + 1]! & 7, time);
+    }
+  }
+
+  /** Against `rivals` alone. */
+  scores(judges: readonly BattleJudge[], queries: ScoreQuery[], rivals: string[]): Score[] {
+    const scores = queries.map(() => ({ wins: 0, losses: 0, ties: 0 }));
+    const asked = this.names.map((): (ScoreQuery & { score: Score })[] => []);
+    for (const [index, query] of queries.entries()) {
+      asked[this.numbers.get(query.id) ?? -1]?.push({ ...query, score: scores[index]! });
+    }
+    const isRival = new Set(rivals.map((name) => this.numbers.get(name)));
+    const count = (model: number, other: number, result: keyof Score, time: string): void => {
+      for (const { since, opponent, score } of asked[model]!) {
+        if (time >= since && isRival.has(other) && (opponent ?? this.names[other]) === this.names[other])
+          score[result]++;
+      }
+    };
+    this.each(judges, (a, b, outcome, time) => {
+      if (outcome >= A_FAILS) return;
+      count(a, b, outcome === A_WINS ? 'wins' : outcome === B_WINS ? 'losses' : 'ties', time);
+      count(b, a, outcome === B_WINS ? 'wins' : outcome === A_WINS ? 'losses' : 'ties', time);
+    });
+    return scores;
+  }
+}

@@ -1,0 +1,72 @@
+import { z } from 'zod';
+import { battle, imported, vote, voteRequest } from '../../domain/battles/api.js';
+import { JUDGES } from '../../domain/battles/outcomes.js';
+import { conversation } from '../../domain/chat.js';
+import { choice, line } from '../../domain/fields.js';
+import { holdBattle } from '../../inference/gateway/battle.js';
+import { requireAdmin } from '../access.js';
+import type { App, Context } from '../context.js';
+import { ERRORS, HttpError } from '../errors.js';
+import { withBodyInFile } from '../spool.js';
+import { whenClientLeaves } from './common.js';
+
+export function battleRoutes(app: App, context: Context): void {
+  app.post(
+    '/api/battles',
+    {
+      schema: {
+        summary: 'Two anonymous replies to a conversation',
+        body: conversation,
+        response: { 201: battle, ...ERRORS },
+      },
+    },
+    async ({ body, caller }, reply) =>
+      reply.status(201).send(await holdBattle(context, body, caller.developer_uid, whenClientLeaves(reply))),
+  );
+
+  app.post(
+    '/api/battles/:id/vote',
+    {
+      schema: {
+        summary: 'Vote once, and learn who the models were',
+        params: z.object({ id: z.uuid() }),
+        body: voteRequest,
+        response: { 200: vote, ...ERRORS },
+      },
+    },
+    async ({ params: { id }, body: { winner }, caller }) => {
+      const asker = caller.role === 'admin' ? undefined : caller.developer_uid;
+      const stands = await context.records.battles.vote({ battle_id: id, winner, asker });
+      if (!stands) throw new HttpError(404, 'not_found', `This key has asked for no battle ${id}.`);
+      if (stands.winner === winner) return stands;
+      throw new HttpError(409, 'already_voted', `The vote on this battle is ${stands.winner}, and cannot be changed.`);
+    },
+  );
+
+  const querystring = z.strictObject({
+    judge: choice(JUDGES).default('people').describe('Who decided these battles'),
+    name: line(200).default('The file').describe('For error messages'),
+  });
+  // In a scope of its own, where a body of any type is left unread.
+  app.register((scope: App) => {
+    scope.removeAllContentTypeParsers();
+    scope.addContentTypeParser('*', (_request, _body, done) => done(null));
+    scope.post(
+      '/api/battles/import',
+      {
+        schema: {
+          summary: 'Take outcomes from elsewhere: a body of CSV, JSON Lines or JSON, all or nothing',
+          querystring,
+          response: { 200: imported, ...ERRORS },
+        },
+      },
+      ({ raw, query: { judge, name }, caller }) => {
+        requireAdmin(caller);
+        return withBodyInFile(raw, (path) =>
+          context.standings.import(path, name, { judge, importer: caller.developer_uid }),
+        );
+      },
+    );
+    return Promise.resolve();
+  });
+}

@@ -1,0 +1,35 @@
+import { BattleLog } from '../../domain/battles/log.js';
+import { packOutcomes, unpack, type Outcome } from '../../domain/battles/outcomes.js';
+
+/** Mulberry32. */
+export function seeded(seed: number) {
+  return () => {
+    let mixed = (seed += 0x6d2b79f5);
+    mixed = Math.imul(mixed ^ (mixed >>> 15), mixed | 1);
+    mixed ^= mixed + Math.imul(mixed ^ (mixed >>> 7), mixed | 61);
+    return ((mixed ^ (mixed >>> 14)) >>> 0) / 2 ** 32;
+  };
+}
+
+export function record(log: BattleLog, outcomes: Outcome[]) {
+  const { names, rows } = unpack(packOutcomes(outcomes));
+  log.append(names, rows, 'people', '');
+  return log;
+}
+
+export const logOf = (outcomes: Outcome[]) => record(new BattleLog(), outcomes);
+
+export function times(
+  count: number,
+  model_a: string,
+  model_b: string,
+  outcome: Outcome['outcome'] = 'model_a',
+): Outcome[] {
+  return Array(count).fill({ model_a, model_b, outcome });
+}
+
+export const csvOf = (outcomes: Outcome[]) =>
+  [
+    'model_a,model_b,winner',
+    ...outcomes.map(({ model_a, model_b, outcome }) => [model_a, model_b, outcome].join()),
+  ].join('\n');
