@@ -73,9 +73,11 @@ async function fight(
       id !== run.judge && !inspected?.model.scoring && !gate.judge && (run.models?.includes(id) ?? true),
   );
   if (players.length < 2) throw new Refusal('Fewer than two of its chat models are deployed.');
+  const healthy = players.filter(({ health }) => health === 'healthy');
+  if (healthy.length < 2) throw new Outage('Fewer than two of its chat models are healthy');
   const { byName } = await standings.recent(['model']);
   const [model_a, model_b] = choosePair(
-    players.map(({ id }) => id),
+    healthy.map(({ id }) => id),
     (id) => byName.get(id),
   );
 
@@ -90,7 +92,8 @@ async function fight(
       const reply = await attempt.within(request_timeout, (signal) => chat(services, served, conversation, { signal }));
       return reply?.text.trim() ?? { error: `${id} did not answer within ${request_timeout} s` };
     } catch (error) {
-      if (error instanceof EngineError || error instanceof Refusal) return { error: `${id}: ${error.message}` };
+      if (error instanceof EngineError || error instanceof Refusal || error instanceof Outage)
+        return { error: `${id}: ${error.message}` };
       throw error;
     }
   };

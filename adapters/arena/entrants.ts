@@ -14,7 +14,7 @@ import type { Standings } from './standings.js';
 export interface ArenaServices {
   records: Records;
   standings: Standings;
-  settings: Pick<SettingsFile, 'arena' | 'safety'>;
+  settings: Pick<SettingsFile, 'arena' | 'safety' | 'reward_model'>;
 }
 
 /** For so long, a rollback finds its model still deployed. */
@@ -25,8 +25,8 @@ export async function reviewArena(services: ArenaServices): Promise<ArenaReview 
   const { records, standings, settings } = services;
   const { arena } = settings;
   const judges = arena.count_model_judged ? JUDGES : (['people'] as const);
-  const open = (await records.submissions.open()).filter(({ status }) => status !== 'pending');
-  const all = (await records.submissions.many(open.map(({ id }) => id))).filter(roleOf);
+  const open = await records.submissions.many((await records.submissions.open()).map(({ id }) => id));
+  const all = open.filter(roleOf);
   const uses = await records.holds.find({ kind: 'model' });
   const departures = await records.aliases.departures();
   const champion = (await records.aliases.history(arena.promotion.alias)).at(-1);
@@ -54,18 +54,25 @@ export async function reviewArena(services: ArenaServices): Promise<ArenaReview 
   const entrants = all.map((submission, index): Entrant => {
     const { id, phase, status_changed_at, last_used_at } = submission;
     const role = roleOf(submission)!;
+    const { interval, group = null } = byName.get(id) ?? {};
+    // A reward model stays for a retired model's grace period, and is not torn down while anything may want it again.
+    const needy = open.find(
+      (each) => each.gate.reward_model === id && (role === 'retired' || roleOf(each) === 'retired'),
+    );
+    const wanted =
+      needy?.id ?? (role === 'retired' && id === settings.reward_model ? 'the setting reward_model' : undefined);
     const users = uses.filter(({ name }) => name === id).map(describeUser);
     const left = departures.findLast(
       ({ previous, time }) => previous === id && Date.now() - Date.parse(time) < PREVIOUS_TARGET_MS,
     );
     return {
-      ...{ id, phase, role, score: scores[index]!, rating: byName.get(id)?.celo_rating ?? null },
+      ...{ id, phase, role, score: scores[index]!, standing: interval ? { low: interval.low, group } : undefined },
       idle: (Date.now() - Date.parse((role === 'reward' && last_used_at) || status_changed_at)) / 1000,
       challenge: challenges[challengers.indexOf(submission)],
       protection:
         users.length > 0
           ? `it is in use by ${users.join(', ')}`
-          : left && `the alias ${left.name} left it less than a day ago`,
+          : ((left && `the alias ${left.name} left it less than a day ago`) ?? (wanted && `${wanted} needs it`)),
       unsafe: unsafe.get(id),
     };
   });

@@ -12,7 +12,7 @@ export class Ledger {
   private readonly log = new BattleLog();
   private readonly keys = new KeySet();
   private next = { number: 1, part: 0 };
-  private file: BattleFile = { names: [], parts: [], count: 0 };
+  private file: BattleFile = { names: [], parts: [], count: 0, repeated: 0 };
 
   /** Returns the last batch that it has whole. It passes over parts that it has, and takes none past a gap. */
   append(parts: StoredPart[]): number {
@@ -36,10 +36,14 @@ export class Ledger {
   }
 
   /** An error would lose its faults on the way to the other thread, so they are returned. */
-  async read(path: string, subject: string): Promise<Pick<BattleFile, 'names' | 'count'> | { faults: Fault[] }> {
+  async read(
+    path: string,
+    subject: string,
+    judge: BattleJudge,
+  ): Promise<Pick<BattleFile, 'names' | 'count'> | { faults: Fault[] }> {
     try {
-      this.file = await readBattleFile(() => createReadStream(path), subject);
-      return { names: this.file.names, count: this.file.count };
+      this.file = await readBattleFile(() => createReadStream(path), subject, judge);
+      return { names: this.file.names, count: this.file.count + this.file.repeated };
     } catch (error) {
       if (error instanceof InvalidInput) return { faults: error.faults };
       throw error;
@@ -67,6 +71,6 @@ export class Ledger {
   }
 
   closeFile(): void {
-    this.file = { names: [], parts: [], count: 0 };
+    this.file = { names: [], parts: [], count: 0, repeated: 0 };
   }
 }

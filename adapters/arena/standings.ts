@@ -86,7 +86,7 @@ export class Standings {
     by: { judge: BattleJudge; importer: string },
   ): Promise<Imported> {
     const { outcomes, submissions } = this.records;
-    const file = await this.ask('read', path, subject);
+    const file = await this.ask('read', path, subject, by.judge);
     if ('faults' in file) throw new InvalidInput(subject, file.faults);
     const known = new Set(await submissions.ids());
     const unknown_models = file.names.filter((name) => !known.has(name)).slice(0, UNKNOWN_SHOWN);

@@ -22,7 +22,7 @@ export async function importFile(
   if (unknown_models.length > 0) {
     context.terminal.note(`Rated by name, since no submission has these ids: ${unknown_models.join(', ')}`);
   }
-  const known = duplicates > 0 ? ` Passed over ${duplicates} that an earlier import had.` : '';
+  const known = duplicates > 0 ? ` Passed over ${duplicates} that had been counted before.` : '';
   context.terminal.result(result, () => `Imported ${counted(imported, 'battle')}.${known}`);
 }
 

@@ -48,8 +48,8 @@ async function rateFile(
   const { BattleLog } = await import('../../domain/battles/log.js');
   const { MEAN_RATING, rate } = await import('../../domain/battles/ratings.js');
   const { open, name } = await battleFile(host, file);
-  const { names, parts } = await readBattleFile(open, name);
   const judge = flags.judge ?? 'people';
+  const { names, parts } = await readBattleFile(open, name, judge);
   const log = new BattleLog();
   for (const rows of parts) log.append(names, rows, judge, '');
 

@@ -18,7 +18,7 @@ export type Vote = z.output<typeof vote>;
 
 export const imported = z.object({
   imported: z.int(),
-  duplicates: z.int().describe('Rows that an earlier import had'),
+  duplicates: z.int().describe('Rows that an earlier import had, or that repeat an id'),
   unknown_models: z.array(z.string()).describe('Up to 20 names that are no submission. They are rated all the same'),
 });
 export type Imported = z.output<typeof imported>;

@@ -133,6 +133,11 @@ function identityOf(row: Row): string {
   return id || battle_id || question_id || time ? JSON.stringify(parts) : '';
 }
 
+/** Whether it has an `id` or a `battle_id`, which no other battle of the pair has. */
+export function hasOwnId(identity: string): boolean {
+  return identity !== '' && !identity.startsWith('["","",');
+}
+
 /** 7.0 is 7, as pandas writes a column with gaps. Other zeros stay: the ids 1.1 and 1.10 differ. */
 function labelOf(row: Row, column: Column): string {
   const text = textOf(row, column);

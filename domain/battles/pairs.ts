@@ -9,6 +9,7 @@ export interface Pairs {
   battles: Float64Array;
   /** The first's wins, with a tie as half. */
   points: Float64Array;
+  ties: Uint32Array;
 }
 
 export type Totals = Record<'battles' | 'wins' | 'ties' | 'errors', Uint32Array>;
@@ -39,6 +40,7 @@ export function tally(log: BattleLog, judges: readonly BattleJudge[]): { pairs: 
   const most = Math.min(sorted.length, (models * (models - 1)) / 2);
   const [first, second] = [new Uint32Array(most), new Uint32Array(most)];
   const [battles, points] = [new Float64Array(most), new Float64Array(most)];
+  const ties = new Uint32Array(most);
   const pairOf = new Int32Array(models).fill(-1);
   let count = 0;
   for (let model = 0; model < models; model++) {
@@ -52,9 +54,10 @@ export function tally(log: BattleLog, judges: readonly BattleJudge[]): { pairs: 
       }
       battles[pairOf[other]!]!++;
       points[pairOf[other]!]! += (entry & 3) / 2;
+      ties[pairOf[other]!]! += entry & 1;
     }
   }
-  const cut = { first: first.subarray(0, count), second: second.subarray(0, count) };
+  const cut = { first: first.subarray(0, count), second: second.subarray(0, count), ties: ties.subarray(0, count) };
   return { pairs: { models, ...cut, battles: battles.subarray(0, count), points: points.subarray(0, count) }, totals };
 }
 

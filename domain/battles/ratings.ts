@@ -11,8 +11,11 @@ export const MEAN_RATING = 1000;
 const Z_95 = 1.959964;
 /** Stands for no prior, and still lets the matrix be factored. */
 const FAINTEST_PRECISION = 1e-7;
-/** As much as 20 even battles tell. It keeps a few ties from narrowing the intervals. */
-const DOUBT = 5;
+/** As much as four even battles tell. With the next, it keeps a few ties from narrowing the intervals. */
+const DOUBT = 1;
+const LEAST_SPREAD = 0.25;
+/** No finite estimate has an error like this, in points. */
+const BOUNDLESS = 10_000;
 
 export interface RatingOptions {
   /** The prior's standard deviation in points, or null for none. */
@@ -51,14 +54,10 @@ export function rate(log: BattleLog, judges: readonly BattleJudge[], options: Ra
   const anchor = options.anchor ? log.names.indexOf(options.anchor.model) : -1;
 
   // A tie is half a win, and varies less than a win or a loss would.
-  const spread = Math.max(0.1, 1 - sum(totals.ties) / 8 / (sum(information) + DOUBT));
-  const variances = variancesOf(
-    pairs,
-    groups,
-    information.map((each) => each / spread),
-    precision,
-    anchor,
+  const told = information.map(
+    (each, pair) => each / Math.max(LEAST_SPREAD, 1 - pairs.ties[pair]! / 4 / (each + DOUBT)),
   );
+  const variances = variancesOf(pairs, groups, told, precision, anchor);
 
   const placed = new Map<number, { group: number; shift: number }>();
   for (const [index, group] of groups.entries()) {
@@ -81,6 +80,11 @@ export function rate(log: BattleLog, judges: readonly BattleJudge[], options: Ra
   if (groups.length > 1) warnings.push(neverMet(groups.map((group) => group.map((model) => log.names[model]!))));
   if (options.anchor && groups.length > 0 && !placed.has(anchor)) {
     warnings.push(`The anchor ${options.anchor.model} has fought no battle, so the ratings average ${MEAN_RATING}.`);
+  }
+  if (models.some(({ standard_error }) => Number(standard_error) > BOUNDLESS)) {
+    warnings.push(
+      'Some models never lost, or never won, against the rest. Without the prior their ratings mean nothing.',
+    );
   }
   return { models, battles: sum(totals.battles) / 2, warnings };
 }

@@ -13,7 +13,8 @@ export interface Entrant {
   role: 'chat' | 'reward' | 'retired';
   /** Since its status changed or, for a reward model, it was last used. */
   idle: number;
-  rating: number | null;
+  /** The lower end of its rating's interval. */
+  standing?: { low: number; group: number | null };
   /** Since it was deployed. */
   score: Score;
   /** Against the champion, if it may challenge that. */
@@ -27,9 +28,12 @@ export interface Entrant {
 /** What the evidence calls for, whether or not the operator has enabled it. */
 export function review(entrants: Entrant[], champion: string | undefined, settings: ArenaSettings): Decision[] {
   const promotions = promotionsOf(entrants, champion, settings);
-  const rated = entrants.filter(({ role, rating }) => role === 'chat' && rating !== null);
   const { keep_top } = settings.retirement;
-  const top = new Set(rated.sort((a, b) => b.rating! - a.rating!).slice(0, keep_top));
+  // By the lower end, so that a newcomer with one lucky vote pushes nobody out; and only among those who have met.
+  const rated = entrants.filter(({ role, standing }) => role === 'chat' && standing);
+  const isTop = ({ standing: own }: Entrant): boolean =>
+    rated.filter(({ standing }) => standing!.group === own!.group && standing!.low > own!.low).length < keep_top;
+  const top = new Set(rated.filter(isTop));
 
   const retirements = entrants.flatMap((entrant): Decision | [] => {
     const { id, phase, role, protection } = entrant;

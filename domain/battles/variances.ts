@@ -32,10 +32,12 @@ export function variancesOf(
         for (const model of group) variances[model] = model === anchor ? 0 : variances[model]! + 1 / diagonal[anchor]!;
       continue;
     }
+    // Shifting a whole group changes no chance. This holds its mean still, and leaves every difference as it is.
+    const hold = diagonal[group[0]!]! / group.length;
+    for (const row of rows) row.set(row.map((value) => value + hold));
     factor(rows);
-    // Shifting a whole group changes no chance, so only the prior knows its mean.
     const origin = isAnchored ? solveFrom(rows, places[anchor]!) : undefined;
-    const ofMean = isAnchored ? 0 : 1 / (precision * group.length);
+    const ofMean = isAnchored ? 0 : 1 / ((precision + hold * group.length) * group.length);
     for (const [place, model] of group.entries()) {
       const column = solveFrom(rows, place).map((value, at) => value - (origin?.[at] ?? 0));
       variances[model] = Math.max(0, dot(column, column, 0, column.length) - ofMean);

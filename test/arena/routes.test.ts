@@ -97,10 +97,13 @@ describe('an import', () => {
     const headers = { authorization: `Bearer ${apiKey}`, 'content-type': 'application/json' };
     const body = JSON.stringify({ battles: battles.slice(0, 3) });
     expect(await (await fetch(`${url}/api/battles/import`, { method: 'POST', headers, body })).json()).toMatchObject({
-      imported: 3,
+      imported: 2,
+      duplicates: 1,
     });
     const lines = battles.map((battle) => JSON.stringify(battle)).join('\n');
     expect(await api.importBattles(lines)).toMatchObject({ imported: 1, duplicates: 3 });
+    expect(await api.importBattles(lines.replaceAll('tie', 'model_a'))).toMatchObject({ imported: 0 });
+    expect(await api.importBattles(lines, { judge: 'model' })).toMatchObject({ imported: 3 });
   });
 
   it('counts once when two servers take it together, and not at all when one dies midway', async () => {

@@ -36,6 +36,13 @@ describe('ratings', () => {
     expect(column('standard_error')).toBe('0.3433 0.3396 0.3367 0.3359 0.3339 0.3319 0.0000');
   });
 
+  it('have the textbook error with no anchor, whatever other pairs tie, and warn where none exists', () => {
+    const others = [...times(4000, 'x', 'y', 'tie'), ...times(100, 'x', 'y'), ...times(100, 'y', 'x')];
+    const found = rated([...times(60, 'a', 'b'), ...times(40, 'b', 'a'), ...others], { prior: null });
+    expect(byName(found).a.standard_error).toBeCloseTo((ELO / 2) * Math.sqrt(1 / 60 + 1 / 40), 3);
+    expect(rated(times(5, 'a', 'b'), { prior: null }).warnings).toEqual([expect.stringMatching(/never lost/)]);
+  });
+
   it('give the recorded win ratio', () => {
     const { a } = byName(rated([...times(3541, 'a', 'b'), ...times(3545, 'a', 'b', 'model_b')]));
     expect(a).toMatchObject({ num_battles: 7086, num_wins: 3541, win_ratio: 0.4997177533163985 });
@@ -168,7 +175,7 @@ describe('a review', () => {
     phase: 1,
     role: 'chat',
     idle: 0,
-    rating: 1000,
+    standing: { low: 1000, group: 1 },
     score: score(0, 0),
     ...rest,
   });
@@ -184,7 +191,7 @@ describe('a review', () => {
     expect(
       decided(
         ...[
-          entrant('top', { ...beaten, rating: 1100 }),
+          entrant('top', { ...beaten, standing: { low: 1100, group: 1 } }),
           entrant('anchor', beaten),
           entrant('used', { ...beaten, protection: 'in use' }),
         ],
@@ -208,6 +215,14 @@ describe('a review', () => {
       ['idle', 'deactivate', expect.stringMatching(/^expired: nobody has used/)],
       ['gone', 'teardown', expect.stringMatching(/grace period of 7 d/)],
     ]);
+  });
+
+  it('counts the top places within each group', () => {
+    const old = (id: string, low: number, group: number) =>
+      entrant(id, { score: score(60, 40), standing: { low, group } });
+    expect(decided(old('a', 1100, 1), old('b', 1000, 1), old('x', 900, 2)).map(([, , why]) => why.slice(0, 7))).toEqual(
+      ['it is a', 'expired', 'it is a'],
+    );
   });
 
   it('promotes the safe challenger with most evidence, against a bar that rises with their number', () => {
