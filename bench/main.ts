@@ -1,5 +1,6 @@
 import { availableParallelism, cpus } from 'node:os';
 import { closestTo } from '../domain/validate.js';
+import { arena } from './arena/index.js';
 import { convert } from './convert/index.js';
 import { example } from './example.js';
 import { report, type Figure } from './figures.js';
@@ -14,6 +15,7 @@ const SUITES: Record<string, () => AsyncGenerator<Figure> | Generator<Figure>> =
   convert,
   load,
   gateway,
+  arena,
   'latency-rule': latencyRule,
   example,
   judges,

@@ -56,7 +56,7 @@ async function writeShim(scratch: string): Promise<string> {
   return folder;
 }
 
-async function deploy(api: SlipwayClient, folder: string): Promise<string> {
+export async function deploy(api: SlipwayClient, folder: string): Promise<string> {
   const generation_params = { max_output_tokens: TRICKLED_TOKENS };
   const { submission_id: id } = await api.submit({ model_repo: folder, formatter: 'chat_template', generation_params });
   for await (const { events } of api.follow(id))
