@@ -77,7 +77,8 @@ export class Standings {
   import(path: string, subject: string, by: { judge: BattleJudge; importer: string }): Promise<Imported> {
     const done = this.importing.then(() => this.importFile(path, subject, by).finally(() => this.ask('closeFile')));
     this.importing = done.catch(() => undefined);
-    return done;
+    // It counts already. This only spares the next reader the wait.
+    return done.finally(() => this.catchUp().catch(() => undefined));
   }
 
   private async importFile(

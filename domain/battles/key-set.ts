@@ -13,7 +13,7 @@ export class KeySet {
     if (this.slots[at] !== 0) return false;
     this.slots[at] = high;
     this.slots[at + 1] = low;
-    if (++this.size * 3 > this.slots.length) this.grow();
+    if (++this.size * 2.5 > this.slots.length) this.grow();
     return true;
   }
 

@@ -6,9 +6,9 @@ export interface Pairs {
   models: number;
   first: Uint32Array;
   second: Uint32Array;
-  battles: Float64Array;
+  battles: Float32Array;
   /** The first's wins, with a tie as half. */
-  points: Float64Array;
+  points: Float32Array;
   ties: Uint32Array;
 }
 
@@ -39,7 +39,7 @@ export function tally(log: BattleLog, judges: readonly BattleJudge[]): { pairs: 
 
   const most = Math.min(sorted.length, (models * (models - 1)) / 2);
   const [first, second] = [new Uint32Array(most), new Uint32Array(most)];
-  const [battles, points] = [new Float64Array(most), new Float64Array(most)];
+  const [battles, points] = [new Float32Array(most), new Float32Array(most)];
   const ties = new Uint32Array(most);
   const pairOf = new Int32Array(models).fill(-1);
   let count = 0;

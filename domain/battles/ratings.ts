@@ -54,10 +54,10 @@ export function rate(log: BattleLog, judges: readonly BattleJudge[], options: Ra
   const anchor = options.anchor ? log.names.indexOf(options.anchor.model) : -1;
 
   // A tie is half a win, and varies less than a win or a loss would.
-  const told = information.map(
-    (each, pair) => each / Math.max(LEAST_SPREAD, 1 - pairs.ties[pair]! / 4 / (each + DOUBT)),
-  );
-  const variances = variancesOf(pairs, groups, told, precision, anchor);
+  for (let pair = 0; pair < information.length; pair++) {
+    information[pair]! /= Math.max(LEAST_SPREAD, 1 - pairs.ties[pair]! / 4 / (information[pair]! + DOUBT));
+  }
+  const variances = variancesOf(pairs, groups, information, precision, anchor);
 
   const placed = new Map<number, { group: number; shift: number }>();
   for (const [index, group] of groups.entries()) {

@@ -34,12 +34,14 @@ export function variancesOf(
     }
     // Shifting a whole group changes no chance. This holds its mean still, and leaves every difference as it is.
     const hold = diagonal[group[0]!]! / group.length;
-    for (const row of rows) row.set(row.map((value) => value + hold));
+    for (const row of rows) for (let at = 0; at < row.length; at++) row[at]! += hold;
     factor(rows);
     const origin = isAnchored ? solveFrom(rows, places[anchor]!) : undefined;
     const ofMean = isAnchored ? 0 : 1 / ((precision + hold * group.length) * group.length);
+    const column = new Float64Array(group.length);
     for (const [place, model] of group.entries()) {
-      const column = solveFrom(rows, place).map((value, at) => value - (origin?.[at] ?? 0));
+      solveFrom(rows, place, column);
+      for (let at = 0; origin && at < column.length; at++) column[at]! -= origin[at]!;
       variances[model] = Math.max(0, dot(column, column, 0, column.length) - ofMean);
     }
   }
@@ -57,8 +59,8 @@ function factor(rows: Float64Array[]): void {
 }
 
 /** One column of the factor's inverse. */
-function solveFrom(rows: Float64Array[], place: number): Float64Array {
-  const column = new Float64Array(rows.length);
+function solveFrom(rows: Float64Array[], place: number, column = new Float64Array(rows.length)): Float64Array {
+  column.fill(0, 0, place);
   for (let at = place; at < rows.length; at++) {
     column[at] = (Number(at === place) - dot(rows[at]!, column, place, at)) / rows[at]![at]!;
   }
