@@ -5,6 +5,7 @@ import { DATABASE_URL_HELP, isDatabaseUrl, isPostgresUrl } from './database-url.
 import { asSwitch, choice, duration, line, numeric, onOrOff, section, size } from './fields.js';
 import { hardwareClass } from './hardware.js';
 import { judgeSettings } from './judge-settings.js';
+import { operatorSettings } from './operator-settings.js';
 import { fewestToPass } from './sequential-test.js';
 
 const count = numeric(z.int().min(1).max(1_000_000));
@@ -147,7 +148,13 @@ const keys = z.strictObject({
     memory: size.optional(),
   }),
   reconciler: section({ interval: duration.prefault('5s'), max_orphans: count.default(5) }),
-  server: section({ host: z.string().min(1).default('127.0.0.1'), port: port.optional() }),
+  server: section({
+    host: z.string().min(1).default('127.0.0.1'),
+    port: port.optional(),
+    allowed_hosts: z.array(line(253)).default([]),
+    public_url: z.url({ protocol: /^https?$/ }).optional(),
+  }),
+  ...operatorSettings,
   temporal: section({ port: port.optional(), ui_port: port.optional() }),
 });
 

@@ -1,0 +1,2 @@
+/** Keys of `slipway.yaml` for metrics and webhooks. */
+export const operatorSettings = {};
