@@ -288,4 +288,27 @@ export const MIGRATIONS: Record<string, Migration> = {
         .execute();
     },
   },
+
+  '0006-operators': {
+    async up({ schema }: Kysely<unknown>): Promise<void> {
+      await schema
+        .createTable('sign_in_links')
+        .addColumn('sha256', 'text', (column) => column.primaryKey())
+        .addColumn('key_sha256', 'text', required)
+        .addColumn('expires', 'text', required)
+        .execute();
+
+      await schema
+        .createTable('webhook_cursors')
+        .addColumn('name', 'text', (column) => column.primaryKey())
+        .addColumn('cursor', 'bigint', required)
+        .execute();
+
+      await schema
+        .createTable('reclaimed')
+        .addColumn('kind', 'text', (column) => column.primaryKey())
+        .addColumn('count', 'integer', required)
+        .execute();
+    },
+  },
 };
