@@ -21,6 +21,7 @@ import type { Services } from './services.js';
 import { answerSignal, markUnused, transition } from './status.js';
 import { template } from './template.js';
 import { verify } from './verify.js';
+import { deliverWebhook } from './webhooks.js';
 
 /** The keys are the activities' types in workflow histories, so they never change. */
 const WORK = {
@@ -54,6 +55,7 @@ const WORK = {
   reviewModels,
   fightBattles: judging(fightBattles),
   endBattleRun,
+  deliverWebhook,
 };
 
 type AsActivity<Each> = Each extends Work<infer Input, infer Result> ? (input: Input) => Promise<Result> : never;
@@ -109,5 +111,6 @@ export function createActivities(services: Services): Activities {
     reviewModels: activity(services, WORK.reviewModels, { patience: 0 }),
     fightBattles: activity(services, WORK.fightBattles, { patience }),
     endBattleRun: activity(services, WORK.endBattleRun, duty),
+    deliverWebhook: activity(services, WORK.deliverWebhook, { patience }),
   };
 }

@@ -1,15 +1,20 @@
 import { log } from '@temporalio/activity';
 import type { WorkflowState } from '../client/temporal.js';
 import { rootMessageOf } from '../domain/errors.js';
+import type { ReclaimedKind } from '../domain/reclaimed.js';
 import { isOpen } from '../domain/status.js';
 import { neverStarted, type Submission } from '../domain/stored-submission.js';
 import { artifactOfConversion, CAPACITY_WORKFLOW } from '../domain/temporal-names.js';
 import type { Attempt } from './attempt.js';
 import { cleanUp, deleteArtifact, isWorkload, removeHeld } from './clean-up.js';
 import type { Services } from './services.js';
+import { logChange } from './status.js';
+import { startDeliveries } from './webhooks.js';
 
 interface Action {
   what: string;
+  /** The submission that it is for, if it is for one. */
+  about?: string;
   /** It deletes because something is absent, which a wrong database or namespace would explain too. */
   doubt?: 'orphan' | 'unheld';
   run: () => Promise<unknown>;
@@ -26,19 +31,23 @@ export async function reconcile(
   attempt: Attempt,
 ): Promise<{ notes: string[] }> {
   const notes = new Set<string>();
-  const note = (text: string): void => {
-    if (!notes.has(text)) log.warn(text);
+  const note = (text: string, submission_id?: string): void => {
+    if (!notes.has(text)) log.warn(text, { submission_id });
     if (notes.size < NOTES_KEPT) notes.add(text);
   };
   // Actions run beside the passes, so that a slow clean-up holds up no repair.
   const underWay = new Map<string, Promise<unknown>>();
+  let delivering: Promise<void> | undefined;
 
   while (attempt.seconds() < seconds || underWay.size > 0) {
-    for (const { what, run } of await safeActions(services, attempt, note)) {
+    delivering ??= startDeliveries(services)
+      .catch((error: unknown) => note(`Failed to start the webhooks' deliveries: ${rootMessageOf(error)}`))
+      .finally(() => (delivering = undefined));
+    for (const { what, about, run } of await safeActions(services, attempt, note)) {
       if (underWay.has(what)) continue;
       const running = run().then(
-        () => note(`Done: ${what}`),
-        (error: unknown) => note(`Failed to ${what}: ${rootMessageOf(error)}`),
+        () => note(`Done: ${what}`, about),
+        (error: unknown) => note(`Failed to ${what}: ${rootMessageOf(error)}`, about),
       );
       underWay.set(
         what,
@@ -47,6 +56,7 @@ export async function reconcile(
     }
     await attempt.sleep(Math.min(services.settings.reconciler.interval, seconds) * 1000);
   }
+  await delivering;
   return { notes: [...notes] };
 }
 
@@ -83,6 +93,7 @@ async function compare(services: Services, attempt: Attempt): Promise<Action[]> 
   const running = await temporal.runningIds();
   const stateOf = (id: string): Promise<WorkflowState> | 'running' =>
     running.has(id) ? 'running' : temporal.stateOf(id);
+  const count = (kind: ReclaimedKind) => (): Promise<void> => records.monitoring.countReclaimed(kind);
   const actions: Action[] = [];
 
   for (const { id, status, service_name } of open) {
@@ -95,10 +106,10 @@ async function compare(services: Services, attempt: Attempt): Promise<Action[]> 
       const service = holds.find(({ kind, name }) => kind === 'service' && name === service_name);
       const seen = service && (await runtime.observe(service));
       if (!service || seen?.state !== 'running') {
-        actions.push({ what: `ask for a repair of ${id}`, run: () => temporal.signal(id, 'repair') });
+        actions.push({ what: `ask for a repair of ${id}`, about: id, run: () => temporal.signal(id, 'repair') });
       } else if (seen.obstacle?.waits_for !== obstacles.find(({ name }) => name === service_name)?.waits_for) {
         const run = (): Promise<void> => records.obstacles.set(service, 'deploy', seen.obstacle?.waits_for);
-        actions.push({ what: `say what the replicas of ${id} wait for`, run });
+        actions.push({ what: `say what the replicas of ${id} wait for`, about: id, run });
       }
     }
   }
@@ -109,14 +120,17 @@ async function compare(services: Services, attempt: Attempt): Promise<Action[]> 
     actions.push({
       what: `remove the job ${hold.name}`,
       doubt: state === 'missing' ? 'orphan' : undefined,
-      run: () => removeHeld(services, hold),
+      run: () => removeHeld(services, hold).then(count('job')),
     });
   }
 
   // A submission's own turns end with its clean-up, and a measurement's with its parent's.
   for (const hold of allHolds.filter(({ kind, holder }) => kind === 'processor' && artifactOfConversion(holder))) {
     if ((await stateOf(hold.holder)) === 'running') continue;
-    actions.push({ what: `take the processor from ${hold.holder}`, run: () => records.holds.release(hold) });
+    actions.push({
+      what: `take the processor from ${hold.holder}`,
+      run: () => records.holds.release(hold).then(count('processor')),
+    });
   }
   if (queued.length > 0 && (await stateOf(CAPACITY_WORKFLOW)) !== 'running') {
     actions.push({ what: 'start the capacity workflow', run: () => temporal.wakeCapacity() });
@@ -136,13 +150,18 @@ async function compare(services: Services, attempt: Attempt): Promise<Action[]> 
     // After a restore, the workflow of an inactive model may know nothing of a service that it once made.
     const isInactive = open.some(({ id, status }) => id === workload.owner && status === 'inactive');
     if (!isInactive && (await stateOf(workload.owner)) === 'running') continue;
-    actions.push({ what: `remove the orphan ${workload.name}`, doubt: 'orphan', run: () => runtime.remove(workload) });
+    actions.push({
+      what: `remove the orphan ${workload.name}`,
+      doubt: 'orphan',
+      run: () => runtime.remove(workload).then(count('orphan')),
+    });
   }
 
   const keptSince = new Date(isPaused ? 0 : Math.max(0, Date.now() - settings.store_keep * 1000));
   for (const name of await records.holds.dueForDeletion('artifact', keptSince, new Date(Date.now() - STALE_MARK_MS))) {
     const run = async (): Promise<void> => {
-      if (await records.holds.mark({ kind: 'artifact', name })) await deleteArtifact(services, name, attempt);
+      if (!(await records.holds.mark({ kind: 'artifact', name }))) return;
+      await deleteArtifact(services, name, attempt).then(count('artifact'));
     };
     actions.push({ what: `delete the artifact ${name}`, doubt: 'unheld', run });
   }
@@ -152,16 +171,19 @@ async function compare(services: Services, attempt: Attempt): Promise<Action[]> 
 function withoutWorkflow(services: Services, submission: Submission, state: WorkflowState, attempt: Attempt): Action {
   const { id, phase } = submission;
   if (state === 'missing' && neverStarted(submission)) {
-    return { what: `start ${id}`, run: () => services.temporal.startSubmission(submission) };
+    return { what: `start ${id}`, about: id, run: () => services.temporal.startSubmission(submission) };
   }
   const how = state === 'missing' ? 'is not in Temporal any more' : `was ${state} in Temporal`;
   const at = { submission_id: id, phase, to: 'failed' } as const;
   return {
     what: `clean up after ${id}, whose workflow ${how}`,
+    about: id,
     doubt: state === 'missing' ? 'orphan' : undefined,
     run: async () => {
       await cleanUp(services, { ...at, stage_outcome: 'failed' }, attempt);
-      await services.records.phases.transition({ ...at, reason: `Its workflow ${how}`, actor: 'reconciler' });
+      const change = { ...at, reason: `Its workflow ${how}`, actor: 'reconciler' };
+      logChange(change, await services.records.phases.transition(change));
+      await services.records.monitoring.countReclaimed('submission');
     },
   };
 }

@@ -1,3 +1,4 @@
+import { log } from '../adapters/log.js';
 import type { Transition, Use } from '../adapters/records/phases.js';
 import type { SubmissionEvent } from '../domain/events.js';
 import type { Phase, Standing } from '../domain/run.js';
@@ -13,7 +14,15 @@ export async function transition(
   { lease, ...change }: Transition & { lease: string },
 ): Promise<Standing> {
   const measure = change.to === 'deployed' ? await dueMeasurements(services, change.submission_id, lease) : [];
-  return services.records.phases.transition(change, measure);
+  const standing = await services.records.phases.transition(change, measure);
+  logChange(change, standing);
+  return standing;
+}
+
+/** Silent for a change that came too late to count. */
+export function logChange({ submission_id, phase, to, reason, actor }: Transition, standing: Standing): void {
+  if (standing.phase !== phase + 1 || standing.status !== to) return;
+  log.info({ submission_id, status: to, actor }, `${submission_id} is ${to}: ${reason}`);
 }
 
 export function markUnused(

@@ -6,6 +6,7 @@ import { Standings } from './arena/standings.js';
 import type { Engines } from './engine/engine.js';
 import { createEngines } from './engine/index.js';
 import type { Judge, JudgeModel } from './judge/judge.js';
+import { log } from './log.js';
 import { awaitRecords, type Records } from './records/index.js';
 import { createRuntime } from './runtime/index.js';
 import type { Runtime } from './runtime/runtime.js';
@@ -17,6 +18,7 @@ import { createStore, type Store } from './store/index.js';
 import { limitsOf } from './system/limits.js';
 import { ensureTools, type Tools } from './tools/index.js';
 import { vllmOnPath } from './tools/vllm.js';
+import { Webhooks } from './webhooks.js';
 
 export interface Adapters {
   records: Records;
@@ -25,6 +27,7 @@ export interface Adapters {
   runtime: Runtime;
   engines: Engines;
   sources: SourceOptions;
+  webhooks: Webhooks;
   sealToken: (token: string) => string;
   openToken: (access: HubAccess | undefined) => string | undefined;
   /** For the local runtime. Installs llama.cpp on first need. */
@@ -41,8 +44,9 @@ export async function createAdapters(settings: Settings, given: NodeJS.ProcessEn
   // In a cluster, homes are not shared, and jobs must be given the key by their Secret.
   const isKeyed = given.SLIPWAY_SECRET_KEY || settings.runtime !== 'local';
   const env = isKeyed ? given : { ...given, SLIPWAY_SECRET_KEY: keyIn(settings.home, 'secret-key') };
-  const records = await awaitRecords(settings.database, env);
-  const tools = (): Promise<Tools<'llama.cpp'>> => ensureTools(['llama.cpp'], { env, onLine: console.error });
+  const records = await awaitRecords(settings.database, env, (message) => log.warn(message));
+  const tools = (): Promise<Tools<'llama.cpp'>> =>
+    ensureTools(['llama.cpp'], { env, onLine: (line) => log.info(line) });
   let limits: Amounts | undefined;
   return {
     records,
@@ -51,6 +55,7 @@ export async function createAdapters(settings: Settings, given: NodeJS.ProcessEn
     runtime: await createRuntime(settings, env, records.revocations),
     engines: createEngines(),
     sources: { ...sourceOptionsFrom(env), cacheDir: join(settings.home, 'hashes') },
+    webhooks: new Webhooks(env),
     sealToken: (token) => seal(token, env),
     openToken: (access) => openToken(access, env),
     tools,

@@ -24,6 +24,7 @@ import {
   SEARCH_ATTRIBUTES,
   TASK_QUEUE,
 } from '../domain/temporal-names.js';
+import type { Delivery } from '../domain/webhook.js';
 
 export interface TemporalTarget {
   connection: ConnectionOptions;
@@ -263,6 +264,23 @@ export class Temporal {
   async cancelBattleRun(run_id: string): Promise<void> {
     await this.startBattleRun(run_id);
     await this.bounded(() => this.client.workflow.getHandle(run_id).cancel());
+  }
+
+  /** Safe to repeat, also after the delivery has ended. */
+  async startDelivery(delivery: Delivery): Promise<void> {
+    try {
+      await this.bounded(() =>
+        this.client.workflow.start('webhook', {
+          args: [delivery],
+          workflowId: `webhook-${delivery.webhook}-${delivery.cursor}`,
+          taskQueue: TASK_QUEUE,
+          workflowIdReusePolicy: 'REJECT_DUPLICATE',
+          staticSummary: `Tell ${delivery.webhook} of a change to \`${delivery.submission_id}\``,
+        }),
+      );
+    } catch (error) {
+      if (!(error instanceof WorkflowExecutionAlreadyStartedError)) throw error;
+    }
   }
 
   get ui(): string | null {

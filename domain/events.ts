@@ -22,6 +22,7 @@ export const submissionEvent = z.discriminatedUnion('type', [
     type: z.literal('stage'),
     stage: z.enum(STAGES),
     outcome: z.enum(STAGE_OUTCOMES).nullable().describe('null when the stage begins'),
+    seconds: z.number().optional().describe('How long it took, once it has ended'),
   }),
   common.extend({
     type: z.literal('progress'),

@@ -1,4 +1,5 @@
 import type { FastifyReply, FastifyRequest } from 'fastify';
+import { log } from '../adapters/log.js';
 import { errorBody, type ErrorBody } from '../domain/api.js';
 import { InvalidInput, messageOf, Outage, Refusal } from '../domain/errors.js';
 import { PromptTooLong } from '../inference/chat.js';
@@ -46,7 +47,7 @@ export function sendError(error: unknown, request: FastifyRequest, reply: Fastif
 /** Every failure leaves in one shape, with OpenAI's fields added on its routes. Only the server's own log sees a stack. */
 export function errorAnswer(error: unknown, request: FastifyRequest): { status: number; body: ErrorBody } {
   const [status, said] = describe(error);
-  if (status === 500) request.log.error(error);
+  if (status >= 500) logFailure(error, request, status);
   if (!request.url.startsWith('/v1/')) return { status, body: { error: said } };
 
   const type = status >= 500 ? 'server_error' : status === 429 ? 'rate_limit_error' : 'invalid_request_error';
@@ -54,6 +55,16 @@ export function errorAnswer(error: unknown, request: FastifyRequest): { status: 
   const code = error instanceof PromptTooLong ? 'context_length_exceeded' : (codes[said.code] ?? said.code);
   const theirs = { type, code, param: said.faults?.[0]?.key || (said.code === 'not_found' ? 'model' : null) };
   return { status: status === 422 ? 400 : status, body: { error: { ...said, ...theirs } } };
+}
+
+/** It names the route and not the address, whose query may hold a secret. */
+function logFailure(error: unknown, { method, routeOptions, params }: FastifyRequest, status: number): void {
+  const route = routeOptions.url;
+  const named = /^\/(api\/submissions|models)\/:id/.test(route ?? '') ? (params as { id: string }).id : undefined;
+  const submission_id = (error instanceof GatewayError ? error.submissionId : undefined) ?? named;
+  const fields = { submission_id, method, route, http_status: status };
+  if (status === 500) log.error({ ...fields, err: error }, messageOf(error));
+  else log.warn(fields, messageOf(error));
 }
 
 function describe(error: unknown): [status: number, body: ErrorBody['error']] {

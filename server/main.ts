@@ -2,6 +2,7 @@ import { once } from 'node:events';
 import { readFileSync } from 'node:fs';
 import { hostname } from 'node:os';
 import { createAdapters } from '../adapters/index.js';
+import { log } from '../adapters/log.js';
 import { refuseAbandonedRuntime } from '../adapters/move-check.js';
 import { adminKeyOf } from '../adapters/settings/api-key.js';
 import { loadSettings } from '../adapters/settings/load.js';
@@ -45,7 +46,9 @@ export async function runServer(options: ServerOptions): Promise<void> {
   const askForRepair = (id: string): void =>
     void temporal
       .signal(id, 'repair')
-      .catch((error: unknown) => console.error(`Cannot ask for a repair of ${id}: ${rootMessageOf(error)}`));
+      .catch((error: unknown) =>
+        log.warn({ submission_id: id }, `Cannot ask for a repair of ${id}: ${rootMessageOf(error)}`),
+      );
   const gateway = new Gateway({
     ...adapters,
     settings: settings.gateway,
@@ -57,13 +60,16 @@ export async function runServer(options: ServerOptions): Promise<void> {
   const host = options.host ?? settings.server.host;
   const port = options.port ?? settings.server.port ?? DEFAULT_PORTS.server;
   const name = `${hostname()} ${host}:${port || `pid ${process.pid}`}`;
-  const stopFollowing = await follow(gateway.directory, adapters.records.routes, { name, warn: console.error });
+  const stopFollowing = await follow(gateway.directory, adapters.records.routes, {
+    name,
+    warn: (message) => log.warn(message),
+  });
   const address = await app.listen({ host, port }).catch((error: unknown) => {
     throw new Refusal(
       `Cannot listen on ${host}:${port} (${messageOf(error)}). Choose another with --port or server.port.`,
     );
   });
-  console.error(`The server listens at ${address}`);
+  log.info(`The server listens at ${address}`);
 
   await stopped;
   await gateway.finish(FINISH_MS);

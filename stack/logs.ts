@@ -1,6 +1,7 @@
 import { appendFileSync, copyFileSync, mkdirSync, readFileSync, statSync, truncateSync } from 'node:fs';
 import { join } from 'node:path';
 import { stripVTControlCharacters } from 'node:util';
+import { parseJson } from '../domain/json.js';
 import type { ProcessName } from './state.js';
 
 const MAX_BYTES = 10_000_000;
@@ -35,5 +36,12 @@ export function lastLines(home: string, name: ProcessName, count = 12): string[]
     .split('\n')
     .filter((line) => line.trim() && !/^\s+at /.test(line))
     .slice(-count)
-    .map((line) => line.slice(0, 400));
+    .map((line) => inWords(line).slice(0, 400));
+}
+
+/** The worker and the server write JSON. */
+function inWords(line: string): string {
+  const { msg, err } = (parseJson(line) ?? {}) as { msg?: unknown; err?: unknown };
+  if (typeof msg !== 'string') return line;
+  return typeof err === 'string' ? `${msg}: ${err.split('\n')[0]}` : msg;
 }

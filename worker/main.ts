@@ -2,9 +2,11 @@ import { once } from 'node:events';
 import { writeFile } from 'node:fs/promises';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { fileURLToPath } from 'node:url';
-import { DefaultLogger, NativeConnection, Runtime, Worker } from '@temporalio/worker';
+import { NativeConnection, Worker } from '@temporalio/worker';
 import { createActivities } from '../activities/index.js';
+import { prepareWebhooks } from '../activities/webhooks.js';
 import { createAdapters } from '../adapters/index.js';
+import { log } from '../adapters/log.js';
 import { refuseAbandonedRuntime, refuseAbandonedStore } from '../adapters/move-check.js';
 import { loadSettings } from '../adapters/settings/load.js';
 import { temporalSettings, type TemporalSettings } from '../adapters/settings/temporal.js';
@@ -12,6 +14,7 @@ import { shutdownSignal } from '../adapters/system/shutdown.js';
 import { Temporal } from '../client/temporal.js';
 import { rootMessageOf } from '../domain/errors.js';
 import { SEARCH_ATTRIBUTES, TASK_QUEUE } from '../domain/temporal-names.js';
+import { installTelemetry } from './telemetry.js';
 
 export interface WorkerOptions {
   config?: string;
@@ -40,16 +43,14 @@ async function work({ config, readyFile }: WorkerOptions, stop: AbortSignal): Pr
   await refuseAbandonedRuntime(adapters);
   if (settings.runtime === 'local') await adapters.tools();
 
-  const logger = new DefaultLogger('WARN', ({ timestampNanos, level, message, meta }) => {
-    const about = [meta?.workflowId, meta?.activityType].filter(Boolean).join(' ');
-    const cause = meta?.error instanceof Error ? `: ${meta.error.stack}` : '';
-    console.error(
-      `${new Date(Number(timestampNanos / 1_000_000n)).toISOString()} ${level} ${about} ${message}${cause}`,
-    );
-  });
-  Runtime.install({ logger, shutdownSignals: [], telemetryOptions: { logging: { filter: { core: 'ERROR' } } } });
+  installTelemetry(settings.worker);
 
   const temporal = new Temporal(target);
+  const services = { ...adapters, settings, temporal };
+  // The reconciler's first pass makes up for it.
+  await prepareWebhooks(services).catch((error: unknown) =>
+    log.warn(`Cannot prepare the webhooks: ${rootMessageOf(error)}`),
+  );
   const connection = await connect(target, temporal, stop);
   if (!connection) return;
   const worker = await Worker.create({
@@ -57,7 +58,7 @@ async function work({ config, readyFile }: WorkerOptions, stop: AbortSignal): Pr
     namespace: target.namespace,
     taskQueue: TASK_QUEUE,
     workflowBundle: { codePath: WORKFLOW_BUNDLE },
-    activities: createActivities({ ...adapters, settings, temporal }),
+    activities: createActivities(services),
     // Activities mostly wait, some of them for other activities, so there must be room for all.
     maxConcurrentActivityTaskExecutions: 5000,
     maxCachedWorkflows: 1000,
@@ -68,7 +69,7 @@ async function work({ config, readyFile }: WorkerOptions, stop: AbortSignal): Pr
 
   await worker.runUntil(async () => {
     if (readyFile) await writeFile(readyFile, String(process.pid));
-    console.error(`The worker takes work from ${target.connection.address}, task queue ${TASK_QUEUE}`);
+    log.info(`The worker takes work from ${target.connection.address}, task queue ${TASK_QUEUE}`);
     await keepArenaScheduled(temporal, settings.arena.interval, stop);
     if (!stop.aborted) await new Promise((resolve) => stop.addEventListener('abort', resolve));
   });
@@ -82,7 +83,7 @@ async function keepArenaScheduled(temporal: Temporal, seconds: number, stop: Abo
     try {
       return void (await Promise.race([temporal.scheduleArena(seconds), stopped]));
     } catch (error) {
-      console.error(`Cannot schedule the arena's review yet: ${rootMessageOf(error)}`);
+      log.warn(`Cannot schedule the arena's review yet: ${rootMessageOf(error)}`);
       await Promise.race([sleep(5000, undefined, { ref: false }), stopped]);
     }
   }
@@ -100,12 +101,11 @@ async function connect(
       // Temporal Cloud has no such call: there the operator adds them.
       await temporal.registerSearchAttributes().catch((error: unknown) => {
         const names = Object.values(SEARCH_ATTRIBUTES).join(' and ');
-        console.error(`Make sure that the keyword search attributes ${names} exist: ${rootMessageOf(error)}`);
+        log.warn(`Make sure that the keyword search attributes ${names} exist: ${rootMessageOf(error)}`);
       });
       return await NativeConnection.connect(target.connection);
     } catch (error) {
-      if (tries % 20 === 2)
-        console.error(`Waiting for Temporal at ${target.connection.address}: ${rootMessageOf(error)}`);
+      if (tries % 20 === 2) log.warn(`Waiting for Temporal at ${target.connection.address}: ${rootMessageOf(error)}`);
       await sleep(200);
     }
   }

@@ -7,3 +7,4 @@ export { profile } from './profile.js';
 export { reconciler } from './reconciler.js';
 export { safety } from './safety.js';
 export { submission } from './submission.js';
+export { webhook } from './webhook.js';

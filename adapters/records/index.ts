@@ -12,6 +12,7 @@ import { HubTokens } from './hub-tokens.js';
 import { Keys } from './keys.js';
 import { Measurements } from './measurements.js';
 import { MIGRATIONS } from './migrations.js';
+import { Monitoring } from './monitoring.js';
 import { Obstacles } from './obstacles.js';
 import { Outcomes } from './outcomes.js';
 import { PauseSwitch } from './pause.js';
@@ -42,6 +43,7 @@ export interface Records {
   battleRuns: BattleRuns;
   outcomes: Outcomes;
   pause: PauseSwitch;
+  monitoring: Monitoring;
   close(): Promise<void>;
 }
 
@@ -73,18 +75,23 @@ export async function openRecords(database: string, env: NodeJS.ProcessEnv = pro
     battleRuns: new BattleRuns(db),
     outcomes: new Outcomes(db),
     pause: new PauseSwitch(db),
+    monitoring: new Monitoring(db),
     close: () => db.destroy(),
   };
 }
 
 /** As `openRecords`, but it waits for a server that is down. */
-export async function awaitRecords(database: string, env: NodeJS.ProcessEnv): Promise<Records> {
+export async function awaitRecords(
+  database: string,
+  env: NodeJS.ProcessEnv,
+  warn: (message: string) => void,
+): Promise<Records> {
   for (let tries = 0; ; tries++) {
     try {
       return await openRecords(database, env);
     } catch (error) {
       if (!(error instanceof Outage)) throw error;
-      if (tries % 10 === 0) console.error(`${error.message}. Waiting for it.`);
+      if (tries % 10 === 0) warn(`${error.message}. Waiting for it.`);
       await sleep(200);
     }
   }

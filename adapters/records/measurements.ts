@@ -68,10 +68,11 @@ export async function closeMeasurement(
   const { kind, started_at } = row;
   const ended_at = new Date().toISOString();
   await update(trx, row, { outcome, reason, ended_at });
-  const message = `${outcome} ${outcome === 'done' ? 'in' : 'after'} ${secondsBetween(started_at, ended_at).toFixed(2)} s`;
+  const seconds = secondsBetween(started_at, ended_at);
+  const message = `${outcome} ${outcome === 'done' ? 'in' : 'after'} ${seconds.toFixed(2)} s`;
   await emit(trx, row, [
     { key: 'reason', type: 'log', level: outcome === 'failed' ? 'warn' : 'info', source: kind, message: reason },
-    { key: 'ended', type: 'stage', source: kind, stage: kind, message, outcome },
+    { key: 'ended', type: 'stage', source: kind, stage: kind, message, outcome, seconds },
   ]);
 }
 

@@ -315,5 +315,6 @@ async function endStage({ submission, set, emit }: Edit, outcome: StageOutcome):
   stage.seconds = Math.max(0, Date.now() - Date.parse(stage.started_at)) / 1000;
   await set({ stages: JSON.stringify(submission.stages) });
   const message = `${outcome} ${outcome === 'done' ? 'in' : 'after'} ${stage.seconds.toFixed(2)} s`;
-  await emit([{ key: `${stage.name}:ended`, type: 'stage', source: stage.name, message, stage: stage.name, outcome }]);
+  const { name, seconds } = stage;
+  await emit([{ key: `${name}:ended`, type: 'stage', source: name, message, stage: name, outcome, seconds }]);
 }

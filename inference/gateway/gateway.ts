@@ -8,6 +8,7 @@ import { within } from '../../domain/within.js';
 import { endpointOf, RewardError, type ServedModel, type Serving } from '../served.js';
 import { Directory, type Route } from './directory.js';
 import { GatewayError } from './errors.js';
+import { outcomeOf, type Outcome } from './outcome.js';
 
 export interface GatewayOptions extends Serving {
   records: Records;
@@ -35,6 +36,8 @@ const ADVICE: Record<string, string> = { pending: 'Wait until it is deployed.', 
 /** Takes each request to its model: by id or alias, in its turn, and with a cause for every failure. */
 export class Gateway {
   readonly directory: Directory;
+  /** Hears how each request ended. `id` is undefined if its name led to no deployed model. */
+  onEnd: ((id: string | undefined, outcome: Outcome, seconds: number) => void) | undefined;
   private readonly askedToRepair = new Set<string>();
 
   constructor(private readonly options: GatewayOptions) {
@@ -57,7 +60,29 @@ export class Gateway {
   }
 
   /** Runs `work` on the model once its turn has come. `signal` aborts when the client has left or the time is up. */
-  async ask<Answer>(name: string, left: AbortSignal, work: Work<Answer>, { n, best_of }: Batch = {}): Promise<Answer> {
+  async ask<Answer>(name: string, left: AbortSignal, work: Work<Answer>, batch: Batch = {}): Promise<Answer> {
+    const began = performance.now();
+    // Now, since an alias may move before the reply ends.
+    const first = this.directory.routeOf(name);
+    const idOf = (): string | undefined => (first ?? this.directory.routeOf(name))?.id;
+    let outcome: Outcome = 'ok';
+    try {
+      return await this.answer(name, left, work, batch);
+    } catch (error) {
+      outcome = outcomeOf(error);
+      if (error instanceof GatewayError) error.submissionId = idOf();
+      throw error;
+    } finally {
+      this.onEnd?.(idOf(), outcome, (performance.now() - began) / 1000);
+    }
+  }
+
+  private async answer<Answer>(
+    name: string,
+    left: AbortSignal,
+    work: Work<Answer>,
+    { n, best_of }: Batch,
+  ): Promise<Answer> {
     const { max_queue, request_timeout } = this.options.settings;
     // Nothing may pause between finding the routes and counting as their user, or a clean-up would not wait for it.
     let routes = this.routesFor(name);

@@ -2,8 +2,10 @@ import { z } from 'zod';
 import { serviceStatus } from '../../domain/api.js';
 import type { App, Context } from '../context.js';
 import { ERRORS } from '../errors.js';
+import { createMetrics, METRICS_TYPE } from '../metrics/index.js';
 
-export function serviceRoutes(app: App, { temporal, version }: Context): void {
+export function serviceRoutes(app: App, context: Context): void {
+  const { temporal, version } = context;
   const alive = z.object({ ok: z.literal(true), pid: z.int() });
   app.get(
     '/healthz',
@@ -13,6 +15,12 @@ export function serviceRoutes(app: App, { temporal, version }: Context): void {
       pid: process.pid,
     }),
   );
+
+  const scrape = createMetrics(context);
+  app.get('/metrics', { schema: { summary: "Metrics, in Prometheus' text format" } }, async (_, reply) => {
+    const text = await scrape();
+    return reply.type(METRICS_TYPE).send(text);
+  });
 
   app.get('/openapi.json', { schema: { hide: true } }, () => app.swagger());
 

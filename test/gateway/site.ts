@@ -39,6 +39,7 @@ export async function openSite(given: object = {}) {
     gateway,
     apiKey,
     version: '0',
+    limits: () => Promise.resolve({}),
     temporal: { pageOf: () => null, workerCount: () => Promise.resolve(1) },
   });
   const url = await app.listen({ host: '127.0.0.1', port: 0 });

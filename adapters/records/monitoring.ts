@@ -1,0 +1,79 @@
+import type { Kysely } from 'kysely';
+import type { SubmissionEvent } from '../../domain/events.js';
+import type { ReclaimedKind } from '../../domain/reclaimed.js';
+import type { Status } from '../../domain/status.js';
+import type { Tables } from './tables.js';
+
+/** Events looked at in one query, since SQLite holds up the process while it reads. */
+const PAGE = 2000;
+
+/** What the metrics and the webhooks read and keep. */
+export class Monitoring {
+  constructor(private readonly db: Kysely<Tables>) {}
+
+  /** One page of the events of all submissions whose keys end in one of `endings`. Go on from `cursor` until `last`. */
+  async tail(
+    after: number,
+    last: number,
+    endings: string[],
+  ): Promise<{ events: (SubmissionEvent & { key: string })[]; cursor: number }> {
+    const cursor = Math.min(after + PAGE, last);
+    const rows = await this.db
+      .selectFrom('events')
+      .selectAll()
+      .where('cursor', '>', after)
+      .where('cursor', '<=', cursor)
+      .where((row) => row.or(endings.map((ending) => row('key', 'like', `%:${ending}`))))
+      .orderBy('cursor')
+      .execute();
+    return { events: rows.map(({ body, ...row }) => ({ ...(JSON.parse(body) as SubmissionEvent), ...row })), cursor };
+  }
+
+  census(): Promise<{ status: Status; health: string | null; count: number }[]> {
+    return this.db
+      .selectFrom('submissions')
+      .select(({ fn }) => ['status', 'health', fn.countAll<number>().as('count')])
+      .groupBy(['status', 'health'])
+      .execute();
+  }
+
+  reclaimed(): Promise<Tables['reclaimed'][]> {
+    return this.db.selectFrom('reclaimed').selectAll().execute();
+  }
+
+  countReclaimed(kind: ReclaimedKind): Promise<void> {
+    return this.db.transaction().execute(async (trx) => {
+      await trx
+        .insertInto('reclaimed')
+        .values({ kind, count: 1 })
+        .onConflict((conflict) =>
+          conflict.column('kind').doUpdateSet((row) => ({ count: row('reclaimed.count', '+', 1) })),
+        )
+        .execute();
+    });
+  }
+
+  async webhookCursors(): Promise<Map<string, number>> {
+    const rows = await this.db.selectFrom('webhook_cursors').selectAll().execute();
+    return new Map(rows.map(({ name, cursor }) => [name, cursor]));
+  }
+
+  /** It never moves back. */
+  advanceWebhook(name: string, cursor: number): Promise<void> {
+    return this.db.transaction().execute(async (trx) => {
+      await trx
+        .insertInto('webhook_cursors')
+        .values({ name, cursor })
+        .onConflict((conflict) =>
+          conflict.column('name').doUpdateSet({ cursor }).where('webhook_cursors.cursor', '<', cursor),
+        )
+        .execute();
+    });
+  }
+
+  forgetWebhook(name: string): Promise<void> {
+    return this.db.transaction().execute(async (trx) => {
+      await trx.deleteFrom('webhook_cursors').where('name', '=', name).execute();
+    });
+  }
+}
