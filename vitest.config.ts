@@ -12,10 +12,11 @@ export default defineConfig({
         test: {
           name: 'offline',
           include: ['test/**/*.test.ts'],
-          exclude: ['test/real/**', 'test/python/**', 'test/services/**', 'test/cluster/**'],
+          exclude: ['test/real/**', 'test/python/**', 'test/services/**', 'test/browser/**', 'test/cluster/**'],
           ...limits,
         },
       },
+      { test: { name: 'browser', include: ['test/browser/**/*.test.ts'], ...limits, hookTimeout: 600_000 } },
       { test: { name: 'python', include: ['test/python/**/*.test.ts'], testTimeout: 900_000, hookTimeout: 900_000 } },
       { test: { name: 'real', include: ['test/real/**/*.test.ts'], testTimeout: 900_000, hookTimeout: 900_000 } },
       {

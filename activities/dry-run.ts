@@ -1,8 +1,10 @@
 import type { DryRun } from '../domain/dry-run.js';
 import { formatBytes, modelSize } from '../domain/figures.js';
+import { SAMPLE_CONVERSATION } from '../domain/formatter.js';
 import { asPercent } from '../domain/latency.js';
 import type { DryRunInput, Gate } from '../domain/run.js';
 import type { Inspected } from '../domain/stored-submission.js';
+import { formatOf } from '../inference/format.js';
 import type { Attempt } from './attempt.js';
 import { examine } from './inspect.js';
 import type { Services } from './services.js';
@@ -38,6 +40,7 @@ export async function planSubmission(
     memory_needed: inspected.memory,
     generation_params,
     formatter,
+    sample_input: formatOf(formatter, model).render(SAMPLE_CONVERSATION),
     plan: [
       {
         stage: 'convert',

@@ -2,6 +2,8 @@ import type {
   CapacityReport,
   ReplyPage,
   EventPage,
+  LogPage,
+  LogQuery,
   ServiceStatus,
   SignalReceipt,
   SubmissionPage,
@@ -22,7 +24,7 @@ import { ArenaClient, filterQuery } from './arena.js';
 import { ApiError, type Call } from './connection.js';
 import type { LastEvent } from './stream.js';
 
-export { ApiError, UnreachableError, type ClientOptions, type Transport } from './connection.js';
+export { ApiError, Connection, UnreachableError, type ClientOptions, type Transport } from './connection.js';
 export type {
   ArenaReview,
   Battle,
@@ -36,7 +38,7 @@ export type {
 export type { LeaderboardFilter } from './arena.js';
 export type { ChatReply, ConversationInput, EventPage, ServiceStatus, Signal, SignalReceipt, Status };
 export type { ApiKey, CapacityReport, DryRun, JudgedReply, KeyRequest, NewApiKey, PredictInputs, PredictReply };
-export type { AliasMove, ChatInput, SubmissionEvent, SubmissionInput, SubmissionRecord };
+export type { AliasMove, LogPage, ChatInput, SubmissionEvent, SubmissionInput, SubmissionRecord };
 
 export interface ListFilter {
   status?: Status[];
@@ -100,6 +102,26 @@ export class SlipwayClient extends ArenaClient {
       query.set('before', String(page.next));
     }
     return found;
+  }
+
+  /** One page of `list`. `q` is text in a submission's id, its developer's name or its request. */
+  page(filter: ListFilter & { q?: string; before?: number }): Promise<SubmissionPage> {
+    return this.call('GET', `/api/submissions?${String(filterQuery(filter))}`);
+  }
+
+  /** The end of the log, or of the lines in it that hold `q`. */
+  log(id: string, query: Partial<LogQuery> = {}): Promise<LogPage> {
+    return this.call('GET', `${submissionPath(id)}/log?${String(filterQuery(query))}`);
+  }
+
+  /** A text that differs whenever anything has changed. */
+  async revision(): Promise<string> {
+    return (await this.call<{ revision: string }>('GET', '/api/changes', { timeoutSeconds: 5 })).revision;
+  }
+
+  /** A path that signs a browser in to the console with this key, once. */
+  async signInPath(): Promise<string> {
+    return (await this.call<{ path: string }>('POST', '/api/session/links')).path;
   }
 
   /** One page of the log after a cursor. If there is nothing new, the server waits up to `wait` seconds for it. */

@@ -77,7 +77,7 @@ export function filterQuery({
   status = [],
   labels = {},
   ...rest
-}: LeaderboardFilter & { model_repo?: string; name?: string }): URLSearchParams {
+}: LeaderboardFilter & { model_repo?: string; name?: string; q?: string; before?: number }): URLSearchParams {
   const query = new URLSearchParams();
   for (const each of status) query.append('status', each);
   for (const [key, value] of Object.entries(labels)) query.append('label', `${key}=${value}`);

@@ -60,6 +60,10 @@ export interface Call {
 export class Connection {
   constructor(private readonly options: ClientOptions) {}
 
+  get url(): string {
+    return this.options.url.replace(/\/+$/, '');
+  }
+
   protected async reconnecting<Result>(call: () => Promise<Result>): Promise<Result> {
     let giveUpAt: number | undefined;
     for (;;) {
@@ -76,12 +80,12 @@ export class Connection {
 
   protected async call<Result>(method: string, path: string, call: Call = {}): Promise<Result> {
     const { body, signal, timeoutSeconds = 30 } = call;
-    const { url, apiKey, transport = fetch } = this.options;
+    const { url, apiKey, transport = fetch as Transport } = this.options;
     const limits = [signal, timeoutSeconds ? AbortSignal.timeout(timeoutSeconds * 1000) : undefined];
     let response: Awaited<ReturnType<Transport>>;
     let text: string;
     try {
-      response = await transport(url.replace(/\/+$/, '') + path, {
+      response = await transport(this.url + path, {
         method,
         headers: {
           authorization: `Bearer ${apiKey}`,

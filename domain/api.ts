@@ -1,7 +1,7 @@
 import { z } from 'zod';
 import { submissionEvent } from './events.js';
 import { replicaCount } from './hardware.js';
-import { line } from './fields.js';
+import { line, numeric } from './fields.js';
 import { submissionRecord } from './record.js';
 import { judgedReply, safetyRecord } from './safety.js';
 import { STAGES } from './status.js';
@@ -30,6 +30,19 @@ export const eventPage = z.object({
   submission: submissionRecord.describe('Unless `more`, no newer than the last event'),
 });
 export type EventPage = z.output<typeof eventPage>;
+
+export const logQuery = z.strictObject({
+  before: numeric(z.int().min(0)).optional().describe("A cursor. Default: the log's end"),
+  limit: numeric(z.int().min(1).max(1000)).default(200),
+  q: line(200).optional().describe('Text in the message, in any letter case'),
+});
+export type LogQuery = z.output<typeof logQuery>;
+
+export const logPage = z.object({
+  events: z.array(submissionEvent).describe('Oldest first'),
+  earlier: z.int().nullable().describe('Pass it as `before` to read further back. A search may give it with no events'),
+});
+export type LogPage = z.output<typeof logPage>;
 
 export const signalRequest = z.strictObject({
   reason: line(500).optional(),

@@ -23,6 +23,7 @@ export const dryRun = z.object({
   memory_needed: memoryNeed,
   generation_params: generationParams,
   formatter,
+  sample_input: z.string().describe('A short conversation, as the model would be given it'),
   plan: z.array(z.object({ stage: z.enum(STAGES), does: z.string() })),
   manifest: submissionRecord.shape.manifest,
 });

@@ -1,4 +1,5 @@
 import { z } from 'zod';
+import type { Conversation } from './chat.js';
 import { Refusal } from './errors.js';
 import { choice } from './fields.js';
 import { closestTo } from './validate.js';
@@ -70,3 +71,26 @@ export function resolveFormatter(chosen: z.output<typeof formatterChoice> | unde
   if (hasOwn) return wanted;
   throw new Refusal('It has no chat template. Set formatter to pygmalion, vicuna, chatml or the five templates.');
 }
+
+export function withTemplates(templates: Templates, { chat_history, ...values }: Conversation): string {
+  // One pass, so that a placeholder in a user's text stays as typed.
+  const fill = (template: string, message = ''): string =>
+    template.replace(/\{(bot_name|user_name|memory|prompt|message)\}/g, (_, name: keyof typeof values | 'message') =>
+      name === 'message' ? message : values[name],
+    );
+  const messages = chat_history.map(({ sender, message }) =>
+    fill(sender === values.bot_name ? templates.bot_template : templates.user_template, message),
+  );
+  const parts = [fill(templates.memory_template), fill(templates.prompt_template), ...messages];
+  return parts.join('') + fill(templates.response_template);
+}
+
+/** For showing what a formatter does. */
+export const SAMPLE_CONVERSATION: Conversation = {
+  ...{ memory: 'Ada is a ferry pilot.', prompt: 'A windy morning at the pier.', bot_name: 'Ada', user_name: 'Ben' },
+  chat_history: [
+    { sender: 'Ben', message: 'Good morning!' },
+    { sender: 'Ada', message: 'Morning. Mind the rope.' },
+    { sender: 'Ben', message: 'Do we sail today?' },
+  ],
+};

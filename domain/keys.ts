@@ -22,4 +22,5 @@ export type ApiKey = z.output<typeof apiKey>;
 export const newApiKey = apiKey.extend({ api_key: z.string().describe('Shown this once; only its hash is kept') });
 export type NewApiKey = z.output<typeof newApiKey>;
 
-export type Caller = Pick<ApiKey, 'developer_uid' | 'role'>;
+export const caller = apiKey.pick({ developer_uid: true, role: true });
+export type Caller = z.output<typeof caller>;

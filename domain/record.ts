@@ -56,6 +56,7 @@ export const submissionRecord = z.object({
   ranking_group: z.string(),
   labels: z.record(z.string(), z.string()),
   source: z.string().describe('The model as it was submitted'),
+  request: z.record(z.string(), z.unknown()).describe('All that was submitted, but a token'),
   revision: z.string().nullable(),
   timestamp,
   status: z.enum(STATUSES),

@@ -96,6 +96,7 @@ export function recordOf(
     ranking_group: 'single',
     labels: request.labels ?? {},
     source: request.model_repo,
+    request,
     revision: inspected?.source.revision ?? null,
     timestamp: submission.created_at,
     status: submission.status,

@@ -1,7 +1,7 @@
 import type { Conversation } from '../domain/chat.js';
 import { defuserOf } from '../domain/checkpoint/special-tokens.js';
 import { codeOf, messageOf, Refusal } from '../domain/errors.js';
-import type { Formatter, Templates } from '../domain/formatter.js';
+import { withTemplates, type Formatter } from '../domain/formatter.js';
 import type { ModelFacts } from '../domain/inspection.js';
 import { compileJinja, type Jinja } from './jinja.js';
 
@@ -45,19 +45,6 @@ function defused(conversation: Conversation, defuse: (text: string) => string): 
     ...{ memory: defuse(memory), prompt: defuse(prompt), bot_name: defuse(bot_name), user_name: defuse(user_name) },
     chat_history: chat_history.map(({ sender, message }) => ({ sender: defuse(sender), message: defuse(message) })),
   };
-}
-
-function withTemplates(templates: Templates, { chat_history, ...values }: Conversation): string {
-  // One pass, so that a placeholder in a user's text stays as typed.
-  const fill = (template: string, message = ''): string =>
-    template.replace(/\{(bot_name|user_name|memory|prompt|message)\}/g, (_, name: keyof typeof values | 'message') =>
-      name === 'message' ? message : values[name],
-    );
-  const messages = chat_history.map(({ sender, message }) =>
-    fill(sender === values.bot_name ? templates.bot_template : templates.user_template, message),
-  );
-  const parts = [fill(templates.memory_template), fill(templates.prompt_template), ...messages];
-  return parts.join('') + fill(templates.response_template);
 }
 
 function compile({ chat_template }: Spelling): Jinja {

@@ -1,6 +1,7 @@
 import { createHash } from 'node:crypto';
 import { chmodSync, existsSync, mkdirSync, readdirSync, readFileSync, renameSync, writeFileSync } from 'node:fs';
 import { dirname, join } from 'node:path';
+import { gzipSync } from 'node:zlib';
 import { readJson, ROOT, say } from './project.js';
 
 const STAMP = join(ROOT, 'dist/.built-from');
@@ -20,7 +21,7 @@ export async function build({ checkTypes }) {
   const source = hashOfSource();
   await compile('tsconfig.json', { noCheck: !checkTypes, declaration: checkTypes });
   chmodSync(COMMAND, 0o755);
-  await bundleWorkflows();
+  await Promise.all([bundleWorkflows(), bundleConsole()]);
   writeIfChanged(STAMP, source);
 }
 
@@ -54,13 +55,35 @@ async function bundleWorkflows() {
   writeIfChanged(BUNDLE, code);
 }
 
+/** One script and one style sheet, each also gzipped. */
+export async function bundleConsole() {
+  const { build } = await import('esbuild');
+  const outdir = join(ROOT, 'dist/web');
+  const entryPoints = [join(ROOT, 'web/main.tsx')];
+  const { outputFiles } = await build({
+    entryPoints,
+    outdir,
+    bundle: true,
+    minify: true,
+    format: 'esm',
+    target: 'es2022',
+    write: false,
+  });
+  for (const { path, text } of outputFiles) {
+    writeIfChanged(path, text);
+    writeIfChanged(`${path}.gz`, gzipSync(text, { level: 9 }));
+  }
+  for (const file of ['index.html', 'icon.svg'])
+    writeIfChanged(join(outdir, file), readFileSync(join(ROOT, 'web', file)));
+}
+
 /**
  * A stack may be running from dist/, and must never read half a file.
  * @param {string} path
- * @param {string} text
+ * @param {string | Buffer} text
  */
 function writeIfChanged(path, text) {
-  if (existsSync(path) && readFileSync(path, 'utf8') === text) return;
+  if (existsSync(path) && readFileSync(path).equals(Buffer.from(text))) return;
   mkdirSync(dirname(path), { recursive: true });
   writeFileSync(`${path}.${process.pid}`, text, { mode: path === COMMAND ? 0o755 : 0o644 });
   renameSync(`${path}.${process.pid}`, path);
@@ -68,13 +91,13 @@ function writeIfChanged(path, text) {
 
 function hashOfSource() {
   /** @type {string[]} */
-  const folders = readJson('tsconfig.json').include;
+  const folders = [...readJson('tsconfig.json').include, 'web'];
   const sources = folders
     .filter((folder) => existsSync(join(ROOT, folder)))
     .flatMap((folder) =>
       readdirSync(join(ROOT, folder), { recursive: true, encoding: 'utf8' }).map((name) => join(folder, name)),
     )
-    .filter((path) => /\/[^./][^/]*\.(ts|json)$/.test(path));
+    .filter((path) => /\/[^./][^/]*\.(tsx?|json|css|html|svg)$/.test(path));
   const hash = createHash('sha256');
   for (const path of ['package-lock.json', 'tsconfig.json', 'scripts/compile.js', ...sources.sort()]) {
     hash.update(`${path}\0`).update(readFileSync(join(ROOT, path)));

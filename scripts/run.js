@@ -17,6 +17,7 @@ const TASKS = {
   test: { command: [VITEST, 'run', '--project', 'offline'] },
   'test:python': { command: [VITEST, 'run', '--project', 'python'] },
   'test:real': { command: [VITEST, 'run', '--project', 'real'] },
+  'test:browser': { command: [VITEST, 'run', '--project', 'browser'] },
   'test:services': { command: [VITEST, 'run', '--project', 'services'] },
   'test:cluster': { command: [join(ROOT, 'test/cluster/harness/main.js')], prepare: buildBench },
   bench: { command: [join(ROOT, 'dist/bench/main.js')], prepare: buildBench },

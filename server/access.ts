@@ -3,37 +3,43 @@ import type { Caller } from '../domain/keys.js';
 import type { Submission } from '../domain/stored-submission.js';
 import type { App, Context } from './context.js';
 import { HttpError } from './errors.js';
+import { keyOf } from './session.js';
 
 declare module 'fastify' {
   interface FastifyRequest {
     /** Set on every route that needs a key. */
     caller: Caller;
   }
+  interface FastifyContextConfig {
+    /** It needs no key. */
+    isOpen?: boolean;
+  }
 }
 
-const OPEN_ROUTES = ['/healthz', '/openapi.json'];
-const MODEL_ROUTES = /^\/(v1|models)\/|^\/api\/battles(\/:id\/vote)?$/;
+const MODEL_ROUTES = /^\/(v1|models)\/|^\/api\/(battles(\/:id\/vote)?|session.*|changes)$/;
 /** Whoever has `SLIPWAY_ADMIN_KEY`, or else the key in the home. */
 const OPERATOR: Caller = { developer_uid: 'admin', role: 'admin' };
 
-export function requireKeys(app: App, { apiKey, gateway }: Context): void {
-  const digest = (key: string): Buffer => createHash('sha256').update(key).digest();
-  const operators = digest(apiKey);
+const digest = (key: string): Buffer => createHash('sha256').update(key).digest();
+
+export async function callerOf({ apiKey, gateway }: Context, key = ''): Promise<Caller> {
+  const caller = timingSafeEqual(digest(key), digest(apiKey)) ? OPERATOR : await gateway.ownerOf(key);
+  if (caller) return caller;
+  const fault = key ? 'The API key is wrong or revoked' : 'The request has no API key';
+  const advice =
+    "Send one as a Bearer token: the server's SLIPWAY_ADMIN_KEY or else the file api-key in its home, or one from `slipway keys create`.";
+  throw new HttpError(401, 'unauthorized', `${fault}. ${advice}`);
+}
+
+export function requireKeys(app: App, context: Context): void {
   app.decorateRequest('caller');
   app.addHook('onRequest', async (request) => {
-    if (OPEN_ROUTES.includes(request.routeOptions.url ?? '')) return;
-    const key = /^Bearer +(\S+)$/i.exec(request.headers.authorization ?? '')?.[1] ?? '';
-    const caller = timingSafeEqual(digest(key), operators) ? OPERATOR : await gateway.ownerOf(key);
-    if (!caller) {
-      const fault = key ? 'The API key is wrong or revoked' : 'The request has no API key';
-      const advice =
-        "Send one as a Bearer token: the server's SLIPWAY_ADMIN_KEY or else the file api-key in its home, or one from `slipway keys create`.";
-      throw new HttpError(401, 'unauthorized', `${fault}. ${advice}`);
-    }
-    if (caller.role === 'inference' && !MODEL_ROUTES.test(request.routeOptions.url ?? '/v1/')) {
+    const { url = '/v1/', config } = request.routeOptions;
+    if (config.isOpen || url === '/healthz' || url === '/openapi.json') return;
+    request.caller = await callerOf(context, keyOf(context, request));
+    if (request.caller.role === 'inference' && !MODEL_ROUTES.test(url)) {
       throw new HttpError(403, 'forbidden', 'This key may only ask models, under /v1 and /models, and hold battles.');
     }
-    request.caller = caller;
   });
 }
 

@@ -1,23 +1,27 @@
 import swagger from '@fastify/swagger';
-import fastify from 'fastify';
+import fastify, { type FastifyBaseLogger } from 'fastify';
 import { jsonSchemaTransform, type ZodTypeProvider } from 'fastify-type-provider-zod';
 import type { z } from 'zod';
+import { log } from '../adapters/log.js';
 import { InvalidInput } from '../domain/errors.js';
 import { validate } from '../domain/validate.js';
 import { requireKeys } from './access.js';
 import type { App, Context } from './context.js';
 import { HttpError, sendError } from './errors.js';
+import { refuseOtherOrigins } from './origins.js';
 import { aliasRoutes } from './routes/aliases.js';
 import { arenaRoutes } from './routes/arena.js';
 import { battleRunRoutes } from './routes/battle-runs.js';
 import { battleRoutes } from './routes/battles.js';
 import { capacityRoutes } from './routes/capacity.js';
+import { consoleRoutes } from './routes/console.js';
 import { eventRoutes } from './routes/events.js';
 import { keyRoutes } from './routes/keys.js';
 import { modelRoutes } from './routes/models.js';
 import { openAiRoutes } from './routes/openai.js';
 import { replyRoutes } from './routes/replies.js';
 import { serviceRoutes } from './routes/service.js';
+import { sessionRoutes } from './routes/session.js';
 import { signalRoutes } from './routes/signals.js';
 import { submissionRoutes } from './routes/submissions.js';
 
@@ -35,11 +39,13 @@ const ROUTES = [
   battleRunRoutes,
   arenaRoutes,
   keyRoutes,
+  sessionRoutes,
+  consoleRoutes,
 ];
 
 export async function createApp(context: Context): Promise<App> {
   const app = fastify({
-    logger: { level: 'warn' },
+    loggerInstance: log.child({}, { level: 'warn' }) as FastifyBaseLogger,
     // Long polls would hold up a restart. Clients come back with their cursor.
     forceCloseConnections: true,
     frameworkErrors: sendError,
@@ -60,6 +66,7 @@ export async function createApp(context: Context): Promise<App> {
   });
   acceptEmptyJson(app);
 
+  refuseOtherOrigins(app, context);
   requireKeys(app, context);
 
   await app.register(swagger, {

@@ -32,6 +32,22 @@ export class Keys {
     return this.db.selectFrom('keys').select(PUBLIC).orderBy('created_at').execute();
   }
 
+  /** Returns false if this sign-in link has been used. It is remembered for well over the `seconds` that it lasts. */
+  spendLink(link: Buffer, seconds: number): Promise<boolean> {
+    const row = {
+      sha256: hashOf(link.toString('hex')),
+      expires: new Date(Date.now() + 10_000 * seconds).toISOString(),
+    };
+    return this.db.transaction().execute(async (trx) => {
+      await trx.deleteFrom('sign_in_links').where('expires', '<', new Date().toISOString()).execute();
+      const insert = trx
+        .insertInto('sign_in_links')
+        .values(row)
+        .onConflict((conflict) => conflict.doNothing());
+      return Boolean((await insert.executeTakeFirstOrThrow()).numInsertedOrUpdatedRows);
+    });
+  }
+
   /** Undefined if there is no such key. */
   revoke(id: string): Promise<ApiKey | undefined> {
     return this.db.transaction().execute(async (trx) => {

@@ -294,7 +294,6 @@ export const MIGRATIONS: Record<string, Migration> = {
       await schema
         .createTable('sign_in_links')
         .addColumn('sha256', 'text', (column) => column.primaryKey())
-        .addColumn('key_sha256', 'text', required)
         .addColumn('expires', 'text', required)
         .execute();
 

@@ -9,6 +9,7 @@ import type { SubmissionRequest } from '../../domain/submission.js';
 import { appendEvents } from './events.js';
 import { keepToken } from './hub-tokens.js';
 import { MAX_INTEGER, type SubmissionRow, type Tables } from './tables.js';
+import { contains, inJson } from './text.js';
 
 export interface NewSubmission {
   model_repo: string;
@@ -23,6 +24,8 @@ export interface SubmissionFilter {
   status?: Status[];
   model_repo?: string;
   developer_uid?: string;
+  /** Text in its id, its developer's name or its request. */
+  q?: string;
   labels?: [key: string, value: string][];
   /** A submission's `number`. */
   before?: number;
@@ -137,11 +140,15 @@ export class Submissions {
 
   /** Newest first. */
   async list(filter: SubmissionFilter): Promise<Submission[]> {
-    const { status, model_repo, developer_uid, labels = [], before, limit } = filter;
+    const { status, model_repo, developer_uid, labels = [], q, before, limit } = filter;
     let query = this.db.selectFrom('submissions').selectAll().orderBy('number', 'desc').limit(limit);
     if (status?.length) query = query.where('status', 'in', status);
     if (model_repo !== undefined) query = query.where('model_repo', '=', model_repo);
     if (developer_uid !== undefined) query = query.where('developer_uid', '=', developer_uid);
+    if (q)
+      query = query.where(({ or }) =>
+        or([contains('id', q), contains('developer_uid', q), contains('request', inJson(q))]),
+      );
     if (before !== undefined) query = query.where('number', '<', Math.min(before, MAX_INTEGER));
     for (const [key, value] of labels) {
       const labelled = this.db.selectFrom('labels').select('submission_id');

@@ -131,7 +131,7 @@ export interface Tables {
   /** Shared things that nobody holds: cached, or marked for deletion. */
   unheld: { kind: HoldKind; name: string; since: string; marked: number };
   /** One-time links into the console. */
-  sign_in_links: { sha256: string; key_sha256: string; expires: string };
+  sign_in_links: { sha256: string; expires: string };
   /** The last event that each webhook has been offered. */
   webhook_cursors: { name: string; cursor: number };
   /** How many things of each kind the reconciler has taken back. */

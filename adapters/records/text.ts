@@ -1,4 +1,12 @@
-import { OperationNodeTransformer, type KyselyPlugin, type PrimitiveValueListNode, type ValueNode } from 'kysely';
+import {
+  OperationNodeTransformer,
+  type KyselyPlugin,
+  type PrimitiveValueListNode,
+  type ValueNode,
+  sql,
+  type RawBuilder,
+  type SqlBool,
+} from 'kysely';
 
 const storable = (value: unknown): unknown => (typeof value === 'string' ? value.replaceAll('\0', '\uFFFD') : value);
 
@@ -19,3 +27,14 @@ export const withoutNul: KyselyPlugin = {
   transformQuery: ({ node, queryId }) => replacer.transformNode(node, queryId),
   transformResult: ({ result }) => Promise.resolve(result),
 };
+
+/** Whether the column holds the text, in any case of its ASCII letters. */
+export function contains(column: string, text: string): RawBuilder<SqlBool> {
+  const pattern = text.replace(/[!%_]/g, '!$&');
+  return sql<SqlBool>`lower(${sql.ref(column)}) like lower(${`%${pattern}%`}) escape '!'`;
+}
+
+/** As it stands inside a JSON string. */
+export function inJson(text: string): string {
+  return JSON.stringify(text).slice(1, -1);
+}

@@ -18,6 +18,7 @@ export async function up(context: Context): Promise<void> {
 
   const rows = [
     ['API', info.url],
+    ['Console', `${slipway} open`],
     ['API key', `${slipway} up --json prints it`],
     ['Temporal', info.temporal_address],
     ['Temporal UI', info.temporal_ui],

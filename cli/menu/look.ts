@@ -5,6 +5,12 @@ import { EXAMPLE_ID, waitOption, withId, type Define } from './define.js';
 export function lookCommands(program: Command, define: Define): void {
   program.commandsGroup('Look:');
   define(
+    'open',
+    'Open the console in a browser, signed in',
+    ['', '--no-browser'],
+    async () => (await import('../commands/open.js')).open,
+  ).option('--no-browser', 'only print the link');
+  define(
     'list',
     'List submissions, newest first',
     ['', '--status deployed,pending', '--label run=0412 --limit 10 --json'],

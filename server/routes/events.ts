@@ -1,5 +1,5 @@
 import { z } from 'zod';
-import { eventPage } from '../../domain/api.js';
+import { eventPage, logPage, logQuery } from '../../domain/api.js';
 import { numeric } from '../../domain/fields.js';
 import { isOpen } from '../../domain/status.js';
 import { findSubmission, present, type App, type Context } from '../context.js';
@@ -17,6 +17,39 @@ const querystring = z.strictObject({
 export function eventRoutes(app: App, context: Context): void {
   const { events } = context.records;
   const watch = new EventWatch(events);
+
+  const revision = z.object({ revision: z.string() });
+  app.get(
+    '/api/changes',
+    {
+      schema: { summary: 'A text that differs whenever anything has changed', response: { 200: revision, ...ERRORS } },
+    },
+    async () => {
+      const { outcomes, routes, pause } = context.records;
+      return {
+        revision: [
+          await events.lastCursor(),
+          await outcomes.last(),
+          await routes.version(),
+          (await pause.get())?.time,
+        ].join(),
+      };
+    },
+  );
+
+  app.get(
+    '/api/submissions/:id/log',
+    {
+      schema: {
+        summary: 'Read or search a log from its end',
+        params: idParams,
+        querystring: logQuery,
+        response: { 200: logPage, ...ERRORS },
+      },
+    },
+    async ({ params, query }) => events.before((await findSubmission(context, params.id)).id, query),
+  );
+
   app.get(
     '/api/submissions/:id/events',
     {

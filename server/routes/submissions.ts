@@ -23,6 +23,7 @@ const created = {
 const listQuery = z.strictObject({
   ...statusAndLabels,
   model_repo: z.string().optional(),
+  q: line(200).optional().describe("Text in its id, its developer's name or its request"),
   before: numeric(z.int().min(1)).optional(),
   limit: numeric(z.int().min(1).max(500)).default(100),
 });

@@ -173,7 +173,11 @@ describe('profile and score', () => {
 describe('signals', () => {
   test.each(['deactivate', 'teardown'])('%s offers --force, and passes it on', async (signal) => {
     const client = passingThrough(record({ status: 'inactive' }));
-    client.signalAndWait.mockResolvedValueOnce({ outcome: 'dropped', message: 'In use.', submission: measured() });
+    client.signalAndWait.mockResolvedValueOnce({
+      outcome: 'dropped',
+      message: 'It is in use.',
+      submission: measured(),
+    });
     expect(await slipway([signal, ID], { client })).toMatchObject({
       code: 2,
       stderr: expect.stringContaining(`slipway ${signal} ${ID} --force`),

@@ -87,7 +87,7 @@ test('resubmit sends only the keys that change', async () => {
 });
 
 const examples = join(import.meta.dirname, '../../examples');
-test.each(readdirSync(examples).filter((name) => !name.startsWith('conversations.')))(
+test.each(readdirSync(examples).filter((name) => !/^(conversations|battles)\./.test(name)))(
   'examples/%s is valid',
   async (name) => {
     expect(await submit(['-f', join(examples, name)])).toMatchObject({ code: 0, stderr: '' });

@@ -30,18 +30,23 @@ spawn(program, args, { stdio: 'inherit' }).on('exit', (code, signal) =>
   signal ? process.kill(process.pid, signal) : process.exit(code),
 );
 
-let replies = 0;
+let [replies, inFlight] = [0, 0];
 createServer(async (incoming, response) => {
-  const body = await buffer(incoming).catch(() => Buffer.alloc(0));
+  let body = await buffer(incoming).catch(() => Buffer.alloc(0));
   const asked = incoming.url === '/completion' && body.length > 0 ? JSON.parse(body.toString()) : undefined;
   // A readiness probe asks for one token.
   if (asked?.n_predict > 1) {
     const number = ++replies;
     note({ type: 'request', number, body: asked });
     while (rules().holdRequest === number || rules().holdFrom <= number) await sleep(10);
-    if (rules().failRequests?.includes(number)) return void response.writeHead(500).end('the gate failed it');
+    response.once('close', () => inFlight--);
+    if (++inFlight > rules().failAbove || rules().failRequests?.includes(number))
+      return void response.writeHead(500).end('the gate failed it');
+    if (rules().says) body = JSON.stringify({ ...asked, n_predict: 200, grammar: `root ::= "${rules().says}"` });
   }
-  const { method, url: path, headers } = incoming;
+  const { method, url: path } = incoming;
+  const headers = { ...incoming.headers, 'content-length': Buffer.byteLength(body) };
+  delete headers['transfer-encoding'];
   const upstream = request({ host: '127.0.0.1', port: enginePort, method, path, headers, agent: false }, (answer) =>
     answer.pipe(response.writeHead(answer.statusCode, answer.headers)),
   );

@@ -26,6 +26,10 @@ interface EngineRules {
   holdRequest?: number;
   holdFrom?: number;
   failRequests?: number[];
+  /** Requests in flight. */
+  failAbove?: number;
+  /** Held to this reply by a grammar. */
+  says?: string;
   /** For a profiler's engine, which follows none of the others. */
   profiler?: EngineRules;
 }

@@ -39,7 +39,12 @@ app.kubernetes.io/managed-by: {{ .Release.Service }}
   "installation" .Release.Name
   "service_account" (printf "%s-workloads" (include "slipway.name" .))
 }}
-{{- toYaml (mergeOverwrite (dict "kubernetes" $known) $given) }}
+{{- /* The names under which the cluster knows the Service. */}}
+{{- $hosts := dig "server" "allowed_hosts" list $given }}
+{{- range list "" (printf ".%s" .Release.Namespace) (printf ".%s.svc" .Release.Namespace) (printf ".%s.svc.cluster.local" .Release.Namespace) }}
+  {{- $hosts = append $hosts (print (include "slipway.name" $) .) }}
+{{- end }}
+{{- toYaml (mergeOverwrite (dict "kubernetes" $known) $given (dict "server" (dict "allowed_hosts" $hosts))) }}
 {{- end }}
 
 {{/* The environment of the worker and the server. */}}

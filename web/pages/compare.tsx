@@ -1,0 +1,134 @@
+import type { JSX } from 'preact';
+import { useState } from 'preact/hooks';
+import { Link } from 'wouter-preact';
+import type { SubmissionRecord } from '../../client/api.js';
+import { api } from '../api.js';
+import { useLive, useSettled } from '../live.js';
+import { Card, Empty, Loaded, Page, Table } from '../parts/basics.js';
+import { useQuery } from '../query.js';
+import { flattened, pageOf, plain } from '../text.js';
+
+const SETTINGS =
+  'source revision model_architecture model_size quantization engine hardware replicas generation_params formatter reward_model reward_score labels'.split(
+    ' ',
+  );
+const RESULTS =
+  'status celo_rating celo_interval num_battles win_ratio family_friendly_score family_friendly_standard_error throughput_3p7s artifact_bytes'.split(
+    ' ',
+  );
+
+type Pair = [SubmissionRecord, SubmissionRecord];
+
+export function Compare(): JSX.Element {
+  const [{ a, b }] = useQuery();
+  const [showsAll, setShowsAll] = useState(false);
+  const ids = [useSettled(a)?.trim(), useSettled(b)?.trim()];
+  const live = useLive(ids, async () => (ids[0] && ids[1] ? Promise.all([api.get(ids[0]), api.get(ids[1])]) : null));
+  return (
+    <Page title="Compare">
+      <div class="filters">
+        <Picker side="a" label="First submission" />
+        <Picker side="b" label="Second submission" />
+        <label>
+          <input type="checkbox" checked={showsAll} onChange={() => setShowsAll(!showsAll)} /> Also what is the same
+        </label>
+      </div>
+      <Loaded live={live}>
+        {(pair) =>
+          pair ? (
+            <div class="stack">
+              <Differences title="Settings" pair={pair} showsAll={showsAll} pick={(record) => only(record, SETTINGS)} />
+              <Differences title="Results" pair={pair} showsAll={showsAll} pick={resultsOf} />
+            </div>
+          ) : (
+            <div class="card">
+              <Empty>Choose two submissions to see what differs.</Empty>
+            </div>
+          )
+        }
+      </Loaded>
+    </Page>
+  );
+}
+
+function Picker({ side, label }: { side: 'a' | 'b'; label: string }): JSX.Element {
+  const [{ [side]: value = '' }, set] = useQuery();
+  const q = useSettled(value).trim() || undefined;
+  const { data } = useLive(q, () => api.page({ q, limit: 10 }));
+  return (
+    <>
+      <input
+        aria-label={label}
+        placeholder={label}
+        list={`choices-${side}`}
+        value={value}
+        onInput={(event) => set({ [side]: event.currentTarget.value })}
+      />
+      <datalist id={`choices-${side}`}>
+        {data?.submissions.map((each) => (
+          <option value={each.submission_id}>{each.model_name}</option>
+        ))}
+      </datalist>
+    </>
+  );
+}
+
+function only(record: SubmissionRecord, keys: string[]): object {
+  return Object.fromEntries(keys.map((key) => [key, record[key as keyof SubmissionRecord]]));
+}
+
+function resultsOf(record: SubmissionRecord): object {
+  const { latency_check: check, quality_check, memory_needed } = record;
+  const latency_check = check && {
+    passed: check.passed,
+    [`p${check.percentile}`]: check.rounds.at(-1)?.percentiles[check.percentile],
+  };
+  return {
+    ...only(record, RESULTS),
+    latency_check,
+    kl_divergence: quality_check?.kl_divergence,
+    memory_needed: memory_needed?.total,
+  };
+}
+
+interface DifferencesProps {
+  title: string;
+  pair: Pair;
+  showsAll: boolean;
+  pick: (record: SubmissionRecord) => object;
+}
+
+function Differences({ title, pair, showsAll, pick }: DifferencesProps): JSX.Element {
+  const [first, second] = pair.map((record) => new Map(flattened(pick(record))));
+  const keys = [...new Set([...first!.keys(), ...second!.keys()])];
+  const rows = keys
+    .map((key) => [key, plain(first!.get(key)), plain(second!.get(key))])
+    .filter(([, a, b]) => showsAll || a !== b);
+  const cell = (side: number) => (row: string[]) =>
+    row[1] === row[2] ? <span class="muted">{row[side]}</span> : row[side];
+  const links = pair.map(({ submission_id: id }) => <Link href={pageOf(id)}>{id}</Link>);
+  return (
+    <Card
+      title={title}
+      aside={
+        <span class="muted">
+          {links[0]} and {links[1]}
+        </span>
+      }
+    >
+      {rows.length === 0 ? (
+        <Empty>They are the same.</Empty>
+      ) : (
+        <Table
+          label={title}
+          rows={rows}
+          columns={[
+            ['Field', ([key]) => <code>{key}</code>, 'name third'],
+            [pair[0].submission_id, cell(1), 'name third'],
+            [pair[1].submission_id, cell(2), 'name third'],
+          ]}
+        />
+      )}
+    </Card>
+  );
+}
