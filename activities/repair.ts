@@ -1,6 +1,6 @@
 import { Refusal } from '../domain/errors.js';
 import type { Attempt } from './attempt.js';
-import { info } from './lines.js';
+import { info, warning } from './lines.js';
 import { withLastLines } from './restarts.js';
 import { bringUp, isLoaded, type ServicePhase } from './service.js';
 import type { Services } from './services.js';
@@ -33,7 +33,9 @@ async function restart(services: Services, at: Repair, attempt: Attempt): Promis
   if (seen.state === 'exited' && at.give_up) {
     throw await withLastLines(runtime, ref, `The engine keeps dying, and last ${seen.how}. Redeploy it to try again.`);
   }
-  await records.phases.save(at, { health: 'unhealthy' }, []);
+  await records.phases.save(at, { health: 'unhealthy' }, [
+    warning('engine', `down:${'incarnation' in seen ? seen.incarnation : ''}`, 'The engine does not answer'),
+  ]);
   const incarnation = await bringUp(services, submission, at, attempt);
   await records.phases.save(at, { health: 'healthy' }, [info('engine', `back:${incarnation}`, 'The engine is back')]);
   return { died: attempt.ledger.buried !== '' };

@@ -85,7 +85,7 @@ async function start(context: Context, submission: Submission, log: FastifyBaseL
     if (await temporal.startSubmission(submission)) return submission;
   } catch (error) {
     const message = `Temporal did not start the run (${rootMessageOf(error)}). It starts once Temporal and a worker are up.`;
-    log.warn(`${id}: ${message}`);
+    log.warn({ submission_id: id }, `${id}: ${message}`);
     await records.events.append(id, [{ type: 'log', level: 'warn', source: 'slipway', key: 'unstarted', message }]);
     return submission;
   }

@@ -5,6 +5,8 @@ import { api } from './api.js';
 
 const POLL_MS = 300;
 const RETRY_MS = 2000;
+/** For "5 min ago", and the few changes that log nothing. */
+const REFRESH_MS = 10_000;
 /** A slow read is not repeated at once, however fast things change. */
 const REST_FACTOR = 2;
 
@@ -16,6 +18,7 @@ export function useChanges(onSignedOut: () => void): boolean {
   const [isOnline, setOnline] = useState(true);
   useEffect(() => {
     let [isOver, last]: [boolean, string | undefined] = [false, undefined];
+    let refreshed = Date.now();
     const watch = async (): Promise<void> => {
       for (; !isOver; await sleep(POLL_MS)) {
         if (document.hidden) continue;
@@ -24,7 +27,10 @@ export function useChanges(onSignedOut: () => void): boolean {
           return undefined;
         });
         setOnline(revision !== undefined);
-        if (revision !== undefined && revision !== last) changes.dispatchEvent(new Event('change'));
+        if (revision !== undefined && (revision !== last || Date.now() - refreshed > REFRESH_MS)) {
+          refreshed = Date.now();
+          changes.dispatchEvent(new Event('change'));
+        }
         last = revision;
       }
     };

@@ -22,7 +22,10 @@ export function eventRoutes(app: App, context: Context): void {
   app.get(
     '/api/changes',
     {
-      schema: { summary: 'A text that differs whenever anything has changed', response: { 200: revision, ...ERRORS } },
+      schema: {
+        summary: 'A text that differs once a log, a status or a rating has changed',
+        response: { 200: revision, ...ERRORS },
+      },
     },
     async () => {
       const { outcomes, routes, pause } = context.records;
@@ -30,6 +33,8 @@ export function eventRoutes(app: App, context: Context): void {
         revision: [
           await events.lastCursor(),
           await outcomes.last(),
+          // A large arena's ratings come some time after its battles.
+          (await context.standings.recent(['people'])).battles,
           await routes.version(),
           (await pause.get())?.time,
         ].join(),

@@ -31,6 +31,7 @@ const CLAIM: Column<Claim>[] = [
         : Object.entries(needs)
             .map(([name, value]) => `${name}: ${amount(name, value)}`)
             .join(', '),
+    'wide',
   ],
   ['Since', ({ since }) => ago(since), 'wide'],
 ];

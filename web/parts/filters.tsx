@@ -1,6 +1,6 @@
 import type { ComponentChildren, JSX } from 'preact';
 import { STATUSES } from '../../domain/status.js';
-import { useQuery } from '../query.js';
+import { labelFilter, useQuery } from '../query.js';
 
 /** By status and label. A change goes back to the first page. */
 export function Filters({ children }: { children: ComponentChildren }): JSX.Element {
@@ -24,6 +24,7 @@ export function Filters({ children }: { children: ComponentChildren }): JSX.Elem
         value={label}
         onInput={({ currentTarget: { value } }) => set({ label: value, before: '' })}
       />
+      {label.trim() && !labelFilter(label) && <small class="fault">A label needs key=value</small>}
     </div>
   );
 }

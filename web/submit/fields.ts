@@ -14,6 +14,7 @@ export interface FieldSpec {
 export const MODEL_FIELDS: FieldSpec[] = [
   { key: 'model_repo', label: 'Model', hint: 'owner/name, s3://bucket/prefix or /a/folder', isWide: true },
   { key: 'model_name', label: 'Name', hint: 'Its id' },
+  { key: 'repo_name', label: 'Repo name', hint: 'For a folder or bucket' },
   { key: 'quantization', label: 'Quantization', hint: "The engine's default", kind: QUANTIZATIONS },
   { key: 'hardware', label: 'Hardware class', hint: 'The default' },
   { key: 'hf_token', label: 'Hub token', hint: 'For a private repo', kind: 'secret' },
