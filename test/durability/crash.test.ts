@@ -3,7 +3,7 @@ import { localRuntime } from '../../adapters/runtime/index.js';
 import { stopAllWorkloads } from '../../adapters/runtime/local/index.js';
 import { Rig } from '../support/rig.js';
 import { until } from '../support/until.js';
-import { submitAndHold } from './stages.js';
+import { submitAndHold } from '../e2e/stages.js';
 
 const rig = new Rig();
 const STAGES = ['inspect', 'convert', 'template', 'deploy', 'verify', 'latency_check'];
