@@ -308,6 +308,11 @@ export const MIGRATIONS: Record<string, Migration> = {
         .addColumn('kind', 'text', (column) => column.primaryKey())
         .addColumn('count', 'integer', required)
         .execute();
+
+      // Rows are wide, and this answers `phasesOf` without them.
+      const covered = ['status', 'number', 'id', 'phase'];
+      await schema.dropIndex('submissions_status').execute();
+      await schema.createIndex('submissions_status').on('submissions').columns(covered).execute();
     },
   },
 };

@@ -151,10 +151,19 @@ export class Submissions {
       );
     if (before !== undefined) query = query.where('number', '<', Math.min(before, MAX_INTEGER));
     for (const [key, value] of labels) {
-      const labelled = this.db.selectFrom('labels').select('submission_id');
-      query = query.where('id', 'in', labelled.where('key', '=', key).where('value', '=', value));
+      // Asked row by row, newest first, so that a common label does not have all its submissions read and sorted.
+      query = query.where((row) => {
+        const own = row.selectFrom('labels').select('key').whereRef('submission_id', '=', 'submissions.id');
+        return row.exists(own.where('key', '=', key).where('value', '=', value));
+      });
     }
     return (await query.execute()).map(fromRow);
+  }
+
+  /** The phase of each submission that has the status, by id and oldest first. */
+  async phasesOf(status: Status): Promise<Map<string, number>> {
+    const query = this.db.selectFrom('submissions').select(['id', 'phase']).where('status', '=', status);
+    return new Map((await query.orderBy('number').execute()).map(({ id, phase }) => [id, phase]));
   }
 
   /** Every submission that should have a running workflow. */

@@ -5,6 +5,7 @@ import { csvOf } from '../../domain/battles/leaderboard.js';
 import { JUDGES } from '../../domain/battles/outcomes.js';
 import { choice, line, numeric } from '../../domain/fields.js';
 import { requireAdmin } from '../access.js';
+import { Contenders } from '../contenders.js';
 import type { App, Context } from '../context.js';
 import { ERRORS } from '../errors.js';
 import { leaderboardOf } from '../leaderboard.js';
@@ -20,6 +21,7 @@ const querystring = z.strictObject({
 
 export function arenaRoutes(app: App, context: Context): void {
   const { records } = context;
+  const contenders = new Contenders(records);
 
   app.get(
     '/api/leaderboard',
@@ -27,7 +29,10 @@ export function arenaRoutes(app: App, context: Context): void {
       schema: { summary: 'Ratings, best first', querystring, response: { 200: leaderboard.or(z.string()), ...ERRORS } },
     },
     async ({ query: { judge, format, label, ...filter } }, reply) => {
-      const board = await leaderboardOf(context, judge, { ...filter, labels: Object.fromEntries(labelsOf(label)) });
+      const board = await leaderboardOf(context, contenders, judge, {
+        ...filter,
+        labels: Object.fromEntries(labelsOf(label)),
+      });
       return format === 'csv' ? reply.type('text/csv; charset=utf-8').send(`${csvOf(board.rows)}\n`) : board;
     },
   );
