@@ -1,6 +1,7 @@
 import { availableParallelism, cpus } from 'node:os';
 import { closestTo } from '../domain/validate.js';
 import { arena } from './arena/index.js';
+import { webConsole } from './console/index.js';
 import { convert } from './convert/index.js';
 import { example } from './example.js';
 import { report, type Figure } from './figures.js';
@@ -16,6 +17,7 @@ const SUITES: Record<string, () => AsyncGenerator<Figure> | Generator<Figure>> =
   load,
   gateway,
   arena,
+  console: webConsole,
   'latency-rule': latencyRule,
   example,
   judges,
