@@ -146,8 +146,8 @@ export class Submissions {
     if (model_repo !== undefined) query = query.where('model_repo', '=', model_repo);
     if (developer_uid !== undefined) query = query.where('developer_uid', '=', developer_uid);
     if (q)
-      query = query.where(({ or }) =>
-        or([contains('id', q), contains('developer_uid', q), contains('request', inJson(q))]),
+      query = query.where((row) =>
+        row.or([contains('id', q), contains('developer_uid', q), contains('request', inJson(q))]),
       );
     if (before !== undefined) query = query.where('number', '<', Math.min(before, MAX_INTEGER));
     for (const [key, value] of labels) {
