@@ -22,6 +22,7 @@ const TASKS = {
   'test:services': { command: [VITEST, 'run', '--project', 'services'] },
   'test:cluster': { command: [join(ROOT, 'test/cluster/harness/main.js')], prepare: buildBench },
   bench: { command: [join(ROOT, 'dist/bench/main.js')], prepare: buildBench },
+  chaos: { command: [join(ROOT, 'dist/test/chaos/main.js')], prepare: buildBench },
 };
 
 runScript(async () => {

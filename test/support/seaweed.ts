@@ -28,11 +28,11 @@ export async function ensureWeed() {
 }
 
 /** A real SeaweedFS on `host` alone, and ways to look into it that do not go through Slipway. */
-export async function startSeaweed({ host = '127.0.0.1' } = {}) {
+export async function startSeaweed({ host = '127.0.0.1', port = freePort } = {}) {
   const weed = await ensureWeed();
   const root = fs.mkdtempSync(join(tmpdir(), 'slipway-weed-'));
   const ports = new Set<number>();
-  while (ports.size < 8) ports.add(await freePort(host));
+  while (ports.size < 8) ports.add(await port(host));
   const services = ['s3', 'master', 'volume', 'filer'].flatMap((name) => [`${name}.port`, `${name}.port.grpc`]);
   const identity = (name: string, { accessKeyId, secretAccessKey }: typeof KEYS, actions: string[]) => ({
     ...{ name, actions },
@@ -50,10 +50,14 @@ export async function startSeaweed({ host = '127.0.0.1' } = {}) {
     ...['-master.electionTimeout=300ms', '-master.heartbeatInterval=50ms'],
     ...[...ports].map((port, i) => `-${services[i]}=${port}`),
   ];
-  const log = fs.openSync(join(root, 'log'), 'a');
-  const child = spawn(weed, args, { cwd: root, env: { HOME: root }, stdio: ['ignore', log, log] });
-  fs.closeSync(log);
-  const exited = once(child, 'exit');
+  const launch = () => {
+    const log = fs.openSync(join(root, 'log'), 'a');
+    const started = spawn(weed, args, { cwd: root, env: { HOME: root }, stdio: ['ignore', log, log] });
+    fs.closeSync(log);
+    return started;
+  };
+  let child = launch();
+  const isUp = () => child.exitCode === null && child.signalCode === null;
 
   const endpoint = `http://${host}:${[...ports][0]}`;
   const envOf = ({ accessKeyId, secretAccessKey }: typeof KEYS) => ({
@@ -86,10 +90,12 @@ export async function startSeaweed({ host = '127.0.0.1' } = {}) {
       return Buffer.from(await Body!.transformToByteArray());
     },
     everything: (uri: string) => everythingIn(client, uri),
+    /** Its process, which is started again on the same ports and data if it has ended. */
+    revive: () => (isUp() ? child : (child = launch())),
     async close() {
       client.destroy();
       child.kill('SIGKILL');
-      await exited;
+      if (isUp()) await once(child, 'exit');
       fs.rmSync(root, { recursive: true, force: true });
     },
   };

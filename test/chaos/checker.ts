@@ -1,0 +1,155 @@
+import { existsSync, readdirSync } from 'node:fs';
+import { basename, join } from 'node:path';
+import { setTimeout as sleep } from 'node:timers/promises';
+import type { SubmissionRecord } from '../../client/api.js';
+import { messageOf } from '../../domain/errors.js';
+import { faultsInHistory, FINAL, ordersOutstanding, wasSent, type History } from './history.js';
+import type { Ledger } from './ledger.js';
+import { ENGINES, STORE, type Site } from './site.js';
+
+const ARTIFACT_FILES = ['manifest.json', 'model.gguf', 'tokenizer.json', 'tokenizer_config.json'];
+const HELLO = { chat_history: [{ sender: 'You', message: 'Hello' }] };
+
+/** Everything that is untrue, unfinished or left over now. Empty only for an installation that is at rest. */
+export async function check(site: Site, ledger: Ledger) {
+  const records = await site.api.list();
+  const faults = faultsInRoll(records, ledger);
+  for (const record of records) {
+    const history = await historyOf(site, ledger, record);
+    if (!history) continue;
+    const own = [
+      ...faultsInHistory(history),
+      ...ordersOutstanding(history),
+      ...(await faultsInStatus(site, record, records, history)),
+    ];
+    faults.push(...own.map((fault) => `${record.submission_id} ${fault}`));
+  }
+  return [
+    ...faults,
+    ...faultsInProcesses(site, records),
+    ...(await faultsInStore(site, records)),
+    ...(await faultsInHolds(site, records)),
+    ...(await faultsInWorkflows(site, records)),
+  ];
+}
+
+/** Checks until nothing is wrong, or until the log has been still for `patience` seconds. */
+export async function settle(site: Site, ledger: Ledger, stop: AbortSignal, patience = 90) {
+  // A loop that keeps writing to the log must not keep the run going for ever.
+  const last = Date.now() + 5 * patience * 1000;
+  for (let [cursor, since] = [-1, 0]; ; await sleep(1000)) {
+    const faults = await check(site, ledger).catch((error) => [`Cannot check: ${messageOf(error)}`]);
+    const now = await site.records.events.lastCursor();
+    if (faults.length === 0 && now === cursor) return [];
+    if (now !== cursor) [cursor, since] = [now, Date.now()];
+    const isOverdue = Date.now() > Math.min(last, since + patience * 1000);
+    if (isOverdue || stop.aborted) return faults.length > 0 ? faults : ['The log never came to rest'];
+  }
+}
+
+function faultsInRoll(records: SubmissionRecord[], { entries }: Ledger) {
+  const lost = entries.filter(({ id }) => id && !records.some(({ submission_id }) => submission_id === id));
+  const strangers = records.filter(({ submission_id, labels }) => {
+    const entry = entries.find(({ key }) => key === labels.entry);
+    return !entry || (entry.id ?? submission_id) !== submission_id;
+  });
+  return [
+    ...lost.map(({ id }) => `${id} was acknowledged, and is lost`),
+    ...strangers.map(({ submission_id }) => `${submission_id} is a duplicate, or was never submitted`),
+  ];
+}
+
+async function historyOf(site: Site, ledger: Ledger, { submission_id: id, labels }: SubmissionRecord) {
+  const entry = ledger.entries.find(({ key }) => key === labels.entry);
+  const artifact = (await site.records.submissions.get(id))?.inspected?.artifact;
+  const kills = ledger.faults.filter((hit) => hit.submission === id || (artifact && hit.artifact === artifact)).length;
+  return entry && { entry, events: await site.records.events.after(id, 0, 100_000), kills };
+}
+
+async function faultsInStatus(site: Site, record: SubmissionRecord, all: SubmissionRecord[], history: History) {
+  const { submission_id, status, health, waiting, stage } = record;
+  const faults: string[] = [];
+  const logged = history.events.findLast((event) => event.type === 'status')?.status;
+  if (logged !== status) faults.push(`is ${status}, but its log says ${logged}`);
+  if (status === 'pending') {
+    const isFull = all.filter((each) => each.status === 'deployed').length >= ENGINES;
+    const waitsForSlot = waiting.some((each) => each.stage === 'deploy');
+    if (!isFull || !waitsForSlot) faults.push(`is still pending, in ${stage}: ${JSON.stringify(waiting)}`);
+  }
+  for (const kind of ['profile', 'safety'] as const) {
+    const outcome = record[kind]?.outcome;
+    const isMissing = outcome === undefined || (outcome === 'cancelled' && !wasSent(history.entry, 'cancel'));
+    if (outcome === null) faults.push(`has not finished its ${kind} stage: ${JSON.stringify(waiting)}`);
+    if (status === 'deployed' && isMissing) faults.push(`is deployed, but its ${kind} stage is ${outcome ?? 'absent'}`);
+  }
+  if (status === 'deployed') {
+    if (health !== 'healthy') faults.push(`is deployed, but ${health}`);
+    if (record.evaluate_only && record.deployment === 1) faults.push('was only to be evaluated, and is still deployed');
+    await site.api
+      .chat(submission_id, HELLO, { signal: AbortSignal.timeout(30_000) })
+      .catch((error) => faults.push(`is deployed, but does not answer: ${messageOf(error)}`));
+  }
+  return faults;
+}
+
+/** A deployed model has one engine, the shell that waits for it, and their folder. Nothing else may be there. */
+function faultsInProcesses(site: Site, records: SubmissionRecord[]) {
+  const folder = join(site.home, 'workloads');
+  const [processes, folders] = [site.processes(), existsSync(folder) ? readdirSync(folder) : []];
+  const faults: string[] = [];
+  for (const { submission_id } of records.filter(({ status }) => status === 'deployed')) {
+    const service = submission_id.replace('_', '-');
+    const own = (program?: string) => takeOne(processes, (it) => it.workload === service && it.program === program);
+    if (!own('engine')) faults.push(`${submission_id} is deployed, but has no engine`);
+    own(undefined);
+    takeOne(folders, (name) => name.startsWith(`${service}.`));
+  }
+  return [
+    ...faults,
+    ...processes.map(({ pid, args }) => `A process is left over: ${pid} ${args.slice(0, 200)}`),
+    ...folders.map((name) => `A workload's folder is left over: ${name}`),
+  ];
+}
+
+async function faultsInStore(site: Site, records: SubmissionRecord[]) {
+  const open = records.filter(({ status }) => !FINAL.includes(status));
+  const artifacts = new Set(open.flatMap(({ artifact_uri }) => (artifact_uri ? basename(artifact_uri) : [])));
+  const wanted = [...artifacts].flatMap((artifact) => ARTIFACT_FILES.map((file) => `${artifact}/${file}`));
+  const found = await site.weed.everything(STORE);
+  const without = open.filter(({ artifact_uri }) => !artifact_uri);
+  return [
+    ...without.map(({ submission_id, status }) => `${submission_id} is ${status}, but has no artifact`),
+    ...wanted.filter((key) => !found.includes(key)).map((key) => `The store lacks ${key}`),
+    ...found.filter((key) => !wanted.includes(key)).map((key) => `Left over in the store: ${key}`),
+  ];
+}
+
+async function faultsInHolds(site: Site, records: SubmissionRecord[]) {
+  const allowed: Record<string, string[]> = {
+    pending: ['artifact', 'slot'],
+    deployed: ['artifact', 'slot', 'service'],
+    inactive: ['artifact'],
+  };
+  const statusOf = (id: string) => records.find(({ submission_id }) => submission_id === id)?.status ?? '';
+  return (await site.records.holds.find())
+    .filter(({ kind, holder }) => !allowed[statusOf(holder)]?.includes(kind))
+    .map(({ kind, name, holder }) => `${holder} still holds the ${kind} ${name}`);
+}
+
+async function faultsInWorkflows(site: Site, records: SubmissionRecord[]) {
+  const query = `ExecutionStatus = 'Running' AND WorkflowType IN ('submission', 'conversion', 'profile', 'safety')`;
+  const running: string[] = [];
+  await site.bounded(async () => {
+    for await (const { workflowId } of site.temporal.workflow.list({ query })) running.push(workflowId);
+  });
+  const open = records.filter(({ status }) => !FINAL.includes(status)).map(({ submission_id }) => submission_id);
+  return [
+    ...open.filter((id) => !running.includes(id)).map((id) => `${id} is open, but has no running workflow`),
+    ...running.filter((id) => !open.includes(id)).map((id) => `A workflow is left running: ${id}`),
+  ];
+}
+
+function takeOne<Item>(items: Item[], matches: (item: Item) => boolean) {
+  const index = items.findIndex(matches);
+  return index < 0 ? undefined : items.splice(index, 1)[0];
+}

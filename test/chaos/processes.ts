@@ -1,0 +1,61 @@
+import { readdirSync, readFileSync, readlinkSync } from 'node:fs';
+
+export type Program = 'engine' | 'convert' | 'fetch' | 'load';
+
+export interface Process {
+  pid: number;
+  /** Undefined for anything else, such as the shell that waits for a program. */
+  program?: Program;
+  /** Whose workload it is part of. A conversion is no one submission's. */
+  submission?: string;
+  workload?: string;
+  args: string;
+}
+
+/** The live processes that name `root` or write their output under it, by the kernel's account and not Slipway's. */
+export function processesUnder(root: string): Process[] {
+  return readdirSync('/proc')
+    .filter((name) => /^\d+$/.test(name))
+    .flatMap((pid) => {
+      const args = argsOf(Number(pid));
+      const output = unlessGone(() => readlinkSync(`/proc/${pid}/fd/1`));
+      if (!args || !(args.includes(root) || output.startsWith(root))) return [];
+      const workload = /\/workloads\/([\w-]+)\./.exec(output)?.[1];
+      const [, name, version] = /^(.*)-(v\d+)(-profiler|-load)?$/.exec(workload ?? '') ?? [];
+      return { pid: Number(pid), program: programOf(args), submission: name && `${name}_${version}`, workload, args };
+    });
+}
+
+/** A process that has ended has no arguments, even before it is reaped. */
+export function isStillThere({ pid, args }: Process) {
+  return argsOf(pid) === args;
+}
+
+/** In clock ticks. Unlike its age, this says how far it has got on a busy machine too. */
+export function workOf({ pid }: Process) {
+  const stat = unlessGone(() => readFileSync(`/proc/${pid}/stat`, 'utf8'));
+  const [user = 0, system = 0] = stat.slice(stat.lastIndexOf(')')).split(' ').slice(12, 14).map(Number);
+  return user + system;
+}
+
+/** Returns whether the signal reached it alive. */
+export function kill(target: Process) {
+  return isStillThere(target) && unlessGone(() => String(process.kill(target.pid, 'SIGKILL'))) !== '';
+}
+
+function programOf(args: string) {
+  if (/llama-server --model /.test(args)) return 'engine';
+  return /jobs\/(convert|fetch|load)\/main\.js/.exec(args)?.[1] as Program | undefined;
+}
+
+function argsOf(pid: number) {
+  return unlessGone(() => readFileSync(`/proc/${pid}/cmdline`, 'utf8')).replaceAll('\0', ' ');
+}
+
+function unlessGone(read: () => string) {
+  try {
+    return read();
+  } catch {
+    return '';
+  }
+}
