@@ -67,6 +67,7 @@ export async function releaseUses({ records }: Services, holds: Hold[]): Promise
 /** The hold goes last, so the duty outlives a crash. */
 export async function removeHeld({ runtime, records }: Services, hold: Hold): Promise<void> {
   await runtime.remove(hold);
+  await records.revocations.revoke(hold);
   await records.holds.release(hold);
 }
 
@@ -83,5 +84,6 @@ export async function deleteArtifact(services: Services, artifact: string, attem
   if (!(await records.holds.isMarked(thing))) return;
   for (const job of jobs) await removeHeld(services, job);
   await store.remove(artifact);
+  await records.leftovers.watch(artifact);
   await records.holds.unmark(thing);
 }

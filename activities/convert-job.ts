@@ -19,7 +19,10 @@ export interface ConvertJob extends ConversionInput {
 /** Starts the job or re-attaches to it, and copies its lines to the log of every submission that waits for it. */
 export async function runConvertJob(services: Services, job: ConvertJob, attempt: Attempt): Promise<ConversionResult> {
   try {
-    return { outcome: (await run(services, job, attempt)) === 'done' ? 'converted' : 'abandoned' };
+    if ((await run(services, job, attempt)) !== 'done') return { outcome: 'abandoned' };
+    // A job that was killed just after its manifest has left its notes, or a rival's upload.
+    if (await services.store.manifest(job.artifact)) await services.store.abort(job);
+    return { outcome: 'converted' };
   } catch (error) {
     if (error instanceof Refusal) return { outcome: 'failed', reason: error.message, source: job.source };
     // The job has exited, and others may use the processor until the outage is over.

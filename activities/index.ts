@@ -13,12 +13,13 @@ import { warning } from './lines.js';
 import { endMeasurement, measureAgain } from './measurement.js';
 import { profileLevel } from './profile-level.js';
 import { deployProfiler, placeProfile, removeStaleProfiler, templateProfiler } from './profiler.js';
-import { reconcile } from './reconcile.js';
+import { planReconciliation } from './reconciler/plan.js';
+import { reconcile } from './reconciler/shift.js';
 import { repair } from './repair.js';
 import { scale } from './scale.js';
 import { planScoring, scoreReplies } from './scoring.js';
 import type { Services } from './services.js';
-import { answerSignal, markUnused, transition } from './status.js';
+import { answerSignal, markUnused, standing, transition } from './status.js';
 import { template } from './template.js';
 import { verify } from './verify.js';
 import { deliverWebhook } from './webhooks.js';
@@ -51,7 +52,9 @@ const WORK = {
   cleanUp,
   transition,
   answerSignal,
+  standing,
   reconcile,
+  planReconciliation,
   reviewModels,
   fightBattles: judging(fightBattles),
   endBattleRun,
@@ -106,7 +109,9 @@ export function createActivities(services: Services): Activities {
     cleanUp: activity(services, WORK.cleanUp, inLog('clean-up', Infinity)),
     transition: activity(services, WORK.transition, duty),
     answerSignal: activity(services, WORK.answerSignal, duty),
+    standing: activity(services, WORK.standing, duty),
     reconcile: activity(services, WORK.reconcile, duty),
+    planReconciliation: activity(services, WORK.planReconciliation, { patience: 0 }),
     // The next review is soon enough.
     reviewModels: activity(services, WORK.reviewModels, { patience: 0 }),
     fightBattles: activity(services, WORK.fightBattles, { patience }),

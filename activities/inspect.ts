@@ -22,6 +22,9 @@ import type { Services } from './services.js';
 type Wish = DryRunInput;
 type Resolved = Pick<Inspected, 'engine' | 'formatter' | 'generation_params' | 'reward_score' | 'slots' | 'memory'>;
 
+/** After this, what the store's check has left is abandoned. */
+const CHECK_SECONDS = 30;
+
 export async function inspect(services: Services, at: Phase, attempt: Attempt): Promise<object> {
   const { phases } = services.records;
   const submission = await phases.beginStage(at, 'inspect');
@@ -29,7 +32,7 @@ export async function inspect(services: Services, at: Phase, attempt: Attempt): 
 
   const inspected = await examine(services, submission, attempt);
   // Credentials that can write and not delete would leave a teardown that never ends.
-  await services.store.check?.();
+  await services.store.check?.((name) => services.records.leftovers.watch(name, CHECK_SECONDS));
   const { model, source, artifact_bytes, memory } = inspected;
   const found =
     `${model.architecture} with ${modelSize(model.num_parameters)} parameters and a context of ` +

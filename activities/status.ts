@@ -14,9 +14,13 @@ export async function transition(
   { lease, ...change }: Transition & { lease: string },
 ): Promise<Standing> {
   const measure = change.to === 'deployed' ? await dueMeasurements(services, change.submission_id, lease) : [];
-  const standing = await services.records.phases.transition(change, measure);
-  logChange(change, standing);
-  return standing;
+  const stands = await services.records.phases.transition(change, measure);
+  logChange(change, stands);
+  return stands;
+}
+
+export function standing({ records }: Services, { submission_id }: { submission_id: string }): Promise<Standing> {
+  return records.phases.standing(submission_id);
 }
 
 /** Silent for a change that came too late to count. */

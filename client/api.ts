@@ -13,6 +13,7 @@ import type { ChatInput, ChatReply, ConversationInput } from '../domain/chat.js'
 import type { DryRun } from '../domain/dry-run.js';
 import type { SubmissionEvent } from '../domain/events.js';
 import type { ApiKey, KeyRequest, NewApiKey } from '../domain/keys.js';
+import type { ReconcilerPlan } from '../domain/reconciler.js';
 import type { PredictInputs, PredictReply } from '../domain/predict.js';
 import type { SubmissionRecord } from '../domain/record.js';
 import { isAtRest } from '../domain/rest.js';
@@ -37,6 +38,7 @@ export type {
 } from '../domain/battles/api.js';
 export type { LeaderboardFilter } from './arena.js';
 export type { ChatReply, ConversationInput, EventPage, ServiceStatus, Signal, SignalReceipt, Status };
+export type { ReconcilerPlan };
 export type { ApiKey, CapacityReport, DryRun, JudgedReply, KeyRequest, NewApiKey, PredictInputs, PredictReply };
 export type { AliasMove, LogPage, ChatInput, SubmissionEvent, SubmissionInput, SubmissionRecord };
 
@@ -274,6 +276,11 @@ export class SlipwayClient extends ArenaClient {
 
   serviceStatus(): Promise<ServiceStatus> {
     return this.call('GET', '/api/status');
+  }
+
+  /** For an admin. It changes nothing. */
+  reconcilerPlan(): Promise<ReconcilerPlan> {
+    return this.call('GET', '/api/reconciler');
   }
 
   private create(path: string, body: unknown, idempotencyKey: string): Promise<SubmissionRecord> {

@@ -9,11 +9,13 @@ import {
   type ConnectionOptions,
   type WorkflowExecutionDescription,
 } from '@temporalio/client';
-import { defineSearchAttributeKey } from '@temporalio/common';
+import { defaultPayloadConverter, defineSearchAttributeKey } from '@temporalio/common';
 import type { DryRun } from '../domain/dry-run.js';
 import { asPercent } from '../domain/latency.js';
+import type { ReconcilerPlan } from '../domain/reconciler.js';
 import type { ConversionInput, ConversionResult, DryRunInput, SubmissionState, Verdict } from '../domain/run.js';
 import type { Signal, SignalPayload } from '../domain/signals.js';
+import type { Status } from '../domain/status.js';
 import { initialState, type Submission } from '../domain/stored-submission.js';
 import {
   ARENA_SCHEDULE,
@@ -35,6 +37,13 @@ export interface TemporalTarget {
 /** `missing` is a workflow that never started, or whose history has expired. */
 export type WorkflowState = 'running' | 'missing' | 'terminated' | 'closed';
 
+export interface ListedRun {
+  type: string;
+  status?: Status;
+}
+
+/** How soon a shift that someone has ended is followed by the next, at the latest. */
+const RELIEF_MS = 30_000;
 const CALL_DEADLINE_MS = 5000;
 const KEYWORD = 2;
 const WORKFLOW_TASK_QUEUE = 1;
@@ -81,26 +90,34 @@ export class Temporal {
     }
   }
 
+  dryRun(input: DryRunInput, abort: AbortSignal): Promise<Verdict<{ found: DryRun }>> {
+    return this.ask('dryRun', [input], 'Say what a submission would do', abort);
+  }
+
+  reconcilerDryRun(abort: AbortSignal): Promise<ReconcilerPlan> {
+    return this.ask('reconcilerDryRun', [], 'Say what the reconciler would do', abort);
+  }
+
   /** Waits for a worker's answer. If `abort` ends the wait, the work is cancelled too. */
-  async dryRun(input: DryRunInput, abort: AbortSignal): Promise<Verdict<{ found: DryRun }>> {
-    const handle = await this.bounded(() =>
-      this.client.workflow.start('dryRun', {
-        args: [input],
-        workflowId: `dry-run-${randomUUID()}`,
-        taskQueue: TASK_QUEUE,
-        workflowExecutionTimeout: '1 hour',
-        staticSummary: 'Say what a submission would do',
-      }),
-    );
+  private async ask<Answer>(type: string, args: unknown[], staticSummary: string, abort: AbortSignal): Promise<Answer> {
+    const workflowId = `dry-run-${randomUUID()}`;
+    const options = {
+      args,
+      workflowId,
+      taskQueue: TASK_QUEUE,
+      workflowExecutionTimeout: '1 hour',
+      staticSummary,
+    } as const;
+    const handle = await this.bounded(() => this.client.workflow.start(type, options));
     try {
-      return (await this.client.withAbortSignal(abort, () => handle.result())) as Verdict<{ found: DryRun }>;
+      return (await this.client.withAbortSignal(abort, () => handle.result())) as Answer;
     } finally {
       if (abort.aborted) await this.bounded(() => handle.cancel());
     }
   }
 
   /** Returns false if the workflow is not running. Temporal keeps a signal while no worker is up. */
-  async signal(id: string, signal: Signal | 'repair', payload: SignalPayload = {}): Promise<boolean> {
+  async signal(id: string, signal: Signal | 'repair' | 'resync', payload: SignalPayload = {}): Promise<boolean> {
     try {
       await this.bounded(() => this.client.workflow.getHandle(id).signal(signal, payload));
       return true;
@@ -172,14 +189,33 @@ export class Temporal {
     return run?.status.name === 'RUNNING' ? run.runId : undefined;
   }
 
+  /** The submission's status, as its workflow has it. */
+  async statusShownBy(workflowId: string): Promise<Status | undefined> {
+    const attributes = (await this.describe(workflowId))?.typedSearchAttributes;
+    return attributes?.get(defineSearchAttributeKey(SEARCH_ATTRIBUTES.status, 'KEYWORD')) as Status | undefined;
+  }
+
   /** From an index that lags. Ask `stateOf` before acting on an id's absence. */
-  async runningIds(): Promise<Set<string>> {
-    const ids = new Set<string>();
+  async running(): Promise<Map<string, ListedRun>> {
+    const runs = new Map<string, ListedRun>();
     const query = `TaskQueue = '${TASK_QUEUE}' AND ExecutionStatus = 'Running'`;
-    await this.bounded(async () => {
-      for await (const { workflowId } of this.client.workflow.list({ query })) ids.add(workflowId);
-    }, 30_000);
-    return ids;
+    const request = { namespace: this.target.namespace, query, pageSize: 1000 };
+    // The client's own list decodes every memo and attribute, which is most of a pass's work.
+    for (let nextPageToken: Uint8Array | undefined; nextPageToken?.length !== 0;) {
+      const page = await this.bounded(
+        () => this.client.workflowService.listWorkflowExecutions({ ...request, nextPageToken }),
+        30_000,
+      );
+      for (const { execution, type, searchAttributes } of page.executions) {
+        const shown = searchAttributes?.indexedFields?.[SEARCH_ATTRIBUTES.status];
+        runs.set(execution!.workflowId!, {
+          type: type!.name!,
+          status: shown && defaultPayloadConverter.fromPayload(shown),
+        });
+      }
+      nextPageToken = page.nextPageToken;
+    }
+    return runs;
   }
 
   /** Workers that have polled in the last 90 s. A poll lasts up to 60, so one that has just died still counts. */
@@ -210,7 +246,7 @@ export class Temporal {
       await this.bounded(() =>
         this.client.schedule.create({
           scheduleId: RECONCILER_SCHEDULE,
-          spec: { intervals: [{ every: RECONCILER_SHIFT_SECONDS * 1000 }] },
+          spec: { intervals: [{ every: RELIEF_MS }] },
           action: {
             type: 'startWorkflow',
             workflowType: 'reconciler',

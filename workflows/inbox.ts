@@ -22,6 +22,8 @@ export class Inbox {
   /** Temporal's own Cancel, which goes before everything else. */
   cancellation: Error | undefined;
   repairWanted = false;
+  /** The record has another status, as after a restore. */
+  resyncWanted = false;
 
   constructor() {
     // Signals that came before the first task are handed over handler by handler, which would lose their order.
@@ -49,6 +51,7 @@ export class Inbox {
   private receive(name: string, payload: unknown): void {
     const signal = SIGNALS.find((each) => each === name);
     if (name === 'repair') this.repairWanted = true;
+    if (name === 'resync') this.resyncWanted = true;
     if (!signal) return;
     // Anyone may type anything into Temporal's UI, and a handler that throws would wedge the run.
     const given = (typeof payload === 'string' ? { reason: payload } : (payload ?? {})) as Record<string, unknown>;

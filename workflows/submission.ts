@@ -1,5 +1,5 @@
 import { ApplicationFailure, CancellationScope, continueAsNew, workflowInfo } from '@temporalio/workflow';
-import type { SubmissionState } from '../domain/run.js';
+import type { Standing, SubmissionState } from '../domain/run.js';
 import { isOpen, type OpenStatus, type Status } from '../domain/status.js';
 import { labelled, newLease } from './activities.js';
 import { Children } from './children.js';
@@ -28,9 +28,10 @@ export async function submission(state: SubmissionState): Promise<{ status: Stat
   await CancellationScope.nonCancellable(async () => {
     while (isOpen(state.status)) {
       show(state);
-      const quiet = state.status !== 'pending' && !inbox.hasMail && !inbox.repairWanted && children.count === 0;
+      const isAsked = inbox.hasMail || inbox.repairWanted || inbox.resyncWanted;
+      const quiet = state.status !== 'pending' && !isAsked && children.count === 0;
       if (quiet && workflowInfo().continueAsNewSuggested) await continueAsNew<typeof submission>(state);
-      const move = await STEPS[state.status](run);
+      const move = await (inbox.resyncWanted ? resync : STEPS[state.status])(run);
       if (move) await make(move, run);
     }
     show(state);
@@ -60,13 +61,13 @@ async function deployed(run: Run): Promise<Move | undefined> {
   if (inbox.repairWanted) return unlessInterrupted(run, () => repair(run));
 
   const measuring = children.count;
-  await inbox.until(() => inbox.repairWanted || children.count !== measuring, wait);
+  await inbox.until(() => inbox.repairWanted || inbox.resyncWanted || children.count !== measuring, wait);
   return undefined;
 }
 
 async function inactive(run: Run): Promise<Move | undefined> {
   run.inbox.repairWanted = false;
-  await run.inbox.until(() => false);
+  await run.inbox.until(() => run.inbox.resyncWanted);
   return nextMove(run);
 }
 
@@ -78,6 +79,15 @@ async function repair({ state, inbox }: Run): Promise<Move | undefined> {
   inbox.repairWanted = false;
   if (!repaired.ok) return { to: 'inactive', reason: repaired.reason, actor: 'slipway', failed: true };
   state.deaths = repaired.died ? [...recent, Date.now()] : recent;
+  return undefined;
+}
+
+async function resync(run: Run): Promise<undefined> {
+  run.inbox.resyncWanted = false;
+  const standing = await labelled('Read the record').standing(phaseOf(run.state));
+  if (standing.phase === run.state.phase) return undefined;
+  await run.children.stop();
+  await adopt(standing, run);
   return undefined;
 }
 
@@ -99,7 +109,8 @@ async function unlessInterrupted(run: Run, work: () => Promise<Move | undefined>
 }
 
 /** Cleans up first, so that a status is written only once it is true. */
-async function make({ failed, request, ...move }: Move, { state, inbox, children }: Run): Promise<void> {
+async function make({ failed, request, ...move }: Move, run: Run): Promise<void> {
+  const { state, inbox, children } = run;
   const { to } = move;
   if (to !== 'pending' && to !== 'deployed') {
     show(state, `Cleaning up, to become ${to}`);
@@ -109,8 +120,12 @@ async function make({ failed, request, ...move }: Move, { state, inbox, children
   }
   const change = { ...phaseOf(state), ...move, request_id: request?.request_id, lease: newLease() };
   // After a reset, or a power cut that cost Temporal its last commits, the record is ahead. The run goes on from there.
-  const { status, reason, phase, lease, measuring } = await labelled(`Record the status ${to}`).transition(change);
-  if (request && status !== to) inbox.requests.unshift(request);
+  const standing = await labelled(`Record the status ${to}`).transition(change);
+  if (request && standing.status !== to) inbox.requests.unshift(request);
+  await adopt(standing, run);
+}
+
+async function adopt({ status, reason, phase, lease, measuring }: Standing, { state, children }: Run): Promise<void> {
   Object.assign(state, { status, reason, phase, lease, deaths: [] });
   state.retirement = status === 'deployed' ? plannedRetirement(state) : undefined;
   indexStatus(status);

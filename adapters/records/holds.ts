@@ -101,10 +101,10 @@ export class Holds {
   }
 
   /** What has been cached since before `cachedBefore`, or marked since before `markedBefore`. */
-  async dueForDeletion(kind: HoldKind, cachedBefore: Date, markedBefore: Date): Promise<string[]> {
-    const due = await this.db
+  dueForDeletion(kind: HoldKind, cachedBefore: Date, markedBefore: Date): Promise<{ name: string; marked: number }[]> {
+    return this.db
       .selectFrom('unheld')
-      .select('name')
+      .select(['name', 'marked'])
       .where('kind', '=', kind)
       .where((row) =>
         row.or([
@@ -113,7 +113,6 @@ export class Holds {
         ]),
       )
       .execute();
-    return due.map(({ name }) => name);
   }
 
   /** Returns false if the thing is held again, or gone. */
@@ -126,6 +125,11 @@ export class Holds {
         .executeTakeFirstOrThrow(),
     );
     return numUpdatedRows > 0;
+  }
+
+  /** As `mark`, for a thing that the records have already let go of. */
+  markUnlessHeld(thing: Thing): Promise<boolean> {
+    return this.db.transaction().execute((trx) => releaseShared(trx, thing, '', 'delete'));
   }
 
   async isMarked(thing: Thing): Promise<boolean> {

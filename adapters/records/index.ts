@@ -10,6 +10,7 @@ import { Events } from './events.js';
 import { Holds } from './holds.js';
 import { HubTokens } from './hub-tokens.js';
 import { Keys } from './keys.js';
+import { Leftovers } from './leftovers.js';
 import { Measurements } from './measurements.js';
 import { MIGRATIONS } from './migrations.js';
 import { Monitoring } from './monitoring.js';
@@ -31,6 +32,7 @@ export interface Records {
   measurements: Measurements;
   replies: Replies;
   holds: Holds;
+  leftovers: Leftovers;
   claims: Claims;
   obstacles: Obstacles;
   revocations: Revocations;
@@ -63,6 +65,7 @@ export async function openRecords(database: string, env: NodeJS.ProcessEnv = pro
     measurements,
     replies: new Replies(db, measurements),
     holds: new Holds(db),
+    leftovers: new Leftovers(db),
     claims: new Claims(db),
     obstacles: new Obstacles(db),
     revocations: new Revocations(db),

@@ -315,4 +315,19 @@ export const MIGRATIONS: Record<string, Migration> = {
       await schema.createIndex('submissions_status').on('submissions').columns(covered).execute();
     },
   },
+
+  '0007-reconciler': {
+    async up({ schema }: Kysely<unknown>): Promise<void> {
+      await schema
+        .createTable('pause_causes')
+        .addColumn('key', 'text', (column) => column.primaryKey())
+        .execute();
+
+      await schema
+        .createTable('leftovers')
+        .addColumn('name', 'text', (column) => column.primaryKey())
+        .addColumn('since', 'text', required)
+        .execute();
+    },
+  },
 };

@@ -1,6 +1,6 @@
 import type { Kysely } from 'kysely';
 import type { SubmissionEvent } from '../../domain/events.js';
-import type { ReclaimedKind } from '../../domain/reclaimed.js';
+import type { ReclaimedKind } from '../../domain/reconciler.js';
 import type { Status } from '../../domain/status.js';
 import type { Tables } from './tables.js';
 

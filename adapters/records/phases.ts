@@ -102,13 +102,17 @@ export class Phases {
       ]);
       for (const each of measure) await openMeasurement(trx, submission, each);
     });
+    return this.standing(at.submission_id);
+  }
+
+  async standing(id: string): Promise<Standing> {
     const { service_name: name, ...standing } = await this.db
       .selectFrom('submissions')
       .select(['status', 'status_reason as reason', 'phase', 'service_name'])
-      .where('id', '=', at.submission_id)
+      .where('id', '=', id)
       .executeTakeFirstOrThrow();
     const [service] = await findHolds(this.db, { kind: 'service', name });
-    const open = await openMeasurementsOf(this.db, at.submission_id);
+    const open = await openMeasurementsOf(this.db, id);
     const measuring = open.map(({ submission_id, kind, lease }) => ({ submission_id, kind, lease }));
     return { ...standing, lease: service?.lease, measuring };
   }

@@ -5,7 +5,7 @@ import type { Tables } from './tables.js';
 /** As long as an activity's attempt can last. */
 const KEEP_MS = 30 * 86_400_000;
 
-/** For a runtime that can leave no tombstone of its own. */
+/** Leases that have ended. They tell an orphan from a stranger, and fence a runtime that can leave no tombstone. */
 export class Revocations {
   constructor(private readonly db: Kysely<Tables>) {}
 

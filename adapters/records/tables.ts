@@ -130,6 +130,9 @@ export interface Tables {
   gateways: { name: string; version: number; busy: Json; time: string };
   /** Shared things that nobody holds: cached, or marked for deletion. */
   unheld: { kind: HoldKind; name: string; since: string; marked: number };
+  /** What the reconciler has paused for. */
+  pause_causes: { key: string };
+  leftovers: { name: string; since: string };
   /** One-time links into the console. */
   sign_in_links: { sha256: string; expires: string };
   /** The last event that each webhook has been offered. */

@@ -133,7 +133,7 @@ export class FolderStore implements Store {
     });
   }
 
-  async abort({ artifact }: Upload): Promise<void> {
+  async abort({ artifact }: Pick<Upload, 'artifact'>): Promise<void> {
     if (await this.manifest(artifact)) await rm(this.path(artifact, JOURNAL_FILE), { force: true });
     else await this.remove(artifact);
   }

@@ -24,8 +24,8 @@ export interface Store {
   getFile(artifact: string, name: string): Promise<Buffer | undefined>;
   /** Reads a stretch of the model, short where the file ends or is missing. A store on this machine's disk has none. */
   readModel?(manifest: ArtifactManifest, start: number, size: number, signal?: AbortSignal): Promise<Buffer>;
-  /** Refuses a store that cannot be read, written and cleaned up, before anything is owed to it. */
-  check?(): Promise<void>;
+  /** Refuses a store that cannot be read, written and cleaned up, before anything is owed to it. It first tells `willWrite` the name that it tries. */
+  check?(willWrite?: (artifact: string) => Promise<void>): Promise<void>;
 
   /** Opens the artifact's upload, or finds the one that is open. */
   begin(artifact: string, layout: PartLayout, file: ModelFile): Promise<Upload>;
@@ -36,5 +36,5 @@ export interface Store {
   /** Makes the file durable, and then writes the manifest. */
   complete(upload: Upload, manifest: ArtifactManifest): Promise<void>;
   /** Drops the parts. A completed artifact stays. */
-  abort(upload: Upload): Promise<void>;
+  abort(upload: Pick<Upload, 'artifact'>): Promise<void>;
 }

@@ -1,6 +1,6 @@
 import { Counter, Gauge, type Registry } from 'prom-client';
 import { totalOf } from '../../domain/capacity.js';
-import { RECLAIMED_KINDS } from '../../domain/reclaimed.js';
+import { RECLAIMED_KINDS } from '../../domain/reconciler.js';
 import { STATUSES } from '../../domain/status.js';
 import type { Context } from '../context.js';
 

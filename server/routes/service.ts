@@ -1,8 +1,12 @@
 import { z } from 'zod';
 import { serviceStatus } from '../../domain/api.js';
+import { rootMessageOf } from '../../domain/errors.js';
+import { reconcilerPlan } from '../../domain/reconciler.js';
+import { requireAdmin } from '../access.js';
 import type { App, Context } from '../context.js';
-import { ERRORS } from '../errors.js';
+import { ERRORS, HttpError } from '../errors.js';
 import { createMetrics, METRICS_TYPE } from '../metrics/index.js';
+import { whenClientLeaves } from './common.js';
 
 export function serviceRoutes(app: App, context: Context): void {
   const { temporal, version } = context;
@@ -30,6 +34,17 @@ export function serviceRoutes(app: App, context: Context): void {
     async () => {
       const workers = await temporal.workerCount().catch(() => null);
       return { version, temporal: { reachable: workers !== null, workers, ui: temporal.ui } };
+    },
+  );
+
+  app.get(
+    '/api/reconciler',
+    { schema: { summary: 'What the reconciler would do now', response: { 200: reconcilerPlan, ...ERRORS } } },
+    ({ caller }, reply) => {
+      requireAdmin(caller);
+      return temporal.reconcilerDryRun(whenClientLeaves(reply)).catch((error: unknown) => {
+        throw new HttpError(503, 'outage', `The reconciler cannot see, and so does nothing: ${rootMessageOf(error)}`);
+      });
     },
   );
 }

@@ -136,11 +136,26 @@ export function recordsContract(freshDatabase: () => string | Promise<string>) {
       const [past, future] = [new Date(0), new Date(Date.now() + 60_000)];
       const due = (cachedBefore: Date) => records.holds.dueForDeletion('artifact', cachedBefore, past);
       await records.phases.releaseArtifact(first, 'x', 'cache');
-      expect([await due(past), await due(future)]).toEqual([[], ['x']]);
+      expect([await due(past), await due(future)]).toEqual([[], [{ name: 'x', marked: 0 }]]);
       await records.phases.hold(second, artifact);
       expect(await due(future)).toEqual([]);
       expect(await records.holds.mark({ kind: 'artifact', name: 'x' })).toBe(false);
     });
+  });
+
+  it('remembers what a pause was for, and watches a name in the store from a time on', async () => {
+    const [old, fresh] = [{ key: 'old' }, { key: 'fresh' }];
+    await records.pause.set({ actor: 'reconciler', reason: null }, [old]);
+    await records.pause.set(null);
+    expect(await records.pause.unknownAmong([old, fresh])).toEqual([fresh]);
+    for (const [name, seconds] of [
+      ['now', 0],
+      ['now', 0],
+      ['later', 600],
+      ['long ago', -4000],
+    ] as const)
+      await records.leftovers.watch(name, seconds);
+    expect(await records.leftovers.suspects()).toEqual(['now']);
   });
 
   describe('transactions', () => {

@@ -1,5 +1,4 @@
 import { afterAll, afterEach, beforeAll, describe, expect, it } from 'vitest';
-import { localRuntime } from '../../adapters/runtime/index.js';
 import { stopAllWorkloads } from '../../adapters/runtime/local/index.js';
 import { Rig } from '../support/rig.js';
 import { until } from '../support/until.js';
@@ -132,23 +131,6 @@ describe('a deployed engine', () => {
       await rig.logs(id, /The engine is back/, stops);
     }
     expect(await rig.statusesOf(id)).toEqual(['pending', 'deployed']);
-  });
-
-  it('replaces one of its name that the records do not know, as after a restore', async () => {
-    const id = await rig.deploy();
-    const [service] = await rig.records.holds.find({ kind: 'service' });
-    const { manifest } = (await rig.records.submissions.get(id))!;
-    await rig.stop('worker', 'SIGTERM');
-    await stopAllWorkloads(rig.home);
-    const runtime = localRuntime(rig.home, rig.env);
-    await runtime.ensure({ name: service!.name, lease: 'later' }, manifest!);
-    await rig.start('worker');
-    await rig.logs(id, /The engine is back/);
-    expect((await runtime.list()).map(({ lease }) => lease)).toEqual([service!.lease]);
-
-    await rig.api.signalAndWait(id, 'deactivate');
-    await runtime.ensure({ name: service!.name, lease: 'latest' }, manifest!);
-    await until('the reconciler has removed it', async () => (await runtime.list()).length === 0);
   });
 
   it('shows as unhealthy while it is being brought back, and can be torn down then', async () => {

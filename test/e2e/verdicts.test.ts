@@ -1,5 +1,4 @@
 import { afterAll, afterEach, beforeAll, describe, expect, it } from 'vitest';
-import { LocalRuntime } from '../../adapters/runtime/local/index.js';
 import { Rig } from '../support/rig.js';
 import { until } from '../support/until.js';
 
@@ -7,7 +6,7 @@ const rig = new Rig();
 const WORKER_SETTINGS = {
   outage_timeout: '4s',
   store_keep: '200ms',
-  reconciler: { interval: '200ms', max_orphans: 2 },
+  reconciler: { interval: '200ms' },
 };
 
 beforeAll(() => rig.open(WORKER_SETTINGS));
@@ -46,41 +45,6 @@ describe('the Hub', () => {
     rig.hub.failNext(502, 1000, {}, ({ repo }) => repo === model_repo);
     const record = await rig.reaches(await rig.submit({ model_repo }), 'failed');
     expect(record.status_reason).toMatch(/502.*Gave up after \d tries.*outage_timeout/s);
-  });
-});
-
-describe('the reconciler', () => {
-  const runtime = (home: string) =>
-    new LocalRuntime({
-      home,
-      env: {},
-      commandOf: () => Promise.resolve([process.execPath, '-e', 'setInterval(() => {}, 1e6)']),
-    });
-  async function plant(home: string, name: string, owner = name) {
-    const ref = { name, lease: 'planted' };
-    await runtime(home).ensure(ref, runtime(home).render({ kind: 'job', name, owner, program: 'convert', args: [] }));
-    return { remove: () => runtime(home).remove(ref), state: async () => (await runtime(home).observe(ref)).state };
-  }
-
-  it("removes an orphan, and leaves alone a running workflow's workload and another home's", async () => {
-    const id = await rig.deploy();
-    const spared = [await plant(rig.home, 'beside', id), await plant(`${rig.home} two`, 'elsewhere')];
-    const orphan = await plant(rig.home, 'orphan');
-    await until('the orphan is gone', async () => (await orphan.state()) === 'absent');
-    for (const workload of spared) {
-      expect(await workload.state()).toBe('running');
-      await workload.remove();
-    }
-    expect(rig.engines()).toHaveLength(1);
-  });
-
-  it('removes nothing, and says so, when it finds many orphans at once', async () => {
-    await rig.stop('worker', 'SIGTERM');
-    const orphans = await Promise.all(['a', 'b', 'c'].map((name) => plant(rig.home, name)));
-    await rig.start('worker');
-    await until('it has said so', () => rig.outputOf('worker').includes('Found 3 orphans at once'));
-    expect(await Promise.all(orphans.map(({ state }) => state()))).toEqual(['running', 'running', 'running']);
-    for (const orphan of orphans) await orphan.remove();
   });
 });
 

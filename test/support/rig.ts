@@ -58,7 +58,7 @@ export class Rig {
   env: NodeJS.ProcessEnv = {};
   private seed = 0;
 
-  async open(settings: object = {}, env: NodeJS.ProcessEnv = {}) {
+  async open(settings: object = {}, env: NodeJS.ProcessEnv = {}, beforeStart?: () => Promise<void>) {
     this.tools = await ensureTools(['temporal', 'llama.cpp']);
     this.hub = await startHub();
     for (const folder of [this.home, this.control]) fs.mkdirSync(folder);
@@ -84,6 +84,7 @@ export class Rig {
     };
     this.api = new SlipwayClient({ url: this.url, apiKey: apiKeyOf(this.home) });
     this.temporal = new Client({ connection: Connection.lazy({ address: this.temporalAddress }) });
+    await beforeStart?.();
     await Promise.all([this.start('temporal'), this.start('server'), this.start('worker')]);
     this.records = await openRecords(join(this.home, 'slipway.db'));
   }

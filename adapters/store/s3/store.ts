@@ -70,10 +70,11 @@ export class S3Store implements Store {
   }
 
   /** Goes through the life of an artifact of one byte. */
-  async check(): Promise<void> {
+  async check(willWrite?: (artifact: string) => Promise<void>): Promise<void> {
     if (this.checked) return;
     const artifact = randomBytes(16).toString('hex');
     await this.manifest(artifact);
+    await willWrite?.(artifact);
     try {
       await this.listParts(await this.begin(artifact, { size: 1, partSize: 1 }, MODEL_FILES.gguf));
     } catch (error) {
@@ -122,7 +123,7 @@ export class S3Store implements Store {
     await this.dropUploads(artifact);
   }
 
-  async abort({ artifact }: Upload): Promise<void> {
+  async abort({ artifact }: Pick<Upload, 'artifact'>): Promise<void> {
     await ((await this.manifest(artifact)) ? this.dropUploads(artifact) : this.remove(artifact));
   }
 

@@ -1,0 +1,27 @@
+import type { ReclaimedKind } from '../../domain/reconciler.js';
+
+export interface Action {
+  /** An imperative, which also tells one action from another. */
+  what: string;
+  /** The submission that it is for, if it is for one. */
+  about?: string;
+  /** It trusts the records over the world, so it waits out a pause. An `orphan` also counts toward `max_orphans`. */
+  doubt?: 'orphan' | 'records';
+  reclaims?: ReclaimedKind;
+  run: () => Promise<unknown>;
+}
+
+/** What cannot be while the records and Temporal are whole and belong together. */
+export interface Surprise {
+  /** Once an operator has resumed past it, it is no surprise. */
+  key: string;
+  what: string;
+  about?: string;
+}
+
+export interface Findings {
+  actions: Action[];
+  surprises: Surprise[];
+  /** What it sees and will not mend. */
+  notes: string[];
+}

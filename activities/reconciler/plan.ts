@@ -1,0 +1,55 @@
+import type { ReconcilerPlan } from '../../domain/reconciler.js';
+import type { Attempt } from '../attempt.js';
+import type { Services } from '../services.js';
+import type { Action, Findings } from './action.js';
+import { compareArtifacts } from './artifacts.js';
+import { compareBattleRuns, compareQueue } from './shared-work.js';
+import { compareSubmissions } from './submissions.js';
+import { survey } from './survey.js';
+import { compareEngines, compareWorkloads } from './workloads.js';
+
+export interface Plan extends Findings {
+  heldBack: Action[];
+  paused: ReconcilerPlan['paused'];
+  submissions: number;
+}
+
+const COMPARISONS = [
+  compareSubmissions,
+  compareEngines,
+  compareWorkloads,
+  compareQueue,
+  compareBattleRuns,
+  compareArtifacts,
+];
+
+/** Only reads, and throws if it cannot, so that a pass that cannot see does nothing. */
+export async function plan(services: Services, attempt: Attempt): Promise<Plan> {
+  const { records, settings } = services;
+  const found = await survey(services, attempt);
+  for (const compare of COMPARISONS) await compare(found);
+  const { actions, notes } = found;
+  const surprises = await records.pause.unknownAmong(found.surprises);
+  const paused = await records.pause.get();
+
+  const { max_orphans } = settings.reconciler;
+  const orphans = actions.filter(({ doubt }) => doubt === 'orphan').length;
+  if (orphans > max_orphans) {
+    notes.push(
+      `Found ${orphans} orphans at once, and left them all. Check that the database and the Temporal namespace are ` +
+        `the right ones. If they are, raise reconciler.max_orphans (${max_orphans}).`,
+    );
+  }
+  const isWary = paused !== null || surprises.length > 0 || orphans > max_orphans;
+  return {
+    actions: actions.filter(({ doubt }) => !isWary || !doubt),
+    heldBack: actions.filter(({ doubt }) => isWary && doubt),
+    ...{ surprises, notes, paused, submissions: found.open.size },
+  };
+}
+
+export async function planReconciliation(services: Services, _: object, attempt: Attempt): Promise<ReconcilerPlan> {
+  const { actions, heldBack, surprises, notes, paused } = await plan(services, attempt);
+  const texts = (list: { what: string }[]): string[] => list.map(({ what }) => what);
+  return { would_do: texts(actions), held_back: texts(heldBack), notes: [...texts(surprises), ...notes], paused };
+}

@@ -1,0 +1,52 @@
+import { isWorkload, removeHeld } from '../clean-up.js';
+import { keyOf, type Survey } from './survey.js';
+
+/** Each deployed model against its engine. Only the model's own workflow starts one, and it refuses once it is leaving. */
+export async function compareEngines({ services, holds, workloads, open, stateOf, actions }: Survey): Promise<void> {
+  const { records, runtime, temporal } = services;
+  const held = new Map(holds.filter(({ kind }) => kind === 'service').map((hold) => [hold.name, hold]));
+  const waits = new Map((await records.obstacles.all()).map(({ name, waits_for }) => [name, waits_for]));
+
+  for (const { id, status, service_name: name } of open.values()) {
+    if (status !== 'deployed' || (await stateOf(id)) !== 'running') continue;
+    const service = held.get(name);
+    const seen = service && (await runtime.observe(service));
+    if (!service || seen?.state !== 'running') {
+      // A repair replaces whatever else has the name.
+      const replaces = workloads.some((each) => each.name === name && each.lease !== service?.lease);
+      const run = (): Promise<boolean> => temporal.signal(id, 'repair');
+      actions.push({ what: `ask for a repair of ${id}`, about: id, doubt: replaces ? 'records' : undefined, run });
+    } else if (seen.obstacle?.waits_for !== waits.get(name)) {
+      const run = (): Promise<void> => records.obstacles.set(service, 'deploy', seen.obstacle?.waits_for);
+      actions.push({ what: `say what the replicas of ${id} wait for`, about: id, run });
+    }
+  }
+}
+
+/** Jobs that outlived their workflow, and workloads that nothing holds. */
+export async function compareWorkloads(found: Survey): Promise<void> {
+  const { services, holds, workloads, open, stateOf, actions, surprises } = found;
+  for (const hold of holds.filter(({ kind }) => kind === 'job')) {
+    const state = await stateOf(hold.holder);
+    if (state === 'running') continue;
+    const doubt = state === 'missing' ? 'orphan' : undefined;
+    actions.push({
+      what: `remove the job ${hold.name}`,
+      doubt,
+      reclaims: 'job',
+      run: () => removeHeld(services, hold),
+    });
+  }
+
+  const held = new Set(holds.filter(isWorkload).map(keyOf));
+  for (const workload of workloads.filter((each) => !held.has(keyOf(each)))) {
+    // A hold comes before the create, and is revoked before it is released.
+    if (!(await services.records.revocations.isRevoked(workload))) {
+      surprises.push({ key: `workload ${keyOf(workload)}`, what: `the records have never held ${workload.name}` });
+    }
+    // The workflow of an inactive model would never look for it.
+    if (open.get(workload.owner)?.status !== 'inactive' && (await stateOf(workload.owner)) === 'running') continue;
+    const run = (): Promise<void> => services.runtime.remove(workload);
+    actions.push({ what: `remove the orphan ${workload.name}`, doubt: 'orphan', reclaims: 'orphan', run });
+  }
+}
