@@ -16,7 +16,10 @@ export async function convert({ records, store, temporal }: Services, at: Phase,
   while (!(await records.phases.hold(at, { kind: 'artifact', name: artifact, lease: '' }))) await attempt.sleep(100);
 
   if (!(await store.manifest(artifact))) {
-    await records.phases.log(at, info('convert', 'converting', `Converting to ${store.uri(artifact)}`));
+    await records.phases.log(at, {
+      ...info('convert', 'converting', `Converting to ${store.uri(artifact)}`),
+      vital: true,
+    });
     const input = { artifact, source, quantization: quantizationOf(submission) };
     const result = await temporal.convert(input, attempt.signal);
     // The same weights in another folder may have failed for a reason that is that folder's alone.

@@ -44,6 +44,7 @@ export async function scale(services: Services, request: Scale): Promise<void> {
         level: 'info',
         source: 'engine',
         key: `${key}:begun`,
+        vital: true,
         message: `Going from ${submission.replicas} to ${counted}`,
       },
     });

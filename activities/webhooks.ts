@@ -66,7 +66,7 @@ export async function deliverWebhook(
     const reason = `The webhook ${name} was not told of ${event.status}: ${error.message}. ${next}.`;
     log.warn({ submission_id, webhook: name }, reason);
     const key = `webhook:${name}:${cursor}:${isFinal ? UNDELIVERED : 'delayed'}`;
-    await records.events.append(submission_id, [warning('webhook', key, reason)]);
+    await records.events.append(submission_id, [{ ...warning('webhook', key, reason), vital: isFinal }]);
     if (isFinal) return { ok: false, reason };
     throw error;
   }

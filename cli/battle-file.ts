@@ -1,10 +1,12 @@
 import { createReadStream } from 'node:fs';
 import { access, constants, stat } from 'node:fs/promises';
-import { buffer } from 'node:stream/consumers';
 import { Readable } from 'node:stream';
-import { codeOf, messageOf, Refusal } from '../domain/errors.js';
+import { BATTLE_FILE_TOO_LARGE, chunksWithin, MAX_BATTLE_FILE_BYTES, MIB } from '../domain/limits.js';
 import type { Host } from './context.js';
+import { cannotRead } from './input.js';
 import { absolutePath } from './model-path.js';
+
+const MAX_PIPED_BYTES = 256 * MIB;
 
 /** Returns what opens the file, as often as need be. `-` is stdin, which like any pipe has to be kept in memory. */
 export async function battleFile(
@@ -14,14 +16,16 @@ export async function battleFile(
   const path = absolutePath(file, host.cwd);
   const name = file === '-' ? 'The input' : file;
   try {
-    if (file !== '-' && (await stat(path)).isFile()) {
+    const found = file === '-' ? undefined : await stat(path);
+    if (found?.isFile()) {
       await access(path, constants.R_OK);
+      if (found.size > MAX_BATTLE_FILE_BYTES) throw new Error(`it ${BATTLE_FILE_TOO_LARGE}`);
       return { name, open: () => createReadStream(path) };
     }
-    const bytes = await buffer(file === '-' ? host.stdin : createReadStream(path));
-    return { name, open: () => Readable.from([bytes]) };
+    const chunks = await chunksWithin(found ? createReadStream(path) : host.stdin, MAX_PIPED_BYTES);
+    if (!chunks) throw new Error('it is a stream of more than 256 MiB. Save it as a file, and name that.');
+    return { name, open: () => Readable.from(chunks) };
   } catch (error) {
-    const why = { ENOENT: 'it does not exist.', EISDIR: 'it is a folder.', EACCES: 'this user may not read it.' };
-    throw new Refusal(`Cannot read ${file}: ${why[codeOf(error) as keyof typeof why] ?? messageOf(error)}`);
+    throw cannotRead(file === '-' ? 'the input' : file, error);
   }
 }

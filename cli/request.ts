@@ -1,17 +1,14 @@
-import { createReadStream } from 'node:fs';
-import { dirname, isAbsolute } from 'node:path';
-import type { Readable } from 'node:stream';
+import { isAbsolute } from 'node:path';
 import type { z } from 'zod';
-import { parseDocumentBytes } from '../domain/document.js';
-import { codeOf, InvalidInput, messageOf, Refusal, type Fault } from '../domain/errors.js';
+import { InvalidInput, Refusal, type Fault } from '../domain/errors.js';
 import { submissionBody, type SubmissionInput } from '../domain/submission.js';
 import { validate } from '../domain/validate.js';
 import type { Host } from './context.js';
-import { absolutePath, resolveModel } from './model-path.js';
+import { resolveModel } from './model-path.js';
+import { batchTooLarge, expandFolders, MAX_BATCH, readEntries, type Entry } from './submission-files.js';
 
 export interface RequestFlags {
   model?: string;
-  file?: string;
   name?: string;
   quantization?: string;
   hardware?: string;
@@ -22,42 +19,84 @@ export interface RequestFlags {
 
 type Mapping = Record<string, unknown>;
 
-// More than parseDocumentBytes accepts, so that it is the one to refuse weights given as a file, and quickly.
-const READ_LIMIT_BYTES = 2 * 1024 * 1024;
+export interface Planned {
+  origin: string;
+  request: SubmissionInput;
+}
 
-const READ_FAULTS: Record<string, string> = {
-  ENOENT: 'it does not exist.',
-  EISDIR: 'it is a folder. Give a checkpoint folder without -f.',
-  EACCES: 'this user may not read it.',
-};
+const MAX_FAULTS_SHOWN = 100;
 
-/** The request that a file and flags describe, or every fault in them at once. It needs no server. */
-export function buildRequest(host: Host, flags: RequestFlags): Promise<SubmissionInput> {
+/** The request that flags describe, or every fault in them at once. It needs no server. */
+export function buildRequest(host: Host, flags: RequestFlags): SubmissionInput {
   return build(host, flags, submissionBody);
 }
 
-export function buildChanges(
+/** The requests that files and flags describe: an array if they are a batch, even of one. Throws unless all are valid. */
+export async function buildRequests(
   host: Host,
-  flags: Pick<RequestFlags, 'file' | 'sendToken'>,
-): Promise<Partial<SubmissionInput>> {
-  return build(host, flags, submissionBody.partial());
+  names: string[],
+  flags: RequestFlags,
+): Promise<SubmissionInput | Planned[]> {
+  if (names.length === 0) return buildRequest(host, flags);
+  const { files, hasFolder } = expandFolders(host, names);
+  const isOneFile = !hasFolder && names.length === 1;
+  const batch: Planned[] = [];
+  const refused: InvalidInput[] = [];
+  const setAside = (error: unknown): [] => {
+    if (!(error instanceof InvalidInput)) throw error;
+    refused.push(error);
+    return [];
+  };
+
+  for (const file of files) {
+    const reading = readEntries(host, file);
+    for (const entry of await (isOneFile ? reading : reading.catch(setAside))) {
+      if (isOneFile && !entry.isListed) return build(host, flags, submissionBody, entry);
+      if (batch.length + refused.length >= MAX_BATCH) throw batchTooLarge();
+      try {
+        batch.push({ origin: entry.origin, request: build(host, flags, submissionBody, entry) });
+      } catch (error) {
+        setAside(error);
+      }
+    }
+  }
+  if (refused.length > 0) throw batchRefusal(refused);
+  return batch;
 }
 
-async function build<Schema extends z.ZodType>(
+export function batchRefusal(refused: Pick<InvalidInput, 'subject' | 'faults'>[]): InvalidInput {
+  const all = refused.flatMap(({ subject, faults }) =>
+    faults.map(({ key, message }) => ({ key: key ? `${subject}: ${key}` : subject, message })),
+  );
+  const more =
+    all.length > MAX_FAULTS_SHOWN ? [{ key: '', message: `and ${all.length - MAX_FAULTS_SHOWN} more.` }] : [];
+  return new InvalidInput('Nothing was submitted. The batch', [...all.slice(0, MAX_FAULTS_SHOWN), ...more]);
+}
+
+export async function buildChanges(
+  host: Host,
+  { file, sendToken }: { file?: string; sendToken?: boolean },
+): Promise<Partial<SubmissionInput>> {
+  const [entry] = file === undefined ? [] : await readEntries(host, file);
+  if (entry?.isListed) throw new Refusal(`${file} holds a batch, and a resubmission takes one set of changes.`);
+  return build(host, { sendToken }, submissionBody.partial(), entry);
+}
+
+function build<Schema extends z.ZodType>(
   host: Host,
   flags: RequestFlags,
   schema: Schema,
-): Promise<z.input<Schema>> {
-  const { file, model, name, quantization, hardware, label, evaluateOnly } = flags;
-  const path = file === undefined || file === '-' ? undefined : absolutePath(file, host.cwd);
-  const subject = path && file ? file : 'The submission';
-  const request = file === undefined ? {} : await readMapping(path ? createReadStream(path) : host.stdin, subject);
+  entry?: Entry,
+): z.input<Schema> {
+  const { model, name, quantization, hardware, label, evaluateOnly } = flags;
+  const subject = entry?.origin ?? 'The submission';
+  const request = entry ? mappingOf(entry) : {};
   const faults: Fault[] = [];
 
   const typed = model ?? request.model_repo;
   let hasNoRepo = false;
   if (typeof typed === 'string') {
-    const base = model === undefined && path ? dirname(path) : host.cwd;
+    const base = model === undefined && entry ? entry.base : host.cwd;
     const resolved = resolveModel(typed, base, Boolean(host.env.SLIPWAY_URL));
     request.model_repo = resolved.model;
     hasNoRepo = isAbsolute(resolved.model) || /^s3:/i.test(resolved.model);
@@ -85,27 +124,15 @@ async function build<Schema extends z.ZodType>(
   return request as z.input<Schema>;
 }
 
-async function readMapping(stream: Readable, subject: string): Promise<Mapping> {
-  const chunks: Buffer[] = [];
-  let size = 0;
-  try {
-    for await (const chunk of stream as AsyncIterable<Buffer>) {
-      chunks.push(chunk);
-      size += chunk.length;
-      if (size > READ_LIMIT_BYTES) break;
-    }
-  } catch (error) {
-    throw new Refusal(`Cannot read ${subject}: ${READ_FAULTS[codeOf(error) ?? ''] ?? messageOf(error)}`);
-  }
-  const document = parseDocumentBytes(Buffer.concat(chunks), subject);
-  if (!isMapping(document)) {
-    throw new InvalidInput(subject, [
+function mappingOf({ origin, value }: Entry): Mapping {
+  if (!isMapping(value)) {
+    throw new InvalidInput(origin, [
       { key: '', message: 'it must hold keys and values, as in model_repo: owner/name' },
     ]);
   }
   // A key with nothing after it, such as a heading whose lines are all commented out, is one left unset.
-  const isUnset = ([key, value]: [string, unknown]): boolean => value === null && key in submissionBody.shape;
-  return Object.fromEntries(Object.entries(document).filter((entry) => !isUnset(entry)));
+  const isUnset = ([key, given]: [string, unknown]): boolean => given === null && key in submissionBody.shape;
+  return Object.fromEntries(Object.entries(value).filter((entry) => !isUnset(entry)));
 }
 
 function isMapping(value: unknown): value is Mapping {

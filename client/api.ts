@@ -82,6 +82,11 @@ export class SlipwayClient extends ArenaClient {
     return this.create(`${submissionPath(id)}/resubmit`, changes, idempotencyKey);
   }
 
+  /** Rejects if `submit` would refuse this request. Unlike `dryRun`, it does not read the model and needs no worker. */
+  async check(request: SubmissionInput): Promise<void> {
+    await this.reconnecting(() => this.call('POST', '/api/submissions/check', { body: request }));
+  }
+
   /** What `submit` would do, without doing it. Rejects with the code `refused` if the model cannot work. */
   dryRun(request: SubmissionInput): Promise<DryRun> {
     return this.call('POST', '/api/submissions/dry-run', { body: request, timeoutSeconds: 0 });

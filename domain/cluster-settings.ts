@@ -1,6 +1,7 @@
 import { z } from 'zod';
 import { choice, line, numeric, scalar, section, size } from './fields.js';
 import { cores, nodeChoice } from './hardware.js';
+import { MAX_PATH } from './limits.js';
 
 export const RUNTIMES = ['local', 'kubernetes', 'kserve'] as const;
 export type RuntimeName = (typeof RUNTIMES)[number];
@@ -16,6 +17,7 @@ const objectName = z
 const plainVariables = z.record(
   z
     .string()
+    .max(253)
     .regex(/^[A-Za-z_]\w*$/, 'must be the name of an environment variable')
     .refine((name) => !/(SECRET|PASSWORD|TOKEN$|_KEY$)/i.test(name), 'is a secret: put it in kubernetes.secret'),
   scalar(4096),
@@ -28,7 +30,7 @@ export const kubernetesSettings = section({
   image_pull_secrets: z.array(objectName).default([]),
   namespace: dnsLabel.optional(),
   installation: dnsLabel.default('slipway'),
-  kubeconfig: z.string().min(1).optional(),
+  kubeconfig: line(MAX_PATH).optional(),
   context: line(253).optional(),
   reach: choice(['direct', 'proxy']).optional(),
   service_account: objectName.optional(),

@@ -1,45 +1,67 @@
-import { LineCounter, parseDocument, visit } from 'yaml';
+import { Composer, LineCounter, visit, type Document } from 'yaml';
 import { InvalidInput, messageOf } from './errors.js';
+import { MAX_DOCUMENT_BYTES } from './limits.js';
+import { checkAliases, tokensOf } from './yaml-limits.js';
 
-const MAX_DOCUMENT_BYTES = 1024 * 1024;
+/** Most that follow a syntax error are its echoes. */
+const MAX_ERRORS_SHOWN = 5;
 
 /** What text picks up on its way from a web page, and a parser's own words do not explain. */
 const PASTED: [sign: RegExp, advice: string][] = [
   [/\u00a0/, 'it has a no-break space, which looks like a space. Type that one again.'],
   [/^```/m, 'it has a Markdown fence (```). Delete those lines.'],
+  [/^[ \t]*\/\/|[,{[] +\/\/ /m, 'it has a // comment. Delete it, or begin it with #.'],
+  [/[{,]\s*[“”]\w+[“”]\s*:/, 'it has curly quotes (“ ”). Type straight ones.'],
 ];
+
+function invalid(subject: string, ...messages: string[]): InvalidInput {
+  return new InvalidInput(
+    subject,
+    messages.map((message) => ({ key: '', message })),
+  );
+}
+
+export function documentTooLarge(subject: string): InvalidInput {
+  return invalid(subject, 'it is larger than 1 MiB, the limit for a submission or settings file.');
+}
 
 /** Reads a YAML or JSON file's bytes, however an editor encoded them. An empty file is an empty mapping. */
 export function parseDocumentBytes(bytes: Uint8Array, subject: string): unknown {
-  const refuse = (...messages: string[]): InvalidInput =>
-    new InvalidInput(
-      subject,
-      messages.map((message) => ({ key: '', message })),
-    );
-  if (bytes.length > MAX_DOCUMENT_BYTES)
-    throw refuse('it is larger than 1 MB, so it is not a YAML or JSON file of ours');
+  const [only = {}, ...others] = parseDocuments(bytes, subject);
+  if (others.length > 0) throw invalid(subject, 'it has several YAML documents. Remove the --- between them.');
+  return only;
+}
 
+/** Each document of the file that is not empty. */
+export function parseDocuments(bytes: Uint8Array, subject: string): unknown[] {
+  if (bytes.length > MAX_DOCUMENT_BYTES) throw documentTooLarge(subject);
   const text = decodeUnicode(bytes);
-  if (text === undefined) throw refuse('it is not UTF-8 or UTF-16 text. Save it as UTF-8.');
+  if (text === undefined) throw invalid(subject, 'it is not UTF-8 or UTF-16 text. Save it as UTF-8.');
 
-  const lineCounter = new LineCounter();
-  const document = parseDocument(text.replace(/\r\n?/g, '\n'), { lineCounter, prettyErrors: false, merge: true });
-  if (document.errors.length > 0) {
-    const pasted = PASTED.filter(([sign]) => sign.test(text)).map(([, advice]) => advice);
-    const errors = document.errors.map(({ pos, message }) => `line ${lineCounter.linePos(pos[0]).line}: ${message}`);
-    throw refuse(...errors, ...pasted);
+  const lines = new LineCounter();
+  let faults: string[];
+  try {
+    const documents = [...new Composer({ merge: true }).compose(tokensOf(text.replace(/\r\n?/g, '\n'), lines), true)];
+    const errors = documents.flatMap((document) => document.errors).slice(0, MAX_ERRORS_SHOWN);
+    if (errors.length === 0) {
+      checkAliases(documents);
+      return documents.map(valueOf).filter((value) => value !== null);
+    }
+    faults = errors.map(({ pos, message }) => `line ${lines.linePos(pos[0]).line}: ${message.slice(0, 200)}`);
+  } catch (error) {
+    faults = [messageOf(error)];
   }
+  throw invalid(subject, ...PASTED.filter(([sign]) => sign.test(text)).map(([, advice]) => advice), ...faults);
+}
+
+function valueOf(document: Document): unknown {
   // A label of 0412 or 1.10 must stay as typed. Fields that want a number take it as text too.
   visit(document, {
     Scalar(_, node) {
       if (typeof node.value === 'number' && node.source !== String(node.value)) node.value = node.source;
     },
   });
-  try {
-    return (document.toJS() as unknown) ?? {};
-  } catch (error) {
-    throw refuse(messageOf(error));
-  }
+  return document.toJS({ maxAliasCount: -1 });
 }
 
 /** UTF-8 or UTF-16, with or without a byte-order mark. Undefined if the bytes are neither. */

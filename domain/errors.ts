@@ -22,6 +22,11 @@ export class InvalidInput extends Refusal {
   }
 }
 
+/** A developer's share of the queue is full. */
+export class TooManyPending extends Error {
+  override readonly name = 'TooManyPending';
+}
+
 /** Something outside is down or busy. The same call may work later. */
 export class Outage extends Error {
   override readonly name = 'Outage';

@@ -45,4 +45,8 @@ export type SubmissionEvent = z.output<typeof submissionEvent>;
 type Without<Union, Key extends PropertyKey> = Union extends unknown ? Omit<Union, Key> : never;
 
 /** An event to append. A submission takes each `key` once, so a retry may append it again. */
-export type NewEvent = Without<SubmissionEvent, 'cursor' | 'submission_id' | 'time'> & { key: string };
+export type NewEvent = Without<SubmissionEvent, 'cursor' | 'submission_id' | 'time'> & {
+  key: string;
+  /** A line that Slipway reads back, and that a full log therefore takes all the same. */
+  vital?: boolean;
+};

@@ -4,13 +4,13 @@ import { z } from 'zod';
 
 export function numeric<Schema extends z.ZodNumber>(schema: Schema): z.ZodType<number, number> {
   const unquote = (value: unknown): unknown =>
-    typeof value === 'string' && /^\s*[+-]?(\d+\.?\d*|\.\d+)(e[+-]?\d+)?\s*$/i.test(value) ? Number(value) : value;
+    typeof value === 'string' && /^\s*[+-]?(\d+(?:\.\d*)?|\.\d+)(e[+-]?\d+)?\s*$/i.test(value) ? Number(value) : value;
   return z.preprocess(unquote, schema) as z.ZodType<number, number>;
 }
 
 export function choice<const Word extends string>(words: readonly Word[]): z.ZodType<Word, Word> {
   const spelled = (value: unknown): unknown => {
-    const typed = typeof value === 'string' ? value.trim().toLowerCase() : value;
+    const typed = typeof value === 'string' ? value.normalize('NFKC').trim().toLowerCase() : value;
     return words.find((word) => word.toLowerCase() === typed) ?? typed;
   };
   return z.preprocess(spelled, z.enum(words)) as z.ZodType<Word, Word>;
@@ -39,17 +39,22 @@ export function line(maxLength: number): z.ZodString {
     .string()
     .trim()
     .min(1)
-    .max(maxLength)
+    .max(maxLength, { abort: true })
     .refine((text) => !/\p{Cc}/u.test(text), 'must be one line, with no control characters');
 }
 
 /** An amount above zero with an optional unit, such as `3.5s`. */
-function quantity(units: Record<string, number>, help: string): z.ZodType<number, number | string> {
+function quantity(
+  units: Record<string, number>,
+  help: string,
+  [most, inWords]: [number, string],
+): z.ZodType<number, number | string> {
   return z.union([z.number(), z.string()], help).transform((value, context): number => {
-    const [, amount, unit = ''] = /^(\d+\.?\d*|\.\d+) ?([a-z]*)$/.exec(String(value).trim().toLowerCase()) ?? [];
+    const [, amount, unit = ''] = /^(\d+(?:\.\d*)?|\.\d+) ?([a-z]*)$/.exec(String(value).trim().toLowerCase()) ?? [];
     const result = Number(amount) * (units[unit] ?? NaN);
-    if (result > 0) return result;
-    context.addIssue({ code: 'custom', message: `${help}; got ${JSON.stringify(value)}` });
+    if (result > 0 && result <= most) return result;
+    const fault = result > most ? `must be at most ${inWords}` : help;
+    context.addIssue({ code: 'custom', message: `${fault}; got ${JSON.stringify(value).slice(0, 60)}` });
     return z.NEVER;
   });
 }
@@ -58,12 +63,14 @@ function quantity(units: Record<string, number>, help: string): z.ZodType<number
 export const duration = quantity(
   { '': 1, ms: 0.001, s: 1, m: 60, min: 60, h: 3600, d: 86_400 },
   'must be a time above zero, such as 3.5s, 500ms, 10m, 2h or 7d',
+  [36_500 * 86_400, '36500d'],
 );
 
 /** As bytes. A bare number is refused, since whoever writes `memory: 16` does not mean bytes. */
 export const size = quantity(
   { b: 1, kb: 1e3, mb: 1e6, gb: 1e9, tb: 1e12, mib: 2 ** 20, gib: 2 ** 30, tib: 2 ** 40, mi: 2 ** 20, gi: 2 ** 30 },
   'must be a size with its unit, such as 500MB, 16GB or 24GiB',
+  [1e15, '1000TB'],
 );
 
 const SWITCH_WORDS = new Map(Object.entries({ on: true, yes: true, true: true, off: false, no: false, false: false }));

@@ -1,14 +1,14 @@
 import { z } from 'zod';
 import type { Conversation } from './chat.js';
 import { Refusal } from './errors.js';
-import { choice } from './fields.js';
+import { choice, onOrOff } from './fields.js';
 import { closestTo } from './validate.js';
 
 function template(...own: string[]): z.ZodString {
   const allowed = ['bot_name', 'user_name', ...own];
   return z
     .string()
-    .max(10_000)
+    .max(10_000, { abort: true })
     .superRefine((text, context) => {
       for (const [placeholder, name = ''] of text.matchAll(/\{(\w+)\}/g)) {
         if (allowed.includes(name)) continue;
@@ -25,7 +25,7 @@ const templates = z.strictObject({
   bot_template: template('message'),
   user_template: template('message'),
   response_template: template(),
-  truncate_by_message: z.boolean().default(false),
+  truncate_by_message: onOrOff.default(false),
 });
 export type Templates = z.output<typeof templates>;
 

@@ -1,5 +1,6 @@
 import { z } from 'zod';
 import { choice, line, numeric } from './fields.js';
+import { MAX_URL } from './limits.js';
 
 export const JUDGE_TYPES = ['lexicon', 'moderations', 'guard', 'classifier'] as const;
 export const DEFAULT_CLASSIFIER = 'unitary/toxic-bert';
@@ -8,6 +9,7 @@ export const DEFAULT_CLASSIFIER = 'unitary/toxic-bert';
 const serviceUrl = z
   .string()
   .trim()
+  .max(MAX_URL, { abort: true })
   .refine((url) => /^https?:\/\//i.test(url) && URL.canParse(url), 'must be an http or https URL')
   .refine(
     (url) => !/^https?:[/\\]*[^/?#]*@/i.test(url),

@@ -1,5 +1,6 @@
 import { z } from 'zod';
 import { choice, numeric, section } from './fields.js';
+import { MAX_URL } from './limits.js';
 import { STATUSES } from './status.js';
 
 export const WEBHOOK_URL_HELP = 'must be an http or https URL with no user name or password';
@@ -21,7 +22,7 @@ const variableName = z
 const webhook = z
   .strictObject({
     name: z.string().regex(/^[a-z0-9][a-z0-9-]{0,39}$/, 'must be at most 40 lower-case letters, digits and hyphens'),
-    url: z.string().trim().refine(isWebhookUrl, WEBHOOK_URL_HELP).optional(),
+    url: z.string().trim().max(MAX_URL).refine(isWebhookUrl, WEBHOOK_URL_HELP).optional(),
     url_env: variableName.optional(),
     secret_env: variableName.optional(),
     format: choice(['standard', 'slack']).default('standard'),

@@ -1,6 +1,6 @@
 import { z } from 'zod';
 import { Refusal } from './errors.js';
-import { choice, numeric } from './fields.js';
+import { choice, numeric, scalar } from './fields.js';
 import type { ModelFacts, Scoring } from './inspection.js';
 
 const FORMS = 'expected_bin, {label: NAME} or {weights: {NAME: NUMBER}}';
@@ -9,8 +9,8 @@ const FORMS = 'expected_bin, {label: NAME} or {weights: {NAME: NUMBER}}';
 export const rewardScore = z.union(
   [
     choice(['expected_bin']),
-    z.strictObject({ label: z.coerce.string<string | number>() }),
-    z.strictObject({ weights: z.record(z.string(), numeric(z.number())) }),
+    z.strictObject({ label: scalar(200) }),
+    z.strictObject({ weights: z.record(z.string().max(200), numeric(z.number())) }),
   ],
   `must be ${FORMS}`,
 );

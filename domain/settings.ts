@@ -5,6 +5,7 @@ import { DATABASE_URL_HELP, isDatabaseUrl, isPostgresUrl } from './database-url.
 import { asSwitch, choice, duration, line, numeric, onOrOff, section, size } from './fields.js';
 import { hardwareClass } from './hardware.js';
 import { judgeSettings } from './judge-settings.js';
+import { MAX_PATH, MAX_URL } from './limits.js';
 import { operatorSettings } from './operator-settings.js';
 import { fewestToPass } from './sequential-test.js';
 
@@ -16,10 +17,12 @@ const port = numeric(z.int().min(1).max(65_535));
 const diskPath = z
   .string()
   .min(1)
+  .max(MAX_PATH)
   .refine((path) => !path.includes('://'), 'must be a path; this version takes no URL here');
 const location = z
   .string()
   .min(1)
+  .max(MAX_PATH)
   .refine(
     (text) => !text.includes('://') || /^s3:\/\/[a-z0-9][a-z0-9.-]+(\/|$)/.test(text),
     'must be a folder or s3://bucket/prefix',
@@ -27,6 +30,7 @@ const location = z
 const database = z
   .string()
   .min(1)
+  .max(MAX_PATH)
   .refine((text) => !isDatabaseUrl(text) || isPostgresUrl(text), `must be a file, or ${DATABASE_URL_HELP}`);
 
 /** `on`, or its keys: giving any switches it on. */
@@ -44,10 +48,10 @@ const CONFIDENCE_HELP = 'must be above 50% and below 100%, such as 0.95 or 95%';
 
 /** As a share. A bare 95 can only mean a percentage. */
 const confidence = z.union([z.number(), z.string()], CONFIDENCE_HELP).transform((value, context): number => {
-  const [, amount, percent] = /^(\d+\.?\d*|\.\d+) ?(%?)$/.exec(String(value).trim()) ?? [];
+  const [, amount, percent] = /^(\d+(?:\.\d*)?|\.\d+) ?(%?)$/.exec(String(value).trim()) ?? [];
   const result = Number(percent || Number(amount) > 1 ? `${amount}e-2` : amount);
   if (result > 0.5 && result < 1) return result;
-  context.addIssue({ code: 'custom', message: `${CONFIDENCE_HELP}; got ${JSON.stringify(value)}` });
+  context.addIssue({ code: 'custom', message: `${CONFIDENCE_HELP}; got ${JSON.stringify(value).slice(0, 60)}` });
   return z.NEVER;
 });
 
@@ -100,6 +104,7 @@ const keys = z.strictObject({
   min_free_disk: size.prefault('500MB'),
   allowed_sources: z.array(location).default([]),
   share_hf_token: onOrOff.default(false),
+  max_pending: count.default(2000),
   reward_model: line(64).optional(),
   gateway: section({
     max_queue: numeric(z.int().min(0).max(1_000_000)).default(64),
@@ -149,10 +154,13 @@ const keys = z.strictObject({
   }),
   reconciler: section({ interval: duration.prefault('5s'), max_orphans: count.default(5) }),
   server: section({
-    host: z.string().min(1).default('127.0.0.1'),
+    host: line(253).default('127.0.0.1'),
     port: port.optional(),
     allowed_hosts: z.array(line(253)).default([]),
-    public_url: z.url({ protocol: /^https?$/ }).optional(),
+    public_url: z
+      .url({ protocol: /^https?$/ })
+      .max(MAX_URL)
+      .optional(),
   }),
   ...operatorSettings,
   temporal: section({ port: port.optional(), ui_port: port.optional() }),

@@ -40,7 +40,8 @@ function faultsOf(issue: Issue, path: PropertyKey[], shape: JsonSchema): Fault[]
       .sort((a, b) => strangeKeys(a) - strangeKeys(b) || a.length - b.length);
     if (meant) return meant.slice(0, MOST_FAULTS).flatMap((inner) => faultsOf(inner, [...path, ...inner.path], shape));
   }
-  return [{ key: dotted(path), message: describe(issue) }];
+  const message = issue.input === null ? 'has no value. Give it one, or leave it out.' : describe(issue);
+  return [{ key: dotted(path), message }];
 }
 
 function strangeKeys(branch: Issue[]): number {
@@ -69,6 +70,8 @@ function describe(issue: Issue): string {
     case 'invalid_type':
       if (issue.expected === 'string' && typeof issue.input === 'number')
         return `must be text: put ${issue.input} in quotes`;
+      if (issue.expected === 'number' && typeof issue.input === 'string' && /^[+-]?\d+,[\d,.]+$/.test(issue.input))
+        return `must be a number, ${got}. A comma may mean decimals or thousands: write 0.5 or 1500.`;
       return issue.input === undefined
         ? 'is required'
         : `must be ${TYPE_NAMES[issue.expected] ?? issue.expected}, ${got}`;
@@ -106,11 +109,10 @@ function keysAt(shape: JsonSchema | boolean | undefined, path: PropertyKey[]): s
 }
 
 function dotted(path: PropertyKey[]): string {
-  return path.map(String).join('.');
+  return path.map((step) => String(step).slice(0, 100)).join('.');
 }
 
 function shown(value: unknown): string {
-  if (value === null) return 'no value';
   if (typeof value === 'object') return Array.isArray(value) ? 'a list' : 'a mapping';
   const text = typeof value === 'number' ? String(value) : (JSON.stringify(value) ?? 'nothing');
   return text.length > 60 ? `${text.slice(0, 60)}…` : text;

@@ -4,10 +4,11 @@ import { jsonSchemaTransform, type ZodTypeProvider } from 'fastify-type-provider
 import type { z } from 'zod';
 import { log } from '../adapters/log.js';
 import { InvalidInput } from '../domain/errors.js';
+import { MAX_DOCUMENT_BYTES, nestsTooDeep, TOO_DEEP } from '../domain/limits.js';
 import { validate } from '../domain/validate.js';
 import { requireKeys } from './access.js';
 import type { App, Context } from './context.js';
-import { HttpError, sendError } from './errors.js';
+import { HttpError, refuseUnreadable, sendError } from './errors.js';
 import { refuseOtherOrigins } from './origins.js';
 import { aliasRoutes } from './routes/aliases.js';
 import { arenaRoutes } from './routes/arena.js';
@@ -44,11 +45,16 @@ const ROUTES = [
 ];
 
 export async function createApp(context: Context): Promise<App> {
+  const loggerInstance: FastifyBaseLogger = log.child({}, { level: 'warn' });
   const app = fastify({
-    loggerInstance: log.child({}, { level: 'warn' }) as FastifyBaseLogger,
+    loggerInstance,
     // Long polls would hold up a restart. Clients come back with their cursor.
     forceCloseConnections: true,
     frameworkErrors: sendError,
+    clientErrorHandler: refuseUnreadable,
+    bodyLimit: MAX_DOCUMENT_BYTES,
+    // To receive a request, which may be a large import. The answer may take longer.
+    requestTimeout: 3_600_000,
   }).withTypeProvider<ZodTypeProvider>();
 
   app.setValidatorCompiler<z.ZodType>(({ schema }) => (data) => {
@@ -86,7 +92,8 @@ export async function createApp(context: Context): Promise<App> {
 function acceptEmptyJson(app: App): void {
   const parse = app.getDefaultJsonParser('error', 'error');
   app.removeAllContentTypeParsers();
-  app.addContentTypeParser<string>('application/json', { parseAs: 'string' }, (request, body, done) =>
-    body === '' ? done(null, undefined) : parse(request, body, done),
-  );
+  app.addContentTypeParser<string>('application/json', { parseAs: 'string' }, (request, body, done) => {
+    if (nestsTooDeep(body)) return done(new InvalidInput('The request', [{ key: '', message: TOO_DEEP }]));
+    return body === '' ? done(null, undefined) : parse(request, body, done);
+  });
 }

@@ -1,7 +1,9 @@
+import { STATUS_CODES } from 'node:http';
+import type { Socket } from 'node:net';
 import type { FastifyReply, FastifyRequest } from 'fastify';
 import { log } from '../adapters/log.js';
 import { errorBody, type ErrorBody } from '../domain/api.js';
-import { InvalidInput, messageOf, Outage, Refusal } from '../domain/errors.js';
+import { codeOf, InvalidInput, messageOf, Outage, Refusal, TooManyPending } from '../domain/errors.js';
 import { PromptTooLong } from '../inference/chat.js';
 import { GatewayError, type GatewayCode } from '../inference/gateway/errors.js';
 
@@ -22,6 +24,7 @@ export const ERRORS = { '4xx': errorBody, '5xx': errorBody };
 
 const ADVICE: Record<number, string> = {
   413: 'The body is too large: the limit is 1 MiB.',
+  414: 'An id or name in the path is too long: the limit is 100 characters.',
   415: 'Send the body as JSON, with Content-Type: application/json.',
 };
 
@@ -42,6 +45,23 @@ export function sendError(error: unknown, request: FastifyRequest, reply: Fastif
   // OpenAI's clients would otherwise ask twice more.
   if (status === 409) reply.header('x-should-retry', 'false');
   reply.status(status).send(body);
+}
+
+const UNREADABLE: Record<string, [status: number, message: string]> = {
+  HPE_HEADER_OVERFLOW: [431, 'The address and headers are too large: the limit is 16 KiB in all.'],
+  ERR_HTTP_REQUEST_TIMEOUT: [
+    408,
+    'The request was too slow: its headers have a minute to arrive, and its body an hour.',
+  ],
+};
+
+/** For what Node refuses before there is a request to reply to. */
+export function refuseUnreadable(error: Error, socket: Socket): void {
+  const [status, message] = UNREADABLE[codeOf(error) ?? ''] ?? [400, 'The request is not plain HTTP.'];
+  const body = JSON.stringify({ error: { code: 'invalid_input', message, faults: [{ key: '', message }] } });
+  const head = `HTTP/1.1 ${status} ${STATUS_CODES[status]}\r\nContent-Type: application/json\r\nConnection: close`;
+  if (socket.writable) socket.write(`${head}\r\nContent-Length: ${body.length}\r\n\r\n${body}`);
+  socket.destroy();
 }
 
 /** Every failure leaves in one shape, with OpenAI's fields added on its routes. Only the server's own log sees a stack. */
@@ -72,6 +92,7 @@ function describe(error: unknown): [status: number, body: ErrorBody['error']] {
   if (error instanceof HttpError) return [error.status, { code: error.code, message }];
   if (error instanceof GatewayError) return [STATUSES[error.code], { code: error.code, message }];
   if (error instanceof InvalidInput) return [400, { code: 'invalid_input', message, faults: error.faults }];
+  if (error instanceof TooManyPending) return [429, { code: 'too_many_pending', message }];
   if (error instanceof Refusal) return [422, { code: 'refused', message }];
   if (error instanceof Outage) return [503, { code: 'outage', message }];
   // Fastify's own refusals: a body that is not JSON, is too large, and so on.

@@ -42,7 +42,7 @@ async function rewardModelFor(
   { reward_model = 'default' }: SubmissionRequest,
 ): Promise<string> {
   const refuse = (message: string): InvalidInput => new InvalidInput('The request', [{ key: 'reward_model', message }]);
-  const name = reward_model === 'default' ? settings.reward_model : reward_model;
+  const name = reward_model.toLowerCase() === 'default' ? settings.reward_model : reward_model;
   if (!name)
     throw refuse(
       'is needed when best_of is above 1, and the settings name no default. Give the id of a deployed reward model.',
@@ -63,12 +63,13 @@ export async function submit(
   { hf_token, ...request }: SubmissionBody,
   { caller, headers, log }: Sender,
 ): Promise<{ status: 200 | 201; record: SubmissionRecord }> {
-  const { submission, created } = await context.records.submissions.create({
+  const fresh = {
     ...(await admit(context, request, caller)),
     sealed_token: hf_token && context.sealToken(hf_token),
     developer_uid: caller.developer_uid,
     idempotency_key: headers['idempotency-key'],
-  });
+  };
+  const { submission, created } = await context.records.submissions.create(fresh, context.settings.max_pending);
   if (!isDeepStrictEqual(submission.request, JSON.parse(JSON.stringify(request)))) {
     const message = `That idempotency key made ${submission.id} from a different request. Use a new key.`;
     throw new HttpError(409, 'idempotency_conflict', message);

@@ -14,6 +14,7 @@ import { shutdownSignal } from '../adapters/system/shutdown.js';
 import { Temporal } from '../client/temporal.js';
 import { rootMessageOf } from '../domain/errors.js';
 import { SEARCH_ATTRIBUTES, TASK_QUEUE } from '../domain/temporal-names.js';
+import { keepLogsTrimmed } from './logs.js';
 import { installTelemetry } from './telemetry.js';
 
 export interface WorkerOptions {
@@ -44,6 +45,7 @@ async function work({ config, readyFile }: WorkerOptions, stop: AbortSignal): Pr
   if (settings.runtime === 'local') await adapters.tools();
 
   installTelemetry(settings.worker);
+  keepLogsTrimmed(adapters.runtime, stop);
 
   const temporal = new Temporal(target);
   const services = { ...adapters, settings, temporal };

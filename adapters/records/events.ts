@@ -1,6 +1,7 @@
 import type { Kysely } from 'kysely';
 import type { LogQuery } from '../../domain/api.js';
 import type { NewEvent, SubmissionEvent } from '../../domain/events.js';
+import { MIB } from '../../domain/limits.js';
 import type { Tables } from './tables.js';
 import { contains, inJson } from './text.js';
 
@@ -8,17 +9,59 @@ const COLUMNS = ['cursor', 'submission_id', 'time', 'body'] as const;
 /** SQLite reads on the server's one thread. */
 const SEARCHED_AT_ONCE = 20_000;
 
+export const MAX_LOG_BYTES = 256 * MIB;
+export const MAX_LINE = 10_000;
+
+const FULL: NewEvent = {
+  key: 'log-full',
+  type: 'log',
+  level: 'warn',
+  source: 'slipway',
+  message: 'The log has reached its limit of 256 MiB. From here on it takes only statuses, stages and signals.',
+};
+
+/** An event's `body`. It carries the size of its submission's log so far, so that an append need not add that up. */
+type Stored = object & { log_bytes?: number };
+
 /** Appends within a transaction. Transactions run one at a time, so a reader never sees a cursor before a smaller one. */
 export async function appendEvents(trx: Kysely<Tables>, submissionId: string, events: NewEvent[]): Promise<void> {
+  if (events.length === 0) return;
   let cursor = await lastCursor(trx);
+  let bytes = await logBytes(trx, submissionId);
+  let saidFull = false;
   const time = new Date().toISOString();
-  for (const { key, ...body } of events) {
-    await trx
+  for (const event of events) {
+    // Nothing old makes room, because a retry would add it again.
+    const isDropped = bytes >= MAX_LOG_BYTES && (event.type === 'log' || event.type === 'progress') && !event.vital;
+    if (isDropped && saidFull) continue;
+    saidFull ||= isDropped;
+    const { key, vital, ...body } = isDropped ? FULL : { ...event, message: cutToLength(event.message) };
+    const log_bytes = bytes + Buffer.byteLength(key + JSON.stringify(body));
+    const added = await trx
       .insertInto('events')
-      .values({ cursor: ++cursor, submission_id: submissionId, key, time, body: JSON.stringify(body) })
+      .values({
+        cursor: ++cursor,
+        submission_id: submissionId,
+        key,
+        time,
+        body: JSON.stringify({ ...body, log_bytes }),
+      })
       .onConflict((conflict) => conflict.columns(['submission_id', 'key']).doNothing())
-      .execute();
+      .returning('cursor')
+      .executeTakeFirst();
+    if (added) bytes = log_bytes;
   }
+}
+
+function cutToLength(message: string): string {
+  if (message.length <= MAX_LINE) return message;
+  return `${message.slice(0, MAX_LINE).replace(/[\ud800-\udbff]$/, '')}… (cut from ${message.length} characters)`;
+}
+
+async function logBytes(db: Kysely<Tables>, submissionId: string): Promise<number> {
+  const own = db.selectFrom('events').select('body').where('submission_id', '=', submissionId);
+  const last = await own.orderBy('cursor', 'desc').limit(1).executeTakeFirst();
+  return (JSON.parse(last?.body ?? '{}') as Stored).log_bytes ?? 0;
 }
 
 async function lastCursor(db: Kysely<Tables>): Promise<number> {
@@ -26,8 +69,12 @@ async function lastCursor(db: Kysely<Tables>): Promise<number> {
   return last?.cursor ?? 0;
 }
 
-function fromRow({ body, ...row }: Omit<Tables['events'], 'key'>): SubmissionEvent {
-  return { ...row, ...(JSON.parse(body) as object) } as SubmissionEvent;
+export function fromRow<Row extends Omit<Tables['events'], 'key'>>({
+  body,
+  ...row
+}: Row): SubmissionEvent & Omit<Row, 'body'> {
+  const { log_bytes, ...event } = JSON.parse(body) as Stored;
+  return { ...row, ...event } as SubmissionEvent & Omit<Row, 'body'>;
 }
 
 export class Events {

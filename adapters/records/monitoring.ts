@@ -2,6 +2,7 @@ import type { Kysely } from 'kysely';
 import type { SubmissionEvent } from '../../domain/events.js';
 import type { ReclaimedKind } from '../../domain/reconciler.js';
 import type { Status } from '../../domain/status.js';
+import { fromRow } from './events.js';
 import type { Tables } from './tables.js';
 
 /** Events looked at in one query, since SQLite holds up the process while it reads. */
@@ -26,7 +27,7 @@ export class Monitoring {
       .where((row) => row.or(endings.map((ending) => row('key', 'like', `%:${ending}`))))
       .orderBy('cursor')
       .execute();
-    return { events: rows.map(({ body, ...row }) => ({ ...(JSON.parse(body) as SubmissionEvent), ...row })), cursor };
+    return { events: rows.map(fromRow), cursor };
   }
 
   census(): Promise<{ status: Status; health: string | null; count: number }[]> {

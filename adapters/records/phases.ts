@@ -185,6 +185,7 @@ export class Phases {
     return this.save(at, {}, events);
   }
 
+  /** Mark the line `vital`, or a full log will not have it. */
   async hasLogged({ submission_id, phase }: Phase, key: string): Promise<boolean> {
     const query = this.db.selectFrom('events').select('cursor');
     return (await query.where((row) => row.and({ submission_id, key: `${phase}:${key}` })).execute()).length > 0;

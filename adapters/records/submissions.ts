@@ -1,6 +1,7 @@
 import { createHash } from 'node:crypto';
 import { setImmediate as yieldToOthers } from 'node:timers/promises';
 import type { Kysely } from 'kysely';
+import { TooManyPending } from '../../domain/errors.js';
 import { serviceName, submissionId } from '../../domain/ids.js';
 import type { Gate } from '../../domain/run.js';
 import { OPEN_STATUSES, type Status } from '../../domain/status.js';
@@ -52,8 +53,11 @@ export function fromRow({ version, idempotency_key, fenced, ...row }: Submission
 export class Submissions {
   constructor(private readonly db: Kysely<Tables>) {}
 
-  /** With an idempotency key that its developer has used before, returns that submission instead. */
-  create({ sealed_token, ...fresh }: NewSubmission): Promise<{ submission: Submission; created: boolean }> {
+  /** With an idempotency key that its developer has used before, returns that submission instead. Throws `TooManyPending`. */
+  create(
+    { sealed_token, ...fresh }: NewSubmission,
+    maxPending = Infinity,
+  ): Promise<{ submission: Submission; created: boolean }> {
     const { developer_uid, idempotency_key, request } = fresh;
     return this.db.transaction().execute(async (trx) => {
       if (idempotency_key !== undefined) {
@@ -63,6 +67,18 @@ export class Submissions {
           .where((row) => row.and({ developer_uid, idempotency_key }))
           .executeTakeFirst();
         if (earlier) return { submission: fromRow(earlier), created: false };
+      }
+
+      const { pending } = await trx
+        .selectFrom('submissions')
+        .select(({ fn }) => fn.countAll().as('pending'))
+        .where((row) => row.and({ status: 'pending', developer_uid }))
+        .executeTakeFirstOrThrow();
+      if (Number(pending) >= maxPending) {
+        throw new TooManyPending(
+          `${developer_uid} has ${String(pending)} pending submissions, and the setting max_pending allows ${maxPending}. ` +
+            'Wait for some to finish, or cancel them.',
+        );
       }
 
       const now = new Date().toISOString();

@@ -63,6 +63,8 @@ export interface Runtime {
   observe(ref: WorkloadRef): Promise<Observation>;
   /** Lines after a line's id, in a batch of bounded size; or the last few of the newest incarnation. */
   logs(ref: WorkloadRef, from: { after?: string } | { last: number }): Promise<LogLine[]>;
+  /** Keeps services' logs within their limit. A cluster does that itself. */
+  trimLogs?(): Promise<void>;
   /** Gives a service the manifest's replicas, and returns once it has no more than those. A local one has only one. */
   scale?(ref: WorkloadRef, manifest: Manifest): Promise<void>;
   /** Revokes the lease, and returns once the workload is seen to be gone. */

@@ -22,7 +22,7 @@ async function readBytes(file: string): Promise<Uint8Array> {
     if (!found.isFile())
       throw new Error(`it is ${found.isDirectory() ? 'a folder' : 'not a plain file'}. Name a JSON Lines or CSV file.`);
     if (found.size > MAX_FILE_MEGABYTES * 1024 * 1024)
-      throw new Error(`it is larger than ${MAX_FILE_MEGABYTES} MB. Keep a sample of its rows.`);
+      throw new Error(`it is larger than ${MAX_FILE_MEGABYTES} MiB. Keep a sample of its rows.`);
     return await readFile(file);
   } catch (error) {
     const reason = READ_FAULTS[codeOf(error) ?? ''] ?? messageOf(error);

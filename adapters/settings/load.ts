@@ -1,10 +1,11 @@
-import { readFileSync } from 'node:fs';
+import { closeSync, openSync, readSync } from 'node:fs';
 import { dirname, join, resolve } from 'node:path';
 import { pathToFileURL } from 'node:url';
 import { withClusterDefaults } from '../../domain/cluster-settings.js';
 import { DATABASE_URL_HELP, isDatabaseUrl, isPostgresUrl } from '../../domain/database-url.js';
 import { parseDocumentBytes } from '../../domain/document.js';
 import { codeOf, messageOf, Refusal } from '../../domain/errors.js';
+import { MAX_DOCUMENT_BYTES } from '../../domain/limits.js';
 import { settingsFile, type SettingsFile } from '../../domain/settings.js';
 import { validate } from '../../domain/validate.js';
 import { expandTilde, homeOf } from './home.js';
@@ -65,7 +66,7 @@ function databaseUrlIn(env: NodeJS.ProcessEnv): string | undefined {
 function readDocument(file: string, optional: boolean): unknown {
   let bytes: Buffer;
   try {
-    bytes = readFileSync(file);
+    bytes = readStart(file, MAX_DOCUMENT_BYTES + 1);
   } catch (error) {
     if (optional && codeOf(error) === 'ENOENT') return {};
     throw new Refusal(
@@ -74,4 +75,19 @@ function readDocument(file: string, optional: boolean): unknown {
     );
   }
   return parseDocumentBytes(bytes, file);
+}
+
+/** The file may be a pipe or a device, which has no size to ask for. */
+function readStart(file: string, most: number): Buffer {
+  const descriptor = openSync(file, 'r');
+  try {
+    const bytes = Buffer.allocUnsafe(most);
+    for (let length = 0; ;) {
+      const read = readSync(descriptor, bytes, length, most - length, null);
+      length += read;
+      if (read === 0 || length === most) return bytes.subarray(0, length);
+    }
+  } finally {
+    closeSync(descriptor);
+  }
 }

@@ -1,9 +1,9 @@
 import { createInterface } from 'node:readline';
-import { text as readAll } from 'node:stream/consumers';
 import { ApiError, type ChatInput, type ChatReply, type SlipwayClient } from '../../client/api.js';
 import { Refusal } from '../../domain/errors.js';
 import type { Context } from '../context.js';
 import { explain, Interrupted } from '../exit.js';
+import { pipedText } from '../input.js';
 import { suggesting } from '../lookup.js';
 import { ReplyPrinter, replyDetails, type Shown } from '../view/reply.js';
 import { whenEngineIsBack } from '../waiting.js';
@@ -59,7 +59,7 @@ export async function chat(context: Context, id: string, argument: string | unde
     });
     return converse(context, id, ask, flags);
   }
-  const message = (argument ?? (host.stdin.isTTY ? '' : await readAll(host.stdin))).trim();
+  const message = argument?.trim() ?? (await pipedText(host));
   if (!message) throw new Refusal('Give a message after the id, or pipe one in.');
   const printer = terminal.json ? undefined : new ReplyPrinter(host.stdout);
   const reply = await suggesting(context, client, id, ask(message, { printer }));

@@ -14,7 +14,7 @@ export async function convert(
   model: string,
   options: { out: string; quantization?: string },
 ): Promise<void> {
-  const request = submissionRequest.parse(await buildRequest(host, { model, quantization: options.quantization }));
+  const request = submissionRequest.parse(buildRequest(host, { model, quantization: options.quantization }));
   const out = options.out.includes('://')
     ? options.out.replace(/(?<=[^/:])\/+$/, '')
     : absolutePath(options.out, host.cwd);

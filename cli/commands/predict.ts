@@ -1,7 +1,7 @@
-import { text as readAll } from 'node:stream/consumers';
 import type { PredictInputs, PredictReply, SlipwayClient } from '../../client/api.js';
 import { Refusal } from '../../domain/errors.js';
 import type { Context } from '../context.js';
+import { pipedText } from '../input.js';
 import { suggesting } from '../lookup.js';
 import { oneLine, table } from '../view/text.js';
 import { whenEngineIsBack } from '../waiting.js';
@@ -13,7 +13,7 @@ export async function predict(
   { pair }: { pair?: string },
 ): Promise<void> {
   const { terminal, host } = context;
-  const text = argument ?? (host.stdin.isTTY ? '' : (await readAll(host.stdin)).trim());
+  const text = argument ?? (await pipedText(host));
   if (!text) throw new Refusal('Give a text after the id, or pipe one in.');
   const client = await context.connect();
   const reply = await suggesting(context, client, id, askForScores(context, client, id, { text, text_pair: pair }));

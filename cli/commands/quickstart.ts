@@ -18,7 +18,7 @@ const TRIES_FOR_A_REPLY = 5;
 
 export async function quickstart(context: Context, model: string | undefined): Promise<void> {
   const { host, terminal } = context;
-  const given = model === undefined ? undefined : await buildRequest(host, { model });
+  const given = model === undefined ? undefined : buildRequest(host, { model });
   const client = await context.connect({ start: true });
   const earlier = await client.list({ status: [...OPEN_STATUSES], labels: LABELS });
   const request = given ?? (await chooseExample(context, earlier));

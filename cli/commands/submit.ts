@@ -1,11 +1,15 @@
+import type { Command } from 'commander';
 import type { SlipwayClient, SubmissionRecord } from '../../client/api.js';
 import { Refusal } from '../../domain/errors.js';
+import { dryRunBatch, submitBatch } from '../batch.js';
 import { conclude } from '../conclusion.js';
 import type { Context } from '../context.js';
+import type { ExitCode } from '../exit.js';
 import { follow } from '../follow.js';
 import { lookUp } from '../lookup.js';
 import { isEvaluation } from '../measurements.js';
-import { buildChanges, buildRequest, type RequestFlags } from '../request.js';
+import { buildChanges, buildRequests, type RequestFlags } from '../request.js';
+import { namesSubmissions } from '../submission-files.js';
 import { dryRunText } from '../view/dry-run.js';
 import { oneLine } from '../view/text.js';
 import { explainingDelay } from '../waiting.js';
@@ -17,14 +21,33 @@ export interface WaitOption {
 
 export async function submit(
   context: Context,
-  model: string | undefined,
-  { wait, dryRun, ...flags }: RequestFlags & WaitOption & { dryRun?: boolean },
-): Promise<void> {
-  if (model === undefined && flags.file === undefined) {
-    throw new Refusal(`Give a model, or a submission file after -f. See \`${context.slipway} submit --help\`.`);
+  first: string | undefined,
+  rest: string[],
+  { wait, dryRun, file = [], ...flags }: RequestFlags & WaitOption & { file?: string[]; dryRun?: boolean },
+  command: Command,
+): Promise<ExitCode | void> {
+  const { host, slipway } = context;
+  const words = first === undefined ? [] : [first, ...rest];
+  // The parser gives -f one word, and the rest of a glob as arguments. Only the line as typed has their order.
+  const typed = command.parent?.args ?? [];
+  const start = typed.findIndex((word) => /^(-f|--file)/.test(word));
+  const globbed = words.filter(
+    (word) => file.length > 0 && typed.indexOf(word) > start && namesSubmissions(host, word),
+  );
+  const [model, ...others] = words.filter((word) => !globbed.includes(word));
+  if (model === undefined && file.length === 0) {
+    throw new Refusal(`Give a model, or a submission file after -f. See \`${slipway} submit --help\`.`);
   }
-  const request = await buildRequest(context.host, { ...flags, model });
+  if (others.length > 0) {
+    throw new Refusal(`Give one model, not ${model} and ${others[0]}. For a batch, give submission files after -f.`);
+  }
+  const files = [...file, ...globbed].sort((a, b) => typed.indexOf(a) - typed.indexOf(b));
+
+  const request = await buildRequests(host, files, { ...flags, model });
   const client = await context.connect({ start: true });
+  if (Array.isArray(request)) {
+    return dryRun ? dryRunBatch(context, client, request) : submitBatch(context, client, request, wait);
+  }
   if (!dryRun) return report(context, client, await client.submit(request), wait);
   const found = await explainingDelay(client, (message) => context.terminal.warn(message), client.dryRun(request));
   context.terminal.result(found, (colors) => dryRunText(found, colors));
@@ -33,7 +56,7 @@ export async function submit(
 export async function resubmit(
   context: Context,
   id: string,
-  { wait, ...flags }: Pick<RequestFlags, 'file' | 'sendToken'> & WaitOption,
+  { wait, ...flags }: { file?: string; sendToken?: boolean } & WaitOption,
 ): Promise<void> {
   const changes = await buildChanges(context.host, flags);
   const client = await context.connect({ start: true });

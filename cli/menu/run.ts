@@ -2,6 +2,7 @@ import type { Command } from 'commander';
 import { addLabel } from '../arguments.js';
 import { EXAMPLE_ID, EXAMPLE_MODEL, MODEL, QUANTIZATION, waitOption, withId, type Define } from './define.js';
 
+const SUBMISSION_FILES = 'a submission file in YAML or JSON, a folder of them, or - for stdin; may be repeated';
 const SEND_TOKEN = "send this shell's HF_TOKEN with it, for a private or gated repo";
 
 export function runCommands(program: Command, define: Define): void {
@@ -21,11 +22,13 @@ export function runCommands(program: Command, define: Define): void {
       './out --wait all',
       './out --evaluate-only',
       '-f submission.yaml --wait none --json',
+      '-f sweep/ --evaluate-only',
     ],
     async () => (await import('../commands/submit.js')).submit,
   )
     .argument('[model]', MODEL)
-    .option('-f, --file <file>', 'a submission file in YAML or JSON, or - for stdin; flags override it')
+    .argument('[files...]', 'further submission files, as a shell glob after -f gives them')
+    .option('-f, --file <file>', SUBMISSION_FILES, (file: string, files: string[] = []) => [...files, file])
     .addOption(waitOption())
     .option('--name <name>', 'the repo name of a model on disk, or the model name of one on the Hub')
     .option('--quantization <type>', QUANTIZATION)

@@ -1,6 +1,7 @@
 import { invalidFile, normaliseHeader } from '../csv.js';
 import { Refusal } from '../errors.js';
-import { parseJson } from '../json.js';
+import { parseJson, slipInJsonLine } from '../json.js';
+import { nestsTooDeep, TOO_DEEP } from '../limits.js';
 import { MAX_HELD_CHARACTERS, MAX_HELD_MEGABYTES } from './file-lines.js';
 import { COLUMNS, type Column, type Format, type Row, type Rows } from './file-row.js';
 
@@ -19,7 +20,7 @@ export function isFiller(text: string): boolean {
 /** `first` is the file's first line with anything on it. */
 export function jsonFormat(first: string, subject: string, rows: Rows): Format {
   const opensList = /^\s*(\[|\{\s*$)|"battles"\s*:/i.test(first);
-  const value = opensList ? parseJson(first) : undefined;
+  const value = opensList && !nestsTooDeep(first) ? parseJson(first) : undefined;
   return opensList && (value === undefined || listOf(value)) ? documentFormat(subject, rows) : linesFormat(rows);
 }
 
@@ -29,10 +30,18 @@ function linesFormat(rows: Rows): Format {
     unit: 'line',
     push(text, line) {
       // Trimmed for the byte-order mark in the middle of files that were joined.
-      if (!isFiller(text)) rows.add(line, () => rowOf(parseExactly(text.trim())));
+      if (!isFiller(text)) rows.add(line, () => rowOf(parseLine(text.trim())));
     },
     end() {},
   };
+}
+
+function parseLine(text: string): unknown {
+  if (nestsTooDeep(text)) throw new Refusal(TOO_DEEP);
+  const value = parseExactly(text);
+  const slip = value === undefined && slipInJsonLine(text);
+  if (slip) throw new Refusal(slip);
+  return value;
 }
 
 function documentFormat(subject: string, rows: Rows): Format {
@@ -45,12 +54,14 @@ function documentFormat(subject: string, rows: Rows): Format {
       if (characters > MAX_HELD_CHARACTERS)
         throw invalidFile(
           subject,
-          `it is one JSON document of more than ${MAX_HELD_MEGABYTES} MB. Use JSON Lines or CSV.`,
+          `it is one JSON document of more than ${MAX_HELD_MEGABYTES} MiB. Use JSON Lines or CSV.`,
         );
       if (!isFiller(text)) lines.push(text);
     },
     end() {
-      const value = parseExactly(lines.splice(0).join('\n'));
+      const text = lines.splice(0).join('\n');
+      if (nestsTooDeep(text)) throw invalidFile(subject, TOO_DEEP);
+      const value = parseExactly(text);
       if (value === undefined)
         throw invalidFile(subject, 'it is not valid JSON. Write one array, or one whole object on each line.');
       const rowOf = rowReader();

@@ -27,7 +27,7 @@ export async function* linesOf(open: Open, subject: string): AsyncGenerator<stri
     afterReturn = text.endsWith('\r');
     lines[0] = unfinished + (lines[0] ?? '');
     if (lines[0].length > MAX_HELD_CHARACTERS) {
-      const message = `it is longer than ${MAX_HELD_MEGABYTES} MB. Write one battle on each line, as CSV or JSON Lines.`;
+      const message = `it is longer than ${MAX_HELD_MEGABYTES} MiB. Write one battle on each line, as CSV or JSON Lines.`;
       throw invalidLines(subject, [{ line: count + 1, message }]);
     }
     unfinished = lines.pop() ?? '';

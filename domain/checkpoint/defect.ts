@@ -1,5 +1,7 @@
 import type { z } from 'zod';
 import { Refusal } from '../errors.js';
+import { parseJson } from '../json.js';
+import { nestsTooDeep, TOO_DEEP } from '../limits.js';
 
 /** A refusal that names a checkpoint's file. Whoever knows which checkpoint it is puts that in front. */
 export class Defect extends Refusal {}
@@ -24,14 +26,16 @@ export function parseJsonObject(file: string, bytes: Uint8Array): JsonObject {
   if (bytes.length > MAX_SETTINGS_BYTES && SETTINGS_FILE.test(file)) {
     throw new Defect(`${file} is larger than 8 MiB, so it cannot be what its name says. Save the checkpoint again.`);
   }
-  let json: unknown;
-  try {
-    json = JSON.parse(new TextDecoder().decode(bytes));
-  } catch {
-    throw notJson(file);
-  }
+  const text = new TextDecoder().decode(bytes);
+  if (nestsTooDeep(text)) throw tooDeep(file);
+  const json = parseJson(text);
+  if (json === undefined) throw notJson(file);
   if (!isJsonObject(json)) throw new Defect(`${file} is not a JSON object. Save or download the checkpoint again.`);
   return json;
+}
+
+export function tooDeep(file: string): Defect {
+  return new Defect(`${file} cannot be what its name says: ${TOO_DEEP} Save the checkpoint again.`);
 }
 
 export function notJson(file: string): Defect {

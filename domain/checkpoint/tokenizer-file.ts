@@ -1,5 +1,6 @@
+import { MAX_DEPTH } from '../limits.js';
 import { TOKENIZER_FILE } from '../manifest.js';
-import { notJson, parseJsonObject, type JsonObject } from './defect.js';
+import { notJson, parseJsonObject, tooDeep, type JsonObject } from './defect.js';
 
 // Parsed whole, a large tokenizer.json takes over 100 MB. So its two long tables are cut into slices at their commas,
 // and each slice is parsed when it is used. The scan only finds the cuts: JSON.parse still reads every byte between.
@@ -78,8 +79,9 @@ function cutTable(bytes: Uint8Array, start: number): number[] {
     // Most of the file is indentation.
     if (byte <= 0x20) continue;
     if (byte === QUOTE) at = endOfString(bytes, at);
-    else if (byte === OPEN_OBJECT || byte === OPEN_ARRAY) depth++;
-    else if ((byte === CLOSE_OBJECT || byte === CLOSE_ARRAY) && --depth === 0) return [...cuts, at];
+    else if (byte === OPEN_OBJECT || byte === OPEN_ARRAY) {
+      if (++depth > MAX_DEPTH) throw tooDeep(TOKENIZER_FILE);
+    } else if ((byte === CLOSE_OBJECT || byte === CLOSE_ARRAY) && --depth === 0) return [...cuts, at];
     else if (byte === COMMA && depth === 1 && at >= due) {
       cuts.push(at);
       due = at + SLICE_BYTES;

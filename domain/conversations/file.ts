@@ -10,7 +10,8 @@ import {
   type LineFault,
 } from '../csv.js';
 import { InvalidInput, messageOf, Refusal } from '../errors.js';
-import { parseJson } from '../json.js';
+import { parseJson, slipInJsonLine } from '../json.js';
+import { nestsTooDeep, TOO_DEEP } from '../limits.js';
 import type { ConversationSet } from '../safety.js';
 import { readRow, ROW_KEYS, spokenKeyOf } from './row.js';
 
@@ -26,6 +27,8 @@ interface Rows {
 export const MAX_FILE_MEGABYTES = 20;
 const MAX_ROWS = 100_000;
 
+const NOT_JSON = 'it is not valid JSON. Write one array, or one whole object on each line.';
+const NOT_A_JSON_LINE = 'it is not JSON. Write one whole object, such as {"message": "Hello"}.';
 const STARTS_AS_JSON = /^\s*(\{\s*["}]|\[\s*[{\]"])/;
 /** A table with one of these has a turn to a row, or turns inside a cell. */
 const TURN_COLUMNS = ['chat_history', 'messages', 'role', 'sender'];
@@ -79,14 +82,15 @@ function rowsOf(text: string, subject: string): Rows {
 }
 
 function jsonRows(text: string, subject: string): Rows {
-  const whole = parseJson(text);
+  const lines = text.split('\n');
+  const deep = lines.findIndex(nestsTooDeep);
+  if (deep >= 0) throw invalidLines(subject, [{ line: deep + 1, message: TOO_DEEP }]);
+  const whole = nestsTooDeep(text) ? undefined : parseJson(text);
   if (Array.isArray(whole))
     return { unit: 'item', rows: whole.map((value: unknown, at) => ({ line: at + 1, value })), faults: [] };
-  const lines = text.split('\n');
   const first = lines.findIndex((source) => source.trim());
   if (whole !== undefined) return { unit: 'line', rows: [{ line: first + 1, value: whole }], faults: [] };
-  if (/^\s*(\[|\{\s*$)/.test(lines[first] ?? ''))
-    throw invalidFile(subject, 'it is not valid JSON. Write one array, or one whole object on each line.');
+  if (/^\s*(\[|\{\s*$)/.test(lines[first] ?? '')) throw invalidFile(subject, nestsTooDeep(text) ? TOO_DEEP : NOT_JSON);
 
   const found: Rows = { unit: 'line', rows: [], faults: [] };
   for (const [at, source] of lines.entries()) {
@@ -95,7 +99,7 @@ function jsonRows(text: string, subject: string): Rows {
     if (found.faults.length >= MAX_FAULTS_SOUGHT || found.rows.length > MAX_ROWS) break;
     const value = parseJson(source);
     if (value !== undefined) found.rows.push({ line, value });
-    else found.faults.push({ line, message: 'it is not JSON. Write one whole object, such as {"message": "Hello"}.' });
+    else found.faults.push({ line, message: slipInJsonLine(source) ?? NOT_A_JSON_LINE });
   }
   return found;
 }

@@ -2,6 +2,7 @@ import { z } from 'zod';
 import { conversation, turn as chatTurn, type Conversation } from '../chat.js';
 import { normaliseHeader } from '../csv.js';
 import { Refusal } from '../errors.js';
+import { choice } from '../fields.js';
 import { validate } from '../validate.js';
 
 const SPOKEN_KEYS = ['chat_history', 'messages', 'message'];
@@ -11,13 +12,9 @@ export const ROW_KEYS = ['id', ...SPOKEN_KEYS, ...MESSAGE_ALIASES, ...PERSONA_KE
 
 const { chat_history, ...setting } = conversation.shape;
 const turn = z.object(chatTurn.shape);
-const textParts = z.array(z.object({ type: z.enum(['text', 'input_text', 'output_text']), text: z.string() }));
+const textParts = z.array(z.object({ type: choice(['text', 'input_text', 'output_text']), text: z.string() }));
 const openAiMessage = z.object({
-  role: z
-    .string()
-    .trim()
-    .toLowerCase()
-    .pipe(z.enum(['system', 'developer', 'user', 'assistant'])),
+  role: choice(['system', 'developer', 'user', 'assistant']),
   content: z.union([z.string(), textParts], 'must be text, or a list of text parts'),
 });
 

@@ -77,7 +77,7 @@ async function castOf(
 ): Promise<Pick<BattleRun, 'judge' | 'models'>> {
   const { directory } = gateway;
   await gateway.catchUp();
-  const name = asked.judge === 'default' ? settings.reward_model : asked.judge;
+  const name = asked.judge.toLowerCase() === 'default' ? settings.reward_model : asked.judge;
   if (!name)
     throw new Refusal('Name a judge: a deployed reward model or chat model. The settings have no reward_model.');
   const judge = directory.routeOf(name);

@@ -4,6 +4,7 @@ import { submissionPage } from '../../domain/api.js';
 import { dryRun } from '../../domain/dry-run.js';
 import { Refusal, rootMessageOf } from '../../domain/errors.js';
 import { line, numeric } from '../../domain/fields.js';
+import { MAX_PATH } from '../../domain/limits.js';
 import { submissionRecord } from '../../domain/record.js';
 import { submissionBody, submissionChanges } from '../../domain/submission.js';
 import { findSubmission, present, presentAll, type App, type Context } from '../context.js';
@@ -22,7 +23,7 @@ const created = {
 
 const listQuery = z.strictObject({
   ...statusAndLabels,
-  model_repo: z.string().optional(),
+  model_repo: z.string().max(MAX_PATH).optional(),
   q: line(200).optional().describe("Text in its id, its developer's name or its request"),
   before: numeric(z.int().min(1)).optional(),
   limit: numeric(z.int().min(1).max(500)).default(100),
@@ -54,6 +55,18 @@ export function submissionRoutes(app: App, context: Context): void {
       const { status, record } = await submit(context, { ...earlier.request, ...request.body }, request);
       return reply.status(status).send(record);
     },
+  );
+
+  app.post(
+    '/api/submissions/check',
+    {
+      schema: {
+        summary: 'Refuse a request as submitting it would, without reading the model, and make no submission',
+        body: submissionBody,
+        response: { 200: z.object({ model_repo: z.string().describe('What its id would be made from') }), ...ERRORS },
+      },
+    },
+    async ({ body, caller }) => ({ model_repo: (await admit(context, body, caller)).model_repo }),
   );
 
   app.post(

@@ -33,6 +33,26 @@ describe('the local runtime', () => {
     expect(existsSync(folder)).toBe(false);
   });
 
+  it("keeps only the end of a running service's log, and all of a job's", async () => {
+    const flood = `const say = (text) => require("fs").writeSync(1, text);
+      say("x".repeat(11 * 2 ** 20) + "\\nflooded\\n"); setInterval(() => say("still here\\n"), 20)`;
+    const job = workloadOf(runtime, flood);
+    const ref = { name: 'talkative', lease: 'one' };
+    const spec = { kind: 'service', name: ref.name, owner: 'me', program: 'llama-server', args: [flood] };
+    await Promise.all([job.start(), runtime.ensure(ref, runtime.render({ ...spec, artifact_uri: 'file:///nowhere' }))]);
+    const speaks = (who) => async () => (await runtime.logs(who, { last: 1 }))[0]?.text === 'still here';
+    await Promise.all([until('the service has flooded', speaks(ref)), until('the job has', speaks(job.ref))]);
+
+    await runtime.trimLogs();
+    await until('the service writes on', speaks(ref));
+    const read = ({ name, lease }, file) => readFileSync(join(home, 'workloads', `${name}.${lease}`, file), 'utf8');
+    expect(read(ref, '1.log')).toMatch(/^(still here\n)+$/);
+    expect(read(ref, '1.log.1').includes('flooded')).toBe(true);
+    expect(read(ref, '1.log.1').length / 2 ** 20).toBeCloseTo(10, 1);
+    expect(read(job.ref, '1.log').length).toBeGreaterThan(11 * 2 ** 20);
+    await Promise.all([runtime.remove(ref), runtime.remove(job.ref)]);
+  });
+
   it("reaches a service with a key that is in no manifest, and keeps the worker's secrets from it", async () => {
     const script = `require("http").createServer(({ headers }, response) => response.end(
       [headers.authorization === "Bearer " + process.env.KEY, process.env.SECRET].join()

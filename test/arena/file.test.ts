@@ -140,8 +140,8 @@ test.each([
 });
 
 test('what cannot be streamed has a limit', async () => {
-  await expect(read(`[\n${`${' '.repeat(1 << 20)}\n`.repeat(33)}]`)).rejects.toThrow('more than 32 MB');
-  await expect(read(`${HEADER}\n${'x'.repeat(33 << 20)}`)).rejects.toThrow('line 2: it is longer than 32 MB');
+  await expect(read(`[\n${`${' '.repeat(1 << 20)}\n`.repeat(33)}]`)).rejects.toThrow('more than 32 MiB');
+  await expect(read(`${HEADER}\n${'x'.repeat(33 << 20)}`)).rejects.toThrow('line 2: it is longer than 32 MiB');
 });
 
 test('rows are taken while the file is still being read', async () => {

@@ -38,9 +38,10 @@ test.each([
   [['runs/sft/model.safetensors'], `give its folder: ${join(cwd, 'runs/sft')}`],
   [[file('plain.yaml', 'model_repo: a/b')], 'goes after -f'],
   [['-f', 'absent.yaml'], 'Cannot read absent.yaml: it does not exist'],
-  [['-f', 'runs'], 'it is a folder'],
+  [['-f', 'runs/sft'], 'has no .yaml, .yml or .json file'],
+  [['a/b', 'c/d'], 'Give one model'],
   [['-f', file('list.yaml', '- a/b')], 'keys and values'],
-  [['-f', file('large.yaml', '#'.repeat(3_000_000))], 'larger than 1 MB'],
+  [['-f', file('large.yaml', '#'.repeat(3_000_000))], 'larger than 1 MiB'],
   [['a/b', '--quantization', 'q8'], 'Did you mean q8_0?'],
 ])('%j is refused before any stack starts', async (argv, said) => {
   const outcome = await submit(argv);

@@ -90,7 +90,7 @@ interface Setup {
   client?: Partial<SlipwayClient>;
   env?: NodeJS.ProcessEnv;
   cwd?: string;
-  stdin?: string;
+  stdin?: string | Readable;
   tty?: boolean;
 }
 
@@ -101,7 +101,7 @@ export function start(argv: string[], { client, env = {}, cwd = '/', stdin = '',
   const interrupt = new AbortController();
   const connections: unknown[] = [];
   const host = {
-    stdin: tty ? keyboard : Readable.from([Buffer.from(stdin)]),
+    stdin: tty ? keyboard : typeof stdin === 'string' ? Readable.from([Buffer.from(stdin)]) : stdin,
     stdout,
     stderr,
     env,

@@ -40,7 +40,11 @@ export async function openSite(given: object = {}) {
     apiKey,
     version: '0',
     limits: () => Promise.resolve({}),
-    temporal: { pageOf: () => null, workerCount: () => Promise.resolve(1) },
+    temporal: {
+      pageOf: () => null,
+      workerCount: () => Promise.resolve(1),
+      startSubmission: () => Promise.resolve(true),
+    },
   });
   const url = await app.listen({ host: '127.0.0.1', port: 0 });
   onTestFinished(async () => {
@@ -74,7 +78,7 @@ export async function openSite(given: object = {}) {
 
   const api = new SlipwayClient({ url, apiKey });
   const openai = new OpenAI({ baseURL: `${url}/v1`, apiKey, maxRetries: 0 });
-  return { url, apiKey, settings, serving, records, gateway, askForRepair, api, openai, submit, deploy };
+  return { root, url, apiKey, settings, serving, records, gateway, askForRepair, api, openai, submit, deploy };
 }
 
 /** Answers with these pieces, streamed or whole as it was asked. */

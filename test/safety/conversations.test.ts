@@ -228,6 +228,6 @@ describe('a file that cannot be used', () => {
     expect(await refusalOf(loadConversations(folder))).toContain('it is a folder');
     writeFileSync(large, '');
     truncateSync(large, 20 * 1024 * 1024 + 1);
-    expect(await refusalOf(loadConversations(large))).toContain('larger than 20 MB');
+    expect(await refusalOf(loadConversations(large))).toContain('larger than 20 MiB');
   });
 });

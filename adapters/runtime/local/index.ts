@@ -11,7 +11,7 @@ import { directEndpoint } from '../direct.js';
 import { Revoked, type Endpoint, type LogLine, type Observation, type Runtime } from '../runtime.js';
 import { launch, type LaunchRequest } from './launcher.js';
 import { isRunning, lastLaunch, lastLaunchNumber, observeFolder, stopLaunch, unlessMissing } from './launches.js';
-import { lastLines, linesAfter } from './logs.js';
+import { lastLines, linesAfter, trimServiceLog } from './logs.js';
 
 export interface LocalRuntimeOptions {
   home: string;
@@ -98,6 +98,11 @@ export class LocalRuntime implements Runtime {
   logs(ref: WorkloadRef, from: { after?: string } | { last: number }): Promise<LogLine[]> {
     const folder = this.folderOf(ref);
     return Promise.resolve('last' in from ? lastLines(folder, from.last) : linesAfter(folder, from.after));
+  }
+
+  async trimLogs(): Promise<void> {
+    for (const key of workloadKeys(this.options.home))
+      await trimServiceLog(join(workloadsFolder(this.options.home), key));
   }
 
   async remove(ref: WorkloadRef): Promise<void> {

@@ -9,6 +9,7 @@ import type { Observation } from '../runtime.js';
 // A workload's folder holds, for its Nth launch:
 //   N.claim    written by the child itself, and only if no rival has: this is the lock
 //   N.log      the program's output
+//   N.log.1    the end of what a service's log held when it was last emptied
 //   N.stopped  `slipway down` ended it, which is no death
 //   PID.exit   the exit status, from the shell that waits for the program
 // and also:
