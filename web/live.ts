@@ -7,8 +7,6 @@ const POLL_MS = 300;
 const RETRY_MS = 2000;
 /** For "5 min ago", and the few changes that log nothing. */
 const REFRESH_MS = 10_000;
-/** A slow read is not repeated at once, however fast things change. */
-const REST_FACTOR = 2;
 
 const changes = new EventTarget();
 const sleep = (milliseconds: number): Promise<void> => new Promise((resolve) => setTimeout(resolve, milliseconds));
@@ -59,7 +57,7 @@ export function useLive<Data>(key: unknown, load: () => Promise<Data>): Live<Dat
         try {
           const data = await load();
           if (!isOver) setLive({ data });
-          await sleep(REST_FACTOR * (performance.now() - began));
+          await sleep(Math.min(performance.now() - began, POLL_MS));
         } catch (error) {
           if (!isOver) setLive(({ data }) => ({ data, error: messageOf(error) }));
           isStale ||= !(error instanceof ApiError && error.status < 500);
