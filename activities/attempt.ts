@@ -27,20 +27,29 @@ const ledger = z.object({
 export type Ledger = z.output<typeof ledger>;
 
 const BEAT_MS = 200;
+/** Each heartbeat is a write for Temporal, so a busy worker spaces them out, well within their timeout. */
+const SPACING_MS = { forEachAttempt: 20, most: 2500 };
 const MAX_TIMER_MS = 2 ** 31 - 1;
 /** A timer this late means that the process was frozen or starved. */
 const STALL_MS = 1500;
 
 /** One attempt at an activity. It heartbeats by itself until `end`. */
 export class Attempt {
+  private static underWay = 0;
+
   private readonly context = Context.current();
   readonly signal: AbortSignal = this.context.cancellationSignal;
   readonly runId = this.context.info.workflowExecution?.runId;
   readonly ledger: Ledger = ledger.catch(() => ledger.parse({})).parse(this.context.info.heartbeatDetails);
-  private readonly timer = setInterval(() => this.beat(), BEAT_MS);
+  private readonly timer = setInterval(() => this.beatIfDue(), BEAT_MS);
+  private lastSent = Date.now();
   private lastBeat = Date.now();
   private stallCount = 0;
   private awakeMs = 0;
+
+  constructor() {
+    Attempt.underWay++;
+  }
 
   /** How often the worker has stalled during this attempt. */
   stalls(): number {
@@ -79,11 +88,19 @@ export class Attempt {
   /** Sends the ledger to the next attempt. */
   beat(): void {
     this.tick();
+    this.lastSent = this.lastBeat;
     this.context.heartbeat(this.ledger);
   }
 
   end(): void {
     clearInterval(this.timer);
+    Attempt.underWay--;
+  }
+
+  private beatIfDue(): void {
+    this.tick();
+    const spacing = Math.min(Attempt.underWay * SPACING_MS.forEachAttempt, SPACING_MS.most);
+    if (this.lastBeat - this.lastSent >= spacing) this.beat();
   }
 
   private tick(): void {

@@ -1,6 +1,7 @@
+import { availableParallelism } from 'node:os';
 import type { ClaimKind } from '../adapters/records/claims.js';
 import type { Hold } from '../adapters/records/tables.js';
-import { grantProcessor, grantSlots, type Amounts, type Wish } from '../domain/capacity.js';
+import { FRONT_OF_QUEUE, grantProcessor, grantSlots, type Amounts, type Wish } from '../domain/capacity.js';
 import { Refusal } from '../domain/errors.js';
 import { containerMemory, needsOf } from '../domain/hardware.js';
 import { deploysItself } from '../domain/judge-settings.js';
@@ -16,6 +17,7 @@ const GRANT_POLL_MS = 50;
 /** So that the workflow can continue as new while someone waits for days. */
 const SHIFT_SECONDS = 300;
 const MAX_WAIT_POLL_MS = 250;
+const MOST_CONVERSIONS = Math.max(4, availableParallelism() / 2);
 
 /** Locally, all work competes for one processor. In a cluster, only work on the same copy of a model does. */
 export function sharesProcessor({ settings }: Services): boolean {
@@ -27,27 +29,31 @@ export async function grantClaims(services: Services, _: object, attempt: Attemp
   const { records, settings } = services;
   const limits = await services.limits();
   for (;;) {
-    const promotedBefore = Date.now() - settings.capacity.promote_after * 1000;
+    const began = Date.now();
+    const promotedBefore = began - settings.capacity.promote_after * 1000;
     const waiting = await records.claims.decide((kind, claims, turns) => {
       const queue = { claims, turns, promotedBefore };
       return kind === 'slot'
         ? grantSlots(queue, limits)
-        : grantProcessor(queue, sharesProcessor(services) ? 'machine' : 'model');
+        : grantProcessor(queue, sharesProcessor(services) ? 'machine' : 'model', MOST_CONVERSIONS);
     });
     if (!waiting || attempt.seconds() > SHIFT_SECONDS) return { waiting };
-    await attempt.sleep(GRANT_POLL_MS);
+    // A long queue takes longer to decide, and must leave time for the work.
+    await attempt.sleep(Math.max(GRANT_POLL_MS, Math.min(4 * (Date.now() - began), 1000)));
   }
 }
 
 /** Waits, with no deadline, for a claim that has been requested. One that can never be granted is a refusal. */
 export async function untilGranted({ records, temporal }: Services, hold: Hold, attempt: Attempt): Promise<void> {
-  for (let polls = 0; ; polls++) {
+  await temporal.wakeCapacity();
+  for (let [polls, place] = [0, 0]; ; polls++) {
     const claim = await records.claims.get(hold);
     if (!claim) throw new Error(`The claim of ${hold.holder} has left the queue`);
     if (claim.granted_at !== null) return;
     if (claim.refusal !== null) throw new Refusal(claim.refusal);
-    if (polls === 0) await temporal.wakeCapacity();
-    await attempt.sleep(Math.min(10 + polls, MAX_WAIT_POLL_MS));
+    // Whoever has just moved up may be next, and whoever is far back will not be.
+    if (place !== (claim.place ?? 0)) [polls, place] = [0, claim.place ?? 0];
+    await attempt.sleep(place > FRONT_OF_QUEUE ? Math.min(25 * place, 2000) : Math.min(10 + polls, MAX_WAIT_POLL_MS));
   }
 }
 

@@ -62,7 +62,7 @@ export async function removeStale(
   { name, lease }: WorkloadRef,
   refuseIfLate: () => Promise<unknown>,
 ): Promise<boolean> {
-  const stale = (await runtime.list()).filter((each) => each.name === name && each.lease !== lease);
+  const stale = (await runtime.list(name)).filter((each) => each.name === name && each.lease !== lease);
   // After the list, so that an attempt that wakes late does not take its successor's service for a stale one.
   await refuseIfLate();
   for (const workload of stale) await runtime.remove(workload);

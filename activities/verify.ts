@@ -1,3 +1,4 @@
+import pLimit from 'p-limit';
 import { EngineError } from '../adapters/engine/engine.js';
 import { Refusal } from '../domain/errors.js';
 import { quality, qualityFile, type Quality, type QualitySpec } from '../domain/quality.js';
@@ -57,6 +58,9 @@ export function whyNoQualityCheck({ engine, converter, model }: Inspected): stri
   return model.scoring ? 'a reward model or classifier predicts no tokens' : undefined;
 }
 
+/** Each comparison starts a process that may take hundreds of megabytes. */
+const fewAtOnce = pLimit(4);
+
 async function checkTokenizer(
   services: Services,
   submission: Submission,
@@ -65,7 +69,9 @@ async function checkTokenizer(
 ): Promise<TokenizerCheck> {
   const compare = async (): Promise<TokenizerCheck> => {
     const served = servedModel(submission, at);
-    const check = await attempt.within(COMPARE_LIMIT_SECONDS, (signal) => compareTokenizers(services, served, signal));
+    const check = await fewAtOnce(() =>
+      attempt.within(COMPARE_LIMIT_SECONDS, (signal) => compareTokenizers(services, served, signal)),
+    );
     if (check) return check;
     throw new EngineError(`the engine did not tokenize within ${COMPARE_LIMIT_SECONDS} s`, true);
   };

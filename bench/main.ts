@@ -10,9 +10,11 @@ import { judges } from './judges/index.js';
 import { latencyRule } from './latency-rule.js';
 import { load } from './load/index.js';
 import { pipeline } from './pipeline.js';
+import { scale } from './scale/index.js';
 
 const SUITES: Record<string, () => AsyncGenerator<Figure> | Generator<Figure>> = {
   pipeline,
+  scale,
   convert,
   load,
   gateway,

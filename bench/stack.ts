@@ -6,6 +6,7 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { promisify } from 'node:util';
 import { lastLaunch, unlessMissing, type Launch } from '../adapters/runtime/local/launches.js';
 import { SlipwayClient } from '../client/api.js';
+import type { TinyOptions } from '../jobs/tiny-checkpoint/index.js';
 import { down, up, type StackInfo } from '../stack/index.js';
 import { makeCheckpoint } from '../test/support/checkpoints.js';
 import { startHub, type Hub } from '../test/support/hub.js';
@@ -22,10 +23,11 @@ export class BenchStack {
     readonly api: SlipwayClient,
   ) {}
 
-  static async start(): Promise<BenchStack> {
+  static async start(prepare?: (root: string, env: NodeJS.ProcessEnv) => Promise<void>): Promise<BenchStack> {
     const root = mkdtempSync(join(tmpdir(), 'slipway-bench-'));
     const hub = await startHub();
     const env = { ...plainEnv(), SLIPWAY_HOME: join(root, 'home'), HF_ENDPOINT: hub.url };
+    await prepare?.(root, env);
     const { url, api_key } = await up({ env });
     return new BenchStack(root, env, hub, new SlipwayClient({ url, apiKey: api_key }));
   }
@@ -45,12 +47,9 @@ export class BenchStack {
   }
 
   /** New weights each time, so that nothing is cached. */
-  async newRepo(): Promise<string> {
+  async newRepo(size: TinyOptions = { hidden: 256, intermediate: 768, layers: 4 }): Promise<string> {
     const seed = ++this.seed;
-    this.hub.addRepo(
-      `bench/model-${seed}`,
-      await makeCheckpoint(this.root, { seed, hidden: 256, intermediate: 768, layers: 4 }),
-    );
+    this.hub.addRepo(`bench/model-${seed}`, await makeCheckpoint(this.root, { seed, ...size }));
     return `bench/model-${seed}`;
   }
 

@@ -41,6 +41,9 @@ export interface Queue<Each extends Claim> {
   promotedBefore: number;
 }
 
+/** Behind this place, a claim hears of its moves less often. */
+export const FRONT_OF_QUEUE = 10;
+
 type Obstacle = { waits_for: string } | { reason: string } | undefined;
 
 /** Decides each waiting claim for a slot. A resource that `limits` does not name has no limit. */
@@ -83,6 +86,7 @@ export function grantSlots<Each extends Claim>(queue: Queue<Each>, limits: Amoun
 export function grantProcessor<Each extends Claim>(
   queue: Queue<Each>,
   onePer: 'machine' | 'model' = 'machine',
+  mostConversions = Infinity,
 ): [Each, Decision][] {
   return decide(queue, (claim, granted, ahead) => {
     const clashes = (other: Claim): boolean =>
@@ -90,7 +94,11 @@ export function grantProcessor<Each extends Claim>(
       (claim.processor === 'alone' || other.processor === 'alone');
     const [users, first] = [granted.filter(clashes), ahead.find(clashes)];
     if (users.length > 0) return { waits_for: `the processor, which is in use by ${describe(users)}` };
-    return first && { waits_for: `the processor, after ${describe([first])}` };
+    if (first) return { waits_for: `the processor, after ${describe([first])}` };
+    // Each takes hundreds of megabytes, and more of them finish no sooner.
+    const conversions = claim.stage === 'convert' ? granted.filter(({ stage }) => stage === 'convert') : [];
+    if (conversions.length < mostConversions) return undefined;
+    return { waits_for: `the processor, which is in use by ${describe(conversions)}` };
   });
 }
 

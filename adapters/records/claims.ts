@@ -1,10 +1,12 @@
 import type { Kysely } from 'kysely';
-import type { Claim, Decision, Wish } from '../../domain/capacity.js';
+import { FRONT_OF_QUEUE, type Claim, type Decision, type Wish } from '../../domain/capacity.js';
 import { secondsBetween } from '../../domain/stored-measurement.js';
 import { artifactOfConversion } from '../../domain/temporal-names.js';
 import { appendEvents } from './events.js';
 import { findHolds, takeHold } from './holds.js';
 import type { ClaimRow, Hold, Tables } from './tables.js';
+
+const RENUMBER_MS = 2000;
 
 export type ClaimKind = 'slot' | 'processor';
 export type StoredClaim = Claim & Omit<ClaimRow, 'needs'>;
@@ -46,6 +48,8 @@ export async function setNeeds(
 
 /** The queues for slots and for the processor. */
 export class Claims {
+  private renumberedAt = 0;
+
   constructor(private readonly db: Kysely<Tables>) {}
 
   /** A submission and its measurements ask through `Phases` and `Measurements`, which refuse a stale attempt. */
@@ -72,11 +76,16 @@ export class Claims {
   /** Applies the rule, and tells each submission of a change in its place. Returns whether any claim still waits. */
   async decide(rule: Rule): Promise<boolean> {
     const seen = await decisionsBy(rule, this.db);
+    // Otherwise each grant would rewrite the whole queue.
+    const renumbers = Date.now() - this.renumberedAt > RENUMBER_MS;
+    const isDue = (decided: [StoredClaim, Decision]): boolean =>
+      isChange(decided) && (renumbers || !isFarBack(...decided));
     // Most passes change nothing, and need not take the write lock.
-    if (!seen.some(isChange)) return seen.length > 0;
+    if (!seen.some(isDue)) return seen.length > 0;
+    if (renumbers) this.renumberedAt = Date.now();
     return this.db.transaction().execute(async (trx) => {
       const decisions = await decisionsBy(rule, trx);
-      for (const [claim, decision] of decisions.filter(isChange)) await apply(trx, claim, decision);
+      for (const [claim, decision] of decisions.filter(isDue)) await apply(trx, claim, decision);
       return decisions.some(([, { outcome }]) => outcome === 'waiting');
     });
   }
@@ -107,6 +116,10 @@ function isChange([claim, decision]: [StoredClaim, Decision]): boolean {
   return decision.outcome !== 'waiting' || decision.place !== claim.place || decision.waits_for !== claim.waits_for;
 }
 
+function isFarBack(claim: StoredClaim, decision: Decision): boolean {
+  return claim.place !== null && decision.outcome === 'waiting' && decision.place > FRONT_OF_QUEUE;
+}
+
 async function apply(trx: Kysely<Tables>, claim: StoredClaim, decision: Decision): Promise<void> {
   const { kind, name, holder, lease } = claim;
   const update = trx.updateTable('claims').where((row) => row.and({ kind, name, holder, lease }));
@@ -117,6 +130,8 @@ async function apply(trx: Kysely<Tables>, claim: StoredClaim, decision: Decision
   } else if (decision.outcome === 'waiting') {
     const { place, waits_for } = decision;
     await update.set({ place, waits_for }).execute();
+    const tens = (number: number): number => Math.floor(number / 10);
+    if (isFarBack(claim, decision) && tens(place) === tens(claim.place!)) return;
     await tell(trx, claim, `Number ${place} in the queue, waiting for ${waits_for}`);
   } else {
     await update.set({ ...left, granted_at: now }).execute();

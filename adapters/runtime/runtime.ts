@@ -69,7 +69,7 @@ export interface Runtime {
   scale?(ref: WorkloadRef, manifest: Manifest): Promise<void>;
   /** Revokes the lease, and returns once the workload is seen to be gone. */
   remove(ref: WorkloadRef): Promise<void>;
-  /** This installation's workloads, and no other's. */
-  list(): Promise<(WorkloadRef & { owner: string })[]>;
+  /** This installation's workloads, and no other's; with `name`, only those that have it. */
+  list(name?: string): Promise<(WorkloadRef & { owner: string })[]>;
   endpoint(ref: WorkloadRef): Promise<Endpoint | undefined>;
 }

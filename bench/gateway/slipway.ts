@@ -2,11 +2,11 @@ import { mkdirSync, readdirSync, writeFileSync } from 'node:fs';
 import { delimiter, join } from 'node:path';
 import { fileURLToPath } from 'node:url';
 import { lastLaunch } from '../../adapters/runtime/local/launches.js';
-import { ensureTools } from '../../adapters/tools/index.js';
 import { SlipwayClient } from '../../client/api.js';
 import { down, up } from '../../stack/index.js';
 import { makeCheckpoint } from '../../test/support/checkpoints.js';
 import { plainEnv } from '../processes.js';
+import { quoted, writeShim } from '../stand-in-engine.js';
 import type { Target } from './client.js';
 import { TRICKLED_TOKENS } from './reply.js';
 
@@ -33,7 +33,8 @@ export async function withSlipway<Result>(
   const home = join(scratch, 'home');
   mkdirSync(home, { mode: 0o700 });
   writeFileSync(join(home, 'slipway.yaml'), JSON.stringify(SETTINGS));
-  const env = { ...plainEnv(), PATH: (await writeShim(scratch)) + delimiter + process.env.PATH, SLIPWAY_HOME: home };
+  const shim = await writeShim(scratch, `exec ${quoted(process.execPath)} ${quoted(STAND_IN)} "$@"`);
+  const env = { ...plainEnv(), PATH: shim + delimiter + process.env.PATH, SLIPWAY_HOME: home };
   try {
     const { url, api_key, pids } = await up({ env });
     const model = await deploy(new SlipwayClient({ url, apiKey: api_key }), await makeCheckpoint(scratch));
@@ -41,19 +42,6 @@ export async function withSlipway<Result>(
   } finally {
     await down({ env });
   }
-}
-
-/** Returns a folder whose `llama-server` is the real one until it is asked to serve. */
-async function writeShim(scratch: string): Promise<string> {
-  const { llama_server } = await ensureTools(['llama.cpp'], { onLine: console.error });
-  const [real, node, standIn] = [llama_server, process.execPath, STAND_IN].map(
-    (path) => `'${path.replaceAll("'", `'\\''`)}'`,
-  );
-  const folder = join(scratch, 'bin');
-  mkdirSync(folder);
-  const script = `#!/bin/sh\n[ "$1" = --model ] || exec ${real} "$@"\nexec ${node} ${standIn} "$@"\n`;
-  writeFileSync(join(folder, 'llama-server'), script, { mode: 0o755 });
-  return folder;
 }
 
 export async function deploy(api: SlipwayClient, folder: string): Promise<string> {

@@ -63,13 +63,13 @@ export class ClusterRuntime implements Runtime {
     return removeWorkload(this.cluster, ref);
   }
 
-  async list(): Promise<(WorkloadRef & { owner: string })[]> {
+  async list(name?: string): Promise<(WorkloadRef & { owner: string })[]> {
     const { site, view } = this.cluster;
     const found = new Map<string | undefined, WorkloadRef & { owner: string }>();
     for (const mirror of [view.leases, ...ownMirrors(this.cluster)]) {
       for (const object of await mirror.all()) {
         const ref = refOf(site.installation, object);
-        if (ref) found.set(workloadOf(object), ref);
+        if (ref && ref.name === (name ?? ref.name)) found.set(workloadOf(object), ref);
       }
     }
     return [...found.values()];

@@ -114,9 +114,10 @@ export class LocalRuntime implements Runtime {
     await this.pruneTombstones();
   }
 
-  list(): Promise<(WorkloadRef & { owner: string })[]> {
+  list(only?: string): Promise<(WorkloadRef & { owner: string })[]> {
     const workloads = workloadKeys(this.options.home).flatMap((key) => {
       const [name = '', lease = ''] = key.split('.');
+      if (only !== undefined && name !== only) return [];
       const owner = lastLaunch(this.folderOf({ name, lease }))?.owner;
       return owner === undefined ? [] : [{ name, lease, owner }];
     });

@@ -1,0 +1,104 @@
+import { readFileSync, mkdirSync, writeFileSync } from 'node:fs';
+import { delimiter, join } from 'node:path';
+import { setTimeout as sleep } from 'node:timers/promises';
+import { Client, Connection } from '@temporalio/client';
+import { up } from '../../stack/index.js';
+import { processesWith } from '../../test/support/processes.js';
+import { repeat, secondsOf, type Figure } from '../figures.js';
+import { peakMegabytes } from '../processes.js';
+import { BenchStack } from '../stack.js';
+import { SleepingEngines } from './engines.js';
+
+const [FEW, MANY, IDLE] = [20, 200, Number(process.env.BENCH_IDLE_MODELS ?? 1000)];
+const IDLE_SECONDS = 120;
+const TICKS_A_SECOND = 100;
+const SETTINGS = {
+  // The stand-in's tokens are not the checkpoint's, and it needs no memory.
+  tokenizer_check: 'warn',
+  capacity: { memory: '1000GB' },
+  profile: { enabled: false },
+  safety: { enabled: false },
+};
+
+/** Many submissions at once, and many models at rest. It reads /proc, so it needs Linux. */
+export async function* scale(): AsyncGenerator<Figure> {
+  const engines = new SleepingEngines();
+  const stack = await BenchStack.start(async (root, env) => {
+    mkdirSync(env.SLIPWAY_HOME!, { mode: 0o700 });
+    writeFileSync(join(env.SLIPWAY_HOME!, 'slipway.yaml'), JSON.stringify(SETTINGS));
+    env.PATH = (await engines.install(root)) + delimiter + env.PATH;
+  });
+  try {
+    const ids: string[] = [];
+    const deployAtOnce = (repos: string[]): Promise<number> =>
+      secondsOf(async () => ids.push(...(await deployAll(stack, repos))));
+    const newRepos = (count: number): Promise<string[]> => repeat(count, () => stack.newRepo({}));
+
+    const warm = await newRepos(4);
+    await deployAtOnce(warm);
+    const few = await deployAtOnce(await newRepos(FEW));
+    yield { name: `${FEW} submissions at once, each with its own weights`, samples: [few], unit: 's' };
+    const many = await deployAtOnce(await newRepos(MANY));
+    yield { name: `${MANY} at once`, samples: [many], unit: 's' };
+    yield { name: `  over the time of ${FEW}`, samples: [many / few], unit: '×', atMost: 12 };
+
+    while (ids.length < IDLE) await deployAtOnce(Array<string>(Math.min(100, IDLE - ids.length)).fill(warm[0]!));
+    yield* atRest(stack, ids);
+    const teardown = (run: number): Promise<number> =>
+      secondsOf(async () => {
+        const { submission } = await stack.api.signalAndWait(ids[run * 37]!, 'teardown');
+        if (submission.status !== 'torndown') throw new Error(`${submission.submission_id} is ${submission.status}`);
+      });
+    yield { name: 'a teardown among them', samples: await repeat(5, teardown), unit: 's', atMost: 3 };
+  } finally {
+    await stack.stop();
+    engines.close();
+  }
+}
+
+/** Throws unless each was deployed by the usual course, and has one engine. */
+async function deployAll({ api, root }: BenchStack, repos: string[]): Promise<string[]> {
+  const generation_params = { max_output_tokens: 4, max_input_tokens: 256 };
+  const submitted = await Promise.all(repos.map((model_repo) => api.submit({ model_repo, generation_params })));
+  while ((await api.list({ status: ['pending'], limit: 1 })).length > 0) await sleep(100);
+
+  const processes = processesWith(root);
+  for (const { submission_id: id } of submitted) {
+    const { status, status_reason, stages } = await api.get(id);
+    const engines = processes.filter(({ args }) => args.includes(` slipway ${id.replaceAll('_', '-')}.`)).length;
+    if (status !== 'deployed' || stages.length !== 6 || engines !== 1) {
+      throw new Error(`${id} is ${status}, with ${stages.length} stages and ${engines} engines: ${status_reason}`);
+    }
+  }
+  return submitted.map(({ submission_id }) => submission_id);
+}
+
+async function* atRest(stack: BenchStack, ids: string[]): AsyncGenerator<Figure> {
+  const { pids, temporal_address: address } = await up({ env: stack.env });
+  const client = new Client({ connection: await Connection.connect({ address }) });
+  const events = async (): Promise<number> =>
+    (await repeat(ids.length, (at) => client.workflow.getHandle(ids[at]!).describe())).reduce(
+      (sum, run) => sum + run.historyLength,
+      0,
+    );
+  await sleep(10_000);
+  const eventsBefore = await events();
+  const before = Object.values(pids).map(processorSeconds);
+  await sleep(IDLE_SECONDS * 1000);
+  const shares = Object.entries(pids).map(
+    ([role, pid], at) => [role, (100 * (processorSeconds(pid) - before[at]!)) / IDLE_SECONDS] as const,
+  );
+
+  for (const [role, share] of shares) {
+    const atMost = role === 'worker' ? 5 : undefined;
+    yield { name: `${ids.length} deployed and idle: ${role}, of one core`, samples: [share], unit: '%', atMost };
+  }
+  yield { name: "  the worker's peak memory", samples: [peakMegabytes(pids.worker)], unit: 'MB', atMost: 1000 };
+  yield { name: '  growth of their histories', samples: [(await events()) - eventsBefore], unit: 'events', atMost: 0 };
+  await client.connection.close();
+}
+
+function processorSeconds(pid: number): number {
+  const [user, system] = readFileSync(`/proc/${pid}/stat`, 'utf8').split(') ')[1]!.split(' ').slice(11, 13);
+  return (Number(user) + Number(system)) / TICKS_A_SECOND;
+}
