@@ -20,6 +20,7 @@ export function labelled(summary: string): ActivityInterfaceFor<Activities> {
   });
 }
 
+/** With the time in it, because a run that was restored from a backup draws the same random numbers again. */
 export function newLease(): string {
-  return uuid4().replaceAll('-', '').slice(0, 12);
+  return uuid4().slice(0, 8) + Date.now().toString(16).slice(-4);
 }

@@ -15,7 +15,12 @@ let id: string;
 
 beforeAll(async () => {
   await kubectl(['apply', '--server-side', '--filename', await ensureKServeCrd()]);
-  await eventually('the CRD is served', () => kubectl(['get', 'inferenceservices']).then(() => true, () => false));
+  await eventually('the CRD is served', () =>
+    kubectl(['get', 'inferenceservices']).then(
+      () => true,
+      () => false,
+    ),
+  );
   broken = await brokenClasses();
   const everything = {
     ...{ gpus: 8, runtime_class: 'nvidia', node_selector: { pool: 'a' }, replicas: 2 },
@@ -110,4 +115,13 @@ it('brings back a deleted InferenceService, and is not torn down while the contr
   controller.isRunning = true;
   await site.reaches(id, 'torndown');
   expect(await site.leftovers()).toEqual([]);
+});
+
+it('cleans up after a terminated workflow, and removes a stranger only once resumed', async () => {
+  id = await site.deploy({ model_repo });
+  await site.plantStranger('kserve');
+  await site.temporal.workflow.getHandle(id).terminate();
+  await site.reaches(id, 'failed');
+  expect(await site.get('inferenceservices')).toEqual([]);
+  await site.expectStrangerSparedUntilResumed();
 });

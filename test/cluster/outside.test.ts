@@ -1,11 +1,9 @@
 import { spawn, type ChildProcess } from 'node:child_process';
 import { once } from 'node:events';
 import { afterAll, expect, it } from 'vitest';
-import { clusterRuntime } from '../../adapters/runtime/cluster/index.js';
 import { freePort } from '../../adapters/system/ports.js';
 import { SlipwayClient } from '../../client/api.js';
-import { kubernetesSettings } from '../../domain/cluster-settings.js';
-import { eventually, IMAGE, KUBECONFIG } from './support/cluster.js';
+import { eventually } from './support/cluster.js';
 import { Installation, MAIN } from './support/installation.js';
 
 const site = new Installation();
@@ -16,7 +14,7 @@ afterAll(async () => {
   await site.close();
 });
 
-it("reaches a model through the API server's proxy from outside the cluster, and removes an orphan", async () => {
+it("reaches a model through the API server's proxy from outside the cluster, and removes a stranger only once resumed", async () => {
   const profile = { levels: [1], samples: 4, input_tokens: 16, output_tokens: 2, isolated: false };
   const none = { replicas: 0 };
   await site.open(
@@ -35,18 +33,7 @@ it("reaches a model through the API server's proxy from outside the cluster, and
   site.api = new SlipwayClient({ url: `http://127.0.0.1:${port}`, apiKey: site.adminKey });
   await eventually('the server answers', () => site.api.list().catch(() => false));
 
-  // Of this installation, but in no record and under no workflow.
-  const settings = kubernetesSettings.parse({
-    image: IMAGE,
-    kubeconfig: KUBECONFIG,
-    namespace: site.namespace,
-    jobs: { cpu: 1000 },
-  });
-  const runtime = clusterRuntime('kubernetes', settings, {}, site.records.revocations);
-  await runtime.ensure(
-    { name: 'orphan', lease: 'a' },
-    runtime.render({ kind: 'job', name: 'orphan', owner: 'nobody', program: 'convert', args: [] }),
-  );
+  await site.plantStranger('kubernetes');
 
   const id = await site.deploy({ generation_params: { max_output_tokens: 4 } });
   expect(await site.api.measured(id)).toMatchObject({
@@ -59,5 +46,6 @@ it("reaches a model through the API server's proxy from outside the cluster, and
   expect(new Set(proxied.map(({ account }) => account))).toEqual(new Set(['slipway-worker', 'slipway-server']));
 
   await site.api.signalAndWait(id, 'teardown');
+  await site.expectStrangerSparedUntilResumed();
   expect(await site.leftovers()).toEqual([]);
 });

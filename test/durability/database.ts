@@ -1,4 +1,4 @@
-import { rmSync } from 'node:fs';
+import { copyFileSync, existsSync, rmSync } from 'node:fs';
 import Database from 'libsql';
 
 export function withDatabase<Result>(file: string, use: (database: Database.Database) => Result) {
@@ -11,8 +11,8 @@ export function withDatabase<Result>(file: string, use: (database: Database.Data
   }
 }
 
-/** A consistent copy, also of one that is in use. */
+/** Of one that nobody is writing to. */
 export function copyDatabase(from: string, to: string) {
   for (const suffix of ['', '-wal', '-shm']) rmSync(to + suffix, { force: true });
-  withDatabase(from, (database) => database.exec(`vacuum into '${to.replaceAll("'", "''")}'`));
+  for (const suffix of ['', '-wal']) if (existsSync(from + suffix)) copyFileSync(from + suffix, to + suffix);
 }

@@ -181,17 +181,16 @@ describe('the reconciler', () => {
     await rig.temporal.workflow.getHandle(today).terminate();
     await rig.reaches(gone, 'torndown');
     await until('the strangers are gone', () => rig.engines(today).length + rig.engines(woken).length === 0);
-    await rig.logs(rested, /The engine is back/);
-    expect((await rig.api.chat(rested, hello)).model_name).toBe(rested);
+    await rig.reaches(rested, 'inactive');
     await rig.api.signalAndWait(woken, 'redeploy');
     await rig.reaches(woken, 'deployed');
   }, 300_000);
 
   it('does the same after Temporal was restored with them', async () => {
     const [canary, again] = await Promise.all([deploy(), deploy()]);
-    await rig.stop('worker', 'SIGTERM');
+    for (const role of ['worker', 'temporal'] as const) await rig.stop(role, 'SIGTERM');
     for (const file of [records, temporal]) copyDatabase(file, `${file}.backup`);
-    await rig.start('worker');
+    await Promise.all([rig.start('temporal'), rig.start('worker')]);
     const today = await deploy();
     await rig.api.signalAndWait(again, 'deactivate');
     await rig.api.signalAndWait(again, 'redeploy');
@@ -204,7 +203,10 @@ describe('the reconciler', () => {
     expect([rig.engines(today), rig.engines(again)]).toEqual(engines);
     await rig.api.resume();
     await until('the stranger is gone', () => rig.engines(today).length === 0);
-    await rig.logs(again, /The engine is back/);
+    // The lease that the backup names has ended.
+    await rig.reaches(again, 'inactive');
+    await rig.api.signalAndWait(again, 'redeploy');
+    await rig.reaches(again, 'deployed');
     expect((await rig.api.chat(again, hello)).model_name).toBe(again);
     expect(rig.engines(again)).toHaveLength(1);
   }, 300_000);

@@ -1,3 +1,4 @@
+import { execFileSync } from 'node:child_process';
 import * as fs from 'node:fs';
 import { join } from 'node:path';
 import { fileURLToPath } from 'node:url';
@@ -8,7 +9,7 @@ import { slipway } from '../cli/support.js';
 import { makeCheckpoint } from '../support/checkpoints.js';
 import { Rig } from '../support/rig.js';
 import { until } from '../support/until.js';
-import { copyDatabase, withDatabase } from './database.js';
+import { withDatabase } from './database.js';
 
 const HOMES = fileURLToPath(new URL('../fixtures/homes/', import.meta.url));
 const SETTINGS = {
@@ -138,8 +139,11 @@ it.runIf(process.env.SAVE_HOME)(
       [rig.home, 'slipway.db'],
       [rig.root, 'temporal.db'],
     ] as const) {
-      copyDatabase(join(place, name), join(rig.root, 'copy'));
-      fs.writeFileSync(join(folder, `${name}.gz`), gzipSync(fs.readFileSync(join(rig.root, 'copy'))));
+      // It drops what was deleted. Our own SQLite cannot read Temporal's schema.
+      const copy = join(rig.root, `copy-${name}`);
+      const script = 'import sqlite3, sys; sqlite3.connect(sys.argv[1]).execute("vacuum into ?", sys.argv[2:])';
+      execFileSync('python3', ['-c', script, join(place, name), copy]);
+      fs.writeFileSync(join(folder, `${name}.gz`), gzipSync(fs.readFileSync(copy)));
     }
   },
   300_000,

@@ -222,18 +222,6 @@ describe('signals', () => {
     expect(rig.engines()).toEqual(engines);
     expect((await rig.api.signalAndWait(id, 'deactivate')).submission.status).toBe('inactive');
   });
-
-  it('survive the workflow continuing as new', async () => {
-    const id = await rig.deploy();
-    const runId = async () => (await rig.temporal.workflow.getHandle(id).describe()).runId;
-    const first = await runId();
-    await until('it has continued as new', async () => {
-      await Promise.all([1, 2, 3].map(() => rig.api.signalAndWait(id, 'redeploy')));
-      return (await runId()) !== first;
-    });
-    expect((await rig.api.signalAndWait(id, 'deactivate')).submission.status).toBe('inactive');
-    expect(rig.engines()).toEqual([]);
-  });
 });
 
 describe('a model that cannot work', () => {

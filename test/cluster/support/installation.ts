@@ -8,7 +8,9 @@ import { Client, Connection } from '@temporalio/client';
 import pg from 'pg';
 import { parse, stringify } from 'yaml';
 import { openRecords, type Records } from '../../../adapters/records/index.js';
+import { clusterRuntime } from '../../../adapters/runtime/cluster/index.js';
 import { SlipwayClient, type Status, type SubmissionInput } from '../../../client/api.js';
+import { kubernetesSettings } from '../../../domain/cluster-settings.js';
 import type { TinyOptions } from '../../../jobs/tiny-checkpoint/index.js';
 import { makeCheckpoint } from '../../support/checkpoints.js';
 import { startHub, type Hub } from '../../support/hub.js';
@@ -207,6 +209,22 @@ export class Installation {
       if (!['failed', 'cancelled', 'torndown'].includes(record.status)) return undefined;
       throw new Error(`${id} is ${record.status}, not ${status}: ${record.status_reason}`);
     });
+  }
+
+  /** A job with this installation's labels that is in no record and under no workflow. It fits no node. */
+  async plantStranger(kind: 'kubernetes' | 'kserve') {
+    const site = { image: IMAGE, kubeconfig: KUBECONFIG, namespace: this.namespace, jobs: { cpu: 1000 } };
+    const runtime = clusterRuntime(kind, kubernetesSettings.parse(site), {}, this.records.revocations);
+    const manifest = runtime.render({ kind: 'job', name: 'stranger', owner: 'nobody', program: 'convert', args: [] });
+    await runtime.ensure({ name: 'stranger', lease: 'a' }, manifest);
+    await eventually('the reconciler has paused', () => this.records.pause.get());
+  }
+
+  async expectStrangerSparedUntilResumed() {
+    expect((await this.api.reconcilerPlan()).held_back).toContain('remove the orphan stranger');
+    expect(await this.get('jobs')).toHaveLength(1);
+    await this.api.resume();
+    await eventually('it is gone', async () => (await this.get('jobs,leases,pods')).length === 0);
   }
 
   async tearDownAll() {
