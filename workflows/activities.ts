@@ -1,4 +1,12 @@
-import { proxyActivities, uuid4, type ActivityInterfaceFor } from '@temporalio/workflow';
+import {
+  ActivityFailure,
+  CancellationScope,
+  CancelledFailure,
+  isCancellation,
+  proxyActivities,
+  uuid4,
+  type ActivityInterfaceFor,
+} from '@temporalio/workflow';
 import type { Activities } from '../activities/index.js';
 
 /**
@@ -18,6 +26,16 @@ export function labelled(summary: string): ActivityInterfaceFor<Activities> {
     // Otherwise a create could finish after the clean-up that was meant to undo it.
     cancellationType: 'WAIT_CANCELLATION_COMPLETED',
   });
+}
+
+/**
+ * The cancellation that `error` stands for, if it does. Temporal retries no activity that it has asked to stop, so one
+ * whose worker died before it could agree ends in a timeout.
+ */
+export function cancellationIn(error: unknown): Error | undefined {
+  if (isCancellation(error)) return error as Error;
+  const wasAskedToStop = error instanceof ActivityFailure && CancellationScope.current().consideredCancelled;
+  return wasAskedToStop ? new CancelledFailure('Workflow cancelled', [], error) : undefined;
 }
 
 /** With the time in it, because a run that was restored from a backup draws the same random numbers again. */

@@ -1,6 +1,6 @@
-import { CancellationScope, isCancellation } from '@temporalio/workflow';
+import { CancellationScope } from '@temporalio/workflow';
 import type { RunRef } from '../activities/battles.js';
-import { labelled } from './activities.js';
+import { cancellationIn, labelled } from './activities.js';
 import { verdictOf } from './pipeline.js';
 
 /** One look at the standings. Its result lists what it did, or would have done. */
@@ -10,11 +10,11 @@ export function arenaReview(): Promise<{ notes: string[] }> {
 
 /** Battles that a model judges. Each is saved as it ends. */
 export async function battleRun(run: RunRef): Promise<void> {
-  let cancellation: unknown;
+  let cancellation: Error | undefined;
   const verdict = await labelled('Fight and judge the battles')
     .fightBattles(run)
     .catch((error: unknown) => {
-      if (isCancellation(error)) cancellation = error;
+      cancellation = cancellationIn(error);
       return verdictOf(error);
     });
   const end = cancellation
@@ -25,5 +25,5 @@ export async function battleRun(run: RunRef): Promise<void> {
   await CancellationScope.nonCancellable(() =>
     labelled(`Record the run as ${end.status}`).endBattleRun({ ...run, ...end }),
   );
-  if (cancellation instanceof Error) throw cancellation;
+  if (cancellation) throw cancellation;
 }

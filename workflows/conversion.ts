@@ -1,6 +1,6 @@
-import { CancellationScope, isCancellation } from '@temporalio/workflow';
+import { CancellationScope } from '@temporalio/workflow';
 import type { ConversionInput, ConversionResult } from '../domain/run.js';
-import { labelled, newLease } from './activities.js';
+import { cancellationIn, labelled, newLease } from './activities.js';
 import { verdictOf } from './pipeline.js';
 
 /** Makes one artifact, for every submission that holds it. It stops by itself when the last of them lets go. */
@@ -9,7 +9,8 @@ export async function conversion(input: ConversionInput): Promise<ConversionResu
   try {
     return await labelled('Run the convert job').runConvertJob(job);
   } catch (error) {
-    if (isCancellation(error)) throw error;
+    const cancellation = cancellationIn(error);
+    if (cancellation) throw cancellation;
     return { outcome: 'failed', reason: verdictOf(error).reason, source: input.source };
   } finally {
     await CancellationScope.nonCancellable(() => labelled('Remove the convert job').removeConvertJob(job));

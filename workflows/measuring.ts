@@ -1,6 +1,6 @@
-import { ActivityFailure, ApplicationFailure, CancellationScope, isCancellation } from '@temporalio/workflow';
+import { ActivityFailure, ApplicationFailure, CancellationScope } from '@temporalio/workflow';
 import type { MeasurementRef, MeasurementResult } from '../domain/run.js';
-import { labelled } from './activities.js';
+import { cancellationIn, labelled } from './activities.js';
 import { verdictOf } from './pipeline.js';
 
 /** Runs a measurement's steps and then, whatever came of them, removes all that they made. */
@@ -8,13 +8,13 @@ export async function measuring(
   at: MeasurementRef,
   steps: () => Promise<MeasurementResult>,
 ): Promise<MeasurementResult> {
-  let cancellation: unknown;
+  let cancellation: Error | undefined;
   const result = await steps().catch((error: unknown) => {
-    if (isCancellation(error)) cancellation = error;
-    return resultOf(error);
+    cancellation = cancellationIn(error);
+    return cancellation ? STOPPED : resultOf(error);
   });
   await end(at, result);
-  if (cancellation instanceof Error) throw cancellation;
+  if (cancellation) throw cancellation;
   return result;
 }
 
@@ -35,5 +35,5 @@ function resultOf(error: unknown): MeasurementResult {
     error instanceof ActivityFailure &&
     error.cause instanceof ApplicationFailure &&
     ['StalePhase', 'Revoked'].includes(error.cause.type ?? '');
-  return fenced || isCancellation(error) ? STOPPED : failed(verdictOf(error));
+  return fenced ? STOPPED : failed(verdictOf(error));
 }

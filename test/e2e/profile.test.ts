@@ -1,7 +1,10 @@
 import { readdirSync, rmSync } from 'node:fs';
 import { join } from 'node:path';
+import { fileURLToPath } from 'node:url';
+import { NativeConnection, Worker } from '@temporalio/worker';
 import { afterAll, afterEach, beforeAll, expect, it } from 'vitest';
 import { submissionRecord } from '../../domain/record.js';
+import { TASK_QUEUE } from '../../domain/temporal-names.js';
 import { Rig } from '../support/rig.js';
 import { until } from '../support/until.js';
 
@@ -105,6 +108,26 @@ it('stops on cancel with the model still deployed, resumes when asked, and then 
   rig.engineRules({ profiler: { holdStart: true } });
   const again = (await rig.api.signalAndWait(id, 'profile')).submission;
   expect(again).toMatchObject({ profile: { number: 2, outcome: null, levels: [] }, latencies: resumed.latencies });
+});
+
+it('is cancelled, and has not failed, when the worker that was to stop it is dead', async () => {
+  const id = await deployAndHold();
+  const child = rig.temporal.workflow.getHandle(`${id}-profile`);
+  const connection = await NativeConnection.connect({ address: rig.temporalAddress });
+  const workflowBundle = { codePath: fileURLToPath(new URL('../../dist/workflow-bundle.js', import.meta.url)) };
+  // It runs no activities, and is there at once: the cancel must come before the lost attempt times out.
+  const other = await Worker.create({ connection, taskQueue: TASK_QUEUE, workflowBundle });
+  await other.runUntil(async () => {
+    await rig.stop('worker', 'SIGKILL');
+    await child.cancel();
+    await until('it begins to clean up', async () => {
+      const { events } = await child.fetchHistory();
+      return events!.some((each) => each.activityTaskScheduledEventAttributes?.activityType?.name === 'endMeasurement');
+    });
+  });
+  await connection.close();
+  await rig.start('worker');
+  expect((await rig.api.measured(id)).profile).toMatchObject({ outcome: 'cancelled' });
 });
 
 it('is gone before a deactivation is recorded, and goes on after a redeploy', async () => {
