@@ -34,8 +34,7 @@ export function activity<Input, Result>(
         throw ApplicationFailure.nonRetryable(error.message, error.name);
       }
       const { failure, warning } = retryOrGiveUp(error, attempt, policy.patience);
-      const { activityId, attempt: number } = Context.current().info;
-      const key = `fault:${attempt.runId}:${activityId}:${number}`;
+      const key = `fault:${attempt.callId}:${Context.current().info.attempt}`;
       // The database may be the very thing that is down.
       if (warning) await policy.report?.(services, input, { key, message: warning }).catch(() => undefined);
       throw failure;

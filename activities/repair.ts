@@ -27,16 +27,18 @@ async function restart(services: Services, at: Repair, attempt: Attempt): Promis
   const submission = await records.phases.current(at);
   const ref = { name: submission.service_name, lease: at.lease };
   const seen = await runtime.observe(ref);
+  // The log remembers a death that a lost attempt has dealt with, so that it still counts.
+  const death = `died:${attempt.callId}`;
+  const died = seen.state === 'exited' || (await records.phases.hasLogged(at, `engine:${death}`));
   const endpoint = submission.health === 'healthy' && seen.state === 'running' && (await runtime.endpoint(ref));
-  if (endpoint && (await isLoaded(services, submission, endpoint, attempt))) return { died: false };
+  if (endpoint && (await isLoaded(services, submission, endpoint, attempt))) return { died };
 
   if (seen.state === 'exited' && at.give_up) {
     throw await withLastLines(runtime, ref, `The engine keeps dying, and last ${seen.how}. Redeploy it to try again.`);
   }
-  await records.phases.save(at, { health: 'unhealthy' }, [
-    warning('engine', `down:${'incarnation' in seen ? seen.incarnation : ''}`, 'The engine does not answer'),
-  ]);
+  const key = died ? death : `down:${'incarnation' in seen ? seen.incarnation : ''}`;
+  await records.phases.save(at, { health: 'unhealthy' }, [warning('engine', key, 'The engine does not answer')]);
   const incarnation = await bringUp(services, submission, at, attempt);
   await records.phases.save(at, { health: 'healthy' }, [info('engine', `back:${incarnation}`, 'The engine is back')]);
-  return { died: attempt.ledger.buried !== '' };
+  return { died: died || attempt.ledger.buried !== '' };
 }
