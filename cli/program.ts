@@ -8,6 +8,7 @@ import { measureCommands } from './menu/measure.js';
 import { operateCommands } from './menu/operate.js';
 import { runCommands } from './menu/run.js';
 import { serveCommands } from './menu/serve.js';
+import { shellCommands } from './menu/shell.js';
 
 const GROUPS = [
   runCommands,
@@ -17,6 +18,7 @@ const GROUPS = [
   lookCommands,
   changeCommands,
   operateCommands,
+  shellCommands,
 ];
 
 const FOOTER = `
@@ -47,7 +49,7 @@ export function createProgram(host: Host, perform: (action: Action) => Promise<v
     .addHelpText('after', examples(['quickstart', `submit ${EXAMPLE_MODEL}`, 'help submit']) + '\n' + FOOTER);
 
   const define = definer(program, perform);
-  for (const declare of GROUPS) declare(program, define);
+  for (const declare of GROUPS) declare(program, define, perform);
   program.helpCommand('help [command]', 'Show help and examples for a command');
 
   return program;
