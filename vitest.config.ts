@@ -19,6 +19,7 @@ export default defineConfig({
             'test/browser/**',
             'test/cluster/**',
             'test/durability/**',
+            'test/package/**',
           ],
           ...limits,
         },
@@ -26,6 +27,7 @@ export default defineConfig({
       { test: { name: 'durability', include: ['test/durability/**/*.test.ts'], ...limits } },
       { test: { name: 'browser', include: ['test/browser/**/*.test.ts'], ...limits, hookTimeout: 600_000 } },
       { test: { name: 'python', include: ['test/python/**/*.test.ts'], testTimeout: 900_000, hookTimeout: 900_000 } },
+      { test: { name: 'package', include: ['test/package/**/*.test.ts'], testTimeout: 900_000, hookTimeout: 900_000 } },
       { test: { name: 'real', include: ['test/real/**/*.test.ts'], testTimeout: 900_000, hookTimeout: 900_000 } },
       {
         test: { name: 'services', include: ['test/services/**/*.test.ts'], testTimeout: 300_000, hookTimeout: 300_000 },

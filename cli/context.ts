@@ -24,7 +24,7 @@ export interface Context {
   terminal: Terminal;
   /** The absolute path given to `--config`. */
   config: string | undefined;
-  /** How this user runs the command, for hints: `slipway`, or `npx slipway` in a clone. */
+  /** How this user runs the command, for hints: `slipway`, or `npx slipway` in a clone or a project that has it. */
   slipway: string;
   connect(options?: { start?: boolean }): Promise<SlipwayClient>;
 }

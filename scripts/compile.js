@@ -1,28 +1,55 @@
+import { Buffer } from 'node:buffer';
 import { createHash } from 'node:crypto';
-import { chmodSync, existsSync, mkdirSync, readdirSync, readFileSync, renameSync, writeFileSync } from 'node:fs';
+import {
+  chmodSync,
+  existsSync,
+  mkdirSync,
+  readdirSync,
+  readFileSync,
+  renameSync,
+  rmSync,
+  statSync,
+  writeFileSync,
+} from 'node:fs';
 import { dirname, join } from 'node:path';
 import { gzipSync } from 'node:zlib';
 import { readJson, ROOT, say } from './project.js';
 
-const STAMP = join(ROOT, 'dist/.built-from');
-const BUNDLE = join(ROOT, 'dist/workflow-bundle.js');
-const COMMAND = join(ROOT, 'dist/cli/main.js');
+const DIST = join(ROOT, 'dist');
+const STAMP = join(DIST, '.built-from');
+const BUNDLE = join(DIST, 'workflow-bundle.js');
+const COMMAND = join(DIST, 'cli/main.js');
+
+/** Every file that this process has built, changed or not. */
+const outputs = new Set();
+
+export function hasBuild() {
+  return [STAMP, BUNDLE, COMMAND].every(existsSync);
+}
 
 export function isBuildStale() {
-  return ![STAMP, BUNDLE, COMMAND].every(existsSync) || readFileSync(STAMP, 'utf8') !== hashOfSource();
+  return !hasBuild() || readFileSync(STAMP, 'utf8') !== hashOfSource();
 }
 
 /**
  * Compiles the source into dist/ and bundles the workflows. Running the code needs no type check, which is the slow part.
- * @param {{ checkTypes: boolean }} options
+ * @param {{ checkTypes: boolean, declaration?: boolean }} options
  */
-export async function build({ checkTypes }) {
+export async function build({ checkTypes, declaration = checkTypes }) {
   say('Building');
   const source = hashOfSource();
-  await compile('tsconfig.json', { noCheck: !checkTypes, declaration: checkTypes });
+  await compile('tsconfig.json', { noCheck: !checkTypes, declaration });
   chmodSync(COMMAND, 0o755);
   await Promise.all([bundleWorkflows(), bundleConsole()]);
   writeIfChanged(STAMP, source);
+}
+
+/** After `build`: removes what earlier builds made of source that has since gone. The benchmarks' files stay. */
+export function removeStaleFiles() {
+  for (const name of readdirSync(DIST, { recursive: true, encoding: 'utf8' })) {
+    const path = join(DIST, name);
+    if (!/^(\.|bench\/|test\/)/.test(name) && !outputs.has(path) && statSync(path).isFile()) rmSync(path);
+  }
 }
 
 export function buildBench() {
@@ -83,6 +110,7 @@ export async function bundleConsole() {
  * @param {string | Buffer} text
  */
 function writeIfChanged(path, text) {
+  outputs.add(path);
   if (existsSync(path) && readFileSync(path).equals(Buffer.from(text))) return;
   mkdirSync(dirname(path), { recursive: true });
   writeFileSync(`${path}.${process.pid}`, text, { mode: path === COMMAND ? 0o755 : 0o644 });

@@ -35,7 +35,9 @@ function matchesLockFile() {
 function npm(...args) {
   // Every native package here ships its binary, so none needs its install script.
   const flags = ['--include=dev', '--ignore-scripts', '--no-audit', '--no-fund', '--no-update-notifier'];
-  const { status, error } = spawnSync('npm', [...args, ...flags], { cwd: ROOT, stdio: ['ignore', 2, 2] });
+  // Within `npm install --global`, which hands its settings down.
+  const env = { ...process.env, npm_config_global: 'false', npm_config_location: 'project' };
+  const { status, error } = spawnSync('npm', [...args, ...flags], { cwd: ROOT, env, stdio: ['ignore', 2, 2] });
   if (error) throw new Error(`Cannot run npm: ${error.message}`);
   if (status !== 0) throw new Error(`"npm ${args[0]}" failed, and says why above. Mend that and run this again.`);
 }

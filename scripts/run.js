@@ -20,6 +20,7 @@ const TASKS = {
   'test:real': { command: [VITEST, 'run', '--project', 'real'] },
   'test:browser': { command: [VITEST, 'run', '--project', 'browser'] },
   'test:services': { command: [VITEST, 'run', '--project', 'services'] },
+  'test:package': { command: [VITEST, 'run', '--project', 'package'] },
   'test:cluster': { command: [join(ROOT, 'test/cluster/harness/main.js')], prepare: buildBench },
   bench: { command: [join(ROOT, 'dist/bench/main.js')], prepare: buildBench },
   chaos: { command: [join(ROOT, 'dist/test/chaos/main.js')], prepare: buildBench },

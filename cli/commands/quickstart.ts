@@ -6,7 +6,6 @@ import { follow } from '../follow.js';
 import { nouns, underWay } from '../measurements.js';
 import { buildRequest } from '../request.js';
 import { requireDeployed } from '../verdict.js';
-import type { Colors } from '../view/terminal.js';
 import { hanging, oneLine, printable, table } from '../view/text.js';
 import { explainingDelay } from '../waiting.js';
 import { asker } from './chat.js';
@@ -32,7 +31,7 @@ export async function quickstart(context: Context, model: string | undefined): P
   const reply = record.output_labels
     ? scoreTable(await askForScores(context, client, id, QUESTION))
     : await replyOf(context, client, id);
-  terminal.print(closingText(record, reply, context.slipway, terminal.colors));
+  terminal.print(closingText(context, record, reply));
   terminal.result({ ...record, quickstart: { question: QUESTION, reply } });
 }
 
@@ -63,8 +62,9 @@ async function reuse(context: Context, client: SlipwayClient, record: Submission
   return id;
 }
 
-function closingText(record: SubmissionRecord, reply: string, slipway: string, colors: Colors): string {
-  const { bold, cyan, dim, green, yellow } = colors;
+function closingText({ host, slipway, terminal }: Context, record: SubmissionRecord, reply: string): string {
+  const { bold, cyan, dim, green, yellow } = terminal.colors;
+  const inClone = host.env.npm_package_name === 'slipway';
   const id = oneLine(record.submission_id);
   const answer = reply ? hanging(printable(reply), 7) : dim(`(an empty reply, ${TRIES_FOR_A_REPLY} times over)`);
   const measuring = underWay(record);
@@ -85,7 +85,7 @@ function closingText(record: SubmissionRecord, reply: string, slipway: string, c
     measuring.length > 0 &&
       `Its ${nouns(measuring)} will go on in the background. To follow:\n  ${slipway} watch ${id} --wait all`,
     record.temporal_url && `See the run in Temporal:\n  ${oneLine(record.temporal_url)}`,
-    `Next${slipway === 'slipway' ? '' : ", in Slipway's folder"}:\n${table(next, '  ')}`,
+    `Next${inClone ? ", in Slipway's folder" : ''}:\n${table(next, '  ')}`,
   ];
   return paragraphs.filter(Boolean).join('\n\n');
 }
