@@ -59,6 +59,6 @@ groups:
         annotations: { summary: A webhook delivery was given up. The worker's log says why }
       - alert: SlipwayLeftPaused
         expr: max(slipway_paused) == 1
-        for: 1d
-        labels: { severity: info }
-        annotations: { summary: Slipway has been paused for a day. slipway resume ends it }
+        for: 30m
+        labels: { severity: warning }
+        annotations: { summary: Slipway is paused and frees no orphan. slipway doctor says why }

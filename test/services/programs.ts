@@ -20,8 +20,6 @@ export const BARE_ENV = {
   ...AWS_ISOLATION,
 };
 
-export type Program = ReturnType<Programs['start']>;
-
 /** The processes of one test file. */
 export class Programs {
   private readonly stops: (() => Promise<unknown>)[] = [];

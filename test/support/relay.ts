@@ -55,5 +55,3 @@ export async function startRelay(target: string) {
     close: () => server.close().closeAllConnections(),
   };
 }
-
-export type Relay = Awaited<ReturnType<typeof startRelay>>;

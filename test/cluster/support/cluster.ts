@@ -18,7 +18,6 @@ const STATE = given('SLIPWAY_TEST_CLUSTER');
 /** Where pods reach this process. */
 export const HOST = given('SLIPWAY_TEST_HOST');
 export const IMAGE = given('SLIPWAY_TEST_IMAGE');
-export const BUSYBOX = 'localhost/busybox:1';
 /** The cluster's admin. */
 export const KUBECONFIG = join(STATE, 'kubeconfig');
 
