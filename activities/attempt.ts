@@ -1,3 +1,4 @@
+import { setMaxListeners } from 'node:events';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { Context } from '@temporalio/activity';
 import { z } from 'zod';
@@ -28,7 +29,7 @@ export type Ledger = z.output<typeof ledger>;
 
 const BEAT_MS = 200;
 /** Each heartbeat is a write for Temporal, so a busy worker spaces them out, well within their timeout. */
-const SPACING_MS = { forEachAttempt: 20, most: 2500 };
+const SPACING_MS = { forEachAttempt: 20, most: 3000 };
 const MAX_TIMER_MS = 2 ** 31 - 1;
 /** A timer this late means that the process was frozen or starved. */
 const STALL_MS = 1500;
@@ -51,6 +52,8 @@ export class Attempt {
 
   constructor() {
     Attempt.underWay++;
+    // Temporal's client adds one for each long poll.
+    setMaxListeners(0, this.signal);
   }
 
   /** How often the worker has stalled during this attempt. */

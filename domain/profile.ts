@@ -1,5 +1,5 @@
 import { z } from 'zod';
-import { measurementRecord } from './measurement.js';
+import { measurementRecord } from './measurement-record.js';
 
 const seconds = z.number().nullable();
 

@@ -1,6 +1,6 @@
 import { z } from 'zod';
 import { conversation, type Conversation } from './chat.js';
-import { measurementRecord } from './measurement.js';
+import { measurementRecord } from './measurement-record.js';
 
 export { isClearlyUnder } from './minimum.js';
 

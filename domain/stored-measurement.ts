@@ -1,4 +1,5 @@
-import type { Measurement, MeasurementOutcome, MeasurementProgress, MeasurementRecord } from './measurement.js';
+import type { Measurement, MeasurementOutcome } from './measurement.js';
+import type { MeasurementProgress, MeasurementRecord } from './measurement-record.js';
 import type { Hardware, ProfileLevel, ProfileRecord } from './profile.js';
 import type { StageRecord, SubmissionRecord } from './record.js';
 import { NO_FIGURES, safetyFigures, type SafetyCounts, type SafetyRecord } from './safety.js';

@@ -1,4 +1,4 @@
-import type { MeasurementProgress } from './measurement.js';
+import type { MeasurementProgress } from './measurement-record.js';
 import type { ProfileLevel } from './profile.js';
 import type { ProfileSettings } from './settings.js';
 

@@ -57,12 +57,12 @@ export async function* scale(): AsyncGenerator<Figure> {
 }
 
 /** Throws unless each was deployed by the usual course, and has one engine. */
-async function deployAll({ api, root }: BenchStack, repos: string[]): Promise<string[]> {
+async function deployAll({ api }: BenchStack, repos: string[]): Promise<string[]> {
   const generation_params = { max_output_tokens: 4, max_input_tokens: 256 };
   const submitted = await Promise.all(repos.map((model_repo) => api.submit({ model_repo, generation_params })));
   while ((await api.list({ status: ['pending'], limit: 1 })).length > 0) await sleep(100);
 
-  const processes = processesWith(root);
+  const processes = processesWith(' slipway bench-');
   for (const { submission_id: id } of submitted) {
     const { status, status_reason, stages } = await api.get(id);
     const engines = processes.filter(({ args }) => args.includes(` slipway ${id.replaceAll('_', '-')}.`)).length;

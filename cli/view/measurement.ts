@@ -1,4 +1,5 @@
-import type { Measurement, MeasurementProgress, MeasurementRecord } from '../../domain/measurement.js';
+import type { Measurement } from '../../domain/measurement.js';
+import type { MeasurementProgress, MeasurementRecord } from '../../domain/measurement-record.js';
 import type { SubmissionRecord } from '../../domain/record.js';
 import { stateOf } from '../measurements.js';
 import { progressText } from './progress.js';
