@@ -1,26 +1,11 @@
-import type { Measurement, MeasurementOutcome } from '../domain/measurement.js';
+import { MEASUREMENTS, type Measurement, type MeasurementOutcome } from '../domain/measurement.js';
 import { isClearlyUnder } from '../domain/minimum.js';
 import type { SubmissionRecord } from '../domain/record.js';
 
 /** Each measurement's signal, which is also its command. */
 export const COMMANDS = { profile: 'profile', safety: 'score' } as const satisfies Record<Measurement, string>;
 
-/** The domain's own list stands beside its schemas, which are slow to load. */
-export const MEASUREMENTS = Object.keys(COMMANDS) as Measurement[];
-
-const NOUNS: Record<Measurement, string> = { profile: 'profile', safety: 'scoring' };
-
-/** Such as "profile and scoring". */
-export function nouns(kinds: Measurement[]): string {
-  return kinds.map((kind) => NOUNS[kind]).join(' and ');
-}
-
-/** undefined if it was never begun. One that a terminated workflow left open counts as cancelled. */
-export function stateOf(record: SubmissionRecord, kind: Measurement): MeasurementOutcome | 'running' | undefined {
-  const measurement = record[kind];
-  if (!measurement) return undefined;
-  return measurement.outcome ?? (record.status === 'deployed' ? 'running' : 'cancelled');
-}
+export { MEASUREMENTS };
 
 export function underWay(record: SubmissionRecord): Measurement[] {
   return MEASUREMENTS.filter((kind) => stateOf(record, kind) === 'running');

@@ -5,16 +5,15 @@ import { tmpdir } from 'node:os';
 import { delimiter, join } from 'node:path';
 import { fileURLToPath } from 'node:url';
 import { Client, Connection } from '@temporalio/client';
-import { openRecords, type Records } from '../../adapters/records/index.js';
+import { openRecords } from '../../adapters/records/index.js';
 import { stopAllWorkloads } from '../../adapters/runtime/local/index.js';
 import { apiKeyOf } from '../../adapters/settings/api-key.js';
 import { freePort } from '../../adapters/system/ports.js';
 import { ensureTools, type Tools } from '../../adapters/tools/index.js';
-import { SlipwayClient, type Status, type SubmissionEvent, type SubmissionInput } from '../../client/api.js';
-import type { TinyOptions } from '../../jobs/tiny-checkpoint/index.js';
-import { makeCheckpoint } from './checkpoints.js';
-import { startHub, type Hub } from './hub.js';
+import { SlipwayClient } from '../../client/api.js';
+import { startHub } from './hub.js';
 import { processesWith } from './processes.js';
+import { Subject } from './subject.js';
 import { until } from './until.js';
 
 type Role = 'temporal' | 'server' | 'worker';
@@ -41,22 +40,16 @@ const GATE = fileURLToPath(new URL('engine-gate.js', import.meta.url));
  * A real Temporal server, HTTP server, worker and llama-server in a home of their own, with a stand-in for the Hub.
  * Nothing restarts a process here but the test.
  */
-export class Rig {
+export class Rig extends Subject {
   readonly root = fs.realpathSync(fs.mkdtempSync(join(tmpdir(), 'slipway-rig-')));
   /** Awkward on purpose. */
   readonly home = join(this.root, "the $HOME é's");
-  hub!: Hub;
-  api!: SlipwayClient;
-  url = '';
-  temporal!: Client;
-  records!: Records;
   tools!: Tools;
   temporalAddress = '';
 
   private readonly processes = new Map<Role, ChildProcess>();
   private readonly control = join(this.root, 'control');
   env: NodeJS.ProcessEnv = {};
-  private seed = 0;
 
   async open(settings: object = {}, env: NodeJS.ProcessEnv = {}, beforeStart?: () => Promise<void>) {
     this.tools = await ensureTools(['temporal', 'llama.cpp']);
@@ -159,59 +152,12 @@ export class Rig {
     return new SlipwayClient({ url: this.url, apiKey: api_key });
   }
 
-  async tearDownAll() {
-    const open = await this.api.list({ status: ['pending', 'deployed', 'inactive'] });
-    await Promise.all(
-      open.map(({ submission_id }) => this.api.signalAndWait(submission_id, 'teardown', { force: true })),
-    );
-  }
-
   pidOf(role: Role) {
     return this.processes.get(role)!.pid!;
   }
 
   outputOf(role: Role) {
     return fs.readFileSync(join(this.root, `${role}.log`), 'utf8');
-  }
-
-  /** Puts a checkpoint with weights of its own on the Hub. */
-  async newRepo(options: TinyOptions = {}) {
-    const seed = ++this.seed;
-    const repo = `acme/model-${seed}`;
-    this.hub.addRepo(repo, await makeCheckpoint(this.root, { seed, ...options }));
-    return repo;
-  }
-
-  async submit(request: Partial<SubmissionInput> = {}) {
-    const model_repo = request.model_repo ?? (await this.newRepo());
-    return (await this.api.submit({ ...request, model_repo })).submission_id;
-  }
-
-  async deploy(request: Partial<SubmissionInput> = {}) {
-    const id = await this.submit(request);
-    await this.reaches(id, 'deployed');
-    return id;
-  }
-
-  reaches(id: string, status: Status) {
-    return until(`${id} is ${status}`, async () => {
-      const record = await this.api.get(id);
-      if (record.status === status) return record;
-      if (!['failed', 'cancelled', 'torndown'].includes(record.status)) return undefined;
-      throw new Error(`${id} is ${record.status}, not ${status}: ${record.status_reason}`);
-    });
-  }
-
-  async events(id: string): Promise<SubmissionEvent[]> {
-    return this.records.events.after(id, 0, 100_000);
-  }
-
-  async lines(id: string, pattern: RegExp) {
-    return (await this.events(id)).map(({ message }) => message).filter((message) => pattern.test(message));
-  }
-
-  logs(id: string, pattern: RegExp, times = 1) {
-    return until(`${id} logs ${pattern}`, async () => (await this.lines(id, pattern)).length >= times);
   }
 
   async statusesOf(id: string) {

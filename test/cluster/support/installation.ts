@@ -7,14 +7,13 @@ import type { KubernetesObject, V1Pod, V1Service } from '@kubernetes/client-node
 import { Client, Connection } from '@temporalio/client';
 import pg from 'pg';
 import { parse, stringify } from 'yaml';
-import { openRecords, type Records } from '../../../adapters/records/index.js';
+import { openRecords } from '../../../adapters/records/index.js';
 import { clusterRuntime } from '../../../adapters/runtime/cluster/index.js';
-import { SlipwayClient, type Status, type SubmissionInput } from '../../../client/api.js';
+import { SlipwayClient } from '../../../client/api.js';
 import { kubernetesSettings } from '../../../domain/cluster-settings.js';
-import type { TinyOptions } from '../../../jobs/tiny-checkpoint/index.js';
-import { makeCheckpoint } from '../../support/checkpoints.js';
-import { startHub, type Hub } from '../../support/hub.js';
+import { startHub } from '../../support/hub.js';
 import { everythingIn } from '../../support/seaweed.js';
+import { Subject } from '../../support/subject.js';
 import { apiRequests, eventually, helm, HOST, IMAGE, KUBECONFIG, kubectl, ROOT, run } from './cluster.js';
 import { services } from './services.js';
 
@@ -29,20 +28,15 @@ const OFF = { enabled: false };
 const KINDS = 'leases,jobs,deployments,replicasets,services,pods';
 
 /** The chart in a namespace of its own, with its own database, Temporal namespace, store prefix and stand-in Hub. */
-export class Installation {
+export class Installation extends Subject {
   readonly namespace = `test-${randomBytes(3).toString('hex')}`;
   readonly root = fs.mkdtempSync(join(tmpdir(), 'slipway-installation-'));
   readonly store = `s3://models/${this.namespace}`;
   readonly adminKey = `slip_${randomBytes(32).toString('base64url')}`;
   readonly databaseUrl = services().databaseUrl.replace(/\w+$/, this.namespace);
-  hub!: Hub;
-  api!: SlipwayClient;
-  url = '';
-  temporal!: Client;
-  records!: Records;
 
+  protected override until = eventually;
   private kinds = KINDS;
-  private seed = 0;
 
   /** `values` are the chart's, laid over the tests' own. */
   async open(settings: TestSettings = {}, values: object = {}) {
@@ -183,34 +177,6 @@ export class Installation {
     return run(process.execPath, [MAIN, ...args], { env });
   }
 
-  /** Puts a checkpoint with weights of its own on the Hub. */
-  async newRepo(options: TinyOptions = {}) {
-    const seed = ++this.seed;
-    const repo = `acme/model-${seed}`;
-    this.hub.addRepo(repo, await makeCheckpoint(this.root, { seed, ...options }));
-    return repo;
-  }
-
-  async submit(request: Partial<SubmissionInput> = {}) {
-    const model_repo = request.model_repo ?? (await this.newRepo());
-    return (await this.api.submit({ ...request, model_repo })).submission_id;
-  }
-
-  async deploy(request: Partial<SubmissionInput> = {}) {
-    const id = await this.submit(request);
-    await this.reaches(id, 'deployed');
-    return id;
-  }
-
-  reaches(id: string, status: Status) {
-    return eventually(`${id} is ${status}`, async () => {
-      const record = await this.api.get(id);
-      if (record.status === status) return record;
-      if (!['failed', 'cancelled', 'torndown'].includes(record.status)) return undefined;
-      throw new Error(`${id} is ${record.status}, not ${status}: ${record.status_reason}`);
-    });
-  }
-
   /** A job with this installation's labels that is in no record and under no workflow. It fits no node. */
   async plantStranger(kind: 'kubernetes' | 'kserve') {
     const site = { image: IMAGE, kubeconfig: KUBECONFIG, namespace: this.namespace, jobs: { cpu: 1000 } };
@@ -225,25 +191,6 @@ export class Installation {
     expect(await this.get('jobs')).toHaveLength(1);
     await this.api.resume();
     await eventually('it is gone', async () => (await this.get('jobs,leases,pods')).length === 0);
-  }
-
-  async tearDownAll() {
-    const open = await this.api.list({ status: ['pending', 'deployed', 'inactive'] });
-    await Promise.all(
-      open.map(({ submission_id }) => this.api.signalAndWait(submission_id, 'teardown', { force: true })),
-    );
-  }
-
-  events(id: string) {
-    return this.records.events.after(id, 0, 100_000);
-  }
-
-  async lines(id: string, pattern: RegExp) {
-    return (await this.events(id)).map(({ message }) => message).filter((message) => pattern.test(message));
-  }
-
-  logs(id: string, pattern: RegExp, times = 1) {
-    return eventually(`${id} logs ${pattern}`, async () => (await this.lines(id, pattern)).length >= times);
   }
 
   apiRequests() {
