@@ -28,7 +28,11 @@ try {
 violations.push(...watch.violations);
 for (const { name, crashes } of site.daemons)
   violations.push(...crashes.map((how) => `${name} ended by itself: ${how}`));
-await site.close({ keepFiles: violations.length > 0 });
+await site.close({ keepFiles: violations.length > 0 && !interrupted.aborted });
+if (interrupted.aborted) {
+  say('Interrupted, so there is no verdict');
+  process.exit(130);
+}
 
 const machine = `${cpus().length} × ${cpus()[0]?.model}, ${Math.round(totalmem() / 2 ** 30)} GiB, Node ${process.version}`;
 say(`Most engines at once: ${watch.mostEngines} of ${ENGINES}, in ${watch.samples} samples`);
