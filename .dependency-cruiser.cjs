@@ -51,10 +51,15 @@ module.exports = {
       circular: true,
       viaOnly: { dependencyTypesNot: ['type-only'] },
     }),
-    rule('declared-dependencies', "The product runs without development packages. The console's are bundled.", `^(?!web/)${SOURCE.slice(1)}`, {
-      dependencyTypes: ['npm-dev', 'npm-no-pkg', 'npm-unknown'],
-      dependencyTypesNot: ['type-only'],
-    }),
+    rule(
+      'declared-dependencies',
+      "The product runs without development packages. The console's are bundled.",
+      `^(?!web/)${SOURCE.slice(1)}`,
+      {
+        dependencyTypes: ['npm-dev', 'npm-no-pkg', 'npm-unknown'],
+        dependencyTypesNot: ['type-only'],
+      },
+    ),
     rule('resolvable', 'This import leads nowhere.', SOURCE, { couldNotResolve: true }),
   ],
   options: {

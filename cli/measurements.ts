@@ -7,6 +7,20 @@ export const COMMANDS = { profile: 'profile', safety: 'score' } as const satisfi
 
 export { MEASUREMENTS };
 
+const NOUNS: Record<Measurement, string> = { profile: 'profile', safety: 'scoring' };
+
+/** Such as "profile and scoring". */
+export function nouns(kinds: Measurement[]): string {
+  return kinds.map((kind) => NOUNS[kind]).join(' and ');
+}
+
+/** undefined if it was never begun. One that a terminated workflow left open counts as cancelled. */
+export function stateOf(record: SubmissionRecord, kind: Measurement): MeasurementOutcome | 'running' | undefined {
+  const measurement = record[kind];
+  if (!measurement) return undefined;
+  return measurement.outcome ?? (record.status === 'deployed' ? 'running' : 'cancelled');
+}
+
 export function underWay(record: SubmissionRecord): Measurement[] {
   return MEASUREMENTS.filter((kind) => stateOf(record, kind) === 'running');
 }

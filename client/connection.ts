@@ -35,6 +35,9 @@ export type Transport = (
   },
 ) => Promise<Pick<Response, 'ok' | 'status' | 'text'> & { body?: AsyncIterable<Uint8Array> | null }>;
 
+// A browser's `fetch` has other types than Node's.
+const ownFetch: Transport = (url, request) => fetch(url, request);
+
 export interface ClientOptions {
   url: string;
   apiKey: string;
@@ -80,7 +83,7 @@ export class Connection {
 
   protected async call<Result>(method: string, path: string, call: Call = {}): Promise<Result> {
     const { body, signal, timeoutSeconds = 30 } = call;
-    const { url, apiKey, transport = fetch as Transport } = this.options;
+    const { url, apiKey, transport = ownFetch } = this.options;
     const limits = [signal, timeoutSeconds ? AbortSignal.timeout(timeoutSeconds * 1000) : undefined];
     let response: Awaited<ReturnType<Transport>>;
     let text: string;

@@ -8,7 +8,7 @@ const UNITS = [
 export function ago(time: string): string {
   const seconds = (Date.now() - Date.parse(time)) / 1000;
   const [unit, size] = UNITS.find(([, each]) => seconds >= each) ?? [];
-  return unit ? relative.format(-Math.floor(seconds / size!), unit) : 'just now';
+  return unit ? relative.format(-Math.floor(seconds / size), unit) : 'just now';
 }
 
 export function figure(value: number | null | undefined, digits = 2): string {

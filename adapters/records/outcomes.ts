@@ -102,10 +102,11 @@ export class Outcomes {
       .selectFrom('outcome_parts')
       .select('batch')
       .distinct()
-      .where(({ not, exists, selectFrom }) =>
-        not(
-          exists(
-            selectFrom('outcome_batches')
+      .where((row) =>
+        row.not(
+          row.exists(
+            row
+              .selectFrom('outcome_batches')
               .select('number')
               .whereRef('outcome_batches.batch', '=', 'outcome_parts.batch'),
           ),

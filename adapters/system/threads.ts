@@ -75,8 +75,7 @@ export function serveTasks<Task, Result>(work: (task: Task) => Result | Promise<
     }
   };
   let last = Promise.resolve();
-  parentPort?.on(
-    'message',
-    (task: Task) => (last = last.then(async () => parentPort?.postMessage(await answer(task)))),
-  );
+  parentPort?.on('message', (task: Task) => {
+    last = last.then(async () => parentPort?.postMessage(await answer(task)));
+  });
 }

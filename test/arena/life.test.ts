@@ -122,7 +122,7 @@ it('has a model judge a run once through, across a killed worker, and ranks that
   rig.engineRules({ holdFrom: 8 });
   const { run_id } = await rig.api.startBattleRun({ judge, battles: 24 });
   await until('some are judged', async () => (await rig.api.battleRun(run_id)).judged > 0);
-  expect((await rig.api.signalAndWait(judge!, 'teardown')).message).toContain(run_id);
+  expect((await rig.api.signalAndWait(judge, 'teardown')).message).toContain(run_id);
   await rig.restart('worker', 'SIGKILL');
   rig.engineRules({});
   await until('it is done', async () => (await rig.api.battleRun(run_id)).status === 'done');
@@ -143,10 +143,10 @@ it('has a model judge a run once through, across a killed worker, and ranks that
   const [cancelled, terminated] = [await rig.api.startBattleRun({ judge }), await rig.api.startBattleRun({ judge })];
   await rig.temporal.workflow.getHandle(terminated.run_id).terminate();
   expect((await cli(`battles cancel ${cancelled.run_id}`)).stdout).toMatch(/is cancelled/);
-  await until('the judge is free', async () => (await rig.api.get(judge!)).used_by.length === 0);
+  await until('the judge is free', async () => (await rig.api.get(judge)).used_by.length === 0);
 
   await rig.workerSettings(settingsWith({ retirement: { enabled: true, unused_reward_ttl: '1s' } }));
-  expect((await rig.reaches(judge!, 'inactive')).status_reason).toMatch(/expired: nobody has used this reward model/);
+  expect((await rig.reaches(judge, 'inactive')).status_reason).toMatch(/expired: nobody has used this reward model/);
 });
 
 it('holds back an idle deactivation and the deletion of a cached artifact while paused', async () => {
