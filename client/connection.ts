@@ -36,7 +36,7 @@ export type Transport = (
 ) => Promise<Pick<Response, 'ok' | 'status' | 'text'> & { body?: AsyncIterable<Uint8Array> | null }>;
 
 // A browser's `fetch` has other types than Node's.
-const ownFetch: Transport = (url, request) => fetch(url, request);
+const ownFetch: Transport = (url, request) => fetch(url, request as never);
 
 export interface ClientOptions {
   url: string;
