@@ -2,7 +2,7 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { WorkflowNotFoundError } from '@temporalio/client';
 import { ApiError, UnreachableError } from '../../client/api.js';
 import { MEASUREMENTS } from '../../domain/measurement.js';
-import { isOpen } from '../../domain/status.js';
+import { isOpen, type Stage } from '../../domain/status.js';
 import { CAPACITY_WORKFLOW, conversionName } from '../../domain/temporal-names.js';
 import { Dice } from './dice.js';
 import type { Deed, Entry, Ledger, Order } from './ledger.js';
@@ -25,6 +25,11 @@ const MEDDLING: Deed[][] = [
   ['Terminate a conversion'],
   ['Terminate capacity'],
 ];
+/** At any other time there is nothing to terminate. */
+const ONLY_DURING: Partial<Record<Deed, Stage>> = {
+  'Terminate a child': 'profile',
+  'Terminate a conversion': 'convert',
+};
 const ENDINGS: Deed[] = ['teardown', 'teardown', 'teardown', 'teardown', 'teardown', 'Cancel', 'Terminate'];
 
 /** People who each take one submission after another through a random life. */
@@ -65,7 +70,7 @@ export class Users {
 
     const meddling = Array.from({ length: dice.below(3) }, () => dice.pick(MEDDLING)).flat();
     for (const deed of [...meddling, dice.pick(ENDINGS)]) {
-      await this.awaitMoment(entry, dice);
+      await this.awaitMoment(entry, dice, ONLY_DURING[deed]);
       if (!this.stop.aborted) await send(this.site, entry, deed, { child: dice.pick(MEASUREMENTS), stop: this.stop });
     }
     // Temporal knows no workflow to cancel if the server died before it started one.
@@ -75,15 +80,16 @@ export class Users {
   }
 
   /** At once, or during some stage, or mostly when all is done. */
-  private async awaitMoment({ id = '', orders }: Entry, dice: Dice) {
-    const [share, stage, delay] = [dice.between(0, 1), dice.pick(MOMENTS), dice.between(0, 2000)];
-    if (share < 0.1) return;
+  private async awaitMoment({ id = '', orders }: Entry, dice: Dice, during?: Stage) {
+    const [share, anyStage, delay] = [dice.between(0, 1), dice.pick(MOMENTS), dice.between(0, 2000)];
+    if (share < 0.1 && !during) return;
+    const stage = during ?? (share < 0.35 && anyStage);
     const last = orders.at(-1)?.request_id;
     const isAnswered = () => this.watch.eventsOf(id).some((each) => 'request_id' in each && each.request_id === last);
     await this.until(() => !last || isAnswered() || !isOpen(this.watch.statusOf(id)));
     await this.until(() => {
       const stages = this.watch.stagesUnderWay(id);
-      return (share < 0.35 && stages.includes(stage)) || (this.watch.statusOf(id) !== 'pending' && stages.length === 0);
+      return stages.some((each) => each === stage) || (this.watch.statusOf(id) !== 'pending' && stages.length === 0);
     });
     if (!this.stop.aborted) await sleep(delay);
   }
