@@ -6,6 +6,7 @@ import { S3Client } from '@aws-sdk/client-s3';
 import type { KubernetesObject, V1Pod, V1Service } from '@kubernetes/client-node';
 import { Client, Connection } from '@temporalio/client';
 import pg from 'pg';
+import { expect } from 'vitest';
 import { parse, stringify } from 'yaml';
 import { openRecords } from '../../../adapters/records/index.js';
 import { clusterRuntime } from '../../../adapters/runtime/cluster/index.js';
