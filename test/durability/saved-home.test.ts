@@ -51,7 +51,7 @@ function replaceIn(file: string, from: string, to: string) {
   });
 }
 
-it.each(fs.existsSync(HOMES) ? fs.readdirSync(HOMES) : [])(
+it.each(fs.readdirSync(HOMES))(
   'opens the home that %s saved, whole, and its open runs go on',
   async (release) => {
     const rig = new Rig();
