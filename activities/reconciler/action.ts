@@ -5,8 +5,11 @@ export interface Action {
   what: string;
   /** The submission that it is for, if it is for one. */
   about?: string;
-  /** It trusts the records over the world, so it waits out a pause. An `orphan` also counts toward `max_orphans`. */
-  doubt?: 'orphan' | 'records';
+  /**
+   * It trusts the records over the world, so it waits out a pause. An `orphan` also counts toward `max_orphans`.
+   * Runs wait for a `mark` to go, so only signs of a restore hold that up.
+   */
+  doubt?: 'orphan' | 'records' | 'mark';
   reclaims?: ReclaimedKind;
   run: () => Promise<unknown>;
 }

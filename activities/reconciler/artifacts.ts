@@ -23,7 +23,7 @@ export async function compareArtifacts(found: Survey): Promise<void> {
     const run = deletion(name, () => records.holds.mark({ kind: 'artifact', name }));
     actions.push({
       what: `delete the artifact ${name}`,
-      doubt: marked ? undefined : 'records',
+      doubt: marked ? 'mark' : 'records',
       reclaims: 'artifact',
       run,
     });

@@ -40,10 +40,12 @@ export async function plan(services: Services, attempt: Attempt): Promise<Plan> 
         `the right ones. If they are, raise reconciler.max_orphans (${max_orphans}).`,
     );
   }
-  const isWary = paused !== null || surprises.length > 0 || orphans > max_orphans;
+  const mayBeRestored = surprises.length > 0 || paused?.actor === 'reconciler';
+  const isWary = mayBeRestored || paused !== null || orphans > max_orphans;
+  const waits = ({ doubt }: Action): boolean => (doubt === 'mark' ? mayBeRestored : isWary && doubt !== undefined);
   return {
-    actions: actions.filter(({ doubt }) => !isWary || !doubt),
-    heldBack: actions.filter(({ doubt }) => isWary && doubt),
+    actions: actions.filter((action) => !waits(action)),
+    heldBack: actions.filter(waits),
     ...{ surprises, notes, paused, submissions: found.open.size },
   };
 }

@@ -17,7 +17,11 @@ export async function compareSubmissions(found: Survey): Promise<void> {
     else if ((running.get(id)?.status ?? status) !== status) await outOfStep(found, id);
   }
   for (const [id, { type }] of running) {
-    if (type !== 'submission' || open.has(id) || (await services.records.submissions.get(id))) continue;
+    if (type !== 'submission' || open.has(id)) continue;
+    if (await services.records.submissions.get(id)) {
+      await outOfStep(found, id);
+      continue;
+    }
     surprises.push({ key: `workflow ${id}`, what: `Temporal runs ${id}, which has no record` });
     notes.push(`${id} runs in Temporal and has no record. Terminate it there to free what it holds.`);
   }
@@ -33,6 +37,8 @@ async function withoutWorkflow(found: Survey, id: string, state: WorkflowState):
   if (state === 'missing' && neverStarted(submission)) {
     return void actions.push({ what: `start ${id}`, about: id, run: () => temporal.startSubmission(submission) });
   }
+  // The server may have started it just now.
+  if (state === 'missing' && (await temporal.stateOf(id)) !== 'missing') return;
 
   const ended = shown && !isOpen(shown) ? shown : undefined;
   const how =

@@ -5,6 +5,7 @@ import { openRecords } from '../../adapters/records/index.js';
 import { LocalRuntime } from '../../adapters/runtime/local/index.js';
 import { apiKeyOf } from '../../adapters/settings/api-key.js';
 import { createStore, type Store } from '../../adapters/store/index.js';
+import { SEARCH_ATTRIBUTES } from '../../domain/temporal-names.js';
 import { slipway } from '../cli/support.js';
 import { submitAndHold } from '../e2e/stages.js';
 import { Rig } from '../support/rig.js';
@@ -135,6 +136,26 @@ describe('the reconciler', () => {
     expect([rig.engineSaw(id, 'start').length, rig.engines(id)]).toEqual([1, []]);
   });
 
+  it('ends a workflow that is behind its final record', async () => {
+    const id = await deploy();
+    await rig.api.signalAndWait(id, 'deactivate');
+    const ending = "update submissions set status = 'torndown', phase = phase + 1, status_changed_at = ? where id = ?";
+    withDatabase(records, (db) => db.prepare(ending).run(new Date(0).toISOString(), id));
+    expect(await rig.temporal.workflow.getHandle(id).result()).toMatchObject({ status: 'torndown' });
+    await rig.records.holds.release((await rig.records.holds.find()).find(({ holder }) => holder === id)!);
+  });
+
+  it("finishes a deletion that was cut short during an operator's pause, but not after signs of a restore", async () => {
+    const name = randomBytes(16).toString('hex');
+    await rig.records.pause.set({ actor: 'reconciler', reason: 'Restored' });
+    const marking = "insert into unheld (kind, name, marked, since) values ('artifact', ?, 1, ?)";
+    withDatabase(records, (db) => db.prepare(marking).run(name, new Date(0).toISOString()));
+    expect((await rig.api.reconcilerPlan()).held_back).toContain(`delete the artifact ${name}`);
+    withDatabase(records, (db) => db.exec("update pause set actor = 'admin'"));
+    await says(`Done: delete the artifact ${name}`);
+    await rig.api.resume();
+  });
+
   it('is relieved when somebody terminates it', async () => {
     const { info } = await rig.temporal.schedule.getHandle('slipway-reconciler').describe();
     await rig.temporal.workflow.getHandle(info.runningActions[0]!.workflow.workflowId).terminate();
@@ -182,6 +203,8 @@ describe('the reconciler', () => {
     await rig.reaches(gone, 'torndown');
     await until('the strangers are gone', () => rig.engines(today).length + rig.engines(woken).length === 0);
     await rig.reaches(rested, 'inactive');
+    const inStep = `WorkflowId = '${woken}' AND ${SEARCH_ATTRIBUTES.status} = 'inactive'`;
+    await until('its workflow has gone back', async () => (await rig.temporal.workflow.count(inStep)).count > 0);
     await rig.api.signalAndWait(woken, 'redeploy');
     await rig.reaches(woken, 'deployed');
   }, 300_000);
