@@ -90,6 +90,11 @@ export class Attempt {
     }
   }
 
+  /** Stops waiting for `work` once the attempt is cancelled. */
+  unlessCancelled<Result>(work: Promise<Result>): Promise<Result> {
+    return Promise.race([work, this.context.cancelled]);
+  }
+
   /** Sends the ledger to the next attempt. */
   beat(): void {
     this.tick();

@@ -69,8 +69,8 @@ async function checkTokenizer(
 ): Promise<TokenizerCheck> {
   const compare = async (): Promise<TokenizerCheck> => {
     const served = servedModel(submission, at);
-    const check = await fewAtOnce(() =>
-      attempt.within(COMPARE_LIMIT_SECONDS, (signal) => compareTokenizers(services, served, signal)),
+    const check = await attempt.unlessCancelled(
+      fewAtOnce(() => attempt.within(COMPARE_LIMIT_SECONDS, (signal) => compareTokenizers(services, served, signal))),
     );
     if (check) return check;
     throw new EngineError(`the engine did not tokenize within ${COMPARE_LIMIT_SECONDS} s`, true);

@@ -62,7 +62,7 @@ async function work({ config, readyFile }: WorkerOptions, stop: AbortSignal): Pr
     workflowBundle: { codePath: WORKFLOW_BUNDLE },
     activities: createActivities(services),
     // Activities mostly wait, some of them for other activities, so there must be room for all.
-    maxConcurrentActivityTaskExecutions: 5000,
+    maxConcurrentActivityTaskExecutions: 1_000_000,
     maxCachedWorkflows: 1000,
     // A cancel reaches an activity in the reply to a heartbeat.
     maxHeartbeatThrottleInterval: '700ms',
