@@ -31,7 +31,7 @@ export function batchTooLarge(): Refusal {
 export function namesSubmissions(host: Host, word: string): boolean {
   const path = absolutePath(word, host.cwd);
   if (isFolder(path)) return !isCheckpoint(path) && submissionFilesIn(path, word).length > 0;
-  return (existsSync(path) || SUBMISSION_FILE.test(word)) && !/\.gguf$|:\/\//i.test(word);
+  return SUBMISSION_FILE.test(word) && !word.includes('://');
 }
 
 /** Each folder gives way to its submission files, and a file that is named twice counts once. */
