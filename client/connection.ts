@@ -35,7 +35,7 @@ export type Transport = (
   },
 ) => Promise<Pick<Response, 'ok' | 'status' | 'text'> & { body?: AsyncIterable<Uint8Array> | null }>;
 
-// A browser's `fetch` has other types than Node's.
+// eslint-disable-next-line @typescript-eslint/no-unnecessary-type-assertion -- A browser's `fetch` has other types.
 const ownFetch: Transport = (url, request) => fetch(url, request as never);
 
 export interface ClientOptions {
