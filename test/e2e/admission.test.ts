@@ -33,8 +33,9 @@ describe('a dry run', () => {
     expect(found.memory_needed.cache).toBeGreaterThan(0);
 
     const record = await rig.api.get(await rig.deploy(request));
-    const { plan: _plan, context_length: _context, source_bytes: _bytes, ...shared } = found;
+    const { plan: _plan, context_length: _context, source_bytes: _bytes, sample_input, ...shared } = found;
     expect(record).toMatchObject(shared);
+    expect(sample_input).toMatch(/<\|im_start\|>assistant\n$/);
     expect((await fetchManifest(record.artifact_uri!)).size).toBe(found.artifact_bytes);
     expect((await rig.api.dryRun(request)).plan[0]!.does).toMatch(/in the store/);
   });
@@ -107,7 +108,7 @@ describe('a developer', () => {
 describe('inspect', () => {
   it.each([
     [{ engine: { memory: '100MB' } }, /needs about \d+\.\d MB of memory .*engine\.memory allows 100\.0 MB/],
-    [{ min_free_disk: '9000TB' }, /needs .* on the disk of .*store, which has .* free .*min_free_disk/],
+    [{ min_free_disk: '900TB' }, /needs .* on the disk of .*store, which has .* free .*min_free_disk/],
   ])('refuses a model that does not fit %j, before any weights move', async (settings, says) => {
     rig.settings({ ...SETTINGS, ...settings });
     await rig.restart('worker');

@@ -7,6 +7,7 @@ export async function until<Value>(what: string, check: () => Value | Promise<Va
     const value = await check();
     if (value) return value as NonNullable<Value>;
     if (Date.now() - began > limitMs) throw new Error(`Gave up waiting until ${what}`);
-    await sleep(20);
+    // Ever less often, since asking takes the processor from what is waited for.
+    await sleep(Math.min(20 + (Date.now() - began) / 8, 150));
   }
 }

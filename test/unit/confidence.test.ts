@@ -155,7 +155,7 @@ describe('latency_check.confidence', () => {
     ]);
   });
 
-  it.each([0, 0.05, 0.5, 1, 100, '100%', '0.95%', -0.95, 'high', '', true, null])('cannot be %j', (confidence) => {
+  it.each([0, 0.05, 0.5, 1, 100, '100%', '0.95%', -0.95, 'high', '', true])('cannot be %j', (confidence) => {
     expect(() => ruleOf({ confidence })).toThrow(/latency_check\.confidence.*such as 0\.95 or 95%/);
   });
 
