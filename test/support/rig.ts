@@ -34,6 +34,8 @@ interface EngineRules {
 }
 
 const MAIN = fileURLToPath(new URL('../../dist/cli/main.js', import.meta.url));
+/** A process that lives for a minute spends more on optimizing and collecting than it gains. */
+const BRIEF = ['--max-opt=1', '--min-semi-space-size=32', '--max-semi-space-size=32'];
 const GATE = fileURLToPath(new URL('engine-gate.js', import.meta.url));
 
 /**
@@ -73,6 +75,8 @@ export class Rig extends Subject {
       TEMPORAL_ADDRESS: this.temporalAddress,
       TEMPORAL_VERSION_CHECK_DISABLED: '1',
       HF_ENDPOINT: this.hub.url,
+      // Temporal trades memory for processor time.
+      GOGC: '400',
       ...env,
     };
     this.api = new SlipwayClient({ url: this.url, apiKey: apiKeyOf(this.home) });
@@ -92,7 +96,7 @@ export class Rig extends Subject {
   /** Takes effect when the server or the worker next starts. */
   settings(settings: object) {
     const off = { enabled: false };
-    const quick = { reconciler: { interval: '300ms' }, engine: { threads: 1 }, profile: off, safety: off };
+    const quick = { reconciler: { interval: '1s' }, engine: { threads: 1 }, profile: off, safety: off };
     fs.writeFileSync(join(this.home, 'slipway.yaml'), JSON.stringify({ ...quick, ...settings }));
   }
 
@@ -109,8 +113,8 @@ export class Rig extends Subject {
         // Low enough that a test can reach it.
         ...['--dynamic-config-value', 'limit.historyCount.suggestContinueAsNew=150'],
       ],
-      server: [process.execPath, MAIN, 'server', '--port', new URL(this.url).port],
-      worker: [process.execPath, MAIN, 'worker', '--ready-file', ready],
+      server: [process.execPath, ...BRIEF, MAIN, 'server', '--port', new URL(this.url).port],
+      worker: [process.execPath, ...BRIEF, MAIN, 'worker', '--ready-file', ready],
     }[role];
     const log = fs.openSync(join(this.root, `${role}.log`), 'a');
     const child = spawn(program!, args, { env: this.env, stdio: ['ignore', log, log] });
