@@ -3,7 +3,7 @@ import { afterAll, afterEach, beforeAll, describe, expect, it } from 'vitest';
 import { createStore } from '../../adapters/store/index.js';
 import { Rig } from '../support/rig.js';
 import { until } from '../support/until.js';
-import { submitAndHold } from './stages.js';
+import { submitAndHold } from '../e2e/stages.js';
 
 const rig = new Rig();
 const STAGES = ['inspect', 'convert', 'deploy', 'latency_check'] as const;
