@@ -255,13 +255,13 @@ export class Temporal {
             staticSummary: 'Compare the records with the world',
           },
           policies: { overlap: 'BUFFER_ONE', catchupWindow: RECONCILER_SHIFT_SECONDS * 1000 },
-          state: { triggerImmediately: true },
         }),
       );
     } catch (error) {
       if (!(error instanceof ScheduleAlreadyRunning)) throw error;
-      await this.bounded(() => this.client.schedule.getHandle(RECONCILER_SCHEDULE).trigger('BUFFER_ONE'));
     }
+    // Not `triggerImmediately`, whose run the schedule does not count, so that a second shift would start beside it.
+    await this.bounded(() => this.client.schedule.getHandle(RECONCILER_SCHEDULE).trigger('BUFFER_ONE'));
   }
 
   async scheduleArena(everySeconds: number): Promise<void> {

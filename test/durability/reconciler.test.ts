@@ -73,6 +73,17 @@ describe('the reconciler', () => {
     await until('no engine is left', () => rig.engines().length === 0);
   });
 
+  it('has its first shift counted by the schedule, so that no second starts beside it', async () => {
+    const schedule = rig.temporal.schedule.getHandle('slipway-reconciler');
+    const { info } = await until('a shift has begun', async () => {
+      const described = await schedule.describe();
+      return described.info.recentActions.length > 0 && described;
+    });
+    expect(info.runningActions.map(({ workflow }) => workflow.workflowId)).toEqual([
+      info.recentActions[0]!.action.workflow.workflowId,
+    ]);
+  });
+
   it("removes an orphan, and leaves alone what is being created, a running workflow's workload and another home's", async () => {
     const canary = await deploy();
     const starting = await submitAndHold(rig, 'deploy');
