@@ -102,9 +102,9 @@ describe('the reconciler', () => {
   it('removes nothing, and says so, when it finds many orphans at once', async () => {
     await rig.api.pause();
     const orphans = await Promise.all(['a', 'b', 'c'].map((name) => plantOrphan(name)));
+    await says('Found 3 orphans at once');
     await rig.api.resume();
     await passesGoBy(await deploy());
-    expect(rig.outputOf('worker')).toContain('Found 3 orphans at once');
     expect(await Promise.all(orphans.map(({ state }) => state()))).toEqual(['running', 'running', 'running']);
     for (const orphan of orphans) await orphan.remove();
   });
