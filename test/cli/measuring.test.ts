@@ -59,6 +59,12 @@ describe('--wait all', () => {
     expect(stdout).toContain(`slipway watch ${ID} --wait all`);
   });
 
+  test('promises no scoring of a model that writes no replies', async () => {
+    const client = passingThrough(record(), { ...measuring(), output_labels: ['score'] });
+    const { stdout } = await slipway(['submit', 'acme/reward'], { client });
+    expect(stdout).toContain('Its profile will go on in the background.');
+  });
+
   test('a pipe thins out the progress of two tasks that take turns', async () => {
     const ticks = Array.from({ length: 101 }, (_, done) => [
       event({ type: 'progress', source: 'profile', stage: 'profile', done, total: 100, unit: 'requests' }),
