@@ -1,6 +1,6 @@
 import { writeFile } from 'node:fs/promises';
 import { join } from 'node:path';
-import { complaintIn, runTool } from '../../adapters/tools/run.js';
+import { complaintIn, isComplaint, runTool } from '../../adapters/tools/run.js';
 import { Refusal } from '../../domain/errors.js';
 import type { JobLine } from '../../domain/job.js';
 import type { Quality } from '../../domain/quality.js';
@@ -48,10 +48,10 @@ export async function compareModels(comparison: Comparison): Promise<Omit<Qualit
     const run = (): ReturnType<typeof runTool> =>
       runTool(program, [...common, ...args], { folder, onLine: onToolLine });
     let { ok, lines } = await run();
-    // It prints from another thread, and on a busy machine may exit before that has written the last lines.
-    for (let tries = 1; ok && tries < TRIES && !lines.some((line) => LAST_LINE.test(line)); tries++) {
-      ({ ok, lines } = await run());
-    }
+    // It prints from another thread, and on a busy machine may exit before that has written its result or its cause.
+    const isCutShort = (): boolean =>
+      ok ? !lines.some((line) => LAST_LINE.test(line)) : done === 0 && !lines.some(isComplaint);
+    for (let tries = 1; tries < TRIES && isCutShort(); tries++) ({ ok, lines } = await run());
     // It exits with 0 after most of its failures.
     if (!ok || done === 0) throw unmeasurable(`llama-perplexity failed on the ${label} model: ${complaintIn(lines)}`);
     return { done, output: lines.join('\n') };

@@ -72,11 +72,33 @@ test('a model that does not load, or whose output is NaN, is an error and not a 
       folder: scratch,
       onLine: () => undefined,
     });
-  await expect(compare(join(scratch, 'missing.gguf'))).rejects.toThrow(/failed on the quantized model.*missing\.gguf/);
+  // On a busy machine the real program may lose its cause at every try, so the next test covers that.
+  await expect(compare(join(scratch, 'missing.gguf'))).rejects.toThrow(/failed on the quantized model/);
 
   expect(await compare(reference)).toMatchObject({ top_token_agreement: 1 });
   const bytes = fs.readFileSync(reference);
   fs.writeFileSync(`${reference}.nan`, bytes.fill(0xff, bytes.length - 20_000));
   await expect(compare(`${reference}.nan`)).rejects.toThrow(/Cannot measure/);
   expect(() => figuresIn('Mean    KLD:       -nan ±       -nan')).toThrow(/no number for the KL divergence/);
+});
+
+test.each([
+  { silent: 0, runs: 1, cause: 'failed to open the file' },
+  { silent: 2, runs: 3, cause: 'failed to open the file' },
+  { silent: 99, runs: 5, cause: 'it printed nothing' },
+])('runs the program $runs times for a cause that it loses $silent times', async ({ silent, runs, cause }) => {
+  const folder = fs.mkdtempSync(join(scratch, 'silent-'));
+  const program = join(folder, 'llama-perplexity');
+  const script = [
+    '#!/bin/sh',
+    'echo >> runs',
+    `[ $(wc -l < runs) -gt ${silent} ] && echo '0.00.003.232 E failed to open the file' >&2`,
+    'exit 1',
+  ];
+  fs.writeFileSync(program, script.join('\n'), { mode: 0o755 });
+  const models = { reference: 'a.gguf', quantized: 'b.gguf', contextLength: 64, tokens: 32 };
+  await expect(compareModels({ ...models, program, folder, onLine: () => undefined })).rejects.toThrow(
+    `failed on the unquantized model: ${cause}.`,
+  );
+  expect(fs.readFileSync(join(folder, 'runs'), 'utf8')).toHaveLength(runs);
 });
