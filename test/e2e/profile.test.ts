@@ -1,4 +1,4 @@
-import { readdirSync, rmSync } from 'node:fs';
+import { readdirSync, renameSync } from 'node:fs';
 import { join } from 'node:path';
 import { fileURLToPath } from 'node:url';
 import { NativeConnection, Worker } from '@temporalio/worker';
@@ -75,11 +75,15 @@ it('deploys a vanished profiler again, and goes on from the level that it was at
   const id = await deployAndHold();
   const [first] = await levelsOf(id);
   const workloads = join(rig.home, 'workloads');
-  process.kill(rig.pidOf('worker'), 'SIGSTOP');
-  process.kill(profilers()[0]!.pid, 'SIGKILL');
   const folder = readdirSync(workloads).find((name) => name.includes('-profiler.'))!;
-  rmSync(join(workloads, folder), { recursive: true, maxRetries: 5 });
-  process.kill(rig.pidOf('worker'), 'SIGCONT');
+  process.kill(rig.pidOf('worker'), 'SIGSTOP');
+  try {
+    process.kill(profilers()[0]!.pid, 'SIGKILL');
+    // Moved in one step: deleting it would race with the engine's exit being written there.
+    renameSync(join(workloads, folder), join(rig.root, 'vanished'));
+  } finally {
+    process.kill(rig.pidOf('worker'), 'SIGCONT');
+  }
   await rig.logs(id, /Concurrency 2 is void/);
   rig.engineRules({});
 
