@@ -15,8 +15,7 @@ export function conclude(context: Context, record: SubmissionRecord, { results }
   if (sections.length > 0) terminal.print(`\n${sections.join('\n\n')}\n`);
   requireSuccess(record);
 
-  // A model that writes no replies has its scoring skipped a moment after it opens.
-  const measuring = underWay(record).filter((kind) => kind !== 'safety' || !record.output_labels);
+  const measuring = underWay(record);
   const use = record.output_labels
     ? ['Score a text', `${slipway} predict ${id} TEXT`]
     : ['Talk to it', `${slipway} chat ${id}`];

@@ -22,7 +22,9 @@ export function stateOf(record: SubmissionRecord, kind: Measurement): Measuremen
 }
 
 export function underWay(record: SubmissionRecord): Measurement[] {
-  return MEASUREMENTS.filter((kind) => stateOf(record, kind) === 'running');
+  const running = MEASUREMENTS.filter((kind) => stateOf(record, kind) === 'running');
+  // A model that writes no replies has its scoring skipped a moment after it opens.
+  return record.output_labels ? running.filter((kind) => kind !== 'safety') : running;
 }
 
 /** Why a measurement that failed or was cancelled has no result. */
