@@ -10,6 +10,7 @@ import { quality, qualityFile } from '../../domain/quality.js';
 import type { Quantization } from '../../domain/quantization.js';
 import { compareModels, figuresIn, layoutOf } from '../../jobs/quality/perplexity.js';
 import { makeCheckpoint } from '../support/checkpoints.js';
+import { until } from '../support/until.js';
 import { convertFolder, disk, OFFLINE, scratchFolder, startJob, tools } from './harness.js';
 
 const JOB = fileURLToPath(new URL('../../dist/jobs/quality/main.js', import.meta.url));
@@ -72,8 +73,12 @@ test('a model that does not load, or whose output is NaN, is an error and not a 
       folder: scratch,
       onLine: () => undefined,
     });
-  // On a busy machine the real program may lose its cause at every try, so the next test covers that.
-  await expect(compare(join(scratch, 'missing.gguf'))).rejects.toThrow(/failed on the quantized model/);
+  // On a busy machine the real program may lose its cause at every try.
+  await until('the error names the missing file', async () => {
+    const failure = await compare(join(scratch, 'missing.gguf')).catch((error) => error);
+    expect(failure.message).toMatch(/failed on the quantized model/);
+    return /failed on the quantized model.*missing\.gguf/.test(failure.message);
+  });
 
   expect(await compare(reference)).toMatchObject({ top_token_agreement: 1 });
   const bytes = fs.readFileSync(reference);
