@@ -60,7 +60,7 @@ describe('an s3:// source', () => {
     const folder = await makeCheckpoint(scratch, { hidden: 256, layers: 4 });
     const uri = await uploaded(folder);
     const weights = /model\.safetensors.* bytes=[1-9]\d*-$/;
-    relay.requests.length = 0;
+    relay.forget();
     relay.fail(weights, 'drop', 1);
     const [fromBucket, fromDisk] = [await convert(uri, newFolder()), await convert(folder, newFolder())];
     expect(fromBucket.parts).toEqual(fromDisk.parts);
@@ -118,7 +118,7 @@ describe('convert --out s3://', () => {
       expect(sha256(await weed.read(`${out}/model.gguf`))).toBe(manifest.parts[0]!.sha256);
       expect(await weed.everything(out)).toEqual([...RESULT, 'notes.txt', 'upload of model.gguf'].sort());
     }
-    relay.requests.length = 0;
+    relay.forget();
     await convert(checkpoint, out, 'f16');
     expect(relay.seen(/^(PUT|POST|DELETE)/)).toEqual([]);
   });

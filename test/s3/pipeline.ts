@@ -48,7 +48,9 @@ describe('a stack whose store is a bucket', () => {
     release();
     const { artifact_uri } = await rig.reaches(id, 'deployed');
     await answers(id);
-    expect(relay.seen(/partNumber=/)).toHaveLength(5);
+    // SeaweedFS may fail a write to a new bucket in its first 15 s, while it waits for volume servers.
+    const stored = relay.granted(/partNumber=/).map((line) => Number(/partNumber=(\d+)/.exec(line)![1]));
+    expect(stored.sort()).toEqual([1, 2, 3, 4, 5]);
     expect(await weed.everything(artifact_uri!)).toEqual([
       'manifest.json',
       'model.gguf',
@@ -70,7 +72,7 @@ describe('a stack whose store is a bucket', () => {
         () => false,
       ),
     );
-    expect(relay.seen(READS_MODEL)).toHaveLength(5);
+    expect(relay.granted(READS_MODEL)).toHaveLength(5);
   });
 
   it('deploys from an s3:// source through an outage of the store, and leaves the source as it was', async () => {

@@ -11,5 +11,5 @@ afterAll(() => {
 });
 afterEach(() => {
   relay.heal();
-  relay.requests.length = 0;
+  relay.forget();
 });

@@ -60,7 +60,7 @@ describe('the S3 store', () => {
     relay.fail(/^PUT .*manifest\.json/, 500);
     await expect(storeWhole(relayed(uri), NAME)).rejects.toThrow(Outage);
     relay.heal();
-    relay.requests.length = 0;
+    relay.forget();
 
     const store = relayed(uri);
     const upload = await store.begin(NAME, layout, 'model.gguf');
@@ -86,7 +86,7 @@ describe('the S3 store', () => {
     await storeWhole(store, NAME);
     relay.fail(/model\.gguf.* bytes=0-/, 'drop', 1);
     await expect(fetchArtifact(store, NAME, folder)).rejects.toThrow(Outage);
-    relay.requests.length = 0;
+    relay.forget();
     await fetchArtifact(store, NAME, folder);
     expect(relay.seen(/model\.gguf/)).toEqual([expect.stringMatching(/bytes=0-/)]);
     expect(sha256(readFileSync(join(folder, 'model.gguf')))).toBe(sha256(content));

@@ -7,6 +7,7 @@ type Fault = number | { movedTo: string } | 'silence' | 'drop' | 'lost answer';
 export async function startRelay(target: string) {
   const { hostname, port } = new URL(target);
   const requests: string[] = [];
+  const granted: string[] = [];
   const tunnels: string[] = [];
   const rules: { pattern: RegExp; fault: Fault; count: number }[] = [];
   const lineOf = ({ method, url, headers }: IncomingMessage) => `${method} ${url} ${headers.range ?? ''}`.trim();
@@ -27,6 +28,7 @@ export async function startRelay(target: string) {
 
     const { method, url: path, headers } = request;
     const onward = send({ hostname, port, method, path, headers }, (answer) => {
+      if (answer.statusCode! < 300) granted.push(line);
       if (fault === 'lost answer') return void answer.resume().on('end', () => response.destroy());
       response.writeHead(answer.statusCode!, answer.headers);
       if (fault === 'drop') answer.once('data', (data) => response.write(data, () => response.destroy()));
@@ -50,6 +52,9 @@ export async function startRelay(target: string) {
     requests,
     tunnels,
     seen: (pattern: RegExp) => requests.filter((line) => pattern.test(line)),
+    /** Without the attempts that the server failed, and that a client is right to repeat. */
+    granted: (pattern: RegExp) => granted.filter((line) => pattern.test(line)),
+    forget: () => void (requests.length = granted.length = 0),
     fail: (pattern: RegExp, fault: Fault, count = Infinity) => void rules.push({ pattern, fault, count }),
     heal: () => void (rules.length = 0),
     close: () => server.close().closeAllConnections(),
