@@ -1,9 +1,9 @@
 import { afterAll, afterEach, beforeAll, expect, it } from 'vitest';
 import { apiKeyOf } from '../../adapters/settings/api-key.js';
+import { csvOf, times } from '../arena/support.js';
 import { slipway } from '../cli/support.js';
 import { Rig } from '../support/rig.js';
 import { until } from '../support/until.js';
-import { csvOf, times } from './support.js';
 
 const rig = new Rig();
 const hello = { chat_history: [{ sender: 'User', message: 'Hello' }] };
