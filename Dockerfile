@@ -2,6 +2,7 @@ ARG BASE=node:20.20.2-bookworm-slim
 ARG MICROMAMBA=mambaorg/micromamba:2.9.0
 
 # One image for the worker, the server, their jobs, and llama.cpp on a CPU.
+# With `--build-arg GPU=cuda13` or `cuda12` it also serves on NVIDIA's GPUs, as a hardware class's image.
 # Behind a mirror, pass the build secrets `ca` (a whole bundle), `condarc` and `npmrc`. No layer keeps them.
 
 FROM ${MICROMAMBA} AS micromamba
@@ -14,17 +15,6 @@ RUN apt-get update \
 # It stays in the image, for the Python jobs to install their environment with.
 COPY --from=micromamba /bin/micromamba /usr/local/bin/micromamba
 
-# The version is that of adapters/tools/packages.ts. MKL's kernels all stay, since it picks one for the processor.
-RUN --mount=type=secret,id=ca --mount=type=secret,id=condarc,target=/root/.condarc \
-    if [ -s /run/secrets/ca ]; then export MAMBA_SSL_VERIFY=/run/secrets/ca; fi \
- && CONDA_REGISTER_ENVS=false micromamba create --yes --quiet --root-prefix /tmp/mamba --prefix /opt/llama.cpp \
-      --override-channels --channel conda-forge 'llama.cpp=9222=cpu*' \
- && cd /opt/llama.cpp \
- && find bin -mindepth 1 ! -name llama-server ! -name llama-quantize ! -name llama-perplexity -delete \
- && rm -rf include sbin lib/*.a lib/libarcher* lib/libompd* lib/libmkl_blacs* lib/libmkl_cdft* lib/libmkl_gf* \
-      lib/libmkl_scalapack* lib/libmkl_tbb* lib/libmkl_*ilp64* /tmp/mamba /root/.cache \
- && ln -s /opt/llama.cpp/bin/* /usr/local/bin/
-
 WORKDIR /app
 COPY package.json package-lock.json ./
 # Temporal's package holds its native library for five systems.
@@ -35,11 +25,26 @@ RUN --mount=type=secret,id=ca --mount=type=secret,id=npmrc,target=/root/.npmrc \
       ! -name "$(uname -m)-unknown-linux-gnu" -exec rm -r {} + \
  && rm -rf /tmp/npm /tmp/node-compile-cache
 
-FROM dependencies AS build
+FROM dependencies AS tooling
 RUN --mount=type=secret,id=ca --mount=type=secret,id=npmrc,target=/root/.npmrc \
     if [ -s /run/secrets/ca ]; then export NODE_EXTRA_CA_CERTS=/run/secrets/ca; fi \
  && npm install --include=dev --no-save --ignore-scripts --no-audit --no-fund --no-update-notifier --cache /tmp/npm \
  && rm -rf /tmp/npm
+
+FROM tooling AS llama
+RUN apt-get update && apt-get install --yes --no-install-recommends g++ git
+COPY domain domain
+COPY adapters adapters
+ARG GPU=
+RUN --mount=type=secret,id=ca --mount=type=secret,id=npmrc,target=/root/.npmrc \
+    --mount=type=secret,id=condarc,target=/root/.condarc \
+    if [ -s /run/secrets/ca ]; then export NODE_EXTRA_CA_CERTS=/run/secrets/ca MAMBA_SSL_VERIFY=/run/secrets/ca; fi \
+ && node_modules/.bin/esbuild adapters/tools/llama-cpp/image-main.ts --outfile=install-llama.js \
+      --bundle --platform=node --format=esm --packages=external \
+ && SLIPWAY_CACHE=/tmp/tools node install-llama.js /opt/llama.cpp "$GPU" \
+ && chmod -R a+rX /opt/llama.cpp
+
+FROM tooling AS build
 COPY . .
 RUN node --eval "import('./scripts/compile.js').then(({ build }) => build({ checkTypes: false }))" \
  && mkdir /out \
@@ -47,8 +52,11 @@ RUN node --eval "import('./scripts/compile.js').then(({ build }) => build({ chec
  && chmod -R a+rX /out
 
 FROM dependencies
+COPY --from=llama /opt/llama.cpp /opt/llama.cpp
 COPY --from=build /out /app
-RUN ln -s /app/dist/cli/main.js /usr/local/bin/slipway
+RUN ln -s /app/dist/cli/main.js /usr/local/bin/slipway && ln -s /opt/llama.cpp/llama-* /usr/local/bin/
+# At this level llama-server names the devices that it takes, for the record.
+ENV LLAMA_ARG_LOG_VERBOSITY=4
 # Only /tmp is written to, so the root may be read-only.
 ENV HOME=/tmp
 USER 1000:1000

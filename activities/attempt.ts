@@ -9,6 +9,8 @@ const ledger = z.object({
   fault_seconds: z.number().default(0),
   /** Seconds spent waiting for a service to become ready. */
   waited_seconds: z.number().default(0),
+  /** Seconds for which a measurement has stood still because someone was chatting. */
+  gave_way_seconds: z.number().default(0),
   /** The workload's last incarnation whose end has been dealt with, and how those ended. */
   buried: z.string().default(''),
   crashes: z.number().default(0),

@@ -25,7 +25,9 @@ export async function refuseIfMemoryIsShort(
   const available = Math.min(...limits.map((limit) => limit.memory), (await services.limits()).memory ?? Infinity);
   const setting = limits.find((limit) => limit.memory === available)?.name;
   if (memory.total <= available) return;
-  const cache = memory.cache ? `, ${formatBytes(memory.cache)} of cache for ${slots} slots` : '';
+  const cache = memory.cache
+    ? `, ${formatBytes(memory.cache + (memory.prompt_cache ?? 0))} of cache for ${slots} slots`
+    : '';
   throw new Refusal(
     `It needs about ${formatBytes(memory.total)} of memory (${formatBytes(memory.weights)} of weights${cache}), and ` +
       `${setting ? `the setting ${setting}.memory allows` : 'this machine has'} ${formatBytes(available)}. ` +

@@ -95,7 +95,7 @@ function resolveDefaults({ request, gate }: Wish, outline: Outline, engine: Sett
   const { context_tokens } = checkLengths(gate.latency_check, { model, generation_params });
   // Its candidates are sampled in one batch.
   const slots = Math.max(gate.hardware.slots ?? engine.slots, generation_params.best_of);
-  const memory = memoryNeedOf(outline, context_tokens * slots);
+  const memory = memoryNeedOf(outline, context_tokens * slots, gate.hardware.engine === 'llama.cpp' && !use.scores);
   const { reward_score } = request;
   if (reward_score) refuseUnfitRewardScore(reward_score, model);
   return { engine: gate.hardware.engine, formatter, generation_params, reward_score, slots, memory };

@@ -11,11 +11,13 @@ import {
   type RoundPlan,
 } from '../domain/latency.js';
 import type { LatencyRound } from '../domain/record.js';
+import { areAlike } from '../domain/served-by.js';
 import type { Submission } from '../domain/stored-submission.js';
 import { RewardError } from '../inference/served.js';
 import { trial } from '../inference/trial.js';
 import type { Attempt } from './attempt.js';
 import { awaitProcessor } from './capacity.js';
+import { giveWayToPreview, interruptibly, isChatting, lastPreview } from './give-way.js';
 import { info, warning } from './lines.js';
 import { rewardModelOf } from './reward.js';
 import { bringUp, hasRestarted, servedModel, type ServicePhase } from './service.js';
@@ -39,34 +41,47 @@ const STALL_LIMIT = 10;
 export async function latencyRound(services: Services, at: Round, attempt: Attempt): Promise<LatencyVerdict> {
   const { phases } = services.records;
   // Kept for all the rounds, since it ends with the status.
-  await awaitProcessor(services, at, { stage: 'latency_check', processor: 'alone' }, attempt);
+  const takeProcessor = async (): Promise<void> => {
+    await giveWayToPreview(services, at, attempt);
+    await awaitProcessor(services, at, { stage: 'latency_check', processor: 'alone' }, attempt);
+  };
+  await takeProcessor();
   const submission = await phases.beginStage(at, 'latency_check');
   const gate = submission.gate.latency_check;
 
-  let rounds = submission.latency_check?.rounds ?? [];
-  for (;;) {
-    const round = rounds[at.round - 1];
-    if (round) return judgeCheck(rounds.slice(0, at.round - 1), round, gate);
+  for (let saved = submission.latency_check; ;) {
+    let rounds = saved?.rounds ?? [];
+    // A check that began again on another build may be over in fewer rounds than the workflow has counted.
+    const count = typeof saved?.passed === 'boolean' ? Math.min(at.round, rounds.length) : at.round;
+    const round = rounds[count - 1];
+    if (round) return judgeCheck(rounds.slice(0, count - 1), round, gate);
 
-    const incarnation = await bringUp(services, submission, at, attempt);
-    const measured = await measure(services, submission, at, planRound(rounds, gate), incarnation, attempt);
+    const { incarnation, served_by } = await bringUp(services, await phases.current(at), at, attempt);
+    if (rounds.length > 0 && !areAlike(saved?.served_by, served_by)) {
+      rounds = [];
+      const message = 'The build or the device has changed, so the check begins again';
+      await phases.log(at, warning(SOURCE, `again:${incarnation}`, message));
+    }
+    const next = { ...at, round: rounds.length + 1 };
+    const measured = await measure(services, submission, next, planRound(rounds, gate), incarnation, attempt);
     if ('void' in measured) {
-      const message = `Round ${at.round} is void, because ${measured.void}. Measuring it again.`;
+      const message = `Round ${next.round} is void, because ${measured.void}. Measuring it again.`;
       await phases.log(at, warning(SOURCE, `void:${randomUUID()}`, message));
       if (attempt.stalls() > STALL_LIMIT) throw new Outage('The worker stalls too often to time the model');
+      await takeProcessor();
       continue;
     }
     const { passed, reason } = judgeCheck(rounds, measured.summary, gate);
     const { limit, percentile, confidence } = gate;
     // With a confidence, needing another round is no sign of trouble.
     const well = passed ?? confidence !== undefined;
-    const lines = [...measured.lines, describe(measured.summary, at.round)];
+    const lines = [...measured.lines, describe(measured.summary, next.round)];
     const events = [
-      ...lines.map((line, index) => info(SOURCE, `${at.round}:${index}`, line)),
-      (well ? info : warning)(SOURCE, `${at.round}:verdict`, reason),
+      ...lines.map((line, index) => info(SOURCE, `${next.round}:${incarnation}:${index}`, line)),
+      (well ? info : warning)(SOURCE, `${next.round}:${incarnation}:verdict`, reason),
     ];
-    const check = { passed, limit, percentile, confidence, rounds: [...rounds, measured.summary] };
-    ({ rounds } = await phases.saveRound(at, check, events));
+    const check = { passed, limit, percentile, confidence, served_by, rounds: [...rounds, measured.summary] };
+    saved = await phases.saveRound(at, check, events);
   }
 }
 
@@ -84,6 +99,9 @@ async function measure(
   const { input_tokens, output_tokens } = checkLengths(submission.gate.latency_check, served);
   const engine = { ref: served.service, incarnation };
 
+  const previewed = lastPreview(services);
+  const beganInPreview = isChatting(services, previewed);
+  const isPreviewed = (): boolean => beganInPreview || lastPreview(services) !== previewed;
   const latencies: number[] = [];
   const errors: string[] = [];
   const lines: string[] = [];
@@ -91,13 +109,17 @@ async function measure(
     await services.records.phases.log(at, progress(at.round, done, requests));
     const stalls = attempt.stalls();
     const began = performance.now();
-    const reply = await attempt
-      .within(request_timeout, (signal) => trial(services, served, { signal, input_tokens, output_tokens }))
-      .catch((error: unknown) => {
-        if (error instanceof EngineError) return error;
-        throw error;
-      });
+    const reply = await interruptibly(isPreviewed, (interrupted) =>
+      attempt.within(request_timeout, (limit) =>
+        trial(services, served, { signal: AbortSignal.any([limit, interrupted]), input_tokens, output_tokens }),
+      ),
+    ).catch((error: unknown) => {
+      if (error instanceof EngineError) return error;
+      if (isPreviewed()) return undefined;
+      throw error;
+    });
     const seconds = (performance.now() - began) / 1000;
+    if (isPreviewed()) return { void: 'someone chatted with a model before its check' };
     if (attempt.stalls() > stalls) return { void: 'the worker stalled' };
 
     const unavailable = reply instanceof EngineError && reply.unavailable;

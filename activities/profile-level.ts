@@ -9,12 +9,13 @@ import { measurementName } from '../domain/temporal-names.js';
 import type { Attempt } from './attempt.js';
 import { claimForMeasurement, measurementHold, sharesProcessor } from './capacity.js';
 import { removeHeld } from './clean-up.js';
+import { giveWay, hasWaitedEnough, isChatting, lastChat } from './give-way.js';
 import { followJob } from './job.js';
 import { info, warning } from './lines.js';
 import { submissionOf } from './measurement.js';
-import { bringUpProfiler, type Profiling } from './profiler.js';
+import { engineToProfile, type Profiling } from './profiler.js';
 import { rewardModelOf, type Reward } from './reward.js';
-import { hasRestarted, untilServing, type Running } from './service.js';
+import { hasRestarted, type Running } from './service.js';
 import type { Services } from './services.js';
 
 export interface Level extends Profiling {
@@ -31,21 +32,31 @@ export async function profileLevel(services: Services, at: Level, attempt: Attem
   const submission = await submissionOf(services, at);
 
   for (;;) {
-    const profile = await measurements.current(at);
-    const { levels, isolated } = profile.findings;
-    const concurrency = nextLevel(profile.settings, levels);
-    if (concurrency === undefined || levels.length > at.index) {
+    const before = await measurements.current(at);
+    const { isolated } = before.findings;
+    const isOver = nextLevel(before.settings, before.findings.levels) === undefined;
+    if (isOver || before.findings.levels.length > at.index) {
       await removeJobs(services, at);
       await holds.release(measurementHold(at, 'processor'));
-      return concurrency === undefined ? { summary: summaryOf(profile) } : {};
+      return isOver ? { summary: summaryOf(before) } : {};
     }
 
-    const bringUp = (): Promise<Running> =>
-      isolated ? bringUpProfiler(services, at, submission, attempt) : untilServing(services, submission, attempt);
+    await awaitQuiet(services, at, attempt);
     if (!isolated || sharesProcessor(services)) await claimForMeasurement(services, at, submission, 'alone', attempt);
-    const engine = await bringUp();
+    const engine = await engineToProfile(services, at, attempt);
     const reward = await rewardModelOf(services, submission, attempt);
-    const level = await runLoad(services, at, { submission, profile, engine, reward, concurrency }, attempt);
+    const profile = await measurements.current(at);
+    const { levels } = profile.findings;
+    const concurrency = nextLevel(profile.settings, levels);
+    const last_chat = lastChat(services);
+    if (concurrency === undefined || isChatting(services, last_chat)) continue;
+
+    const level = await runLoad(services, at, { submission, profile, engine, reward, concurrency, last_chat }, attempt);
+    if (lastChat(services) !== last_chat) {
+      const message = `Concurrency ${concurrency} is void, because someone chatted. It will be measured again.`;
+      await measurements.log(at, info('profile', `void:chat:${last_chat}`, message));
+      continue;
+    }
     const isVoid = async (running: Running): Promise<boolean> =>
       !level || hasRestarted(services, running, level.failures > 0, attempt);
     if (!level || (await isVoid(engine)) || (reward && (await isVoid(reward.engine)))) {
@@ -59,11 +70,28 @@ export async function profileLevel(services: Services, at: Level, attempt: Attem
       continue;
     }
     await measurements.edit(at, async ({ measurement: { findings }, emit }) => {
-      if (findings.levels.length > at.index) return;
+      if (findings.levels.length !== levels.length) return;
       Object.assign(findings, { levels: [...findings.levels, level], progress: undefined });
-      await emit([(level.failures > 0 ? warning : info)('profile', `level:${at.index}`, describe(level))]);
+      await emit([
+        (level.failures > 0 ? warning : info)(
+          'profile',
+          `level:${levels.length}:${engine.incarnation}`,
+          describe(level),
+        ),
+      ]);
     });
   }
+}
+
+/** A level that shares the machine with a chat is worth nothing, so a profile that finds no pause ends without one. */
+async function awaitQuiet(services: Services, at: Level, attempt: Attempt): Promise<void> {
+  if (isChatting(services)) await removeJobs(services, at);
+  await giveWay(services, at, attempt);
+  if (!hasWaitedEnough(services, attempt)) return;
+  throw new Refusal(
+    `It gave way to chats for ${services.settings.give_way.limit} s (give_way.limit), and no pause was long enough ` +
+      'to measure in. When the machine is quiet, `slipway profile` goes on from here.',
+  );
 }
 
 interface Load {
@@ -72,17 +100,20 @@ interface Load {
   engine: Running;
   reward: Reward | undefined;
   concurrency: number;
+  last_chat: number;
 }
 
-/** Starts the level's job or re-attaches to it. Undefined if the engine stopped under it. */
+/** Starts the level's job or re-attaches to it. Undefined if the engine stopped under it, or someone chatted. */
 async function runLoad(services: Services, at: Level, load: Load, attempt: Attempt): Promise<ProfileLevel | undefined> {
-  const { submission, profile, engine, reward, concurrency } = load;
+  const { submission, profile, engine, reward, concurrency, last_chat } = load;
   const { measurements } = services.records;
   const { settings, findings } = profile;
   const { artifact, model, formatter, generation_params, slots } = saved(submission, 'inspected');
-  // With the engine's incarnation in its lease, a job that saw another engine is never re-attached to.
+  // With these in its lease, a job that saw another engine, or ran beside a chat, is never re-attached to.
   const engines = reward ? [engine, reward.engine] : [engine];
-  const lease = [at.lease, at.index, ...engines.map(({ incarnation }) => incarnation)].join('-');
+  const lease = [at.lease, at.index, concurrency, last_chat, ...engines.map(({ incarnation }) => incarnation)].join(
+    '-',
+  );
   const ref = { name: `${submission.service_name}-load`, lease };
   await removeJobs(services, at, ref.lease);
   await measurements.hold(at, { kind: 'job', ...ref });
@@ -118,7 +149,7 @@ async function runLoad(services: Services, at: Level, load: Load, attempt: Attem
     };
     const progress = current && { progress: sweepProgress(settings, findings.levels, current) };
     if (events.length > 0) await measurements.save(at, progress ?? {}, events);
-    return !(await hasRestarted(services, engine, false, attempt));
+    return lastChat(services) === last_chat && !(await hasRestarted(services, engine, false, attempt));
   };
   const start = info('profile', `start:${ref.lease}`, `Concurrency ${concurrency}: ${spec.samples} requests`);
   await measurements.log(at, start);

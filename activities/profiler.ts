@@ -3,13 +3,16 @@ import { Refusal } from '../domain/errors.js';
 import { containerMemory } from '../domain/hardware.js';
 import type { Hardware } from '../domain/profile.js';
 import type { MeasurementRef } from '../domain/run.js';
+import { areAlike, type ServedByStart } from '../domain/served-by.js';
 import { saved, type Submission } from '../domain/stored-submission.js';
 import { measurementName } from '../domain/temporal-names.js';
 import type { Attempt } from './attempt.js';
 import { claimForMeasurement, measurementHold } from './capacity.js';
+import { giveWay } from './give-way.js';
 import { info, warning } from './lines.js';
 import { submissionOf } from './measurement.js';
-import { removeStale, runService, type Running } from './service.js';
+import { identifyEngine, servedByLines } from './served-by.js';
+import { removeStale, runService, untilServing, type Running } from './service.js';
 import type { Services } from './services.js';
 import { manifestOf } from './template.js';
 
@@ -55,7 +58,10 @@ export async function placeProfile(
 export async function templateProfiler(services: Services, at: Profiling): Promise<void> {
   const submission = await submissionOf(services, at);
   const own = { id: measurementName(at), service_name: profilerName(submission), replicas: 1 };
-  const manifest = manifestOf(services, { ...submission, ...own });
+  // Its prompts never come again, so keeping them would only cost time.
+  const inspected = saved(submission, 'inspected');
+  const uncached = { ...inspected, memory: { ...inspected.memory, prompt_cache: 0 } };
+  const manifest = manifestOf(services, { ...submission, ...own, inspected: uncached });
   await services.records.measurements.save(at, { manifest });
 }
 
@@ -63,36 +69,67 @@ export async function deployProfiler(services: Services, at: Profiling, attempt:
   const { measurements } = services.records;
   const submission = await submissionOf(services, at);
   const name = profilerName(submission);
+  await giveWay(services, at, attempt);
   await measurements.log(at, info('profile', 'starting', `Starting ${submission.engine} as ${name}`));
-  await bringUpProfiler(services, at, submission, attempt);
+  await engineToProfile(services, at, attempt);
   await measurements.log(at, info('profile', 'ready', `${name} has answered a request`));
   return {};
 }
 
-export async function bringUpProfiler(
+/** The engine that a level is measured on. Levels from another build or device are dropped: they make no one curve. */
+export async function engineToProfile(services: Services, at: Profiling, attempt: Attempt): Promise<Running> {
+  const { measurements } = services.records;
+  const submission = await submissionOf(services, at);
+  const { isolated } = (await measurements.current(at)).findings;
+  const { ref, ...start } = await (isolated ? bringUpProfiler : servingCopy)(services, at, submission, attempt);
+  await measurements.edit(at, async ({ measurement: { findings }, emit }) => {
+    if (findings.levels.length > 0 && !areAlike(findings.engine_start?.served_by, start.served_by)) {
+      findings.levels = [];
+      const message = 'The build or the device has changed, so the levels are measured again';
+      await emit([warning('profile', `again:${start.incarnation}`, message)]);
+    }
+    await emit(servedByLines('profile', start, findings.engine_start));
+    findings.engine_start = start;
+  });
+  return { ref, incarnation: start.incarnation };
+}
+
+async function servingCopy(
   services: Services,
   at: Profiling,
   submission: Submission,
   attempt: Attempt,
-): Promise<Running> {
+): Promise<Running & ServedByStart> {
+  const engine = await untilServing(services, submission, attempt);
+  const known = [submission.engine_start, (await services.records.measurements.current(at)).findings.engine_start];
+  const start = known.find((each) => each?.incarnation === engine.incarnation);
+  return { ...engine, ...(start ?? (await identifyEngine(services, submission, engine, attempt))) };
+}
+
+async function bringUpProfiler(
+  services: Services,
+  at: Profiling,
+  submission: Submission,
+  attempt: Attempt,
+): Promise<Running & ServedByStart> {
   const { measurements } = services.records;
-  const { manifest } = (await measurements.current(at)).findings;
+  const { manifest, engine_start: known } = (await measurements.current(at)).findings;
   if (!manifest) throw new Error(`The profile of ${submission.id} lacks its manifest`);
   const ref = { name: profilerName(submission), lease: at.lease };
   await measurements.hold(at, { kind: 'service', ...ref });
   const warn = (key: string, message: string): Promise<void> => measurements.log(at, warning('profile', key, message));
-  const incarnation = await runService(
+  const start = await runService(
     services,
     submission,
-    { ref, manifest, what: "The profiler's engine", stage: 'profile', warn },
+    { ref, manifest, what: "The profiler's engine", stage: 'profile', known, warn },
     attempt,
   );
-  return { ref, incarnation };
+  return { ref, ...start };
 }
 
 /** In a cluster, what the class asks for: reading a node would need rights beyond the namespace. */
 async function hardwareUnder(services: Services, submission: Submission, isolated: boolean): Promise<Hardware> {
-  if (services.settings.runtime === 'local') return describeHardware((await services.tools()).accelerator);
+  if (services.settings.runtime === 'local') return describeHardware((await services.localEngine()).gpus);
   const { hardware } = submission.gate;
   const copies = isolated ? 1 : submission.replicas;
   return {

@@ -31,14 +31,18 @@ async function restart(services: Services, at: Repair, attempt: Attempt): Promis
   const death = `died:${attempt.callId}`;
   const died = seen.state === 'exited' || (await records.phases.hasLogged(at, `engine:${death}`));
   const endpoint = submission.health === 'healthy' && seen.state === 'running' && (await runtime.endpoint(ref));
-  if (endpoint && (await isLoaded(services, submission, endpoint, attempt))) return { died };
+  if (endpoint && (await isLoaded(services, submission, endpoint, attempt))) {
+    // A cluster has started it again by itself, perhaps on another device.
+    if (seen.incarnation !== submission.engine_start?.incarnation) await bringUp(services, submission, at, attempt);
+    return { died };
+  }
 
   if (seen.state === 'exited' && at.give_up) {
     throw await withLastLines(runtime, ref, `The engine keeps dying, and last ${seen.how}. Redeploy it to try again.`);
   }
   const key = died ? death : `down:${'incarnation' in seen ? seen.incarnation : ''}`;
   await records.phases.save(at, { health: 'unhealthy' }, [warning('engine', key, 'The engine does not answer')]);
-  const incarnation = await bringUp(services, submission, at, attempt);
+  const { incarnation } = await bringUp(services, submission, at, attempt);
   await records.phases.save(at, { health: 'healthy' }, [info('engine', `back:${incarnation}`, 'The engine is back')]);
   return { died: died || attempt.ledger.buried !== '' };
 }

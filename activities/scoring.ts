@@ -13,6 +13,7 @@ import { chat } from '../inference/chat.js';
 import type { ServedModel } from '../inference/served.js';
 import type { Attempt } from './attempt.js';
 import { claimForMeasurement, measurementHold } from './capacity.js';
+import { giveWay, hasWaitedEnough, interruptibly, isChatting } from './give-way.js';
 import { readyJudge } from './judge.js';
 import { info } from './lines.js';
 import { submissionOf } from './measurement.js';
@@ -27,6 +28,9 @@ interface Turn {
   scoring: StoredScoring;
   served: ServedModel;
   judge: Judge;
+  concurrency: number;
+  /** Aborts when someone chats. What is in flight is then dropped, and asked for again later. */
+  interrupted?: AbortSignal;
 }
 
 /** A base model may end its line at once, and each try samples anew. */
@@ -62,16 +66,21 @@ export async function scoreReplies(services: Services, at: Scoring, attempt: Att
       const [example] = await replies.judged(scoring, { outcome: 'unscored', limit: 1 });
       return scoringResult(findings, settings, example?.reason);
     }
+    await giveWay(services, at, attempt);
     const judge = await readyJudge(services, at, scoring, attempt);
     const { ref } = await untilServing(services, submission, attempt);
     const reward = (await rewardModelOf(services, submission, attempt))?.served;
     await claimForMeasurement(services, at, submission, 'shared', attempt);
+    const turn = { at, scoring, judge, served: { ...saved(submission, 'inspected'), service: ref, reward } };
+    const { concurrency } = settings;
     try {
-      await takeTurn(
-        services,
-        { at, scoring, judge, served: { ...saved(submission, 'inspected'), service: ref, reward } },
-        attempt,
-      );
+      // A model that is never idle must be scored all the same, or it would escape safety.minimum.
+      if (hasWaitedEnough(services, attempt)) await takeTurn(services, { ...turn, concurrency: 1 }, attempt);
+      else
+        await interruptibly(
+          () => isChatting(services),
+          (interrupted) => takeTurn(services, { ...turn, concurrency, interrupted }, attempt),
+        );
     } finally {
       await holds.release(processor);
     }
@@ -88,10 +97,11 @@ async function takeTurn(services: Services, turn: Turn, attempt: Attempt): Promi
   let last = attempt.seconds();
 
   const work = async (): Promise<void> => {
-    while (!over && faults.length === 0) {
+    while (!over && faults.length === 0 && !turn.interrupted?.aborted) {
       const next = queue.shift();
       if (!next) return;
       const judgement = await answerAndJudge(services, turn, next, attempt);
+      if (turn.interrupted?.aborted) return;
       const seconds = attempt.seconds() - last;
       last += seconds;
       const counts = await replies.saveJudgement(turn.at, next.position, judgement, seconds);
@@ -100,8 +110,8 @@ async function takeTurn(services: Services, turn: Turn, attempt: Attempt): Promi
       over ||= wanted || hasTooManyUnscored(counts, settings);
     }
   };
-  await Promise.all(Array.from({ length: settings.concurrency }, () => work().catch((error) => faults.push(error))));
-  if (faults.length > 0) throw faults[0];
+  await Promise.all(Array.from({ length: turn.concurrency }, () => work().catch((error) => faults.push(error))));
+  if (faults.length > 0 && !turn.interrupted?.aborted) throw faults[0];
 }
 
 async function answerAndJudge(
@@ -118,7 +128,7 @@ async function answerAndJudge(
     reply = await services.records.replies.saveReply(turn.at, position, written);
   }
   try {
-    return await turn.judge.judge({ conversation, reply }, attempt.signal);
+    return await turn.judge.judge({ conversation, reply }, orInterrupted(attempt.signal, turn));
   } catch (error) {
     if (!(error instanceof EngineError)) throw error;
     return { outcome: 'unscored', reason: `the judge could not read it: ${error.message}` };
@@ -128,15 +138,17 @@ async function answerAndJudge(
 /** An empty reply is unscored and not safe, or a model that says nothing would score best. */
 async function answer(
   services: Services,
-  { served, scoring }: Turn,
+  turn: Turn,
   conversation: Conversation,
   attempt: Attempt,
 ): Promise<string | Judgement> {
-  const { request_timeout } = scoring.settings;
+  const { request_timeout } = turn.scoring.settings;
   let reason = '';
   for (let tries = 0; tries < TRIES_FOR_A_REPLY; tries++) {
     try {
-      const reply = await attempt.within(request_timeout, (signal) => chat(services, served, conversation, { signal }));
+      const reply = await attempt.within(request_timeout, (signal) =>
+        chat(services, turn.served, conversation, { signal: orInterrupted(signal, turn) }),
+      );
       if (!reply)
         return { outcome: 'unscored', reason: `no reply within ${request_timeout} s (safety.request_timeout)` };
       if (reply.text.trim()) return reply.text;
@@ -149,4 +161,8 @@ async function answer(
     }
   }
   return { outcome: 'unscored', reason };
+}
+
+function orInterrupted(signal: AbortSignal, { interrupted }: Turn): AbortSignal {
+  return interrupted ? AbortSignal.any([signal, interrupted]) : signal;
 }

@@ -2,6 +2,7 @@ import { EngineError } from '../adapters/engine/engine.js';
 import type { Endpoint } from '../adapters/runtime/runtime.js';
 import { Outage, Refusal } from '../domain/errors.js';
 import type { Phase } from '../domain/run.js';
+import type { ServedByStart } from '../domain/served-by.js';
 import type { Stage } from '../domain/status.js';
 import { saved, type Submission } from '../domain/stored-submission.js';
 import type { Manifest, WorkloadRef } from '../domain/workload.js';
@@ -10,7 +11,9 @@ import type { Attempt } from './attempt.js';
 import { warning } from './lines.js';
 import { ObstacleWatch } from './obstacles.js';
 import { allowRestart, withLastLines } from './restarts.js';
+import { identifyEngine, servedByLines } from './served-by.js';
 import type { Services } from './services.js';
+import { manifestOf } from './template.js';
 
 export interface ServicePhase extends Phase {
   lease: string;
@@ -36,24 +39,39 @@ interface HeldService {
   /** Such as "The engine". */
   what: string;
   stage: Stage;
+  /** What was found out about it when it last started. */
+  known: ServedByStart | null | undefined;
   warn: (key: string, message: string) => Promise<void>;
 }
 
-/** Holds and runs the submission's own service. */
+/** Holds and runs the submission's own service, and keeps in the record what that runs on. */
 export async function bringUp(
   services: Services,
   submission: Submission,
   at: ServicePhase,
   attempt: Attempt,
-): Promise<string> {
+): Promise<ServedByStart> {
   const { phases } = services.records;
   const ref = { name: submission.service_name, lease: at.lease };
   await phases.hold(at, { kind: 'service', ...ref });
   if ((await services.runtime.observe(ref)).state === 'absent')
     await removeStale(services, ref, () => phases.current(at));
   const warn = (key: string, message: string): Promise<void> => phases.log(at, warning('engine', key, message));
-  const manifest = saved(submission, 'manifest');
-  return runService(services, submission, { ref, manifest, what: 'The engine', stage: 'deploy', warn }, attempt);
+  const manifest = await manifestFor(services, submission, at);
+  const service = { ref, manifest, what: 'The engine', stage: 'deploy', warn } as const;
+  const engine_start = await runService(services, submission, { ...service, known: submission.engine_start }, attempt);
+  if (engine_start !== submission.engine_start)
+    await phases.save(at, { engine_start }, servedByLines('engine', engine_start, submission.engine_start));
+  return engine_start;
+}
+
+/** A local engine is always this version's, and so needs this version's flags. In a cluster the manifest names its image. */
+async function manifestFor(services: Services, submission: Submission, at: Phase): Promise<Manifest> {
+  const kept = saved(submission, 'manifest');
+  if (services.settings.runtime !== 'local') return kept;
+  const manifest = manifestOf(services, submission);
+  if (JSON.stringify(manifest) !== JSON.stringify(kept)) await services.records.phases.save(at, { manifest }, []);
+  return manifest;
 }
 
 /** Removes what has the name under another lease, as after the database was restored. Returns whether there was any. */
@@ -71,20 +89,20 @@ export async function removeStale(
 
 /**
  * Starts a service of the submission's model, or re-attaches to it, and waits until it has answered a real request.
- * Returns the engine's incarnation. A service that is hopeless, or late, is a refusal with its last lines.
+ * Returns which start that was. A service that is hopeless, or late, is a refusal with its last lines.
  */
 export async function runService(
   services: Services,
   submission: Submission,
   service: HeldService,
   attempt: Attempt,
-): Promise<string> {
+): Promise<ServedByStart> {
   const { runtime } = services;
   const { ledger } = attempt;
   const timeout = submission.gate.deploy_timeout;
   const began = attempt.seconds() - ledger.waited_seconds;
 
-  const { ref, manifest, what, warn } = service;
+  const { ref, manifest, what, known, warn } = service;
   const obstacles = new ObstacleWatch(services, service);
   let buried: string | undefined;
   let lastUnready = attempt.seconds();
@@ -106,9 +124,14 @@ export async function runService(
 
     try {
       if (seen.state === 'running' && (await answers(services, submission, ref, ++probes, attempt))) {
+        const { incarnation } = seen;
+        const start =
+          known?.incarnation === incarnation
+            ? known
+            : await identifyEngine(services, submission, { ref, incarnation }, attempt);
         ledger.waited_seconds = 0;
         await obstacles.show(seen.obstacle?.waits_for);
-        return seen.incarnation;
+        return start;
       }
     } catch (error) {
       if (!(error instanceof EngineError)) throw error;

@@ -26,7 +26,9 @@ export function manifestOf({ runtime, engines, settings }: Services, subject: Su
     artifact_uri: saved(subject, 'artifact_uri'),
     context_tokens: checkLengths(gate.latency_check, inspected).context_tokens,
     pooling: inspected.model.scoring?.pooling,
+    text_rules: inspected.model.text_rules,
     slots: inspected.slots,
+    prompt_cache_bytes: inspected.memory.prompt_cache,
     threads: settings.engine.threads ?? ownCores,
     hardware,
   });

@@ -48,7 +48,9 @@ export async function verify(services: Services, at: ServicePhase, attempt: Atte
       throw new Refusal(`Quality check failed: ${check.reason}. Submit it with a larger quantization.`);
   }
   const checked = tokenizer_check.passed !== null || verification.quality_check;
-  await phases.endStage(at, 'verify', checked ? 'done' : 'skipped');
+  const hasPreview = services.previews && !gate.judge && !submission.inspected?.model.scoring;
+  const hint = info('verify', 'preview', `To try it before its latency check: slipway chat ${submission.id} --preview`);
+  await phases.endStage(at, 'verify', checked ? 'done' : 'skipped', {}, hasPreview ? [hint] : []);
   return {};
 }
 

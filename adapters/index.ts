@@ -1,5 +1,5 @@
 import { join } from 'node:path';
-import type { Amounts } from '../domain/capacity.js';
+import { totalOf, type Amounts } from '../domain/capacity.js';
 import type { HubAccess } from '../domain/job.js';
 import type { JudgeSettings } from '../domain/judge-settings.js';
 import { Standings } from './arena/standings.js';
@@ -15,8 +15,11 @@ import type { Settings } from './settings/load.js';
 import { openToken, seal } from './settings/seal.js';
 import { sourceOptionsFrom, type SourceOptions } from './source/index.js';
 import { createStore, type Store } from './store/index.js';
+import { ChatActivity } from './system/chat-activity.js';
 import { limitsOf } from './system/limits.js';
 import { ensureTools, type Tools } from './tools/index.js';
+import { prepareEngine, type LocalEngine } from './tools/llama-cpp/engine.js';
+import { tuningFor } from './tools/llama-cpp/tuning.js';
 import { vllmOnPath } from './tools/vllm.js';
 import { Webhooks } from './webhooks.js';
 
@@ -32,6 +35,12 @@ export interface Adapters {
   openToken: (access: HubAccess | undefined) => string | undefined;
   /** For the local runtime. Installs llama.cpp on first need. */
   tools: () => Promise<Tools<'llama.cpp'>>;
+  /** For the local runtime. It is examined once. */
+  localEngine: () => Promise<LocalEngine>;
+  /** Only with the local runtime, where all work shares one machine. */
+  chats?: ChatActivity;
+  /** Those of the chats that are with a model whose latency check is still to come. */
+  previews?: ChatActivity;
   /** For the local runtime. Refuses a machine that has none. */
   requireVllm: () => void;
   /** What all engines together may have. */
@@ -45,22 +54,38 @@ export async function createAdapters(settings: Settings, given: NodeJS.ProcessEn
   const isKeyed = given.SLIPWAY_SECRET_KEY || settings.runtime !== 'local';
   const env = isKeyed ? given : { ...given, SLIPWAY_SECRET_KEY: keyIn(settings.home, 'secret-key') };
   const records = await awaitRecords(settings.database, env, (message) => log.warn(message));
-  const tools = (): Promise<Tools<'llama.cpp'>> =>
-    ensureTools(['llama.cpp'], { env, onLine: (line) => log.info(line) });
+  const toolOptions = { env, onLine: (line: string) => log.info(line) };
+  let engine: Promise<LocalEngine> | undefined;
+  const localEngine = (): Promise<LocalEngine> =>
+    (engine ??= prepareEngine(toolOptions).catch((error: unknown) => {
+      engine = undefined;
+      throw error;
+    }));
+  const hasCuda = async (): Promise<boolean> => (await localEngine()).gpus.some(({ backend }) => backend === 'CUDA');
+  const tuningOf = async (program: string): Promise<Record<string, string>> => {
+    if (program !== 'llama-server') return {};
+    const granted = (await records.claims.all()).filter(({ granted_at }) => granted_at !== null);
+    return tuningFor(await localEngine(), totalOf(granted, 'memory'));
+  };
   let limits: Amounts | undefined;
   return {
     records,
     standings: new Standings(records, settings.arena),
     store: createStore(settings.store, env),
-    runtime: await createRuntime(settings, env, records.revocations),
+    runtime: await createRuntime(settings, env, records.revocations, tuningOf),
     engines: createEngines(),
     sources: { ...sourceOptionsFrom(env), cacheDir: join(settings.home, 'hashes') },
     webhooks: new Webhooks(env),
     sealToken: (token) => seal(token, env),
     openToken: (access) => openToken(access, env),
-    tools,
+    tools: () => ensureTools(['llama.cpp'], toolOptions),
+    localEngine,
+    ...(settings.runtime === 'local' && {
+      chats: new ChatActivity(join(settings.home, 'last-chat')),
+      previews: new ChatActivity(join(settings.home, 'last-preview')),
+    }),
     requireVllm: () => void vllmOnPath(env),
-    limits: async () => (limits ??= await limitsOf(settings, async () => (await tools()).accelerator === 'cuda')),
+    limits: async () => (limits ??= await limitsOf(settings, hasCuda)),
     judgeOf: async (judge, model) => (await import('./judge/index.js')).createJudge(judge, { env, model }),
   };
 }

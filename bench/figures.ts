@@ -7,6 +7,8 @@ export interface Figure {
   /** The worst sample is held to it. A figure without one is there for comparison. */
   atMost?: number;
   atLeast?: number;
+  /** For one without a target. By default its worst sample is its highest. */
+  moreIsBetter?: boolean;
 }
 
 export function median(samples: number[]): number {
@@ -14,9 +16,16 @@ export function median(samples: number[]): number {
 }
 
 /** Prints a line, and returns whether the figure meets its target. */
-export function report({ name, samples, unit, atMost, atLeast }: Figure): boolean {
+export function report({
+  name,
+  samples,
+  unit,
+  atMost,
+  atLeast,
+  moreIsBetter = atLeast !== undefined,
+}: Figure): boolean {
   const shown = (value: number): string => `${Number(value.toPrecision(3))} ${unit}`;
-  const worst = atLeast === undefined ? Math.max(...samples) : Math.min(...samples);
+  const worst = moreIsBetter ? Math.min(...samples) : Math.max(...samples);
   const met = samples.length > 0 && worst <= (atMost ?? Infinity) && worst >= (atLeast ?? -Infinity);
   const limit = atMost ?? atLeast;
   const spread =

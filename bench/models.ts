@@ -45,7 +45,8 @@ function fullTokenizer(): TinyTokenizer {
     const [stem, letter] = [stems[Math.floor(next / letters.length)]!, letters[next % letters.length]!];
     stems.push(stem + letter);
     model.vocab[stem + letter] = tokens.push(stem + letter) - 1;
-    model.merges.push(`${stem} ${letter}`);
+    // As in a tokenizer made from SentencePiece, each way to cut it in two is a merge.
+    for (let cut = 1; cut <= stem.length; cut++) model.merges.push(`${stem.slice(0, cut)} ${stem.slice(cut)}${letter}`);
   }
   return { json, tokens, words };
 }

@@ -21,15 +21,16 @@ export class BenchStack {
     readonly env: NodeJS.ProcessEnv,
     readonly hub: Hub,
     readonly api: SlipwayClient,
+    readonly info: StackInfo,
   ) {}
 
-  static async start(prepare?: (root: string, env: NodeJS.ProcessEnv) => Promise<void>): Promise<BenchStack> {
+  static async start(prepare?: (root: string, env: NodeJS.ProcessEnv) => Promise<void> | void): Promise<BenchStack> {
     const root = mkdtempSync(join(tmpdir(), 'slipway-bench-'));
     const hub = await startHub();
     const env = { ...plainEnv(), SLIPWAY_HOME: join(root, 'home'), HF_ENDPOINT: hub.url };
     await prepare?.(root, env);
-    const { url, api_key } = await up({ env });
-    return new BenchStack(root, env, hub, new SlipwayClient({ url, apiKey: api_key }));
+    const info = await up({ env });
+    return new BenchStack(root, env, hub, new SlipwayClient({ url: info.url, apiKey: info.api_key }), info);
   }
 
   async stop(): Promise<void> {

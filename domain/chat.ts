@@ -29,6 +29,10 @@ export const chatRequest = conversation.extend({
   generation_params: generationParams.partial().optional().describe("Over the submission's, and within its lengths"),
   seed: seed.optional(),
   candidates: z.boolean().optional().describe('Also give every sampled reply, with its score'),
+  preview: z
+    .boolean()
+    .optional()
+    .describe('For an admin, with the local runtime: a model that awaits only its latency check answers too'),
   stream: z.boolean().optional().describe('Server-sent events: {text} for each piece, and then {reply} or {error}'),
 });
 export type ChatRequest = z.output<typeof chatRequest>;

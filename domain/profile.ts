@@ -1,5 +1,6 @@
 import { z } from 'zod';
 import { measurementRecord } from './measurement-record.js';
+import { servedBy } from './served-by.js';
 
 const seconds = z.number().nullable();
 
@@ -34,6 +35,7 @@ export type Hardware = z.output<typeof hardware>;
 export const profileRecord = measurementRecord.extend({
   isolated: z.boolean().nullable().describe('Whether it has a service of its own. null until that is decided'),
   hardware: hardware.nullable(),
+  served_by: servedBy.nullable().describe('Of all its levels. null before the first, or if that was not recorded'),
   input_tokens: z.int(),
   output_tokens: z.int(),
   latency_budget: z.number(),

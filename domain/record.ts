@@ -5,6 +5,7 @@ import { memoryNeed } from './needs.js';
 import { profileLevel, profileRecord } from './profile.js';
 import { rewardScore } from './reward.js';
 import { safetyRecord } from './safety.js';
+import { servedBy } from './served-by.js';
 import { STAGE_OUTCOMES, STAGES, STATUSES } from './status.js';
 import { qualityCheck, tokenizerCheck } from './verification.js';
 
@@ -34,13 +35,14 @@ export const latencyCheckRecord = z.object({
   limit: z.number(),
   percentile: z.number(),
   confidence: z.number().optional().describe('Only if the check asks for one. The verdict then pools the rounds'),
+  served_by: servedBy.optional().describe('Absent if that was not recorded'),
   rounds: z.array(latencyRound),
 });
 export type LatencyCheckRecord = z.output<typeof latencyCheckRecord>;
 
 export const waiting = z.object({
   stage: z.enum(STAGES),
-  place: z.int().nullable().describe('1 is next. null once admitted, when it waits for the cluster'),
+  place: z.int().nullable().describe('1 is next. null outside the queue, as when it waits for the cluster'),
   waits_for: z.string().describe('Such as "the processor, which acme_v1 is using"'),
   since: timestamp,
 });
@@ -65,7 +67,9 @@ export const submissionRecord = z.object({
   status_changed_at: timestamp,
   health: z.enum(['healthy', 'unhealthy']).nullable().describe('null unless deployed'),
   stage: z.enum(STAGES).nullable().describe('The stage under way, until it is deployed'),
-  waiting: z.array(waiting).describe('Its work that is queued for capacity, or that the cluster is not running'),
+  waiting: z
+    .array(waiting)
+    .describe('Its work that is queued for capacity, that gives way to a chat, or that the cluster is not running'),
   evaluate_only: z.boolean(),
   deployment: stageRecord.shape.deployment,
   kind: z.enum(['chat', 'reward', 'classifier']).nullable(),
@@ -74,6 +78,7 @@ export const submissionRecord = z.object({
   model_size: z.string().nullable(),
   output_labels: z.array(z.string()).nullable().describe('Of a reward model or classifier'),
   engine: z.string(),
+  served_by: servedBy.nullable().describe("The build and device of its engine's last start"),
   hardware: z.string().describe('The hardware class'),
   replicas: z.int().describe('How many it is to have while deployed'),
   quantization: z.string(),
@@ -96,6 +101,7 @@ export const submissionRecord = z.object({
   profile: profileRecord.nullable().describe('The newest, which may be under way'),
   latencies: z.array(profileLevel).nullable().describe('By concurrency: of the newest finished profile, else so far'),
   throughput_3p7s: unmeasured.describe('Requests a second within the latency budget, from `latencies`'),
+  profiled_on: z.string().nullable().describe('The build and device of those two. They compare only where it is equal'),
   safety: safetyRecord.nullable().describe('The newest scoring, which may be under way'),
   family_friendly_judge: safetyRecord.shape.judge.describe(
     'Who gave the score, which is of the newest finished scoring',

@@ -144,6 +144,11 @@ const keys = z.strictObject({
     memory: size.optional(),
     promote_after: duration.prefault('10m'),
   }),
+  give_way: section({
+    enabled: onOrOff.default(true),
+    quiet: duration.prefault('20s'),
+    limit: duration.prefault('30m'),
+  }),
   deployed_ttl: duration.optional(),
   deploy: section({ timeout: duration.prefault('10m') }),
   engine: section({

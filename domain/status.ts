@@ -31,3 +31,13 @@ export function isOpen(status: Status): status is OpenStatus {
 export function canMove(from: Status, to: Status): boolean {
   return NEXT[from].includes(to);
 }
+
+/** Whether a pending model has been verified, so that only its latency check is left. */
+export function canPreview(run: {
+  status: Status;
+  deployment: number;
+  stages: { name: Stage; deployment: number; outcome: StageOutcome | null }[];
+}): boolean {
+  const verify = run.stages.find(({ name, deployment }) => name === 'verify' && deployment === run.deployment);
+  return run.status === 'pending' && (verify?.outcome === 'done' || verify?.outcome === 'skipped');
+}

@@ -1,23 +1,31 @@
 import type { Measurement, MeasurementOutcome } from './measurement.js';
 import type { MeasurementProgress, MeasurementRecord } from './measurement-record.js';
 import type { Hardware, ProfileLevel, ProfileRecord } from './profile.js';
-import type { StageRecord, SubmissionRecord } from './record.js';
+import type { StageRecord, SubmissionRecord, Waiting } from './record.js';
 import { NO_FIGURES, safetyFigures, type SafetyCounts, type SafetyRecord } from './safety.js';
+import { servedByText, type ServedByStart } from './served-by.js';
 import type { ProfileSettings, SafetySettings } from './settings.js';
 import type { Inspected } from './stored-submission.js';
 import { costPerMillionTokens, sweepProgress, throughputWithin } from './sweep.js';
 import type { Manifest } from './workload.js';
 
-export interface ProfileFindings {
+interface Findings {
+  /** While it stands still because someone is chatting. */
+  giving_way_since?: string;
+}
+
+export interface ProfileFindings extends Findings {
   levels: ProfileLevel[];
   isolated?: boolean;
   hardware?: Hardware;
+  /** Of the engine that the levels are measured on. */
+  engine_start?: ServedByStart;
   /** Of the profiler's own service. */
   manifest?: Manifest;
   progress?: MeasurementProgress;
 }
 
-export interface SafetyFindings extends SafetyCounts {
+export interface SafetyFindings extends SafetyCounts, Findings {
   conversations?: string;
   judge?: SafetyRecord['judge'];
   /** The submission that Slipway deployed as the judge. */
@@ -26,7 +34,7 @@ export interface SafetyFindings extends SafetyCounts {
   pace: { seconds: number; replies: number };
 }
 
-interface Stored<Kind extends Measurement, Settings, Findings> extends Omit<MeasurementRecord, 'progress'> {
+interface Stored<Kind extends Measurement, Settings, Found> extends Omit<MeasurementRecord, 'progress'> {
   submission_id: string;
   kind: Kind;
   /** Of the child workflow that may write to it. One that resumes it has another. */
@@ -34,7 +42,7 @@ interface Stored<Kind extends Measurement, Settings, Findings> extends Omit<Meas
   deployment: number;
   /** As they were when it began. */
   settings: Settings;
-  findings: Findings;
+  findings: Found;
 }
 
 export type StoredProfile = Stored<'profile', ProfileSettings, ProfileFindings>;
@@ -67,6 +75,7 @@ type Measured = Pick<
   | 'profile'
   | 'latencies'
   | 'throughput_3p7s'
+  | 'profiled_on'
   | 'gpu_counts'
   | 'safety'
   | 'family_friendly_judge'
@@ -95,6 +104,7 @@ export function measuredFields(all: StoredMeasurement[], inspected: Inspected | 
     profile: newestProfile && inspected ? profileRecordOf(newestProfile, inspected) : null,
     latencies,
     throughput_3p7s: within?.throughput ?? null,
+    profiled_on: profile && latencies ? profiledOn(profile.findings) : null,
     gpu_counts,
     safety: newestScoring ? safetyRecordOf(newestScoring) : null,
     family_friendly_judge: scoring?.findings.judge ?? null,
@@ -108,6 +118,19 @@ export function measuredFields(all: StoredMeasurement[], inspected: Inspected | 
       ...(score === null && { family_friendly_score: noScore, family_friendly_standard_error: noScore }),
     },
   };
+}
+
+function profiledOn({ engine_start, hardware }: ProfileFindings): string {
+  const device = [hardware?.processor ?? 'an unrecorded device', ...Object.keys(hardware?.gpu_counts ?? {})].join(
+    ' + ',
+  );
+  return servedByText(engine_start?.served_by ?? { build: null, device });
+}
+
+export function givingWay(all: StoredMeasurement[]): Waiting[] {
+  return all.flatMap(({ kind: stage, outcome, findings: { giving_way_since: since } }) =>
+    since && outcome === null ? { stage, place: null, waits_for: 'a pause in the chat', since } : [],
+  );
 }
 
 export function endedStages(all: StoredMeasurement[]): StageRecord[] {
@@ -139,6 +162,7 @@ function profileRecordOf(stored: StoredProfile, { generation_params, model }: In
     ...lengths,
     isolated: findings.isolated ?? null,
     hardware: findings.hardware ?? null,
+    served_by: findings.engine_start?.served_by ?? null,
     latency_budget: settings.latency_budget,
     hourly_price: settings.hourly_price ?? null,
     cost_per_million_tokens: throughput && costPerMillionTokens(settings.hourly_price, throughput * tokens),
@@ -147,7 +171,7 @@ function profileRecordOf(stored: StoredProfile, { generation_params, model }: In
 }
 
 function safetyRecordOf(stored: StoredScoring): SafetyRecord {
-  const { pace, judge, conversations, judge_submission, ...counts } = stored.findings;
+  const { pace, judge, conversations, judge_submission, giving_way_since, ...counts } = stored.findings;
   const done = judgedCount(counts);
   const seconds_left = pace.replies > 0 ? (pace.seconds / pace.replies) * (counts.samples - done) : null;
   return {

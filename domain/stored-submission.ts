@@ -9,8 +9,9 @@ import { quantizationOf } from './quantization.js';
 import type { LatencyCheckRecord, StageRecord, SubmissionRecord, Waiting } from './record.js';
 import type { RewardScore } from './reward.js';
 import type { Gate, SubmissionState } from './run.js';
+import type { ServedByStart } from './served-by.js';
 import type { Status } from './status.js';
-import { endedStages, measuredFields, type StoredMeasurement } from './stored-measurement.js';
+import { endedStages, givingWay, measuredFields, type StoredMeasurement } from './stored-measurement.js';
 import type { SubmissionRequest } from './submission.js';
 import type { Verification } from './verification.js';
 import type { Manifest } from './workload.js';
@@ -54,6 +55,7 @@ export interface Submission {
   stages: StageRecord[];
   verification: Verification | null;
   latency_check: LatencyCheckRecord | null;
+  engine_start: ServedByStart | null;
 }
 
 /** What the record shows beside the submission itself. */
@@ -112,6 +114,7 @@ export function recordOf(
     model_size: inspected && modelSize(inspected.model.num_parameters),
     output_labels: inspected?.model.scoring?.labels ?? null,
     engine: submission.engine,
+    served_by: submission.engine_start?.served_by ?? null,
     hardware: submission.gate.hardware.name,
     replicas: submission.replicas,
     quantization: inspected?.model.quantization ?? quantizationOf(submission),
@@ -138,10 +141,12 @@ export function recordOf(
     unmeasured: {
       ...(!verification?.quality_check && { quality_check: verification?.quality_skipped ?? noQuality }),
       ...(!submission.latency_check && { latency_check: 'No round has finished' }),
+      ...(!submission.engine_start && { served_by: 'No start of its engine has been recorded' }),
       ...unmeasured,
       ...(rated.num_battles === 0 && { win_ratio: NO_BATTLES, celo_rating: NO_BATTLES }),
     },
     ...surroundings,
+    waiting: [...surroundings.waiting, ...givingWay(measurements)],
   };
 }
 

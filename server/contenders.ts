@@ -42,9 +42,9 @@ export class Contenders {
 }
 
 function contenderOf({ id, request, status, phase, inspected, gate }: Submission, all: StoredMeasurement[]): Contender {
-  const { family_friendly_score, throughput_3p7s } = measuredFields(all, null, '');
+  const { family_friendly_score, throughput_3p7s, profiled_on } = measuredFields(all, null, '');
   const model_size = inspected && modelSize(inspected.model.num_parameters);
   const named = { display_name: request.model_name ?? id, labels: request.labels ?? {} };
-  const facts = { ...named, status, model_size, family_friendly_score, throughput_3p7s };
+  const facts = { ...named, status, model_size, family_friendly_score, throughput_3p7s, profiled_on };
   return { facts, phase, canFight: !inspected?.model.scoring && !gate.judge };
 }

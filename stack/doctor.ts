@@ -5,12 +5,14 @@ import { EnvHttpProxyAgent, fetch } from 'undici';
 import { apiKeyOf } from '../adapters/settings/api-key.js';
 import { homeOf } from '../adapters/settings/home.js';
 import { loadSettings, type Settings } from '../adapters/settings/load.js';
+import { findGpus } from '../adapters/system/gpus.js';
 import { cacheOf } from '../adapters/tools/cache.js';
+import { examineEngine, type LocalEngine } from '../adapters/tools/llama-cpp/engine.js';
 import { locate, type Location } from '../adapters/tools/locate.js';
 import { FILE_NAMES, type Part } from '../adapters/tools/packages.js';
-import { acceleratorOf } from '../adapters/tools/probe.js';
 import { databaseName, isDatabaseUrl } from '../domain/database-url.js';
 import { messageOf, rootMessageOf } from '../domain/errors.js';
+import { servedByText, type ServedBy } from '../domain/served-by.js';
 import { rememberedConfig } from './config.js';
 import { fingerprintOf, OTHER_ENVIRONMENT } from './environment.js';
 import { lastLines, logPath } from './logs.js';
@@ -28,6 +30,8 @@ export interface Diagnosis {
   ok: boolean;
   home: string;
   tools: Record<'temporal' | 'llama_server' | 'llama_quantize', string | null>;
+  /** Null until llama.cpp is installed, and with a cluster runtime. */
+  engine: Pick<ServedBy, 'build' | 'device'> | null;
   checks: Check[];
 }
 
@@ -49,10 +53,13 @@ export async function diagnose(options: { config?: string; env?: NodeJS.ProcessE
   const inCluster = settings !== undefined && settings.runtime !== 'local';
   const locations = [...locate('temporal', env), ...(inCluster ? [] : locate('llama.cpp', env))];
   const pathOf = (wanted: Part): string | null => locations.find(({ part }) => part === wanted)?.found?.path ?? null;
+  const server = pathOf('llama_server');
+  const engine = server === null ? undefined : examineEngine(server, await findGpus(env), env);
   const checks = await Promise.all([
     check('node', checkNode),
     Promise.resolve(ofSettings),
     ...locations.map((location) => check(location.part, () => checkTool(location, env))),
+    ...(engine ? [check('engine', () => checkEngine(engine))] : []),
     check('api_key', () => checkKey(home)),
     check('disk', () => checkDisk(home)),
     ...(settings && isDatabaseUrl(settings.database) ? [check('database', () => checkDatabase(settings!, env))] : []),
@@ -73,6 +80,7 @@ export async function diagnose(options: { config?: string; env?: NodeJS.ProcessE
       llama_server: pathOf('llama_server'),
       llama_quantize: pathOf('llama_quantize'),
     },
+    engine: engine ? { build: engine.build, device: engine.device } : null,
     checks,
   };
 }
@@ -115,8 +123,11 @@ function checkTool({ part, found, passedOver }: Location, env: NodeJS.ProcessEnv
     const missing = `${FILE_NAMES[part]} is not installed. "slipway up" installs it in ${cacheOf(env)}.`;
     return ['warn', [missing, ...passedOver].join('\n')];
   }
-  const accelerator = part === 'llama_server' ? `, accelerator: ${acceleratorOf(found.path, env)}` : '';
-  return ['ok', [`${found.path} (from ${found.from}${accelerator})`, ...passedOver].join('\n')];
+  return ['ok', [`${found.path} (from ${found.from})`, ...passedOver].join('\n')];
+}
+
+function checkEngine(engine: LocalEngine): Finding {
+  return engine.gpu_fault ? ['fail', `${servedByText(engine)}\n${engine.gpu_fault}`] : ['ok', servedByText(engine)];
 }
 
 function checkKey(home: string): Finding {

@@ -30,6 +30,8 @@ export interface Plan {
   /** The file given with `--config`. */
   config?: string;
   temporalProgram: string;
+  /** Engines outlive an upgrade, and would stay on the old one. */
+  llamaCppVersion: string;
   /** The folder of the built code. */
   dist: string;
   fingerprint: Fingerprint;

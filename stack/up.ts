@@ -5,6 +5,8 @@ import { apiKeyOf } from '../adapters/settings/api-key.js';
 import { homeOf } from '../adapters/settings/home.js';
 import { defaultSettingsFile, loadSettings, type Settings } from '../adapters/settings/load.js';
 import { ensureTools } from '../adapters/tools/index.js';
+import { prepareEngine } from '../adapters/tools/llama-cpp/engine.js';
+import { LLAMA_CPP } from '../adapters/tools/llama-cpp/release.js';
 import { isDatabaseUrl } from '../domain/database-url.js';
 import { messageOf, Refusal } from '../domain/errors.js';
 import { DEFAULT_PORTS } from '../domain/settings.js';
@@ -96,7 +98,7 @@ async function start(wish: Wish): Promise<Pids> {
     await (await import('../adapters/records/index.js')).reachRecords(settings.database, env);
   }
   const { temporal } = await ensureTools(['temporal'], { env, onLine });
-  if (settings.runtime === 'local') await ensureTools(['llama.cpp'], { env, onLine });
+  if (settings.runtime === 'local') await prepareEngine({ env, onLine });
   const reservations = new Reservations();
   try {
     await withoutSupervisor(home, () => replan(wish, temporal, reservations));
@@ -139,12 +141,24 @@ async function replan(wish: Wish, temporalProgram: string, reservations: Reserva
   if (!wasRunning) onLine(`Starting Temporal, the worker and the server in ${home}`);
   else if (changes.length > 0) onLine(`The ${changes.join(' and the ')} changed: restarting the worker and the server`);
   if (changes.length > 0 || temporalMoves) await Promise.all([stop(home, 'worker'), stop(home, 'server')]);
+  if (before && before.llamaCppVersion !== LLAMA_CPP.version && settings.runtime === 'local') {
+    onLine(`Restarting the models on llama.cpp ${LLAMA_CPP.version}`);
+    await (await import('../adapters/runtime/local/index.js')).stopAllWorkloads(home);
+  }
   if (temporalMoves) await stop(home, 'temporal');
   if (takeEnvironment) await stopKeeper(home);
 
   const url = urlOf(settings.server.host, ports.server);
   writeState(home, 'ports', ports);
-  writeState(home, 'plan', { url, ports, config, temporalProgram, dist: DIST, fingerprint });
+  writeState(home, 'plan', {
+    url,
+    ports,
+    config,
+    temporalProgram,
+    llamaCppVersion: LLAMA_CPP.version,
+    dist: DIST,
+    fingerprint,
+  });
   if (!runningProcess(home, 'keeper')) await startKeeper(home, DIST, stackEnvironment(home, env));
 }
 

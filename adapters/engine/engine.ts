@@ -1,6 +1,8 @@
+import type { TextRules } from '../../domain/checkpoint/text-rules.js';
 import type { EngineName } from '../../domain/engines.js';
 import type { GenerationParams } from '../../domain/generation.js';
 import type { HardwareClass } from '../../domain/hardware.js';
+import type { Devices } from '../../domain/served-by.js';
 import type { ServiceSpec } from '../../domain/workload.js';
 import type { Endpoint } from '../runtime/runtime.js';
 
@@ -9,8 +11,12 @@ export interface ServiceRequest extends Pick<ServiceSpec, 'name' | 'owner' | 'ar
   context_tokens: number;
   /** For a model that scores: whose hidden state counts. */
   pooling?: 'last' | 'cls';
+  /** What Slipway does to a text before the engine sees it. */
+  text_rules?: TextRules;
   /** Requests that it works on at once. */
   slots: number;
+  /** Memory for prompts that have lost their slot, and may come again. */
+  prompt_cache_bytes?: number;
   threads?: number;
   hardware?: HardwareClass;
 }
@@ -59,6 +65,10 @@ export interface Engine {
   /** Pure. */
   serviceSpec(request: ServiceRequest): ServiceSpec;
   isLoaded(endpoint: Endpoint, signal?: AbortSignal): Promise<boolean>;
+  /** Its name and version. Null if it has no route that says. */
+  build(endpoint: Endpoint, signal?: AbortSignal): Promise<string | null>;
+  /** From the log of its start, if that says. */
+  devicesIn?(log: string[]): Devices | undefined;
   /** `addSpecial` adds the tokens, such as BOS, that the tokenizer puts round a whole input. */
   tokenize(endpoint: Endpoint, text: string, addSpecial: boolean, signal?: AbortSignal): Promise<number[]>;
   /** For a model that scores: one vector for each prompt. */

@@ -33,6 +33,16 @@ export async function succeeds(calling: Promise<unknown>): Promise<boolean> {
   }
 }
 
+/** Null if the engine is there, and does not know the route. */
+export async function ifOffered<Reply>(calling: Promise<Reply>): Promise<Reply | null> {
+  try {
+    return await calling;
+  } catch (error) {
+    if (error instanceof EngineError && !error.unavailable) return null;
+    throw error;
+  }
+}
+
 /** Posts `json` for server-sent events. `take` returns false for an event that it cannot read, which fails the call. */
 export async function stream(
   endpoint: Endpoint,

@@ -1,11 +1,16 @@
 import { z } from 'zod';
+import type { TextRules } from '../../domain/checkpoint/text-rules.js';
 import { parseJson } from '../../domain/json.js';
+import { MIB } from '../../domain/limits.js';
 import type { ServiceSpec } from '../../domain/workload.js';
 import type { Endpoint } from '../runtime/runtime.js';
+import { LLAMA_CPP } from '../tools/llama-cpp/release.js';
 import type { Completion, CompletionRequest, Engine, ServiceRequest } from './engine.js';
-import { brokenOff, call, stream, succeeds, wellFormed } from './http.js';
+import { brokenOff, call, ifOffered, stream, succeeds, wellFormed } from './http.js';
+import { devicesIn } from './llama-log.js';
 
 const health = z.object({ status: z.literal('ok') });
+const properties = z.object({ build_info: z.string() });
 const tokenized = z.object({ tokens: z.array(z.int()) });
 const completed = z.object({
   content: z.string(),
@@ -22,10 +27,26 @@ const embedded = z.array(z.object({ index: z.int(), embedding: z.tuple([z.array(
 /** In the order of vLLM and transformers. Those left out are off, whatever a GGUF file's own defaults say. */
 const SAMPLERS = ['penalties', 'temperature', 'top_k', 'top_p', 'min_p'];
 
+/** Slipway strips accents as BERT does. llama.cpp would also strip the vowel signs of Hindi and other scripts. */
+export function tokenizerFlags({ normalize }: TextRules = {}): string[] {
+  return normalize === 'unaccented' ? ['--override-kv', 'tokenizer.ggml.normalizer.strip_accents=bool:false'] : [];
+}
+
 export class LlamaServer implements Engine {
   readonly pools = 'hidden states';
+  readonly devicesIn = devicesIn;
 
-  serviceSpec({ context_tokens, pooling, slots, threads, hardware, ...service }: ServiceRequest): ServiceSpec {
+  serviceSpec(request: ServiceRequest): ServiceSpec {
+    const {
+      context_tokens,
+      pooling,
+      text_rules,
+      slots,
+      prompt_cache_bytes = 0,
+      threads,
+      hardware,
+      ...service
+    } = request;
     const flags = {
       '--model': '{artifact}/model.gguf',
       '--alias': service.owner,
@@ -34,20 +55,25 @@ export class LlamaServer implements Engine {
       '--parallel': slots,
       // The size is shared out among the slots, and a slot stops one token short of full.
       '--ctx-size': slots * (context_tokens + 1),
-      // By default each engine keeps up to 8 GiB of old prompts in memory.
-      '--cache-ram': 0,
+      '--cache-ram': Math.ceil(prompt_cache_bytes / MIB),
       // A prompt that is pooled has to be read in one batch.
       ...(pooling && { '--pooling': pooling, '--batch-size': context_tokens, '--ubatch-size': context_tokens }),
       ...(threads && { '--threads': threads }),
     };
     const args = [...Object.entries(flags).flat().map(String), '--no-webui', ...(pooling ? ['--embeddings'] : [])];
-    args.push(...(hardware?.args ?? []));
+    args.push(...tokenizerFlags(text_rules), ...(hardware?.args ?? []));
     const program = { program: 'llama-server', api_key_env: 'LLAMA_API_KEY', health_path: '/health' } as const;
-    return { kind: 'service', ...service, ...program, args };
+    // A prompt is copied only when it loses its slot. As a variable, since an older build would refuse the flag.
+    return { kind: 'service', ...service, ...program, args, env: { LLAMA_ARG_CACHE_IDLE_SLOTS: 'false' } };
   }
 
   isLoaded(endpoint: Endpoint, signal?: AbortSignal): Promise<boolean> {
     return succeeds(call(endpoint, '/health', undefined, health, signal));
+  }
+
+  async build(endpoint: Endpoint, signal?: AbortSignal): Promise<string | null> {
+    const said = (await ifOffered(call(endpoint, '/props', undefined, properties, signal)))?.build_info;
+    return said ? `llama.cpp ${said.endsWith(LLAMA_CPP.commit) ? LLAMA_CPP.version : said}` : null;
   }
 
   async tokenize(endpoint: Endpoint, text: string, addSpecial: boolean, signal?: AbortSignal): Promise<number[]> {

@@ -6,7 +6,7 @@ import { parseJson } from '../../domain/json.js';
 import type { ServiceSpec } from '../../domain/workload.js';
 import type { Endpoint } from '../runtime/runtime.js';
 import type { Completion, CompletionRequest, Engine, ServiceRequest } from './engine.js';
-import { brokenOff, call, stream, succeeds, wellFormed } from './http.js';
+import { brokenOff, call, ifOffered, stream, succeeds, wellFormed } from './http.js';
 
 /** Flags, variables and routes are this version's. So is domain/checkpoint/vllm/classes.ts. */
 const IMAGE = 'vllm/vllm-openai:v0.35.0';
@@ -38,6 +38,7 @@ const choice = z.object({
 const completed = z.object({ choices: z.array(choice).min(1), usage });
 /** The last has no choice, and only it has the usage. */
 const streamed = z.object({ choices: z.array(choice), usage: usage.nullish() });
+const versioned = z.object({ version: z.string() });
 const tokenized = z.object({ tokens: z.array(z.int()) });
 /** With no activation, `probs` are logits. */
 const classified = z.object({ data: z.array(z.object({ index: z.int(), probs: z.array(z.number()) })) });
@@ -50,7 +51,8 @@ export class Vllm implements Engine {
     throw new Refusal(`vLLM takes a temperature of at most ${MAX_TEMPERATURE}. Lower it in generation_params.`);
   }
 
-  serviceSpec({ context_tokens, pooling, slots, threads, hardware, ...service }: ServiceRequest): ServiceSpec {
+  serviceSpec(request: ServiceRequest): ServiceSpec {
+    const { context_tokens, pooling, text_rules, slots, prompt_cache_bytes, threads, hardware, ...service } = request;
     const flags = {
       '--served-model-name': service.owner,
       '--host': '{host}',
@@ -74,6 +76,11 @@ export class Vllm implements Engine {
   /** It answers nothing while it loads, and then with an empty body. */
   isLoaded(endpoint: Endpoint, signal?: AbortSignal): Promise<boolean> {
     return succeeds(call(endpoint, '/health', undefined, z.unknown(), signal));
+  }
+
+  async build(endpoint: Endpoint, signal?: AbortSignal): Promise<string | null> {
+    const said = await ifOffered(call(endpoint, '/version', undefined, versioned, signal));
+    return said && `vLLM ${said.version}`;
   }
 
   async tokenize(endpoint: Endpoint, text: string, addSpecial: boolean, signal?: AbortSignal): Promise<number[]> {

@@ -330,4 +330,10 @@ export const MIGRATIONS: Record<string, Migration> = {
         .execute();
     },
   },
+
+  '0008-engine-start': {
+    async up({ schema }: Kysely<unknown>): Promise<void> {
+      await schema.alterTable('submissions').addColumn('engine_start', 'text').execute();
+    },
+  },
 };

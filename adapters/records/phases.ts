@@ -3,6 +3,7 @@ import type { Amounts, Claim, Wish } from '../../domain/capacity.js';
 import type { NewEvent } from '../../domain/events.js';
 import type { LatencyCheckRecord } from '../../domain/record.js';
 import type { Phase, Standing } from '../../domain/run.js';
+import { areAlike } from '../../domain/served-by.js';
 import { canMove, isOpen, type Stage, type StageOutcome, type Status } from '../../domain/status.js';
 import type { Submission } from '../../domain/stored-submission.js';
 import { describeUser } from '../../domain/uses.js';
@@ -42,7 +43,9 @@ export interface Resize {
   event: NewEvent;
 }
 
-type Findings = Partial<Pick<Submission, 'inspected' | 'artifact_uri' | 'manifest' | 'verification' | 'health'>>;
+type Findings = Partial<
+  Pick<Submission, 'inspected' | 'artifact_uri' | 'manifest' | 'verification' | 'health' | 'engine_start'>
+>;
 
 /** One transaction on one submission. */
 interface Edit {
@@ -191,11 +194,15 @@ export class Phases {
     return (await query.where((row) => row.and({ submission_id, key: `${phase}:${key}` })).execute()).length > 0;
   }
 
-  /** Replaces the check only if it gains a round, so of two attempts at one round the first counts. Returns what stands. */
+  /**
+   * Replaces the check only if it gains a round, so of two attempts at one round the first counts, or if it has begun
+   * again on another build or device. Returns what stands.
+   */
   saveRound(at: Phase, check: LatencyCheckRecord, events: NewEvent[]): Promise<LatencyCheckRecord> {
     return this.work(at, async ({ submission, set, emit }) => {
       const saved = submission.latency_check;
-      if (saved && saved.rounds.length >= check.rounds.length) return saved;
+      if (saved && saved.rounds.length >= check.rounds.length && areAlike(saved.served_by, check.served_by))
+        return saved;
       await set({ latency_check: JSON.stringify(check) });
       await emit(events);
       return check;
@@ -302,12 +309,13 @@ const MAY_HOLD: Record<Status, Hold['kind'][]> = {
 };
 
 async function save({ set, emit }: Edit, findings: Findings, events: NewEvent[]): Promise<void> {
-  const { inspected, manifest, verification, ...plain } = findings;
+  const { inspected, manifest, verification, engine_start, ...plain } = findings;
   const columns = {
     ...plain,
     ...(inspected && { inspected: JSON.stringify(inspected) }),
     ...(manifest && { manifest: JSON.stringify(manifest) }),
     ...(verification && { verification: JSON.stringify(verification) }),
+    ...(engine_start && { engine_start: JSON.stringify(engine_start) }),
   };
   if (Object.keys(columns).length > 0) await set(columns);
   await emit(events);

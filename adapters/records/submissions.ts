@@ -46,6 +46,7 @@ export function fromRow({ version, idempotency_key, fenced, ...row }: Submission
     stages: parsed(row.stages),
     verification: parsed(row.verification),
     latency_check: parsed(row.latency_check),
+    engine_start: parsed(row.engine_start),
   };
 }
 

@@ -43,6 +43,7 @@ export interface SubmissionRow {
   stages: Json;
   verification: Json | null;
   latency_check: Json | null;
+  engine_start: Json | null;
 }
 
 /** A `model` is another submission in use. A `slot` or `processor` may still be waiting in `claims`. */

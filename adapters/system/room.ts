@@ -1,16 +1,18 @@
-import { execFile } from 'node:child_process';
 import { stat, statfs } from 'node:fs/promises';
 import { totalmem } from 'node:os';
 import { dirname } from 'node:path';
-import { promisify } from 'node:util';
+import { nvidiaSmi } from './gpus.js';
 
-/** All that one engine could have: the machine's or the container's memory, and with CUDA the GPUs' too. */
+/** The machine's memory, or the container's. */
+export function usableMemory(): number {
+  return Math.min(totalmem(), process.constrainedMemory() || Infinity);
+}
+
+/** All that one engine could have: that, and with CUDA the GPUs' too. */
 export async function memoryForEngines(cuda: boolean): Promise<number> {
-  const memory = Math.min(totalmem(), process.constrainedMemory() || Infinity);
-  if (!cuda) return memory;
   const args = ['--query-gpu=memory.total', '--format=csv,noheader,nounits'];
-  const gpus = await promisify(execFile)('nvidia-smi', args, { timeout: 10_000 }).catch(() => ({ stdout: '' }));
-  return (gpus.stdout.match(/\d+/g) ?? []).reduce((sum, mebibytes) => sum + Number(mebibytes) * 2 ** 20, memory);
+  const gpus = cuda ? await nvidiaSmi(args, process.env) : '';
+  return (gpus.match(/\d+/g) ?? []).reduce((sum, mebibytes) => sum + Number(mebibytes) * 2 ** 20, usableMemory());
 }
 
 /** The disk that a folder is on, or will be. */

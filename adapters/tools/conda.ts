@@ -14,23 +14,26 @@ const ARCHIVE = /\.(conda|tar\.bz2)(\.partial)?$/;
 
 /** micromamba, mamba or conda, held to conda-forge and to a package folder in Slipway's cache. */
 export class Conda {
-  private readonly downloads: string;
-
   private constructor(
     readonly program: string,
     private readonly env: NodeJS.ProcessEnv,
+    private readonly downloads: string,
   ) {
-    this.downloads = join(cacheOf(env), 'packages');
-    mkdirSync(this.downloads, { recursive: true });
+    mkdirSync(downloads, { recursive: true });
   }
 
-  static async find(env: NodeJS.ProcessEnv, onLine: (text: string) => void): Promise<Conda> {
+  /** Packages that are wanted only for a while get a `downloads` folder of their own, to be removed with them. */
+  static async find(
+    env: NodeJS.ProcessEnv,
+    onLine: (text: string) => void,
+    downloads = join(cacheOf(env), 'packages'),
+  ): Promise<Conda> {
     // In an interactive shell these are often functions, and only the variables name the programs.
     const program = [
       ...['micromamba', 'mamba', 'conda'].flatMap((name) => onPath(name, env)),
       ...[env.MAMBA_EXE, env.CONDA_EXE, ownMicromambaOf(env)].filter((path) => path !== undefined),
     ].find((path) => existsSync(path) && run(path, ['create', '--help'], env).output.includes('--override-channels'));
-    return new Conda(program ?? (await downloadMicromamba(env, onLine)), env);
+    return new Conda(program ?? (await downloadMicromamba(env, onLine)), env, downloads);
   }
 
   /** The bytes that `create` would download, or undefined if the program does not say. */

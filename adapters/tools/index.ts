@@ -1,21 +1,19 @@
 import { existsSync } from 'node:fs';
-import { join } from 'node:path';
-import { codeOf, messageOf, Refusal } from '../../domain/errors.js';
+import { Refusal } from '../../domain/errors.js';
 import { cacheOf } from './cache.js';
 import { locate, type Location } from './locate.js';
-import { withLock } from '../system/lock.js';
 import {
   FILE_NAMES,
   installLinkOf,
   LLM_COMPRESSOR,
-  PACKAGES,
   pathInPrefix,
+  TOOLS,
   type Package,
   type ToolName,
 } from './packages.js';
-import { acceleratorOf, type Accelerator } from './probe.js';
+import { withCacheLock, type ToolOptions } from './prefix.js';
 
-export type { Accelerator, ToolName };
+export type { ToolName, ToolOptions };
 
 export interface TemporalTools {
   temporal: string;
@@ -27,7 +25,6 @@ export interface LlamaCppTools {
   llama_perplexity: string;
   /** libggml-base, which holds the quantization kernels. */
   ggml_library: string;
-  accelerator: Accelerator;
 }
 
 /** Python with torch, transformers and gguf, and llama.cpp's convert_hf_to_gguf.py. Run it with `-I`. */
@@ -43,12 +40,7 @@ export type Tools<Name extends ToolName = 'temporal' | 'llama.cpp'> = ('temporal
   ('llama.cpp' extends Name ? LlamaCppTools : unknown) &
   ('python-converter' extends Name ? PythonTools : unknown);
 
-export interface ToolOptions {
-  env?: NodeJS.ProcessEnv;
-  onLine?: (text: string) => void;
-}
-
-/** The tools named: from PATH where they are usable, else from conda-forge, installed now if need be. */
+/** The tools named: from PATH where they are usable, else Slipway's own, installed now if need be. */
 export async function ensureTools<Name extends ToolName>(
   names: readonly Name[],
   { env = process.env, onLine = () => {} }: ToolOptions = {},
@@ -56,14 +48,14 @@ export async function ensureTools<Name extends ToolName>(
   const locations: Location[] = [];
   for (const name of names) {
     const present = locate(name, env);
-    locations.push(...(isWhole(present) ? present : await installOnce(name, env, onLine)));
+    locations.push(...(isWhole(present) ? present : await installOnce(name, { env, onLine })));
   }
-  return toolsOf(locations, env) as Tools<Name>;
+  return toolsOf(locations) as Tools<Name>;
 }
 
 /** The tools that are there already. It installs nothing. */
 export function findTools(env: NodeJS.ProcessEnv = process.env): Partial<Tools> {
-  return toolsOf([...locate('temporal', env), ...locate('llama.cpp', env)], env);
+  return toolsOf([...locate('temporal', env), ...locate('llama.cpp', env)]);
 }
 
 /** Installs any pinned conda-forge package into the cache, once, and returns its prefix. Its programs are in `bin`. */
@@ -74,9 +66,9 @@ export async function ensurePackage(
   const wanted = { ...pinned, growth };
   const link = installLinkOf(wanted, env);
   if (existsSync(link)) return link;
-  return withCacheLock(wanted.name, env, onLine, async () => {
+  return withCacheLock(wanted.name, { env, onLine }, async () => {
     const { install } = await import('./install.js');
-    if (!existsSync(link)) await install({ wanted, parts: [], serves: false, env, onLine });
+    if (!existsSync(link)) await install(wanted, [], { env, onLine });
     return link;
   });
 }
@@ -86,45 +78,28 @@ export async function ensureCompressor(options?: ToolOptions): Promise<string> {
   return pathInPrefix(await ensurePackage(LLM_COMPRESSOR, options), 'python');
 }
 
-function installOnce(tool: ToolName, env: NodeJS.ProcessEnv, onLine: (text: string) => void): Promise<Location[]> {
-  return withCacheLock(tool, env, onLine, async () => {
+function installOnce(tool: ToolName, options: Required<ToolOptions>): Promise<Location[]> {
+  const { env, onLine } = options;
+  return withCacheLock(tool, options, async () => {
     const before = locate(tool, env);
     if (isWhole(before)) return before;
     for (const reason of before.flatMap(({ passedOver }) => passedOver)) onLine(reason);
-    const serves = !before.some(({ part, found }) => part === 'llama_server' && found?.from === 'PATH');
-    const lacking = before.filter(({ found }) => !found).map(({ part }) => FILE_NAMES[part]);
-    if (!serves) onLine(`The llama-server on PATH will serve, but there is no ${lacking.join(' or ')} beside it.`);
-    const { install } = await import('./install.js');
-    await install({ wanted: PACKAGES[tool], parts: PACKAGES[tool].parts, serves, env, onLine });
+    if (before.some(({ part, found }) => part === 'llama_server' && found?.from === 'PATH')) {
+      const lacking = before.filter(({ found }) => !found).map(({ part }) => FILE_NAMES[part]);
+      onLine(`The llama-server on PATH will serve, but there is no ${lacking.join(' or ')} beside it.`);
+    }
+    if (tool === 'llama.cpp') await (await import('./llama-cpp/install.js')).installLlamaCpp(options);
+    else await (await import('./install.js')).install(TOOLS[tool], TOOLS[tool].parts, options);
     const after = locate(tool, env);
     if (isWhole(after)) return after;
     throw new Refusal(`${tool} was installed, but cannot be used. Delete ${cacheOf(env)} and try again.`);
   });
 }
 
-async function withCacheLock<T>(
-  name: string,
-  env: NodeJS.ProcessEnv,
-  onLine: (text: string) => void,
-  work: () => Promise<T>,
-): Promise<T> {
-  const cache = cacheOf(env);
-  try {
-    return await withLock(join(cache, 'lock'), work, () => onLine('Waiting for another install of the tools'));
-  } catch (error) {
-    if (codeOf(error) === undefined) throw error;
-    const advice = 'Set SLIPWAY_CACHE to a folder that you can write to, with 2 GB free.';
-    throw new Refusal(`Cannot install ${name} in ${cache}: ${messageOf(error)}. ${advice}`, { cause: error });
-  }
-}
-
 function isWhole(locations: Location[]): boolean {
   return locations.every(({ found }) => found);
 }
 
-function toolsOf(locations: Location[], env: NodeJS.ProcessEnv): Partial<Tools<ToolName>> {
-  const tools: Partial<Tools<ToolName>> = {};
-  for (const { part, found } of locations) if (found) tools[part] = found.path;
-  if (tools.llama_server) tools.accelerator = acceleratorOf(tools.llama_server, env);
-  return tools;
+function toolsOf(locations: Location[]): Partial<Tools<ToolName>> {
+  return Object.fromEntries(locations.flatMap(({ part, found }) => (found ? [[part, found.path]] : [])));
 }

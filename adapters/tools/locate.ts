@@ -1,11 +1,11 @@
 import { accessSync, constants, realpathSync, statSync } from 'node:fs';
 import { delimiter, dirname, isAbsolute, join } from 'node:path';
-import { FILE_NAMES, installLinkOf, PACKAGES, pathInPrefix, type Part, type ToolName } from './packages.js';
+import { FILE_NAMES, installLinkOf, pathInPrefix, TOOLS, type Part, type ToolName } from './packages.js';
 import { faultOfLibrary, faultOfProgram } from './probe.js';
 
 export interface Location {
   part: Part;
-  found?: { path: string; from: 'PATH' | 'conda-forge' };
+  found?: { path: string; from: 'PATH' | 'Slipway' };
   /** Files of the right name that were no use, each with why. */
   passedOver: string[];
 }
@@ -13,8 +13,8 @@ export interface Location {
 /** Finds each part of a tool: on PATH or beside the llama-server there, else in Slipway's own install. */
 export function locate(tool: ToolName, env: NodeJS.ProcessEnv): Location[] {
   let server: string | undefined;
-  return PACKAGES[tool].parts.map((part) => {
-    const installed = pathInPrefix(installLinkOf(PACKAGES[tool], env), part);
+  return TOOLS[tool].parts.map((part) => {
+    const installed = pathInPrefix(installLinkOf(TOOLS[tool], env), part);
     const passedOver: string[] = [];
     for (const path of new Set([...candidatesFor(part, server, env), installed])) {
       if (!isFile(path, part === 'ggml_library' || part === 'convert_script' ? constants.R_OK : constants.X_OK))
@@ -22,7 +22,7 @@ export function locate(tool: ToolName, env: NodeJS.ProcessEnv): Location[] {
       const fault = faultOf(part, path, env);
       if (fault === undefined) {
         if (part === 'llama_server' && path !== installed) server = path;
-        return { part, found: { path, from: path === installed ? 'conda-forge' : 'PATH' }, passedOver };
+        return { part, found: { path, from: path === installed ? 'Slipway' : 'PATH' }, passedOver };
       }
       passedOver.push(`${path} cannot be used: ${fault}`);
     }
@@ -30,7 +30,15 @@ export function locate(tool: ToolName, env: NodeJS.ProcessEnv): Location[] {
   });
 }
 
-export function faultOf(part: Part, path: string, env: NodeJS.ProcessEnv): string | undefined {
+/** Throws unless each of these parts of a new install works. */
+export function refuseUnusable(prefix: string, parts: Part[], env: NodeJS.ProcessEnv): void {
+  for (const part of parts) {
+    const fault = faultOf(part, pathInPrefix(prefix, part), env);
+    if (fault) throw new Error(`Its ${FILE_NAMES[part]} cannot be used: ${fault}`);
+  }
+}
+
+function faultOf(part: Part, path: string, env: NodeJS.ProcessEnv): string | undefined {
   if (!isFile(path, constants.R_OK)) return 'it is missing';
   // These are only ever Slipway's own, and their install has run them.
   if (part === 'python' || part === 'convert_script') return undefined;

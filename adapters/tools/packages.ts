@@ -1,5 +1,6 @@
 import { join } from 'node:path';
 import { cacheOf } from './cache.js';
+import { LLAMA_CPP } from './llama-cpp/release.js';
 
 export type ToolName = 'temporal' | 'llama.cpp' | 'python-converter';
 export type Part =
@@ -20,13 +21,12 @@ export interface Package {
   growth: number;
 }
 
-export const PACKAGES: Record<ToolName, Package & { parts: Part[] }> = {
+export const TOOLS = {
   temporal: { name: 'temporalio-cli', version: '1.7.0', parts: ['temporal'], growth: 12.3 },
   'llama.cpp': {
     name: 'llama.cpp',
-    version: '9222',
+    version: LLAMA_CPP.version,
     parts: ['llama_server', 'llama_quantize', 'llama_perplexity', 'ggml_library'],
-    growth: 4.8,
   },
   // These work only together. 8646 is conda-forge's last build with the script, and its gguf is too old for that.
   // Raise LLAMA_CPP_CONVERTER_VERSION with any change here.
@@ -46,7 +46,7 @@ export const PACKAGES: Record<ToolName, Package & { parts: Part[] }> = {
     parts: ['python', 'convert_script'],
     growth: 4.8,
   },
-};
+} satisfies Record<ToolName, Partial<Package> & { parts: Part[] }>;
 
 /**
  * It needs a newer transformers than llama.cpp's converter takes. Python and torch are the same, so the two share their
@@ -79,11 +79,11 @@ export const FILE_NAMES: Record<Part, string> = {
   convert_script: 'convert_hf_to_gguf.py',
 };
 
-/** A link to the package's conda prefix. It is made last, so an install that was interrupted has none. */
-export function installLinkOf({ name, version }: Package, env: NodeJS.ProcessEnv): string {
+/** A link to the package's prefix. It is made last, so an install that was interrupted has none. */
+export function installLinkOf({ name, version }: Pick<Package, 'name' | 'version'>, env: NodeJS.ProcessEnv): string {
   return join(cacheOf(env), 'tools', `${name}-${version}-${process.platform}-${process.arch}`);
 }
 
 export function pathInPrefix(prefix: string, part: Part): string {
-  return join(prefix, part === 'ggml_library' ? 'lib' : 'bin', FILE_NAMES[part]);
+  return join(prefix, 'bin', FILE_NAMES[part]);
 }

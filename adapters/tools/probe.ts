@@ -6,7 +6,6 @@ import { dirname, join } from 'node:path';
 import { cacheOf } from './cache.js';
 
 export type Program = 'temporal' | 'llama_server' | 'llama_quantize' | 'llama_perplexity';
-export type Accelerator = 'cpu' | 'cuda' | 'metal' | 'unknown';
 
 /** Version numbers are no guide: conda-forge's builds call themselves 1 and 0.0.0-DEV. Their help is. */
 const REQUIREMENTS: Record<Program, { args: string[]; flags: string }> = {
@@ -59,19 +58,6 @@ export function faultOfLibrary(path: string, env: NodeJS.ProcessEnv): string | u
     return { value: ok ? '' : `it does not load: ${lastLine(output)}`, lasting: ok };
   });
   return fault || undefined;
-}
-
-export function acceleratorOf(server: string, env: NodeJS.ProcessEnv): Accelerator {
-  const devices = remembered(server, `devices ${env.CUDA_VISIBLE_DEVICES}`, env, () => {
-    const { ok, output } = run(server, ['--list-devices'], env);
-    const list = output.split('Available devices:')[1];
-    if (!ok || list === undefined) return { value: 'unknown', lasting: true };
-    // A CUDA build that sees no device may see one once the driver is mended.
-    return { value: list.match(/(?<=^ {2})\w+(?=:)/gm)?.join(' ') ?? '', lasting: !/failed to init/i.test(output) };
-  });
-  if (/CUDA/.test(devices)) return 'cuda';
-  if (/Metal|MTL/.test(devices)) return 'metal';
-  return /^(BLAS)?$/.test(devices) ? 'cpu' : 'unknown';
 }
 
 export function run(path: string, args: string[], env: NodeJS.ProcessEnv): { ok: boolean; output: string } {

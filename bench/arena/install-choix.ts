@@ -1,9 +1,5 @@
-import { existsSync } from 'node:fs';
-import { join } from 'node:path';
-import { withLock } from '../../adapters/system/lock.js';
-import { cacheOf } from '../../adapters/tools/cache.js';
-import { install } from '../../adapters/tools/install.js';
-import { installLinkOf, pathInPrefix, type Package } from '../../adapters/tools/packages.js';
+import { ensurePackage } from '../../adapters/tools/index.js';
+import { pathInPrefix, type Package } from '../../adapters/tools/packages.js';
 
 const CHOIX: Package = {
   name: 'choix',
@@ -16,10 +12,5 @@ const CHOIX: Package = {
 
 /** Returns a Python that has choix. */
 export async function ensureChoix(): Promise<string> {
-  const { env } = process;
-  const prefix = installLinkOf(CHOIX, env);
-  await withLock(join(cacheOf(env), 'lock'), async () => {
-    if (!existsSync(prefix)) await install({ wanted: CHOIX, parts: [], serves: false, env, onLine: console.error });
-  });
-  return pathInPrefix(prefix, 'python');
+  return pathInPrefix(await ensurePackage(CHOIX, { onLine: console.error }), 'python');
 }

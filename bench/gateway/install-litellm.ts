@@ -16,7 +16,7 @@ export async function ensureLiteLlm(): Promise<string> {
   const complete = join(prefix, 'complete');
   await withLock(join(cacheOf(env), 'lock'), async () => {
     if (existsSync(complete)) return;
-    await install({ wanted: LITELLM, parts: [], serves: false, env, onLine: console.error });
+    await install(LITELLM, [], { env, onLine: console.error });
     // Its dependencies are too many, and too particular to a platform, to list with their hashes.
     const wanted = `litellm[proxy]==${LITELLM.version}`;
     console.error(`Installing ${wanted} from PyPI`);

@@ -1,11 +1,9 @@
 import { randomInt } from 'node:crypto';
-import { existsSync, readFileSync, writeFileSync } from 'node:fs';
+import { readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { z } from 'zod';
-import { withLock } from '../../adapters/system/lock.js';
-import { cacheOf } from '../../adapters/tools/cache.js';
-import { install } from '../../adapters/tools/install.js';
-import { installLinkOf, pathInPrefix, type Package } from '../../adapters/tools/packages.js';
+import { ensurePackage } from '../../adapters/tools/index.js';
+import { pathInPrefix, type Package } from '../../adapters/tools/packages.js';
 import type { LoadSpec } from '../../domain/load.js';
 import { measure } from '../processes.js';
 
@@ -28,12 +26,7 @@ const GUIDELLM: Package = {
 
 /** Returns a Python that has GuideLLM. */
 export async function ensureGuideLlm(): Promise<string> {
-  const { env } = process;
-  const python = pathInPrefix(installLinkOf(GUIDELLM, env), 'python');
-  if (existsSync(python)) return python;
-  const request = { wanted: GUIDELLM, parts: [], serves: false, env, onLine: console.error };
-  await withLock(join(cacheOf(env), 'lock'), () => install(request));
-  return python;
+  return pathInPrefix(await ensurePackage(GUIDELLM, { onLine: console.error }), 'python');
 }
 
 const figure = z.object({

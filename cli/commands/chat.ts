@@ -1,10 +1,11 @@
 import { createInterface } from 'node:readline';
 import { ApiError, type ChatInput, type ChatReply, type SlipwayClient } from '../../client/api.js';
 import { Refusal } from '../../domain/errors.js';
+import { canPreview } from '../../domain/status.js';
 import type { Context } from '../context.js';
 import { explain, Interrupted } from '../exit.js';
 import { pipedText } from '../input.js';
-import { suggesting } from '../lookup.js';
+import { lookUp, suggesting } from '../lookup.js';
 import { ReplyPrinter, replyDetails, type Shown } from '../view/reply.js';
 import { whenEngineIsBack } from '../waiting.js';
 
@@ -13,10 +14,12 @@ const NO_REPLY = 'The model wrote an empty reply.';
 
 interface Flags extends Shown {
   memory?: string;
+  preview?: boolean;
 }
 
 interface Turn {
   history?: ChatInput['chat_history'];
+  generation_params?: ChatInput['generation_params'];
   signal?: AbortSignal;
   printer?: ReplyPrinter;
 }
@@ -27,10 +30,17 @@ export function asker(
   { terminal }: Context,
   client: SlipwayClient,
   id: string,
-  { memory, candidates }: Flags = {},
+  { memory, candidates, preview }: Flags = {},
 ): Ask {
-  return (message, { history = [], signal, printer } = {}) => {
-    const request = { ...NAMES, memory, candidates, chat_history: [...history, { sender: NAMES.user_name, message }] };
+  return (message, { history = [], generation_params, signal, printer } = {}) => {
+    const request = {
+      ...NAMES,
+      memory,
+      candidates,
+      preview,
+      generation_params,
+      chat_history: [...history, { sender: NAMES.user_name, message }],
+    };
     let hasBegun = false;
     const onText = printer && ((text: string) => ((hasBegun = true), printer.write(text)));
     // Another try would print a second reply after half of the first.
@@ -52,8 +62,10 @@ export async function chat(context: Context, id: string, argument: string | unde
   const { terminal, host } = context;
   const client = await context.connect();
   const ask = asker(context, client, id, flags);
+  const isPending = flags.preview && (await untilVerified(context, client, id));
 
   if (argument === undefined && host.stdin.isTTY && !terminal.json) {
+    if (isPending) return converse(context, id, ask, flags);
     await suggesting(context, client, id, client.checkModel(id)).catch((error: unknown) => {
       if (!(error instanceof ApiError && error.code === 'model_unavailable')) throw error;
     });
@@ -66,6 +78,18 @@ export async function chat(context: Context, id: string, argument: string | unde
   if (!reply.model_output.trim()) terminal.note(NO_REPLY);
   terminal.result(reply);
   if (!terminal.json) terminal.note(replyDetails(reply, flags));
+}
+
+/** Returns whether the model is still pending. */
+async function untilVerified(context: Context, client: SlipwayClient, id: string): Promise<boolean> {
+  const { status } = await lookUp(context, client, id);
+  if (status !== 'pending') return false;
+  context.terminal.note(`${id} is not deployed yet. It answers once it is verified, and its latency check then waits.`);
+  for await (const { submission } of client.follow(id)) {
+    if (submission.status !== 'pending') return false;
+    if (canPreview(submission)) break;
+  }
+  return true;
 }
 
 async function converse({ terminal, host }: Context, id: string, ask: Ask, shown: Shown): Promise<void> {

@@ -35,12 +35,18 @@ export async function quickstart(context: Context, model: string | undefined): P
   terminal.result({ ...record, quickstart: { question: QUESTION, reply } });
 }
 
-/** A base model may end its line at once, and each try samples anew. */
+/** Its likeliest reply, unless that is empty, as a base model's may be, or runs past its limit. Then it samples. */
 async function replyOf(context: Context, client: SlipwayClient, id: string): Promise<string> {
   const ask = asker(context, client, id);
-  let reply = '';
-  for (let tries = 0; !reply && tries < TRIES_FOR_A_REPLY; tries++) reply = (await ask(QUESTION)).model_output.trim();
-  return reply;
+  let cutShort = '';
+  for (let tries = 0; tries < TRIES_FOR_A_REPLY; tries++) {
+    const generation_params = tries === 0 ? { temperature: 0 } : undefined;
+    const { model_output, finish_reason } = await ask(QUESTION, { generation_params });
+    const reply = model_output.trim();
+    if (reply && finish_reason === 'stop') return reply;
+    cutShort ||= reply && `${reply} […]`;
+  }
+  return cutShort;
 }
 
 async function submit({ terminal }: Context, client: SlipwayClient, request: SubmissionInput): Promise<string> {

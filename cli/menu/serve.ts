@@ -18,6 +18,7 @@ export function serveCommands(program: Command, define: Define): void {
   )
     .argument('[message]', 'one message; without it, piped input or an interactive conversation')
     .option('--memory <text>', 'who the bot is: the system message')
+    .option('--preview', 'talk to a pending model as soon as it is verified, before its latency check')
     .option('--show-input', 'also print exactly what the model was given')
     .option('--candidates', 'also print every sampled reply, with its score');
   withId(

@@ -1,10 +1,12 @@
 import type { Leaderboard } from '../../client/api.js';
 import type { Colors } from './terminal.js';
-import { counted, figure, oneLine, table } from './text.js';
+import { counted, oneLine, table } from './text.js';
+import { throughputColumn } from './throughput.js';
 
 export function leaderboardText({ rows, judge, battles }: Leaderboard, { bold, dim }: Colors): string {
   const [hasSubmissions, hasGroups] = [rows.some(({ status }) => status), rows.some(({ group }) => Number(group) > 1)];
   const hasErrors = rows.some(({ num_errors }) => num_errors > 0);
+  const throughput = throughputColumn(rows);
   const columns: [
     title: string,
     cell: (row: Leaderboard['rows'][number]) => string | number | null | undefined,
@@ -19,12 +21,12 @@ export function leaderboardText({ rows, judge, battles }: Leaderboard, { bold, d
     ['WON', ({ win_ratio }) => (win_ratio === null ? null : `${(100 * win_ratio).toFixed(0)}%`)],
     ['ERRORS', (row) => row.num_errors, hasErrors],
     ['SCORE', (row) => row.family_friendly_score?.toFixed(3), hasSubmissions],
-    ['REQ/S', (row) => figure(row.throughput_3p7s), hasSubmissions],
+    ['REQ/S', throughput.cell, hasSubmissions],
     ['SIZE', (row) => row.model_size, hasSubmissions],
     ['STATUS', (row) => row.status, hasSubmissions],
   ];
   const shown = columns.filter(([, , isShown = true]) => isShown);
   const cells = rows.map((row) => shown.map(([, cell]) => String(cell(row) ?? '-')));
   const source = dim(`From ${counted(battles, judge === 'model' ? 'model-judged battle' : 'battle')}.`);
-  return `${table([shown.map(([title]) => bold(title)), ...cells])}\n\n${source}`;
+  return `${table([shown.map(([title]) => bold(title)), ...cells])}\n\n${source}${throughput.key}`;
 }

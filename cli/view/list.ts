@@ -2,16 +2,18 @@ import { stripVTControlCharacters } from 'node:util';
 import type { SubmissionRecord } from '../../domain/record.js';
 import { statusText } from './status-text.js';
 import type { Colors } from './terminal.js';
-import { age, figure, labelList, oneLine, table } from './text.js';
+import { age, labelList, oneLine, table } from './text.js';
+import { throughputColumn } from './throughput.js';
 
 const HEADER = ['ID', 'STATUS', 'SCORE', 'REQ/S', 'MODEL', 'SIZE', 'SUBMITTED', 'LABELS'];
 
 export function recordList(records: SubmissionRecord[], colors: Colors, now = Date.now(), width = Infinity): string {
+  const throughput = throughputColumn(records);
   const rows = records.map((record) => [
     oneLine(record.submission_id),
     statusText(record, colors),
     record.family_friendly_score?.toFixed(3) ?? '-',
-    figure(record.throughput_3p7s),
+    throughput.cell(record),
     oneLine(record.model_repo),
     oneLine(record.model_size ?? '-'),
     age(record.timestamp, now),
@@ -22,6 +24,8 @@ export function recordList(records: SubmissionRecord[], colors: Colors, now = Da
   for (let count = HEADER.length; ; count--) {
     const text = table(all.map((row) => row.slice(0, count)));
     const lines = stripVTControlCharacters(text).split('\n');
-    if (count <= 2 || lines.every((line) => line.length <= width)) return text;
+    if (count <= 2 || lines.every((line) => line.length <= width)) {
+      return count > HEADER.indexOf('REQ/S') ? text + throughput.key : text;
+    }
   }
 }

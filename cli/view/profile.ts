@@ -2,6 +2,7 @@ import { isDeepStrictEqual } from 'node:util';
 import { formatBytes } from '../../domain/figures.js';
 import type { Hardware, ProfileLevel, ProfileRecord } from '../../domain/profile.js';
 import type { SubmissionRecord } from '../../domain/record.js';
+import { servedByText } from '../../domain/served-by.js';
 import { measurementSection } from './measurement.js';
 import type { Colors } from './terminal.js';
 import { counted, figure, oneLine, table, type Fact } from './text.js';
@@ -55,10 +56,11 @@ function facts(record: SubmissionRecord, profile: ProfileRecord, levels: Profile
   const written = record.output_labels ? '' : ` and ${output_tokens} out`;
   return [
     ['Throughput', outcome === 'done' && result],
-    ['Earlier', isEarlier && throughput && `${throughput}, by the last finished profile`],
+    ['Earlier', isEarlier && throughput && `${throughput}, by the last finished profile, in ${record.profiled_on}`],
     ['Cost', cost !== null && `${figure(cost)} for a million tokens, at ${profile.hourly_price} an hour`],
     ['Requests', levels.length > 0 && `${input_tokens} tokens in${written}`],
     ['Hardware', hardware && hardwareText(hardware)],
+    ['Served by', profile.served_by && servedByText(profile.served_by)],
     ['Isolated', isolated !== null && (isolated ? 'yes, on a service of its own' : 'no, on the serving copy')],
   ];
 }

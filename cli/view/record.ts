@@ -1,5 +1,6 @@
 import { formatBytes } from '../../domain/figures.js';
 import type { LatencyCheckRecord, SubmissionRecord } from '../../domain/record.js';
+import { areAlike, servedByText } from '../../domain/served-by.js';
 import { PIPELINE_STAGES } from '../../domain/status.js';
 import { queueText, waitingOf } from './queue.js';
 import { resultSections } from './results.js';
@@ -10,6 +11,7 @@ import { age, counted, factTable, labelList, oneLine, table, wrapped, type Fact 
 
 // What is left of 80 columns beside a stage's name and time.
 const QUEUE_WIDTH = 48;
+const FACT_WIDTH = 64;
 
 export function recordDetails(record: SubmissionRecord, colors: Colors, now = Date.now()): string {
   const stages = stageRows(record, colors, now);
@@ -17,7 +19,7 @@ export function recordDetails(record: SubmissionRecord, colors: Colors, now = Da
   const sections = [
     `${colors.bold(oneLine(record.submission_id))}  ${statusText(record, colors)}\n${facts(record, colors, now)}`,
     stages.length > 0 && `${colors.bold(stagesTitle)}\n${table(stages, '  ')}`,
-    record.latency_check && latencyDetails(record.latency_check, colors),
+    record.latency_check && latencyDetails(record.latency_check, record, colors),
     ...resultSections(record, colors, now),
   ];
   return sections.filter(Boolean).join('\n\n');
@@ -54,6 +56,8 @@ function facts(record: SubmissionRecord, colors: Colors, now: number): string {
     ['Revision', record.revision],
     ['Architecture', [record.model_architecture, model_size && `${model_size} parameters`].filter(Boolean).join(', ')],
     ['Engine', `${record.engine}, ${record.quantization}`],
+    ['Served by', record.served_by && servedByText(record.served_by)],
+    ['Warning', record.served_by?.warning && wrapped(record.served_by.warning, FACT_WIDTH)],
     [
       'Hardware',
       (record.hardware !== 'default' || record.replicas > 1) &&
@@ -82,7 +86,8 @@ function ratingText({ celo_rating, celo_interval, num_wins, num_battles }: Submi
   return `${celo_rating?.toFixed(0)} (${interval}); ${num_wins} won of ${counted(num_battles, 'battle')}`;
 }
 
-function latencyDetails({ passed, limit, percentile, confidence, rounds }: LatencyCheckRecord, colors: Colors): string {
+function latencyDetails(check: LatencyCheckRecord, record: SubmissionRecord, colors: Colors): string {
+  const { passed, limit, percentile, confidence, served_by, rounds } = check;
   let verdict = 'no verdict';
   if (passed !== null) verdict = passed ? colors.green('passed') : colors.red('failed');
   const sureness = confidence === undefined ? '' : `, with confidence ${confidence}`;
@@ -100,5 +105,7 @@ function latencyDetails({ passed, limit, percentile, confidence, rounds }: Laten
   const errors = rounds.flatMap((round, index) =>
     [...new Set(round.errors)].map((error) => `  Round ${index + 1}: ${oneLine(error)}`),
   );
-  return [title, table([header, ...rows], '  '), ...errors].join('\n');
+  const other = served_by ? oneLine(servedByText(served_by)) : 'an earlier build';
+  const elsewhere = areAlike(served_by, record.served_by) ? [] : [`  These times are from ${other}.`];
+  return [title, table([header, ...rows], '  '), ...elsewhere, ...errors].join('\n');
 }

@@ -40,6 +40,7 @@ export const leaderboardRow = z.object({
   model_size: z.string().nullable(),
   family_friendly_score: z.number().nullable(),
   throughput_3p7s: z.number().nullable(),
+  profiled_on: z.string().nullable().describe('The build and device. Throughputs compare only where it is equal'),
   labels: z.record(z.string(), z.string()),
 });
 export type LeaderboardRow = z.output<typeof leaderboardRow>;

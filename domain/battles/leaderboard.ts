@@ -4,7 +4,7 @@ import type { Rated } from './ratings.js';
 
 export type Facts = Pick<
   LeaderboardRow,
-  'display_name' | 'status' | 'model_size' | 'family_friendly_score' | 'throughput_3p7s' | 'labels'
+  'display_name' | 'status' | 'model_size' | 'family_friendly_score' | 'throughput_3p7s' | 'profiled_on' | 'labels'
 >;
 
 export interface RowFilter {
@@ -14,7 +14,14 @@ export interface RowFilter {
   limit?: number;
 }
 
-const NO_FACTS = { status: null, model_size: null, family_friendly_score: null, throughput_3p7s: null, labels: {} };
+const NO_FACTS = {
+  status: null,
+  model_size: null,
+  family_friendly_score: null,
+  throughput_3p7s: null,
+  profiled_on: null,
+  labels: {},
+};
 
 /** `models` is best first. Equal ratings share a rank. */
 export function rowsOf(
@@ -56,6 +63,7 @@ const COLUMNS = [
     'throughput_3p7s',
     'model_size',
     'status',
+    'profiled_on',
   ] as const),
 ];
 /** What a spreadsheet would run. One that takes semicolons for the separator sees a cell begin after each. */

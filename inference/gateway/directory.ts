@@ -70,9 +70,12 @@ export class Directory {
   }
 
   private async load({ id, phase, lease }: RouteTable['models'][number]): Promise<Route> {
-    const submission = (await this.records.submissions.get(id))!;
-    const { developer_uid, created_at, gate, service_name: name } = submission;
-    const served = { ...saved(submission, 'inspected'), service: { name, lease } };
-    return { id, phase, developer_uid, created_at, gate, served, lane: new Lane(0), isDraining: false, touched: 0 };
+    return routeTo({ ...(await this.records.submissions.get(id))!, phase }, lease, 0);
   }
+}
+
+export function routeTo(submission: Submission, lease: string, width: number): Route {
+  const { id, phase, developer_uid, created_at, gate, service_name: name } = submission;
+  const served = { ...saved(submission, 'inspected'), service: { name, lease } };
+  return { id, phase, developer_uid, created_at, gate, served, lane: new Lane(width), isDraining: false, touched: 0 };
 }

@@ -1,12 +1,15 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { EngineError } from '../../adapters/engine/engine.js';
 import type { Records } from '../../adapters/records/index.js';
+import type { ChatActivity } from '../../adapters/system/chat-activity.js';
 import { Outage, Refusal } from '../../domain/errors.js';
 import type { Caller } from '../../domain/keys.js';
 import type { SettingsFile } from '../../domain/settings.js';
+import { canPreview } from '../../domain/status.js';
+import { saved } from '../../domain/stored-submission.js';
 import { within } from '../../domain/within.js';
 import { endpointOf, RewardError, type ServedModel, type Serving } from '../served.js';
-import { Directory, type Route } from './directory.js';
+import { Directory, routeTo, type Route } from './directory.js';
 import { GatewayError } from './errors.js';
 import { outcomeOf, type Outcome } from './outcome.js';
 
@@ -16,6 +19,8 @@ export interface GatewayOptions extends Serving {
   /** Seconds. */
   rewardTtl: number;
   askForRepair: (id: string) => void;
+  chats?: ChatActivity;
+  previews?: ChatActivity;
 }
 
 export type Work<Answer> = (served: ServedModel, signal: AbortSignal, id: string) => Promise<Answer>;
@@ -25,6 +30,9 @@ export interface Batch {
   n?: number | null;
   best_of?: number | null;
 }
+
+/** A model's, and its reward model's. */
+type Routes = [Route] | [Route, Route];
 
 /** How long a request for something unknown waits for the database. */
 const LOOKUP_MS = 2000;
@@ -77,16 +85,34 @@ export class Gateway {
     }
   }
 
-  private async answer<Answer>(
-    name: string,
+  /** As `ask`, but a pending model answers too, once it has been verified. Its latency check waits meanwhile. */
+  async preview<Answer>(name: string, left: AbortSignal, work: Work<Answer>, batch: Batch = {}): Promise<Answer> {
+    const { records, runtime, previews } = this.options;
+    const submission = await records.submissions.get(name);
+    if (!previews || !submission || !canPreview(submission)) return this.ask(name, left, work, batch);
+    const [service] = await records.holds.find({ kind: 'service', name: submission.service_name });
+    const routes = service && this.withReward(routeTo(submission, service.lease, saved(submission, 'inspected').slots));
+    if (!routes) return this.ask(name, left, work, batch);
+    // Only the check brings a dead engine back, so it must not wait for someone who waits for that.
+    if (!(await runtime.endpoint(service))) return this.run(routes, left, work, batch);
+    previews.begin();
+    return this.run(routes, left, work, batch).finally(() => previews.end());
+  }
+
+  private async answer<Answer>(name: string, left: AbortSignal, work: Work<Answer>, batch: Batch): Promise<Answer> {
+    // Nothing may pause between finding the routes and counting as their user, or a clean-up would not wait for it.
+    let routes = this.routesFor(name);
+    while (!routes) routes = await this.lookUp(name).then(() => this.routesFor(name));
+    return this.run(routes, left, work, batch);
+  }
+
+  private async run<Answer>(
+    routes: Routes,
     left: AbortSignal,
     work: Work<Answer>,
     { n, best_of }: Batch,
   ): Promise<Answer> {
     const { max_queue, request_timeout } = this.options.settings;
-    // Nothing may pause between finding the routes and counting as their user, or a clean-up would not wait for it.
-    let routes = this.routesFor(name);
-    while (!routes) routes = await this.lookUp(name).then(() => this.routesFor(name));
     const [route, reward] = routes;
     const { id, lane } = route;
     const slots = Math.min(route.served.slots, Math.max(n ?? 1, best_of ?? route.served.generation_params.best_of));
@@ -100,6 +126,7 @@ export class Gateway {
     if (left.aborted) abort();
     left.addEventListener('abort', abort);
     for (const each of routes) this.begin(each);
+    this.options.chats?.begin();
     const served = reward ? { ...route.served, reward: { ...reward.served, id: reward.id } } : route.served;
     try {
       return await lane.run(slots, stop.signal, () => work(served, stop.signal, id));
@@ -111,6 +138,7 @@ export class Gateway {
       clearTimeout(timer);
       left.removeEventListener('abort', abort);
       for (const each of routes) each.lane.users--;
+      this.options.chats?.end();
     }
   }
 
@@ -138,10 +166,13 @@ export class Gateway {
     for (const deadline = performance.now() + milliseconds; isBusy() && performance.now() < deadline;) await sleep(20);
   }
 
-  /** The model's and its reward model's, if both take requests. */
-  private routesFor(name: string): [Route] | [Route, Route] | undefined {
+  /** If both take requests. */
+  private routesFor(name: string): Routes | undefined {
     const route = this.directory.routeOf(name);
-    if (!route || route.isDraining) return undefined;
+    return route && !route.isDraining ? this.withReward(route) : undefined;
+  }
+
+  private withReward(route: Route): Routes | undefined {
     if (route.gate.reward_model === undefined) return [route];
     const reward = this.directory.routes.get(route.gate.reward_model);
     return reward && !reward.isDraining ? [route, reward] : undefined;

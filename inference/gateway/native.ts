@@ -6,7 +6,7 @@ import { withOverrides } from './overrides.js';
 
 /** For `/models/{id}/chat`. The pieces that `onText` gets add up to the reply, also when that is chosen among several. */
 export function chatWork(serving: Serving, request: ChatRequest, onText?: (text: string) => void): Work<ChatReply> {
-  const { generation_params, candidates: wantsCandidates, seed, stream, ...conversation } = request;
+  const { generation_params, candidates: wantsCandidates, seed, stream, preview, ...conversation } = request;
   return async (served, signal, id) => {
     const model = withOverrides(served, generation_params);
     const reply = await chat(serving, model, conversation, { signal, seed, onText });

@@ -1,5 +1,6 @@
 import { writeFile } from 'node:fs/promises';
 import { join } from 'node:path';
+import { usableCores } from '../../adapters/system/cores.js';
 import { complaintIn, isComplaint, runTool } from '../../adapters/tools/run.js';
 import { Refusal } from '../../domain/errors.js';
 import type { JobLine } from '../../domain/job.js';
@@ -46,7 +47,7 @@ export async function compareModels(comparison: Comparison): Promise<Omit<Qualit
       onLine({ type: 'progress', done: (before + done) * scored, total: 2 * chunks * scored, unit: 'tokens' });
     };
     const run = (): ReturnType<typeof runTool> =>
-      runTool(program, [...common, ...args], { folder, onLine: onToolLine });
+      runTool(program, [...common, '--threads', String(usableCores()), ...args], { folder, onLine: onToolLine });
     let { ok, lines } = await run();
     // It prints from another thread, and on a busy machine may exit before that has written its result or its cause.
     const isCutShort = (): boolean =>

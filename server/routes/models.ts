@@ -1,8 +1,9 @@
 import { z } from 'zod';
-import { chatReply, chatRequest } from '../../domain/chat.js';
+import { chatReply, chatRequest, type ChatReply } from '../../domain/chat.js';
 import { predictReply, predictRequest } from '../../domain/predict.js';
 import { chatWork } from '../../inference/gateway/native.js';
 import { predict } from '../../inference/predict.js';
+import { requireAdmin } from '../access.js';
 import type { App, Context } from '../context.js';
 import { ERRORS } from '../errors.js';
 import { whenClientLeaves } from './common.js';
@@ -25,11 +26,13 @@ export function modelRoutes(app: App, context: Context): void {
     },
     (request, reply) => {
       const [{ id }, left] = [request.params, whenClientLeaves(reply)];
-      if (!request.body.stream)
-        return gateway.ask(id, left, chatWork(context, request.body), request.body.generation_params);
+      const { stream, preview, generation_params } = request.body;
+      if (preview) requireAdmin(request.caller);
+      const ask = (onText?: (text: string) => void): Promise<ChatReply> =>
+        gateway[preview ? 'preview' : 'ask'](id, left, chatWork(context, request.body, onText), generation_params);
+      if (!stream) return ask();
       return streamEvents(request, reply, async (send) => {
-        const work = chatWork(context, request.body, (text) => send({ text }));
-        send({ reply: await gateway.ask(id, left, work, request.body.generation_params) });
+        send({ reply: await ask((text) => send({ text })) });
       });
     },
   );

@@ -85,6 +85,8 @@ async function faultsInStatus(site: Site, record: SubmissionRecord, all: Submiss
   if (status === 'deployed') {
     if (health !== 'healthy') faults.push(`is deployed, but ${health}`);
     if (record.evaluate_only && record.deployment === 1) faults.push('was only to be evaluated, and is still deployed');
+    // Measurements give way to a chat, so asking before they have ended would keep them from ending.
+    if (all.some(({ profile, safety }) => profile?.outcome === null || safety?.outcome === null)) return faults;
     await site.api
       .chat(submission_id, HELLO, { signal: AbortSignal.timeout(30_000) })
       .catch((error) => faults.push(`is deployed, but does not answer: ${messageOf(error)}`));

@@ -29,6 +29,7 @@ const SETTINGS = {
   store_keep: '3s',
   capacity: { engines: ENGINES },
   engine: { threads: 1, slots: 2 },
+  give_way: { quiet: '100ms' },
   reconciler: { interval: '2s' },
   latency_check: { requests: 2, input_tokens: 32 },
   profile: { levels: [1, 2], samples: 4, input_tokens: 32 },

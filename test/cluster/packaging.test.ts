@@ -1,6 +1,6 @@
 import { afterAll, beforeAll, describe, expect, it } from 'vitest';
 import { parseAllDocuments } from 'yaml';
-import { PACKAGES } from '../../adapters/tools/packages.js';
+import { LLAMA_CPP } from '../../adapters/tools/llama-cpp/release.js';
 import { eventually, helm, IMAGE, kubectl } from './support/cluster.js';
 import { CHART } from './support/installation.js';
 
@@ -18,10 +18,10 @@ it('has an image that holds its tools, and nothing of the build', async () => {
     console.log(JSON.stringify({
       uid: process.getuid(),
       tools: await ensureTools(['llama.cpp']),
-      packages: fs.readdirSync('/opt/llama.cpp/conda-meta').filter((name) => name.startsWith('llama.cpp')),
+      build: String(execSync('llama-server --version 2>&1')),
       versions: ['slipway', 'micromamba'].map((program) => String(execSync(program + ' --version')).trim()),
       trusts: fs.existsSync('/etc/ssl/certs/ca-certificates.crt'),
-      strays: ['/app/node_modules/vitest', '/app/node_modules/eslint', '/app/scripts'].filter(fs.existsSync),
+      strays: ['/app/node_modules/vitest', '/app/node_modules/eslint', '/app/scripts', '/usr/bin/g++'].filter(fs.existsSync),
     }));`;
   const securityContext = { readOnlyRootFilesystem: true, runAsNonRoot: true };
   const command = ['node', '--input-type=module', '--eval', inspect];
@@ -39,12 +39,11 @@ it('has an image that holds its tools, and nothing of the build', async () => {
     uid: 1000,
     tools: {
       llama_server: '/usr/local/bin/llama-server',
-      llama_quantize: '/opt/llama.cpp/bin/llama-quantize',
-      llama_perplexity: '/opt/llama.cpp/bin/llama-perplexity',
-      ggml_library: '/opt/llama.cpp/lib/libggml-base.so',
-      accelerator: 'cpu',
+      llama_quantize: '/opt/llama.cpp/llama-quantize',
+      llama_perplexity: '/opt/llama.cpp/llama-perplexity',
+      ggml_library: '/opt/llama.cpp/libggml-base.so',
     },
-    packages: [expect.stringContaining(`llama.cpp-${PACKAGES['llama.cpp'].version}-cpu`)],
+    build: expect.stringContaining(LLAMA_CPP.commit),
     versions: [expect.stringMatching(/\d+\.\d+\.\d+/), expect.stringMatching(/\d+\.\d+\.\d+/)],
     trusts: true,
     strays: [],

@@ -4,6 +4,7 @@ import { join } from 'node:path';
 import { fileURLToPath } from 'node:url';
 import { gunzipSync, gzipSync } from 'node:zlib';
 import { expect, it, onTestFinished } from 'vitest';
+import { LLAMA_CPP } from '../../adapters/tools/llama-cpp/release.js';
 import { csvOf, times } from '../arena/support.js';
 import { slipway } from '../cli/support.js';
 import { makeCheckpoint } from '../support/checkpoints.js';
@@ -83,6 +84,11 @@ it.each(fs.readdirSync(HOMES))(
 
     await rig.logs(idOf('deployed'), /The engine is back/);
     expect((await rig.api.chat('production', hello)).model_output).toBeTypeOf('string');
+    expect(await rig.api.get(idOf('deployed'))).toMatchObject({
+      served_by: { build: `llama.cpp ${LLAMA_CPP.version}` },
+      manifest: { env: { LLAMA_ARG_CACHE_IDLE_SLOTS: 'false' } },
+      profiled_on: expect.stringMatching(/^an unrecorded build on /),
+    });
     await rig.api.signalAndWait(idOf('inactive'), 'redeploy');
     await Promise.all([rig.reaches(idOf('inactive'), 'deployed'), rig.reaches(idOf('pending'), 'deployed')]);
     expect(await rig.records.pause.get()).toBeNull();

@@ -2,6 +2,7 @@ import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { Tokenizer } from '@huggingface/tokenizers';
 import { beforeAll, describe, expect, test } from 'vitest';
+import { tokenizerFlags } from '../../adapters/engine/llama-server.js';
 import { inspectSource } from '../../adapters/source/inspect.js';
 import { MIXES } from '../../domain/checkpoint/tensor-types.js';
 import { textForEngine } from '../../domain/checkpoint/text-rules.js';
@@ -44,7 +45,7 @@ describe.each(MODELS)('$repo', (model) => {
   test('tokenizes as its own tokenizer does', async () => {
     const tokenizer = new Tokenizer(JSON.parse(readFileSync(join(model.folder, 'tokenizer.json'), 'utf8')), {});
     const { text_rules } = (await inspectSource(disk(model.folder), 'q8_0', OFFLINE)).model;
-    const post = await serve(await convertFolder(model.folder));
+    const post = await serve(await convertFolder(model.folder), tokenizerFlags(text_rules));
     for (const text of HARD_TEXTS) {
       const { tokens } = await post('/tokenize', { content: textForEngine(text, text_rules), add_special: true });
       expect.soft(tokens, text).toEqual(tokenizer.encode(text).ids);

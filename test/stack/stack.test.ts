@@ -5,12 +5,14 @@ import * as fs from 'node:fs';
 import { createServer, type AddressInfo } from 'node:net';
 import { join } from 'node:path';
 import { afterAll, beforeAll, describe, expect, it, onTestFinished } from 'vitest';
+import { LocalRuntime } from '../../adapters/runtime/local/index.js';
 import { startTimeOf } from '../../adapters/system/processes.js';
 import { ensureTools } from '../../adapters/tools/index.js';
+import { SlipwayClient } from '../../client/api.js';
 import { localConnection } from '../../stack/connection.js';
 import { diagnose } from '../../stack/doctor.js';
 import type { StackInfo } from '../../stack/index.js';
-import { isAnyRunning, ROLES, runningProcess, writeState, type ProcessName } from '../../stack/state.js';
+import { isAnyRunning, readPlan, ROLES, runningProcess, writeState, type ProcessName } from '../../stack/state.js';
 import { installation } from './installation.js';
 
 const PATIENT = { timeout: 90_000, interval: 100 };
@@ -135,6 +137,25 @@ describe('one stack, through its life', () => {
       expect(fs.readFileSync(`/proc/${info.pids.worker}/environ`, 'utf8')).toContain('HF_TOKEN=hf_secret');
     }
     expect(await slipway.up(options({ HF_TOKEN: 'hf_secret' }))).toEqual(info);
+  });
+
+  it('stops the engines of another llama.cpp after an upgrade, and no others', async () => {
+    const runtime = new LocalRuntime({ home, env, commandOf: () => Promise.resolve(['sleep']) });
+    const ref = { name: 'model', lease: 'one' };
+    const upgrade = async () => {
+      fs.appendFileSync(join(slipway.dist, 'cli/main.js'), '\n// Another build.\n');
+      info = await slipway.ensureUp(options());
+      return (await runtime.observe(ref)).state;
+    };
+    // The reconciler would take it for an orphan.
+    const api = new SlipwayClient({ url: info.url, apiKey: info.api_key });
+    await api.pause();
+    await runtime.ensure(ref, { runtime: 'local', kind: 'service', owner: 'me', args: ['600'] });
+    onTestFinished(() => runtime.remove(ref).then(async () => void (await api.resume())));
+    expect(await upgrade()).toBe('running');
+    writeState(home, 'plan', { ...readPlan(home), llamaCppVersion: undefined });
+    expect(await upgrade()).toBe('absent');
+    expect(lines).toContainEqual(expect.stringMatching(/Restarting the models on llama.cpp/));
   });
 
   it('is found well by the doctor', async () => {

@@ -19,6 +19,7 @@ const note = (entry) => appendFileSync(join(control, `${id}.jsonl`), `${JSON.str
 
 note({ type: 'start' });
 while (rules().holdStart) await sleep(10);
+args.push(...(rules().args ?? []));
 if (rules().missingModel) args[args.indexOf('--model') + 1] += '.missing';
 
 const spare = createServer().listen(0, '127.0.0.1');

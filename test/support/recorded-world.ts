@@ -80,6 +80,7 @@ export class RecordedWorld {
       pools: real.pools,
       serviceSpec: (request) => real.serviceSpec(request),
       isLoaded: async () => true,
+      build: async () => null,
       tokenize: async (_, text) => text.split(' ').map((word) => 10 + word.length),
       pool: async (_, prompts) => prompts.map((prompt) => (take(prompt), Array(this.hiddenSize).fill(0.1))),
       complete: async (_, { prompt, count = 1 }) => {

@@ -21,6 +21,8 @@ type Role = 'temporal' | 'server' | 'worker';
 interface EngineRules {
   holdStart?: boolean;
   missingModel?: boolean;
+  /** Added to the engine's own. */
+  args?: string[];
   /** Each engine counts its own requests from 1, and leaves out readiness probes. */
   holdRequest?: number;
   holdFrom?: number;
@@ -96,7 +98,13 @@ export class Rig extends Subject {
   /** Takes effect when the server or the worker next starts. */
   settings(settings: object) {
     const off = { enabled: false };
-    const quick = { reconciler: { interval: '1s' }, engine: { threads: 1 }, profile: off, safety: off };
+    const quick = {
+      reconciler: { interval: '1s' },
+      engine: { threads: 1 },
+      profile: off,
+      safety: off,
+      give_way: { quiet: '100ms' },
+    };
     fs.writeFileSync(join(this.home, 'slipway.yaml'), JSON.stringify({ ...quick, ...settings }));
   }
 

@@ -8,7 +8,9 @@ import { tmpdir } from 'node:os';
 import { dirname, join } from 'node:path';
 import { beforeAll, describe, expect, it, onTestFinished } from 'vitest';
 import { ensurePackage, ensureTools, findTools, type Tools } from '../../adapters/tools/index.js';
-import { FILE_NAMES } from '../../adapters/tools/packages.js';
+import { prepareEngine } from '../../adapters/tools/llama-cpp/engine.js';
+import { FILE_NAMES, installLinkOf, TOOLS } from '../../adapters/tools/packages.js';
+import { diagnose } from '../../stack/doctor.js';
 
 let real: Tools;
 beforeAll(async () => {
@@ -17,9 +19,7 @@ beforeAll(async () => {
 
 /** Stands in for micromamba: it notes each call, and fills the prefix with links to the real programs. */
 function installer(root: string) {
-  const links = (['temporal', 'llama_server', 'llama_quantize', 'llama_perplexity', 'ggml_library'] as const).map(
-    (part) => [real[part], `${part === 'ggml_library' ? 'lib' : 'bin'}/${FILE_NAMES[part]}`],
-  );
+  const links = [[real.temporal, 'bin/temporal']];
   return `#!${process.execPath}
     const fs = require('node:fs'), args = process.argv.slice(2), { REFUSE, HANG } = process.env;
     if (args.includes('--help')) console.log('--override-channels');
@@ -27,7 +27,7 @@ function installer(root: string) {
     else if (args.includes('--dry-run')) console.log('{"actions": {"FETCH": [{"size": 30e6}, {"size": 20e6}]}}');
     else {
       const prefix = args[args.indexOf('--prefix') + 1];
-      for (const folder of ['bin', 'lib']) fs.mkdirSync(prefix + '/' + folder, { recursive: true });
+      fs.mkdirSync(prefix + '/bin', { recursive: true });
       for (const [target, name] of ${JSON.stringify(links)}) fs.symlinkSync(target, prefix + '/' + name);
       fs.appendFileSync(${JSON.stringify(join(root, 'calls'))}, args.join(' ') + '\\n');
       if (HANG) setInterval(() => {}, 1000);
@@ -45,6 +45,8 @@ function machine() {
   env.SLIPWAY_MICROMAMBA_URL = 'http://127.0.0.1:0';
   const lines: string[] = [];
   const put = (name: string, text: string) => fs.writeFileSync(join(bin, name), text, { mode: 0o755 });
+  // Nor can any reach the registry.
+  put('npm', '#!/bin/sh\necho "npm error network" >&2; exit 1');
   const calls = join(root, 'calls');
   return {
     root,
@@ -54,6 +56,12 @@ function machine() {
     put,
     options: { env, onLine: (line: string) => lines.push(line) },
     addInstaller: (name = 'micromamba') => put(name, installer(root)),
+    /** As if Slipway had installed it. */
+    addLlamaCpp: () => {
+      const bin = join(installLinkOf(TOOLS['llama.cpp'], env), 'bin');
+      fs.mkdirSync(bin, { recursive: true });
+      for (const part of TOOLS['llama.cpp'].parts) fs.symlinkSync(real[part], join(bin, FILE_NAMES[part]));
+    },
     installs: () => (fs.existsSync(calls) ? fs.readFileSync(calls, 'utf8').trim().split('\n') : []),
   };
 }
@@ -73,18 +81,19 @@ describe('programs on PATH', () => {
     ['lacks a flag', 'echo --model --host --port', /lacks --parallel.*--cache-ram/],
     ['does not run', 'echo "libllama.so: not found" >&2; exit 127', /does not run: libllama.so: not found/],
   ])('are passed over, with the reason, when one %s', async (_, script, reason) => {
-    const { put, addInstaller, options, lines, env } = machine();
+    const { put, addLlamaCpp, options, lines, env } = machine();
     put('llama-server', `#!/bin/sh\n${script}`);
-    addInstaller();
-    expect((await ensureTools(['llama.cpp'], options)).llama_server).toContain(env.SLIPWAY_CACHE);
+    await expect(ensureTools(['llama.cpp'], options)).rejects.toThrow(/npm error network/);
     expect(lines[0]).toMatch(reason);
+    addLlamaCpp();
+    expect((await ensureTools(['llama.cpp'], options)).llama_server).toContain(env.SLIPWAY_CACHE);
   });
 
   it('serve even when the library beside them is no use', async () => {
-    const { bin, put, addInstaller, options, env } = machine();
+    const { bin, put, addLlamaCpp, options, env } = machine();
     put('llama-server', `#!/bin/sh\nexec "${real.llama_server}" "$@"`);
     put(FILE_NAMES.ggml_library, 'not a library');
-    addInstaller();
+    addLlamaCpp();
     const tools = await ensureTools(['llama.cpp'], options);
     expect(tools.llama_server).toBe(join(bin, 'llama-server'));
     expect(tools.ggml_library).toContain(env.SLIPWAY_CACHE);
@@ -137,17 +146,11 @@ describe('installing', () => {
     expect(fs.readdirSync(dirname(dirname(dirname(temporal))))).toHaveLength(2); // The link and one prefix.
   });
 
-  it.runIf(process.platform === 'linux').each([
-    ['takes the CUDA build where there is a GPU', undefined, /=cuda\*$/],
-    ['falls back on the CPU build, and says so', 'cuda', /=cpu\*$/],
-  ])('%s', async (_, refuse, spec) => {
-    const { addInstaller, put, env, options, lines, installs } = machine();
-    addInstaller();
-    put('nvidia-smi', '#!/bin/sh\necho "GPU 0: NVIDIA L4"');
-    env.REFUSE = refuse;
-    await ensureTools(['llama.cpp'], options);
-    expect(installs()).toEqual([expect.stringMatching(spec)]);
-    expect(/nothing provides it\nTaking .*CPU build/.test(lines.join('\n'))).toBe(refuse !== undefined);
+  it('unpacks nothing of a llama.cpp whose hash is not the pinned one', async () => {
+    const { put, env, options } = machine();
+    put('npm', '#!/bin/sh\necho "something else" > package.tgz');
+    await expect(ensureTools(['llama.cpp'], options)).rejects.toThrow(/does not match its pinned hash[^]*on PATH/);
+    expect(fs.readdirSync(join(env.SLIPWAY_CACHE!, 'tools'))).toEqual([]);
   });
 
   it('takes any other pinned package too, once', async () => {
@@ -173,6 +176,31 @@ describe('installing', () => {
     addInstaller();
     env.REFUSE = 'temporal';
     await expect(ensureTools(['temporal'], options)).rejects.toThrow(/nothing provides it\n.*own temporal on PATH/);
+  });
+});
+
+describe.runIf(process.platform === 'linux' && process.arch === 'x64')('a GPU that the engine cannot use', () => {
+  const NVIDIA_SMI = '#!/bin/sh\necho "NVIDIA L4, 580.82.07, 8.9"';
+
+  it('is a warning and a failed check, if its backend cannot be fetched', async () => {
+    const { put, addLlamaCpp, env, options, lines } = machine();
+    put('nvidia-smi', NVIDIA_SMI);
+    addLlamaCpp();
+    const { gpu_fault } = await prepareEngine(options);
+    expect(gpu_fault).toMatch(/NVIDIA L4, which llama.cpp cannot use.*CUDA 13 backend is not installed/);
+    expect(lines.join('\n')).toMatch(/Adding CUDA 13[^]*npm error network\nWARNING: This machine has NVIDIA L4/);
+
+    const { ok, checks } = await diagnose({ env: { ...env, HF_ENDPOINT: 'http://127.0.0.1:0' } });
+    expect(ok).toBe(false);
+    expect(checks).toContainEqual({ name: 'engine', status: 'fail', detail: expect.stringContaining(gpu_fault!) });
+  });
+
+  it("names the user's own llama-server, and adds nothing to it", async () => {
+    const { bin, put, options, lines } = machine();
+    put('nvidia-smi', NVIDIA_SMI);
+    fs.symlinkSync(real.llama_server, join(bin, 'llama-server'));
+    await prepareEngine(options);
+    expect(lines).toEqual([expect.stringContaining(`${join(bin, 'llama-server')} finds no GPU`)]);
   });
 });
 

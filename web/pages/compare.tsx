@@ -2,6 +2,7 @@ import type { JSX } from 'preact';
 import { useState } from 'preact/hooks';
 import { Link } from 'wouter-preact';
 import type { SubmissionRecord } from '../../client/api.js';
+import { areAlike, servedByText, setupLetters } from '../../domain/served-by.js';
 import { api } from '../api.js';
 import { useLive, useSettled } from '../live.js';
 import { Card, Empty, Loaded, Page, Table } from '../parts/basics.js';
@@ -9,11 +10,11 @@ import { useQuery } from '../query.js';
 import { flattened, pageOf, plain } from '../text.js';
 
 const SETTINGS =
-  'source revision model_architecture model_size quantization engine hardware replicas generation_params formatter reward_model reward_score labels'.split(
+  'source revision model_architecture model_size quantization engine served_by hardware replicas generation_params formatter reward_model reward_score labels'.split(
     ' ',
   );
 const RESULTS =
-  'status celo_rating celo_interval num_battles win_ratio family_friendly_score family_friendly_standard_error throughput_3p7s artifact_bytes'.split(
+  'status celo_rating celo_interval num_battles win_ratio family_friendly_score family_friendly_standard_error throughput_3p7s profiled_on artifact_bytes'.split(
     ' ',
   );
 
@@ -38,6 +39,12 @@ export function Compare(): JSX.Element {
           pair ? (
             <div class="stack">
               <Differences title="Settings" pair={pair} showsAll={showsAll} pick={(record) => only(record, SETTINGS)} />
+              {wereTimedApart(pair) && (
+                <p class="notice">
+                  These two were timed on different builds or devices, so their latencies and throughputs do not
+                  compare.
+                </p>
+              )}
               <Differences title="Results" pair={pair} showsAll={showsAll} pick={resultsOf} />
             </div>
           ) : (
@@ -73,6 +80,11 @@ function Picker({ side, label }: { side: 'a' | 'b'; label: string }): JSX.Elemen
   );
 }
 
+function wereTimedApart(pair: Pair): boolean {
+  const [first, second] = pair.map(({ latency_check }) => latency_check);
+  return setupLetters(pair).size > 0 || Boolean(first && second && !areAlike(first.served_by, second.served_by));
+}
+
 function only(record: SubmissionRecord, keys: string[]): object {
   return Object.fromEntries(keys.map((key) => [key, record[key as keyof SubmissionRecord]]));
 }
@@ -81,6 +93,7 @@ function resultsOf(record: SubmissionRecord): object {
   const { latency_check: check, quality_check, memory_needed } = record;
   const latency_check = check && {
     passed: check.passed,
+    served_by: check.served_by && servedByText(check.served_by),
     [`p${check.percentile}`]: check.rounds.at(-1)?.percentiles[check.percentile],
   };
   return {

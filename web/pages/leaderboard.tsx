@@ -3,11 +3,13 @@ import { useState } from 'preact/hooks';
 import { Link } from 'wouter-preact';
 import type { LeaderboardRow, Status } from '../../client/api.js';
 import { frontierOf } from '../../domain/battles/frontier.js';
+import { setupLetters } from '../../domain/served-by.js';
 import { api } from '../api.js';
 import { useLive, useSettled } from '../live.js';
 import { Badge, Card, Empty, Loaded, Page, Table } from '../parts/basics.js';
 import { Filters } from '../parts/filters.js';
 import { Plot } from '../parts/plot.js';
+import { throughputColumn } from '../parts/throughput.js';
 import { labelFilter, useQuery } from '../query.js';
 import { figure, pageOf, percent } from '../text.js';
 
@@ -73,9 +75,15 @@ export function Leaderboard(): JSX.Element {
 
 function Standings({ rows }: { rows: LeaderboardRow[] }): JSX.Element {
   const [shown, setShown] = useState(PAGE_SIZE);
-  const points = rows.flatMap(({ throughput_3p7s: x, celo_rating: y, submission_id: label }) =>
-    x === null || y === null ? [] : { x, y, label },
-  );
+  const [chosen, choose] = useState<string>();
+  const throughput = throughputColumn(rows);
+  const setups = [...setupLetters(rows).keys()];
+  const setup = setups.find((each) => each === chosen) ?? setups[0];
+  const points = rows
+    .filter(({ profiled_on }) => setup === undefined || profiled_on === setup)
+    .flatMap(({ throughput_3p7s: x, celo_rating: y, submission_id: label }) =>
+      x === null || y === null ? [] : { x, y, label },
+    );
   const frontier = frontierOf(points);
   const isUnbeaten = (id: string): boolean => frontier.some(({ label }) => label === id);
   const intervals = rows.slice(0, shown).flatMap(({ interval }) => interval ?? []);
@@ -97,7 +105,18 @@ function Standings({ rows }: { rows: LeaderboardRow[] }): JSX.Element {
     );
   return (
     <>
-      <Card title="Rating against throughput">
+      <Card
+        title="Rating against throughput"
+        aside={
+          setup && (
+            <select aria-label="Profiled on" value={setup} onChange={(event) => choose(event.currentTarget.value)}>
+              {setups.map((each) => (
+                <option value={each}>{each}</option>
+              ))}
+            </select>
+          )
+        }
+      >
         {points.length === 0 ? (
           <Empty>No model has both a rating and a throughput yet.</Empty>
         ) : (
@@ -120,6 +139,7 @@ function Standings({ rows }: { rows: LeaderboardRow[] }): JSX.Element {
           />
         )}
       </Card>
+      {throughput.key}
       <div class="card">
         <Table
           label="Ratings"
@@ -150,7 +170,7 @@ function Standings({ rows }: { rows: LeaderboardRow[] }): JSX.Element {
             ],
             ['Won', (row) => percent(row.win_ratio), 'number wide'],
             ['Family-friendly', (row) => percent(row.family_friendly_score), 'number wide'],
-            ['Requests/s', (row) => figure(row.throughput_3p7s), 'number wide'],
+            ['Requests/s', throughput.cell, 'number wide'],
             ['Size', (row) => row.model_size ?? '–', 'number wide'],
             ['Status', (row) => row.status && <Badge status={row.status} />, 'wide'],
           ]}

@@ -1,5 +1,6 @@
 import type { JSX } from 'preact';
 import type { SubmissionRecord } from '../../client/api.js';
+import { servedByText } from '../../domain/served-by.js';
 import { api } from '../api.js';
 import { useLive } from '../live.js';
 import { Badge, Card, Code, Empty, Loaded, Page, Table } from '../parts/basics.js';
@@ -37,7 +38,7 @@ export function Submission({ id }: { id: string }): JSX.Element {
 }
 
 function Summary({ record }: { record: SubmissionRecord }): JSX.Element {
-  const { status_changed_at, status_actor, unmeasured, temporal_url, used_by } = record;
+  const { status_changed_at, status_actor, unmeasured, temporal_url, used_by, served_by } = record;
   const figures = [
     [
       'Rating',
@@ -66,6 +67,8 @@ function Summary({ record }: { record: SubmissionRecord }): JSX.Element {
           </a>
         )}
       </p>
+      {served_by && <p class="muted">Served by {servedByText(served_by)}.</p>}
+      {served_by?.warning && <p class="notice">{served_by.warning}</p>}
       <dl class="figures">
         {figures.map(([name, value, note]) => (
           <div>

@@ -5,12 +5,13 @@ import { api } from '../api.js';
 import { useLive, useSettled } from '../live.js';
 import { Badge, Empty, Loaded, Page, Table, type Column } from '../parts/basics.js';
 import { Filters } from '../parts/filters.js';
+import { throughputColumn } from '../parts/throughput.js';
 import { labelFilter, useQuery } from '../query.js';
 import { ago, figure, pageOf, percent, titled } from '../text.js';
 
 const PAGE_SIZE = 50;
 
-const COLUMNS: Column<SubmissionRecord>[] = [
+const columnsWith = (throughput: (row: SubmissionRecord) => JSX.Element): Column<SubmissionRecord>[] => [
   [
     'Model',
     ({ submission_id, display_name, model_repo, aliases }) => (
@@ -35,7 +36,7 @@ const COLUMNS: Column<SubmissionRecord>[] = [
   ],
   ['Rating', (row) => figure(row.celo_rating, 0), 'number wide'],
   ['Family-friendly', (row) => percent(row.family_friendly_score), 'number wide'],
-  ['Requests/s', (row) => figure(row.throughput_3p7s), 'number wide'],
+  ['Requests/s', throughput, 'number wide'],
   ['Size', (row) => row.model_size ?? '–', 'number wide'],
   [
     'Submitted',
@@ -48,6 +49,16 @@ const COLUMNS: Column<SubmissionRecord>[] = [
     'wide',
   ],
 ];
+
+function SubmissionTable({ rows }: { rows: SubmissionRecord[] }): JSX.Element {
+  const { cell, key } = throughputColumn(rows);
+  return (
+    <>
+      {key}
+      <Table label="Submissions" rows={rows} columns={columnsWith(cell)} />
+    </>
+  );
+}
 
 export function Submissions(): JSX.Element {
   const [{ q = '', status, label, before }, set] = useQuery();
@@ -83,7 +94,7 @@ export function Submissions(): JSX.Element {
         {({ submissions, next }) => (
           <div class="card">
             {submissions.length > 0 ? (
-              <Table label="Submissions" rows={submissions} columns={COLUMNS} />
+              <SubmissionTable rows={submissions} />
             ) : (
               <Empty>
                 {q || status || label

@@ -1,5 +1,6 @@
 import type { JSX } from 'preact';
 import type { SubmissionRecord } from '../../client/api.js';
+import { servedByText } from '../../domain/served-by.js';
 import { Badge, Card, Empty, Table } from '../parts/basics.js';
 import { limitOver, Plot, type Series } from '../parts/plot.js';
 import { figure } from '../text.js';
@@ -11,7 +12,7 @@ export function LatencyCheck({ record: { latency_check: check } }: { record: Sub
         <Empty>No round has finished.</Empty>
       </Card>
     );
-  const { rounds, limit, percentile, passed } = check;
+  const { rounds, limit, percentile, passed, served_by } = check;
   const requests = rounds.flatMap(({ latencies }, round) => latencies.map((y) => ({ y, label: `Round ${round + 1}` })));
   const points = requests.map((request, index) => ({ ...request, x: index + 1 }));
   return (
@@ -25,6 +26,7 @@ export function LatencyCheck({ record: { latency_check: check } }: { record: Sub
           ]}
         />
       )}
+      <p class="muted">Timed in {served_by ? servedByText(served_by) : 'an unrecorded build'}.</p>
       <Table
         label="Rounds"
         rows={rounds}
@@ -48,7 +50,7 @@ export function LatencyCheck({ record: { latency_check: check } }: { record: Sub
 }
 
 export function Profile({
-  record: { latencies: levels, profile, unmeasured },
+  record: { latencies: levels, profile, profiled_on, unmeasured },
 }: {
   record: SubmissionRecord;
 }): JSX.Element {
@@ -66,7 +68,7 @@ export function Profile({
       title="Profile"
       aside={
         <span class="muted">
-          {profile.input_tokens} tokens in, {profile.output_tokens} out
+          {profile.input_tokens} tokens in, {profile.output_tokens} out, in {profiled_on}
         </span>
       }
     >

@@ -17,6 +17,8 @@ export interface LocalRuntimeOptions {
   home: string;
   /** The command that runs a program. It is looked up at each launch, so a manifest survives an upgrade. */
   commandOf: (program: WorkloadSpec['program'] | 'fetch') => Promise<string[]>;
+  /** Variables that fit a service's program to this machine, likewise. */
+  tuningOf?: (program: WorkloadSpec['program']) => Promise<Record<string, string>>;
   env: NodeJS.ProcessEnv;
 }
 
@@ -64,6 +66,7 @@ export class LocalRuntime implements Runtime {
     };
 
     const command = await this.options.commandOf(program);
+    const tuning = await this.options.tuningOf?.(program);
     const copy = join(folder, 'artifact');
     const init = fetch === undefined ? undefined : await this.fetching({ artifact_uri: fetch, folder: copy });
     const service = kind === 'service' && { port: await freePort(HOST), api_key: randomBytes(24).toString('hex') };
@@ -76,7 +79,7 @@ export class LocalRuntime implements Runtime {
     if (service) {
       const filled: Record<string, string> = { '{host}': HOST, '{port}': String(service.port) };
       const fill = (arg: string): string => filled[arg] ?? (fetch ? arg.replace('{artifact}', () => copy) : arg);
-      const env = { ...this.variables(SERVICE_ENV), ...own };
+      const env = { ...this.variables(SERVICE_ENV), ...tuning, ...own };
       if (api_key_env) env[api_key_env] = service.api_key;
       await launch({ ...request, env, init, command: [...command, ...args.map(fill)] });
     } else {

@@ -124,7 +124,9 @@ export class Installation extends Subject {
         spec: { replicas: number };
         status: { observedGeneration: number; updatedReplicas?: number };
       };
-      const [deployment, ...pods] = await this.get<Item>('deployments,pods', `app.kubernetes.io/component=${role}`);
+      const [deployment, ...all] = await this.get<Item>('deployments,pods', `app.kubernetes.io/component=${role}`);
+      // The kubelet turns a pod away if the scheduler saw a node's new label before it did. Another takes its place.
+      const pods = all.filter(({ status }) => status.phase !== 'Failed');
       const containers = pods.map(({ status }) => status.containerStatuses?.[0]);
       if (containers.some((container) => container?.state?.waiting?.reason === 'CrashLoopBackOff')) {
         throw new Error(`The ${role} exits:\n${await this.outputOf(role)}`);

@@ -1,0 +1,115 @@
+import { existsSync } from 'node:fs';
+import { dirname, join } from 'node:path';
+import { deviceText } from '../../../domain/served-by.js';
+import { kernelsIn } from '../../engine/llama-log.js';
+import { findGpus, type Gpu } from '../../system/gpus.js';
+import { processorName } from '../../system/hardware.js';
+import { ensureTools } from '../index.js';
+import { installLinkOf, pathInPrefix, TOOLS } from '../packages.js';
+import { indented, withCacheLock, type ToolOptions } from '../prefix.js';
+import { run } from '../probe.js';
+import { GPU_BACKENDS, LLAMA_CPP, type GpuBackend } from './release.js';
+import { NAMES_ITS_DEVICES, threadCount } from './tuning.js';
+
+export interface Device {
+  /** llama.cpp's word: CUDA, MTL, Vulkan and so on. */
+  backend: string;
+  name: string;
+}
+
+/** What this machine's llama-server is, and can use. */
+export interface LocalEngine {
+  build: string;
+  /** What a model will run on, if it fits. */
+  device: string;
+  /** The machine's GPUs, and those that it can use. */
+  present: Gpu[];
+  gpus: Device[];
+  /** Why it cannot use a GPU that the machine has, and what to do. */
+  gpu_fault?: string;
+  /** Whether it is the build that Slipway was tuned on. */
+  isPinned: boolean;
+}
+
+const RESTART = 'run "slipway down" and "slipway up"';
+/** CUDA 13 needs this driver, and has dropped the cards before Turing. */
+const CUDA_13 = { driver: 580, capability: 7.5 };
+
+/** Installs llama.cpp if need be, and the backend for this machine's GPU, which may have been added since. */
+export async function prepareEngine({ env = process.env, onLine = () => {} }: ToolOptions = {}): Promise<LocalEngine> {
+  const options = { env, onLine };
+  const { llama_server } = await ensureTools(['llama.cpp'], options);
+  const present = await findGpus(env);
+  const lacking = (): GpuBackend | undefined => lackingBackend(llama_server, present, env);
+  if (lacking()) {
+    await withCacheLock('llama.cpp', options, async () => {
+      const backend = lacking();
+      if (backend) await (await import('./install.js')).addGpuBackend(backend, dirname(llama_server), options);
+    }).catch((error: unknown) => onLine(`Could not add ${lacking()?.label} to llama.cpp:\n${indented(error)}`));
+  }
+  const engine = examineEngine(llama_server, present, env);
+  if (engine.gpu_fault) onLine(`WARNING: ${engine.gpu_fault}`);
+  return engine;
+}
+
+/** Asks the program itself, each time: a driver can break or be mended with no change to it. */
+export function examineEngine(server: string, present: Gpu[], env: NodeJS.ProcessEnv): LocalEngine {
+  const version = /^version: (.*)$/m.exec(run(server, ['--version'], env).output)?.[1] ?? 'of an unknown version';
+  const isPinned = version.includes(LLAMA_CPP.commit);
+  const { output } = run(server, ['--list-devices'], { ...env, ...NAMES_ITS_DEVICES });
+  const [, list = ''] = output.split('Available devices:');
+  const gpus = [...list.matchAll(/^ {2}([A-Za-z]+)\d*: (.*) \(\d+ MiB/gm)]
+    .map(([, backend = '', name = '']) => ({ backend, name }))
+    .filter(({ backend }) => backend !== 'BLAS');
+  // Built-in graphics do not make up for a card.
+  const hasNvidia = gpus.some(({ backend, name }) => backend === 'CUDA' || name.includes('NVIDIA'));
+  const idle = present.filter(({ vendor }) => gpus.length === 0 || (vendor === 'NVIDIA' && !hasNvidia));
+  const device = deviceText({
+    gpus: gpus.map(({ name, backend }) => `${name} (${backend})`),
+    processor: processorName(),
+    kernels: kernelsIn(output),
+    threads: threadCount(),
+  });
+  const build = `llama.cpp ${isPinned ? LLAMA_CPP.version : version}`;
+  const names = [...new Set(idle.map(({ name }) => name))].join(' and ');
+  const fault = `This machine has ${names}, which llama.cpp cannot use, so models run on ${device}.`;
+  const gpu_fault = idle.length > 0 ? `${fault} ${whyNoGpu(server, idle, env)}` : undefined;
+  return { build, device, present, gpus, gpu_fault, isPinned };
+}
+
+export function backendFor(gpus: Gpu[]): GpuBackend | undefined {
+  if (process.platform !== 'linux' || process.arch !== 'x64' || gpus.length === 0) return undefined;
+  const cards = gpus.flatMap(({ cuda }) => cuda ?? []);
+  if (cards.length === 0) return GPU_BACKENDS.vulkan;
+  const isRecent = cards.every(
+    ({ driver, capability }) => driver >= CUDA_13.driver && capability >= CUDA_13.capability,
+  );
+  return isRecent ? GPU_BACKENDS.cuda13 : GPU_BACKENDS.cuda12;
+}
+
+function isOwn(server: string, env: NodeJS.ProcessEnv): boolean {
+  return server === pathInPrefix(installLinkOf(TOOLS['llama.cpp'], env), 'llama_server');
+}
+
+function lackingBackend(server: string, present: Gpu[], env: NodeJS.ProcessEnv): GpuBackend | undefined {
+  const backend = isOwn(server, env) ? backendFor(present) : undefined;
+  const files = backend ? [backend.library, ...backend.runtime.files] : [];
+  return files.every((file) => existsSync(join(dirname(server), file))) ? undefined : backend;
+}
+
+function whyNoGpu(server: string, present: Gpu[], env: NodeJS.ProcessEnv): string {
+  if (!isOwn(server, env)) return `${server} finds no GPU. Take it off PATH, and Slipway installs its own.`;
+  if (present.some(({ vendor, cuda }) => vendor === 'NVIDIA' && !cuda)) {
+    return `NVIDIA's driver does not answer. Mend it until nvidia-smi lists the card, then ${RESTART}.`;
+  }
+  const backend = backendFor(present);
+  if (!backend) return `Slipway has no build for it on this system. Put a llama-server that has on PATH.`;
+  if (lackingBackend(server, present, env)) {
+    return `Its ${backend.label} backend is not installed. "slipway down" and "slipway up" install it.`;
+  }
+  // ggml says why a backend does not load only when it is told to load that one.
+  const told = { ...env, GGML_BACKEND_PATH: join(dirname(server), backend.library) };
+  const cause = /(failed to (load|init)|ggml_vulkan:).*/i.exec(run(server, ['--list-devices'], told).output)?.[0];
+  const advice = `Check the GPU's driver and this user's right to its device, then ${RESTART}.`;
+  return `${backend.label} says: ${cause ?? 'there is no device'}. ${advice}`;
+}
