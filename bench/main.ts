@@ -11,11 +11,13 @@ import { latencyRule } from './latency-rule.js';
 import { load } from './load/index.js';
 import { pipeline } from './pipeline.js';
 import { scale } from './scale/index.js';
+import { serve } from './serve/index.js';
 
 const SUITES: Record<string, () => AsyncGenerator<Figure> | Generator<Figure>> = {
   pipeline,
   scale,
   convert,
+  serve,
   load,
   gateway,
   arena,
