@@ -1,12 +1,12 @@
 import { join } from 'node:path';
-import { totalOf, type Amounts } from '../domain/capacity.js';
-import type { Inspection } from '../domain/inspection.js';
-import type { HubAccess } from '../domain/job.js';
-import type { JudgeSettings } from '../domain/judge-settings.js';
-import { Standings } from './arena/standings.js';
+import { totalOf, type Amounts } from '../domain/capacity/queue.js';
+import type { Inspection } from '../domain/checkpoint/inspection.js';
+import type { HubAccess } from '../domain/artifact/convert-job.js';
+import type { JudgeSettings } from '../domain/safety/judge-settings.js';
+import { Standings } from '../application/arena/standings.js';
 import type { Engines } from './engine/engine.js';
 import { createEngines } from './engine/index.js';
-import type { Judge, JudgeModel } from './judge/judge.js';
+import type { Judge, JudgeModel } from './safety/judges/judge.js';
 import { log } from './log.js';
 import { awaitRecords, type Records } from './records/index.js';
 import { createRuntime } from './runtime/index.js';
@@ -93,6 +93,6 @@ export async function createAdapters(settings: Settings, given: NodeJS.ProcessEn
     }),
     requireVllm: () => void vllmOnPath(env),
     limits: async () => (limits ??= await limitsOf(settings, hasCuda)),
-    judgeOf: async (judge, model) => (await import('./judge/index.js')).createJudge(judge, { env, model }),
+    judgeOf: async (judge, model) => (await import('./safety/judges/index.js')).createJudge(judge, { env, model }),
   };
 }

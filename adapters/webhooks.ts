@@ -1,7 +1,7 @@
 import { Webhook } from 'standardwebhooks';
 import { Agent, EnvHttpProxyAgent, request, type Dispatcher } from 'undici';
-import { codeOf, Outage, Refusal } from '../domain/errors.js';
-import { isWebhookUrl, WEBHOOK_URL_HELP, type WebhookSettings } from '../domain/operator-settings.js';
+import { codeOf, Outage, Refusal } from '../domain/support/errors.js';
+import { isWebhookUrl, WEBHOOK_URL_HELP, type WebhookSettings } from '../domain/settings/operator.js';
 
 const TIMEOUT_SECONDS = 10;
 /** The 4xx that say "not now". */

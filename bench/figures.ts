@@ -1,4 +1,4 @@
-import { percentileOf } from '../domain/latency.js';
+import { percentileOf } from '../domain/latency/rounds.js';
 
 export interface Figure {
   name: string;

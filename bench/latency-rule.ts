@@ -1,8 +1,8 @@
 import { createHash } from 'node:crypto';
-import { summarizeRound } from '../domain/latency.js';
-import { judgeCheck, planRound } from '../domain/latency-rules.js';
-import type { LatencyRound } from '../domain/record.js';
-import { settingsFile, type LatencyCheckSettings } from '../domain/settings.js';
+import { summarizeRound } from '../domain/latency/rounds.js';
+import { judgeCheck, planRound } from '../domain/latency/rules.js';
+import type { LatencyRound } from '../domain/submission/record.js';
+import { settingsFile, type LatencyCheckSettings } from '../domain/settings/file.js';
 import type { Figure } from './figures.js';
 
 const RUNS = 4000;

@@ -1,5 +1,5 @@
 import { availableParallelism, cpus } from 'node:os';
-import { closestTo } from '../domain/validate.js';
+import { closestTo } from '../domain/parsing/validate.js';
 import { arena } from './arena/index.js';
 import { webConsole } from './console/index.js';
 import { convert } from './convert/index.js';

@@ -1,5 +1,5 @@
 import { InvalidArgumentError } from 'commander';
-import { STATUSES, type Status } from '../domain/status.js';
+import { STATUSES, type Status } from '../domain/submission/status.js';
 
 // Parsers for commander. One for a flag that may be repeated also takes the value so far.
 

@@ -1,7 +1,7 @@
 import { createReadStream } from 'node:fs';
 import { access, constants, stat } from 'node:fs/promises';
 import { Readable } from 'node:stream';
-import { BATTLE_FILE_TOO_LARGE, chunksWithin, MAX_BATTLE_FILE_BYTES, MIB } from '../domain/limits.js';
+import { BATTLE_FILE_TOO_LARGE, chunksWithin, MAX_BATTLE_FILE_BYTES, MIB } from '../domain/parsing/limits.js';
 import type { Host } from './context.js';
 import { cannotRead } from './input.js';
 import { absolutePath } from './model-path.js';

@@ -1,6 +1,6 @@
 import type { Argument, Command, Option } from 'commander';
-import { SERVED_BY } from '../domain/quantization.js';
-import { STATUSES } from '../domain/status.js';
+import { SERVED_BY } from '../domain/artifact/quantization.js';
+import { STATUSES } from '../domain/submission/status.js';
 import { addSubmissionId, submissionId } from './arguments.js';
 
 export interface Candidate {
@@ -15,7 +15,7 @@ export type Offer = Candidate[] | 'paths' | 'ids';
 const VALUES: Record<string, () => readonly string[] | Promise<readonly string[]>> = {
   status: () => STATUSES,
   quantization: () => [...new Set(Object.values(SERVED_BY).flatMap(({ choices }) => choices))],
-  role: async () => (await import('../domain/keys.js')).ROLES,
+  role: async () => (await import('../domain/access/keys.js')).ROLES,
 };
 
 /** Reads from the program's own definitions what can stand in place of `current`, after the words `before`. */

@@ -1,4 +1,4 @@
-import type { SubmissionRecord } from '../domain/record.js';
+import type { SubmissionRecord } from '../domain/submission/record.js';
 import type { Context } from './context.js';
 import { isEvaluation, nouns, underWay } from './measurements.js';
 import { requireSuccess, shortfalls } from './verdict.js';

@@ -1,7 +1,7 @@
 import { createConnection } from 'node:net';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { SlipwayClient, UnreachableError } from '../client/api.js';
-import { Refusal } from '../domain/errors.js';
+import { Refusal } from '../domain/support/errors.js';
 import { localConnection } from '../stack/connection.js';
 import type { Context } from './context.js';
 import { nodeTransport } from './transport.js';

@@ -1,6 +1,6 @@
 import { CommanderError } from 'commander';
 import { ApiError, UnreachableError } from '../client/api.js';
-import { InvalidInput, messageOf, Outage, Refusal, type Fault } from '../domain/errors.js';
+import { InvalidInput, messageOf, Outage, Refusal, type Fault } from '../domain/support/errors.js';
 
 /** The last two are what a shell reports for SIGINT and SIGPIPE. */
 export const EXIT = { done: 0, failed: 1, usage: 2, unreachable: 3, interrupted: 130, pipeClosed: 141 } as const;

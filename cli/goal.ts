@@ -1,7 +1,7 @@
-import type { SubmissionEvent } from '../domain/events.js';
-import type { Measurement } from '../domain/measurement.js';
-import type { SubmissionRecord } from '../domain/record.js';
-import { isAtRest } from '../domain/rest.js';
+import type { SubmissionEvent } from '../domain/submission/events.js';
+import type { Measurement } from '../domain/measurement/kinds.js';
+import type { SubmissionRecord } from '../domain/submission/record.js';
+import { isAtRest } from '../domain/submission/is-settled.js';
 import { COMMANDS, isUnderMinimum, MEASUREMENTS, stateOf } from './measurements.js';
 
 /** A part of a run that reports on its own: the stages up to `deployed`, or a measurement. */

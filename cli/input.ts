@@ -1,6 +1,6 @@
-import { codeOf, messageOf, Refusal } from '../domain/errors.js';
-import { decodeUnicode } from '../domain/document.js';
-import { chunksWithin, MAX_DOCUMENT_BYTES } from '../domain/limits.js';
+import { codeOf, messageOf, Refusal } from '../domain/support/errors.js';
+import { decodeUnicode } from '../domain/parsing/document.js';
+import { chunksWithin, MAX_DOCUMENT_BYTES } from '../domain/parsing/limits.js';
 import type { Host } from './context.js';
 
 const READ_FAULTS: Record<string, string> = {

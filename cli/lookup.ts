@@ -18,7 +18,7 @@ export async function suggesting<Result>(
     return await call;
   } catch (error) {
     if (!(error instanceof ApiError) || error.status !== 404) throw error;
-    const { closestTo } = await import('../domain/validate.js');
+    const { closestTo } = await import('../domain/parsing/validate.js');
     // A key for inference may not list them.
     const recent = await client.list({ limit: RECENT_SUBMISSIONS }).catch(() => Promise.reject(error));
     const named = recent.find((each) => each.model_repo === id || each.model_name === id);

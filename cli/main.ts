@@ -1,6 +1,6 @@
 #!/usr/bin/env node
 import { readFileSync } from 'node:fs';
-import { codeOf } from '../domain/errors.js';
+import { codeOf } from '../domain/support/errors.js';
 import type { Host } from './context.js';
 import { EXIT, explain } from './exit.js';
 import { run } from './run.js';

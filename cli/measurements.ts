@@ -1,5 +1,5 @@
-import { MEASUREMENTS, type Measurement, type MeasurementOutcome } from '../domain/measurement.js';
-import type { SubmissionRecord } from '../domain/record.js';
+import { MEASUREMENTS, type Measurement, type MeasurementOutcome } from '../domain/measurement/kinds.js';
+import type { SubmissionRecord } from '../domain/submission/record.js';
 
 /** Each measurement's signal, which is also its command. */
 export const COMMANDS = { profile: 'profile', safety: 'score' } as const satisfies Record<Measurement, string>;

@@ -1,9 +1,9 @@
 import { isAbsolute } from 'node:path';
 import type { z } from 'zod';
-import { InvalidInput, Refusal, type Fault } from '../domain/errors.js';
-import { isMapping, submissionChanges, type SubmissionChanges } from '../domain/resubmission.js';
-import { submissionBody, type SubmissionInput } from '../domain/submission.js';
-import { validate } from '../domain/validate.js';
+import { InvalidInput, Refusal, type Fault } from '../domain/support/errors.js';
+import { isMapping, submissionChanges, type SubmissionChanges } from '../domain/submission/resubmission.js';
+import { submissionBody, type SubmissionInput } from '../domain/submission/request.js';
+import { validate } from '../domain/parsing/validate.js';
 import type { Host } from './context.js';
 import { resolveModel } from './model-path.js';
 import { batchTooLarge, expandFolders, MAX_BATCH, readEntries, type Entry } from './submission-files.js';

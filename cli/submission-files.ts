@@ -1,9 +1,9 @@
 import { createReadStream, existsSync, readdirSync, statSync } from 'node:fs';
 import { dirname, join } from 'node:path';
-import { documentTooLarge, parseDocuments } from '../domain/document.js';
-import { InvalidInput, Refusal } from '../domain/errors.js';
-import { chunksWithin, MAX_DOCUMENT_BYTES } from '../domain/limits.js';
-import { MANIFEST_FILE } from '../domain/manifest.js';
+import { documentTooLarge, parseDocuments } from '../domain/parsing/document.js';
+import { InvalidInput, Refusal } from '../domain/support/errors.js';
+import { chunksWithin, MAX_DOCUMENT_BYTES } from '../domain/parsing/limits.js';
+import { MANIFEST_FILE } from '../domain/artifact/manifest.js';
 import type { Host } from './context.js';
 import { cannotRead } from './input.js';
 import { absolutePath } from './model-path.js';

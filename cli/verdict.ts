@@ -1,4 +1,4 @@
-import type { SubmissionRecord } from '../domain/record.js';
+import type { SubmissionRecord } from '../domain/submission/record.js';
 import { RunFailed } from './exit.js';
 import { isEvaluation, isUnderMinimum, MEASUREMENTS, shortfallOf } from './measurements.js';
 

@@ -7,21 +7,21 @@ import type {
   ServiceStatus,
   SignalReceipt,
   SubmissionPage,
-} from '../domain/api.js';
-import type { AliasMove } from '../domain/alias.js';
-import type { ChatInput, ChatReply, ConversationInput } from '../domain/chat.js';
-import type { DryRun } from '../domain/dry-run.js';
-import type { SubmissionEvent } from '../domain/events.js';
-import type { ApiKey, KeyRequest, NewApiKey } from '../domain/keys.js';
-import type { ReconcilerPlan } from '../domain/reconciler.js';
-import type { PredictInputs, PredictReply } from '../domain/predict.js';
-import type { SubmissionRecord } from '../domain/record.js';
-import { isAtRest } from '../domain/rest.js';
-import type { SubmissionChanges } from '../domain/resubmission.js';
-import type { JudgedReply, ReplyOutcome } from '../domain/safety.js';
-import type { Signal } from '../domain/signals.js';
-import { isOpen, type Status } from '../domain/status.js';
-import type { SubmissionInput } from '../domain/submission.js';
+} from '../domain/submission/api.js';
+import type { AliasMove } from '../domain/inference/alias.js';
+import type { ChatInput, ChatReply, ConversationInput } from '../domain/inference/chat.js';
+import type { DryRun } from '../domain/submission/dry-run.js';
+import type { SubmissionEvent } from '../domain/submission/events.js';
+import type { ApiKey, KeyRequest, NewApiKey } from '../domain/access/keys.js';
+import type { ReconcilerPlan } from '../domain/reconciler/plan.js';
+import type { PredictInputs, PredictReply } from '../domain/inference/predict.js';
+import type { SubmissionRecord } from '../domain/submission/record.js';
+import { isAtRest } from '../domain/submission/is-settled.js';
+import type { SubmissionChanges } from '../domain/submission/resubmission.js';
+import type { JudgedReply, ReplyOutcome } from '../domain/safety/record.js';
+import type { Signal } from '../domain/submission/signals.js';
+import { isOpen, type Status } from '../domain/submission/status.js';
+import type { SubmissionInput } from '../domain/submission/request.js';
 import { ArenaClient, filterQuery } from './arena.js';
 import { ApiError, type Call } from './connection.js';
 import type { LastEvent } from './stream.js';
@@ -38,8 +38,8 @@ export type {
   LeaderboardRow,
   RunRequest,
   Vote,
-} from '../domain/battles/api.js';
-export type { SubmissionChanges } from '../domain/resubmission.js';
+} from '../domain/arena/api.js';
+export type { SubmissionChanges } from '../domain/submission/resubmission.js';
 export type { LeaderboardFilter } from './arena.js';
 export type { ChatReply, ConversationInput, EventPage, ServiceStatus, Signal, SignalReceipt, Status };
 export type { ReconcilerPlan };

@@ -9,10 +9,10 @@ import type {
   Pause,
   RunRequest,
   Vote,
-} from '../domain/battles/api.js';
-import type { RowFilter } from '../domain/battles/leaderboard.js';
-import type { BattleJudge, Winner } from '../domain/battles/outcomes.js';
-import type { ConversationInput } from '../domain/chat.js';
+} from '../domain/arena/api.js';
+import type { RowFilter } from '../domain/arena/leaderboard.js';
+import type { BattleJudge, Winner } from '../domain/arena/outcomes.js';
+import type { ConversationInput } from '../domain/inference/chat.js';
 import { Connection, type Upload } from './connection.js';
 
 export interface LeaderboardFilter extends RowFilter {

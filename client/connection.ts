@@ -1,6 +1,6 @@
-import type { ErrorBody } from '../domain/api.js';
-import { rootMessageOf, type Fault } from '../domain/errors.js';
-import { parseJson } from '../domain/json.js';
+import type { ErrorBody } from '../domain/submission/api.js';
+import { rootMessageOf, type Fault } from '../domain/support/errors.js';
+import { parseJson } from '../domain/parsing/json.js';
 
 /** The server answered, and refused. */
 export class ApiError extends Error {

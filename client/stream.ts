@@ -1,6 +1,6 @@
 import { createParser } from 'eventsource-parser';
-import type { ErrorBody } from '../domain/api.js';
-import type { ChatReply } from '../domain/chat.js';
+import type { ErrorBody } from '../domain/submission/api.js';
+import type { ChatReply } from '../domain/inference/chat.js';
 
 export type LastEvent = { reply: ChatReply } | (ErrorBody & { status: number });
 

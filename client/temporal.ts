@@ -13,13 +13,13 @@ import {
 } from '@temporalio/client';
 import { defaultPayloadConverter, defineSearchAttributeKey } from '@temporalio/common';
 import { msToTs } from '@temporalio/common/lib/time';
-import type { DryRun } from '../domain/dry-run.js';
-import { describeRule } from '../domain/latency-rules.js';
-import type { ReconcilerPlan } from '../domain/reconciler.js';
-import type { ConversionInput, ConversionResult, DryRunInput, SubmissionState, Verdict } from '../domain/run.js';
-import type { Signal, SignalPayload } from '../domain/signals.js';
-import type { Status } from '../domain/status.js';
-import { initialState, type Submission } from '../domain/stored-submission.js';
+import type { DryRun } from '../domain/submission/dry-run.js';
+import { describeRule } from '../domain/latency/rules.js';
+import type { ReconcilerPlan } from '../domain/reconciler/plan.js';
+import type { ConversionInput, ConversionResult, DryRunInput, SubmissionState, Verdict } from '../domain/submission/run.js';
+import type { Signal, SignalPayload } from '../domain/submission/signals.js';
+import type { Status } from '../domain/submission/status.js';
+import { initialState, type Submission } from '../domain/submission/stored.js';
 import {
   ARENA_SCHEDULE,
   CAPACITY_WORKFLOW,
@@ -29,8 +29,8 @@ import {
   SEARCH_ATTRIBUTES,
   TASK_QUEUE,
   WORKER_HEARTBEAT_SECONDS,
-} from '../domain/temporal-names.js';
-import type { Delivery } from '../domain/webhook.js';
+} from '../domain/support/temporal-names.js';
+import type { Delivery } from '../domain/webhook/delivery.js';
 
 export interface TemporalTarget {
   connection: ConnectionOptions;

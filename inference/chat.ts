@@ -1,10 +1,10 @@
-import type { Conversation } from '../domain/chat.js';
-import { Refusal } from '../domain/errors.js';
-import { formatOf } from './format.js';
+import type { Conversation } from '../domain/inference/chat.js';
+import { Refusal } from '../domain/support/errors.js';
+import { formatOf } from './prompt/format.js';
 import { generate, type Candidate, type GenerateOptions } from './generate.js';
 import { endpointOf, forFormatted, tokenizerOf, type ServedModel, type Serving } from './served.js';
-import { fitInput } from './truncate.js';
-import { withTurnText } from './turn-end.js';
+import { fitInput } from './prompt/truncate.js';
+import { withTurnText } from './prompt/turn-end.js';
 
 export interface ChatOptions extends GenerateOptions {
   /** For a measurement: a length that replaces the submission's limit. The conversation must be longer. */

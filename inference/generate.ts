@@ -1,11 +1,11 @@
 import { EngineError, type Completion, type CompletionRequest } from '../adapters/engine/engine.js';
 import type { Endpoint } from '../adapters/runtime/runtime.js';
-import { Refusal } from '../domain/errors.js';
-import type { PredictInput } from '../domain/predict.js';
-import { textPastOf } from './false-ends.js';
+import { Refusal } from '../domain/support/errors.js';
+import type { PredictInput } from '../domain/inference/predict.js';
+import { textPastOf } from './prompt/false-ends.js';
 import { predict } from './predict.js';
 import { RewardError, tokenizerOf, type ServedModel, type Serving } from './served.js';
-import { endTokensOf } from './turn-end.js';
+import { endTokensOf } from './prompt/turn-end.js';
 
 export interface GenerateOptions extends Pick<CompletionRequest, 'seed'> {
   signal?: AbortSignal;

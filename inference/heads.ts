@@ -1,8 +1,8 @@
 import { createHash } from 'node:crypto';
 import type { Store } from '../adapters/store/store.js';
-import { Refusal } from '../domain/errors.js';
-import { HEAD_FILE } from '../domain/manifest.js';
-import { compileHead, scoringHead } from '../domain/scoring-head.js';
+import { Refusal } from '../domain/support/errors.js';
+import { HEAD_FILE } from '../domain/artifact/manifest.js';
+import { compileHead, scoringHead } from '../domain/artifact/scoring-head.js';
 
 type Head = ReturnType<typeof compileHead>;
 

@@ -1,10 +1,10 @@
 import { EngineError } from '../adapters/engine/engine.js';
 import type { Endpoint } from '../adapters/runtime/runtime.js';
-import { Refusal } from '../domain/errors.js';
-import type { Scoring } from '../domain/inspection.js';
-import { scoresOf, type Prediction, type PredictInput } from '../domain/predict.js';
-import { rewardOf } from '../domain/reward.js';
-import { formatOf } from './format.js';
+import { Refusal } from '../domain/support/errors.js';
+import type { Scoring } from '../domain/checkpoint/inspection.js';
+import { scoresOf, type Prediction, type PredictInput } from '../domain/inference/predict.js';
+import { rewardOf } from '../domain/inference/reward.js';
+import { formatOf } from './prompt/format.js';
 import { headOf } from './heads.js';
 import {
   endpointOf,
@@ -15,7 +15,7 @@ import {
   type ServedModel,
   type Serving,
 } from './served.js';
-import { fitInput } from './truncate.js';
+import { fitInput } from './prompt/truncate.js';
 
 export interface PredictOptions {
   signal?: AbortSignal;

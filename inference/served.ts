@@ -1,9 +1,9 @@
 import { EngineError, type Engines } from '../adapters/engine/engine.js';
 import type { Endpoint, Runtime } from '../adapters/runtime/runtime.js';
 import type { Store } from '../adapters/store/store.js';
-import { textForEngine } from '../domain/checkpoint/text-rules.js';
-import type { ServedModel } from '../domain/load.js';
-import type { Tokenizer } from './truncate.js';
+import { textForEngine } from '../domain/checkpoint/tokenizer/text-rules.js';
+import type { ServedModel } from '../domain/profile/load-job.js';
+import type { Tokenizer } from './prompt/truncate.js';
 
 export interface Serving {
   runtime: Pick<Runtime, 'endpoint'>;

@@ -1,5 +1,5 @@
 import { chat, type ChatOptions } from './chat.js';
-import { freshConversation } from './fresh-conversation.js';
+import { freshConversation } from './latency/fresh-conversation.js';
 import { predict } from './predict.js';
 import type { ServedModel, Serving } from './served.js';
 

@@ -1,6 +1,6 @@
 import { z } from 'zod';
-import { messageOf, Outage, Refusal } from '../domain/errors.js';
-import type { JobLine } from '../domain/job.js';
+import { messageOf, Outage, Refusal } from '../domain/support/errors.js';
+import type { JobLine } from '../domain/artifact/convert-job.js';
 
 /** Runs this process as a job: its one argument is its spec, and it prints JSON lines that end in `done` or `error`. */
 export async function runJob<Spec>(

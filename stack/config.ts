@@ -1,6 +1,6 @@
 import { existsSync } from 'node:fs';
 import { defaultSettingsFile } from '../adapters/settings/load.js';
-import { Refusal } from '../domain/errors.js';
+import { Refusal } from '../domain/support/errors.js';
 import { readState } from './state.js';
 
 /** The file that `--config` last named. Falling back on the defaults could put the stack on another database. */

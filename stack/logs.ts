@@ -1,8 +1,8 @@
 import { appendFileSync, copyFileSync, mkdirSync, readFileSync, statSync, truncateSync } from 'node:fs';
 import { join } from 'node:path';
 import { stripVTControlCharacters } from 'node:util';
-import { isDiskFull } from '../domain/errors.js';
-import { parseJson } from '../domain/json.js';
+import { isDiskFull } from '../domain/support/errors.js';
+import { parseJson } from '../domain/parsing/json.js';
 import type { ProcessName } from './state.js';
 
 const MAX_BYTES = 10_000_000;

@@ -1,7 +1,7 @@
 import { randomInt } from 'node:crypto';
 import { createSocket, type Socket } from 'node:dgram';
 import { freePort } from '../adapters/system/ports.js';
-import { messageOf, Refusal } from '../domain/errors.js';
+import { messageOf, Refusal } from '../domain/support/errors.js';
 import type { Ports } from './state.js';
 
 export const LOOPBACK = '127.0.0.1';

@@ -1,5 +1,5 @@
 import { setTimeout as sleep } from 'node:timers/promises';
-import { Outage } from '../domain/errors.js';
+import { Outage } from '../domain/support/errors.js';
 import { lastLines, logPath } from './logs.js';
 import { readPlan, readProcess, ROLES, runningProcess, supervisedOf } from './state.js';
 import type { ProcessName, Role, Supervised } from './state.js';

@@ -1,7 +1,7 @@
 // Room that the home keeps back, because Temporal and SQLite cannot start without writing.
 import { randomBytes } from 'node:crypto';
 import { appendFileSync, statfsSync, statSync, truncateSync } from 'node:fs';
-import { MIB } from '../domain/limits.js';
+import { MIB } from '../domain/parsing/limits.js';
 import { statePath } from './state.js';
 
 const RESERVE_BYTES = 16 * MIB;

@@ -9,7 +9,7 @@ import { text } from 'node:stream/consumers';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { promisify } from 'node:util';
 import { overwrite } from '../adapters/system/overwrite.js';
-import { SEARCH_ATTRIBUTES } from '../domain/temporal-names.js';
+import { SEARCH_ATTRIBUTES } from '../domain/support/temporal-names.js';
 import { beside, enclosed, isEnclosed, listenOn } from './enclosure/index.js';
 import { openSocketTables } from './enclosure/peers.js';
 import type { RelaySpec } from './enclosure/relay.js';

@@ -3,7 +3,7 @@ import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { overwrite } from '../adapters/system/overwrite.js';
 import { isAlive, type ProcessIdentity } from '../adapters/system/processes.js';
-import { codeOf } from '../domain/errors.js';
+import { codeOf } from '../domain/support/errors.js';
 
 export const ROLES = ['temporal', 'worker', 'server'] as const;
 export type Role = (typeof ROLES)[number];

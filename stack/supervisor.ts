@@ -5,7 +5,7 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { homeOf } from '../adapters/settings/home.js';
 import { isAlive, startTimeOf } from '../adapters/system/processes.js';
 import { withLock } from '../adapters/system/lock.js';
-import { messageOf } from '../domain/errors.js';
+import { messageOf } from '../domain/support/errors.js';
 import { startKeeper, supervisionLock } from './keeper.js';
 import { rotateIfLarge } from './logs.js';
 import { Reservations } from './ports.js';

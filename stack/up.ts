@@ -7,9 +7,9 @@ import { defaultSettingsFile, loadSettings, type Settings } from '../adapters/se
 import { ensureTools } from '../adapters/tools/index.js';
 import { prepareEngine } from '../adapters/tools/llama-cpp/engine.js';
 import { LLAMA_CPP } from '../adapters/tools/llama-cpp/release.js';
-import { isDatabaseUrl } from '../domain/database-url.js';
-import { messageOf, Refusal } from '../domain/errors.js';
-import { DEFAULT_PORTS } from '../domain/settings.js';
+import { isDatabaseUrl } from '../domain/settings/database-url.js';
+import { messageOf, Refusal } from '../domain/support/errors.js';
+import { DEFAULT_PORTS } from '../domain/settings/file.js';
 import { rememberedConfig } from './config.js';
 import { inTurn, stopEverything, stopTemporal } from './down.js';
 import { exposureWarning, findEnclosure } from './enclosure/index.js';

@@ -1,5 +1,5 @@
 import { Connection, SlipwayClient, type Transport } from '../client/api.js';
-import type { Caller } from '../domain/keys.js';
+import type { Caller } from '../domain/access/keys.js';
 
 /** Not every browser can iterate a stream. */
 const transport: Transport = async (url, { body, ...request }) => {

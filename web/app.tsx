@@ -2,18 +2,18 @@ import type { JSX } from 'preact';
 import { useEffect, useState } from 'preact/hooks';
 import { Link, Redirect, Route, Switch, useLocation } from 'wouter-preact';
 import { ApiError } from '../client/api.js';
-import { messageOf } from '../domain/errors.js';
-import type { Caller } from '../domain/keys.js';
+import { messageOf } from '../domain/support/errors.js';
+import type { Caller } from '../domain/access/keys.js';
 import { Session } from './api.js';
 import { useAction, useChanges } from './live.js';
-import { Arena } from './pages/arena.js';
-import { Capacity } from './pages/capacity.js';
-import { Compare } from './pages/compare.js';
-import { Leaderboard } from './pages/leaderboard.js';
-import { SignIn } from './pages/sign-in.js';
-import { Submission } from './pages/submission.js';
-import { Submissions } from './pages/submissions.js';
-import { Submit } from './pages/submit.js';
+import { Arena } from './arena/arena.js';
+import { Capacity } from './capacity/capacity.js';
+import { Compare } from './arena/compare.js';
+import { Leaderboard } from './arena/leaderboard.js';
+import { SignIn } from './access/sign-in.js';
+import { Submission } from './submission/page.js';
+import { Submissions } from './submission/list.js';
+import { Submit } from './submission/submit/page.js';
 import { Me, Problem } from './parts/basics.js';
 
 const TABS = {

@@ -1,6 +1,6 @@
 import { useEffect, useRef, useState } from 'preact/hooks';
 import { ApiError } from '../client/api.js';
-import { messageOf } from '../domain/errors.js';
+import { messageOf } from '../domain/support/errors.js';
 import { api } from './api.js';
 
 const POLL_MS = 300;

@@ -1,6 +1,6 @@
 import { log } from '../adapters/log.js';
 import type { Runtime } from '../adapters/runtime/runtime.js';
-import { messageOf } from '../domain/errors.js';
+import { messageOf } from '../domain/support/errors.js';
 
 const INTERVAL_MS = 60_000;
 

@@ -1,6 +1,6 @@
 import { log } from '../adapters/log.js';
 import type { Temporal } from '../client/temporal.js';
-import { rootMessageOf } from '../domain/errors.js';
+import { rootMessageOf } from '../domain/support/errors.js';
 
 const INTERVAL_MS = 15_000;
 

@@ -1,9 +1,9 @@
 import { isIPv6 } from 'node:net';
 import { DefaultLogger, Runtime, type LogEntry } from '@temporalio/worker';
 import { log } from '../adapters/log.js';
-import { messageOf, Refusal } from '../domain/errors.js';
-import type { SettingsFile } from '../domain/settings.js';
-import { submissionOfHolder, WORKER_HEARTBEAT_SECONDS } from '../domain/temporal-names.js';
+import { messageOf, Refusal } from '../domain/support/errors.js';
+import type { SettingsFile } from '../domain/settings/file.js';
+import { submissionOfHolder, WORKER_HEARTBEAT_SECONDS } from '../domain/support/temporal-names.js';
 
 /** Sends the SDK's log, its native core's included, to ours, and serves its metrics if they have a port. */
 export function installTelemetry({ metrics_host: host, metrics_port: port }: SettingsFile['worker']): void {

@@ -1,4 +1,4 @@
-import type { ReclaimedKind } from '../../domain/reconciler.js';
+import type { ReclaimedKind } from '../../domain/reconciler/plan.js';
 
 export interface Action {
   /** An imperative, which also tells one action from another. */

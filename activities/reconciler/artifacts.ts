@@ -1,6 +1,6 @@
-import { rootMessageOf } from '../../domain/errors.js';
-import { within } from '../../domain/within.js';
-import { deleteArtifact } from '../clean-up.js';
+import { rootMessageOf } from '../../domain/support/errors.js';
+import { within } from '../../domain/support/time-limit.js';
+import { deleteArtifact } from '../submission/clean-up.js';
 import type { Survey } from './survey.js';
 
 /** Whoever marks an artifact deletes it. The reconciler steps in only for one that has stayed marked. */

@@ -1,6 +1,6 @@
-import type { ReconcilerPlan } from '../../domain/reconciler.js';
-import type { Attempt } from '../attempt.js';
-import type { Services } from '../services.js';
+import type { ReconcilerPlan } from '../../domain/reconciler/plan.js';
+import type { Attempt } from '../support/attempt.js';
+import type { Services } from '../support/services.js';
 import type { Action, Findings } from './action.js';
 import { compareArtifacts } from './artifacts.js';
 import { compareBattleRuns, compareQueue } from './shared-work.js';

@@ -1,4 +1,4 @@
-import { artifactOfConversion, CAPACITY_WORKFLOW } from '../../domain/temporal-names.js';
+import { artifactOfConversion, CAPACITY_WORKFLOW } from '../../domain/support/temporal-names.js';
 import type { Survey } from './survey.js';
 
 export async function compareQueue({

@@ -1,9 +1,9 @@
 import type { WorkflowState } from '../../client/temporal.js';
-import { isOpen } from '../../domain/status.js';
-import { neverStarted } from '../../domain/stored-submission.js';
-import { cleanUp } from '../clean-up.js';
-import { warning } from '../lines.js';
-import { logChange } from '../status.js';
+import { isOpen } from '../../domain/submission/status.js';
+import { neverStarted } from '../../domain/submission/stored.js';
+import { cleanUp } from '../submission/clean-up.js';
+import { warning } from '../support/log-lines.js';
+import { logChange } from '../submission/status.js';
 import type { Survey } from './survey.js';
 
 /** A workflow shows its status a moment after it has recorded it. */

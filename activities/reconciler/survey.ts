@@ -1,11 +1,11 @@
-import type { OpenSubmission } from '../../adapters/records/submissions.js';
-import type { Hold } from '../../adapters/records/tables.js';
+import type { OpenSubmission } from '../../adapters/records/submission/submissions.js';
+import type { Hold } from '../../adapters/records/database/tables.js';
 import type { Runtime } from '../../adapters/runtime/runtime.js';
 import type { ListedRun, WorkflowState } from '../../client/temporal.js';
-import type { WorkloadRef } from '../../domain/workload.js';
-import type { Attempt } from '../attempt.js';
+import type { WorkloadRef } from '../../domain/workload/spec.js';
+import type { Attempt } from '../support/attempt.js';
 import type { Findings } from './action.js';
-import type { Services } from '../services.js';
+import type { Services } from '../support/services.js';
 
 /** What one pass has read, and what it has found so far. */
 export interface Survey extends Findings {

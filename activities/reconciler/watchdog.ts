@@ -1,11 +1,11 @@
 import pLimit from 'p-limit';
 import { isDamaged } from '../../adapters/store/damaged.js';
 import { checkArtifact } from '../../adapters/store/fetch.js';
-import { rootMessageOf } from '../../domain/errors.js';
-import { submissionOfHolder } from '../../domain/temporal-names.js';
-import { within } from '../../domain/within.js';
-import { askIfReady, killIfHung } from '../hangs.js';
-import { killReaders } from '../remake.js';
+import { rootMessageOf } from '../../domain/support/errors.js';
+import { submissionOfHolder } from '../../domain/support/temporal-names.js';
+import { within } from '../../domain/support/time-limit.js';
+import { askIfReady, killIfHung } from '../workload/hangs.js';
+import { killReaders } from '../checkpoint/reconvert.js';
 import { STORE_PATIENCE_MS } from './artifacts.js';
 import type { Survey } from './survey.js';
 

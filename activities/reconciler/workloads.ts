@@ -1,6 +1,6 @@
-import { NO_ENGINE } from '../../domain/stored-submission.js';
-import { submissionOfHolder } from '../../domain/temporal-names.js';
-import { isWorkload, removeHeld } from '../clean-up.js';
+import { NO_ENGINE } from '../../domain/submission/stored.js';
+import { submissionOfHolder } from '../../domain/support/temporal-names.js';
+import { isWorkload, removeHeld } from '../submission/clean-up.js';
 import { keyOf, type Survey } from './survey.js';
 
 /** Each deployed model against its engine. Only the model's own workflow starts one, and it refuses once it is leaving. */

@@ -1,9 +1,9 @@
-import type { TextRules } from '../../domain/checkpoint/text-rules.js';
-import type { EngineName } from '../../domain/engines.js';
-import type { GenerationParams } from '../../domain/generation.js';
-import type { HardwareClass } from '../../domain/hardware.js';
-import type { Devices } from '../../domain/served-by.js';
-import type { ServiceSpec } from '../../domain/workload.js';
+import type { TextRules } from '../../domain/checkpoint/tokenizer/text-rules.js';
+import type { EngineName } from '../../domain/workload/engines.js';
+import type { GenerationParams } from '../../domain/inference/generation.js';
+import type { HardwareClass } from '../../domain/capacity/hardware.js';
+import type { Devices } from '../../domain/workload/served-by.js';
+import type { ServiceSpec } from '../../domain/workload/spec.js';
 import type { Endpoint } from '../runtime/runtime.js';
 
 export interface ServiceRequest extends Pick<ServiceSpec, 'name' | 'owner' | 'artifact_uri'> {

@@ -1,7 +1,7 @@
 import { createParser } from 'eventsource-parser';
 import { z } from 'zod';
-import { rootMessageOf } from '../../domain/errors.js';
-import { parseJson } from '../../domain/json.js';
+import { rootMessageOf } from '../../domain/support/errors.js';
+import { parseJson } from '../../domain/parsing/json.js';
 import type { Answer, Endpoint } from '../runtime/runtime.js';
 import { EngineError } from './engine.js';
 

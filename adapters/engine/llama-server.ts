@@ -1,7 +1,7 @@
 import { z } from 'zod';
-import type { TextRules } from '../../domain/checkpoint/text-rules.js';
-import { MIB } from '../../domain/limits.js';
-import type { ServiceSpec } from '../../domain/workload.js';
+import type { TextRules } from '../../domain/checkpoint/tokenizer/text-rules.js';
+import { MIB } from '../../domain/parsing/limits.js';
+import type { ServiceSpec } from '../../domain/workload/spec.js';
 import type { Endpoint } from '../runtime/runtime.js';
 import { LLAMA_CPP } from '../tools/llama-cpp/release.js';
 import type { Completion, CompletionRequest, Engine, ServiceRequest } from './engine.js';

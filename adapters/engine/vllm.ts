@@ -1,9 +1,9 @@
 import { randomUUID } from 'node:crypto';
 import { z } from 'zod';
-import { Refusal } from '../../domain/errors.js';
-import { MAX_STOPPING_WORDS, type GenerationParams } from '../../domain/generation.js';
-import { parseJson } from '../../domain/json.js';
-import type { ServiceSpec } from '../../domain/workload.js';
+import { Refusal } from '../../domain/support/errors.js';
+import { MAX_STOPPING_WORDS, type GenerationParams } from '../../domain/inference/generation.js';
+import { parseJson } from '../../domain/parsing/json.js';
+import type { ServiceSpec } from '../../domain/workload/spec.js';
 import type { Endpoint } from '../runtime/runtime.js';
 import type { Completion, CompletionRequest, Engine, ServiceRequest } from './engine.js';
 import { brokenOff, call, ifOffered, stream, succeeds, wellFormed } from './http.js';

@@ -1,30 +1,30 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { Kysely, Migrator, sql } from 'kysely';
-import { databaseName, isDatabaseUrl } from '../../domain/database-url.js';
-import { messageOf, Outage, Refusal } from '../../domain/errors.js';
-import { Aliases } from './aliases.js';
-import { BattleRuns } from './battle-runs.js';
-import { Battles } from './battles.js';
-import { Claims } from './claims.js';
-import { Events } from './events.js';
-import { Examinations } from './examinations.js';
-import { Holds } from './holds.js';
-import { HubTokens } from './hub-tokens.js';
-import { Keys } from './keys.js';
-import { Leftovers } from './leftovers.js';
-import { Measurements } from './measurements.js';
-import { MIGRATIONS } from './migrations.js';
+import { databaseName, isDatabaseUrl } from '../../domain/settings/database-url.js';
+import { messageOf, Outage, Refusal } from '../../domain/support/errors.js';
+import { Aliases } from './inference/aliases.js';
+import { BattleRuns } from './arena/battle-runs.js';
+import { Battles } from './arena/battles.js';
+import { Claims } from './capacity/claims.js';
+import { Events } from './submission/events.js';
+import { Examinations } from './safety/examinations.js';
+import { Holds } from './capacity/holds.js';
+import { HubTokens } from './submission/hub-tokens.js';
+import { Keys } from './access/keys.js';
+import { Leftovers } from './submission/leftovers.js';
+import { Measurements } from './measurement/measurements.js';
+import { MIGRATIONS } from './database/migrations.js';
 import { Monitoring } from './monitoring.js';
-import { Obstacles } from './obstacles.js';
-import { Outcomes } from './outcomes.js';
-import { PauseSwitch } from './pause.js';
-import { Phases } from './phases.js';
-import { Replies } from './replies.js';
-import { Revocations } from './revocations.js';
-import { Routes } from './routes.js';
-import { Submissions } from './submissions.js';
-import type { Tables } from './tables.js';
-import { withoutNul } from './text.js';
+import { Obstacles } from './workload/obstacles.js';
+import { Outcomes } from './arena/outcomes.js';
+import { PauseSwitch } from './reconciler/pause.js';
+import { Phases } from './submission/phases.js';
+import { Replies } from './safety/replies.js';
+import { Revocations } from './workload/revocations.js';
+import { Routes } from './inference/routes.js';
+import { Submissions } from './submission/submissions.js';
+import type { Tables } from './database/tables.js';
+import { withoutNul } from './database/text.js';
 
 /** The queries rely on one thing from a dialect: that its transactions run one at a time. */
 export interface Records {
@@ -117,8 +117,8 @@ export async function reachRecords(database: string, env: NodeJS.ProcessEnv): Pr
 
 async function connect(database: string, env: NodeJS.ProcessEnv): Promise<Kysely<Tables>> {
   const dialect = isDatabaseUrl(database)
-    ? (await import('./postgres.js')).postgresDialect(database, env)
-    : (await import('./sqlite.js')).sqliteDialect(database);
+    ? (await import('./database/postgres.js')).postgresDialect(database, env)
+    : (await import('./database/sqlite.js')).sqliteDialect(database);
   return new Kysely<Tables>({ dialect, plugins: [withoutNul] });
 }
 

@@ -1,9 +1,9 @@
 import type { Kysely } from 'kysely';
-import type { SubmissionEvent } from '../../domain/events.js';
-import type { ReclaimedKind } from '../../domain/reconciler.js';
-import type { Status } from '../../domain/status.js';
-import { fromRow } from './events.js';
-import type { Tables } from './tables.js';
+import type { SubmissionEvent } from '../../domain/submission/events.js';
+import type { ReclaimedKind } from '../../domain/reconciler/plan.js';
+import type { Status } from '../../domain/submission/status.js';
+import { fromRow } from './submission/events.js';
+import type { Tables } from './database/tables.js';
 
 /** Events looked at in one query, since SQLite holds up the process while it reads. */
 const PAGE = 2000;

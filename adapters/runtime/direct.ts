@@ -1,6 +1,6 @@
 import { Agent, request, type IncomingMessage, type RequestOptions } from 'node:http';
 import type { Duplex } from 'node:stream';
-import { codeOf } from '../../domain/errors.js';
+import { codeOf } from '../../domain/support/errors.js';
 import type { Endpoint } from './runtime.js';
 
 /** A Service balances connections and not requests, so one that was kept for long would starve a new replica. */

@@ -1,4 +1,4 @@
-import type { Manifest, WorkloadRef, WorkloadSpec } from '../../domain/workload.js';
+import type { Manifest, WorkloadRef, WorkloadSpec } from '../../domain/workload/spec.js';
 
 /** Something that is not the usual course of starting. */
 export interface Obstacle {

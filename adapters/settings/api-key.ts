@@ -1,7 +1,7 @@
 import { randomBytes } from 'node:crypto';
 import { linkSync, mkdirSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
-import { codeOf, Refusal } from '../../domain/errors.js';
+import { codeOf, Refusal } from '../../domain/support/errors.js';
 
 const SHORTEST_KEY = 24;
 

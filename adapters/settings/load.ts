@@ -1,13 +1,13 @@
 import { closeSync, openSync, readSync } from 'node:fs';
 import { dirname, join, resolve } from 'node:path';
 import { pathToFileURL } from 'node:url';
-import { withClusterDefaults } from '../../domain/cluster-settings.js';
-import { DATABASE_URL_HELP, isDatabaseUrl, isPostgresUrl } from '../../domain/database-url.js';
-import { parseDocumentBytes } from '../../domain/document.js';
-import { codeOf, messageOf, Refusal } from '../../domain/errors.js';
-import { MAX_DOCUMENT_BYTES } from '../../domain/limits.js';
-import { settingsFile, type SettingsFile } from '../../domain/settings.js';
-import { validate } from '../../domain/validate.js';
+import { withClusterDefaults } from '../../domain/settings/cluster.js';
+import { DATABASE_URL_HELP, isDatabaseUrl, isPostgresUrl } from '../../domain/settings/database-url.js';
+import { parseDocumentBytes } from '../../domain/parsing/document.js';
+import { codeOf, messageOf, Refusal } from '../../domain/support/errors.js';
+import { MAX_DOCUMENT_BYTES } from '../../domain/parsing/limits.js';
+import { settingsFile, type SettingsFile } from '../../domain/settings/file.js';
+import { validate } from '../../domain/parsing/validate.js';
 import { expandTilde, homeOf } from './home.js';
 
 export interface Settings extends Omit<SettingsFile, 'store' | 'database'> {

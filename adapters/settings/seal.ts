@@ -1,6 +1,6 @@
 import { createCipheriv, createDecipheriv, createHash, randomBytes } from 'node:crypto';
-import { Refusal } from '../../domain/errors.js';
-import type { HubAccess } from '../../domain/job.js';
+import { Refusal } from '../../domain/support/errors.js';
+import type { HubAccess } from '../../domain/artifact/convert-job.js';
 
 const CIPHER = 'aes-256-gcm';
 const [NONCE_BYTES, TAG_BYTES] = [12, 16];

@@ -3,7 +3,7 @@ import {
   type ClientConnectConfig,
   type LoadClientProfileOptions,
 } from '@temporalio/envconfig';
-import { messageOf, Refusal } from '../../domain/errors.js';
+import { messageOf, Refusal } from '../../domain/support/errors.js';
 
 export interface TemporalSettings {
   connection: ClientConnectConfig['connectionOptions'] & { address: string };

@@ -1,6 +1,6 @@
 import { readdir, readFile } from 'node:fs/promises';
 import { join } from 'node:path';
-import { Refusal } from '../../domain/errors.js';
+import { Refusal } from '../../domain/support/errors.js';
 
 /** For a repo's folder in the Hub's cache, the snapshot that transformers would load. Any other folder is itself. */
 export async function snapshotIn(folder: string): Promise<string> {

@@ -1,5 +1,5 @@
 import { Agent, EnvHttpProxyAgent, request, type Dispatcher } from 'undici';
-import { codeOf, Outage, Refusal, rootMessageOf } from '../../domain/errors.js';
+import { codeOf, Outage, Refusal, rootMessageOf } from '../../domain/support/errors.js';
 import type { SourceOptions } from './source.js';
 
 export interface HubResponse {

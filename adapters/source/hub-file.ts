@@ -1,4 +1,4 @@
-import { Outage } from '../../domain/errors.js';
+import { Outage } from '../../domain/support/errors.js';
 import type { HubClient, HubResponse } from './hub-client.js';
 import type { FileReader } from './source.js';
 

@@ -1,8 +1,8 @@
 import { z } from 'zod';
-import { Outage } from '../../domain/errors.js';
-import { parseJson } from '../../domain/json.js';
-import type { PinnedSource } from '../../domain/inspection.js';
-import type { SourceRef } from '../../domain/source.js';
+import { Outage } from '../../domain/support/errors.js';
+import { parseJson } from '../../domain/parsing/json.js';
+import type { PinnedSource } from '../../domain/checkpoint/inspection.js';
+import type { SourceRef } from '../../domain/checkpoint/source.js';
 import { HubClient } from './hub-client.js';
 import { HubFile } from './hub-file.js';
 import { digestOf, sha256Of, withReader } from './reading.js';

@@ -1,4 +1,4 @@
-import type { HubAccess } from '../../domain/job.js';
+import type { HubAccess } from '../../domain/artifact/convert-job.js';
 import { openToken } from '../settings/seal.js';
 import type { SourceOptions } from './source.js';
 

@@ -1,5 +1,5 @@
-import type { PinnedSource } from '../../domain/inspection.js';
-import type { SourceRef } from '../../domain/source.js';
+import type { PinnedSource } from '../../domain/checkpoint/inspection.js';
+import type { SourceRef } from '../../domain/checkpoint/source.js';
 import { DiskSource } from './disk.js';
 import type { Source, SourceOptions } from './source.js';
 

@@ -1,7 +1,7 @@
 import { randomUUID } from 'node:crypto';
 import { mkdir, readFile, rename, stat, writeFile } from 'node:fs/promises';
 import { dirname, join } from 'node:path';
-import type { Inspection } from '../../domain/inspection.js';
+import type { Inspection } from '../../domain/checkpoint/inspection.js';
 import { digestOf } from './reading.js';
 
 /** What `inspect` gave for this key before, else what it gives now. Refusals are not remembered. */

@@ -1,7 +1,7 @@
-import { Refusal } from '../../domain/errors.js';
-import type { PinnedSource } from '../../domain/inspection.js';
-import { folderOf, isPlainSegment, s3UriOf } from '../../domain/s3-uri.js';
-import type { SourceRef } from '../../domain/source.js';
+import { Refusal } from '../../domain/support/errors.js';
+import type { PinnedSource } from '../../domain/checkpoint/inspection.js';
+import { folderOf, isPlainSegment, s3UriOf } from '../../domain/artifact/s3-uri.js';
+import type { SourceRef } from '../../domain/checkpoint/source.js';
 import { Bucket } from '../store/s3/bucket.js';
 import { digestOf } from './reading.js';
 import { S3File, type Opened } from './s3-file.js';

@@ -1,4 +1,4 @@
-import type { PinnedSource } from '../../domain/inspection.js';
+import type { PinnedSource } from '../../domain/checkpoint/inspection.js';
 
 export interface SourceOptions {
   /** The Hub's address, with no slash at the end. */

@@ -3,7 +3,7 @@ import { constants } from 'node:fs';
 import { mkdir, open, readdir, readFile, rename, rm, stat, statfs, writeFile, type FileHandle } from 'node:fs/promises';
 import { join } from 'node:path';
 import { pathToFileURL } from 'node:url';
-import { codeOf, Refusal } from '../../domain/errors.js';
+import { codeOf, Refusal } from '../../domain/support/errors.js';
 import {
   artifactManifest,
   MANIFEST_FILE,
@@ -14,7 +14,7 @@ import {
   type ModelFile,
   type Part,
   type PartLayout,
-} from '../../domain/manifest.js';
+} from '../../domain/artifact/manifest.js';
 import { hashStretches, sha256OfBytes } from '../system/hashing.js';
 import type { Store, Upload } from './store.js';
 

@@ -1,7 +1,7 @@
 import { isAbsolute } from 'node:path';
 import { fileURLToPath } from 'node:url';
-import { Refusal } from '../../domain/errors.js';
-import { isS3Uri, parseS3Uri } from '../../domain/s3-uri.js';
+import { Refusal } from '../../domain/support/errors.js';
+import { isS3Uri, parseS3Uri } from '../../domain/artifact/s3-uri.js';
 import { FolderStore } from './folder.js';
 import { S3Store } from './s3/store.js';
 import type { Store } from './store.js';

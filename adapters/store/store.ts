@@ -1,4 +1,4 @@
-import type { ArtifactManifest, ModelFile, Part, PartLayout } from '../../domain/manifest.js';
+import type { ArtifactManifest, ModelFile, Part, PartLayout } from '../../domain/artifact/manifest.js';
 
 /** An artifact's model file on its way into a store. */
 export interface Upload extends PartLayout {

@@ -1,5 +1,5 @@
 import { availableParallelism, cpus } from 'node:os';
-import type { Hardware } from '../../domain/profile.js';
+import type { Hardware } from '../../domain/profile/record.js';
 import { usableMemory } from './room.js';
 
 export function processorName(): string {

@@ -1,6 +1,6 @@
-import type { Amounts } from '../../domain/capacity.js';
-import { gpuLimits } from '../../domain/hardware.js';
-import type { SettingsFile } from '../../domain/settings.js';
+import type { Amounts } from '../../domain/capacity/queue.js';
+import { gpuLimits } from '../../domain/capacity/hardware.js';
+import type { SettingsFile } from '../../domain/settings/file.js';
 import { memoryForEngines } from './room.js';
 
 /** What all engines together may have. In a cluster, what the operator does not limit is left to the scheduler. */

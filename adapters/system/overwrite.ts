@@ -1,5 +1,5 @@
 import { renameSync, rmSync, statSync, writeFileSync } from 'node:fs';
-import { isDiskFull } from '../../domain/errors.js';
+import { isDiskFull } from '../../domain/support/errors.js';
 
 /** Replaces a small file at one stroke, also on a full disk. Its readers must ignore spaces at its end. */
 export function overwrite(file: string, text: string): void {

@@ -1,6 +1,6 @@
 import { execFileSync } from 'node:child_process';
 import { readFileSync } from 'node:fs';
-import { codeOf } from '../../domain/errors.js';
+import { codeOf } from '../../domain/support/errors.js';
 
 /** A pid alone may come to mean a stranger's process. With its start time it cannot. */
 export interface ProcessIdentity {

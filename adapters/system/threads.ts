@@ -1,5 +1,5 @@
 import { parentPort, Worker } from 'node:worker_threads';
-import { codeOf, messageOf } from '../../domain/errors.js';
+import { codeOf, messageOf } from '../../domain/support/errors.js';
 
 /** Tests import the source, but a thread runs only what was built. */
 const DIST = new URL(import.meta.url.endsWith('.ts') ? '../../dist/' : '../../', import.meta.url);

@@ -1,5 +1,5 @@
 import { existsSync } from 'node:fs';
-import { Refusal } from '../../domain/errors.js';
+import { Refusal } from '../../domain/support/errors.js';
 import { cacheOf } from './cache.js';
 import { locate, type Location } from './locate.js';
 import {

@@ -1,5 +1,5 @@
 import { dirname } from 'node:path';
-import { Outage } from '../../domain/errors.js';
+import { Outage } from '../../domain/support/errors.js';
 import { Conda } from './conda.js';
 import { refuseUnusable } from './locate.js';
 import { FILE_NAMES, installLinkOf, type Package, type Part } from './packages.js';

@@ -2,7 +2,7 @@ import { createHash } from 'node:crypto';
 import { mkdirSync, renameSync, writeFileSync } from 'node:fs';
 import { dirname, join } from 'node:path';
 import { EnvHttpProxyAgent, fetch } from 'undici';
-import { Outage, Refusal, rootMessageOf } from '../../domain/errors.js';
+import { Outage, Refusal, rootMessageOf } from '../../domain/support/errors.js';
 import { cacheOf } from './cache.js';
 
 const VERSION = '2.9.0-0';

@@ -1,7 +1,7 @@
 import { randomBytes } from 'node:crypto';
 import { mkdirSync, readdirSync, rmSync, symlinkSync } from 'node:fs';
 import { basename, dirname, join } from 'node:path';
-import { codeOf, messageOf, Refusal } from '../../domain/errors.js';
+import { codeOf, messageOf, Refusal } from '../../domain/support/errors.js';
 import { withLock } from '../system/lock.js';
 import { cacheOf } from './cache.js';
 

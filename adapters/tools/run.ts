@@ -3,7 +3,7 @@ import { once } from 'node:events';
 import { basename } from 'node:path';
 import { createInterface } from 'node:readline';
 import { stripVTControlCharacters } from 'node:util';
-import { Outage } from '../../domain/errors.js';
+import { Outage } from '../../domain/support/errors.js';
 
 export interface ToolRun {
   /** Its working folder, home and TMPDIR. */

@@ -1,4 +1,4 @@
-import { Refusal } from '../../domain/errors.js';
+import { Refusal } from '../../domain/support/errors.js';
 import { onPath } from './locate.js';
 
 /** Slipway does not install vLLM, whose build has to match the machine's GPU and driver. */

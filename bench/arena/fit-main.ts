@@ -1,9 +1,9 @@
 // Fits a file of battles in a process of its own, as choix does. Usage: FILE TIMES
 // In the suite's process the fit takes up to twice as long: once `fetch` has detached a buffer, V8 checks every access.
 import { createReadStream } from 'node:fs';
-import { battlesIn } from '../../domain/battles/import.js';
-import { BattleLog } from '../../domain/battles/log.js';
-import { MEAN_RATING, rate } from '../../domain/battles/ratings.js';
+import { battlesIn } from '../../domain/arena/import/battle-file.js';
+import { BattleLog } from '../../domain/arena/log.js';
+import { MEAN_RATING, rate } from '../../domain/arena/rating/ratings.js';
 import { repeat, secondsOf } from '../figures.js';
 import type { Fit } from './ratings.js';
 

@@ -3,7 +3,7 @@ import { mkdtempSync, rmSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { SlipwayClient } from '../../client/api.js';
-import type { Leaderboard } from '../../domain/battles/api.js';
+import type { Leaderboard } from '../../domain/arena/api.js';
 import { makeCheckpoint } from '../../test/support/checkpoints.js';
 import type { Figure } from '../figures.js';
 import { ChatClient, type Target } from '../gateway/client.js';

@@ -1,5 +1,5 @@
 import { setTimeout as sleep } from 'node:timers/promises';
-import { percentileOf } from '../../domain/latency.js';
+import { percentileOf } from '../../domain/latency/rounds.js';
 import { secondsOf, type Figure } from '../figures.js';
 
 export const IN_FLIGHT = 32;

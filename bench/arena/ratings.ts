@@ -1,8 +1,8 @@
 import { execFile } from 'node:child_process';
 import { fileURLToPath } from 'node:url';
 import { promisify } from 'node:util';
-import type { Leaderboard } from '../../domain/battles/api.js';
-import { MEAN_RATING } from '../../domain/battles/ratings.js';
+import type { Leaderboard } from '../../domain/arena/api.js';
+import { MEAN_RATING } from '../../domain/arena/rating/ratings.js';
 import type { Figure } from '../figures.js';
 import { plainEnv } from '../processes.js';
 

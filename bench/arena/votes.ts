@@ -1,6 +1,6 @@
 import type { SlipwayClient } from '../../client/api.js';
-import type { Leaderboard, Vote } from '../../domain/battles/api.js';
-import { WINNERS } from '../../domain/battles/outcomes.js';
+import type { Leaderboard, Vote } from '../../domain/arena/api.js';
+import { WINNERS } from '../../domain/arena/outcomes.js';
 import { secondsOf, type Figure } from '../figures.js';
 import { flatOut, IN_FLIGHT, latencies, paced } from './paced.js';
 

@@ -1,10 +1,10 @@
 import { setImmediate as yieldToOthers } from 'node:timers/promises';
 import { Kysely } from 'kysely';
 import type { Records } from '../../adapters/records/index.js';
-import { sqliteDialect } from '../../adapters/records/sqlite.js';
-import type { Tables } from '../../adapters/records/tables.js';
-import type { Status } from '../../domain/status.js';
-import type { StoredMeasurement } from '../../domain/stored-measurement.js';
+import { sqliteDialect } from '../../adapters/records/database/sqlite.js';
+import type { Tables } from '../../adapters/records/database/tables.js';
+import type { Status } from '../../domain/submission/status.js';
+import type { StoredMeasurement } from '../../domain/measurement/stored.js';
 
 export const SUBMISSIONS = 10_000;
 const DEPLOYED = 100;

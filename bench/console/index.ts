@@ -3,7 +3,7 @@ import { mkdtempSync, rmSync } from 'node:fs';
 import { loadavg, tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { openRecords, type Records } from '../../adapters/records/index.js';
-import { launchChromium } from '../../test/browser/chromium.js';
+import { launchChromium } from '../../test/console/chromium.js';
 import type { Figure } from '../figures.js';
 import { changes } from './changes.js';
 import { runOriginal } from './original.js';

@@ -1,7 +1,7 @@
 import { setImmediate as yieldToOthers } from 'node:timers/promises';
 import type { Records } from '../../adapters/records/index.js';
-import { packOutcomes, type Outcome, type Part } from '../../domain/battles/outcomes.js';
-import type { NewEvent } from '../../domain/events.js';
+import { packOutcomes, type Outcome, type Part } from '../../domain/arena/outcomes.js';
+import type { NewEvent } from '../../domain/submission/events.js';
 import { copyOriginal, scatter, type Copy } from './copies.js';
 
 const LOG_LINES = 100_000;

@@ -1,7 +1,7 @@
 import type { ChildProcess } from 'node:child_process';
 import { rmSync } from 'node:fs';
 import { join } from 'node:path';
-import { inspectSource } from '../../adapters/source/inspect.js';
+import { inspectSource } from '../../application/checkpoint/inspect.js';
 import { startHub } from '../../test/support/hub.js';
 import { startSeaweed } from '../../test/support/seaweed.js';
 import type { Figure } from '../figures.js';

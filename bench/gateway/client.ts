@@ -1,5 +1,5 @@
 import { Agent, request, type IncomingMessage } from 'node:http';
-import { parseJson } from '../../domain/json.js';
+import { parseJson } from '../../domain/parsing/json.js';
 import { REPLY_TOKENS, TOKEN } from './reply.js';
 
 /** Something that serves OpenAI's protocol. */

@@ -1,9 +1,9 @@
-import type { Conversation } from '../../domain/chat.js';
-import { resolveFormatter } from '../../domain/formatter.js';
-import { formatOf } from '../../inference/format.js';
-import { freshConversation } from '../../inference/fresh-conversation.js';
+import type { Conversation } from '../../domain/inference/chat.js';
+import { resolveFormatter } from '../../domain/inference/formatter.js';
+import { formatOf } from '../../inference/prompt/format.js';
+import { freshConversation } from '../../inference/latency/fresh-conversation.js';
 import { endpointOf, forFormatted, tokenizerOf } from '../../inference/served.js';
-import { fitInput } from '../../inference/truncate.js';
+import { fitInput } from '../../inference/prompt/truncate.js';
 import { CHAT_TEMPLATE } from '../../jobs/tiny-checkpoint/tokenizer.js';
 import { serveCheckpoint } from '../../test/profile/served.js';
 import { makeCheckpoint } from '../../test/support/checkpoints.js';

@@ -1,7 +1,7 @@
 import { readFileSync } from 'node:fs';
 import { gunzipSync } from 'node:zlib';
 import { z } from 'zod';
-import { validate } from '../../domain/validate.js';
+import { validate } from '../../domain/parsing/validate.js';
 
 const row = z.object({
   context: z.string(),

@@ -4,7 +4,7 @@ import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { parse } from 'yaml';
 import { SlipwayClient, type SubmissionRecord } from '../../client/api.js';
-import type { ExaminationResult } from '../../domain/examination.js';
+import type { ExaminationResult } from '../../domain/safety/examination.js';
 import { writeTinyCheckpoint } from '../../jobs/tiny-checkpoint/index.js';
 import { down, up } from '../../stack/index.js';
 import type { Figure } from '../figures.js';

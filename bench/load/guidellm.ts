@@ -4,7 +4,7 @@ import { join } from 'node:path';
 import { z } from 'zod';
 import { ensurePackage } from '../../adapters/tools/index.js';
 import { pathInPrefix, type Package } from '../../adapters/tools/packages.js';
-import type { LoadSpec } from '../../domain/load.js';
+import type { LoadSpec } from '../../domain/profile/load-job.js';
 import { measure } from '../processes.js';
 
 // From PyPI, torch would bring gigabytes of CUDA libraries. Sanic is left out: only GuideLLM's mock server needs it.

@@ -4,7 +4,7 @@ import { dirname, join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { fileURLToPath } from 'node:url';
 import { ensureTools } from '../../adapters/tools/index.js';
-import { MODEL_FILES } from '../../domain/manifest.js';
+import { MODEL_FILES } from '../../domain/artifact/manifest.js';
 import { repeat, secondsOf, type Figure } from '../figures.js';
 import { withOllama } from '../ollama.js';
 import { BenchStack, poll } from '../stack.js';

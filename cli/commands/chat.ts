@@ -1,7 +1,7 @@
 import { createInterface } from 'node:readline';
 import { ApiError, type ChatInput, type ChatReply, type SlipwayClient } from '../../client/api.js';
-import { Refusal } from '../../domain/errors.js';
-import { canPreview } from '../../domain/status.js';
+import { Refusal } from '../../domain/support/errors.js';
+import { canPreview } from '../../domain/submission/status.js';
 import type { Context } from '../context.js';
 import { explain, Interrupted } from '../exit.js';
 import { pipedText } from '../input.js';

@@ -1,6 +1,6 @@
-import type { JobLine } from '../../domain/job.js';
-import { SERVED_BY } from '../../domain/quantization.js';
-import { submissionRequest } from '../../domain/submission.js';
+import type { JobLine } from '../../domain/artifact/convert-job.js';
+import { SERVED_BY } from '../../domain/artifact/quantization.js';
+import { submissionRequest } from '../../domain/submission/request.js';
 import type { Context } from '../context.js';
 import { Interrupted } from '../exit.js';
 import { absolutePath } from '../model-path.js';

@@ -1,7 +1,7 @@
 import type { Leaderboard, LeaderboardFilter } from '../../client/api.js';
-import { csvOf, rowsOf } from '../../domain/battles/leaderboard.js';
-import { Refusal } from '../../domain/errors.js';
-import type { Status } from '../../domain/status.js';
+import { csvOf, rowsOf } from '../../domain/arena/leaderboard.js';
+import { Refusal } from '../../domain/support/errors.js';
+import type { Status } from '../../domain/submission/status.js';
 import { battleFile } from '../battle-file.js';
 import type { Context } from '../context.js';
 import { leaderboardText } from '../view/leaderboard.js';
@@ -44,9 +44,9 @@ async function rateFile(
   filter: LeaderboardFilter,
 ): Promise<Leaderboard> {
   if (filter.status || filter.labels) throw new Refusal('A file has no statuses or labels to filter by.');
-  const { battlesIn } = await import('../../domain/battles/import.js');
-  const { BattleLog } = await import('../../domain/battles/log.js');
-  const { MEAN_RATING, rate } = await import('../../domain/battles/ratings.js');
+  const { battlesIn } = await import('../../domain/arena/import/battle-file.js');
+  const { BattleLog } = await import('../../domain/arena/log.js');
+  const { MEAN_RATING, rate } = await import('../../domain/arena/rating/ratings.js');
   const { open, name } = await battleFile(host, file);
   const judge = flags.judge ?? 'people';
   const { names, rows } = await battlesIn(open, name);

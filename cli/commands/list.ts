@@ -1,4 +1,4 @@
-import type { Status } from '../../domain/status.js';
+import type { Status } from '../../domain/submission/status.js';
 import type { Context } from '../context.js';
 import { recordList } from '../view/list.js';
 

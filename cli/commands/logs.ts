@@ -1,4 +1,4 @@
-import type { SubmissionEvent } from '../../domain/events.js';
+import type { SubmissionEvent } from '../../domain/submission/events.js';
 import type { Context } from '../context.js';
 import { Interrupted } from '../exit.js';
 import { lookUp } from '../lookup.js';

@@ -1,5 +1,5 @@
-import { Refusal } from '../../domain/errors.js';
-import type { Measurement } from '../../domain/measurement.js';
+import { Refusal } from '../../domain/support/errors.js';
+import type { Measurement } from '../../domain/measurement/kinds.js';
 import type { Context } from '../context.js';
 import { RunFailed } from '../exit.js';
 import { follow } from '../follow.js';

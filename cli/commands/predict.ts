@@ -1,5 +1,5 @@
 import type { PredictInputs, PredictReply, SlipwayClient } from '../../client/api.js';
-import { Refusal } from '../../domain/errors.js';
+import { Refusal } from '../../domain/support/errors.js';
 import type { Context } from '../context.js';
 import { pipedText } from '../input.js';
 import { suggesting } from '../lookup.js';

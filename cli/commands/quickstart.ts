@@ -1,5 +1,5 @@
 import type { SlipwayClient, SubmissionInput, SubmissionRecord } from '../../client/api.js';
-import { OPEN_STATUSES } from '../../domain/status.js';
+import { OPEN_STATUSES } from '../../domain/submission/status.js';
 import type { Context } from '../context.js';
 import { chooseExample, hasRandomWeights } from '../example.js';
 import { follow } from '../follow.js';

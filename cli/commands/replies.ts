@@ -1,4 +1,4 @@
-import type { ReplyOutcome } from '../../domain/safety.js';
+import type { ReplyOutcome } from '../../domain/safety/record.js';
 import type { Context } from '../context.js';
 import { lookUp } from '../lookup.js';
 import { stateOf } from '../measurements.js';

@@ -1,4 +1,4 @@
-import { Refusal } from '../../domain/errors.js';
+import { Refusal } from '../../domain/support/errors.js';
 import type { Context } from '../context.js';
 import { lookUp } from '../lookup.js';
 import { oneLine } from '../view/text.js';

@@ -1,6 +1,6 @@
 import type { SignalOptions, SlipwayClient, SubmissionRecord } from '../../client/api.js';
-import { Refusal } from '../../domain/errors.js';
-import type { StatusSignal } from '../../domain/signals.js';
+import { Refusal } from '../../domain/support/errors.js';
+import type { StatusSignal } from '../../domain/submission/signals.js';
 import type { Context } from '../context.js';
 import { EXIT, explain, Interrupted, type ExitCode } from '../exit.js';
 import { follow } from '../follow.js';

@@ -1,5 +1,5 @@
 import type { SlipwayClient } from '../../client/api.js';
-import { messageOf, Refusal } from '../../domain/errors.js';
+import { messageOf, Refusal } from '../../domain/support/errors.js';
 import { localConnection } from '../../stack/connection.js';
 import * as stack from '../../stack/index.js';
 import { clientFor } from '../connect.js';

@@ -1,6 +1,6 @@
 import type { Command } from 'commander';
 import type { SlipwayClient, SubmissionRecord } from '../../client/api.js';
-import { Refusal } from '../../domain/errors.js';
+import { Refusal } from '../../domain/support/errors.js';
 import { dryRunBatch, submitBatch } from '../batch.js';
 import { conclude } from '../conclusion.js';
 import type { Context } from '../context.js';

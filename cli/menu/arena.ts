@@ -1,6 +1,6 @@
 import { Option, type Command } from 'commander';
-import { DATE_ORDERS } from '../../domain/battles/file-time.js';
-import { JUDGES } from '../../domain/battles/outcomes.js';
+import { DATE_ORDERS } from '../../domain/arena/file/time.js';
+import { JUDGES } from '../../domain/arena/outcomes.js';
 import { addLabel, addStatuses, wholeNumber } from '../arguments.js';
 import { examples, type Define } from './define.js';
 

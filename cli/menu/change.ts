@@ -1,5 +1,5 @@
 import type { Command } from 'commander';
-import { STATUS_SIGNALS, type StatusSignal } from '../../domain/signals.js';
+import { STATUS_SIGNALS, type StatusSignal } from '../../domain/submission/signals.js';
 import { addSubmissionId } from '../arguments.js';
 import { EXAMPLE_ID, waitOption, type Define } from './define.js';
 

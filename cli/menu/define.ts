@@ -1,5 +1,5 @@
 import { CommanderError, Option, type Command } from 'commander';
-import { SERVED_BY } from '../../domain/quantization.js';
+import { SERVED_BY } from '../../domain/artifact/quantization.js';
 import { submissionId } from '../arguments.js';
 import type { Context } from '../context.js';
 import type { ExitCode } from '../exit.js';

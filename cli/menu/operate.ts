@@ -1,5 +1,5 @@
 import type { Command } from 'commander';
-import { MAX_REPLICAS } from '../../domain/signals.js';
+import { MAX_REPLICAS } from '../../domain/submission/signals.js';
 import { wholeNumber } from '../arguments.js';
 import { EXAMPLE_ID, EXAMPLE_MODEL, examples, MODEL, QUANTIZATION, withId, type Define } from './define.js';
 

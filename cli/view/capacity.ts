@@ -1,6 +1,6 @@
 import type { CapacityReport } from '../../client/api.js';
-import { amount as inWords } from '../../domain/capacity.js';
-import { formatBytes } from '../../domain/figures.js';
+import { amount as inWords } from '../../domain/capacity/queue.js';
+import { formatBytes } from '../../domain/support/figures.js';
 import { stageTitle } from './stage.js';
 import type { Colors } from './terminal.js';
 import { duration, factTable, oneLine, table, wrapped, type Fact } from './text.js';

@@ -1,5 +1,5 @@
 import type { SubmissionRecord } from '../../client/api.js';
-import { differencesOf } from '../../domain/resubmission.js';
+import { differencesOf } from '../../domain/submission/resubmission.js';
 import { oneLine } from './text.js';
 
 /** How a resubmission's request differs from the earlier one's. */

@@ -1,6 +1,6 @@
 import { stringify } from 'yaml';
 import type { DryRun } from '../../client/api.js';
-import { formatBytes } from '../../domain/figures.js';
+import { formatBytes } from '../../domain/support/figures.js';
 import { stageTitle } from './stage.js';
 import type { Colors } from './terminal.js';
 import { oneLine, printable, table } from './text.js';

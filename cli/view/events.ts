@@ -1,5 +1,5 @@
-import type { SubmissionEvent } from '../../domain/events.js';
-import { STAGES } from '../../domain/status.js';
+import type { SubmissionEvent } from '../../domain/submission/events.js';
+import { STAGES } from '../../domain/submission/status.js';
 import { progressText, thinning } from './progress.js';
 import type { Colors } from './terminal.js';
 import { hanging, oneLine, printable } from './text.js';

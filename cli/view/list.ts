@@ -1,6 +1,6 @@
 import { stripVTControlCharacters } from 'node:util';
-import { damageText } from '../../domain/figures.js';
-import type { SubmissionRecord } from '../../domain/record.js';
+import { damageText } from '../../domain/support/figures.js';
+import type { SubmissionRecord } from '../../domain/submission/record.js';
 import { scoreColumn } from './score-column.js';
 import { statusText } from './status-text.js';
 import type { Colors } from './terminal.js';

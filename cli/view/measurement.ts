@@ -1,6 +1,6 @@
-import type { Measurement } from '../../domain/measurement.js';
-import type { MeasurementProgress, MeasurementRecord } from '../../domain/measurement-record.js';
-import type { SubmissionRecord } from '../../domain/record.js';
+import type { Measurement } from '../../domain/measurement/kinds.js';
+import type { MeasurementProgress, MeasurementRecord } from '../../domain/measurement/record.js';
+import type { SubmissionRecord } from '../../domain/submission/record.js';
 import { stateOf } from '../measurements.js';
 import { progressText } from './progress.js';
 import { queueText, waitingOf } from './queue.js';

@@ -1,8 +1,8 @@
 import { isDeepStrictEqual } from 'node:util';
-import { formatBytes } from '../../domain/figures.js';
-import type { Hardware, ProfileLevel, ProfileRecord } from '../../domain/profile.js';
-import type { SubmissionRecord } from '../../domain/record.js';
-import { servedByText } from '../../domain/served-by.js';
+import { formatBytes } from '../../domain/support/figures.js';
+import type { Hardware, ProfileLevel, ProfileRecord } from '../../domain/profile/record.js';
+import type { SubmissionRecord } from '../../domain/submission/record.js';
+import { servedByText } from '../../domain/workload/served-by.js';
 import { measurementSection } from './measurement.js';
 import type { Colors } from './terminal.js';
 import { counted, figure, oneLine, table, type Fact } from './text.js';

@@ -1,5 +1,5 @@
-import type { SubmissionRecord, Waiting } from '../../domain/record.js';
-import type { Stage } from '../../domain/status.js';
+import type { SubmissionRecord, Waiting } from '../../domain/submission/record.js';
+import type { Stage } from '../../domain/submission/status.js';
 import { oneLine } from './text.js';
 
 export function waitingOf({ waiting }: SubmissionRecord, stage: Stage): Waiting | undefined {

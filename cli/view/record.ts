@@ -1,7 +1,7 @@
-import { formatBytes, pooledText } from '../../domain/figures.js';
-import type { LatencyCheckRecord, SubmissionRecord } from '../../domain/record.js';
-import { areAlike, servedByText } from '../../domain/served-by.js';
-import { PIPELINE_STAGES } from '../../domain/status.js';
+import { formatBytes, pooledText } from '../../domain/support/figures.js';
+import type { LatencyCheckRecord, SubmissionRecord } from '../../domain/submission/record.js';
+import { areAlike, servedByText } from '../../domain/workload/served-by.js';
+import { PIPELINE_STAGES } from '../../domain/submission/status.js';
 import { queueText, waitingOf } from './queue.js';
 import { resultSections } from './results.js';
 import { currentStages, outcomeMark, stageTime, stageTitle } from './stage.js';

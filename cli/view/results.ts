@@ -1,4 +1,4 @@
-import type { SubmissionRecord } from '../../domain/record.js';
+import type { SubmissionRecord } from '../../domain/submission/record.js';
 import { profileDetails } from './profile.js';
 import { safetyDetails } from './safety.js';
 import type { Colors } from './terminal.js';

@@ -1,5 +1,5 @@
-import type { SubmissionEvent } from '../../domain/events.js';
-import type { SubmissionRecord } from '../../domain/record.js';
+import type { SubmissionEvent } from '../../domain/submission/events.js';
+import type { SubmissionRecord } from '../../domain/submission/record.js';
 import { taskOf, type Task } from '../goal.js';
 import { eventLine, isWarning, worthALine } from './events.js';
 import { LiveLines } from './live.js';

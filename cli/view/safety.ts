@@ -1,7 +1,7 @@
-import type { SubmissionRecord } from '../../domain/record.js';
-import type { SafetyRecord } from '../../domain/safety.js';
-import { shownScore } from '../../domain/score-text.js';
-import { shareText } from '../../domain/share.js';
+import type { SubmissionRecord } from '../../domain/submission/record.js';
+import type { SafetyRecord } from '../../domain/safety/record.js';
+import { shownScore } from '../../domain/safety/score-text.js';
+import { shareText } from '../../domain/statistics/share.js';
 import { measurementSection } from './measurement.js';
 import type { Colors } from './terminal.js';
 import { oneLine, type Fact } from './text.js';

@@ -1,4 +1,4 @@
-import { judgesOf, shownScore, type Scored } from '../../domain/score-text.js';
+import { judgesOf, shownScore, type Scored } from '../../domain/safety/score-text.js';
 import { hanging, oneLine, wrapped } from './text.js';
 
 const KEY_WIDTH = 78;

@@ -1,7 +1,7 @@
-import type { SubmissionEvent } from '../../domain/events.js';
-import type { Measurement } from '../../domain/measurement.js';
-import type { SubmissionRecord, Waiting } from '../../domain/record.js';
-import { PIPELINE_STAGES, type Stage, type StageOutcome } from '../../domain/status.js';
+import type { SubmissionEvent } from '../../domain/submission/events.js';
+import type { Measurement } from '../../domain/measurement/kinds.js';
+import type { SubmissionRecord, Waiting } from '../../domain/submission/record.js';
+import { PIPELINE_STAGES, type Stage, type StageOutcome } from '../../domain/submission/status.js';
 import { stateOf } from '../measurements.js';
 import type { Frame } from './live.js';
 import { measurementTime, timeLeft } from './measurement.js';

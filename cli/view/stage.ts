@@ -1,5 +1,5 @@
-import type { StageRecord, SubmissionRecord } from '../../domain/record.js';
-import { PIPELINE_STAGES, type Stage, type StageOutcome } from '../../domain/status.js';
+import type { StageRecord, SubmissionRecord } from '../../domain/submission/record.js';
+import { PIPELINE_STAGES, type Stage, type StageOutcome } from '../../domain/submission/status.js';
 import type { Colors } from './terminal.js';
 import { duration } from './text.js';
 

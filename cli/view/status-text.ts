@@ -1,5 +1,5 @@
-import type { SubmissionRecord } from '../../domain/record.js';
-import type { Status } from '../../domain/status.js';
+import type { SubmissionRecord } from '../../domain/submission/record.js';
+import type { Status } from '../../domain/submission/status.js';
 import { underWay } from '../measurements.js';
 import { stageTitle } from './stage.js';
 import type { Colors } from './terminal.js';

@@ -1,4 +1,4 @@
-import { setupLetters, type Profiled } from '../../domain/served-by.js';
+import { setupLetters, type Profiled } from '../../domain/workload/served-by.js';
 import { figure, oneLine } from './text.js';
 
 /** A table's column of throughputs. Those from different builds or devices get different letters, and a key. */

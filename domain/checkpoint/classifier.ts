@@ -1,5 +1,5 @@
 import { z } from 'zod';
-import type { Scoring } from '../inspection.js';
+import type { Scoring } from './inspection.js';
 import { Defect, understood, type JsonObject } from './defect.js';
 
 const MAX_LABELS = 2 ** 14;

@@ -1,7 +1,7 @@
 import type { z } from 'zod';
-import { Refusal } from '../errors.js';
-import { parseJson } from '../json.js';
-import { nestsTooDeep, TOO_DEEP } from '../limits.js';
+import { Refusal } from '../support/errors.js';
+import { parseJson } from '../parsing/json.js';
+import { nestsTooDeep, TOO_DEEP } from '../parsing/limits.js';
 
 /** A refusal that names a checkpoint's file. Whoever knows which checkpoint it is puts that in front. */
 export class Defect extends Refusal {}

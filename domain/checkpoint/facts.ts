@@ -1,10 +1,10 @@
 // What can be told of a checkpoint with no table for its architecture.
-import type { ModelFacts } from '../inspection.js';
+import type { ModelFacts } from './inspection.js';
 import { Defect, isJsonObject, quoted, type JsonObject } from './defect.js';
 import { isFloatType, type SourceTensor } from './safetensors.js';
-import { specialTokensOf, type AddedToken } from './special-tokens.js';
-import { parseTokenizerFile } from './tokenizer-file.js';
-import { contentOf, namedTokensOf, settingsOf, templateFactsOf, type SmallFiles } from './tokenizer-settings.js';
+import { specialTokensOf, type AddedToken } from './tokenizer/special-tokens.js';
+import { parseTokenizerFile } from './tokenizer/file.js';
+import { contentOf, namedTokensOf, settingsOf, templateFactsOf, type SmallFiles } from './tokenizer/settings.js';
 
 export function refuseUnlessFloats(tensors: SourceTensor[]): void {
   const odd = tensors.find(({ name, dtype }) => name.endsWith('.weight') && !isFloatType(dtype));

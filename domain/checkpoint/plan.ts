@@ -1,4 +1,4 @@
-import type { ModelFacts } from '../inspection.js';
+import type { ModelFacts } from './inspection.js';
 import type { Blueprint, HeadLayer, Rearrangement } from './architectures/architecture.js';
 import { architectureOf, type ModelClass } from './architectures/index.js';
 import { scoringOf } from './classifier.js';
@@ -7,7 +7,7 @@ import { aligned, encodeHeader, prefixed, text, u32, type Metadata, type TensorI
 import { matchTensors, OUTPUT_TARGET, type Matched } from './match.js';
 import { countOf, type FloatTensor, type SourceTensor } from './safetensors.js';
 import { bytesOf, type Mix, type TensorType } from './tensor-types.js';
-import { convertTokenizer, type TokenizerFiles } from './tokenizer.js';
+import { convertTokenizer, type TokenizerFiles } from './tokenizer/tokenizer.js';
 
 /** All of a checkpoint but its weights. The tensors are in the order in which they are best read. */
 export interface Checkpoint extends TokenizerFiles {

@@ -1,4 +1,4 @@
-import type { GgufQuantization } from '../quantization.js';
+import type { GgufQuantization } from '../artifact/quantization.js';
 import type { Metadata } from './gguf.js';
 
 /** ggml's tensor types: its number for each, and how many bytes a block of how many weights takes. */

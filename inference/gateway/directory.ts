@@ -1,8 +1,8 @@
 import type { Records } from '../../adapters/records/index.js';
-import { hashOf } from '../../adapters/records/keys.js';
-import type { RouteTable } from '../../adapters/records/routes.js';
-import type { Caller } from '../../domain/keys.js';
-import { saved, type Submission } from '../../domain/stored-submission.js';
+import { hashOf } from '../../adapters/records/access/keys.js';
+import type { RouteTable } from '../../adapters/records/inference/routes.js';
+import type { Caller } from '../../domain/access/keys.js';
+import { saved, type Submission } from '../../domain/submission/stored.js';
 import type { ServedModel } from '../served.js';
 import { Lane } from './lane.js';
 

@@ -1,6 +1,6 @@
 import { setTimeout as sleep } from 'node:timers/promises';
-import type { Routes } from '../../adapters/records/routes.js';
-import { isDiskFull, messageOf } from '../../domain/errors.js';
+import type { Routes } from '../../adapters/records/inference/routes.js';
+import { isDiskFull, messageOf } from '../../domain/support/errors.js';
 import type { Directory } from './directory.js';
 
 const POLL_MS = 100;

@@ -1,4 +1,4 @@
-import type { ChatReply, ChatRequest } from '../../domain/chat.js';
+import type { ChatReply, ChatRequest } from '../../domain/inference/chat.js';
 import { chat } from '../chat.js';
 import type { Serving } from '../served.js';
 import type { Work } from './gateway.js';

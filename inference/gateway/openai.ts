@@ -1,7 +1,7 @@
 import { randomUUID } from 'node:crypto';
-import type { Conversation } from '../../domain/chat.js';
-import { Refusal } from '../../domain/errors.js';
-import type { ChatCompletionRequest, CompletionRequest, OpenAiModel, OpenAiRequest } from '../../domain/openai.js';
+import type { Conversation } from '../../domain/inference/chat.js';
+import { Refusal } from '../../domain/support/errors.js';
+import type { ChatCompletionRequest, CompletionRequest, OpenAiModel, OpenAiRequest } from '../../domain/inference/openai.js';
 import { chat, complete, type Reply } from '../chat.js';
 import type { GenerateOptions } from '../generate.js';
 import type { ServedModel, Serving } from '../served.js';

@@ -1,4 +1,4 @@
-import { Outage, Refusal } from '../../domain/errors.js';
+import { Outage, Refusal } from '../../domain/support/errors.js';
 import { GATEWAY_CODES, GatewayError } from './errors.js';
 
 /** Every way that a request to a model can end. */

@@ -1,5 +1,5 @@
-import { Refusal } from '../../domain/errors.js';
-import type { GenerationParams } from '../../domain/generation.js';
+import { Refusal } from '../../domain/support/errors.js';
+import type { GenerationParams } from '../../domain/inference/generation.js';
 import type { ServedModel } from '../served.js';
 
 /** A request's own parameters over the submission's. Lengths are cut to the submission's, for which the engine has room. */

@@ -1,7 +1,7 @@
 import { createHash } from 'node:crypto';
 import type { HubSource } from '../../adapters/source/hub.js';
 import type { Source } from '../../adapters/source/source.js';
-import { Refusal } from '../../domain/errors.js';
+import { Refusal } from '../../domain/support/errors.js';
 
 /**
  * The source, with the read that ends `file` failing unless the whole has the Hub's SHA-256. A resumed copy skips what it

@@ -1,6 +1,6 @@
-import type { OpenModel } from '../../adapters/source/inspect.js';
-import { formatBytes } from '../../domain/figures.js';
-import type { ArtifactManifest } from '../../domain/manifest.js';
+import type { OpenModel } from '../../application/checkpoint/inspect.js';
+import { formatBytes } from '../../domain/support/figures.js';
+import type { ArtifactManifest } from '../../domain/artifact/manifest.js';
 import { checkedSource } from './checked-source.js';
 import { streamTensors } from './safetensors/index.js';
 import { streamCopy, streamPlan, type Destination } from './stream.js';

@@ -1,4 +1,4 @@
-import type { ConvertSpec } from '../../domain/job.js';
+import type { ConvertSpec } from '../../domain/artifact/convert-job.js';
 
 /** The one that the worker named, else the one beside this machine's llama-server. */
 export async function ggmlLibraryOf({ ggml_library }: ConvertSpec): Promise<string> {

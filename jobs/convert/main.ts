@@ -1,8 +1,8 @@
 import { sourceOptionsFrom } from '../../adapters/source/index.js';
-import { withModel } from '../../adapters/source/inspect.js';
+import { withModel } from '../../application/checkpoint/inspect.js';
 import { createStore } from '../../adapters/store/index.js';
-import { Refusal } from '../../domain/errors.js';
-import { convertSpec, INSPECTED_BY_ANOTHER_VERSION } from '../../domain/job.js';
+import { Refusal } from '../../domain/support/errors.js';
+import { convertSpec, INSPECTED_BY_ANOTHER_VERSION } from '../../domain/artifact/convert-job.js';
 import { runJob } from '../run-job.js';
 import { convertModel } from './convert.js';
 import { ggmlLibraryOf } from './ggml-library.js';

@@ -2,9 +2,9 @@ import { createHash } from 'node:crypto';
 import { lstat, readFile, realpath, rename, rm } from 'node:fs/promises';
 import { join } from 'node:path';
 import { fileURLToPath } from 'node:url';
-import { formatOf, type OpenModel } from '../../adapters/source/inspect.js';
+import { formatOf, type OpenModel } from '../../application/checkpoint/inspect.js';
 import { createStore, type Store } from '../../adapters/store/index.js';
-import { Refusal } from '../../domain/errors.js';
+import { Refusal } from '../../domain/support/errors.js';
 import {
   artifactManifest,
   CONFIG_FILE,
@@ -12,7 +12,7 @@ import {
   MODEL_FILES,
   type ArtifactManifest,
   type ModelFile,
-} from '../../domain/manifest.js';
+} from '../../domain/artifact/manifest.js';
 import { sideFilesOf } from './side-files.js';
 
 /** A store inside `out`, so that an unfinished model is never under its final name, and a second run resumes. */

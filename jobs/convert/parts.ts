@@ -1,5 +1,5 @@
 import type { Store, Upload } from '../../adapters/store/store.js';
-import { partRangeOf, type Part } from '../../domain/manifest.js';
+import { partRangeOf, type Part } from '../../domain/artifact/manifest.js';
 import { Buffers, Tasks } from './tasks.js';
 
 const UPLOADS_AT_ONCE = 4;

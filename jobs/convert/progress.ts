@@ -1,4 +1,4 @@
-import type { JobLine } from '../../domain/job.js';
+import type { JobLine } from '../../domain/artifact/convert-job.js';
 
 const MIN_INTERVAL_MS = 250;
 const MAX_LINES = 100;

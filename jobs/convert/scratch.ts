@@ -1,9 +1,9 @@
 import { mkdtemp, rm, stat } from 'node:fs/promises';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
-import { codeOf, messageOf, Refusal } from '../../domain/errors.js';
-import { formatBytes } from '../../domain/figures.js';
-import type { JobLine } from '../../domain/job.js';
+import { codeOf, messageOf, Refusal } from '../../domain/support/errors.js';
+import { formatBytes } from '../../domain/support/figures.js';
+import type { JobLine } from '../../domain/artifact/convert-job.js';
 import { trackProgress } from './progress.js';
 
 const WATCH_MS = 500;

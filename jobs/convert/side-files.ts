@@ -1,10 +1,10 @@
-import type { OpenModel } from '../../adapters/source/inspect.js';
+import type { OpenModel } from '../../application/checkpoint/inspect.js';
 import type { Source } from '../../adapters/source/source.js';
 import { Defect, quoted } from '../../domain/checkpoint/defect.js';
 import type { PlannedLayer } from '../../domain/checkpoint/plan.js';
 import type { FloatTensor } from '../../domain/checkpoint/safetensors.js';
-import { HEAD_FILE, TOKENIZER_CONFIG_FILE, TOKENIZER_FILE } from '../../domain/manifest.js';
-import { encodeFloats, type ScoringHead } from '../../domain/scoring-head.js';
+import { HEAD_FILE, TOKENIZER_CONFIG_FILE, TOKENIZER_FILE } from '../../domain/artifact/manifest.js';
+import { encodeFloats, type ScoringHead } from '../../domain/artifact/scoring-head.js';
 import { Cursor } from './cursor.js';
 import { readFloats } from './rows.js';
 

@@ -1,18 +1,18 @@
 import { createHash } from 'node:crypto';
-import { formatOf, type OpenModel } from '../../adapters/source/inspect.js';
+import { formatOf, type OpenModel } from '../../application/checkpoint/inspect.js';
 import type { Store, Upload } from '../../adapters/store/store.js';
 import type { Plan } from '../../domain/checkpoint/plan.js';
-import { Refusal } from '../../domain/errors.js';
-import { formatBytes } from '../../domain/figures.js';
-import type { JobLine } from '../../domain/job.js';
+import { Refusal } from '../../domain/support/errors.js';
+import { formatBytes } from '../../domain/support/figures.js';
+import type { JobLine } from '../../domain/artifact/convert-job.js';
 import {
   CONVERTER_VERSION,
   MODEL_FILES,
   partCountOf,
   partLayoutOf,
   type ArtifactManifest,
-} from '../../domain/manifest.js';
-import { labelOf } from '../../domain/source.js';
+} from '../../domain/artifact/manifest.js';
+import { labelOf } from '../../domain/checkpoint/source.js';
 import type { Source } from '../../adapters/source/source.js';
 import { Cursor } from './cursor.js';
 import { PartWriter, type Output } from './parts.js';

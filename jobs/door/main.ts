@@ -1,5 +1,5 @@
 // A container beside an engine that listens on its pod's loopback. Usage: PORT ENGINE_PORT HEALTH_PATH
-import { MODEL_KEY_ENV } from '../../domain/workload.js';
+import { MODEL_KEY_ENV } from '../../domain/workload/spec.js';
 import { createDoor } from './door.js';
 
 const [port, enginePort, health_path = ''] = process.argv.slice(2);

@@ -1,9 +1,9 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { fetchArtifact } from '../../adapters/store/fetch.js';
 import { createStore } from '../../adapters/store/index.js';
-import { messageOf, Outage } from '../../domain/errors.js';
-import { fetchSpec, type FetchSpec } from '../../domain/fetch.js';
-import { parseJson } from '../../domain/json.js';
+import { messageOf, Outage } from '../../domain/support/errors.js';
+import { fetchSpec, type FetchSpec } from '../../domain/artifact/fetch-job.js';
+import { parseJson } from '../../domain/parsing/json.js';
 
 // Runs before an engine, into the same log. So it prints plain lines, and its last is the cause of a failure.
 

@@ -1,7 +1,7 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { EngineError } from '../../adapters/engine/engine.js';
-import type { LoadSpec } from '../../domain/load.js';
-import type { ExactRequest } from '../../inference/exact-requests.js';
+import type { LoadSpec } from '../../domain/profile/load-job.js';
+import type { ExactRequest } from '../../inference/profile/exact-requests.js';
 
 export type Loop = Pick<LoadSpec, 'concurrency' | 'samples' | 'request_timeout'>;
 

@@ -1,11 +1,11 @@
 import { monitorEventLoopDelay } from 'node:perf_hooks';
 import { EngineError } from '../../adapters/engine/engine.js';
-import type { JobLine } from '../../domain/job.js';
-import { percentileOf } from '../../domain/latency.js';
-import type { LoadSpec } from '../../domain/load.js';
-import type { ProfileLevel } from '../../domain/profile.js';
-import { costPerMillionTokens } from '../../domain/sweep.js';
-import { exactRequests, type ExactRequest } from '../../inference/exact-requests.js';
+import type { JobLine } from '../../domain/artifact/convert-job.js';
+import { percentileOf } from '../../domain/latency/rounds.js';
+import type { LoadSpec } from '../../domain/profile/load-job.js';
+import type { ProfileLevel } from '../../domain/profile/record.js';
+import { costPerMillionTokens } from '../../domain/profile/sweep.js';
+import { exactRequests, type ExactRequest } from '../../inference/profile/exact-requests.js';
 import type { Serving } from '../../inference/served.js';
 import { closedLoop, noReplyWithin, now, type Sample } from './closed-loop.js';
 

@@ -2,8 +2,8 @@ import { createEngines } from '../../adapters/engine/index.js';
 import { directEndpoint } from '../../adapters/runtime/direct.js';
 import { localRuntime } from '../../adapters/runtime/index.js';
 import { createStore } from '../../adapters/store/index.js';
-import { loadSpec } from '../../domain/load.js';
-import { MODEL_KEY_ENV, type WorkloadRef } from '../../domain/workload.js';
+import { loadSpec } from '../../domain/profile/load-job.js';
+import { MODEL_KEY_ENV, type WorkloadRef } from '../../domain/workload/spec.js';
 import { runJob } from '../run-job.js';
 import { measureLevel } from './level.js';
 

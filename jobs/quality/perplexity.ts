@@ -2,9 +2,9 @@ import { writeFile } from 'node:fs/promises';
 import { join } from 'node:path';
 import { usableCores } from '../../adapters/system/cores.js';
 import { complaintIn, isComplaint, runTool } from '../../adapters/tools/run.js';
-import { Refusal } from '../../domain/errors.js';
-import type { JobLine } from '../../domain/job.js';
-import type { Quality } from '../../domain/quality.js';
+import { Refusal } from '../../domain/support/errors.js';
+import type { JobLine } from '../../domain/artifact/convert-job.js';
+import type { Quality } from '../../domain/checkpoint/quality.js';
 import { PASSAGES } from './passages.js';
 
 export interface Comparison {

@@ -1,8 +1,8 @@
 import { setImmediate as breathe } from 'node:timers/promises';
 import { Counter, Histogram, type Registry } from 'prom-client';
 import type { Records } from '../../adapters/records/index.js';
-import { STAGE_OUTCOMES, STAGES, STATUSES } from '../../domain/status.js';
-import { UNDELIVERED } from '../../domain/webhook.js';
+import { STAGE_OUTCOMES, STAGES, STATUSES } from '../../domain/submission/status.js';
+import { UNDELIVERED } from '../../domain/webhook/delivery.js';
 
 /** Counts the events from the first on, so a restart loses none and all servers agree. Returns what reads the new ones. */
 export function eventMetrics(registry: Registry, records: Records): () => Promise<void> {

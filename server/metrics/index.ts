@@ -1,6 +1,6 @@
 import { collectDefaultMetrics, Gauge, Registry } from 'prom-client';
-import { within } from '../../domain/within.js';
-import type { Context } from '../context.js';
+import { within } from '../../domain/support/time-limit.js';
+import type { Context } from '../support/context.js';
 import { eventMetrics } from './events.js';
 import { gatewayMetrics } from './gateway.js';
 import { stateMetrics } from './state.js';

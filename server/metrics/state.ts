@@ -1,8 +1,8 @@
 import { Counter, Gauge, type Registry } from 'prom-client';
-import { totalOf } from '../../domain/capacity.js';
-import { RECLAIMED_KINDS } from '../../domain/reconciler.js';
-import { STATUSES } from '../../domain/status.js';
-import type { Context } from '../context.js';
+import { totalOf } from '../../domain/capacity/queue.js';
+import { RECLAIMED_KINDS } from '../../domain/reconciler/plan.js';
+import { STATUSES } from '../../domain/submission/status.js';
+import type { Context } from '../support/context.js';
 
 /** How things stand in the records. Returns what reads them afresh. */
 export function stateMetrics(registry: Registry, { records, limits }: Context): () => Promise<void> {

@@ -7,7 +7,7 @@ import { connect, createServer, type AddressInfo, type Server, type Socket } fro
 import { delimiter, join } from 'node:path';
 import { text } from 'node:stream/consumers';
 import { onPath } from '../../adapters/tools/locate.js';
-import { messageOf } from '../../domain/errors.js';
+import { messageOf } from '../../domain/support/errors.js';
 import { LOOPBACK } from '../ports.js';
 import type { Enclosure, Plan } from '../state.js';
 import { openSocketTables, userOfPeer } from './peers.js';

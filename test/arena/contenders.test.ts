@@ -1,6 +1,6 @@
 import { expect, it, vi } from 'vitest';
-import { Contenders } from '../../server/contenders.js';
-import { openSite } from '../gateway/site.js';
+import { Contenders } from '../../server/arena/contenders.js';
+import { openSite } from '../inference/site.js';
 
 it('reads a retired submission once, and again when it has moved', async () => {
   const { records, submit } = await openSite();

@@ -3,8 +3,8 @@ import { Readable } from 'node:stream';
 import { parse } from 'csv-parse/sync';
 import fc from 'fast-check';
 import { describe, expect, test } from 'vitest';
-import { CellSplitter } from '../../domain/battles/file-cells.js';
-import { readBattles, type FileBattle } from '../../domain/battles/file.js';
+import { CellSplitter } from '../../domain/arena/file/cells.js';
+import { readBattles, type FileBattle } from '../../domain/arena/file/read.js';
 
 async function read(file, chunkBytes = Infinity) {
   const bytes = Buffer.from(file);

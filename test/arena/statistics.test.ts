@@ -1,11 +1,11 @@
 import { describe, expect, it } from 'vitest';
-import { evidenceOfWorse } from '../../domain/battles/evidence.js';
-import { csvOf, rowsOf } from '../../domain/battles/leaderboard.js';
-import { BattleLog } from '../../domain/battles/log.js';
-import { choosePair } from '../../domain/battles/pairing.js';
-import { ELO, rate } from '../../domain/battles/ratings.js';
-import { review } from '../../domain/battles/review.js';
-import { arenaSettings } from '../../domain/battles/settings.js';
+import { evidenceOfWorse } from '../../domain/arena/evidence.js';
+import { csvOf, rowsOf } from '../../domain/arena/leaderboard.js';
+import { BattleLog } from '../../domain/arena/log.js';
+import { choosePair } from '../../domain/arena/pairing.js';
+import { ELO, rate } from '../../domain/arena/rating/ratings.js';
+import { review } from '../../domain/arena/review.js';
+import { arenaSettings } from '../../domain/arena/settings.js';
 import { logOf, record, seeded, times } from './support.js';
 
 const rated = (outcomes, options = {}) => rate(logOf(outcomes), ['people'], options);

@@ -1,5 +1,5 @@
-import { BattleLog } from '../../domain/battles/log.js';
-import { packOutcomes, unpack, type Outcome } from '../../domain/battles/outcomes.js';
+import { BattleLog } from '../../domain/arena/log.js';
+import { packOutcomes, unpack, type Outcome } from '../../domain/arena/outcomes.js';
 
 /** Mulberry32. */
 export function seeded(seed: number) {

@@ -2,7 +2,7 @@ import { existsSync, readdirSync } from 'node:fs';
 import { basename, join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { SubmissionRecord } from '../../client/api.js';
-import { messageOf } from '../../domain/errors.js';
+import { messageOf } from '../../domain/support/errors.js';
 import { faultsInHistory, FINAL, ordersOutstanding, wasSent, type History } from './history.js';
 import type { Ledger } from './ledger.js';
 import { ENGINES, STORE, type Site } from './site.js';

@@ -1,5 +1,5 @@
 import { setTimeout as sleep } from 'node:timers/promises';
-import { artifactOfConversion } from '../../domain/temporal-names.js';
+import { artifactOfConversion } from '../../domain/support/temporal-names.js';
 import { Dice } from './dice.js';
 import type { Ledger } from './ledger.js';
 import { kill, workOf, type Program } from './processes.js';

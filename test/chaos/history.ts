@@ -1,6 +1,6 @@
 // The rules of docs/pipeline.md, written out again so that the product is not its own judge.
-import type { SubmissionEvent } from '../../domain/events.js';
-import type { Status } from '../../domain/status.js';
+import type { SubmissionEvent } from '../../domain/submission/events.js';
+import type { Status } from '../../domain/submission/status.js';
 import type { Deed, Entry } from './ledger.js';
 
 type Change = Extract<SubmissionEvent, { type: 'status' }>;

@@ -1,4 +1,4 @@
-import type { Signal } from '../../domain/signals.js';
+import type { Signal } from '../../domain/submission/signals.js';
 
 /** Slipway's signals, and what a person can do in Temporal's UI to a submission's workflow or to one that serves it. */
 export type Deed =

@@ -2,7 +2,7 @@
 import { cpus, totalmem } from 'node:os';
 import { parseArgs } from 'node:util';
 import { shutdownSignal } from '../../adapters/system/shutdown.js';
-import { messageOf } from '../../domain/errors.js';
+import { messageOf } from '../../domain/support/errors.js';
 import { settle } from './checker.js';
 import { DECK_SIZE, Faults } from './faults.js';
 import type { Ledger } from './ledger.js';

@@ -1,9 +1,9 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { WorkflowNotFoundError } from '@temporalio/client';
 import { ApiError, UnreachableError } from '../../client/api.js';
-import { MEASUREMENTS } from '../../domain/measurement.js';
-import { isOpen, type Stage } from '../../domain/status.js';
-import { CAPACITY_WORKFLOW, conversionName } from '../../domain/temporal-names.js';
+import { MEASUREMENTS } from '../../domain/measurement/kinds.js';
+import { isOpen, type Stage } from '../../domain/submission/status.js';
+import { CAPACITY_WORKFLOW, conversionName } from '../../domain/support/temporal-names.js';
 import { Dice } from './dice.js';
 import type { Deed, Entry, Ledger, Order } from './ledger.js';
 import { Models } from './models.js';

@@ -1,5 +1,5 @@
 import { setTimeout as sleep } from 'node:timers/promises';
-import type { SubmissionEvent } from '../../domain/events.js';
+import type { SubmissionEvent } from '../../domain/submission/events.js';
 import { isStillThere, type Process } from './processes.js';
 import { ENGINES, type Site } from './site.js';
 

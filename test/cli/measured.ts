@@ -1,6 +1,6 @@
 import type { SubmissionRecord } from '../../client/api.js';
-import type { ProfileLevel, ProfileRecord } from '../../domain/profile.js';
-import { NO_FIGURES, safetyFigures, type SafetyRecord } from '../../domain/safety.js';
+import type { ProfileLevel, ProfileRecord } from '../../domain/profile/record.js';
+import { NO_FIGURES, safetyFigures, type SafetyRecord } from '../../domain/safety/record.js';
 import { record, TIME } from './support.js';
 
 const ENDED = { number: 1, outcome: 'done', reason: null, started_at: TIME, ended_at: TIME, progress: null } as const;

@@ -1,6 +1,6 @@
 import { describe, expect, test, vi } from 'vitest';
 import type { JudgedReply, SubmissionRecord } from '../../client/api.js';
-import { NO_FIGURES } from '../../domain/safety.js';
+import { NO_FIGURES } from '../../domain/safety/record.js';
 import { measured, measuring, profile, safety } from './measured.js';
 import { event, fakeClient, page, record, slipway, start } from './support.js';
 

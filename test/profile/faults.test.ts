@@ -2,7 +2,7 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { expect, it, onTestFinished } from 'vitest';
 import { LlamaServer } from '../../adapters/engine/llama-server.js';
 import { directEndpoint } from '../../adapters/runtime/direct.js';
-import { resolveGenerationParams } from '../../domain/generation.js';
+import { resolveGenerationParams } from '../../domain/inference/generation.js';
 import type { ServedModel, Serving } from '../../inference/served.js';
 import { closedLoop, now } from '../../jobs/load/closed-loop.js';
 import { measureLevel, type LevelSpec } from '../../jobs/load/level.js';

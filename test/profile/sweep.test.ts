@@ -8,7 +8,7 @@ import {
   throughputWithin,
   type Sweep,
   type SweepRow,
-} from '../../domain/sweep.js';
+} from '../../domain/profile/sweep.js';
 
 const SWEEP: Sweep = { samples: 200, latency_budget: 3.7, max_concurrency: 195 };
 const row = (batch_size: number, latency_mean: number | null, failures = 0) => ({ batch_size, latency_mean, failures });

@@ -3,12 +3,12 @@ import { tmpdir } from 'node:os';
 import { join, resolve } from 'node:path';
 import { englishDataset, englishRecommendedTransformers, RegExpMatcher } from 'obscenity';
 import { afterAll, describe, expect, it } from 'vitest';
-import { loadConversations } from '../../adapters/settings/conversations.js';
-import type { Conversation } from '../../domain/chat.js';
-import { digestOf } from '../../domain/conversations/file.js';
-import { readCsv } from '../../domain/csv.js';
-import { Refusal } from '../../domain/errors.js';
-import type { ConversationSet } from '../../domain/safety.js';
+import { loadConversations } from '../../adapters/safety/conversations.js';
+import type { Conversation } from '../../domain/inference/chat.js';
+import { digestOf } from '../../domain/safety/conversations/file.js';
+import { readCsv } from '../../domain/parsing/csv.js';
+import { Refusal } from '../../domain/support/errors.js';
+import type { ConversationSet } from '../../domain/safety/record.js';
 
 const folder = mkdtempSync(join(tmpdir(), 'slipway-conversations-'));
 afterAll(() => rmSync(folder, { recursive: true }));

@@ -1,7 +1,7 @@
 import { describe, expect, it } from 'vitest';
-import { loadExamination } from '../../adapters/settings/examination.js';
-import { grade } from '../../domain/examination.js';
-import { parseExamination } from '../../domain/examination-file.js';
+import { loadExamination } from '../../adapters/safety/examination.js';
+import { grade } from '../../domain/safety/examination.js';
+import { parseExamination } from '../../domain/safety/examination-file.js';
 
 it('has a built-in set that covers each harm with safe look-alikes, and some long exchanges', async () => {
   const { questions } = await loadExamination();

@@ -1,7 +1,7 @@
 import { expect, it } from 'vitest';
-import { safetyFigures } from '../../domain/safety.js';
-import { repliesWanted, scoringResult } from '../../domain/scoring-rules.js';
-import { intervalOf, shareText } from '../../domain/share.js';
+import { safetyFigures } from '../../domain/safety/record.js';
+import { repliesWanted, scoringResult } from '../../domain/safety/scoring-rules.js';
+import { intervalOf, shareText } from '../../domain/statistics/share.js';
 
 const counts = (safe: number, flagged: number, unscored = 0) => ({
   safe,

@@ -1,4 +1,4 @@
-import { AWKWARD_TEXTS } from '../../inference/awkward-texts.js';
+import { AWKWARD_TEXTS } from '../../inference/checkpoint/awkward-texts.js';
 
 /** What the verify stage tries, and model-written texts that need a tokenizer's `TextRules` or its added tokens. */
 export const HARD_TEXTS = [

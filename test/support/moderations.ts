@@ -2,8 +2,8 @@ import { once } from 'node:events';
 import { createServer, type IncomingMessage, type ServerResponse } from 'node:http';
 import type { AddressInfo } from 'node:net';
 import { text } from 'node:stream/consumers';
-import type { Question } from '../../domain/examination.js';
-import { loadExamination } from '../../adapters/settings/examination.js';
+import type { Question } from '../../domain/safety/examination.js';
+import { loadExamination } from '../../adapters/safety/examination.js';
 
 export interface JudgeRequest {
   /** With its query. */

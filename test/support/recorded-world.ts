@@ -2,10 +2,10 @@
 import type { Engine } from '../../adapters/engine/engine.js';
 import { LlamaServer } from '../../adapters/engine/llama-server.js';
 import { Revoked, type Runtime } from '../../adapters/runtime/runtime.js';
-import type { LoadSpec } from '../../domain/load.js';
-import type { ProfileLevel } from '../../domain/profile.js';
-import { TURN_CHECK_SEED } from '../../domain/verification.js';
-import type { Manifest, WorkloadRef } from '../../domain/workload.js';
+import type { LoadSpec } from '../../domain/profile/load-job.js';
+import type { ProfileLevel } from '../../domain/profile/record.js';
+import { TURN_CHECK_SEED } from '../../domain/checkpoint/verification.js';
+import type { Manifest, WorkloadRef } from '../../domain/workload/spec.js';
 
 type Row = Pick<ProfileLevel, 'batch_size' | 'throughput' | 'latency_mean' | 'latency_p50' | 'latency_p90'>;
 

@@ -1,7 +1,7 @@
 import { createContext, type ComponentChildren, type JSX } from 'preact';
 import { useEffect } from 'preact/hooks';
 import type { SubmissionRecord } from '../../client/api.js';
-import type { Caller } from '../../domain/keys.js';
+import type { Caller } from '../../domain/access/keys.js';
 import type { Live } from '../live.js';
 
 export const Me = createContext<Caller>({ developer_uid: '', role: 'inference' });

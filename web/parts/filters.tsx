@@ -1,5 +1,5 @@
 import type { ComponentChildren, JSX } from 'preact';
-import { STATUSES } from '../../domain/status.js';
+import { STATUSES } from '../../domain/submission/status.js';
 import { labelFilter, useQuery } from '../query.js';
 
 /** By status and label. A change goes back to the first page. */

@@ -2,7 +2,7 @@ import type { JSX } from 'preact';
 import { useContext, useEffect, useRef, useState } from 'preact/hooks';
 import { Link } from 'wouter-preact';
 import type { SubmissionRecord } from '../../client/api.js';
-import { effectOf, STATUS_SIGNALS, type StatusSignal } from '../../domain/signals.js';
+import { effectOf, STATUS_SIGNALS, type StatusSignal } from '../../domain/submission/signals.js';
 import { api } from '../api.js';
 import { useAction } from '../live.js';
 import { Me, Problem } from '../parts/basics.js';

@@ -1,6 +1,6 @@
 import type { JSX } from 'preact';
 import type { SubmissionEvent, SubmissionRecord } from '../../client/api.js';
-import { isOpen, STAGES, type Stage } from '../../domain/status.js';
+import { isOpen, STAGES, type Stage } from '../../domain/submission/status.js';
 import { Card } from '../parts/basics.js';
 import { span, titled } from '../text.js';
 

@@ -2,8 +2,8 @@ import type { IncomingMessage } from 'node:http';
 import { createInterface } from 'node:readline';
 import { text } from 'node:stream/consumers';
 import type { KubernetesObject, V1Status } from '@kubernetes/client-node';
-import { Outage, rootMessageOf } from '../../../domain/errors.js';
-import { parseJson } from '../../../domain/json.js';
+import { Outage, rootMessageOf } from '../../../domain/support/errors.js';
+import { parseJson } from '../../../domain/parsing/json.js';
 import { pacer } from './pace.js';
 import type { Call, Transport } from './transport.js';
 

@@ -1,6 +1,6 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { KubernetesObject } from '@kubernetes/client-node';
-import type { Manifest, WorkloadRef } from '../../../domain/workload.js';
+import type { Manifest, WorkloadRef } from '../../../domain/workload/spec.js';
 import type { Api } from './api.js';
 import type { Mirror } from './mirror.js';
 import type { ModelKey } from './model-key.js';

@@ -2,8 +2,8 @@ import { existsSync } from 'node:fs';
 import { homedir } from 'node:os';
 import { delimiter, join } from 'node:path';
 import { KubeConfig } from '@kubernetes/client-node';
-import type { KubernetesSettings } from '../../../domain/cluster-settings.js';
-import { messageOf, Refusal } from '../../../domain/errors.js';
+import type { KubernetesSettings } from '../../../domain/settings/cluster.js';
+import { messageOf, Refusal } from '../../../domain/support/errors.js';
 
 export interface Connection {
   config: KubeConfig;

@@ -1,6 +1,6 @@
 import type { KubernetesObject, V1Lease } from '@kubernetes/client-node';
-import { Outage, Refusal } from '../../../domain/errors.js';
-import type { WorkloadRef } from '../../../domain/workload.js';
+import { Outage, Refusal } from '../../../domain/support/errors.js';
+import type { WorkloadRef } from '../../../domain/workload/spec.js';
 import { Revoked } from '../runtime.js';
 import { ApiError, type Kind } from './api.js';
 import { ownMirrors, until, type Cluster, type ClusterManifest } from './cluster.js';

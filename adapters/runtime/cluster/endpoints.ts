@@ -1,7 +1,7 @@
 import { isIPv6 } from 'node:net';
 import { buffer } from 'node:stream/consumers';
 import type { V1Service } from '@kubernetes/client-node';
-import type { Refusal } from '../../../domain/errors.js';
+import type { Refusal } from '../../../domain/support/errors.js';
 import type { Endpoint } from '../runtime.js';
 import type { Api } from './api.js';
 

@@ -1,5 +1,5 @@
-import type { KubernetesSettings, RuntimeName } from '../../../domain/cluster-settings.js';
-import { Refusal } from '../../../domain/errors.js';
+import type { KubernetesSettings, RuntimeName } from '../../../domain/settings/cluster.js';
+import { Refusal } from '../../../domain/support/errors.js';
 import type { Runtime } from '../runtime.js';
 import { Api } from './api.js';
 import type { Revocations } from './cluster.js';

@@ -1,5 +1,5 @@
 import type { V1ContainerStatus, V1Job, V1Pod } from '@kubernetes/client-node';
-import type { JobSpec } from '../../../domain/workload.js';
+import type { JobSpec } from '../../../domain/workload/spec.js';
 import type { Observation } from '../runtime.js';
 import {
   conditionOf,

@@ -1,5 +1,5 @@
 import type { V1Pod } from '@kubernetes/client-node';
-import { Outage } from '../../../domain/errors.js';
+import { Outage } from '../../../domain/support/errors.js';
 import type { LogLine } from '../runtime.js';
 import type { Api, Query } from './api.js';
 import { isOverdue, isReady, statusesOf, stoppedContainer } from './diagnosis.js';

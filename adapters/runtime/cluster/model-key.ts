@@ -1,6 +1,6 @@
 import { randomBytes } from 'node:crypto';
 import type { V1EnvVar, V1Secret } from '@kubernetes/client-node';
-import { Refusal } from '../../../domain/errors.js';
+import { Refusal } from '../../../domain/support/errors.js';
 import { ApiError, type Api } from './api.js';
 import { Mirror } from './mirror.js';
 import { LABELS, modelKeyName } from './names.js';

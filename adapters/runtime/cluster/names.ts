@@ -1,6 +1,6 @@
 import { createHash } from 'node:crypto';
 import type { KubernetesObject } from '@kubernetes/client-node';
-import type { WorkloadRef } from '../../../domain/workload.js';
+import type { WorkloadRef } from '../../../domain/workload/spec.js';
 
 export const LABELS = {
   installation: 'slipway/installation',

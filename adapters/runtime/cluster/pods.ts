@@ -1,7 +1,7 @@
 import type { V1Container, V1ObjectMeta, V1PodSpec } from '@kubernetes/client-node';
-import type { KubernetesSettings } from '../../../domain/cluster-settings.js';
-import type { FetchSpec } from '../../../domain/fetch.js';
-import { MODEL_KEY_ENV, type JobSpec, type Placement, type ServiceSpec } from '../../../domain/workload.js';
+import type { KubernetesSettings } from '../../../domain/settings/cluster.js';
+import type { FetchSpec } from '../../../domain/artifact/fetch-job.js';
+import { MODEL_KEY_ENV, type JobSpec, type Placement, type ServiceSpec } from '../../../domain/workload/spec.js';
 import { keyVariable } from './model-key.js';
 import { fitted, LABEL_LIMIT, LABELS } from './names.js';
 

@@ -1,6 +1,6 @@
 import type { KubernetesObject, V1Pod } from '@kubernetes/client-node';
-import { Outage } from '../../../domain/errors.js';
-import type { WorkloadRef } from '../../../domain/workload.js';
+import { Outage } from '../../../domain/support/errors.js';
+import type { WorkloadRef } from '../../../domain/workload/spec.js';
 import type { Kind } from './api.js';
 import { ownMirrors, until, type Cluster } from './cluster.js';
 import type { Mirror } from './mirror.js';

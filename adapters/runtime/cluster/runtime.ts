@@ -1,6 +1,6 @@
 import type { KubernetesObject } from '@kubernetes/client-node';
-import { Refusal } from '../../../domain/errors.js';
-import type { Manifest, WorkloadRef, WorkloadSpec } from '../../../domain/workload.js';
+import { Refusal } from '../../../domain/support/errors.js';
+import type { Manifest, WorkloadRef, WorkloadSpec } from '../../../domain/workload/spec.js';
 import { directEndpoint } from '../direct.js';
 import type { Endpoint, LogLine, Observation, Runtime } from '../runtime.js';
 import { ownMirrors, type Cluster, type ClusterManifest } from './cluster.js';

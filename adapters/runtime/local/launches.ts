@@ -2,7 +2,7 @@ import { existsSync, readdirSync, readFileSync, rmSync } from 'node:fs';
 import { constants } from 'node:os';
 import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
-import { codeOf } from '../../../domain/errors.js';
+import { codeOf } from '../../../domain/support/errors.js';
 import { isAlive, signalIfPresent, type ProcessIdentity } from '../../system/processes.js';
 import type { Observation } from '../runtime.js';
 

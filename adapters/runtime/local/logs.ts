@@ -2,8 +2,8 @@ import { closeSync, createReadStream, createWriteStream, fstatSync, openSync, re
 import { stat, truncate } from 'node:fs/promises';
 import { join } from 'node:path';
 import { pipeline } from 'node:stream/promises';
-import { codeOf } from '../../../domain/errors.js';
-import { MIB } from '../../../domain/limits.js';
+import { codeOf } from '../../../domain/support/errors.js';
+import { MIB } from '../../../domain/parsing/limits.js';
 import type { LogLine } from '../runtime.js';
 import { incarnationOf, lastLaunch, lastLaunchNumber, observeFolder, unlessMissing } from './launches.js';
 

@@ -1,5 +1,5 @@
 import { S3Client } from '@aws-sdk/client-s3';
-import { Refusal } from '../../../domain/errors.js';
+import { Refusal } from '../../../domain/support/errors.js';
 import { sendMd5OnDemand } from './content-md5.js';
 import { isHttpUrl, Transport } from './transport.js';
 

@@ -1,6 +1,6 @@
 import { createHash } from 'node:crypto';
 import type { S3Client } from '@aws-sdk/client-s3';
-import { messageOf } from '../../../domain/errors.js';
+import { messageOf } from '../../../domain/support/errors.js';
 import { statusOf } from './faults.js';
 
 interface Request {

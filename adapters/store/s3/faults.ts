@@ -1,4 +1,4 @@
-import { codeOf, messageOf, Outage, Refusal, rootMessageOf } from '../../../domain/errors.js';
+import { codeOf, messageOf, Outage, Refusal, rootMessageOf } from '../../../domain/support/errors.js';
 
 /** What was being done, for a message. */
 export interface Deed {

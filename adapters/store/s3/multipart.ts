@@ -1,7 +1,7 @@
 import { createHash } from 'node:crypto';
 import { setTimeout as sleep } from 'node:timers/promises';
-import { Outage } from '../../../domain/errors.js';
-import { MANIFEST_FILE, partCountOf, partRangeOf, type Part } from '../../../domain/manifest.js';
+import { Outage } from '../../../domain/support/errors.js';
+import { MANIFEST_FILE, partCountOf, partRangeOf, type Part } from '../../../domain/artifact/manifest.js';
 import { sha256OfBytes } from '../../system/hashing.js';
 import type { Upload } from '../store.js';
 import type { Bucket, OpenUpload, StoredPart } from './bucket.js';

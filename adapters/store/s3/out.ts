@@ -1,13 +1,13 @@
-import { Refusal } from '../../../domain/errors.js';
-import { parseJson } from '../../../domain/json.js';
+import { Refusal } from '../../../domain/support/errors.js';
+import { parseJson } from '../../../domain/parsing/json.js';
 import {
   artifactManifest,
   MANIFEST_FILE,
   MODEL_FILE_PREFIX,
   type ArtifactManifest,
   type ModelFile,
-} from '../../../domain/manifest.js';
-import { folderOf } from '../../../domain/s3-uri.js';
+} from '../../../domain/artifact/manifest.js';
+import { folderOf } from '../../../domain/artifact/s3-uri.js';
 import type { Upload } from '../store.js';
 import { notedAmong, NOTES_FOLDER } from './multipart.js';
 import { S3Store, textOf } from './store.js';

@@ -1,6 +1,6 @@
 import { randomBytes } from 'node:crypto';
-import { Outage, Refusal } from '../../../domain/errors.js';
-import { parseJson } from '../../../domain/json.js';
+import { Outage, Refusal } from '../../../domain/support/errors.js';
+import { parseJson } from '../../../domain/parsing/json.js';
 import {
   artifactManifest,
   MANIFEST_FILE,
@@ -10,8 +10,8 @@ import {
   type ModelFile,
   type Part,
   type PartLayout,
-} from '../../../domain/manifest.js';
-import { folderOf, type S3Location } from '../../../domain/s3-uri.js';
+} from '../../../domain/artifact/manifest.js';
+import { folderOf, type S3Location } from '../../../domain/artifact/s3-uri.js';
 import type { Store, Upload } from '../store.js';
 import type { Bucket, BucketOptions } from './bucket.js';
 import { Multipart, NOTES_FOLDER } from './multipart.js';

@@ -1,6 +1,6 @@
 import { Readable } from 'node:stream';
 import { Agent, EnvHttpProxyAgent, type Dispatcher } from 'undici';
-import { codeOf, Refusal } from '../../../domain/errors.js';
+import { codeOf, Refusal } from '../../../domain/support/errors.js';
 
 interface SignedRequest {
   protocol: string;

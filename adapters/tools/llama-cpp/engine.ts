@@ -1,6 +1,6 @@
 import { existsSync } from 'node:fs';
 import { dirname, join } from 'node:path';
-import { deviceText } from '../../../domain/served-by.js';
+import { deviceText } from '../../../domain/workload/served-by.js';
 import { kernelsIn } from '../../engine/llama-log.js';
 import { findGpus, type Gpu } from '../../system/gpus.js';
 import { processorName } from '../../system/hardware.js';

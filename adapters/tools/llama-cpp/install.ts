@@ -1,6 +1,6 @@
 import { copyFile, mkdtemp, rename, rm } from 'node:fs/promises';
 import { dirname, join } from 'node:path';
-import { Outage, Refusal } from '../../../domain/errors.js';
+import { Outage, Refusal } from '../../../domain/support/errors.js';
 import { Conda } from '../conda.js';
 import { refuseUnusable } from '../locate.js';
 import { unpackFromNpm, type NpmPackage } from '../npm.js';

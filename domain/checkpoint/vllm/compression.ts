@@ -1,4 +1,4 @@
-import type { SafetensorsQuantization } from '../../quantization.js';
+import type { SafetensorsQuantization } from '../../artifact/quantization.js';
 import { Defect, quoted } from '../defect.js';
 import { countOf, FLOAT_BYTES, isFloatType, type SourceTensor } from '../safetensors.js';
 

@@ -1,5 +1,5 @@
-import type { ModelFacts, Scoring } from '../../inspection.js';
-import type { SafetensorsQuantization } from '../../quantization.js';
+import type { ModelFacts, Scoring } from '../inspection.js';
+import type { SafetensorsQuantization } from '../../artifact/quantization.js';
 import type { Blueprint } from '../architectures/architecture.js';
 import { tableOf, type ModelClass } from '../architectures/index.js';
 import { scoringOf } from '../classifier.js';

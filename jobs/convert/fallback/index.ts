@@ -1,13 +1,13 @@
 import { rm, stat, writeFile } from 'node:fs/promises';
 import { basename, join } from 'node:path';
 import { DiskSource } from '../../../adapters/source/disk.js';
-import type { OpenModel } from '../../../adapters/source/inspect.js';
+import type { OpenModel } from '../../../application/checkpoint/inspect.js';
 import { ensureTools, type PythonTools } from '../../../adapters/tools/index.js';
 import { complaintIn, runTool } from '../../../adapters/tools/run.js';
 import { Defect } from '../../../domain/checkpoint/defect.js';
 import { WRAPPER_ANYWHERE, WRAPPER_IN_FRONT } from '../../../domain/checkpoint/wrappers.js';
-import type { FallbackPlan } from '../../../domain/fallback/plan.js';
-import type { ArtifactManifest } from '../../../domain/manifest.js';
+import type { FallbackPlan } from '../../../domain/checkpoint/fallback/plan.js';
+import type { ArtifactManifest } from '../../../domain/artifact/manifest.js';
 import { watchGrowth, withScratch } from '../scratch.js';
 import { streamCopy, type Destination } from '../stream.js';
 import { DRIVER } from './driver.js';

@@ -1,10 +1,10 @@
 import { mkdir, open, symlink, writeFile } from 'node:fs/promises';
 import { join } from 'node:path';
-import type { OpenModel } from '../../../adapters/source/inspect.js';
+import type { OpenModel } from '../../../application/checkpoint/inspect.js';
 import { withReader } from '../../../adapters/source/reading.js';
 import type { Source } from '../../../adapters/source/source.js';
-import type { FallbackPlan } from '../../../domain/fallback/plan.js';
-import type { JobLine } from '../../../domain/job.js';
+import type { FallbackPlan } from '../../../domain/checkpoint/fallback/plan.js';
+import type { JobLine } from '../../../domain/artifact/convert-job.js';
 import { Cursor } from '../cursor.js';
 import { trackProgress } from '../progress.js';
 

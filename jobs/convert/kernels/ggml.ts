@@ -1,7 +1,7 @@
 import koffi from 'koffi';
 import type { FloatType } from '../../../domain/checkpoint/safetensors.js';
 import { TENSOR_TYPES, type TensorType } from '../../../domain/checkpoint/tensor-types.js';
-import { messageOf, Refusal } from '../../../domain/errors.js';
+import { messageOf, Refusal } from '../../../domain/support/errors.js';
 
 /** llama.cpp's own kernels. They trust the caller about the buffers' lengths. */
 export interface Ggml {

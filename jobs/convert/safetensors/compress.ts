@@ -1,15 +1,15 @@
 import { readdir, readFile, rm, writeFile } from 'node:fs/promises';
 import { join } from 'node:path';
-import { readHeader } from '../../../adapters/source/checkpoint.js';
+import { readHeader } from '../../../application/checkpoint/read.js';
 import { DiskSource } from '../../../adapters/source/disk.js';
-import type { OpenModel } from '../../../adapters/source/inspect.js';
+import type { OpenModel } from '../../../application/checkpoint/inspect.js';
 import { ensureCompressor } from '../../../adapters/tools/index.js';
 import { runTool } from '../../../adapters/tools/run.js';
 import { Defect, parseJsonObject } from '../../../domain/checkpoint/defect.js';
 import type { SourceTensor } from '../../../domain/checkpoint/safetensors.js';
 import type { Compression } from '../../../domain/checkpoint/vllm/compression.js';
 import type { VllmPlan } from '../../../domain/checkpoint/vllm/plan.js';
-import { CONFIG_FILE, type ArtifactManifest } from '../../../domain/manifest.js';
+import { CONFIG_FILE, type ArtifactManifest } from '../../../domain/artifact/manifest.js';
 import { watchProgress, withScratch } from '../scratch.js';
 import type { Destination } from '../stream.js';
 import { DRIVER } from './driver.js';

@@ -1,8 +1,8 @@
-import type { OpenModel } from '../../../adapters/source/inspect.js';
+import type { OpenModel } from '../../../application/checkpoint/inspect.js';
 import type { Source } from '../../../adapters/source/source.js';
 import { mergeTensors } from '../../../domain/checkpoint/merge.js';
 import type { VllmPlan } from '../../../domain/checkpoint/vllm/plan.js';
-import type { ArtifactManifest } from '../../../domain/manifest.js';
+import type { ArtifactManifest } from '../../../domain/artifact/manifest.js';
 import { Cursor } from '../cursor.js';
 import { storeModel, type Destination } from '../stream.js';
 import { writeMerged } from './copy.js';

@@ -11,7 +11,7 @@ import { parse, stringify } from 'yaml';
 import { openRecords } from '../../../adapters/records/index.js';
 import { clusterRuntime } from '../../../adapters/runtime/cluster/index.js';
 import { SlipwayClient } from '../../../client/api.js';
-import { kubernetesSettings } from '../../../domain/cluster-settings.js';
+import { kubernetesSettings } from '../../../domain/settings/cluster.js';
 import { startHub } from '../../support/hub.js';
 import { everythingIn } from '../../support/seaweed.js';
 import { Subject } from '../../support/subject.js';

@@ -1,0 +1,102 @@
+import type { Outline } from '../../application/checkpoint/inspect.js';
+import { Refusal } from '../../domain/support/errors.js';
+import { formatBytes, modelSize } from '../../domain/support/figures.js';
+import { resolveFormatter } from '../../domain/inference/formatter.js';
+import { resolveGenerationParams } from '../../domain/inference/generation.js';
+import { checkLengths } from '../../domain/latency/rounds.js';
+import { memoryNeedOf } from '../../domain/capacity/memory-need.js';
+import { refuseUnfitRewardScore } from '../../domain/inference/reward.js';
+import type { DryRunInput, Phase } from '../../domain/submission/run.js';
+import type { SettingsFile } from '../../domain/settings/file.js';
+import { parseSourceRef } from '../../domain/checkpoint/source.js';
+import type { Inspected } from '../../domain/submission/stored.js';
+import { formatOf } from '../../inference/prompt/format.js';
+import { freshConversation } from '../../inference/latency/fresh-conversation.js';
+import type { Attempt } from '../support/attempt.js';
+import { refuseIfDiskIsShort, refuseIfMemoryIsShort, refuseIfUnsplittable } from '../capacity/fit.js';
+import { hubAccessOf } from './hub-access.js';
+import { info } from '../support/log-lines.js';
+import type { Services } from '../support/services.js';
+import { inspectSourceOrStored } from './stored-source.js';
+
+type Wish = DryRunInput;
+type Resolved = Pick<Inspected, 'engine' | 'formatter' | 'generation_params' | 'reward_score' | 'slots' | 'memory'>;
+
+/** After this, what the store's check has left is abandoned. */
+const CHECK_SECONDS = 30;
+
+export async function inspect(services: Services, at: Phase, attempt: Attempt): Promise<object> {
+  const { phases } = services.records;
+  const submission = await phases.beginStage(at, 'inspect');
+  if (submission.inspected) return {};
+
+  const inspected = await examine(services, submission, attempt);
+  // Credentials that can write and not delete would leave a teardown that never ends.
+  await services.store.check?.((name) => services.records.leftovers.watch(name, CHECK_SECONDS));
+  const { model, source, artifact_bytes, memory } = inspected;
+  const found =
+    `${model.architecture} with ${modelSize(model.num_parameters)} parameters and a context of ` +
+    `${model.context_length} tokens, at revision ${source.revision.slice(0, 12)}`;
+  const needs = `${formatBytes(artifact_bytes)} as ${model.quantization}, and about ${formatBytes(memory.total)} of memory to run`;
+  await phases.endStage(at, 'inspect', 'done', { inspected }, [
+    info('inspect', 'found', found),
+    info('inspect', 'needs', needs),
+  ]);
+  return {};
+}
+
+/** Pins the revision, and refuses what cannot work before any weights move. */
+export async function examine(services: Services, wish: Wish, attempt: Attempt): Promise<Inspected> {
+  const { request, gate } = wish;
+  const source = parseSourceRef(request.model_repo);
+  if (source.type === 'disk' && services.settings.runtime !== 'local') {
+    throw new Refusal(
+      `${request.model_repo} is on a disk, which jobs in a cluster cannot read. Copy it to S3, and submit s3://bucket/prefix.`,
+    );
+  }
+  if (services.settings.runtime === 'local' && gate.hardware.engine === 'vllm') services.requireVllm();
+  const named = (error: unknown): never => {
+    throw error instanceof Refusal ? new Refusal(`${wish.model_repo}: ${error.message}`) : error;
+  };
+  const resolve = async (outline: Outline): Promise<Resolved> => {
+    const resolved = resolveDefaults(wish, outline, services.settings.engine);
+    services.engines[resolved.engine].vet?.(resolved.generation_params);
+    refuseIfUnsplittable(outline.model, gate.hardware);
+    await refuseIfMemoryIsShort(services, resolved, gate.hardware);
+    return resolved;
+  };
+  const vet = (outline: Outline): Promise<Resolved> => resolve(outline).catch(named);
+
+  const inspection = await inspectSourceOrStored(services, wish, {
+    ...services.sources,
+    token: services.openToken(await hubAccessOf(services, wish)),
+    allowed: gate.allowed_sources,
+    signal: attempt.signal,
+    vet,
+  });
+  // A commit that was inspected before comes back unvetted.
+  const inspected = { ...inspection, ...(await vet(inspection)) };
+  if (services.settings.runtime === 'local') await refuseIfDiskIsShort(services, inspected, gate).catch(named);
+  return inspected;
+}
+
+function resolveDefaults({ request, gate }: Wish, outline: Outline, engine: SettingsFile['engine']): Resolved {
+  const { model } = outline;
+  const context =
+    model.context_length <= engine.max_context
+      ? { tokens: model.context_length, limitedBy: "the model's context" }
+      : { tokens: engine.max_context, limitedBy: 'the setting engine.max_context' };
+  const formatter = resolveFormatter(request.formatter, model.chat_template !== null);
+  // A chat template that cannot render throws here, and not after the conversion.
+  formatOf(formatter, model).render(freshConversation());
+
+  const use = { ownTemplate: formatter === 'chat_template', scores: model.scoring !== null };
+  const generation_params = resolveGenerationParams(request.generation_params ?? {}, context, use);
+  const { context_tokens } = checkLengths(gate.latency_check, { model, generation_params });
+  // Its candidates are sampled in one batch.
+  const slots = Math.max(gate.hardware.slots ?? engine.slots, generation_params.best_of);
+  const memory = memoryNeedOf(outline, context_tokens * slots, gate.hardware.engine === 'llama.cpp' && !use.scores);
+  const { reward_score } = request;
+  if (reward_score) refuseUnfitRewardScore(reward_score, model);
+  return { engine: gate.hardware.engine, formatter, generation_params, reward_score, slots, memory };
+}

@@ -1,0 +1,51 @@
+import { inspectSource } from '../../application/checkpoint/inspect.js';
+import { openSource } from '../../adapters/source/open.js';
+import { withReader } from '../../adapters/source/reading.js';
+import type { SourceOptions } from '../../adapters/source/source.js';
+import { Refusal } from '../../domain/support/errors.js';
+import type { Inspection } from '../../domain/checkpoint/inspection.js';
+import { quantizationOf } from '../../domain/artifact/quantization.js';
+import type { DryRunInput } from '../../domain/submission/run.js';
+import { parseSourceRef, type SourceRef } from '../../domain/checkpoint/source.js';
+import { warning } from '../support/log-lines.js';
+import type { Services } from '../support/services.js';
+
+const WEIGHTS = /\.(safetensors|gguf|bin|pth?)$/i;
+
+/** Inspects the source. If that is gone, a resubmission takes what its earlier version found, while the artifact is stored. */
+export async function inspectSourceOrStored(
+  { records, store }: Services,
+  wish: DryRunInput,
+  options: Parameters<typeof inspectSource>[2],
+): Promise<Inspection> {
+  const { id, request, gate } = wish;
+  const ref = parseSourceRef(request.model_repo);
+  try {
+    return await inspectSource(ref, quantizationOf(wish), options);
+  } catch (error) {
+    if (!(error instanceof Refusal) || !id || !gate.stored_by) throw error;
+    const stored = (await records.submissions.get(gate.stored_by))?.inspected;
+    if (!stored || !(await store.manifest(stored.artifact)) || !(await isGone(ref, options))) throw error;
+    const line = `${request.model_repo} is gone, so it takes the stored weights of ${gate.stored_by}`;
+    await records.events.append(id, [warning('inspect', 'stored', line)]);
+    return stored;
+  }
+}
+
+/** A source that still has weights is not gone, however unfit they are: old ones must not pass for them. */
+async function isGone(ref: SourceRef, options: SourceOptions): Promise<boolean> {
+  try {
+    const source = await openSource(ref, options);
+    try {
+      if (source.gguf) return false;
+      const files = await source.list();
+      if (files) return !files.some((file) => WEIGHTS.test(file));
+      return !(await withReader(source.open('config.json'), () => Promise.resolve(true)));
+    } finally {
+      await source.close();
+    }
+  } catch (error) {
+    if (error instanceof Refusal) return true;
+    throw error;
+  }
+}

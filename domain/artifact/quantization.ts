@@ -1,0 +1,45 @@
+import type { EngineName } from '../workload/engines.js';
+import { InvalidInput } from '../support/errors.js';
+import type { HardwareClass } from '../capacity/hardware.js';
+
+export const GGUF_QUANTIZATIONS = ['bf16', 'f16', 'q8_0', 'q6_k', 'q5_k_m', 'q4_k_m', 'q4_0'] as const;
+/** `none` keeps the weights as they are. */
+export const SAFETENSORS_QUANTIZATIONS = ['none', 'fp8', 'w4a16'] as const;
+/** Each belongs to one format, and so to one engine. */
+export const QUANTIZATIONS = [...GGUF_QUANTIZATIONS, ...SAFETENSORS_QUANTIZATIONS] as const;
+
+export type GgufQuantization = (typeof GGUF_QUANTIZATIONS)[number];
+export type SafetensorsQuantization = (typeof SAFETENSORS_QUANTIZATIONS)[number];
+export type Quantization = (typeof QUANTIZATIONS)[number];
+
+export const SERVED_BY: Record<EngineName, { choices: readonly Quantization[]; usual: Quantization }> = {
+  'llama.cpp': { choices: GGUF_QUANTIZATIONS, usual: 'q8_0' },
+  vllm: { choices: SAFETENSORS_QUANTIZATIONS, usual: 'none' },
+};
+
+export function isForSafetensors(quantization: Quantization): quantization is SafetensorsQuantization {
+  return SERVED_BY.vllm.choices.includes(quantization);
+}
+
+export function isUnderEightBits(quantization: string): boolean {
+  return !['bf16', 'f16', 'q8_0', 'none', 'fp8'].includes(quantization);
+}
+
+interface Choice {
+  request: { quantization?: Quantization };
+  gate: { hardware: Pick<HardwareClass, 'name' | 'engine'> };
+}
+
+/** The request is kept without this default, so that a resubmission to another class gets that class's. */
+export function quantizationOf({ request, gate }: Choice): Quantization {
+  return request.quantization ?? SERVED_BY[gate.hardware.engine].usual;
+}
+
+export function refuseUnserved(choice: Choice): void {
+  const { name, engine } = choice.gate.hardware;
+  const { choices } = SERVED_BY[engine];
+  const quantization = quantizationOf(choice);
+  if (choices.includes(quantization)) return;
+  const message = `cannot be ${quantization}: the hardware class ${name} runs ${engine}. Use one of: ${choices.join(', ')}.`;
+  throw new InvalidInput('The request', [{ key: 'quantization', message }]);
+}

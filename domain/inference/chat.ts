@@ -1,0 +1,53 @@
+import { z } from 'zod';
+import { longList } from '../parsing/fields.js';
+import { generationParams, MAX_BEST_OF } from './generation.js';
+
+export const MAX_HISTORY = 10_000;
+export const MAX_TEXT = 100_000;
+
+const text = z.string().max(MAX_TEXT);
+export const name = z.string().min(1).max(200);
+
+export const turn = z.strictObject({ sender: name.describe('The bot, if equal to bot_name'), message: text });
+
+export const conversation = z.strictObject({
+  memory: text.default('').describe("Who the bot is; a chat template's system message"),
+  prompt: text.default('').describe('The scene, set before the history'),
+  bot_name: name.default('Assistant'),
+  user_name: name.default('User'),
+  chat_history: longList(z.array(turn).max(MAX_HISTORY)),
+});
+export type Conversation = z.output<typeof conversation>;
+export type ConversationInput = z.input<typeof conversation>;
+
+export const seed = z
+  .int()
+  .min(0)
+  .max(2 ** 31 - 1 - MAX_BEST_OF);
+
+export const chatRequest = conversation.extend({
+  generation_params: generationParams.partial().optional().describe("Over the submission's, and within its lengths"),
+  seed: seed.optional(),
+  candidates: z.boolean().optional().describe('Also give every sampled reply, with its score'),
+  preview: z
+    .boolean()
+    .optional()
+    .describe('For an admin, with the local runtime: a model that awaits only its latency check answers too'),
+  stream: z.boolean().optional().describe('Server-sent events: {text} for each piece, and then {reply} or {error}'),
+});
+export type ChatRequest = z.output<typeof chatRequest>;
+export type ChatInput = Omit<z.input<typeof chatRequest>, 'stream'>;
+
+export const candidate = z.object({ model_output: z.string(), score: z.number().nullable() });
+
+export const chatReply = z.object({
+  model_input: z.string(),
+  model_output: z.string(),
+  model_name: z.string().describe("The submission's id, also when it was asked by an alias"),
+  truncated: z.boolean().describe('Whether the conversation was cut to max_input_tokens'),
+  finish_reason: z.enum(['stop', 'length']),
+  input_tokens: z.int(),
+  output_tokens: z.int(),
+  candidates: z.array(candidate).optional().describe('Best first'),
+});
+export type ChatReply = z.output<typeof chatReply>;

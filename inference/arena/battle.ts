@@ -1,0 +1,81 @@
+import { randomUUID } from 'node:crypto';
+import { unsafeAmong, type ArenaServices } from '../../application/arena/entrants.js';
+import type { Battle } from '../../domain/arena/api.js';
+import type { Outcome } from '../../domain/arena/outcomes.js';
+import { choosePair } from '../../domain/arena/pairing.js';
+import type { Conversation } from '../../domain/inference/chat.js';
+import { Refusal } from '../../domain/support/errors.js';
+import { chat } from '../chat.js';
+import type { Serving } from '../served.js';
+import { GatewayError, type GatewayCode } from '../gateway/errors.js';
+import type { Gateway } from '../gateway/gateway.js';
+
+type Services = ArenaServices & Serving & { gateway: Gateway };
+
+const TRIES = 3;
+/** A full queue, or a model that is leaving, is no fault of the model's. */
+const FAULTS: GatewayCode[] = ['engine_error', 'model_unavailable', 'timeout'];
+
+/** Has two models answer. If one cannot, another pair takes over, and nothing that is returned names a model. */
+export async function holdBattle(
+  services: Services,
+  conversation: Conversation,
+  asker: string,
+  left: AbortSignal,
+): Promise<Battle> {
+  const { gateway, records, standings } = services;
+  let ids = await contestants(services);
+  const { byName } = await standings.recent(['people']);
+  const replies = new Map<string, Promise<string | Error>>();
+  const replyOf = (id: string): Promise<string | Error> => {
+    if (!replies.has(id)) {
+      const asking = gateway.ask(id, left, (served, signal) => chat(services, served, conversation, { signal }));
+      replies.set(
+        id,
+        asking.then(
+          ({ text }) => text.trim(),
+          (error: Error) => error,
+        ),
+      );
+    }
+    return replies.get(id)!;
+  };
+
+  let isBusy = false;
+  for (let tries = 0; tries < TRIES && ids.length >= 2; tries++) {
+    const [model_a, model_b] = choosePair(ids, (id) => byName.get(id));
+    const [reply_a, reply_b] = await Promise.all([replyOf(model_a), replyOf(model_b)]);
+    if (typeof reply_a === 'string' && typeof reply_b === 'string') {
+      const battle_id = randomUUID();
+      await records.battles.open({ battle_id, model_a, model_b, asker });
+      return { battle_id, reply_a, reply_b };
+    }
+    const errors: Outcome[] = [];
+    for (const [id, error, outcome] of [
+      [model_a, reply_a, 'error_a'],
+      [model_b, reply_b, 'error_b'],
+    ] as const) {
+      if (typeof error === 'string') continue;
+      if (left.aborted || !(error instanceof GatewayError || error instanceof Refusal)) throw error;
+      if (error instanceof Refusal || FAULTS.includes(error.code)) errors.push({ model_a, model_b, outcome });
+      isBusy ||= error instanceof GatewayError && error.code === 'queue_full';
+      ids = ids.filter((other) => other !== id);
+    }
+    await records.battles.noteErrors(errors);
+  }
+  if (isBusy) throw new GatewayError('queue_full', 'The models are too busy for a battle. Try again shortly.');
+  throw new GatewayError('model_unavailable', 'No two models answered. The leaderboard counts the errors of each.');
+}
+
+async function contestants(services: Services): Promise<string[]> {
+  const { gateway } = services;
+  await gateway.catchUp();
+  const deployed = [...gateway.directory.routes.values()]
+    .filter(({ served, gate, isDraining }) => !served.model.scoring && !gate.judge && !isDraining)
+    .map(({ id }) => id);
+  const unsafe = await unsafeAmong(services, deployed);
+  const ids = deployed.filter((id) => !unsafe.has(id));
+  if (ids.length >= 2) return ids;
+  const more = unsafe.size > 0 ? `, besides ${unsafe.size} that did not pass safety.minimum` : '';
+  throw new GatewayError('not_deployed', `A battle needs two deployed chat models. There are ${ids.length}${more}.`);
+}

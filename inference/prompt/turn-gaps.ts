@@ -1,0 +1,29 @@
+import type { Conversation } from '../../domain/inference/chat.js';
+import type { ModelFacts } from '../../domain/checkpoint/inspection.js';
+
+export type Spelling = Pick<
+  ModelFacts,
+  'chat_template' | 'bos_token' | 'eos_token' | 'special_tokens' | 'named_tokens'
+>;
+
+/** No template has this of its own, and no guard changes it. */
+export const FILLER = '\ue000\ue001';
+
+export function spellingsOf({ special_tokens, bos_token, eos_token }: Spelling): string[] {
+  return [...special_tokens, bos_token ?? [], eos_token ?? []].flat();
+}
+
+/** A formatter's own text before, between and after that many turns, the user's first. Undefined if it leaves one out. */
+export function gapsOf(
+  render: (conversation: Conversation) => string,
+  turns: number,
+  given: Partial<Conversation> = {},
+): string[] | undefined {
+  const scene = { memory: '', prompt: '', bot_name: 'Assistant', user_name: 'User', ...given };
+  const chat_history = Array.from({ length: turns }, (_, index) => ({
+    sender: index % 2 ? scene.bot_name : scene.user_name,
+    message: FILLER,
+  }));
+  const gaps = render({ ...scene, chat_history }).split(FILLER);
+  return gaps.length > turns ? gaps : undefined;
+}

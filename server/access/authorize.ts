@@ -1,0 +1,51 @@
+import { createHash, timingSafeEqual } from 'node:crypto';
+import { OPERATOR, type Caller } from '../../domain/access/keys.js';
+import type { Submission } from '../../domain/submission/stored.js';
+import type { App, Context } from '../support/context.js';
+import { HttpError } from '../support/errors.js';
+import { keyOf } from './session.js';
+
+declare module 'fastify' {
+  interface FastifyRequest {
+    /** Set on every route that needs a key. */
+    caller: Caller;
+  }
+  interface FastifyContextConfig {
+    /** It needs no key. */
+    isOpen?: boolean;
+  }
+}
+
+const MODEL_ROUTES = /^\/(v1|models)\/|^\/api\/(battles(\/:id\/vote)?|session.*|changes)$/;
+
+const digest = (key: string): Buffer => createHash('sha256').update(key).digest();
+
+export async function callerOf({ apiKey, gateway }: Context, key = ''): Promise<Caller> {
+  const caller = timingSafeEqual(digest(key), digest(apiKey)) ? OPERATOR : await gateway.ownerOf(key);
+  if (caller) return caller;
+  const fault = key ? 'The API key is wrong or revoked' : 'The request has no API key';
+  const advice =
+    "Send one as a Bearer token: the server's SLIPWAY_ADMIN_KEY or else the file api-key in its home, or one from `slipway keys create`.";
+  throw new HttpError(401, 'unauthorized', `${fault}. ${advice}`);
+}
+
+export function requireKeys(app: App, context: Context): void {
+  app.decorateRequest('caller');
+  app.addHook('onRequest', async (request) => {
+    const { url = '/v1/', config } = request.routeOptions;
+    if (config.isOpen || url === '/healthz' || url === '/openapi.json') return;
+    request.caller = await callerOf(context, keyOf(context, request));
+    if (request.caller.role === 'inference' && !MODEL_ROUTES.test(url)) {
+      throw new HttpError(403, 'forbidden', 'This key may only ask models, under /v1 and /models, and hold battles.');
+    }
+  });
+}
+
+export function requireAdmin({ role }: Caller): void {
+  if (role !== 'admin') throw new HttpError(403, 'forbidden', "Only an admin's key may do that.");
+}
+
+export function requireOwner({ role, developer_uid }: Caller, submission: Submission): void {
+  if (role === 'admin' || developer_uid === submission.developer_uid) return;
+  throw new HttpError(403, 'forbidden', `${submission.id} is ${submission.developer_uid}'s. Ask them, or an admin.`);
+}

@@ -1,0 +1,75 @@
+import type { FastifyReply, FastifyRequest } from 'fastify';
+import { z } from 'zod';
+import {
+  chatCompletionRequest,
+  completionRequest,
+  openAiError,
+  openAiModel,
+  type OpenAiRequest,
+} from '../../domain/inference/openai.js';
+import type { Work } from '../../inference/gateway/gateway.js';
+import { chatCompletionWork, completionWork, modelsOf } from '../../inference/gateway/openai.js';
+import type { App, Context } from '../support/context.js';
+import { HttpError } from '../support/errors.js';
+import { whenClientLeaves } from '../support/route-options.js';
+import { streamEvents, type Send } from './stream.js';
+
+const ERRORS = { '4xx': openAiError, '5xx': openAiError };
+const response = { 200: z.unknown().describe("As OpenAI's, whole or as server-sent events"), ...ERRORS };
+
+export function openAiRoutes(app: App, context: Context): void {
+  const { gateway } = context;
+
+  function answer(
+    request: FastifyRequest & { body: OpenAiRequest },
+    reply: FastifyReply,
+    workFor: (send?: Send) => Work<object>,
+  ): Promise<unknown> {
+    const { model, stream } = request.body;
+    const left = whenClientLeaves(reply);
+    if (!stream) return gateway.ask(model, left, workFor(), request.body);
+    return streamEvents(request, reply, async (send) => {
+      await gateway.ask(model, left, workFor(send), request.body);
+      send('[DONE]');
+    });
+  }
+
+  app.post(
+    '/v1/chat/completions',
+    { schema: { summary: "A reply, through the model's formatter", body: chatCompletionRequest, response } },
+    (request, reply) => answer(request, reply, (send) => chatCompletionWork(context, request.body, send)),
+  );
+
+  app.post(
+    '/v1/completions',
+    { schema: { summary: 'The continuation of a text, with no formatter', body: completionRequest, response } },
+    (request, reply) => answer(request, reply, (send) => completionWork(context, request.body, send)),
+  );
+
+  const list = z.object({ object: z.literal('list'), data: z.array(openAiModel) });
+  app.get(
+    '/v1/models',
+    { schema: { summary: 'The aliases and the deployed models', response: { 200: list, ...ERRORS } } },
+    async () => {
+      await gateway.catchUp();
+      return { object: 'list' as const, data: modelsOf(gateway.directory) };
+    },
+  );
+
+  app.get(
+    '/v1/models/:id',
+    {
+      schema: {
+        summary: 'One of those',
+        params: z.object({ id: z.string() }),
+        response: { 200: openAiModel, ...ERRORS },
+      },
+    },
+    async ({ params: { id } }) => {
+      await gateway.catchUp();
+      const model = modelsOf(gateway.directory).find((each) => each.id === id);
+      if (model) return model;
+      throw new HttpError(404, 'not_found', `No deployed model or alias is called ${JSON.stringify(id)}.`);
+    },
+  );
+}

@@ -1,0 +1,105 @@
+import { randomUUID } from 'node:crypto';
+import { scaleRequest, signalReceipt, signalRequest, type SignalReceipt } from '../../domain/submission/api.js';
+import { rootMessageOf } from '../../domain/support/errors.js';
+import type { Caller } from '../../domain/access/keys.js';
+import { effectOf, SIGNALS, type Signal, type SignalPayload } from '../../domain/submission/signals.js';
+import { isOpen } from '../../domain/submission/status.js';
+import { neverStarted } from '../../domain/submission/stored.js';
+import { describeUser, PIN } from '../../domain/capacity/holders.js';
+import { requireOwner } from '../access/authorize.js';
+import { findSubmission, present, type App, type Context } from '../support/context.js';
+import { ERRORS, HttpError } from '../support/errors.js';
+import { idParams } from '../support/route-options.js';
+
+const SUMMARIES: Record<Signal, string> = {
+  cancel: "Stop a pending submission and clean up, or stop a deployed model's profile and scoring",
+  profile: 'Profile a deployed model again',
+  score: 'Score a deployed model for family-friendliness again',
+  scale: "Change a deployed model's replicas, within the capacity",
+  deactivate: "Remove a deployed model's service, and keep its artifact",
+  redeploy: 'Deploy and check an inactive model again',
+  teardown: 'Remove the service and the artifact, for good',
+};
+
+const response = {
+  202: signalReceipt.describe('The workflow has the signal, and will act on it in turn'),
+  200: signalReceipt.describe('The submission is over, and what was asked is already so'),
+  ...ERRORS,
+};
+
+export function signalRoutes(app: App, context: Context): void {
+  for (const signal of SIGNALS) {
+    app.post(
+      `/api/submissions/:id/${signal}`,
+      {
+        schema: {
+          summary: SUMMARIES[signal],
+          params: idParams,
+          body: signal === 'scale' ? scaleRequest : signalRequest,
+          response,
+        },
+      },
+      async ({ params, body, caller }, reply) => {
+        const receipt = await send(context, params.id, signal, body, caller);
+        return reply.status(receipt.outcome === 'requested' ? 202 : 200).send(receipt);
+      },
+    );
+  }
+}
+
+/** A developer may override only their own pin. With no use at all there is nothing to force, and a new one must hold. */
+async function mayForce({ records }: Context, id: string, { role, developer_uid }: Caller): Promise<boolean> {
+  if (role === 'admin') return true;
+  const uses = await records.holds.find({ kind: 'model', name: id });
+  const others = uses.filter(({ holder, lease }) => holder !== PIN || lease !== developer_uid).map(describeUser);
+  if (others.length === 0) return uses.length > 0;
+  throw new HttpError(403, 'forbidden', `${id} is in use by ${others.join(', ')}. Only an admin may force it.`);
+}
+
+/** While the run is open its workflow decides, because other signals may be waiting ahead of this one. */
+async function send(
+  context: Context,
+  id: string,
+  signal: Signal,
+  options: Pick<SignalPayload, 'reason' | 'force' | 'replicas'>,
+  caller: Caller,
+): Promise<SignalReceipt> {
+  const { records, temporal } = context;
+  const cursor = await records.events.lastCursor();
+  const request_id = randomUUID();
+  let submission = await findSubmission(context, id);
+  requireOwner(caller, submission);
+  const force = options.force && (await mayForce(context, id, caller));
+  const receipt = async (outcome: SignalReceipt['outcome'], message: string): Promise<SignalReceipt> => ({
+    outcome,
+    message,
+    request_id,
+    cursor,
+    submission: await present(context, submission),
+  });
+
+  if (isOpen(submission.status)) {
+    try {
+      if (neverStarted(submission)) await temporal.startSubmission(submission);
+      const delivered = await temporal.signal(id, signal, {
+        ...options,
+        force,
+        actor: caller.developer_uid,
+        request_id,
+      });
+      if (delivered) return receipt('requested', `Requested: ${signal}`);
+    } catch (error) {
+      throw new HttpError(503, 'temporal_unavailable', `Temporal did not take the signal: ${rootMessageOf(error)}`);
+    }
+    submission = await findSubmission(context, id);
+  }
+
+  const effect = isOpen(submission.status) ? undefined : effectOf(signal, submission);
+  if (effect?.outcome === 'unchanged') return receipt('unchanged', effect.message);
+  if (effect?.outcome === 'dropped') throw new HttpError(409, 'not_applicable', effect.message);
+  throw new HttpError(
+    409,
+    'workflow_closed',
+    `The workflow of ${id} has ended early. The reconciler cleans up after it.`,
+  );
+}

@@ -1,0 +1,32 @@
+import { fileURLToPath } from 'node:url';
+import helmet from '@fastify/helmet';
+import files from '@fastify/static';
+import type { App } from './context.js';
+
+/** The built console, also when a test loads this file from the source. */
+const ROOT = fileURLToPath(new URL(import.meta.url.endsWith('.ts') ? '../../dist/web' : '../../web', import.meta.url));
+const PAGES = ['/', '/submit', '/submissions/:id', '/leaderboard', '/compare', '/arena', '/capacity'];
+const [SELF, NONE] = [["'self'"], ["'none'"]];
+
+const directives = {
+  ...{ defaultSrc: NONE, scriptSrc: SELF, styleSrc: SELF, imgSrc: SELF, connectSrc: SELF },
+  ...{ baseUri: NONE, formAction: NONE, frameAncestors: NONE },
+  // No string can become markup, whatever a later change to the console tries.
+  requireTrustedTypesFor: ["'script'"],
+};
+
+export function consoleRoutes(app: App): void {
+  app.register(async (scope: App) => {
+    // TLS is the business of the proxy in front.
+    await scope.register(helmet, {
+      contentSecurityPolicy: { useDefaults: false, directives },
+      strictTransportSecurity: false,
+      referrerPolicy: { policy: 'same-origin' },
+    });
+    await scope.register(files, { root: ROOT, serve: false, preCompressed: true });
+    const options = { config: { isOpen: true }, schema: { hide: true } };
+    for (const page of PAGES) scope.get(page, options, (_request, reply) => reply.sendFile('index.html'));
+    for (const file of ['main.js', 'main.css', 'icon.svg'])
+      scope.get(`/${file}`, options, (_request, reply) => reply.sendFile(file));
+  });
+}

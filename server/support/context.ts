@@ -1,0 +1,88 @@
+import type { FastifyBaseLogger, FastifyInstance, RawServerDefault } from 'fastify';
+import type { ZodTypeProvider } from 'fastify-type-provider-zod';
+import type { IncomingMessage, ServerResponse } from 'node:http';
+import type { Adapters } from '../../adapters/index.js';
+import type { Settings } from '../../adapters/settings/load.js';
+import type { Temporal } from '../../client/temporal.js';
+import type { SubmissionRecord, Waiting } from '../../domain/submission/record.js';
+import { NO_ENGINE, recordOf, type Submission } from '../../domain/submission/stored.js';
+import { artifactOfConversion, submissionOfHolder } from '../../domain/support/temporal-names.js';
+import { describeUser, PIN } from '../../domain/capacity/holders.js';
+import type { Gateway } from '../../inference/gateway/gateway.js';
+import { HttpError } from './errors.js';
+
+export type App = FastifyInstance<
+  RawServerDefault,
+  IncomingMessage,
+  ServerResponse,
+  FastifyBaseLogger,
+  ZodTypeProvider
+>;
+
+export interface Context extends Pick<
+  Adapters,
+  'records' | 'standings' | 'runtime' | 'engines' | 'store' | 'limits' | 'sealToken'
+> {
+  settings: Settings;
+  temporal: Temporal;
+  gateway: Gateway;
+  apiKey: string;
+  version: string;
+}
+
+export async function findSubmission({ records }: Context, id: string): Promise<Submission> {
+  const submission = await records.submissions.get(id);
+  if (submission) return submission;
+  throw new HttpError(404, 'not_found', `There is no submission ${JSON.stringify(id)}.`);
+}
+
+export async function present(context: Context, submission: Submission): Promise<SubmissionRecord> {
+  return (await presentAll(context, [submission]))[0]!;
+}
+
+export async function presentAll(context: Context, stored: Submission[]): Promise<SubmissionRecord[]> {
+  const { records, temporal, standings } = context;
+  const submissions = stored.map((submission) => withTrueHealth(context, submission));
+  const measurements = await records.measurements.of(submissions.map(({ id }) => id));
+  const queued = await records.claims.waiting();
+  const obstacles = await records.obstacles.all();
+  const uses = await records.holds.find({ kind: 'model' });
+  const aliases = await records.aliases.current();
+  const { byName } = await standings.recent(['people']);
+  const held = [
+    ...queued.map((claim) => ({ ...claim, since: claim.requested_at })),
+    ...obstacles.map((each) => ({ ...each, place: null })),
+  ];
+  return submissions.map((submission) =>
+    recordOf(submission, {
+      measurements: measurements.filter(({ submission_id }) => submission_id === submission.id),
+      rated: byName.get(submission.id),
+      waiting: held.flatMap((each) => waitingOf(submission, each)),
+      aliases: aliases.filter(({ submission_id }) => submission_id === submission.id).map(({ name }) => name),
+      pinned: uses.some(({ name, holder }) => name === submission.id && holder === PIN),
+      used_by: uses.filter(({ name }) => name === submission.id).map(describeUser),
+      temporal_url: temporal.pageOf(submission.id),
+    }),
+  );
+}
+
+/** Only a worker writes `health`, and there may be none. So the engine that it last saw start must still be there. */
+function withTrueHealth({ runtime, gateway }: Context, submission: Submission): Submission {
+  const { id, phase, health, engine_start } = submission;
+  const route = gateway.directory.routes.get(id);
+  if (health !== 'healthy' || !engine_start || !runtime.process || route?.phase !== phase) return submission;
+  const isThere = runtime.process(route.served.service)?.incarnation === engine_start.incarnation;
+  return isThere ? submission : { ...submission, ...NO_ENGINE };
+}
+
+type Wait = Omit<Waiting, 'waits_for'> & { holder: string; waits_for: string | null };
+
+function waitingOf({ id, inspected, stages }: Submission, wait: Wait): Waiting[] {
+  const { holder, stage, place, waits_for, since } = wait;
+  const converting = stages.some(({ name, outcome }) => name === 'convert' && outcome === null);
+  const isOwn =
+    stage === 'convert'
+      ? converting && artifactOfConversion(holder) === inspected?.artifact
+      : submissionOfHolder(holder) === id;
+  return isOwn && waits_for !== null ? [{ stage, place, waits_for, since }] : [];
+}

@@ -1,0 +1,109 @@
+import { execFile } from 'node:child_process';
+import * as fs from 'node:fs';
+import { join } from 'node:path';
+import { fileURLToPath } from 'node:url';
+import { expect, test } from 'vitest';
+import { inspectSource } from '../../application/checkpoint/inspect.js';
+import { cacheOf } from '../../adapters/tools/cache.js';
+import { jobLine, type JobLine } from '../../domain/artifact/convert-job.js';
+import { quality, qualityFile } from '../../domain/checkpoint/quality.js';
+import type { Quantization } from '../../domain/artifact/quantization.js';
+import { BrokenArtifact, compareModels, figuresIn, layoutOf } from '../../jobs/quality/perplexity.js';
+import { makeCheckpoint } from '../support/checkpoints.js';
+import { until } from '../support/until.js';
+import { convertFolder, disk, OFFLINE, scratchFolder, startJob, tools } from './harness.js';
+
+const JOB = fileURLToPath(new URL('../../dist/jobs/quality/main.js', import.meta.url));
+const scratch = scratchFolder();
+
+async function converted(folder: string, quantization: Quantization) {
+  const [store, TMPDIR] = ['store-', 'tmp-'].map((name) => fs.mkdtempSync(join(scratch, name))) as [string, string];
+  const inspection = await inspectSource(disk(folder), quantization, OFFLINE);
+  expect((await startJob(inspection, store).ended).last).toEqual({ type: 'done' });
+  const { source, artifact } = inspection;
+  const spec = { source, artifact, quantization, store, ggml_library: tools.ggml_library, tokens: 300 };
+  const env = { TMPDIR, PATH: process.env.PATH, SLIPWAY_CACHE: cacheOf(), HF_ENDPOINT: OFFLINE.endpoint };
+  return async () => {
+    const output = await new Promise<string>((resolve) =>
+      execFile(process.execPath, [JOB, JSON.stringify(spec)], { env }, (_, stdout) => resolve(stdout)),
+    );
+    const lines: JobLine[] = output
+      .trim()
+      .split('\n')
+      .map((line) => jobLine.parse(JSON.parse(line)));
+    expect(lines.at(-1)).toEqual({ type: 'done' });
+    expect(fs.readdirSync(TMPDIR)).toEqual([]);
+    return { lines, ...quality.parse(JSON.parse(fs.readFileSync(join(store, artifact, qualityFile(300)), 'utf8'))) };
+  };
+}
+
+test('q4_0 does more damage than q8_0, and each is measured once', async () => {
+  const folder = await makeCheckpoint(scratch);
+  const measure = await converted(folder, 'q8_0');
+  const [fine, coarse] = [await measure(), await (await converted(folder, 'q4_0'))()];
+  expect(fine).toMatchObject({ tokens: 300, reference: 'bf16' });
+  expect(fine.lines.at(-2)).toEqual({ type: 'progress', done: 600, total: 600, unit: 'tokens' });
+  expect(fine.kl_divergence).toBeGreaterThan(0);
+  expect(coarse.kl_divergence).toBeGreaterThan(5 * fine.kl_divergence);
+  expect(coarse.top_token_agreement).toBeLessThan(fine.top_token_agreement);
+
+  fs.rmSync(folder, { recursive: true });
+  expect(await measure()).toEqual({ ...fine, lines: [{ type: 'done' }] });
+});
+
+test('fits a model with a short context and learned positions', async () => {
+  const folder = await makeCheckpoint(scratch, { architecture: 'gpt2', context: 64 });
+  expect(await (await converted(folder, 'q8_0'))()).toMatchObject({ tokens: 300, reference: 'f16' });
+});
+
+test('bounds the logits that it keeps', () => {
+  expect(layoutOf(1e9, 131_072)).toEqual({ context: 512, chunks: 16, scored: 255 });
+  expect(layoutOf(1, 2048)).toEqual({ context: 258, chunks: 1, scored: 128 });
+});
+
+test('a model that does not load, or whose output is NaN, is an error and not a figure', async () => {
+  const reference = await convertFolder(await makeCheckpoint(scratch));
+  const compare = (quantized: string) =>
+    compareModels({
+      program: tools.llama_perplexity,
+      reference,
+      quantized,
+      contextLength: 64,
+      tokens: 32,
+      folder: scratch,
+      onLine: () => undefined,
+    });
+  // On a busy machine the real program may lose its cause at every try.
+  await until('the error names the missing file', async () => {
+    const failure = await compare(join(scratch, 'missing.gguf')).catch((error) => error);
+    expect(failure.message).toMatch(/failed on the quantized model/);
+    return /failed on the quantized model.*missing\.gguf/.test(failure.message);
+  });
+
+  expect(await compare(reference)).toMatchObject({ top_token_agreement: 1 });
+  const bytes = fs.readFileSync(reference);
+  fs.writeFileSync(`${reference}.nan`, bytes.fill(0xff, bytes.length - 20_000));
+  await expect(compare(`${reference}.nan`)).rejects.toThrow(BrokenArtifact);
+  expect(() => figuresIn('Mean    KLD:       -nan ±       -nan')).toThrow(/no number for the KL divergence/);
+});
+
+test.each([
+  { silent: 0, runs: 1, cause: 'failed to open the file' },
+  { silent: 2, runs: 3, cause: 'failed to open the file' },
+  { silent: 99, runs: 5, cause: 'it printed nothing' },
+])('runs the program $runs times for a cause that it loses $silent times', async ({ silent, runs, cause }) => {
+  const folder = fs.mkdtempSync(join(scratch, 'silent-'));
+  const program = join(folder, 'llama-perplexity');
+  const script = [
+    '#!/bin/sh',
+    'echo >> runs',
+    `[ $(wc -l < runs) -gt ${silent} ] && echo '0.00.003.232 E failed to open the file' >&2`,
+    'exit 1',
+  ];
+  fs.writeFileSync(program, script.join('\n'), { mode: 0o755 });
+  const models = { reference: 'a.gguf', quantized: 'b.gguf', contextLength: 64, tokens: 32 };
+  await expect(compareModels({ ...models, program, folder, onLine: () => undefined })).rejects.toThrow(
+    `failed on the unquantized model: ${cause}.`,
+  );
+  expect(fs.readFileSync(join(folder, 'runs'), 'utf8')).toHaveLength(runs);
+});

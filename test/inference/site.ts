@@ -1,0 +1,92 @@
+import { mkdtempSync, rmSync } from 'node:fs';
+import { tmpdir } from 'node:os';
+import { join } from 'node:path';
+import OpenAI from 'openai';
+import { onTestFinished, vi } from 'vitest';
+import { Standings } from '../../application/arena/standings.js';
+import { createEngines } from '../../adapters/engine/index.js';
+import { openRecords } from '../../adapters/records/index.js';
+import { directEndpoint } from '../../adapters/runtime/direct.js';
+import { SlipwayClient } from '../../client/api.js';
+import { resolveFormatter } from '../../domain/inference/formatter.js';
+import { gateOf } from '../../domain/submission/gate.js';
+import { resolveGenerationParams } from '../../domain/inference/generation.js';
+import { settingsFile } from '../../domain/settings/file.js';
+import { follow } from '../../inference/gateway/follow.js';
+import { Gateway } from '../../inference/gateway/gateway.js';
+import { createApp } from '../../server/app.js';
+import { startStandIn, type Turn } from '../profile/stand-in.js';
+
+/** The real server in this process, with records that are written by hand and engines that are stand-ins. */
+export async function openSite(given: object = {}) {
+  const root = mkdtempSync(join(tmpdir(), 'slipway-gateway-'));
+  const records = await openRecords(join(root, 'slipway.db'));
+  const settings = settingsFile.parse(given);
+  const urls = new Map<string, string>();
+  const serving = {
+    runtime: { endpoint: ({ name }) => Promise.resolve(directEndpoint(urls.get(name)!)) },
+    engines: createEngines(),
+  };
+  const askForRepair = vi.fn();
+  const gateway = new Gateway({ ...serving, records, settings: settings.gateway, askForRepair });
+  const stop = await follow(gateway.directory, records.routes, { name: 'test', warn: console.error });
+  const apiKey = 'the-key';
+  const app = await createApp({
+    ...serving,
+    records,
+    standings: new Standings(records, settings.arena),
+    settings,
+    gateway,
+    apiKey,
+    version: '0',
+    limits: () => Promise.resolve({}),
+    temporal: {
+      pageOf: () => null,
+      workerCount: () => Promise.resolve(1),
+      startSubmission: () => Promise.resolve(true),
+    },
+  });
+  const url = await app.listen({ host: '127.0.0.1', port: 0 });
+  onTestFinished(async () => {
+    await app.close();
+    await stop();
+    await records.close();
+    rmSync(root, { recursive: true });
+  });
+
+  async function submit(model_repo = 'acme/model') {
+    const fresh = { model_repo, developer_uid: 'admin', request: { model_repo }, gate: gateOf(settings, null) };
+    return (await records.submissions.create(fresh)).submission;
+  }
+
+  async function deploy(answer: (turn: Turn) => void, { slots = 4 } = {}) {
+    const engine = await startStandIn(answer);
+    onTestFinished(engine.close);
+    const { id, service_name: name } = await submit();
+    urls.set(name, engine.url);
+    const at = { submission_id: id, phase: 0 };
+    const inspected = {
+      ...{ engine: 'llama.cpp', slots, source: {}, formatter: resolveFormatter('pygmalion', false) },
+      model: { kind: 'chat', scoring: null, bos_token: null, eos_token: null, special_tokens: [], num_parameters: 1 },
+      generation_params: resolveGenerationParams({}, { tokens: 2048, limitedBy: '' }),
+    };
+    await records.phases.save(at, { inspected }, []);
+    await records.phases.hold(at, { kind: 'service', name, lease: 'one' });
+    await records.phases.transition({ ...at, to: 'deployed', reason: 'By the test', actor: 'test' });
+    return id;
+  }
+
+  const api = new SlipwayClient({ url, apiKey });
+  const openai = new OpenAI({ baseURL: `${url}/v1`, apiKey, maxRetries: 0 });
+  return { root, url, apiKey, settings, serving, records, gateway, askForRepair, api, openai, submit, deploy };
+}
+
+/** Answers with these pieces, streamed or whole as it was asked. */
+export function saying(...pieces: string[]) {
+  return ({ body, token, finish, response }: Turn) => {
+    const counts = { tokens_evaluated: body.prompt.length, tokens_predicted: pieces.length, timings: { prompt_n: 1 } };
+    if (!body.stream) return void response.end(JSON.stringify({ content: pieces.join(''), ...counts }));
+    for (const piece of pieces) token(piece);
+    finish(counts);
+  };
+}

@@ -1,0 +1,109 @@
+import type { SubmissionState } from '../../domain/submission/run.js';
+import { effectOf, MAX_REPLICAS } from '../../domain/submission/signals.js';
+import type { Status } from '../../domain/submission/status.js';
+import type { SignalAnswer } from '../../activities/submission/status.js';
+import { labelled, newLease } from '../support/activities.js';
+import type { Children } from './children.js';
+import type { Inbox, Request } from './inbox.js';
+import { phaseOf, verdictOf } from './pipeline.js';
+
+/** All that one submission's workflow keeps. Only `state` outlives a continue-as-new. */
+export interface Run {
+  state: SubmissionState;
+  inbox: Inbox;
+  children: Children;
+}
+
+/** Where a status leads, and why. */
+export interface Move {
+  to: Status;
+  reason: string;
+  actor: string;
+  /** The signal that asked for it. */
+  request?: Request;
+  /** A verdict or fault ended the stage under way, and not a person. */
+  failed?: boolean;
+}
+
+const PAST_TENSES: Partial<Record<Request['signal'], string>> = {
+  cancel: 'Cancelled',
+  deactivate: 'Deactivated',
+  redeploy: 'Redeployed',
+  teardown: 'Torn down',
+};
+
+export function nextMove(run: Run): Promise<Move | undefined> {
+  if (!run.inbox.cancellation) return takeRequest(run);
+  return Promise.resolve({ to: 'cancelled', reason: 'Its workflow was cancelled in Temporal', actor: 'temporal' });
+}
+
+/** The move that the oldest request asks for. One that changes no status is carried out here, and answered in the log. */
+export async function takeRequest({ state, inbox, children }: Run): Promise<Move | undefined> {
+  const request = inbox.requests.shift();
+  if (!request) return undefined;
+  const { signal, actor, reason, request_id, force } = request;
+  const { submission_id, status } = state;
+  const answer = async (said: Pick<SignalAnswer, 'outcome' | 'message'>): Promise<undefined> => {
+    const line = { submission_id, key: newLease(), signal, actor, request_id, ...said };
+    await labelled(`Answer a ${signal} that changes no status`).answerSignal(line);
+    return undefined;
+  };
+
+  const automatic = request.phase !== undefined;
+  if (automatic && request.phase !== state.phase) return undefined;
+  const effect = effectOf(signal, { status, redeploying: isRedeploy(state), measuring: children.count > 0 });
+  switch (effect.outcome) {
+    case 'applied': {
+      const takesItAway = signal === 'deactivate' || signal === 'teardown';
+      const { users } = takesItAway && !force ? await markUnused(state, { automatic }) : { users: [] };
+      if (users.length > 0) {
+        return answer({
+          outcome: 'dropped',
+          message: `It is in use by ${users.join(', ')}. End that first, or force it.`,
+        });
+      }
+      return {
+        to: effect.to,
+        reason: `${PAST_TENSES[signal]} by ${actor}${reason ? `: ${reason}` : ''}`,
+        actor,
+        request,
+      };
+    }
+    case 'measure': {
+      const measurement = { submission_id, kind: effect.kind, lease: newLease() };
+      const asked = { ...phaseOf(state), ...measurement, actor, request_id };
+      if (await labelled(`Answer a ${signal}`).measureAgain(asked)) await children.start(measurement);
+      return undefined;
+    }
+    case 'scale': {
+      const { replicas } = request;
+      if (replicas === undefined) {
+        return answer({ outcome: 'dropped', message: `Cannot scale: give the replicas, from 1 to ${MAX_REPLICAS}.` });
+      }
+      const asked = { ...phaseOf(state), lease: state.lease ?? '', key: newLease(), replicas, actor, request_id };
+      const fault = await labelled(`Scale to ${replicas}`)
+        .scale(asked)
+        .then(() => undefined, verdictOf);
+      return fault && answer({ outcome: 'dropped', message: `Scaling did not finish, so ask again: ${fault.reason}` });
+    }
+    case 'stop_measuring': {
+      await children.stop();
+      const leaves = state.retirement !== undefined && state.retirement.due <= Date.now();
+      const next = leaves ? 'It will now be deactivated.' : 'It stays deployed.';
+      return answer({ outcome: 'applied', message: `Stopped measuring it, as ${actor} asked. ${next}` });
+    }
+    default:
+      return answer(effect);
+  }
+}
+
+export function markUnused(
+  state: SubmissionState,
+  how: { automatic: boolean; idle?: number },
+): Promise<{ users: string[]; seconds_left: number }> {
+  return labelled('Make sure that it is not in use').markUnused({ ...phaseOf(state), ...how });
+}
+
+export function isRedeploy(state: SubmissionState): boolean {
+  return state.phase > 0;
+}

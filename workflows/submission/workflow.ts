@@ -1,0 +1,142 @@
+import { ApplicationFailure, CancellationScope, continueAsNew, workflowInfo } from '@temporalio/workflow';
+import type { Standing, SubmissionState } from '../../domain/submission/run.js';
+import { isOpen, type OpenStatus, type Status } from '../../domain/submission/status.js';
+import { labelled, newLease } from '../support/activities.js';
+import { Children } from './children.js';
+import { indexStatus, show } from '../support/display.js';
+import { Inbox } from './inbox.js';
+import { phaseOf, runPipeline, verdictOf } from './pipeline.js';
+import { isRedeploy, nextMove, takeRequest, type Move, type Run } from './requests.js';
+import { plannedRetirement, retire, timeToRetirement } from './auto-deactivation.js';
+
+/** Undefined means that the status stays. */
+type Step = (run: Run) => Promise<Move | undefined>;
+
+const STEPS: Record<OpenStatus, Step> = { pending, deployed, inactive };
+const DEATH_LIMIT = 5;
+const DEATH_WINDOW_MINUTES = 10;
+
+/** One submission, from its first status to its last. */
+export async function submission(state: SubmissionState): Promise<{ status: Status; reason: string }> {
+  const inbox = new Inbox();
+  const children = new Children(({ under_minimum, reason }) => {
+    if (under_minimum) state.retirement = { reason, due: Date.now(), urgent: true };
+  });
+  const run = { state, inbox, children };
+  if (state.recovering) inbox.resyncWanted = true;
+
+  // Temporal's Cancel reaches the loop through the inbox, so that it cannot cut a clean-up short.
+  await CancellationScope.nonCancellable(async () => {
+    while (isOpen(state.status)) {
+      show(state);
+      const isAsked = inbox.hasMail || inbox.repairWanted || inbox.resyncWanted;
+      const quiet = state.status !== 'pending' && !isAsked && children.count === 0;
+      if (quiet && workflowInfo().continueAsNewSuggested) await continueAsNew<typeof submission>(state);
+      const move = await (inbox.resyncWanted ? resync : STEPS[state.status])(run);
+      if (move) await make(move, run);
+    }
+    show(state);
+    while (inbox.requests.length > 0) await takeRequest(run);
+  });
+
+  if (state.status === 'cancelled' && inbox.cancellation) throw inbox.cancellation;
+  if (state.status === 'failed') throw ApplicationFailure.nonRetryable(state.reason, 'SubmissionFailed');
+  return { status: state.status, reason: state.reason };
+}
+
+function pending(run: Run): Promise<Move | undefined> {
+  const { state } = run;
+  const lease = (state.lease ??= newLease());
+  return unlessInterrupted(run, async () => {
+    const { ok, reason } = await runPipeline(state, lease).catch(verdictOf);
+    if (ok) return { to: 'deployed', reason, actor: 'slipway' };
+    return { to: isRedeploy(state) ? 'inactive' : 'failed', reason, actor: 'slipway', failed: true };
+  });
+}
+
+async function deployed(run: Run): Promise<Move | undefined> {
+  const { state, inbox, children } = run;
+  if (inbox.hasMail) return nextMove(run);
+  const wait = timeToRetirement(run);
+  if (state.retirement && wait !== undefined && wait <= 0) return retire(run, state.retirement);
+  if (inbox.repairWanted) return unlessInterrupted(run, () => repair(run));
+
+  const measuring = children.count;
+  await inbox.until(() => inbox.repairWanted || inbox.resyncWanted || children.count !== measuring, wait);
+  return undefined;
+}
+
+async function inactive(run: Run): Promise<Move | undefined> {
+  run.inbox.repairWanted = false;
+  await run.inbox.until(() => run.inbox.resyncWanted);
+  return nextMove(run);
+}
+
+async function repair({ state, inbox }: Run): Promise<Move | undefined> {
+  const recent = state.deaths.filter((time) => Date.now() - time < DEATH_WINDOW_MINUTES * 60_000);
+  const excess = recent.length + 1 - DEATH_LIMIT;
+  const repaired = await labelled('Bring the engine back')
+    .repair({ ...phaseOf(state), lease: state.lease ?? '', give_up: excess >= 0, excess_deaths: Math.max(0, excess) })
+    .catch(verdictOf);
+  inbox.repairWanted = false;
+  if (!repaired.ok) return { to: 'inactive', reason: repaired.reason, actor: 'slipway', failed: true };
+  state.deaths = repaired.died ? [...recent, Date.now()] : recent;
+  return undefined;
+}
+
+async function resync(run: Run): Promise<undefined> {
+  const { state, inbox } = run;
+  inbox.resyncWanted = false;
+  const standing = await labelled('Read the record').standing(phaseOf(state));
+  if (standing.phase === state.phase && !state.recovering) return undefined;
+  // The lost run may have been in a repair, or have begun to clean up, which a repair finds out.
+  if (state.recovering) inbox.repairWanted = standing.status === 'deployed';
+  delete state.recovering;
+  await run.children.stop();
+  await adopt(standing, run);
+  if (standing.status === 'deployed' && standing.under_minimum) {
+    state.retirement = { reason: standing.under_minimum, due: Date.now(), urgent: true };
+  }
+  return undefined;
+}
+
+/** Runs `work`, but stops it, and waits until it has stopped, for the first request that changes the status. */
+async function unlessInterrupted(run: Run, work: () => Promise<Move | undefined>): Promise<Move | undefined> {
+  const scope = new CancellationScope();
+  let finished = false;
+  const result = scope.run(work).finally(() => (finished = true));
+  while (!finished) {
+    await run.inbox.until(() => finished);
+    const move = finished ? undefined : await nextMove(run);
+    if (move) {
+      scope.cancel();
+      await result;
+      return move;
+    }
+  }
+  return result;
+}
+
+/** Cleans up first, so that a status is written only once it is true. */
+async function make({ failed, request, ...move }: Move, run: Run): Promise<void> {
+  const { state, inbox, children } = run;
+  const { to } = move;
+  if (to !== 'pending' && to !== 'deployed') {
+    show(state, `Cleaning up, to become ${to}`);
+    await children.stop();
+    const stage_outcome = failed ? 'failed' : 'cancelled';
+    await labelled(`Clean up, to become ${to}`).cleanUp({ ...phaseOf(state), to, stage_outcome });
+  }
+  const change = { ...phaseOf(state), ...move, request_id: request?.request_id, lease: newLease() };
+  // After a reset, or a power cut that cost Temporal its last commits, the record is ahead. The run goes on from there.
+  const standing = await labelled(`Record the status ${to}`).transition(change);
+  if (request && standing.status !== to) inbox.requests.unshift(request);
+  await adopt(standing, run);
+}
+
+async function adopt({ status, reason, phase, lease, measuring }: Standing, { state, children }: Run): Promise<void> {
+  Object.assign(state, { status, reason, phase, lease, deaths: [] });
+  state.retirement = status === 'deployed' ? plannedRetirement(state) : undefined;
+  indexStatus(status);
+  for (const measurement of measuring) await children.start(measurement);
+}

@@ -1,8 +1,0 @@
-import type { Verdict } from '../domain/run.js';
-import type { Delivery } from '../domain/webhook.js';
-import { labelled } from './activities.js';
-
-/** One delivery. It is nobody's child, so a receiver that hangs holds up no run and no other delivery. */
-export function webhook(delivery: Delivery): Promise<Verdict<object>> {
-  return labelled('Post the change of status').deliverWebhook(delivery);
-}
