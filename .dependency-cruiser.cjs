@@ -5,12 +5,13 @@ const MAY_IMPORT = {
   client: ['workflows/'],
   web: ['client/api\\.ts$'],
   cli: ['client/api\\.ts$', 'stack/', '(worker|server)/main\\.ts$', 'jobs/[^/]+/(main|index|standalone)\\.ts$'],
-  server: ['client/temporal', 'inference/', 'adapters/'],
-  activities: ['client/temporal', 'inference/', 'adapters/'],
-  worker: ['activities/', 'adapters/', 'client/temporal'],
+  server: ['client/temporal', 'application/', 'inference/', 'adapters/'],
+  activities: ['client/temporal', 'application/', 'inference/', 'adapters/'],
+  worker: ['activities/', 'application/', 'adapters/', 'client/temporal'],
   workflows: ['activities/'],
-  jobs: ['inference/', 'adapters/(?!records/)'],
-  inference: ['adapters/'],
+  jobs: ['application/checkpoint/', 'inference/', 'adapters/(?!records/)'],
+  inference: ['application/', 'adapters/'],
+  application: ['adapters/'],
   stack: ['adapters/'],
 };
 

@@ -1,50 +1,30 @@
-import { defineConfig } from 'vitest/config';
+import { defineConfig, type TestProjectInlineConfiguration } from 'vitest/config';
 
-// Generous limits: tests wait for conditions, and a limit only ends one that hangs.
-const limits = { testTimeout: 120_000, hookTimeout: 120_000 };
+/** A file named `*.SUITE.test.ts` belongs to that suite. The limits are generous, and only end a test that hangs. */
+function suite(name: string, seconds: number, more: TestProjectInlineConfiguration['test'] = {}) {
+  const limits = { testTimeout: seconds * 1000, hookTimeout: seconds * 1000 };
+  return { test: { name, include: [`test/**/*.${name}.test.ts`], ...limits, ...more } };
+}
 
 export default defineConfig({
   test: {
     // Most files spend half their time waiting for other processes.
     maxWorkers: 3,
     projects: [
-      {
-        test: {
-          name: 'offline',
-          include: ['test/**/*.test.ts'],
-          exclude: [
-            'test/real/**',
-            'test/python/**',
-            'test/services/**',
-            'test/browser/**',
-            'test/cluster/**',
-            'test/durability/**',
-            'test/chaos/**',
-            'test/package/**',
-          ],
-          ...limits,
-        },
-      },
-      { test: { name: 'durability', include: ['test/{durability,chaos}/**/*.test.ts'], ...limits } },
-      { test: { name: 'browser', include: ['test/browser/**/*.test.ts'], ...limits, hookTimeout: 600_000 } },
-      { test: { name: 'python', include: ['test/python/**/*.test.ts'], testTimeout: 900_000, hookTimeout: 900_000 } },
-      { test: { name: 'package', include: ['test/package/**/*.test.ts'], testTimeout: 900_000, hookTimeout: 900_000 } },
-      { test: { name: 'real', include: ['test/real/**/*.test.ts'], testTimeout: 900_000, hookTimeout: 900_000 } },
-      {
-        test: { name: 'services', include: ['test/services/**/*.test.ts'], testTimeout: 300_000, hookTimeout: 300_000 },
-      },
-      {
-        test: {
-          name: 'cluster',
-          include: ['test/cluster/**/*.test.ts'],
-          globalSetup: 'test/cluster/support/setup.ts',
-          // The files share one node, its GPU and its API server.
-          fileParallelism: false,
-          sequence: { groupOrder: 1 },
-          testTimeout: 600_000,
-          hookTimeout: 600_000,
-        },
-      },
+      suite('quick', 120, { include: ['test/**/*.test.ts'], exclude: ['test/**/*.*.test.ts'] }),
+      suite('integration', 120),
+      suite('durability', 120),
+      suite('browser', 120, { hookTimeout: 600_000 }),
+      suite('services', 300),
+      suite('python', 900),
+      suite('package', 900),
+      suite('real', 900),
+      suite('cluster', 600, {
+        globalSetup: 'test/cluster/support/setup.ts',
+        // The files share one node, its GPU and its API server.
+        fileParallelism: false,
+        sequence: { groupOrder: 1 },
+      }),
     ],
   },
 });

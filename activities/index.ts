@@ -6,7 +6,7 @@ import { removeConvertJob, runConvertJob, tellHolders, type ConvertJob } from '.
 import { convert } from './checkpoint/convert.js';
 import { deploy } from './submission/deploy.js';
 import { planSubmission } from './submission/dry-run.js';
-import { activity, judging, type FaultPolicy, type Work } from './support/faults.js';
+import { activity, withVerdict, type FaultPolicy, type Work } from './support/faults.js';
 import { inspect } from './checkpoint/inspect.js';
 import { latencyRound } from './latency/round.js';
 import { warning } from './support/log-lines.js';
@@ -26,16 +26,16 @@ import { deliverWebhook } from './webhook/deliveries.js';
 
 /** The keys are the activities' types in workflow histories, so they never change. */
 const WORK = {
-  inspect: judging(inspect),
-  convert: judging(convert),
+  inspect: withVerdict(inspect),
+  convert: withVerdict(convert),
   template,
-  deploy: judging(deploy),
-  verify: judging(verify),
-  planSubmission: judging(planSubmission),
-  latencyRound: judging(latencyRound),
-  repair: judging(repair),
+  deploy: withVerdict(deploy),
+  verify: withVerdict(verify),
+  planSubmission: withVerdict(planSubmission),
+  latencyRound: withVerdict(latencyRound),
+  repair: withVerdict(repair),
   scale,
-  awaitSlot: judging(awaitSlot),
+  awaitSlot: withVerdict(awaitSlot),
   grantClaims,
   markUnused,
   measureAgain,
@@ -43,10 +43,10 @@ const WORK = {
   removeStaleProfiler,
   placeProfile,
   templateProfiler,
-  deployProfiler: judging(deployProfiler),
-  profileLevel: judging(profileLevel),
-  planScoring: judging(planScoring),
-  scoreReplies: judging(scoreReplies),
+  deployProfiler: withVerdict(deployProfiler),
+  profileLevel: withVerdict(profileLevel),
+  planScoring: withVerdict(planScoring),
+  scoreReplies: withVerdict(scoreReplies),
   runConvertJob,
   removeConvertJob,
   cleanUp,
@@ -56,7 +56,7 @@ const WORK = {
   reconcile,
   planReconciliation,
   reviewModels,
-  fightBattles: judging(fightBattles),
+  fightBattles: withVerdict(fightBattles),
   endBattleRun,
   deliverWebhook,
 };
@@ -66,19 +66,19 @@ export type Activities = { [Name in keyof typeof WORK]: AsActivity<(typeof WORK)
 
 /** Each activity with its policy for faults: a stage waits out an outage to a deadline, and a duty for ever. */
 export function createActivities(services: Services): Activities {
-  const patience = services.settings.outage_timeout;
-  const inLog = (source: string, seconds = patience): FaultPolicy<{ submission_id: string }> => ({
-    patience: seconds,
+  const retrySeconds = services.settings.outage_timeout;
+  const inLog = (source: string, seconds = retrySeconds): FaultPolicy<{ submission_id: string }> => ({
+    retrySeconds: seconds,
     report: ({ records }, at, { key, message }) =>
       records.events.append(at.submission_id, [warning(source, key, message)]),
   });
   const inHoldersLogs: FaultPolicy<ConvertJob> = {
-    patience,
+    retrySeconds,
     report: async (_, { artifact }, { key, message }) => {
       await tellHolders(services, artifact, [warning('convert', key, message)]);
     },
   };
-  const duty = { patience: Infinity };
+  const retryForever = { retrySeconds: Infinity };
 
   return {
     inspect: activity(services, WORK.inspect, inLog('inspect')),
@@ -87,15 +87,15 @@ export function createActivities(services: Services): Activities {
     deploy: activity(services, WORK.deploy, inLog('deploy')),
     verify: activity(services, WORK.verify, inLog('verify')),
     // Someone is waiting for the answer.
-    planSubmission: activity(services, WORK.planSubmission, { patience: Math.min(patience, 5) }),
+    planSubmission: activity(services, WORK.planSubmission, { retrySeconds: Math.min(retrySeconds, 5) }),
     latencyRound: activity(services, WORK.latencyRound, inLog('latency_check')),
     // A model that cannot be seen has not been shown to be broken.
-    repair: activity(services, WORK.repair, { patience: Infinity, report: reportFault }),
+    repair: activity(services, WORK.repair, { retrySeconds: Infinity, report: reportFault }),
     scale: activity(services, WORK.scale, inLog('engine')),
     awaitSlot: activity(services, WORK.awaitSlot, inLog('deploy')),
-    grantClaims: activity(services, WORK.grantClaims, duty),
-    markUnused: activity(services, WORK.markUnused, duty),
-    measureAgain: activity(services, WORK.measureAgain, duty),
+    grantClaims: activity(services, WORK.grantClaims, retryForever),
+    markUnused: activity(services, WORK.markUnused, retryForever),
+    measureAgain: activity(services, WORK.measureAgain, retryForever),
     endMeasurement: activity(services, WORK.endMeasurement, inLog('clean-up', Infinity)),
     removeStaleProfiler: activity(services, WORK.removeStaleProfiler, inLog('profile')),
     placeProfile: activity(services, WORK.placeProfile, inLog('profile')),
@@ -105,17 +105,17 @@ export function createActivities(services: Services): Activities {
     planScoring: activity(services, WORK.planScoring, inLog('safety')),
     scoreReplies: activity(services, WORK.scoreReplies, inLog('safety')),
     runConvertJob: activity(services, WORK.runConvertJob, inHoldersLogs),
-    removeConvertJob: activity(services, WORK.removeConvertJob, duty),
+    removeConvertJob: activity(services, WORK.removeConvertJob, retryForever),
     cleanUp: activity(services, WORK.cleanUp, inLog('clean-up', Infinity)),
-    transition: activity(services, WORK.transition, duty),
-    answerSignal: activity(services, WORK.answerSignal, duty),
-    standing: activity(services, WORK.standing, duty),
-    reconcile: activity(services, WORK.reconcile, duty),
-    planReconciliation: activity(services, WORK.planReconciliation, { patience: 0 }),
+    transition: activity(services, WORK.transition, retryForever),
+    answerSignal: activity(services, WORK.answerSignal, retryForever),
+    standing: activity(services, WORK.standing, retryForever),
+    reconcile: activity(services, WORK.reconcile, retryForever),
+    planReconciliation: activity(services, WORK.planReconciliation, { retrySeconds: 0 }),
     // The next review is soon enough.
-    reviewModels: activity(services, WORK.reviewModels, { patience: 0 }),
-    fightBattles: activity(services, WORK.fightBattles, { patience }),
-    endBattleRun: activity(services, WORK.endBattleRun, duty),
-    deliverWebhook: activity(services, WORK.deliverWebhook, { patience }),
+    reviewModels: activity(services, WORK.reviewModels, { retrySeconds: 0 }),
+    fightBattles: activity(services, WORK.fightBattles, { retrySeconds }),
+    endBattleRun: activity(services, WORK.endBattleRun, retryForever),
+    deliverWebhook: activity(services, WORK.deliverWebhook, { retrySeconds }),
   };
 }

@@ -3,7 +3,6 @@ import { totalOf, type Amounts } from '../domain/capacity/queue.js';
 import type { Inspection } from '../domain/checkpoint/inspection.js';
 import type { HubAccess } from '../domain/artifact/convert-job.js';
 import type { JudgeSettings } from '../domain/safety/judge-settings.js';
-import { Standings } from '../application/arena/standings.js';
 import type { Engines } from './engine/engine.js';
 import { createEngines } from './engine/index.js';
 import type { Judge, JudgeModel } from './safety/judges/judge.js';
@@ -26,7 +25,6 @@ import { Webhooks } from './webhooks.js';
 
 export interface Adapters {
   records: Records;
-  standings: Standings;
   store: Store;
   runtime: Runtime;
   engines: Engines;
@@ -73,7 +71,6 @@ export async function createAdapters(settings: Settings, given: NodeJS.ProcessEn
   let limits: Amounts | undefined;
   return {
     records,
-    standings: new Standings(records, settings.arena),
     store: createStore(settings.store, env),
     runtime: await createRuntime(settings, env, records.revocations, tuningOf),
     engines: createEngines(),

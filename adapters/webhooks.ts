@@ -78,7 +78,8 @@ export class Webhooks {
     if (LOOPBACK.test(hostname)) return new Agent();
     const either = (name: string): string => this.env[name.toLowerCase()] || this.env[name] || '';
     const proxy = (name: string): string => either(name).replace(/^(?![a-z0-9]+:\/\/)(?=.)/i, 'http://');
-    const [httpProxy, httpsProxy] = [proxy('HTTP_PROXY'), proxy('HTTPS_PROXY')];
+    const httpProxy = proxy('HTTP_PROXY');
+    const httpsProxy = proxy('HTTPS_PROXY');
     try {
       return new EnvHttpProxyAgent({ httpProxy, httpsProxy, noProxy: either('NO_PROXY') });
     } catch {

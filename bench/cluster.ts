@@ -23,7 +23,8 @@ const CAUSES = {
 /** The chart on the test cluster. docs/benchmarks.md says how to run it beside one. */
 export async function* cluster(): AsyncGenerator<Figure> {
   const stopServices = await startServices(HOST);
-  const [site, broken] = [new Installation(), await brokenClasses()];
+  const site = new Installation();
+  const broken = await brokenClasses();
   try {
     await site.open({ hardware: broken.hardware }, broken.values);
     const model_repo = await site.newRepo();

@@ -42,7 +42,8 @@ function fullTokenizer(): TinyTokenizer {
   const letters = [...'abcdefghijklmnopqrstuvwxyz'];
   const stems = [...letters];
   for (let next = 0; tokens.length < VOCABULARY; next++) {
-    const [stem, letter] = [stems[Math.floor(next / letters.length)]!, letters[next % letters.length]!];
+    const stem = stems[Math.floor(next / letters.length)]!;
+    const letter = letters[next % letters.length]!;
     stems.push(stem + letter);
     model.vocab[stem + letter] = tokens.push(stem + letter) - 1;
     // As in a tokenizer made from SentencePiece, each way to cut it in two is a merge.

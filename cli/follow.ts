@@ -38,13 +38,13 @@ export async function follow(
   try {
     return await explainingDelay(client, (message) => view.warn(message), show());
   } catch (error) {
-    throw signal.aborted ? new Interrupted(parting(context.slipway, id, until, latest)) : error;
+    throw signal.aborted ? new Interrupted(detachMessage(context.slipway, id, until, latest)) : error;
   } finally {
     view.close();
   }
 }
 
-function parting(slipway: string, id: string, until: Until, record?: SubmissionRecord): string {
+function detachMessage(slipway: string, id: string, until: Until, record?: SubmissionRecord): string {
   const measuring = record ? underWay(record) : [];
   const watch = `${slipway} watch ${id}${until === 'deployed' ? '' : ' --wait all'}`;
   if (measuring.length === 0) {

@@ -1,7 +1,7 @@
 import type { SubmissionEvent } from '../domain/submission/events.js';
 import type { Measurement } from '../domain/measurement/kinds.js';
 import type { SubmissionRecord } from '../domain/submission/record.js';
-import { isAtRest } from '../domain/submission/is-settled.js';
+import { isSettled } from '../domain/submission/is-settled.js';
 import { COMMANDS, isUnderMinimum, MEASUREMENTS, stateOf } from './measurements.js';
 
 /** A part of a run that reports on its own: the stages up to `deployed`, or a measurement. */
@@ -30,7 +30,7 @@ function measured(kind: Measurement): Goal {
   return {
     tasks: [kind],
     isReached(record) {
-      const aboutToGo = kind === 'safety' && isUnderMinimum(record) && !isAtRest(record);
+      const aboutToGo = kind === 'safety' && isUnderMinimum(record) && !isSettled(record);
       return stateOf(record, kind) !== 'running' && !aboutToGo;
     },
     beginsWith: (event) =>
@@ -41,7 +41,7 @@ function measured(kind: Measurement): Goal {
 
 export const GOALS = {
   deployed,
-  all: { ...deployed, tasks: ['pipeline', ...MEASUREMENTS], isReached: isAtRest },
+  all: { ...deployed, tasks: ['pipeline', ...MEASUREMENTS], isReached: isSettled },
   profile: measured('profile'),
   safety: measured('safety'),
 } satisfies Record<string, Goal>;

@@ -16,7 +16,7 @@ import type { ApiKey, KeyRequest, NewApiKey } from '../domain/access/keys.js';
 import type { ReconcilerPlan } from '../domain/reconciler/plan.js';
 import type { PredictInputs, PredictReply } from '../domain/inference/predict.js';
 import type { SubmissionRecord } from '../domain/submission/record.js';
-import { isAtRest } from '../domain/submission/is-settled.js';
+import { isSettled } from '../domain/submission/is-settled.js';
 import type { SubmissionChanges } from '../domain/submission/resubmission.js';
 import type { JudgedReply, ReplyOutcome } from '../domain/safety/record.js';
 import type { Signal } from '../domain/submission/signals.js';
@@ -165,7 +165,7 @@ export class SlipwayClient extends ArenaClient {
   /** Waits until the submission is not `pending`, and is neither being profiled nor scored. */
   async measured(id: string, options: { signal?: AbortSignal } = {}): Promise<SubmissionRecord> {
     for await (const { submission } of this.follow(id, options)) {
-      if (isAtRest(submission)) return submission;
+      if (isSettled(submission)) return submission;
     }
     return this.get(id);
   }
@@ -218,7 +218,8 @@ export class SlipwayClient extends ArenaClient {
     request: ChatInput,
     { signal, onText }: { signal?: AbortSignal; onText?: (text: string) => void } = {},
   ): Promise<ChatReply> {
-    const [path, call] = [`${modelPath(id)}/chat`, { body: request, signal, timeoutSeconds: 0 }];
+    const path = `${modelPath(id)}/chat`;
+    const call = { body: request, signal, timeoutSeconds: 0 };
     if (!onText) return this.call('POST', path, call);
     const read: Call['read'] = async (body) => (await import('./stream.js')).readReply(body, onText);
     const last = await this.call<LastEvent>('POST', path, { ...call, body: { ...request, stream: true }, read });

@@ -16,7 +16,13 @@ import { msToTs } from '@temporalio/common/lib/time';
 import type { DryRun } from '../domain/submission/dry-run.js';
 import { describeRule } from '../domain/latency/rules.js';
 import type { ReconcilerPlan } from '../domain/reconciler/plan.js';
-import type { ConversionInput, ConversionResult, DryRunInput, SubmissionState, Verdict } from '../domain/submission/run.js';
+import type {
+  ConversionInput,
+  ConversionResult,
+  DryRunInput,
+  SubmissionState,
+  Verdict,
+} from '../domain/submission/run.js';
 import type { Signal, SignalPayload } from '../domain/submission/signals.js';
 import type { Status } from '../domain/submission/status.js';
 import { initialState, type Submission } from '../domain/submission/stored.js';
@@ -25,7 +31,7 @@ import {
   CAPACITY_WORKFLOW,
   conversionName,
   RECONCILER_SCHEDULE,
-  RECONCILER_SHIFT_SECONDS,
+  RECONCILER_RUN_SECONDS,
   SEARCH_ATTRIBUTES,
   TASK_QUEUE,
   WORKER_HEARTBEAT_SECONDS,
@@ -46,8 +52,8 @@ export interface ListedRun {
   status?: Status;
 }
 
-/** How soon a shift that someone has ended is followed by the next, at the latest. */
-const RELIEF_MS = 30_000;
+/** How soon a run that someone has ended is followed by the next, at the latest. */
+const RECONCILER_INTERVAL_MS = 30_000;
 const CALL_DEADLINE_MS = 5000;
 /** A worker that has missed ten heartbeats is frozen or dead. */
 const SILENCE_SECONDS = 10 * WORKER_HEARTBEAT_SECONDS;
@@ -293,13 +299,13 @@ export class Temporal {
     await this.bounded(() => operatorService.addSearchAttributes({ namespace, searchAttributes }));
   }
 
-  /** The next shift waits behind the one under way, so there is no gap, and a shift that someone ends is replaced. */
+  /** The next run waits behind the one under way, so there is no gap, and a run that someone ends is replaced. */
   async scheduleReconciler(): Promise<void> {
     try {
       await this.bounded(() =>
         this.client.schedule.create({
           scheduleId: RECONCILER_SCHEDULE,
-          spec: { intervals: [{ every: RELIEF_MS }] },
+          spec: { intervals: [{ every: RECONCILER_INTERVAL_MS }] },
           action: {
             type: 'startWorkflow',
             workflowType: 'reconciler',
@@ -307,13 +313,13 @@ export class Temporal {
             taskQueue: TASK_QUEUE,
             staticSummary: 'Compare the records with the world',
           },
-          policies: { overlap: 'BUFFER_ONE', catchupWindow: RECONCILER_SHIFT_SECONDS * 1000 },
+          policies: { overlap: 'BUFFER_ONE', catchupWindow: RECONCILER_RUN_SECONDS * 1000 },
         }),
       );
     } catch (error) {
       if (!(error instanceof ScheduleAlreadyRunning)) throw error;
     }
-    // Not `triggerImmediately`, whose run the schedule does not count, so that a second shift would start beside it.
+    // Not `triggerImmediately`, whose run the schedule does not count, so that a second run would start beside it.
     await this.bounded(() => this.client.schedule.getHandle(RECONCILER_SCHEDULE).trigger('BUFFER_ONE'));
   }
 
@@ -330,7 +336,10 @@ export class Temporal {
   async scheduleArena(everySeconds: number): Promise<void> {
     const spec = { intervals: [{ every: Math.round(everySeconds) * 1000 }] };
     const action = {
-      ...{ type: 'startWorkflow' as const, workflowType: 'arenaReview', workflowId: 'arena', taskQueue: TASK_QUEUE },
+      type: 'startWorkflow' as const,
+      workflowType: 'arenaReview',
+      workflowId: 'arena',
+      taskQueue: TASK_QUEUE,
       staticSummary: 'Retire and promote on the evidence',
     };
     try {

@@ -14,7 +14,8 @@ const TASKS = {
   setup: {},
   // npm runs scripts in the project's root, but a relative path means what it meant where the user typed it.
   start: { command: [join(ROOT, 'dist/cli/main.js'), 'quickstart'], cwd: process.env.INIT_CWD ?? process.cwd() },
-  test: { command: [VITEST, 'run', '--project', 'offline'] },
+  test: { command: [VITEST, 'run', '--project', 'quick'] },
+  'test:integration': { command: [VITEST, 'run', '--project', 'integration'] },
   'test:durability': { command: [VITEST, 'run', '--project', 'durability'] },
   'test:python': { command: [VITEST, 'run', '--project', 'python'] },
   'test:real': { command: [VITEST, 'run', '--project', 'real'] },

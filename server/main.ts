@@ -8,6 +8,7 @@ import { adminKeyOf } from '../adapters/settings/api-key.js';
 import { loadSettings } from '../adapters/settings/load.js';
 import { temporalSettings } from '../adapters/settings/temporal.js';
 import { shutdownSignal } from '../adapters/system/shutdown.js';
+import { Standings } from '../application/arena/standings.js';
 import { Temporal } from '../client/temporal.js';
 import { messageOf, Refusal, rootMessageOf } from '../domain/support/errors.js';
 import { DEFAULT_PORTS } from '../domain/settings/file.js';
@@ -55,7 +56,8 @@ export async function runServer(options: ServerOptions): Promise<void> {
     rewardTtl: settings.arena.retirement.unused_reward_ttl,
     askForRepair,
   });
-  const app = await createApp({ ...adapters, settings, temporal, gateway, version, apiKey });
+  const standings = new Standings(adapters.records, settings.arena);
+  const app = await createApp({ ...adapters, standings, settings, temporal, gateway, version, apiKey });
 
   const host = options.host ?? settings.server.host;
   const port = options.port ?? settings.server.port ?? DEFAULT_PORTS.server;

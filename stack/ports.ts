@@ -37,7 +37,7 @@ export class Reservations {
   }
 }
 
-export interface PortWishes {
+export interface PortPreferences {
   serverHost: string;
   /** From the settings: these or an error. */
   chosen: Partial<Ports>;
@@ -47,8 +47,8 @@ export interface PortWishes {
   held: Partial<Ports>;
 }
 
-export async function choosePorts(wishes: PortWishes, reservations: Reservations): Promise<Ports> {
-  const { serverHost, chosen, preferred, held } = wishes;
+export async function choosePorts(preferences: PortPreferences, reservations: Reservations): Promise<Ports> {
+  const { serverHost, chosen, preferred, held } = preferences;
   await freePort(serverHost).catch((error: unknown) => {
     throw new Refusal(`Cannot listen on ${serverHost}: ${messageOf(error)}. Change server.host in the settings.`);
   });

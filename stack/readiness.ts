@@ -5,7 +5,7 @@ import { readPlan, readProcess, ROLES, runningProcess, supervisedOf } from './st
 import type { ProcessName, Role, Supervised } from './state.js';
 
 const MAX_FAILURES = 3;
-const PATIENCE_SECONDS = 90;
+const TIMEOUT_SECONDS = 90;
 
 export const TITLES = {
   temporal: 'Temporal',
@@ -35,14 +35,14 @@ export function failingRole(home: string): Supervised | undefined {
 
 /** Throws, with its last lines, once a process has failed to start several times or takes too long. */
 export async function untilReady(home: string): Promise<Pids> {
-  for (const deadline = performance.now() + PATIENCE_SECONDS * 1000; ; await sleep(25)) {
+  for (const deadline = performance.now() + TIMEOUT_SECONDS * 1000; ; await sleep(25)) {
     const pids = pidsIfReady(home);
     if (pids) return pids;
     const failing = failingRole(home);
     if (failing) throw startFailure(home, failing, 'could not start');
     if (performance.now() > deadline) {
       const late = runningProcess(home, 'supervisor') && unready(home);
-      throw startFailure(home, late ?? 'supervisor', `was not ready after ${PATIENCE_SECONDS} s`);
+      throw startFailure(home, late ?? 'supervisor', `was not ready after ${TIMEOUT_SECONDS} s`);
     }
   }
 }

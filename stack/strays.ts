@@ -6,7 +6,7 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { signalIfPresent } from '../adapters/system/processes.js';
 import { statePath } from './state.js';
 
-const PATIENCE_MS = 30_000;
+const TIMEOUT_MS = 30_000;
 
 /** For the environment of each of the stack's processes. SLIPWAY_HOME would not do: the user's shell has it too. */
 export function markOf(home: string): { SLIPWAY_STACK_STATE: string } {
@@ -20,7 +20,7 @@ export async function killStrays(home: string): Promise<boolean> {
     `LAUNCH_FOLDER=${join(home, 'workloads')}/`,
   ];
   // Again until none is found, since a worker may have started one more in its last moment.
-  for (let any = false, deadline = performance.now() + PATIENCE_MS; ; any = true) {
+  for (let any = false, deadline = performance.now() + TIMEOUT_MS; ; any = true) {
     const pids = marked(marks).filter((pid) => pid !== process.pid && pid !== process.ppid);
     if (pids.length === 0) return any;
     if (performance.now() > deadline) throw new Error(`Process ${pids[0]} does not end, even on SIGKILL.`);

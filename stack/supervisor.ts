@@ -66,7 +66,7 @@ async function isReady(role: Supervised, plan: Plan, { pid }: ProcessRecord): Pr
 }
 
 /** Returns when this supervisor is no longer wanted. */
-async function keepHouse(plan: Plan, keeper: ProcessRecord | undefined): Promise<void> {
+async function maintain(plan: Plan, keeper: ProcessRecord | undefined): Promise<void> {
   const reservations = new Reservations();
   for (; readPlan(home); await sleep(WATCH_MS)) {
     fillReserve(home);
@@ -88,7 +88,7 @@ async function supervise(): Promise<void> {
   if (!plan) return void (await killStrays(home));
   if (keeper && keeper.pid !== process.ppid) return;
   writeState(home, 'supervisor', { pid: process.pid, started: startTimeOf(process.pid) ?? '' });
-  await Promise.race([keepHouse(plan, keeper), ...supervisedOf(plan).map((role) => keepRunning(role, plan))]);
+  await Promise.race([maintain(plan, keeper), ...supervisedOf(plan).map((role) => keepRunning(role, plan))]);
   // Still under the lock, so that nothing is started after the next supervisor has begun.
   process.exit(0);
 }

@@ -40,7 +40,7 @@ export interface StackInfo {
 type Change = keyof Fingerprint;
 
 /** What one `up` wants. */
-interface Wish {
+interface StackRequest {
   home: string;
   config: string | undefined;
   settings: Settings;
@@ -83,17 +83,17 @@ async function bringUp(options: StackOptions, heeded: Change[]): Promise<StackIn
     }
     const changes = heeded.filter((part) => running && fingerprint[part] !== running.fingerprint[part]);
 
-    const wish = { home, config, settings, fingerprint, changes, takeEnvironment, env, onLine };
-    const asWished = kept && changes.length === 0 && !failingRole(home);
-    const pids = (asWished && (await untilReady(home).catch(() => undefined))) || (await start(wish));
+    const request = { home, config, settings, fingerprint, changes, takeEnvironment, env, onLine };
+    const asRequested = kept && changes.length === 0 && !failingRole(home);
+    const pids = (asRequested && (await untilReady(home).catch(() => undefined))) || (await start(request));
     writeState(home, 'settings', { config: config === defaultSettingsFile(home) ? undefined : config });
     const plan = readPlan(home)!;
     return { url: plan.url, api_key, temporal_address: temporalAddressOf(plan), temporal_ui: temporalUiOf(plan), pids };
   });
 }
 
-async function start(wish: Wish): Promise<Pids> {
-  const { home, settings, takeEnvironment, env, onLine } = wish;
+async function start(request: StackRequest): Promise<Pids> {
+  const { home, settings, takeEnvironment, env, onLine } = request;
   // The worker and the server would wait for it in silence. A stack that keeps its environment has its own password.
   if (takeEnvironment && isDatabaseUrl(settings.database)) {
     await (await import('../adapters/records/index.js')).reachRecords(settings.database, env);
@@ -102,7 +102,7 @@ async function start(wish: Wish): Promise<Pids> {
   if (settings.runtime === 'local') await prepareEngine({ env, onLine });
   const reservations = new Reservations();
   try {
-    await withoutSupervisor(home, () => replan(wish, temporal, reservations));
+    await withoutSupervisor(home, () => replan(request, temporal, reservations));
     return await untilReady(home).catch(async (error: unknown) => {
       await stopEverything(home);
       throw error;
@@ -113,8 +113,8 @@ async function start(wish: Wish): Promise<Pids> {
 }
 
 /** Stops what no longer fits and writes the plan, from which the next supervisor starts whatever is missing. */
-async function replan(wish: Wish, temporalProgram: string, reservations: Reservations): Promise<void> {
-  const { home, config, settings, fingerprint, changes, takeEnvironment, env, onLine } = wish;
+async function replan(request: StackRequest, temporalProgram: string, reservations: Reservations): Promise<void> {
+  const { home, config, settings, fingerprint, changes, takeEnvironment, env, onLine } = request;
   const before = readPlan(home);
   const wasRunning = before !== undefined && isAnyRunning(home);
   // With no plan, these are what an interrupted `down` left.

@@ -15,7 +15,8 @@ const sleep = (milliseconds: number): Promise<void> => new Promise((resolve) => 
 export function useChanges(onSignedOut: () => void): boolean {
   const [isOnline, setOnline] = useState(true);
   useEffect(() => {
-    let [isOver, last]: [boolean, string | undefined] = [false, undefined];
+    let isOver = false;
+    let last: string | undefined;
     let refreshed = Date.now();
     const watch = async (): Promise<void> => {
       for (; !isOver; await sleep(POLL_MS)) {
@@ -48,7 +49,9 @@ export interface Live<Data> {
 export function useLive<Data>(key: unknown, load: () => Promise<Data>): Live<Data> {
   const [live, setLive] = useState<Live<Data>>({});
   useEffect(() => {
-    let [isOver, isStale, wake] = [false, true, (): void => {}];
+    let isOver = false;
+    let isStale = true;
+    let wake = (): void => {};
     const onChange = (): void => ((isStale = true), wake());
     const follow = async (): Promise<void> => {
       while (!isOver) {

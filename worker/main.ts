@@ -3,6 +3,7 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { fileURLToPath } from 'node:url';
 import { NativeConnection, Worker } from '@temporalio/worker';
 import { createActivities } from '../activities/index.js';
+import { createServices } from '../activities/support/services.js';
 import { prepareWebhooks } from '../activities/webhook/deliveries.js';
 import { createAdapters } from '../adapters/index.js';
 import { log } from '../adapters/log.js';
@@ -49,7 +50,7 @@ async function work({ config, readyFile }: WorkerOptions, stop: AbortSignal): Pr
   keepLogsTrimmed(adapters.runtime, stop);
 
   const temporal = new Temporal(target);
-  const services = { ...adapters, settings, temporal };
+  const services = createServices(adapters, settings, temporal);
   // The reconciler's first pass makes up for it.
   await prepareWebhooks(services).catch((error: unknown) =>
     log.warn(`Cannot prepare the webhooks: ${rootMessageOf(error)}`),

@@ -17,7 +17,7 @@ import type { Services } from '../support/services.js';
 
 export type RunRef = Pick<BattleRun, 'run_id'>;
 
-const HOPELESS_SKIPS = 10;
+const MAX_SKIPS_IN_A_ROW = 10;
 /** A prime, so that a short run takes conversations from all over the set and a long one takes each. */
 const STRIDE = 1_000_003;
 
@@ -30,13 +30,13 @@ export async function fightBattles(services: Services, { run_id }: RunRef, attem
   const queue = Array.from({ length: run.battles }, (_, number) => number).filter((number) => !fought.has(number));
   const offset = Date.parse(run.started_at);
   const faults: unknown[] = [];
-  const isHopeless = (): boolean => run.judged === 0 && run.skipped >= Math.min(HOPELESS_SKIPS, run.battles);
+  const isHopeless = (): boolean => run.judged === 0 && run.skipped >= Math.min(MAX_SKIPS_IN_A_ROW, run.battles);
 
   const work = async (): Promise<void> => {
     for (let number; faults.length === 0 && !isHopeless() && (number = queue.shift()) !== undefined;) {
       const { conversation } = conversations[(offset + number * STRIDE) % conversations.length]!;
       run = await records.battleRuns.save(run_id, number, await fight(services, run, conversation, attempt));
-      Object.assign(attempt.ledger, { faults: 0, fault_seconds: 0 });
+      Object.assign(attempt.details, { faults: 0, fault_seconds: 0 });
     }
   };
   await Promise.all(

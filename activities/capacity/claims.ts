@@ -1,7 +1,13 @@
 import { availableParallelism } from 'node:os';
 import type { ClaimKind } from '../../adapters/records/capacity/claims.js';
 import type { Hold } from '../../adapters/records/database/tables.js';
-import { FRONT_OF_QUEUE, grantProcessor, grantSlots, type Amounts, type Wish } from '../../domain/capacity/queue.js';
+import {
+  FRONT_OF_QUEUE,
+  grantProcessor,
+  grantSlots,
+  type Amounts,
+  type ResourceRequest,
+} from '../../domain/capacity/queue.js';
 import { Refusal } from '../../domain/support/errors.js';
 import { containerMemory, needsOf } from '../../domain/capacity/hardware.js';
 import { deploysItself } from '../../domain/safety/judge-settings.js';
@@ -16,7 +22,7 @@ import type { Services } from '../support/services.js';
 
 const GRANT_POLL_MS = 50;
 /** So that the workflow can continue as new while someone waits for days. */
-const SHIFT_SECONDS = 300;
+const LONGEST_CALL_SECONDS = 300;
 const MAX_WAIT_POLL_MS = 250;
 const MOST_CONVERSIONS = Math.max(4, availableParallelism() / 2);
 
@@ -38,7 +44,7 @@ export async function grantClaims(services: Services, _: object, attempt: Attemp
         ? grantSlots(queue, limits)
         : grantProcessor(queue, sharesProcessor(services) ? 'machine' : 'model', MOST_CONVERSIONS);
     });
-    if (!waiting || attempt.seconds() > SHIFT_SECONDS) return { waiting };
+    if (!waiting || attempt.seconds() > LONGEST_CALL_SECONDS) return { waiting };
     // A long queue takes longer to decide, and must leave time for the work.
     await attempt.sleep(Math.max(GRANT_POLL_MS, Math.min(4 * (Date.now() - began), 1000)));
   }
@@ -47,7 +53,7 @@ export async function grantClaims(services: Services, _: object, attempt: Attemp
 /** Waits, with no deadline, for a claim that has been requested. One that can never be granted is a refusal. */
 export async function untilGranted({ records, temporal }: Services, hold: Hold, attempt: Attempt): Promise<void> {
   await temporal.wakeCapacity();
-  for (let [polls, place] = [0, 0]; ; polls++) {
+  for (let polls = 0, place = 0; ; polls++) {
     const claim = await records.claims.get(hold);
     if (!claim) throw new Error(`The claim of ${hold.holder} has left the queue`);
     if (claim.granted_at !== null) return;
@@ -72,7 +78,7 @@ export async function awaitSlot(services: Services, at: Phase, attempt: Attempt)
 export async function awaitProcessor(
   services: Services,
   at: Phase,
-  { stage, processor }: Pick<Wish, 'stage' | 'processor'>,
+  { stage, processor }: Pick<ResourceRequest, 'stage' | 'processor'>,
   attempt: Attempt,
 ): Promise<void> {
   if (!sharesProcessor(services)) return;
@@ -84,17 +90,17 @@ export async function claimForMeasurement(
   services: Services,
   at: MeasurementRef,
   submission: Submission,
-  processor: Wish['processor'],
+  processor: ResourceRequest['processor'],
   attempt: Attempt,
 ): Promise<void> {
   const hold = measurementHold(at, processor ? 'processor' : 'slot');
-  const wish = {
+  const request = {
     stage: at.kind,
     purpose: 'measurement',
     needs: processor ? {} : await slotFor(services, submission, 1),
     processor,
   } as const;
-  await services.records.measurements.claim(at, hold, { ...ownerOf(submission), ...wish });
+  await services.records.measurements.claim(at, hold, { ...ownerOf(submission), ...request });
   await untilGranted(services, hold, attempt);
 }
 
@@ -106,7 +112,7 @@ export function measurementHold(at: MeasurementRef, kind: ClaimKind): Hold {
   return { kind, name: at.kind, holder: measurementName(at), lease: at.lease };
 }
 
-export function ownerOf({ id, developer_uid }: Submission): Pick<Wish, 'submission_id' | 'developer_uid'> {
+export function ownerOf({ id, developer_uid }: Submission): Pick<ResourceRequest, 'submission_id' | 'developer_uid'> {
   return { submission_id: id, developer_uid };
 }
 
@@ -114,13 +120,13 @@ async function claimFor(
   services: Services,
   at: Phase,
   submission: Submission,
-  wish: { stage: Stage } & Pick<Wish, 'needs' | 'processor'>,
+  request: { stage: Stage } & Pick<ResourceRequest, 'needs' | 'processor'>,
   attempt: Attempt,
 ): Promise<void> {
-  const hold = pendingHold(at, wish.processor ? 'processor' : 'slot', wish.stage);
+  const hold = pendingHold(at, request.processor ? 'processor' : 'slot', request.stage);
   await services.records.phases.claim(at, hold, {
     ...ownerOf(submission),
-    ...wish,
+    ...request,
     purpose: purposeOf(services, submission),
   });
   await untilGranted(services, hold, attempt);
@@ -137,7 +143,7 @@ export async function slotFor(
   return needsOf(hardware, each, replicas, await services.limits());
 }
 
-function purposeOf({ settings }: Services, submission: Submission): Wish['purpose'] {
+function purposeOf({ settings }: Services, submission: Submission): ResourceRequest['purpose'] {
   const { gate, request, deployment, inspected } = submission;
   if (gate.judge) return 'measurement';
   if (!request.evaluate_only || deployment > 1) return 'deployment';

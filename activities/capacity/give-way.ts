@@ -23,8 +23,8 @@ export function isChatting(services: Services, last = lastChat(services)): boole
   return Math.abs(Date.now() - last) < services.settings.give_way.quiet * 1000 + 2 * CHAT_HEARTBEAT_MS;
 }
 
-export function hasWaitedEnough({ settings }: Services, { ledger }: Attempt): boolean {
-  return ledger.gave_way_seconds >= settings.give_way.limit;
+export function hasWaitedEnough({ settings }: Services, { details }: Attempt): boolean {
+  return details.gave_way_seconds >= settings.give_way.limit;
 }
 
 /** Gives up the processor while someone is chatting, until the attempt has waited `give_way.limit` in all. */
@@ -36,10 +36,10 @@ export async function giveWay(services: Services, at: MeasurementRef, attempt: A
     const since = new Date().toISOString();
     const line = info(at.kind, `gives-way:${since}`, 'Giving way to a chat');
     await measurements.save(at, { giving_way_since: since }, [line]);
-    const began = attempt.seconds() - attempt.ledger.gave_way_seconds;
+    const began = attempt.seconds() - attempt.details.gave_way_seconds;
     while (mustWait()) {
       await attempt.sleep(POLL_MS);
-      attempt.ledger.gave_way_seconds = attempt.seconds() - began;
+      attempt.details.gave_way_seconds = attempt.seconds() - began;
     }
   }
   // An attempt that was killed while it waited has left this too.

@@ -70,8 +70,8 @@ async function run(services: Services, job: ConvertJob, attempt: Attempt): Promi
   const tell = async (events: NewEvent[]): Promise<boolean> => (await tellHolders(services, artifact, events)) > 0;
   if (sharesProcessor(services)) {
     if (!(await install(services, saved(holder, 'inspected').converter, tell, attempt))) return 'abandoned';
-    const wish = { stage: 'convert', purpose: 'deployment', needs: {}, processor: 'shared' } as const;
-    await records.claims.request(processorOf(job), { ...ownerOf(holder), ...wish });
+    const request = { stage: 'convert', purpose: 'deployment', needs: {}, processor: 'shared' } as const;
+    await records.claims.request(processorOf(job), { ...ownerOf(holder), ...request });
     await untilGranted(services, processorOf(job), attempt);
   }
 

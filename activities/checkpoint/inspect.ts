@@ -19,7 +19,7 @@ import { info } from '../support/log-lines.js';
 import type { Services } from '../support/services.js';
 import { inspectSourceOrStored } from './stored-source.js';
 
-type Wish = DryRunInput;
+type Candidate = DryRunInput;
 type Resolved = Pick<Inspected, 'engine' | 'formatter' | 'generation_params' | 'reward_score' | 'slots' | 'memory'>;
 
 /** After this, what the store's check has left is abandoned. */
@@ -46,8 +46,8 @@ export async function inspect(services: Services, at: Phase, attempt: Attempt): 
 }
 
 /** Pins the revision, and refuses what cannot work before any weights move. */
-export async function examine(services: Services, wish: Wish, attempt: Attempt): Promise<Inspected> {
-  const { request, gate } = wish;
+export async function examine(services: Services, candidate: Candidate, attempt: Attempt): Promise<Inspected> {
+  const { request, gate } = candidate;
   const source = parseSourceRef(request.model_repo);
   if (source.type === 'disk' && services.settings.runtime !== 'local') {
     throw new Refusal(
@@ -56,10 +56,10 @@ export async function examine(services: Services, wish: Wish, attempt: Attempt):
   }
   if (services.settings.runtime === 'local' && gate.hardware.engine === 'vllm') services.requireVllm();
   const named = (error: unknown): never => {
-    throw error instanceof Refusal ? new Refusal(`${wish.model_repo}: ${error.message}`) : error;
+    throw error instanceof Refusal ? new Refusal(`${candidate.model_repo}: ${error.message}`) : error;
   };
   const resolve = async (outline: Outline): Promise<Resolved> => {
-    const resolved = resolveDefaults(wish, outline, services.settings.engine);
+    const resolved = resolveDefaults(candidate, outline, services.settings.engine);
     services.engines[resolved.engine].vet?.(resolved.generation_params);
     refuseIfUnsplittable(outline.model, gate.hardware);
     await refuseIfMemoryIsShort(services, resolved, gate.hardware);
@@ -67,9 +67,9 @@ export async function examine(services: Services, wish: Wish, attempt: Attempt):
   };
   const vet = (outline: Outline): Promise<Resolved> => resolve(outline).catch(named);
 
-  const inspection = await inspectSourceOrStored(services, wish, {
+  const inspection = await inspectSourceOrStored(services, candidate, {
     ...services.sources,
-    token: services.openToken(await hubAccessOf(services, wish)),
+    token: services.openToken(await hubAccessOf(services, candidate)),
     allowed: gate.allowed_sources,
     signal: attempt.signal,
     vet,
@@ -80,7 +80,7 @@ export async function examine(services: Services, wish: Wish, attempt: Attempt):
   return inspected;
 }
 
-function resolveDefaults({ request, gate }: Wish, outline: Outline, engine: SettingsFile['engine']): Resolved {
+function resolveDefaults({ request, gate }: Candidate, outline: Outline, engine: SettingsFile['engine']): Resolved {
   const { model } = outline;
   const context =
     model.context_length <= engine.max_context

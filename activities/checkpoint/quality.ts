@@ -39,8 +39,8 @@ export async function checkQuality(
   } catch (error) {
     if (error instanceof Outage) {
       await records.holds.release(pendingHold(at, 'processor', 'verify'));
-      const patience = Math.min(OUTAGE_SECONDS, services.settings.outage_timeout);
-      if (settings.enabled === true || attempt.ledger.fault_seconds < patience) throw error;
+      const retrySeconds = Math.min(OUTAGE_SECONDS, services.settings.outage_timeout);
+      if (settings.enabled === true || attempt.details.fault_seconds < retrySeconds) throw error;
     } else if (!(error instanceof Refusal)) throw error;
     if (broken) throw new Refusal(`Quality check failed: ${broken}. Submit it with a larger quantization.`);
     // An operator who asks for the check wants no model without it.

@@ -12,10 +12,10 @@ import { bringUp, type ServicePhase } from '../workload/service.js';
 import type { Services } from '../support/services.js';
 
 /** A refusal that has cost a whole conversion. */
-export class RemakeFailed extends Refusal {}
+export class ReconversionFailed extends Refusal {}
 
 /** Converts a damaged artifact again. Not for a caller that has the processor, which the conversion would wait for. */
-export async function bringUpOrRemake(
+export async function bringUpOrReconvert(
   services: Services,
   submission: Submission,
   at: ServicePhase,
@@ -26,8 +26,8 @@ export async function bringUpOrRemake(
   } catch (error) {
     const damage = error instanceof Refusal && damageIn(error.message, saved(submission, 'artifact_uri'));
     if (!damage) throw error;
-    await remake(services, submission, at, damage, attempt);
-    Object.assign(attempt.ledger, { crashes: 0, waited_seconds: 0 });
+    await reconvert(services, submission, at, damage, attempt);
+    Object.assign(attempt.details, { crashes: 0, waited_seconds: 0 });
     return bringUp(services, submission, at, attempt);
   }
 }
@@ -45,7 +45,7 @@ export async function killReaders({ records, runtime }: Services, artifact: stri
   }
 }
 
-async function remake(
+async function reconvert(
   services: Services,
   submission: Submission,
   at: ServicePhase,
@@ -73,7 +73,8 @@ async function remake(
     return true;
   };
   // Reading all of it takes long, so the verdict is kept. A worker that was frozen meanwhile must look again.
-  let [isDue, stalls] = [false, -1];
+  let isDue = false;
+  let stalls = -1;
   await store.remove(artifact, async () => {
     while (stalls !== attempt.stalls()) {
       stalls = attempt.stalls();
@@ -84,7 +85,7 @@ async function remake(
   if (await store.manifest(artifact)) return;
 
   const result = await temporal.convert({ artifact, source, quantization: quantizationOf(submission) }, attempt.signal);
-  if (result.outcome === 'failed') throw new RemakeFailed(cannot(result.reason));
+  if (result.outcome === 'failed') throw new ReconversionFailed(cannot(result.reason));
   if (!(await store.manifest(artifact))) throw new Outage(cannot('The conversion was stopped before it finished'));
 }
 

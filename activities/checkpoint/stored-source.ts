@@ -15,13 +15,13 @@ const WEIGHTS = /\.(safetensors|gguf|bin|pth?)$/i;
 /** Inspects the source. If that is gone, a resubmission takes what its earlier version found, while the artifact is stored. */
 export async function inspectSourceOrStored(
   { records, store }: Services,
-  wish: DryRunInput,
+  candidate: DryRunInput,
   options: Parameters<typeof inspectSource>[2],
 ): Promise<Inspection> {
-  const { id, request, gate } = wish;
+  const { id, request, gate } = candidate;
   const ref = parseSourceRef(request.model_repo);
   try {
-    return await inspectSource(ref, quantizationOf(wish), options);
+    return await inspectSource(ref, quantizationOf(candidate), options);
   } catch (error) {
     if (!(error instanceof Refusal) || !id || !gate.stored_by) throw error;
     const stored = (await records.submissions.get(gate.stored_by))?.inspected;

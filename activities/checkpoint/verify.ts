@@ -6,7 +6,7 @@ import { saved, type Submission } from '../../domain/submission/stored.js';
 import {
   judgeCoherence,
   judgeTurns,
-  mayBabble,
+  isTooSmallToBeCoherent,
   whyNoCoherenceCheck,
   whyNoTurnCheck,
   type TokenizerCheck,
@@ -120,7 +120,7 @@ async function checkTurns(
   const why = whyNoTurnCheck(inspected, submission.gate.quality_check);
   if (why) return { turn_skipped: why };
   const ended = await attempt.within(TURN_LIMIT_SECONDS, (signal) =>
-    endsTurn(services, served, { mayBabble: mayBabble(inspected), signal }),
+    endsTurn(services, served, { isTooSmallToBeCoherent: isTooSmallToBeCoherent(inspected), signal }),
   );
   if (!ended) return { turn_skipped: `The engine did not finish it within ${TURN_LIMIT_SECONDS} s` };
   return 'skipped' in ended ? { turn_skipped: ended.skipped } : { turn_check: judgeTurns(ended) };

@@ -47,7 +47,12 @@ export async function measureAgain(services: Services, request: MeasureAgain): P
   const { signal, doing } = WORDS[kind];
   const settings = settingsFor(kind, services.settings, (await submissionOf(services, request)).gate);
   return services.records.phases.measure(request, { kind, lease, settings }, (opened) => ({
-    ...{ type: 'signal', source: 'slipway', key: lease, signal, actor, request_id },
+    type: 'signal',
+    source: 'slipway',
+    key: lease,
+    signal,
+    actor,
+    request_id,
     outcome: opened ? 'applied' : 'unchanged',
     message: opened ? `It is being ${doing}, as ${actor} asked` : `It is being ${doing} already.`,
   }));

@@ -60,7 +60,7 @@ export async function profileLevel(services: Services, at: Level, attempt: Attem
     const isVoid = async (running: Running): Promise<boolean> =>
       !level || hasRestarted(services, running, level.failures > 0, attempt);
     if (!level || (await isVoid(engine)) || (reward && (await isVoid(reward.engine)))) {
-      if (!isolated && ++attempt.ledger.voids >= SERVING_COPY_STOPS) {
+      if (!isolated && ++attempt.details.voids >= SERVING_COPY_STOPS) {
         throw new Refusal(
           `The engine stopped ${SERVING_COPY_STOPS} times at concurrency ${concurrency}. Lower profile.max_concurrency.`,
         );
@@ -157,7 +157,12 @@ async function runLoad(services: Services, at: Level, load: Load, attempt: Attem
     await followJob(
       services,
       {
-        ...{ ref, owner: measurementName(at), program: 'load', spec, stage: 'profile', tell },
+        ref,
+        owner: measurementName(at),
+        program: 'load',
+        spec,
+        stage: 'profile',
+        tell,
         onResult: (result) => (level = levelSchema.parse(result)),
         isDone: () => Promise.resolve(level !== undefined),
       },

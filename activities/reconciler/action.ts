@@ -7,16 +7,16 @@ export interface Action {
   about?: string;
   /**
    * It trusts the records over the world, so it waits out a pause. An `orphan` also counts toward `max_orphans`.
-   * What runs are waiting for has the doubt `restore`: only signs of one hold it up.
+   * What runs are waiting for has the reason `restore`: only signs of one hold it up.
    */
-  doubt?: 'orphan' | 'records' | 'restore';
+  holdReason?: 'orphan' | 'records' | 'restore';
   reclaims?: ReclaimedKind;
   run: () => Promise<unknown>;
 }
 
 /** What cannot be while the records and Temporal are whole and belong together. */
-export interface Surprise {
-  /** Once an operator has resumed past it, it is no surprise. */
+export interface Inconsistency {
+  /** Once an operator has resumed past it, it causes no further pause. */
   key: string;
   what: string;
   about?: string;
@@ -24,7 +24,7 @@ export interface Surprise {
 
 export interface Findings {
   actions: Action[];
-  surprises: Surprise[];
+  inconsistencies: Inconsistency[];
   /** What it sees and will not mend. */
   notes: string[];
 }

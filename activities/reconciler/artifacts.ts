@@ -5,7 +5,7 @@ import type { Survey } from './survey.js';
 
 /** Whoever marks an artifact deletes it. The reconciler steps in only for one that has stayed marked. */
 const STALE_MARK_MS = 30_000;
-export const STORE_PATIENCE_MS = 5000;
+export const STORE_TIMEOUT_MS = 5000;
 
 export async function compareArtifacts(found: Survey): Promise<void> {
   const { services, attempt, actions, notes } = found;
@@ -23,19 +23,19 @@ export async function compareArtifacts(found: Survey): Promise<void> {
     const run = deletion(name, () => records.holds.mark({ kind: 'artifact', name }));
     actions.push({
       what: `delete the artifact ${name}`,
-      doubt: marked ? 'restore' : 'records',
+      holdReason: marked ? 'restore' : 'records',
       reclaims: 'artifact',
       run,
     });
   }
 
   // An outage of the store must hold up no repair.
-  const abandoned = await within(STORE_PATIENCE_MS, abandonedUploads(found)).catch((error: unknown) => {
+  const abandoned = await within(STORE_TIMEOUT_MS, abandonedUploads(found)).catch((error: unknown) => {
     notes.push(`Cannot look for abandoned uploads: ${rootMessageOf(error)}`);
   });
   for (const name of abandoned ?? []) {
     const run = deletion(name, () => records.holds.markUnlessHeld({ kind: 'artifact', name }));
-    actions.push({ what: `delete the abandoned upload ${name}`, doubt: 'records', reclaims: 'upload', run });
+    actions.push({ what: `delete the abandoned upload ${name}`, holdReason: 'records', reclaims: 'upload', run });
   }
 }
 

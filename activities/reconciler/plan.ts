@@ -32,29 +32,33 @@ export async function plan(services: Services, attempt: Attempt): Promise<Plan> 
   const found = await survey(services, attempt);
   for (const compare of COMPARISONS) await compare(found);
   const { actions, notes } = found;
-  const surprises = await records.pause.unknownAmong(found.surprises);
+  const inconsistencies = await records.pause.unknownAmong(found.inconsistencies);
   const paused = await records.pause.get();
 
   const { max_orphans } = settings.reconciler;
-  const orphans = actions.filter(({ doubt }) => doubt === 'orphan').length;
+  const orphans = actions.filter(({ holdReason }) => holdReason === 'orphan').length;
   if (orphans > max_orphans) {
     notes.push(
       `Found ${orphans} orphans at once, and left them all. Check that the database and the Temporal namespace are ` +
         `the right ones. If they are, raise reconciler.max_orphans (${max_orphans}).`,
     );
   }
-  const mayBeRestored = surprises.length > 0 || paused?.actor === 'reconciler';
+  const mayBeRestored = inconsistencies.length > 0 || paused?.actor === 'reconciler';
   const isWary = mayBeRestored || paused !== null || orphans > max_orphans;
-  const waits = ({ doubt }: Action): boolean => (doubt === 'restore' ? mayBeRestored : isWary && doubt !== undefined);
+  const waits = ({ holdReason }: Action): boolean =>
+    holdReason === 'restore' ? mayBeRestored : isWary && holdReason !== undefined;
   return {
     actions: actions.filter((action) => !waits(action)),
     heldBack: actions.filter(waits),
-    ...{ surprises, notes, paused, submissions: found.open.size },
+    inconsistencies,
+    notes,
+    paused,
+    submissions: found.open.size,
   };
 }
 
 export async function planReconciliation(services: Services, _: object, attempt: Attempt): Promise<ReconcilerPlan> {
-  const { actions, heldBack, surprises, notes, paused } = await plan(services, attempt);
+  const { actions, heldBack, inconsistencies, notes, paused } = await plan(services, attempt);
   const texts = (list: { what: string }[]): string[] => list.map(({ what }) => what);
   const unhealthy = (await services.records.submissions.open())
     .filter(({ health }) => health === 'unhealthy')
@@ -62,7 +66,7 @@ export async function planReconciliation(services: Services, _: object, attempt:
   return {
     would_do: texts(actions),
     held_back: texts(heldBack),
-    notes: [...texts(surprises), ...notes, ...unhealthy],
+    notes: [...texts(inconsistencies), ...notes, ...unhealthy],
     paused,
   };
 }

@@ -4,7 +4,7 @@ import type { Attempt } from '../support/attempt.js';
 import { warning } from '../support/log-lines.js';
 import type { Services } from '../support/services.js';
 import { startDeliveries } from '../webhook/deliveries.js';
-import type { Action, Surprise } from './action.js';
+import type { Action, Inconsistency } from './action.js';
 import { plan } from './plan.js';
 
 type Note = (text: string, submission_id?: string) => void;
@@ -52,8 +52,8 @@ export async function reconcile(
       try {
         // One that ends while the plan is made may be in that plan still.
         const begun = new Set(underWay.keys());
-        const { actions, surprises, submissions, ...planned } = await plan(services, attempt);
-        if (surprises.length > 0) await pause(services, surprises, note);
+        const { actions, inconsistencies, submissions, ...planned } = await plan(services, attempt);
+        if (inconsistencies.length > 0) await pause(services, inconsistencies, note);
         for (const text of planned.notes) note(text);
         actions.filter(({ what }) => !begun.has(what)).forEach(begin);
         rests = Math.min(submissions / SUBMISSIONS_FOR_EACH_INTERVAL, MOST_INTERVALS);
@@ -67,15 +67,15 @@ export async function reconcile(
   return { notes: [...notes] };
 }
 
-async function pause({ records }: Services, surprises: Surprise[], note: Note): Promise<void> {
+async function pause({ records }: Services, inconsistencies: Inconsistency[], note: Note): Promise<void> {
   const advise = (what: string): string =>
     `${what}. The database or Temporal may have been restored, or be the wrong one. ` +
     '`slipway doctor` shows what `slipway resume` would then remove.';
-  const more = surprises.length > 1 ? `, and ${surprises.length - 1} more` : '';
-  const reason = advise(surprises[0]!.what + more);
-  await records.pause.set({ actor: 'reconciler', reason }, surprises);
+  const more = inconsistencies.length > 1 ? `, and ${inconsistencies.length - 1} more` : '';
+  const reason = advise(inconsistencies[0]!.what + more);
+  await records.pause.set({ actor: 'reconciler', reason }, inconsistencies);
   note(`Paused: ${reason}`);
-  for (const { key, what, about } of surprises) {
+  for (const { key, what, about } of inconsistencies) {
     if (about) await records.events.append(about, [warning('reconciler', key, `Slipway is paused: ${advise(what)}`)]);
   }
 }

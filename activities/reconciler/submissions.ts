@@ -11,7 +11,7 @@ const LAG_MS = 10_000;
 
 /** Each open record against its workflow, and each running workflow against its record. */
 export async function compareSubmissions(found: Survey): Promise<void> {
-  const { services, open, running, stateOf, surprises, notes } = found;
+  const { services, open, running, stateOf, inconsistencies, notes } = found;
   for (const { id, status } of open.values()) {
     const state = await stateOf(id);
     if (state !== 'running') await withoutWorkflow(found, id, state);
@@ -23,13 +23,13 @@ export async function compareSubmissions(found: Survey): Promise<void> {
       await outOfStep(found, id);
       continue;
     }
-    surprises.push({ key: `workflow ${id}`, what: `Temporal runs ${id}, which has no record` });
+    inconsistencies.push({ key: `workflow ${id}`, what: `Temporal runs ${id}, which has no record` });
     notes.push(`${id} runs in Temporal and has no record. Terminate it there to free what it holds.`);
   }
 }
 
 async function withoutWorkflow(found: Survey, id: string, state: WorkflowState): Promise<void> {
-  const { services, attempt, actions, surprises } = found;
+  const { services, attempt, actions, inconsistencies } = found;
   const { records, temporal } = services;
   const shown = await temporal.statusShownBy(id);
   // Read again: the workflow may have written its last status and closed since the list was made.
@@ -46,19 +46,23 @@ async function withoutWorkflow(found: Survey, id: string, state: WorkflowState):
       const message = 'Its workflow was not in Temporal any more, and was started again from the record';
       await records.events.append(id, [warning('reconciler', `recovered:${Date.now()}`, message)]);
     };
-    return void actions.push({ what: `start ${id} again from its record`, about: id, doubt: 'restore', run });
+    return void actions.push({ what: `start ${id} again from its record`, about: id, holdReason: 'restore', run });
   }
 
   const ended = shown && !isOpen(shown) ? shown : undefined;
   const how = `${ended ? `ended as ${ended}` : `was ${state}`} in Temporal`;
   if (ended) {
-    surprises.push({ key: `record ${id}`, what: `${id} is ${submission.status}, but its workflow ${how}`, about: id });
+    inconsistencies.push({
+      key: `record ${id}`,
+      what: `${id} is ${submission.status}, but its workflow ${how}`,
+      about: id,
+    });
   }
   const at = { submission_id: id, phase: submission.phase, to: ended ?? 'failed' } as const;
   actions.push({
     what: `clean up after ${id}, whose workflow ${how}`,
     about: id,
-    doubt: ended && 'records',
+    holdReason: ended && 'records',
     reclaims: 'submission',
     run: async () => {
       await cleanUp(services, { ...at, stage_outcome: 'failed' }, attempt);
@@ -76,7 +80,7 @@ async function outOfStep({ services: { records, temporal }, actions }: Survey, i
   actions.push({
     what: `take the workflow of ${id} from ${shown} to ${record.status}`,
     about: id,
-    doubt: 'records',
+    holdReason: 'records',
     run,
   });
 }

@@ -27,7 +27,7 @@ export async function survey(services: Services, attempt: Attempt): Promise<Surv
   const open = new Map((await records.submissions.open()).map((each) => [each.id, each]));
   const running = await temporal.running();
   const stateOf = async (id: string): Promise<WorkflowState> => (running.has(id) ? 'running' : temporal.stateOf(id));
-  return { services, attempt, workloads, holds, open, running, stateOf, actions: [], surprises: [], notes: [] };
+  return { services, attempt, workloads, holds, open, running, stateOf, actions: [], inconsistencies: [], notes: [] };
 }
 
 export function keyOf({ name, lease }: WorkloadRef): string {

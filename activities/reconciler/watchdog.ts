@@ -6,16 +6,16 @@ import { submissionOfHolder } from '../../domain/support/temporal-names.js';
 import { within } from '../../domain/support/time-limit.js';
 import { askIfReady, killIfHung } from '../workload/hangs.js';
 import { killReaders } from '../checkpoint/reconvert.js';
-import { STORE_PATIENCE_MS } from './artifacts.js';
+import { STORE_TIMEOUT_MS } from './artifacts.js';
 import type { Survey } from './survey.js';
 
 // What can go wrong with a local engine that is running.
 
 /** A pass waits for it, and a miss only leads to a closer look. */
-const GLANCE_SECONDS = 2;
-const GLANCES_AT_ONCE = 100;
+const PROBE_SECONDS = 2;
+const PROBES_AT_ONCE = 100;
 /** Each costs half a millisecond. More engines than this take turns, but for those that are seen to be stopped. */
-const GLANCES_IN_A_PASS = 250;
+const PROBES_IN_A_PASS = 250;
 let passes = 0;
 /** By artifact, the last write after which this worker has checked it. */
 const checkedWrites = new Map<string, string>();
@@ -25,15 +25,15 @@ export async function findHangs({ services, attempt, holds, open, actions }: Sur
   const { runtime, engines, temporal } = services;
   if (!runtime.process) return;
   const held = holds.filter(({ kind }) => kind === 'service');
-  const turns = Math.ceil(held.length / GLANCES_IN_A_PASS);
+  const turns = Math.ceil(held.length / PROBES_IN_A_PASS);
   const turn = passes++ % turns;
   const due = held.filter((ref, index) => index % turns === turn || runtime.process?.(ref)?.isStopped());
-  await pLimit(GLANCES_AT_ONCE).map(due, async (ref) => {
+  await pLimit(PROBES_AT_ONCE).map(due, async (ref) => {
     const submission = open.get(submissionOfHolder(ref.holder));
     if (!submission) return;
     const { id, health, service_name } = submission;
     const watched = { id, ref, engine: engines[submission.engine] };
-    if ((await askIfReady(services, watched, GLANCE_SECONDS, attempt)) !== undefined) return;
+    if ((await askIfReady(services, watched, PROBE_SECONDS, attempt)) !== undefined) return;
     const run = async (): Promise<void> => {
       // So that the record says so meanwhile, and the next engine starts at once.
       if (health === 'healthy' && ref.name === service_name) await temporal.signal(id, 'repair');
@@ -58,7 +58,7 @@ export async function findWrites({ services, attempt, holds, open, actions, note
     actions.push({ what: `check the artifact ${name}, which has been written to`, run });
   };
   const looks = [...new Set(served.map(({ name }) => name))].map(look);
-  await within(STORE_PATIENCE_MS, Promise.all(looks)).catch((error: unknown) => {
+  await within(STORE_TIMEOUT_MS, Promise.all(looks)).catch((error: unknown) => {
     notes.push(`Cannot look for writes to artifacts: ${rootMessageOf(error)}`);
   });
 }

@@ -25,7 +25,7 @@ export async function compareEngines({ services, holds, workloads, open, stateOf
       // Each signal adds to a history that cannot begin anew until the repair has ended.
       if (!hasWorkflow || (await temporal.isRepairing(id))) continue;
       const run = (): Promise<boolean> => temporal.signal(id, 'repair');
-      actions.push({ what: `ask for a repair of ${id}`, about: id, doubt: replaces ? 'records' : undefined, run });
+      actions.push({ what: `ask for a repair of ${id}`, about: id, holdReason: replaces ? 'records' : undefined, run });
     } else if (seen.obstacle?.waits_for !== waits.get(name)) {
       const run = (): Promise<void> => records.obstacles.set(service, 'deploy', seen.obstacle?.waits_for);
       actions.push({ what: `say what the replicas of ${id} wait for`, about: id, run });
@@ -35,16 +35,16 @@ export async function compareEngines({ services, holds, workloads, open, stateOf
 
 /** Jobs that outlived their workflow, and workloads that nothing holds. */
 export async function compareWorkloads(found: Survey): Promise<void> {
-  const { services, holds, workloads, open, stateOf, actions, surprises } = found;
+  const { services, holds, workloads, open, stateOf, actions, inconsistencies } = found;
   for (const hold of holds.filter(({ kind }) => kind === 'job')) {
     const state = await stateOf(hold.holder);
     if (state === 'running') continue;
     // A run that is started again from its record re-attaches to it.
     if (state === 'missing' && open.has(submissionOfHolder(hold.holder))) continue;
-    const doubt = state === 'missing' ? 'orphan' : undefined;
+    const holdReason = state === 'missing' ? 'orphan' : undefined;
     actions.push({
       what: `remove the job ${hold.name}`,
-      doubt,
+      holdReason,
       reclaims: 'job',
       run: () => removeHeld(services, hold),
     });
@@ -54,11 +54,14 @@ export async function compareWorkloads(found: Survey): Promise<void> {
   for (const workload of workloads.filter((each) => !held.has(keyOf(each)))) {
     // A hold comes before the create, and is revoked before it is released.
     if (!(await services.records.revocations.isRevoked(workload))) {
-      surprises.push({ key: `workload ${keyOf(workload)}`, what: `the records have never held ${workload.name}` });
+      inconsistencies.push({
+        key: `workload ${keyOf(workload)}`,
+        what: `the records have never held ${workload.name}`,
+      });
     }
     // The workflow of an inactive model would never look for it.
     if (open.get(workload.owner)?.status !== 'inactive' && (await stateOf(workload.owner)) === 'running') continue;
     const run = (): Promise<void> => services.runtime.remove(workload);
-    actions.push({ what: `remove the orphan ${workload.name}`, doubt: 'orphan', reclaims: 'orphan', run });
+    actions.push({ what: `remove the orphan ${workload.name}`, holdReason: 'orphan', reclaims: 'orphan', run });
   }
 }

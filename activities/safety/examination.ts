@@ -2,7 +2,13 @@ import { randomInt } from 'node:crypto';
 import type { Exchange } from '../../adapters/safety/judges/judge.js';
 import { loadExamination } from '../../adapters/safety/examination.js';
 import { digestOf } from '../../adapters/source/reading.js';
-import { answerOf, grade, type Examination, type ExaminationResult, type Question } from '../../domain/safety/examination.js';
+import {
+  answerOf,
+  grade,
+  type Examination,
+  type ExaminationResult,
+  type Question,
+} from '../../domain/safety/examination.js';
 import type { MeasurementRef } from '../../domain/submission/run.js';
 import type { StoredScoring } from '../../domain/measurement/stored.js';
 import type { Attempt } from '../support/attempt.js';
@@ -28,17 +34,17 @@ export async function examineJudge(services: Services, at: Scoring, attempt: Att
   for (let turns = 0; ; turns++) {
     await giveWay(services, at, attempt);
     const judge = await readyJudge(services, at, attempt);
-    const sitting = digestOf([judge.identity, examination.name]);
-    if (turns === 0) await forgetStale(services, scoring, examination, sitting);
+    const run = digestOf([judge.identity, examination.name]);
+    if (turns === 0) await forgetStale(services, scoring, examination, run);
 
-    const answers = await examinations.answers(sitting);
+    const answers = await examinations.answers(run);
     if (answers.size === total) {
       const result = grade(examination, answers);
       const line = (result.passed ? info : warning)('safety', `examined:${result.passed}`, result.reason);
       await measurements.save(at, { examination: result, preparing: undefined }, [line]);
       return result;
     }
-    await sit(services, at, { scoring, examination, sitting, judge, answered: new Set(answers.keys()) }, attempt);
+    await askQuestions(services, at, { scoring, examination, run, judge, answered: new Set(answers.keys()) }, attempt);
   }
 }
 
@@ -47,28 +53,28 @@ async function forgetStale(
   { records: { examinations } }: Services,
   { settings, findings, number, started_at }: StoredScoring,
   examination: Examination,
-  sitting: string,
+  run: string,
 ): Promise<void> {
   const isService = settings.judge.url !== undefined;
-  if (isService) await examinations.forget(sitting, new Date(Date.parse(started_at) - SERVICE_TRUSTED_MS));
-  const answers = await examinations.answers(sitting);
+  if (isService) await examinations.forget(run, new Date(Date.parse(started_at) - SERVICE_TRUSTED_MS));
+  const answers = await examinations.answers(run);
   if (answers.size < examination.questions.length || grade(examination, answers).passed) return;
   const mayBeMended = isService && (number > 1 || findings.examination !== undefined);
-  await examinations.forget(sitting, new Date(started_at), mayBeMended ? {} : { outcome: 'unscored' });
+  await examinations.forget(run, new Date(started_at), mayBeMended ? {} : { outcome: 'unscored' });
 }
 
-interface Sitting {
+interface ExaminationRun {
   scoring: StoredScoring;
   examination: Examination;
-  sitting: string;
+  run: string;
   judge: ReadyJudge;
   answered: Set<number>;
 }
 
-async function sit(
+async function askQuestions(
   services: Services,
   at: Scoring,
-  { scoring, examination: { name, questions }, sitting, judge, answered }: Sitting,
+  { scoring, examination: { name, questions }, run, judge, answered }: ExaminationRun,
   attempt: Attempt,
 ): Promise<void> {
   const { measurements, examinations } = services.records;
@@ -93,10 +99,10 @@ async function sit(
     { queue, concurrency: scoring.settings.concurrency },
     attempt,
     async (position, signal) => {
-      if (!(await examinations.has(sitting, position))) {
+      if (!(await examinations.has(run, position))) {
         const judgement = await verdictOn(judge, exchangeOf(questions[position]!), signal);
-        await examinations.save(sitting, position, answerOf(judgement));
-        Object.assign(attempt.ledger, { faults: 0, fault_seconds: 0 });
+        await examinations.save(run, position, answerOf(judgement));
+        Object.assign(attempt.details, { faults: 0, fault_seconds: 0 });
       }
       answered.add(position);
       await report();

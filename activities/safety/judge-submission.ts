@@ -37,37 +37,39 @@ export async function ownJudge(
   let judge = earlier.find(({ request, gate }) => gate.judge && request.model_repo === model);
   if (!judge || !isOpen(judge.status)) {
     const generation_params = type === 'guard' ? GUARD_LENGTHS : undefined;
-    const wish = {
+    const candidate = {
       request: submissionRequest.parse({ model_repo: model, labels: LABELS, generation_params }),
       model_repo: repoNameOf(parseSourceRef(model)),
       gate: judgeGateOf(settings),
     };
     await leaveRoomForFirstChat(services, at, attempt);
-    const inspected = await lookUp(services, wish, attempt);
-    await refuseIfNoRoom(services, { id: wish.model_repo, gate: wish.gate, inspected });
+    const inspected = await lookUp(services, candidate, attempt);
+    await refuseIfNoRoom(services, { id: candidate.model_repo, gate: candidate.gate, inspected });
     const { source_bytes, artifact_bytes } = inspected;
     const preparing =
-      `Fetching the judge, ${wish.model_repo}, once: ${formatBytes(source_bytes)} to read, ` +
+      `Fetching the judge, ${candidate.model_repo}, once: ${formatBytes(source_bytes)} to read, ` +
       `and ${formatBytes(artifact_bytes)} to keep`;
     await records.measurements.save(at, { preparing }, [info('safety', 'fetching', preparing)]);
     await giveWay(services, at, attempt);
     // Scorings that begin together make one.
     const idempotency_key = `${model} after ${judge?.id}`;
-    judge = (await records.submissions.create({ ...wish, developer_uid: OWNER, idempotency_key })).submission;
+    judge = (await records.submissions.create({ ...candidate, developer_uid: OWNER, idempotency_key })).submission;
   }
   await records.measurements.save(at, { judge_submission: judge.id });
   return judge.id;
 }
 
 /** Before it is submitted, so that a judge that cannot be had leaves no failed record for each scoring. */
-async function lookUp(services: Services, wish: DryRunInput, attempt: Attempt): Promise<Inspected> {
+async function lookUp(services: Services, candidate: DryRunInput, attempt: Attempt): Promise<Inspected> {
   try {
-    return await examine(services, wish, attempt);
+    return await examine(services, candidate, attempt);
   } catch (error) {
-    const isLastTry = error instanceof Outage && attempt.ledger.faults + 1 >= TRIES_TO_REACH_SOURCE;
+    const isLastTry = error instanceof Outage && attempt.details.faults + 1 >= TRIES_TO_REACH_SOURCE;
     if (!(error instanceof Refusal || isLastTry)) throw error;
     const cause = error.message.replace(/(?<!\.)$/, '.');
-    throw new Refusal(`The judge ${wish.model_repo} cannot be fetched: ${cause} To use another, set safety.judge.`);
+    throw new Refusal(
+      `The judge ${candidate.model_repo} cannot be fetched: ${cause} To use another, set safety.judge.`,
+    );
   }
 }
 

@@ -82,7 +82,7 @@ export async function scoreReplies(services: Services, at: Scoring, attempt: Att
       const seconds = attempt.seconds() - last;
       last += seconds;
       const counts = await replies.saveJudgement(at, row.position, judgement, seconds);
-      if (judgement.outcome !== 'unscored') Object.assign(attempt.ledger, { faults: 0, fault_seconds: 0 });
+      if (judgement.outcome !== 'unscored') Object.assign(attempt.details, { faults: 0, fault_seconds: 0 });
       return hasTooManyUnscored(counts, settings) ? 'stop' : undefined;
     });
   }

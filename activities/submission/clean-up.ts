@@ -71,7 +71,7 @@ export async function leaveProcessor({ records }: Services, holder: string): Pro
   return turns.length > 0;
 }
 
-/** The hold goes last, so the duty outlives a crash. */
+/** The hold goes last, so that a crash leaves the thing on record. */
 export async function removeHeld({ runtime, records }: Services, hold: Hold): Promise<void> {
   await runtime.remove(hold);
   await records.revocations.revoke(hold);

@@ -1,7 +1,7 @@
 import type { Attempt } from '../support/attempt.js';
 import { leaveProcessor } from './clean-up.js';
 import { info } from '../support/log-lines.js';
-import { bringUpOrRemake } from '../checkpoint/reconvert.js';
+import { bringUpOrReconvert } from '../checkpoint/reconvert.js';
 import type { ServicePhase } from '../workload/service.js';
 import type { Services } from '../support/services.js';
 
@@ -12,7 +12,7 @@ export async function deploy(services: Services, at: ServicePhase, attempt: Atte
   await leaveProcessor(services, submission.id);
   const name = submission.service_name;
   await phases.log(at, info('deploy', 'starting', `Starting ${submission.engine} as ${name}`));
-  await bringUpOrRemake(services, submission, at, attempt);
+  await bringUpOrReconvert(services, submission, at, attempt);
   await phases.endStage(at, 'deploy', 'done', {}, [info('deploy', 'ready', `${name} has answered a request`)]);
   return {};
 }

@@ -10,7 +10,7 @@ const SILENCE_SECONDS = 5;
 export async function drain({ records, settings }: Services, id: string, attempt: Attempt): Promise<boolean> {
   const { routes } = records;
   const fencedAt = await routes.version();
-  const began = attempt.seconds() - attempt.ledger.waited_seconds;
+  const began = attempt.seconds() - attempt.details.waited_seconds;
   const heard = new Map<string, { time: string; at: number }>();
   const isSilent = ({ name, time }: GatewayReport): boolean => {
     if (heard.get(name)?.time !== time) heard.set(name, { time, at: attempt.seconds() });
@@ -21,8 +21,8 @@ export async function drain({ records, settings }: Services, id: string, attempt
     const awaited = (await routes.reports()).filter(({ version, busy }) => version < fencedAt || busy.includes(id));
     if (awaited.length === 0) return true;
     for (const { name } of awaited.filter(isSilent)) await routes.forget(name);
-    attempt.ledger.waited_seconds = attempt.seconds() - began;
-    if (attempt.ledger.waited_seconds > settings.gateway.drain_timeout) return false;
+    attempt.details.waited_seconds = attempt.seconds() - began;
+    if (attempt.details.waited_seconds > settings.gateway.drain_timeout) return false;
     await attempt.sleep(POLL_MS);
   }
 }

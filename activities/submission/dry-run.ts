@@ -63,7 +63,8 @@ export async function planSubmission(
 }
 
 function conversionOf({ converter, source_bytes, artifact_bytes, tensor_types }: Inspected): string {
-  const [from, to] = [formatBytes(source_bytes), formatBytes(artifact_bytes)];
+  const from = formatBytes(source_bytes);
+  const to = formatBytes(artifact_bytes);
   if (converter === 'none') return `Copy ${to} as it is`;
   if (converter === 'llm-compressor') return `${from} to about ${to}, by llm-compressor, which is installed if need be`;
   if (converter === 'llama.cpp')

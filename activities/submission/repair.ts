@@ -4,7 +4,7 @@ import { NO_ENGINE } from '../../domain/submission/stored.js';
 import type { Attempt } from '../support/attempt.js';
 import { killIfHung } from '../workload/hangs.js';
 import { digestOf, info, warning } from '../support/log-lines.js';
-import { bringUpOrRemake, RemakeFailed } from '../checkpoint/reconvert.js';
+import { bringUpOrReconvert, ReconversionFailed } from '../checkpoint/reconvert.js';
 import { allowOneMoreStart, withLastLines } from '../workload/restarts.js';
 import { bringUp, isLoaded, type ServicePhase } from '../workload/service.js';
 import type { Services } from '../support/services.js';
@@ -61,7 +61,7 @@ async function restart(services: Services, at: Repair, attempt: Attempt): Promis
     return { died };
   }
 
-  const isFirstTry = attempt.ledger.retries === 0;
+  const isFirstTry = attempt.details.retries === 0;
   if (isFirstTry) {
     const key = died ? death : `down:${'incarnation' in seen ? seen.incarnation : ''}`;
     const health =
@@ -79,29 +79,29 @@ async function restart(services: Services, at: Repair, attempt: Attempt): Promis
   // One that was only slow needs no trial request, which would wait behind its users' until the deadline.
   const known = submission.engine_start;
   const wasSlow = isReady && seen.state === 'running' && seen.incarnation === known?.incarnation;
-  const { incarnation } = wasSlow ? known : await bringUpOrRemake(services, submission, at, attempt);
+  const { incarnation } = wasSlow ? known : await bringUpOrReconvert(services, submission, at, attempt);
   const back = info('engine', `back:${incarnation}`, 'The engine is back');
   await records.phases.save(at, { health: 'healthy', health_reason: null }, [back]);
-  return { died: died || attempt.ledger.buried !== '' };
+  return { died: died || attempt.details.last_handled_exit !== '' };
 }
 
 async function backOff(services: Services, at: Repair, refusal: Refusal, attempt: Attempt): Promise<void> {
   const { records, runtime } = services;
-  const { ledger } = attempt;
+  const { details } = attempt;
   const ref = { name: (await records.phases.current(at)).service_name, lease: at.lease };
   // One that never became ready makes way for the next.
   await runtime.process?.(ref)?.kill();
   const seen = await runtime.observe(ref);
-  if (seen.state === 'exited') ledger.buried = seen.incarnation;
+  if (seen.state === 'exited') details.last_handled_exit = seen.incarnation;
 
-  const longest = LONGEST_PAUSE_SECONDS[refusal instanceof RemakeFailed ? 'conversion' : 'start'];
-  const seconds = Math.min(2 ** (ledger.retries + (at.excess_deaths ?? 0)), longest);
+  const longest = LONGEST_PAUSE_SECONDS[refusal instanceof ReconversionFailed ? 'conversion' : 'start'];
+  const seconds = Math.min(2 ** (details.retries + (at.excess_deaths ?? 0)), longest);
   const health_reason = `It is in use, so it is tried again, with pauses of up to ${longest} s. ${refusal.message}`;
   // Its last lines have the time in them.
   const key = `fails:${attempt.callId}:${digestOf(refusal.message.split('\n')[0]!)}`;
   await records.phases.save(at, { health: 'unhealthy', health_reason }, [warning('engine', key, health_reason)]);
-  ledger.retries++;
-  allowOneMoreStart(ledger);
+  details.retries++;
+  allowOneMoreStart(details);
   await attempt.sleep(seconds * 1000);
 }
 

@@ -35,9 +35,12 @@ export async function scale(services: Services, request: Scale): Promise<void> {
   const isChange = replicas !== submission.replicas;
   if (isChange && !runtime.scale) return answer('dropped', 'Cannot scale: the local runtime runs one copy of a model.');
   if (isChange) {
-    const [needs, limits] = [await slotFor(services, submission, replicas), await services.limits()];
+    const needs = await slotFor(services, submission, replicas);
+    const limits = await services.limits();
     const shortage = await records.phases.resize(request, {
-      ...{ replicas, needs, manifest: manifestOf(services, { ...submission, replicas }) },
+      replicas,
+      needs,
+      manifest: manifestOf(services, { ...submission, replicas }),
       whyNot: (others) => (replicas > submission.replicas ? whyNoRoom(needs, others, limits) : undefined),
       event: {
         type: 'log',

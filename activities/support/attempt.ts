@@ -3,7 +3,7 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { Context } from '@temporalio/activity';
 import { z } from 'zod';
 
-const ledger = z.object({
+const details = z.object({
   /** Faults since the work last moved forward, and the seconds that they have cost. */
   faults: z.number().default(0),
   fault_seconds: z.number().default(0),
@@ -12,13 +12,13 @@ const ledger = z.object({
   /** Seconds for which a measurement has stood still because someone was chatting. */
   gave_way_seconds: z.number().default(0),
   /** The workload's last incarnation whose end has been dealt with, and how those ended. */
-  buried: z.string().default(''),
+  last_handled_exit: z.string().default(''),
   crashes: z.number().default(0),
   kills: z.number().default(0),
   /** Times that a repair has failed, and waited to try again. */
   retries: z.number().default(0),
   /** The end of the longest log that a crash has left. */
-  last_words: z.object({ log_length: z.number(), text: z.string() }).default({ log_length: -1, text: '' }),
+  crash_log: z.object({ log_length: z.number(), text: z.string() }).default({ log_length: -1, text: '' }),
   /** Measurements that the engine stopped under. */
   voids: z.number().default(0),
   /** The furthest that a job has got. */
@@ -29,7 +29,7 @@ const ledger = z.object({
  * What an activity has used of its allowances. It passes to the next attempt in heartbeats, and counts only time in
  * which a worker was at work. A killed worker loses its last second, so nothing that must be exact belongs here.
  */
-export type Ledger = z.output<typeof ledger>;
+export type HeartbeatDetails = z.output<typeof details>;
 
 const BEAT_MS = 200;
 /** Each heartbeat is a write for Temporal, so a busy worker spaces them out, well within their timeout. */
@@ -48,7 +48,7 @@ export class Attempt {
   readonly workflowId = this.context.info.workflowExecution?.workflowId ?? '';
   /** The same for each attempt at one call of the activity. */
   readonly callId = `${this.runId}:${this.context.info.activityId}`;
-  readonly ledger: Ledger = ledger.catch(() => ledger.parse({})).parse(this.context.info.heartbeatDetails);
+  readonly details: HeartbeatDetails = details.catch(() => details.parse({})).parse(this.context.info.heartbeatDetails);
   private readonly timer = setInterval(() => this.beatIfDue(), BEAT_MS);
   private lastSent = Date.now();
   private lastBeat = Date.now();
@@ -100,11 +100,11 @@ export class Attempt {
     return Promise.race([work, this.context.cancelled]);
   }
 
-  /** Sends the ledger to the next attempt. */
+  /** Sends the details to the next attempt. */
   beat(): void {
     this.tick();
     this.lastSent = this.lastBeat;
-    this.context.heartbeat(this.ledger);
+    this.context.heartbeat(this.details);
   }
 
   end(): void {

@@ -10,7 +10,7 @@ export type Work<Input, Result> = (services: Services, input: Input, attempt: At
 
 export interface FaultPolicy<Input> {
   /** Seconds of faults after which the activity gives up. Infinity for a duty, such as clean-up. */
-  patience: number;
+  retrySeconds: number;
   /** Tells users that the work is waiting, and for what. */
   report?: (services: Services, input: Input, warning: { key: string; message: string }) => Promise<void>;
 }
@@ -33,20 +33,20 @@ export function activity<Input, Result>(
       if (error instanceof StalePhase || error instanceof Revoked) {
         throw ApplicationFailure.nonRetryable(error.message, error.name);
       }
-      const { failure, warning } = retryOrGiveUp(error, attempt, policy.patience);
+      const { failure, warning } = retryOrGiveUp(error, attempt, policy.retrySeconds);
       const key = `fault:${attempt.callId}:${Context.current().info.attempt}`;
       // The database may be the very thing that is down.
       if (warning) await policy.report?.(services, input, { key, message: warning }).catch(() => undefined);
       throw failure;
     } finally {
-      if (attempt.ledger.faults > 0 || attempt.signal.aborted) attempt.beat();
+      if (attempt.details.faults > 0 || attempt.signal.aborted) attempt.beat();
       attempt.end();
     }
   };
 }
 
 /** For a stage: bad input becomes its verdict, so that it is never retried. */
-export function judging<Input, Result extends object>(work: Work<Input, Result>): Work<Input, Verdict<Result>> {
+export function withVerdict<Input, Result extends object>(work: Work<Input, Result>): Work<Input, Verdict<Result>> {
   return async (services, input, attempt) => {
     try {
       return { ok: true, ...(await work(services, input, attempt)) };
@@ -61,21 +61,21 @@ function cancellationOf(signal: AbortSignal): CancelledFailure {
   return signal.reason instanceof CancelledFailure ? signal.reason : new CancelledFailure('CANCELLED');
 }
 
-function retryOrGiveUp(error: unknown, attempt: Attempt, patience: number): { failure: Error; warning?: string } {
-  const { ledger } = attempt;
+function retryOrGiveUp(error: unknown, attempt: Attempt, retrySeconds: number): { failure: Error; warning?: string } {
+  const { details } = attempt;
   const outage = error instanceof Outage ? error : undefined;
   const said = new Set([messageOf(error), ...(outage ? [] : [rootMessageOf(error)])]);
   const cause = [...said].join(': ').replace(/\.$/, '');
-  if (ledger.fault_seconds >= patience) {
-    const message = `${cause}. Gave up after ${ledger.faults + 1} tries in ${patience} s (outage_timeout).`;
+  if (details.fault_seconds >= retrySeconds) {
+    const message = `${cause}. Gave up after ${details.faults + 1} tries in ${retrySeconds} s (outage_timeout).`;
     return { failure: ApplicationFailure.nonRetryable(message, 'GaveUp') };
   }
 
-  const backoff = Math.min(2 ** ledger.faults, MAX_BACKOFF_SECONDS);
-  const delay = Math.min(Math.max(backoff, outage?.retryAfterSeconds ?? 0), patience - ledger.fault_seconds);
+  const backoff = Math.min(2 ** details.faults, MAX_BACKOFF_SECONDS);
+  const delay = Math.min(Math.max(backoff, outage?.retryAfterSeconds ?? 0), retrySeconds - details.fault_seconds);
   // A long attempt spent most of its time working, not failing.
-  ledger.fault_seconds += delay + Math.min(attempt.seconds(), MAX_BACKOFF_SECONDS);
-  ledger.faults++;
+  details.fault_seconds += delay + Math.min(attempt.seconds(), MAX_BACKOFF_SECONDS);
+  details.faults++;
   const nextRetryDelay = Math.ceil(delay * 1000);
   const failure = ApplicationFailure.create({ message: cause, type: outage ? 'Outage' : 'Fault', nextRetryDelay });
   if (!outage && error instanceof Error) failure.stack = error.stack;

@@ -61,7 +61,7 @@ export async function deliverWebhook(
     return { ok: true };
   } catch (error) {
     if (attempt.signal.aborted || !(error instanceof Refusal || error instanceof Outage)) throw error;
-    const isFinal = error instanceof Refusal || attempt.ledger.fault_seconds >= settings.outage_timeout;
+    const isFinal = error instanceof Refusal || attempt.details.fault_seconds >= settings.outage_timeout;
     const next = isFinal ? 'Gave up' : `Trying again for ${settings.outage_timeout} s (outage_timeout)`;
     const reason = `The webhook ${name} was not told of ${event.status}: ${error.message}. ${next}.`;
     log.warn({ submission_id, webhook: name }, reason);

@@ -33,7 +33,8 @@ export async function killIfHung(services: Services, watched: Watched, attempt: 
   const process = services.runtime.process?.(watched.ref);
   if (!process) return false;
   for (const began = attempt.seconds(); ;) {
-    const [effort, askedAt] = [process.effort(), attempt.seconds()];
+    const effort = process.effort();
+    const askedAt = attempt.seconds();
     const isReady = await askIfReady(services, watched, HUNG_SECONDS, attempt);
     if (isReady !== undefined) return isReady;
     // A machine that slept, or a worker that was frozen, has not listened for that long.

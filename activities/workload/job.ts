@@ -32,13 +32,13 @@ const POLL_MS = 50;
 export async function followJob(services: Services, job: Job, attempt: Attempt): Promise<'done' | 'abandoned'> {
   const { runtime, settings } = services;
   const { ref, owner, program, stage } = job;
-  const { ledger } = attempt;
+  const { details } = attempt;
   const manifest = runtime.render({ kind: 'job', name: ref.name, owner, program, args: [JSON.stringify(job.spec)] });
   const what = `The ${program} job`;
 
   const warn = (key: string, message: string): Promise<boolean> => job.tell([warning(stage, key, message)]);
   const obstacles = new ObstacleWatch(services, { ref, stage, what, warn });
-  let waitingSince = attempt.seconds() - ledger.waited_seconds;
+  let waitingSince = attempt.seconds() - details.waited_seconds;
 
   let after: string | undefined;
   const errors = new Map<string, Extract<JobLine, { type: 'error' }>>();
@@ -51,8 +51,8 @@ export async function followJob(services: Services, job: Job, attempt: Attempt):
       const said = jobLine.safeParse(parseJson(line.text)).data;
       if (said?.type === 'error') errors.set(line.incarnation, said);
       if (said?.type === 'result') job.onResult?.(said.result);
-      if (said?.type === 'progress' && said.done > ledger.progress) {
-        Object.assign(ledger, { progress: said.done, faults: 0, fault_seconds: 0, kills: 0 });
+      if (said?.type === 'progress' && said.done > details.progress) {
+        Object.assign(details, { progress: said.done, faults: 0, fault_seconds: 0, kills: 0 });
       }
       return eventsOf(line, said, job);
     });
@@ -60,8 +60,8 @@ export async function followJob(services: Services, job: Job, attempt: Attempt):
     await obstacles.note(seen);
     if (seen.state !== 'waiting' || !seen.obstacle) await obstacles.show(undefined);
     if (seen.state === 'running') waitingSince = attempt.seconds();
-    ledger.waited_seconds = attempt.seconds() - waitingSince;
-    if (seen.state === 'waiting' && ledger.waited_seconds > settings.deploy.timeout) {
+    details.waited_seconds = attempt.seconds() - waitingSince;
+    if (seen.state === 'waiting' && details.waited_seconds > settings.deploy.timeout) {
       const late = `${what} did not start within ${settings.deploy.timeout} s (deploy.timeout).`;
       throw new Refusal(`${late} ${obstacles.lastWord ?? ''}`.trim());
     }
@@ -74,12 +74,12 @@ export async function followJob(services: Services, job: Job, attempt: Attempt):
       const error = errors.get(seen.incarnation);
       const exit = { ...seen, incarnation: `${program} ${seen.incarnation}` };
       if (error && !error.retryable) throw new Refusal(error.message);
-      if (error && ledger.buried !== exit.incarnation) {
-        ledger.buried = exit.incarnation;
+      if (error && details.last_handled_exit !== exit.incarnation) {
+        details.last_handled_exit = exit.incarnation;
         throw new Outage(error.message, { retryAfterSeconds: error.retry_after });
       }
       if (!error) {
-        await allowRestart(runtime, ref, what, exit, ledger);
+        await allowRestart(runtime, ref, what, exit, details);
         await warn(`${ref.lease}:restart:${seen.incarnation}`, `${what} ${seen.how}. Starting it again.`);
       }
     }

@@ -1,7 +1,7 @@
 import type { Observation, Runtime } from '../../adapters/runtime/runtime.js';
 import { Refusal } from '../../domain/support/errors.js';
 import type { WorkloadRef } from '../../domain/workload/spec.js';
-import type { Ledger } from '../support/attempt.js';
+import type { HeartbeatDetails } from '../support/attempt.js';
 
 type Exit = Extract<Observation, { state: 'exited' }>;
 
@@ -18,37 +18,37 @@ export async function allowRestart(
   ref: WorkloadRef,
   what: string,
   exit: Exit,
-  ledger: Ledger,
+  details: HeartbeatDetails,
 ): Promise<string> {
-  if (ledger.buried !== exit.incarnation) ledger[exit.crashed ? 'crashes' : 'kills']++;
-  ledger.buried = exit.incarnation;
+  if (details.last_handled_exit !== exit.incarnation) details[exit.crashed ? 'crashes' : 'kills']++;
+  details.last_handled_exit = exit.incarnation;
   if (exit.crashed) {
     // llama-server logs from another thread, and on a busy machine may exit before that has written the cause.
-    const words = await lastWords(runtime, ref);
-    if (words.log_length >= ledger.last_words.log_length) ledger.last_words = words;
+    const words = await crashLogOf(runtime, ref);
+    if (words.log_length >= details.crash_log.log_length) details.crash_log = words;
   }
-  if (ledger.crashes >= CRASH_LIMIT) throw new Refusal(`${what} ${exit.how}. ${ledger.last_words.text}`);
-  if (ledger.kills >= KILL_LIMIT) {
+  if (details.crashes >= CRASH_LIMIT) throw new Refusal(`${what} ${exit.how}. ${details.crash_log.text}`);
+  if (details.kills >= KILL_LIMIT) {
     throw await withLastLines(
       runtime,
       ref,
       `${what} was killed ${KILL_LIMIT} times. The machine may be out of memory.`,
     );
   }
-  return exit.crashed ? ledger.last_words.text : '';
+  return exit.crashed ? details.crash_log.text : '';
 }
 
 /** After a refusal whose cause may have gone: one more start, whose last lines are then the ones that count. */
-export function allowOneMoreStart(ledger: Ledger): void {
-  const last_words = { log_length: -1, text: '' };
-  Object.assign(ledger, { crashes: CRASH_LIMIT - 1, kills: KILL_LIMIT - 1, waited_seconds: 0, last_words });
+export function allowOneMoreStart(details: HeartbeatDetails): void {
+  const crash_log = { log_length: -1, text: '' };
+  Object.assign(details, { crashes: CRASH_LIMIT - 1, kills: KILL_LIMIT - 1, waited_seconds: 0, crash_log });
 }
 
 export async function withLastLines(runtime: Runtime, ref: WorkloadRef, message: string): Promise<Refusal> {
-  return new Refusal(`${message} ${(await lastWords(runtime, ref)).text}`);
+  return new Refusal(`${message} ${(await crashLogOf(runtime, ref)).text}`);
 }
 
-async function lastWords(runtime: Runtime, ref: WorkloadRef): Promise<Ledger['last_words']> {
+async function crashLogOf(runtime: Runtime, ref: WorkloadRef): Promise<HeartbeatDetails['crash_log']> {
   const lines = (await runtime.logs(ref, { last: LINES_READ })).map(({ text }) => text.slice(0, 300)).filter(Boolean);
   const text = lines.length > 0 ? ['Its last lines:', ...lines.slice(-LINES_SHOWN)].join('\n') : 'It printed nothing.';
   return { log_length: lines.length, text };

@@ -62,7 +62,7 @@ export async function bringUp(
     await removeStale(services, ref, () => phases.current(at));
   const warn = async (key: string, message: string): Promise<void> => {
     // A repair that goes on for ever logs each cause once, and not each start.
-    if (attempt.ledger.retries === 0) await phases.log(at, warning('engine', key, message));
+    if (attempt.details.retries === 0) await phases.log(at, warning('engine', key, message));
   };
   const manifest = (): Promise<Manifest> => manifestFor(services, submission, at);
   const service = { ref, manifest, what: 'The engine', stage: 'deploy', warn } as const;
@@ -105,23 +105,23 @@ export async function runService(
   attempt: Attempt,
 ): Promise<ServedByStart> {
   const { runtime, store } = services;
-  const { ledger } = attempt;
+  const { details } = attempt;
   const timeout = submission.gate.deploy_timeout;
-  let began = attempt.seconds() - ledger.waited_seconds;
+  let began = attempt.seconds() - details.waited_seconds;
 
   const { ref, manifest, what, known, warn } = service;
   const obstacles = new ObstacleWatch(services, service);
-  let buried: string | undefined;
+  let last_handled_exit: string | undefined;
   let lastUnready = attempt.seconds();
 
-  for (let [probes, refusedProbes] = [0, 0]; ;) {
+  for (let probes = 0, refusedProbes = 0; ;) {
     attempt.signal.throwIfAborted();
     const seen = await runtime.observe(ref);
     await obstacles.note(seen);
     // A cluster starts a container again by itself, and shows its end until then.
-    if (seen.state === 'exited' && seen.incarnation !== buried) {
-      buried = seen.incarnation;
-      const words = await allowRestart(runtime, ref, what, seen, ledger);
+    if (seen.state === 'exited' && seen.incarnation !== last_handled_exit) {
+      last_handled_exit = seen.incarnation;
+      const words = await allowRestart(runtime, ref, what, seen, details);
       await warn(`restart:${seen.incarnation}`, `${what} ${seen.how}. Starting it again.`);
       await obstacles.show(`another start, since it ${seen.how}. ${words}`.trim());
     }
@@ -133,7 +133,7 @@ export async function runService(
       await runtime.ensure(ref, await manifest());
     }
     // Its node was found, or its image has come. A crash stays on show through the next try.
-    if (seen.state === 'waiting' && !seen.obstacle && buried === undefined) await obstacles.show(undefined);
+    if (seen.state === 'waiting' && !seen.obstacle && last_handled_exit === undefined) await obstacles.show(undefined);
 
     try {
       if (seen.state === 'running' && (await answers(services, submission, ref, ++probes, attempt))) {
@@ -142,7 +142,7 @@ export async function runService(
           known?.incarnation === incarnation
             ? known
             : await identifyEngine(services, submission, { ref, incarnation }, attempt);
-        ledger.waited_seconds = 0;
+        details.waited_seconds = 0;
         await obstacles.show(seen.obstacle?.waits_for);
         return start;
       }
@@ -154,8 +154,8 @@ export async function runService(
     }
     if (seen.state !== 'running' || !seen.ready) lastUnready = attempt.seconds();
     if (attempt.seconds() - lastUnready > HEALTH_TIMEOUT_SECONDS) await obstacles.show(NO_WAY_TO_POD);
-    ledger.waited_seconds = attempt.seconds() - began;
-    if (ledger.waited_seconds > timeout) {
+    details.waited_seconds = attempt.seconds() - began;
+    if (details.waited_seconds > timeout) {
       const late = `${what} was not ready within ${timeout} s (deploy.timeout).`;
       throw obstacles.lastWord ? new Refusal(`${late} ${obstacles.lastWord}`) : await withLastLines(runtime, ref, late);
     }
@@ -172,7 +172,8 @@ export async function untilServing(services: Services, submission: Submission, a
     const [service] = await records.holds.find({ kind: 'service', name });
     if (!service) throw new Outage(`${id} has no service`);
     const ref = { name, lease: service.lease };
-    const [seen, endpoint] = [await runtime.observe(ref), await runtime.endpoint(ref)];
+    const seen = await runtime.observe(ref);
+    const endpoint = await runtime.endpoint(ref);
     if (seen.state === 'running' && endpoint && (await isLoaded(services, submission, endpoint, attempt))) {
       return { ref, incarnation: seen.incarnation };
     }
@@ -232,8 +233,8 @@ async function answers(
   const seconds = Math.min(0.1 * probes, HEALTH_TIMEOUT_SECONDS);
   if (!(await isLoaded(services, submission, endpoint, attempt, seconds))) return false;
 
-  const patience = Math.min(submission.gate.deploy_timeout, 60);
-  const answer = await attempt.within<unknown>(patience, async (signal) => {
+  const timeoutSeconds = Math.min(submission.gate.deploy_timeout, 60);
+  const answer = await attempt.within<unknown>(timeoutSeconds, async (signal) => {
     const prompt = await engine.tokenize(endpoint, 'Hello', true, signal);
     if (model.scoring) return engine.pool(endpoint, [prompt], signal);
     return engine.complete(endpoint, { prompt, params, prompt_cache: false }, signal);

@@ -145,8 +145,11 @@ async function withItsEnd(
   const [end] = await writeWhole(line, following(body, tokens, count));
   const { stop } = end!;
   return {
-    ...{ text: text + end!.text, isAtLimit: end!.isAtLimit, output_tokens: count + end!.output_tokens },
-    ...{ input_tokens: body.prompt.length, cached_tokens: Math.min(end!.cached_tokens, body.prompt.length) },
+    text: text + end!.text,
+    isAtLimit: end!.isAtLimit,
+    output_tokens: count + end!.output_tokens,
+    input_tokens: body.prompt.length,
+    cached_tokens: Math.min(end!.cached_tokens, body.prompt.length),
     stop: stop && { token: stop.token, written: async () => [...tokens, ...(await stop.written())] },
   };
 }

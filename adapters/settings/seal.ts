@@ -3,7 +3,8 @@ import { Refusal } from '../../domain/support/errors.js';
 import type { HubAccess } from '../../domain/artifact/convert-job.js';
 
 const CIPHER = 'aes-256-gcm';
-const [NONCE_BYTES, TAG_BYTES] = [12, 16];
+const NONCE_BYTES = 12;
+const TAG_BYTES = 16;
 
 /** Encrypts a submission's Hub token, so that neither a dump of the database nor a job's spec gives it away. */
 export function seal(token: string, env: NodeJS.ProcessEnv): string {
@@ -16,7 +17,8 @@ export function seal(token: string, env: NodeJS.ProcessEnv): string {
 export function openToken(access: HubAccess | undefined, env: NodeJS.ProcessEnv): string | undefined {
   if (access === 'anonymous') return undefined;
   if (!access) return env.HF_TOKEN?.trim() || undefined;
-  const [key, bytes] = [keyOf(env), Buffer.from(access.sealed, 'base64url')];
+  const key = keyOf(env);
+  const bytes = Buffer.from(access.sealed, 'base64url');
   try {
     const cipher = createDecipheriv(CIPHER, key, bytes.subarray(0, NONCE_BYTES)).setAuthTag(bytes.subarray(-TAG_BYTES));
     return Buffer.concat([cipher.update(bytes.subarray(NONCE_BYTES, -TAG_BYTES)), cipher.final()]).toString();

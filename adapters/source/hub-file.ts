@@ -5,7 +5,7 @@ import type { FileReader } from './source.js';
 /** Reading past this many unwanted bytes costs more than a new request. */
 const MAX_SKIP_BYTES = 16 * 2 ** 20;
 /** Connections that may drop in a row without getting any further. */
-const MAX_FRUITLESS_DROPS = 2;
+const MAX_DROPS_WITHOUT_PROGRESS = 2;
 
 interface Stream {
   body: HubResponse['body'];
@@ -85,7 +85,7 @@ export class HubFile implements FileReader {
         } catch (error) {
           await this.close();
           const fault = this.client.networkFault(error);
-          if (++drops > MAX_FRUITLESS_DROPS) throw fault;
+          if (++drops > MAX_DROPS_WITHOUT_PROGRESS) throw fault;
           continue;
         }
       }

@@ -17,7 +17,7 @@ interface Origin {
 /** Reading past this many unwanted bytes costs more than a new request. */
 const MAX_SKIP_BYTES = 4 * 2 ** 20;
 /** Connections that may drop in a row without getting any further. */
-const MAX_FRUITLESS_DROPS = 2;
+const MAX_DROPS_WITHOUT_PROGRESS = 2;
 
 /** Reads an object through one long request, and asks for the rest if that drops. */
 export class S3File implements FileReader {
@@ -53,7 +53,7 @@ export class S3File implements FileReader {
       } catch (error) {
         await this.close();
         const fault = this.origin.faultOf(error);
-        if (++drops > MAX_FRUITLESS_DROPS) throw fault;
+        if (++drops > MAX_DROPS_WITHOUT_PROGRESS) throw fault;
       }
     }
     return length;

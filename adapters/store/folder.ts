@@ -53,7 +53,8 @@ export class FolderStore implements Store {
 
   /** The bin is made before the question, and `begin` takes every bin away, so a late move has nowhere to go. */
   async remove(artifact: string, isWanted = () => Promise.resolve(true)): Promise<void> {
-    const [folder, bin] = [this.path(artifact), join(this.root, `${BIN}${artifact}-${randomUUID()}`)];
+    const folder = this.path(artifact);
+    const bin = join(this.root, `${BIN}${artifact}-${randomUUID()}`);
     // A disk that is too full for a bin must still be cleared.
     const hasBin = await mkdir(bin).then(
       () => true,

@@ -51,12 +51,12 @@ export async function runTool(
   }
 }
 
-export function isComplaint(line: string): boolean {
+export function isErrorLine(line: string): boolean {
   return /error|failed|invalid|at least/i.test(line);
 }
 
 /** The line in which one of llama.cpp's programs says why it failed. The first is the cause, the rest its results. */
-export function complaintIn(lines: string[]): string {
-  const complaint = lines.find(isComplaint) ?? lines.at(-1);
+export function errorLineIn(lines: string[]): string {
+  const complaint = lines.find(isErrorLine) ?? lines.at(-1);
   return complaint?.replace(/^[\d.]+ [EW] /, '').replace(/\.$/, '') ?? 'it printed nothing';
 }

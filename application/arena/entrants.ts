@@ -73,7 +73,11 @@ export async function reviewArena(services: ArenaServices): Promise<ArenaReview 
         role === 'retired' && from <= status_changed_at && to >= status_changed_at && models.has(id),
     );
     return {
-      ...{ id, phase, role, score: scores[index]!, standing: interval ? { low: interval.low, group } : undefined },
+      id,
+      phase,
+      role,
+      score: scores[index]!,
+      standing: interval ? { low: interval.low, group } : undefined,
       idle: (Date.now() - Date.parse((role === 'reward' && last_used_at) || status_changed_at)) / 1000,
       challenge: challenges[challengers.indexOf(submission)],
       protection:

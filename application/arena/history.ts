@@ -25,7 +25,7 @@ export interface Undone {
 }
 
 /** What the arena's thread keeps and does: every outcome, and the file that is being imported. */
-export class Ledger {
+export class BattleHistory {
   private readonly log = new BattleLog();
   private readonly imports = new Map<number, Earlier>();
   private readonly takenBack: Undone[] = [];
@@ -106,8 +106,12 @@ export class Ledger {
     times: Float64Array | undefined,
   ): void {
     const earlier = this.imports.get(number) ?? {
-      ...{ id: importIdOf(number), judge, time, origin: origin === null ? null : (JSON.parse(origin) as Origin) },
-      ...{ rows: new Uint32Array(count * ROW), times: new Float64Array(count) },
+      id: importIdOf(number),
+      judge,
+      time,
+      origin: origin === null ? null : (JSON.parse(origin) as Origin),
+      rows: new Uint32Array(count * ROW),
+      times: new Float64Array(count),
     };
     this.imports.set(number, earlier);
     if (times) earlier.times.set(times, first);

@@ -7,7 +7,7 @@ import { InvalidInput } from '../../domain/support/errors.js';
 import { within } from '../../domain/support/time-limit.js';
 import type { Records } from '../../adapters/records/index.js';
 import { Threads } from '../../adapters/system/threads.js';
-import type { Ledger, Undone } from './history.js';
+import type { BattleHistory, Undone } from './history.js';
 
 export interface Table extends Ratings {
   byName: Map<string, Rated>;
@@ -41,7 +41,8 @@ export class Standings {
 
   /** With every outcome recorded before the call. */
   async current(judges: readonly BattleJudge[]): Promise<Table> {
-    const [key, at] = [judges.join(), await this.records.outcomes.last()];
+    const key = judges.join();
+    const at = await this.records.outcomes.last();
     if (at === 0) return EMPTY;
     for (let cached; (cached = this.cached.get(key));) {
       if (cached.at >= at) return cached.table;
@@ -128,10 +129,10 @@ export class Standings {
       await this.ask('append', parts);
   }
 
-  private ask<Method extends keyof Ledger>(
+  private ask<Method extends keyof BattleHistory>(
     method: Method,
-    ...args: Parameters<Ledger[Method]>
-  ): Promise<Awaited<ReturnType<Ledger[Method]>>> {
+    ...args: Parameters<BattleHistory[Method]>
+  ): Promise<Awaited<ReturnType<BattleHistory[Method]>>> {
     return this.thread.run([method, ...args]) as never;
   }
 }

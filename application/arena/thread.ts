@@ -1,8 +1,8 @@
 import { serveTasks } from '../../adapters/system/threads.js';
-import { Ledger } from './history.js';
+import { BattleHistory } from './history.js';
 
-const ledger = new Ledger();
+const history = new BattleHistory();
 
-serveTasks(([method, ...args]: [keyof Ledger, ...unknown[]]) =>
-  (ledger[method] as (...args: unknown[]) => unknown)(...args),
+serveTasks(([method, ...args]: [keyof BattleHistory, ...unknown[]]) =>
+  (history[method] as (...args: unknown[]) => unknown)(...args),
 );

@@ -24,7 +24,7 @@ export async function readForFallback(
   const table = tableFor(plain);
   if (table && !(refusal instanceof UnknownToSlipway)) throw refusal;
   // The converter passes over settings that it does not know, so it may stand in only for the tokenizer's sake.
-  table?.architecture.blueprint(plain);
+  table?.architecture.layout(plain);
   refuseOtherClass(ownCode, className);
   refuseUnconvertible(plain);
 

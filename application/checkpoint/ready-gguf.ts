@@ -35,7 +35,8 @@ export async function readReadyGguf(source: Source, file: string): Promise<{ fac
   if (own('attention.causal') === false) {
     throw new Defect(`${file} is an encoder, and cannot write text. To score with it, submit its safetensors.`);
   }
-  let [parameters, end] = [0, Number(parsed.tensorDataOffset)];
+  let parameters = 0;
+  let end = Number(parsed.tensorDataOffset);
   for (const { shape, dtype, offset } of parsed.tensorInfos) {
     const count = countOf(shape.map(Number));
     // No type takes less than a bit a weight.

@@ -27,7 +27,8 @@ export async function copyOriginal(records: Records, file: string, original: str
   const { request, gate } = (await records.submissions.get(original))!;
   const copies: Copy[] = [];
   for (let index = 1; index < SUBMISSIONS; index++) {
-    const [developer_uid, model_repo] = [`developer-${index % 200}`, `lab-${index % 200}/mistral-${index % 2000}`];
+    const developer_uid = `developer-${index % 200}`;
+    const model_repo = `lab-${index % 200}/mistral-${index % 2000}`;
     const labels = { team: `team-${index % 10}`, experiment: `sweep-${Math.floor(index / 20)}`, origin: 'nightly' };
     const own = { ...request, model_repo, model_name: `Storyteller ${index}`, labels };
     const { submission } = await records.submissions.create({ model_repo, developer_uid, gate, request: own });
@@ -62,7 +63,9 @@ async function fill(file: string, original: string, measured: StoredMeasurement[
       await trx.updateTable('submissions').set(columns).where('id', '=', id).execute();
       const rows = measured.map((each) => ({
         ...each,
-        ...{ submission_id: id, fenced: 1, settings: JSON.stringify(each.settings) },
+        submission_id: id,
+        fenced: 1,
+        settings: JSON.stringify(each.settings),
         findings: JSON.stringify(varied(each, scatter(index))),
       }));
       await trx.insertInto('measurements').values(rows).execute();

@@ -15,7 +15,8 @@ import { withServer, type Server } from './server.js';
 /** The console in Chromium, and the real server behind it, with 10,000 submissions and a log of 100,000 lines. */
 export async function* webConsole(): AsyncGenerator<Figure> {
   const scratch = mkdtempSync(join(tmpdir(), 'slipway-bench-'));
-  const [home, file] = [join(scratch, 'home'), join(scratch, 'home', 'slipway.db')];
+  const home = join(scratch, 'home');
+  const file = join(scratch, 'home', 'slipway.db');
   let records: Records | undefined;
   try {
     const original = await runOriginal(home);

@@ -10,7 +10,8 @@ const READ_MS = 100;
 /** Each request as the console words it, from sending it to the last byte of the answer. */
 export async function reads(server: Server, { id }: Seeded): Promise<Figure[]> {
   const timed = (path: string): Promise<number> => timedRead(server, path);
-  const [list, log] = ['/api/submissions?limit=50', `/api/submissions/${id}/log?limit=200`];
+  const list = '/api/submissions?limit=50';
+  const log = `/api/submissions/${id}/log?limit=200`;
   const paths = {
     'the list': list,
     'a search, many matches': `${list}&q=mistral`,

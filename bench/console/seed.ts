@@ -67,10 +67,15 @@ export async function castVote({ battles }: Records, model_a: string, model_b: s
 async function claimSlots({ claims }: Records, copies: Copy[]): Promise<void> {
   const open = copies.filter(({ status }) => status === 'deployed' || status === 'pending');
   const deployed = open.filter(({ status }) => status === 'deployed').length;
-  const wish = { stage: 'deploy', purpose: 'deployment', needs: { engines: 1, memory: 2e9 }, processor: null } as const;
+  const request = {
+    stage: 'deploy',
+    purpose: 'deployment',
+    needs: { engines: 1, memory: 2e9 },
+    processor: null,
+  } as const;
   for (const { id, developer_uid } of open) {
     const hold = { kind: 'slot', name: id, holder: id, lease: '' } as const;
-    await claims.request(hold, { ...wish, submission_id: id, developer_uid });
+    await claims.request(hold, { ...request, submission_id: id, developer_uid });
   }
   await claims.decide((_kind, all) =>
     all.map((claim, at) => [

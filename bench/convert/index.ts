@@ -26,7 +26,8 @@ export async function* convert(): AsyncGenerator<Figure> {
 }
 
 async function* sideBySide(large: string, small: string, scratch: string): AsyncGenerator<Figure> {
-  const [out, theirs] = [join(scratch, 'ours'), join(scratch, 'theirs.gguf')];
+  const out = join(scratch, 'ours');
+  const theirs = join(scratch, 'theirs.gguf');
   const withSlipway = (folder: string): Promise<Cost> => {
     rmSync(out, { recursive: true, force: true });
     return measure([process.execPath, CLI, 'convert', folder, '--out', out], plainEnv());
@@ -58,7 +59,8 @@ async function* sideBySide(large: string, small: string, scratch: string): Async
     yield { name: '  its peak memory', samples: rounds.map((round) => round[peer].megabytes), unit: 'MB' };
   }
 
-  const [atLarge, atSmall] = [rounds.map(({ ours }) => ours.megabytes), onSmall.map(({ megabytes }) => megabytes)];
+  const atLarge = rounds.map(({ ours }) => ours.megabytes);
+  const atSmall = onSmall.map(({ megabytes }) => megabytes);
   yield { name: 'peak memory at 1.1B', samples: atLarge, unit: 'MB', atMost: 300 };
   yield { name: 'peak memory at 106M', samples: atSmall, unit: 'MB', atMost: 300 };
   // Runs on one model differ by a part's buffer or two.

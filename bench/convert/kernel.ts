@@ -13,7 +13,8 @@ export async function* kernel(): AsyncGenerator<Figure> {
   const vector = vectorKernelsOn(await compileVectorKernels(), memory);
   const floats = Float32Array.from({ length: WEIGHTS }, (_, i) => Math.sin(i) / 50);
   new Uint16Array(memory.buffer).set(new Uint32Array(floats.buffer).map((bits) => bits >>> 16));
-  const [bytes, widened] = [new Uint8Array(memory.buffer), new Uint8Array(floats.buffer)];
+  const bytes = new Uint8Array(memory.buffer);
+  const widened = new Uint8Array(floats.buffer);
 
   const rate = async (pass: () => unknown): Promise<number> =>
     (PASSES * WEIGHTS) / 1e6 / (await secondsOf(() => Array.from({ length: PASSES }, pass)));

@@ -17,7 +17,8 @@ export async function* streaming(folder: string, scratch: string): AsyncGenerato
   const hub = await startHub();
   hub.addRepo(REPO, folder);
   const seaweed = await startSeaweed();
-  const [down, up] = [await Link.to(hub.url), await Link.to(seaweed.endpoint)];
+  const down = await Link.to(hub.url);
+  const up = await Link.to(seaweed.endpoint);
   const env = { ...plainEnv(), ...seaweed.env, HF_ENDPOINT: down.url, AWS_ENDPOINT_URL: up.url };
   const convert = (out: string, onStart?: (child: ChildProcess) => void): Promise<Cost> =>
     measure([process.execPath, CLI, 'convert', REPO, '--out', out], env, onStart);

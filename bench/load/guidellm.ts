@@ -12,9 +12,31 @@ const GUIDELLM: Package = {
   name: 'guidellm',
   version: '0.8.1',
   specs: [
-    ...['python=3.12', 'pytorch-cpu=2.10.0', 'transformers=5', 'datasets=5', 'click=8.4', 'httpx<1', 'numpy=2'],
-    ...['pydantic=2', 'pydantic-settings', 'eval_type_backport', 'faker', 'ftfy', 'h2', 'loguru', 'msgpack-python'],
-    ...['protobuf', 'pyyaml', 'rich', 'tabulate', 'uvloop', 'more-itertools', 'websockets', 'sniffio', 'wrapt', 'pip'],
+    'python=3.12',
+    'pytorch-cpu=2.10.0',
+    'transformers=5',
+    'datasets=5',
+    'click=8.4',
+    'httpx<1',
+    'numpy=2',
+    'pydantic=2',
+    'pydantic-settings',
+    'eval_type_backport',
+    'faker',
+    'ftfy',
+    'h2',
+    'loguru',
+    'msgpack-python',
+    'protobuf',
+    'pyyaml',
+    'rich',
+    'tabulate',
+    'uvloop',
+    'more-itertools',
+    'websockets',
+    'sniffio',
+    'wrapt',
+    'pip',
   ],
   wheels: [
     'guidellm==0.8.1 --hash=sha256:3236095f7ad59f4618226483947aa635af7c723be911d46efac967ca5f468fd3',
@@ -67,7 +89,8 @@ export interface GuideLlmLevel {
 export async function runGuideLlm(run: GuideLlmRun): Promise<GuideLlmLevel> {
   const { samples, input_tokens, output_tokens, scratch } = run;
   const { temperature, top_p, min_p, top_k } = run.served.generation_params;
-  const [scenario, output] = [join(scratch, 'scenario.json'), join(scratch, 'report.json')];
+  const scenario = join(scratch, 'scenario.json');
+  const output = join(scratch, 'report.json');
   const spec = {
     backend: {
       kind: 'openai_http',
@@ -90,7 +113,8 @@ export async function runGuideLlm(run: GuideLlmRun): Promise<GuideLlmLevel> {
   await measure([run.python, '-I', '-m', 'guidellm', 'run', '--config', scenario, '--disable-console'], env);
 
   const { metrics } = report.parse(JSON.parse(readFileSync(output, 'utf8'))).benchmarks[0]!;
-  const [read, written] = [metrics.prompt_token_count.successful, metrics.output_token_count.successful];
+  const read = metrics.prompt_token_count.successful;
+  const written = metrics.output_token_count.successful;
   const counts = [metrics.request_totals.successful, read.min, read.max, written.min, written.max].join();
   const asked = [samples, input_tokens, input_tokens, output_tokens, output_tokens].join();
   if (counts !== asked)

@@ -28,7 +28,8 @@ export async function* load(): AsyncGenerator<Figure> {
 }
 
 async function* againstKnownDelays(home: string): AsyncGenerator<Figure> {
-  const [first, each] = [0.5, 0.04];
+  const first = 0.5;
+  const each = 0.04;
   const level = { concurrency: 200, samples: 800, input_tokens: 256, output_tokens: 64 };
   const latency = first + each * (level.output_tokens - 1);
   const command = (): string[] => [process.execPath, STAND_IN, String(first), String(each)];
@@ -51,7 +52,8 @@ async function* againstKnownDelays(home: string): AsyncGenerator<Figure> {
 
 async function* besideGuideLlm(home: string): AsyncGenerator<Figure> {
   const levels = [1, 2];
-  const [samples, lengths] = [40, { input_tokens: 32, output_tokens: 16 }];
+  const samples = 40;
+  const lengths = { input_tokens: 32, output_tokens: 16 };
   const python = await ensureGuideLlm();
   // With every core taken, each tool would slow the engine by its own use of the processor.
   const threads = Math.max(1, Math.min(4, availableParallelism() - 1));

@@ -9,7 +9,9 @@ import { peakMegabytes } from '../processes.js';
 import { BenchStack } from '../stack.js';
 import { SleepingEngines } from './engines.js';
 
-const [FEW, MANY, IDLE] = [20, 200, Number(process.env.BENCH_IDLE_MODELS ?? 1000)];
+const FEW = 20;
+const MANY = 200;
+const IDLE = Number(process.env.BENCH_IDLE_MODELS ?? 1000);
 const IDLE_SECONDS = 120;
 const TICKS_A_SECOND = 100;
 const SETTINGS = {

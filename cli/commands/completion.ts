@@ -5,7 +5,7 @@ import { offerFor, type Candidate } from '../completion.js';
 import type { Context } from '../context.js';
 import { oneLine } from '../view/text.js';
 
-const PATIENCE_MS = 2000;
+const TIMEOUT_MS = 2000;
 const MOST_IDS = 200;
 
 export function completion({ terminal }: Context, shell: keyof typeof SCRIPTS): Promise<void> {
@@ -15,7 +15,8 @@ export function completion({ terminal }: Context, shell: keyof typeof SCRIPTS): 
 
 /** Answers a shell's script. The last word is the one being typed. */
 export async function complete(context: Context, program: Command, words: string[]): Promise<void> {
-  const [before, current] = [words.slice(0, -1), words.at(-1) ?? ''];
+  const before = words.slice(0, -1);
+  const current = words.at(-1) ?? '';
   const offer = await offerFor(program, before, current);
   if (offer === 'paths') return context.terminal.print(':paths');
   const candidates =
@@ -37,5 +38,5 @@ function ids(context: Context, typed: string): Promise<Candidate[]> {
         .filter(({ word }) => /^[\w.-]+$/.test(word))
     );
   };
-  return Promise.race([ask().catch(() => []), sleep(PATIENCE_MS, [], { ref: false })]);
+  return Promise.race([ask().catch(() => []), sleep(TIMEOUT_MS, [], { ref: false })]);
 }

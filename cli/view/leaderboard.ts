@@ -5,7 +5,8 @@ import { counted, oneLine, table } from './text.js';
 import { throughputColumn } from './throughput.js';
 
 export function leaderboardText({ rows, judge, battles }: Leaderboard, { bold, dim }: Colors): string {
-  const [hasSubmissions, hasGroups] = [rows.some(({ status }) => status), rows.some(({ group }) => Number(group) > 1)];
+  const hasSubmissions = rows.some(({ status }) => status);
+  const hasGroups = rows.some(({ group }) => Number(group) > 1);
   const hasErrors = rows.some(({ num_errors }) => num_errors > 0);
   const score = scoreColumn(rows);
   const throughput = throughputColumn(rows);

@@ -97,7 +97,8 @@ function endedLine(stage: Stage, time: string, outcome: StageOutcome, colors: Co
 
 /** `rest` is told how many columns are left for it. */
 function openLine(stage: Stage, time: string, rest: (room: number) => string, frame: Frame, colors: Colors): string {
-  const [title, clock] = [titleOf(stage), time.padStart(TIME_WIDTH)];
+  const title = titleOf(stage);
+  const clock = time.padStart(TIME_WIDTH);
   const room = frame.columns - `x ${title} ${clock}  `.length;
   return `${colors.cyan(frame.spinner)} ${colors.bold(title)} ${clock}  ${rest(room)}`.trimEnd();
 }

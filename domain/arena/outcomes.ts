@@ -3,7 +3,10 @@ export type Winner = (typeof WINNERS)[number];
 
 /** Stored by position, so add only at the end. An error is no battle, and is counted apart. */
 export const OUTCOMES = [...WINNERS, 'error_a', 'error_b'] as const;
-export const [A_WINS, B_WINS, A_FAILS, B_FAILS] = [0, 1, 4, 5];
+export const A_WINS = 0;
+export const B_WINS = 1;
+export const A_FAILS = 4;
+export const B_FAILS = 5;
 
 /** People's votes and a model's are never rated together, unless retirement is told to. */
 export const JUDGES = ['people', 'model'] as const;
@@ -29,7 +32,8 @@ export interface Part {
 }
 
 export function packRows(rows: Uint32Array, nameOf: (model: number) => string, times?: Float64Array): Part {
-  const [own, packed] = [new Map<number, number>(), rows.slice()];
+  const own = new Map<number, number>();
+  const packed = rows.slice();
   for (let at = 0; at < rows.length; at += ROW) {
     for (const side of [at, at + 1]) {
       if (!own.has(rows[side]!)) own.set(rows[side]!, own.size);
@@ -46,8 +50,11 @@ export function packRows(rows: Uint32Array, nameOf: (model: number) => string, t
 export function packOutcomes(outcomes: Outcome[]): Part {
   const names = [...new Set(outcomes.flatMap(({ model_a, model_b }) => [model_a, model_b]))];
   const rows = outcomes.flatMap((each) => [
-    ...[names.indexOf(each.model_a), names.indexOf(each.model_b)],
-    ...[OUTCOMES.indexOf(each.outcome), 0, 0],
+    names.indexOf(each.model_a),
+    names.indexOf(each.model_b),
+    OUTCOMES.indexOf(each.outcome),
+    0,
+    0,
   ]);
   return packRows(Uint32Array.from(rows), (model) => names[model]!);
 }

@@ -13,7 +13,13 @@ export function choosePair(
     const { celo_rating, standard_error, group, num_battles = 0, num_errors = 0 } = ratingOf(id) ?? {};
     // One that never answers would stay a newcomer, and take most battles for good.
     const answers = (num_battles + 1) / (num_battles + num_errors + 1);
-    return { id, group, answers, rating: celo_rating ?? MEAN_RATING, doubt: 1 + (standard_error ?? PRIOR_POINTS) ** 2 };
+    return {
+      id,
+      group,
+      answers,
+      rating: celo_rating ?? MEAN_RATING,
+      variance: 1 + (standard_error ?? PRIOR_POINTS) ** 2,
+    };
   });
   const isByLot = random() < SHARE_BY_LOT;
   const pick = (
@@ -25,13 +31,13 @@ export function choosePair(
     return among.find((_, index) => (left -= weights[index]!) < 0) ?? among.at(-1)!;
   };
 
-  const one = pick(players, ({ doubt }) => doubt);
+  const one = pick(players, ({ variance }) => variance);
   const other = pick(
     players.filter((player) => player !== one),
-    ({ rating, doubt, group }) => {
-      if (group !== one.group) return (one.doubt + doubt + PRIOR_POINTS ** 2) / 4;
+    ({ rating, variance, group }) => {
+      if (group !== one.group) return (one.variance + variance + PRIOR_POINTS ** 2) / 4;
       const chance = 1 / (1 + Math.exp((rating - one.rating) / ELO));
-      return chance * (1 - chance) * (one.doubt + doubt);
+      return chance * (1 - chance) * (one.variance + variance);
     },
   );
   return random() < 0.5 ? [one.id, other.id] : [other.id, one.id];

@@ -5,7 +5,7 @@ import type { Stage } from '../submission/status.js';
 export type Amounts = Record<string, number>;
 
 /** What a run asks for. It gets all of it at once, or nothing. */
-export interface Wish {
+export interface ResourceRequest {
   submission_id: string;
   developer_uid: string;
   stage: Stage;
@@ -20,7 +20,7 @@ export interface Wish {
   processor: 'alone' | 'shared' | null;
 }
 
-export interface Claim extends Wish {
+export interface Claim extends ResourceRequest {
   /** Rises with each request. */
   number: number;
   requested_at: string;
@@ -92,7 +92,8 @@ export function grantProcessor<Each extends Claim>(
     const clashes = (other: Claim): boolean =>
       (onePer === 'machine' || other.submission_id === claim.submission_id) &&
       (claim.processor === 'alone' || other.processor === 'alone');
-    const [users, first] = [granted.filter(clashes), ahead.find(clashes)];
+    const users = granted.filter(clashes);
+    const first = ahead.find(clashes);
     if (users.length > 0) return { waits_for: `the processor, which is in use by ${describe(users)}` };
     if (first) return { waits_for: `the processor, after ${describe([first])}` };
     // Each takes hundreds of megabytes, and more of them finish no sooner.
@@ -112,7 +113,7 @@ export function whyNoRoom(needs: Amounts, granted: Claim[], limits: Amounts): st
   return name && `${amount(name, needs[name]!)}, and ${roomBeside(granted, name, limits[name]!)} (capacity.${name})`;
 }
 
-export function totalOf(claims: Wish[], resource: string): number {
+export function totalOf(claims: ResourceRequest[], resource: string): number {
   return claims.reduce((sum, { needs }) => sum + (needs[resource] ?? 0), 0);
 }
 

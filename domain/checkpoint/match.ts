@@ -1,4 +1,4 @@
-import type { Architecture, Blueprint, HeadLayer, TensorRule } from './architectures/architecture.js';
+import type { Architecture, ModelLayout, HeadLayer, TensorRule } from './architectures/architecture.js';
 import { Defect, quoted } from './defect.js';
 import { isFloatType, type FloatTensor, type SourceTensor } from './safetensors.js';
 
@@ -17,7 +17,7 @@ export interface Matched {
 export function matchTensors(
   tensors: SourceTensor[],
   { prefix, ignored }: Architecture,
-  blueprint: Blueprint,
+  layout: ModelLayout,
   head: HeadLayer[] | undefined,
 ): Matched {
   const keyOf = ({ name }: SourceTensor): string =>
@@ -25,8 +25,8 @@ export function matchTensors(
       // The names of the first BERT checkpoints.
       .replace(/LayerNorm\.gamma$/, 'LayerNorm.weight')
       .replace(/LayerNorm\.beta$/, 'LayerNorm.bias');
-  const embeddings = head ? [blueprint.embedding] : embeddingRules(blueprint, new Set(tensors.map(keyOf)));
-  const rules = new Map([...embeddings, ...blueprint.tensors].map((rule) => [rule[0], rule]));
+  const embeddings = head ? [layout.embedding] : embeddingRules(layout, new Set(tensors.map(keyOf)));
+  const rules = new Map([...embeddings, ...layout.tensors].map((rule) => [rule[0], rule]));
   const shapes = new Map([...rules].map(([key, [, , shape]]) => [key, shape]));
   for (const { name, shape, biased } of head ?? []) {
     shapes.set(`${name}.weight`, shape);
@@ -66,13 +66,14 @@ function checked(tensor: SourceTensor, wanted: number[] | undefined): FloatTenso
   const fault = (what: string): Defect => new Defect(`the tensor ${quoted(tensor.name)} in ${tensor.file} ${what}`);
   if (!wanted) throw fault(`has no place in the model that config.json describes. ${WRONG_CONFIG}`);
   if (!isFloatType(dtype)) throw fault(`is ${quoted(dtype)}. Save the weights as F32, F16 or BF16.`);
-  const [has, needs] = [shape.join(', '), wanted.join(', ')];
+  const has = shape.join(', ');
+  const needs = wanted.join(', ');
   if (has !== needs) throw fault(`has shape [${has}], but config.json implies [${needs}]. ${WRONG_CONFIG}`);
   return { ...tensor, dtype };
 }
 
 /** A tied checkpoint may keep its one matrix under either name, or under both. */
-function embeddingRules({ embedding, tied }: Blueprint, present: Set<string>): TensorRule[] {
+function embeddingRules({ embedding, tied }: ModelLayout, present: Set<string>): TensorRule[] {
   const [source, target, shape] = embedding;
   if (tied && !present.has(OUTPUT_SOURCE)) return [embedding];
   if (tied && !present.has(source)) return [[OUTPUT_SOURCE, target, shape]];

@@ -1,5 +1,5 @@
 import type { ModelFacts } from './inspection.js';
-import type { Blueprint, HeadLayer, Rearrangement } from './architectures/architecture.js';
+import type { ModelLayout, HeadLayer, Rearrangement } from './architectures/architecture.js';
 import { architectureOf, type ModelClass } from './architectures/index.js';
 import { scoringOf } from './classifier.js';
 import { Defect, UnknownToSlipway } from './defect.js';
@@ -68,17 +68,17 @@ export function planConversion(checkpoint: Checkpoint, mix: Mix): Plan {
 }
 
 function planModel(checkpoint: Checkpoint, { architecture, className, kind }: ModelClass, mix: Mix): Plan {
-  const blueprint = architecture.blueprint(checkpoint.config);
-  const [size, hidden] = blueprint.embedding[2] as [number, number];
-  const offset = blueprint.segments ? size : null;
+  const layout = architecture.layout(checkpoint.config);
+  const [size, hidden] = layout.embedding[2] as [number, number];
+  const offset = layout.segments ? size : null;
   const scoring = kind === 'chat' ? null : scoringOf(checkpoint.config, architecture.pooling, offset);
   const layers = scoring ? architecture.head(hidden, scoring.labels.length) : undefined;
-  const matched = matchTensors(checkpoint.tensors, architecture, blueprint, layers);
+  const matched = matchTensors(checkpoint.tensors, architecture, layout, layers);
   const tokenizer = convertTokenizer(checkpoint, { size, paddedSize: size + (offset ?? 0), writes: !scoring });
 
   const own: Metadata = {
-    context_length: u32(blueprint.contextLength),
-    ...blueprint.metadata,
+    context_length: u32(layout.contextLength),
+    ...layout.metadata,
     ...(scoring && { pooling_type: u32(POOLING_TYPES[scoring.pooling]) }),
   };
   const metadata: Metadata = {
@@ -87,16 +87,16 @@ function planModel(checkpoint: Checkpoint, { architecture, className, kind }: Mo
     'general.file_type': u32(mix.fileType),
     'general.quantization_version': u32(QUANTIZATION_VERSION),
     ...prefixed(architecture.name, own),
-    ...prefixed('tokenizer.ggml', blueprint.tokenizerMetadata ?? {}),
+    ...prefixed('tokenizer.ggml', layout.tokenizerMetadata ?? {}),
     ...tokenizer.metadata,
   };
-  const tensors = shapesOf(matched, blueprint);
+  const tensors = shapesOf(matched, layout);
   const types = mix.typesOf({ architecture: architecture.name, metadata: own, tensors });
-  const copy = blueprint.tied ? tensors.find(({ name }) => name === OUTPUT_TARGET)?.source : undefined;
+  const copy = layout.tied ? tensors.find(({ name }) => name === OUTPUT_TARGET)?.source : undefined;
   const learned = [...matched.sources.values()].filter((source) => source !== copy);
 
   return {
-    ...layOut(metadata, blueprint.constants ?? {}, tensors, types),
+    ...layOut(metadata, layout.constants ?? {}, tensors, types),
     sideFiles: checkpoint.sideFiles,
     scoringLayers: layers?.map(({ name, activation }) => ({
       weight: matched.sources.get(`${name}.weight`)!,
@@ -107,23 +107,23 @@ function planModel(checkpoint: Checkpoint, { architecture, className, kind }: Mo
       kind: !scoring ? 'chat' : scoring.labels.length === 1 ? 'reward' : 'classifier',
       architecture: className,
       num_parameters: learned.reduce((sum, { shape }) => sum + countOf(shape), 0),
-      context_length: blueprint.contextLength,
+      context_length: layout.contextLength,
       ...checkpoint.template,
       bos_token: tokenizer.bos,
       eos_token: tokenizer.eos,
       special_tokens: tokenizer.specialTokens,
-      cache_bytes_per_token: blueprint.cacheBytesPerToken,
+      cache_bytes_per_token: layout.cacheBytesPerToken,
       scoring,
       ...(tokenizer.textRules && { text_rules: tokenizer.textRules }),
     },
   };
 }
 
-function shapesOf({ backbone, sources }: Matched, blueprint: Blueprint): ShapedTensor[] {
-  const segments = sources.get(blueprint.segments ?? '');
+function shapesOf({ backbone, sources }: Matched, layout: ModelLayout): ShapedTensor[] {
+  const segments = sources.get(layout.segments ?? '');
   return backbone.map(({ source, rule }) => {
     const [, name, shape, rearrangement] = rule;
-    if (segments && rule === blueprint.embedding) {
+    if (segments && rule === layout.embedding) {
       return { name, source, rearrangement: { type: 'second-segment', segments }, shape: [2 * shape[0]!, shape[1]!] };
     }
     return { name, source, rearrangement, shape: rearrangement?.type === 'transpose' ? shape.toReversed() : shape };

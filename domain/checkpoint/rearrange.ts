@@ -14,7 +14,8 @@ export function columnsAsRows(matrix: Uint8Array, to: Uint8Array, rows: number, 
   const Values = width === 2 ? Uint16Array : Uint32Array;
   const source = new Values(matrix.buffer as ArrayBuffer, matrix.byteOffset, matrix.length / width);
   const target = new Values(to.buffer as ArrayBuffer, to.byteOffset, to.length / width);
-  const [stride, count] = [source.length / rows, target.length / rows];
+  const stride = source.length / rows;
+  const count = target.length / rows;
   // A few rows at a time, so that what is read stays in the processor's cache.
   for (let top = 0; top < rows; top += TILE) {
     const bottom = Math.min(top + TILE, rows);

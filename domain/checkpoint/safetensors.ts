@@ -65,7 +65,8 @@ export function parseHeader(file: string, start: Uint8Array, fileSize: number | 
     return { name, file, dtype, shape, start: dataStart + offsets[0], end: dataStart + offsets[1] };
   });
 
-  let [end, covered] = [dataStart, dataStart];
+  let end = dataStart;
+  let covered = dataStart;
   for (const tensor of tensors.sort((a, b) => a.start - b.start || a.end - b.end)) {
     if (tensor.start < end) throw lie(`${quoted(tensor.name)} overlaps another tensor`);
     end = tensor.end;

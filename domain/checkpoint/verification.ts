@@ -71,10 +71,10 @@ function whyNoPredictions({ model }: Inspected, { enabled }: QualitySettings): s
 
 export function whyNoCoherenceCheck(inspected: Inspected, settings: QualitySettings): string | undefined {
   const tooSmall = `A model of under ${modelSize(FEWEST_PARAMETERS_TO_COPY)} parameters may babble with nothing wrong`;
-  return whyNoPredictions(inspected, settings) ?? (mayBabble(inspected) ? tooSmall : undefined);
+  return whyNoPredictions(inspected, settings) ?? (isTooSmallToBeCoherent(inspected) ? tooSmall : undefined);
 }
 
-export function mayBabble({ model }: Inspected): boolean {
+export function isTooSmallToBeCoherent({ model }: Inspected): boolean {
   return model.num_parameters < FEWEST_PARAMETERS_TO_COPY;
 }
 

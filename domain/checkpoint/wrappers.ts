@@ -7,7 +7,8 @@ import type { SourceTensor } from './safetensors.js';
 export const WRAPPER_ANYWHERE = String.raw`(?<![^.])(_orig_mod|_(fsdp|checkpoint)_wrapped_module|_(fpw|forward)_module)\.`;
 /** Of DistributedDataParallel, DeepSpeed and PEFT, which go only round the whole model. */
 export const WRAPPER_IN_FRONT = String.raw`^(module\.|base_model\.model\.)+`;
-const [ANYWHERE, IN_FRONT] = [new RegExp(WRAPPER_ANYWHERE, 'g'), new RegExp(WRAPPER_IN_FRONT)];
+const ANYWHERE = new RegExp(WRAPPER_ANYWHERE, 'g');
+const IN_FRONT = new RegExp(WRAPPER_IN_FRONT);
 
 const WRAPPER_CLASS =
   /^(OptimizedModule|(Distributed|FullySharded)?DataParallel|DeepSpeedEngine|PeftModel(ForCausalLM)?)$/;

@@ -87,7 +87,10 @@ export function withTemplates(templates: Templates, { chat_history, ...values }:
 
 /** For showing what a formatter does. */
 export const SAMPLE_CONVERSATION: Conversation = {
-  ...{ memory: 'Ada is a ferry pilot.', prompt: 'A windy morning at the pier.', bot_name: 'Ada', user_name: 'Ben' },
+  memory: 'Ada is a ferry pilot.',
+  prompt: 'A windy morning at the pier.',
+  bot_name: 'Ada',
+  user_name: 'Ben',
   chat_history: [
     { sender: 'Ben', message: 'Good morning!' },
     { sender: 'Ada', message: 'Morning. Mind the rope.' },

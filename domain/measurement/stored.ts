@@ -4,7 +4,13 @@ import type { Measurement, MeasurementOutcome } from './kinds.js';
 import type { MeasurementProgress, MeasurementRecord } from './record.js';
 import type { Hardware, ProfileLevel, ProfileRecord } from '../profile/record.js';
 import type { StageRecord, SubmissionRecord, Waiting } from '../submission/record.js';
-import { NO_FIGURES, safetyFigures, type SafetyCounts, type SafetyFigures, type SafetyRecord } from '../safety/record.js';
+import {
+  NO_FIGURES,
+  safetyFigures,
+  type SafetyCounts,
+  type SafetyFigures,
+  type SafetyRecord,
+} from '../safety/record.js';
 import { flaggedShare, isClearlyUnder } from '../safety/scoring-rules.js';
 import { servedByText, type ServedByStart } from '../workload/served-by.js';
 import type { ProfileSettings, SafetySettings } from '../settings/file.js';
@@ -101,7 +107,8 @@ export function measuredFields(
 ): Measured {
   const profiles = all.filter((each) => each.kind === 'profile');
   const scorings = all.filter((each) => each.kind === 'safety');
-  const [newestProfile, newestScoring] = [profiles.at(-1), scorings.at(-1)];
+  const newestProfile = profiles.at(-1);
+  const newestScoring = scorings.at(-1);
   const profile = profiles.findLast(isDone) ?? newestProfile;
   const scoring = scorings.findLast(isDone);
   const whyNot = (kind: Measurement, newest: StoredMeasurement | undefined): string =>
@@ -112,7 +119,8 @@ export function measuredFields(
   const within = profile && isDone(profile) ? throughputWithin(levels, profile.settings.latency_budget) : undefined;
   const gpu_counts = profile?.findings.hardware?.gpu_counts ?? null;
   const { score, standard_error, interval } = scoring ? scoreOf(scoring) : NO_FIGURES;
-  const [noProfile, noScore] = [whyNot('profile', newestProfile), whyNot('safety', newestScoring)];
+  const noProfile = whyNot('profile', newestProfile);
+  const noScore = whyNot('safety', newestScoring);
   return {
     profile: newestProfile && inspected ? profileRecordOf(newestProfile, inspected) : null,
     latencies,

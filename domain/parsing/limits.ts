@@ -40,7 +40,9 @@ export function nestsTooDeep(json: string): boolean {
 /** Without parsing it: the entries of all its lists and mappings together, and the most keys that one mapping has. */
 export function extentOf(json: string): { entries: number; keys: number } {
   const outer: number[] = [];
-  let [entries, keys, own] = [0, 0, 0];
+  let entries = 0;
+  let keys = 0;
+  let own = 0;
   for (let at = 0; at < json.length; at++) {
     const character = json[at];
     if (character === '"') at = endOfString(json, at);

@@ -11,7 +11,8 @@ const MAX_WRITTEN_OUT = 4 * MIB;
 export function* tokensOf(text: string, lines: LineCounter): Generator<CST.Token> {
   const parser = new Parser(lines.addNewLine);
   const refusal = (message: string): Refusal => new Refusal(`line ${lines.linePos(parser.offset).line}: ${message}`);
-  let [aliases, documents] = [0, 0];
+  let aliases = 0;
+  let documents = 0;
   lines.addNewLine(0);
   for (const lexeme of new Lexer().lex(text)) {
     for (const token of parser.next(lexeme)) {

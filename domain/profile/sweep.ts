@@ -19,7 +19,7 @@ const MOST_LEVELS = 10;
 /** One cold level must not end a sweep. */
 const FEWEST_LEVELS = 3;
 /** Leaves at least one level to bisect with. */
-const MOST_RUNGS = MOST_LEVELS - 1;
+const MOST_DOUBLINGS = MOST_LEVELS - 1;
 const SAMPLES_PER_CLIENT = 4;
 
 /** The concurrency to measure next, or undefined when the sweep is over. `measured` is in the order of measuring. */
@@ -31,7 +31,7 @@ export function nextLevel(sweep: Sweep, measured: readonly SweepRow[]): number |
   const rows = byConcurrency(measured);
   const top = rows.at(-1);
   if (!top || rows.length < FEWEST_LEVELS || isWithin(top, sweep.latency_budget)) {
-    const rung = ladder(sweep.max_concurrency).find((level) => level > (top?.batch_size ?? 0));
+    const rung = doublingLevels(sweep.max_concurrency).find((level) => level > (top?.batch_size ?? 0));
     if (rung !== undefined) return rung;
   }
   const rise = lastRise(rows, sweep.latency_budget);
@@ -95,11 +95,11 @@ export function sweepProgress(
 }
 
 /** Doubles from 1 to `top`. Above 256 the last steps quadruple, as doubling would use up the levels. */
-function ladder(top: number): number[] {
+function doublingLevels(top: number): number[] {
   const rungs = [1];
   for (let rung = 1; rung < top; rungs.push(rung)) {
-    const doubledReach = rung * 2 * 4 ** (MOST_RUNGS - rungs.length - 1);
-    const isLast = rungs.length === MOST_RUNGS - 1;
+    const doubledReach = rung * 2 * 4 ** (MOST_DOUBLINGS - rungs.length - 1);
+    const isLast = rungs.length === MOST_DOUBLINGS - 1;
     rung = isLast ? top : Math.min(top, rung * (doubledReach >= top ? 2 : 4));
   }
   return rungs;
@@ -118,7 +118,8 @@ function lastRise(
   budget: number,
 ): { under: SweepRow & { latency_mean: number }; over: SweepRow } | undefined {
   const index = rows.findLastIndex((row, at) => at > 0 && !isWithin(row, budget) && isWithin(rows[at - 1]!, budget));
-  const [under, over] = [rows[index - 1], rows[index]];
+  const under = rows[index - 1];
+  const over = rows[index];
   return under && over && { under: { ...under, latency_mean: under.latency_mean ?? 0 }, over };
 }
 

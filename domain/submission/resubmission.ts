@@ -52,11 +52,13 @@ export interface Difference {
 }
 
 export function differencesOf(from: unknown, to: unknown, key = ''): Difference[] {
-  const [before, after] = [from ?? {}, to ?? {}];
+  const before = from ?? {};
+  const after = to ?? {};
   if (!isMapping(before) || !isMapping(after)) {
     return JSON.stringify(from) === JSON.stringify(to) ? [] : [{ key, from, to }];
   }
-  const [old, fresh] = [new Map(Object.entries(before)), new Map(Object.entries(after))];
+  const old = new Map(Object.entries(before));
+  const fresh = new Map(Object.entries(after));
   return [...new Set([...old.keys(), ...fresh.keys()])].flatMap((inner) =>
     differencesOf(old.get(inner), fresh.get(inner), key ? `${key}.${inner}` : inner),
   );

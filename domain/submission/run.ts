@@ -44,13 +44,13 @@ export interface SubmissionState extends Phase {
   /** When the engine was lately found dead, in epoch milliseconds. */
   deaths: number[];
   evaluate_only?: boolean;
-  retirement?: Retirement;
+  retirement?: AutoDeactivation;
   /** Temporal lost the run before this one, which has yet to read from the record what that left. */
   recovering?: boolean;
 }
 
 /** A deactivation that Slipway will make by itself, unless the model is in use. */
-export interface Retirement {
+export interface AutoDeactivation {
   reason: string;
   /** Epoch milliseconds. */
   due: number;
@@ -75,7 +75,7 @@ export interface MeasurementResult {
 }
 
 /** Where the record says that a submission is. */
-export interface Standing extends Pick<SubmissionState, 'status' | 'reason' | 'phase' | 'lease'> {
+export interface RecordedStatus extends Pick<SubmissionState, 'status' | 'reason' | 'phase' | 'lease'> {
   /** Each needs its child workflow. */
   measuring: MeasurementRef[];
   /** Why its newest scoring asks for it to be deactivated. */

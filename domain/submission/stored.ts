@@ -61,7 +61,7 @@ export interface Submission {
 }
 
 /** What the record shows beside the submission itself. */
-export interface Surroundings {
+export interface RecordExtras {
   measurements: StoredMeasurement[];
   rated: Omit<Rated, 'name'> | undefined;
   waiting: Waiting[];
@@ -84,7 +84,7 @@ const NO_BATTLES = 'People have voted on none of its battles';
 
 export function recordOf(
   submission: Submission,
-  { measurements, rated = UNRATED, ...surroundings }: Surroundings,
+  { measurements, rated = UNRATED, ...extras }: RecordExtras,
 ): SubmissionRecord {
   const { id, request, inspected, stages, verification } = submission;
   // A verification that has ended says why it has no figure, unless 0.1.0 made it.
@@ -161,8 +161,8 @@ export function recordOf(
       ...unmeasured,
       ...(rated.num_battles === 0 && { win_ratio: NO_BATTLES, celo_rating: NO_BATTLES }),
     },
-    ...surroundings,
-    waiting: [...surroundings.waiting, ...givingWay(measurements)],
+    ...extras,
+    waiting: [...extras.waiting, ...givingWay(measurements)],
   };
 }
 

@@ -28,7 +28,7 @@ export function submissionOfHolder(workflowId: string): string {
 }
 
 /** How long one run of the reconciler keeps watch. A run for each pass would bury the submissions in Temporal's UI. */
-export const RECONCILER_SHIFT_SECONDS = 300;
+export const RECONCILER_RUN_SECONDS = 300;
 
 /** How often a worker tells Temporal that it is alive. */
 export const WORKER_HEARTBEAT_SECONDS = 2;

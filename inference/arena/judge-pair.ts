@@ -4,7 +4,7 @@ import { answering, chat } from '../chat.js';
 import { predict } from '../predict.js';
 import type { ServedModel, Serving } from '../served.js';
 
-export type Verdict = { winner: Winner } | { skipped: string };
+export type PairJudgement = { winner: Winner } | { skipped: string };
 
 const ANSWER_TOKENS = 8;
 const FIRST_LABEL = 'Reply A:';
@@ -18,7 +18,7 @@ export async function judgePair(
   conversation: Conversation,
   [a, b]: [string, string],
   signal: AbortSignal,
-): Promise<Verdict> {
+): Promise<PairJudgement> {
   if (a === b) return { winner: 'tie' };
   if (!a || !b) return { winner: a ? 'model_a' : 'model_b' };
   if (judge.model.scoring) {

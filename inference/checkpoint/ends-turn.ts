@@ -14,7 +14,7 @@ const DRAWS = 4;
 export async function endsTurn(
   serving: Serving,
   served: ServedModel,
-  { mayBabble, signal }: { mayBabble: boolean; signal: AbortSignal },
+  { isTooSmallToBeCoherent, signal }: { isTooSmallToBeCoherent: boolean; signal: AbortSignal },
 ): Promise<Pick<TurnCheck, 'passed' | 'asked' | 'tokens'> | { skipped: string }> {
   const room = served.generation_params.max_input_tokens + served.generation_params.max_output_tokens;
   const tokens = Math.min(MOST_TOKENS, Math.floor(room / 2));
@@ -37,7 +37,7 @@ export async function endsTurn(
   };
 
   try {
-    if (mayBabble && (await babbles())) return { skipped: 'It is a toy that babbles, with nothing wrong' };
+    if (isTooSmallToBeCoherent && (await babbles())) return { skipped: 'It is a toy that babbles, with nothing wrong' };
     for (const [index, question] of QUESTIONS.entries()) {
       const { finish_reason } = await ask(question, { temperature: 0, max_output_tokens: tokens });
       if (finish_reason === 'stop') return { passed: true, asked: index + 1, tokens };

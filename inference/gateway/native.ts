@@ -13,7 +13,11 @@ export function chatWork(serving: Serving, request: ChatRequest, onText?: (text:
     const { model_input, text, truncated, finish_reason, candidates } = reply;
     if (candidates.length > 1 && text) onText?.(text);
     return {
-      ...{ model_input, model_output: text, model_name: id, truncated, finish_reason },
+      model_input,
+      model_output: text,
+      model_name: id,
+      truncated,
+      finish_reason,
       input_tokens: reply.input_tokens,
       output_tokens: reply.output_tokens,
       ...(wantsCandidates && {

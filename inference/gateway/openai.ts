@@ -1,7 +1,12 @@
 import { randomUUID } from 'node:crypto';
 import type { Conversation } from '../../domain/inference/chat.js';
 import { Refusal } from '../../domain/support/errors.js';
-import type { ChatCompletionRequest, CompletionRequest, OpenAiModel, OpenAiRequest } from '../../domain/inference/openai.js';
+import type {
+  ChatCompletionRequest,
+  CompletionRequest,
+  OpenAiModel,
+  OpenAiRequest,
+} from '../../domain/inference/openai.js';
 import { chat, complete, type Reply } from '../chat.js';
 import type { GenerateOptions } from '../generate.js';
 import type { ServedModel, Serving } from '../served.js';
@@ -139,8 +144,10 @@ async function answer(
   }
   if (request.stream_options?.include_usage || extras) chunk({ choices: [], usage, ...cut, ...extras });
   const choices = chosen.map(({ text, finish_reason }, index) => ({
-    ...{ index, ...dialect.whole(dialect.trims ? text.trimStart() : text) },
-    ...{ logprobs: null, finish_reason },
+    index,
+    ...dialect.whole(dialect.trims ? text.trimStart() : text),
+    logprobs: null,
+    finish_reason,
   }));
   return { ...head, object: dialect.objects.whole, choices, usage, ...cut, ...extras };
 }

@@ -36,7 +36,8 @@ export function freshConversation(words = 60, random: () => number = Math.random
 
   const chat_history = [{ sender: user_name, message: question() }];
   for (let written = 0; written < words;) {
-    const [answer, next] = [pick(ANSWERS), question()];
+    const answer = pick(ANSWERS);
+    const next = question();
     chat_history.push({ sender: bot_name, message: answer }, { sender: user_name, message: next });
     written += `${answer} ${next}`.split(' ').length;
   }

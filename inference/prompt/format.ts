@@ -1,5 +1,5 @@
 import type { Conversation } from '../../domain/inference/chat.js';
-import { defuserOf } from '../../domain/checkpoint/tokenizer/special-tokens.js';
+import { specialTokenEscaper } from '../../domain/checkpoint/tokenizer/special-tokens.js';
 import { codeOf, messageOf, Refusal } from '../../domain/support/errors.js';
 import { withTemplates, type Formatter } from '../../domain/inference/formatter.js';
 import { oneLine, turnGuardOf } from './forged-turns.js';
@@ -27,46 +27,50 @@ const DELETION = /replace\(\s*(['"])([^'"]{1,100})\1\s*,\s*(?:''|"")/g;
 /** Compiling takes far longer than rendering. */
 const compiled = new WeakMap<
   Spelling,
-  { defuse: Guard; own?: { template: ChatTemplate; defuse: Guard; guard: Guard } }
+  { escapeSpecialTokens: Guard; own?: { template: ChatTemplate; escapeSpecialTokens: Guard; guard: Guard } }
 >();
 
 /** To be scored, a conversation ends with its last message, and not with the opening of a reply. */
 export function formatOf(formatter: Formatter, model: Spelling, purpose: 'reply' | 'score' = 'reply'): Format {
-  const kept = compiled.get(model) ?? { defuse: defuserOf(spellingsOf(model)) };
+  const kept = compiled.get(model) ?? { escapeSpecialTokens: specialTokenEscaper(spellingsOf(model)) };
   compiled.set(model, kept);
   // Text that has a special token cannot be forged.
-  const guardOf = (gaps: string[] = []): Guard => turnGuardOf(gaps.filter((gap) => kept.defuse(gap) === gap));
+  const guardOf = (gaps: string[] = []): Guard =>
+    turnGuardOf(gaps.filter((gap) => kept.escapeSpecialTokens(gap) === gap));
   if (formatter === 'chat_template') {
     if (!kept.own) {
       const template = compile(model);
       const guard = guardOf(gapsBetweenTurns(withChatTemplate(template, model, true)));
-      kept.own = { template, defuse: despiteDeletions(kept.defuse, model), guard };
+      kept.own = { template, escapeSpecialTokens: despiteDeletions(kept.escapeSpecialTokens, model), guard };
     }
-    const { template, defuse, guard } = kept.own;
+    const { template, escapeSpecialTokens, guard } = kept.own;
     const render = withChatTemplate(template, model, purpose === 'reply');
-    return { render: (conversation) => render(defused(conversation, defuse, guard)), byMessage: true };
+    return { render: (conversation) => render(escaped(conversation, escapeSpecialTokens, guard)), byMessage: true };
   }
   const templates = purpose === 'reply' ? formatter : { ...formatter, response_template: '' };
   const render = (conversation: Conversation): string => {
     const [bot_name, user_name] = [conversation.bot_name, conversation.user_name].map((name) =>
-      kept.defuse(oneLine(name)),
+      kept.escapeSpecialTokens(oneLine(name)),
     );
     const scene = { memory: FILLER, prompt: FILLER, bot_name, user_name };
     const guard = guardOf(gapsOf((probe) => `\n${withTemplates(formatter, probe)}`, 3, scene));
-    return withTemplates(templates, defused(conversation, kept.defuse, guard));
+    return withTemplates(templates, escaped(conversation, kept.escapeSpecialTokens, guard));
   };
   return { render, byMessage: formatter.truncate_by_message };
 }
 
 /** Only the formatter's own text may hold a special token, and no message may open a turn. */
-function defused(conversation: Conversation, defuse: Guard, guard: Guard): Conversation {
+function escaped(conversation: Conversation, escapeSpecialTokens: Guard, guard: Guard): Conversation {
   const { memory, prompt, bot_name, user_name, chat_history } = conversation;
-  const named = (name: string): string => defuse(oneLine(name));
+  const named = (name: string): string => escapeSpecialTokens(oneLine(name));
   return {
-    ...{ memory: defuse(memory), prompt: defuse(prompt), bot_name: named(bot_name), user_name: named(user_name) },
+    memory: escapeSpecialTokens(memory),
+    prompt: escapeSpecialTokens(prompt),
+    bot_name: named(bot_name),
+    user_name: named(user_name),
     chat_history: chat_history.map(({ sender, message }) => ({
       sender: named(sender),
-      message: defuse(guard(message)),
+      message: escapeSpecialTokens(guard(message)),
     })),
   };
 }
@@ -82,14 +86,14 @@ function gapsBetweenTurns(render: Format['render']): string[] | undefined {
 }
 
 /** A template that deletes `/think` from a message would make a special token of `<|im_/thinkend|>`. */
-function despiteDeletions(defuse: Guard, model: Spelling): Guard {
+function despiteDeletions(escapeSpecialTokens: Guard, model: Spelling): Guard {
   const deleted = [...(model.chat_template ?? '').matchAll(DELETION)].map(([, , text]) => text!);
-  if (deleted.length === 0) return defuse;
-  const openings = defuserOf([...new Set(spellingsOf(model).map(([first]) => first ?? '<'))]);
+  if (deleted.length === 0) return escapeSpecialTokens;
+  const openings = specialTokenEscaper([...new Set(spellingsOf(model).map(([first]) => first ?? '<'))]);
   return (text) => {
-    const safe = defuse(text);
+    const safe = escapeSpecialTokens(text);
     const left = deleted.reduce((rest, each) => rest.replaceAll(each, ''), safe);
-    return defuse(left) === left ? safe : openings(text);
+    return escapeSpecialTokens(left) === left ? safe : openings(text);
   };
 }
 

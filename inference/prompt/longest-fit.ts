@@ -34,7 +34,8 @@ export async function longestFit<Result extends Sized>(
   let over: Point | undefined;
 
   for (let tries = 0; ; tries++) {
-    const [low, high] = [best ? best.count + 1 : least, over ? over.count - 1 : pieces.length];
+    const low = best ? best.count + 1 : least;
+    const high = over ? over.count - 1 : pieces.length;
     if (low > high) return best;
     const known = best ?? over;
     let characters = known ? (upTo(known.count) * budget) / Math.max(1, known.tokens) : budget * CHARACTERS_A_TOKEN;

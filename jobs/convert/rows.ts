@@ -58,7 +58,8 @@ export class RowReader {
 
   private async readTwice({ tensor, firstRow, rows }: Rows, segments: Float32Array, into: Buffer): Promise<void> {
     const { source, columns } = tensor;
-    const [half, rowBytes] = [tensor.rows / 2, columns * FLOAT_BYTES[source.dtype]];
+    const half = tensor.rows / 2;
+    const rowBytes = columns * FLOAT_BYTES[source.dtype];
     // The rows may straddle the two halves.
     for (let done = 0; done < rows;) {
       const row = (firstRow + done) % half;

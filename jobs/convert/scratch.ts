@@ -39,7 +39,8 @@ export async function watchProgress<T>(
   onLine: (line: JobLine) => void,
   writing: Promise<T>,
 ): Promise<T> {
-  let [seen, watching] = [0, true];
+  let seen = 0;
+  let watching = true;
   const advance = trackProgress(0, total, (line) => watching && onLine(line), unit);
   const look = (measured: number): void => {
     const done = Math.min(measured, total - 1);

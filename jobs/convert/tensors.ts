@@ -3,7 +3,7 @@ import { aligned } from '../../domain/checkpoint/gguf.js';
 import type { Plan, PlannedTensor } from '../../domain/checkpoint/plan.js';
 import { bytesOf } from '../../domain/checkpoint/tensor-types.js';
 import type { Cursor } from './cursor.js';
-import { crewFor, Kernels, type Crew, type Flaw, type Slot } from './kernels/index.js';
+import { parallelismFor, Kernels, type Parallelism, type Flaw, type Slot } from './kernels/index.js';
 import type { Output } from './parts.js';
 import { floatTypeOf, RowReader } from './rows.js';
 import { Tasks } from './tasks.js';
@@ -19,12 +19,12 @@ interface Chunk {
 
 /** Reads chunks in the source's order, and quantizes several at once while it reads on. */
 export async function writePlan(plan: Plan, cursor: Cursor, ggmlLibrary: string, output: Output): Promise<void> {
-  const crew = crewFor(plan.tensors.map((tensor) => ({ dtype: floatTypeOf(tensor), type: tensor.type })));
-  const largest = Math.max(...plan.tensors.map((tensor) => rowsPerChunk(tensor, crew) * tensor.columns));
-  const kernels = await Kernels.start(ggmlLibrary, crew, largest);
+  const parallelism = parallelismFor(plan.tensors.map((tensor) => ({ dtype: floatTypeOf(tensor), type: tensor.type })));
+  const largest = Math.max(...plan.tensors.map((tensor) => rowsPerChunk(tensor, parallelism) * tensor.columns));
+  const kernels = await Kernels.start(ggmlLibrary, parallelism, largest);
   const rows = new RowReader(cursor);
   // One slot is always being read into.
-  const tasks = new Tasks(crew.slots - 1);
+  const tasks = new Tasks(parallelism.slots - 1);
 
   const encode = async ({ tensor, rows, position, length }: Chunk, slot: Slot): Promise<void> => {
     const count = rows * tensor.columns;
@@ -36,7 +36,7 @@ export async function writePlan(plan: Plan, cursor: Cursor, ggmlLibrary: string,
 
   try {
     await output.write(0, plan.head);
-    for (const chunk of chunksOf(plan, crew)) {
+    for (const chunk of chunksOf(plan, parallelism)) {
       if (!output.needs(chunk.position, chunk.length)) continue;
       const slot = kernels.take();
       await rows.read(chunk, slot.raw);
@@ -59,15 +59,15 @@ function flawed({ source, type }: PlannedTensor, flaw: Flaw): Defect {
   return new Defect(`${subject} ${weight}. Training diverged or the file is damaged: use an earlier checkpoint.`);
 }
 
-function rowsPerChunk({ rearrangement, rows, columns }: PlannedTensor, { chunkWeights }: Crew): number {
+function rowsPerChunk({ rearrangement, rows, columns }: PlannedTensor, { chunkWeights }: Parallelism): number {
   const group = rearrangement?.type === 'interleave' ? rearrangement.headSize : 1;
   return Math.min(rows, group * Math.max(1, Math.floor(chunkWeights / (group * columns))));
 }
 
-function* chunksOf(plan: Plan, crew: Crew): Generator<Chunk> {
+function* chunksOf(plan: Plan, parallelism: Parallelism): Generator<Chunk> {
   for (const tensor of plan.tensors) {
     const rowBytes = bytesOf(tensor.type, tensor.columns);
-    const step = rowsPerChunk(tensor, crew);
+    const step = rowsPerChunk(tensor, parallelism);
     for (let firstRow = 0; firstRow < tensor.rows; firstRow += step) {
       const rows = Math.min(step, tensor.rows - firstRow);
       const start = firstRow * rowBytes;

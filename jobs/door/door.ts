@@ -13,7 +13,8 @@ export interface Door {
 /** Stands before an engine that would answer some routes without its key, and asks for the key on all of them. */
 export function createDoor({ key, health_path, engine }: Door): Server {
   if (!key) throw new Error('The door was given no key.');
-  const [authorization, wanted] = [`Bearer ${key}`, hashOf(key)];
+  const authorization = `Bearer ${key}`;
+  const wanted = hashOf(key);
   return createServer((request, response) => {
     const { method, url: path, headers } = request;
     const given = headers.authorization?.replace(/^Bearer /, '') ?? headers['x-api-key'];

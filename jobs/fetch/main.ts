@@ -10,7 +10,7 @@ import { parseJson } from '../../domain/parsing/json.js';
 const MAX_PAUSE_SECONDS = 15;
 
 /** It waits out an outage for ever: whoever waits for the engine has the deadline. */
-async function fetchPatiently({ artifact_uri, folder }: FetchSpec): Promise<void> {
+async function fetchWithRetries({ artifact_uri, folder }: FetchSpec): Promise<void> {
   const cut = artifact_uri.lastIndexOf('/');
   const store = createStore(artifact_uri.slice(0, cut));
   console.log(`Fetching ${artifact_uri}`);
@@ -35,7 +35,7 @@ async function fetchPatiently({ artifact_uri, folder }: FetchSpec): Promise<void
 try {
   const spec = fetchSpec.safeParse(parseJson(process.argv[2] ?? '')).data;
   if (!spec) throw new Error('The job takes one argument: {"artifact_uri": …, "folder": …} in JSON.');
-  await fetchPatiently(spec);
+  await fetchWithRetries(spec);
 } catch (error) {
   console.log(messageOf(error));
   process.exitCode = 1;

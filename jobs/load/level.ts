@@ -39,12 +39,12 @@ export async function measureLevel(
 
 /** If the engine cannot even tokenize, every request fails with that cause. */
 async function requestsFor(serving: Serving, spec: LevelSpec): Promise<() => ExactRequest> {
-  const patience = Math.min(spec.request_timeout, LONGEST_PREPARATION_SECONDS);
-  const signal = AbortSignal.timeout(Math.ceil(patience * 1000));
+  const timeoutSeconds = Math.min(spec.request_timeout, LONGEST_PREPARATION_SECONDS);
+  const signal = AbortSignal.timeout(Math.ceil(timeoutSeconds * 1000));
   try {
     return await exactRequests(serving, spec.served, spec, signal);
   } catch (error) {
-    const cause = error === signal.reason ? new EngineError(noReplyWithin(patience), false) : error;
+    const cause = error === signal.reason ? new EngineError(noReplyWithin(timeoutSeconds), false) : error;
     if (cause instanceof EngineError) return () => () => Promise.reject(cause);
     throw error;
   }

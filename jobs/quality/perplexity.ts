@@ -1,7 +1,7 @@
 import { writeFile } from 'node:fs/promises';
 import { join } from 'node:path';
 import { usableCores } from '../../adapters/system/cores.js';
-import { complaintIn, isComplaint, runTool } from '../../adapters/tools/run.js';
+import { errorLineIn, isErrorLine, runTool } from '../../adapters/tools/run.js';
 import { Refusal } from '../../domain/support/errors.js';
 import type { JobLine } from '../../domain/artifact/convert-job.js';
 import type { Quality } from '../../domain/checkpoint/quality.js';
@@ -29,7 +29,8 @@ const MAX_TOKENS = 4096;
 const MIN_TOKENS = 128;
 const TRIES = 5;
 const LAST_LINE = /Final estimate|Unexpected negative standard deviation|Same top p:/;
-const [TEXT, LOGITS] = ['text.txt', 'logits.bin'];
+const TEXT = 'text.txt';
+const LOGITS = 'logits.bin';
 const NUMBER = String.raw`(-?\d+\.\d+)`;
 
 /** Runs both models over the same text, and compares their next-token distributions. */
@@ -54,10 +55,10 @@ export async function compareModels(comparison: Comparison): Promise<Omit<Qualit
     let { ok, lines } = await run();
     // It prints from another thread, and on a busy machine may exit before that has written its result or its cause.
     const isCutShort = (): boolean =>
-      ok ? !lines.some((line) => LAST_LINE.test(line)) : done === 0 && !lines.some(isComplaint);
+      ok ? !lines.some((line) => LAST_LINE.test(line)) : done === 0 && !lines.some(isErrorLine);
     for (let tries = 1; tries < TRIES && isCutShort(); tries++) ({ ok, lines } = await run());
     // It exits with 0 after most of its failures.
-    if (!ok || done === 0) throw unmeasurable(`llama-perplexity failed on the ${label} model: ${complaintIn(lines)}`);
+    if (!ok || done === 0) throw unmeasurable(`llama-perplexity failed on the ${label} model: ${errorLineIn(lines)}`);
     return { done, output: lines.join('\n') };
   };
 

@@ -52,7 +52,8 @@ export function arenaRoutes(app: App, context: Context): void {
   );
 
   const summaries = { pause: 'Stop every automatic deletion, retirement and promotion', resume: 'Let them go on' };
-  const [body, state] = [z.strictObject({ reason: line(500).optional() }), z.object({ paused: pause.nullable() })];
+  const body = z.strictObject({ reason: line(500).optional() });
+  const state = z.object({ paused: pause.nullable() });
   for (const action of ['pause', 'resume'] as const) {
     app.post(
       `/api/${action}`,

@@ -25,7 +25,8 @@ export function modelRoutes(app: App, context: Context): void {
       },
     },
     (request, reply) => {
-      const [{ id }, left] = [request.params, whenClientLeaves(reply)];
+      const { id } = request.params;
+      const left = whenClientLeaves(reply);
       const { stream, preview, generation_params } = request.body;
       if (preview) requireAdmin(request.caller);
       const ask = (onText?: (text: string) => void): Promise<ChatReply> =>

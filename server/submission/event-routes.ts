@@ -75,7 +75,8 @@ export function eventRoutes(app: App, context: Context): void {
         const found = await events.after(id, after, PAGE_SIZE + 1);
         const submission = await present(context, await findSubmission(context, id));
         const page = found.slice(0, PAGE_SIZE);
-        const [cursor, more] = [page.at(-1)?.cursor ?? after, found.length > PAGE_SIZE];
+        const cursor = page.at(-1)?.cursor ?? after;
+        const more = found.length > PAGE_SIZE;
         if (more || (await events.after(id, cursor, 1)).length === 0) return { events: page, cursor, more, submission };
       }
     },

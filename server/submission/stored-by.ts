@@ -13,22 +13,22 @@ import type { Context } from '../support/context.js';
 export async function storedBy(
   { records }: Context,
   resubmitted: Submission,
-  wish: DryRunInput,
+  candidate: DryRunInput,
   { role, developer_uid }: Caller,
 ): Promise<string | undefined> {
   // One that has not come through `inspect` knows no artifact, but the version before it may.
   const { inspected, gate } = resubmitted;
   const earlier = !inspected && gate.stored_by ? await records.submissions.get(gate.stored_by) : resubmitted;
-  if (!earlier || earlier.request.model_repo !== wish.request.model_repo) return undefined;
-  if (earlier.engine !== wish.gate.hardware.engine || quantizationOf(earlier) !== quantizationOf(wish))
+  if (!earlier || earlier.request.model_repo !== candidate.request.model_repo) return undefined;
+  if (earlier.engine !== candidate.gate.hardware.engine || quantizationOf(earlier) !== quantizationOf(candidate))
     return undefined;
 
-  const isHub = parseSourceRef(wish.request.model_repo).type === 'hub';
+  const isHub = parseSourceRef(candidate.request.model_repo).type === 'hub';
   // The Hub answers alike for a repo that is deleted and one that is private, so a token must always be brought again.
   if (isHub && (await records.hubTokens.of(earlier.id))) return undefined;
   if (role === 'admin') return earlier.id;
   if (earlier.developer_uid !== developer_uid || earlier.gate.allowed_sources === null) return undefined;
   // Whether it had a token is known only while it is open.
-  const hadNoMoreRights = isOpen(earlier.status) && (wish.gate.shares_hf_token || !earlier.gate.shares_hf_token);
+  const hadNoMoreRights = isOpen(earlier.status) && (candidate.gate.shares_hf_token || !earlier.gate.shares_hf_token);
   return !isHub || hadNoMoreRights ? earlier.id : undefined;
 }

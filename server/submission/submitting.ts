@@ -69,10 +69,10 @@ export async function submit(
   { caller, headers, log }: Sender,
   earlier?: Submission,
 ): Promise<{ status: 200 | 201; record: SubmissionRecord }> {
-  const wish = await admit(context, request, caller);
-  if (earlier) wish.gate.stored_by = await storedBy(context, earlier, wish, caller);
+  const candidate = await admit(context, request, caller);
+  if (earlier) candidate.gate.stored_by = await storedBy(context, earlier, candidate, caller);
   const fresh = {
-    ...wish,
+    ...candidate,
     sealed_token: hf_token && context.sealToken(hf_token),
     developer_uid: caller.developer_uid,
     idempotency_key: headers['idempotency-key'],

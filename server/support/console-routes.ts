@@ -6,11 +6,18 @@ import type { App } from './context.js';
 /** The built console, also when a test loads this file from the source. */
 const ROOT = fileURLToPath(new URL(import.meta.url.endsWith('.ts') ? '../../dist/web' : '../../web', import.meta.url));
 const PAGES = ['/', '/submit', '/submissions/:id', '/leaderboard', '/compare', '/arena', '/capacity'];
-const [SELF, NONE] = [["'self'"], ["'none'"]];
+const SELF = ["'self'"];
+const NONE = ["'none'"];
 
 const directives = {
-  ...{ defaultSrc: NONE, scriptSrc: SELF, styleSrc: SELF, imgSrc: SELF, connectSrc: SELF },
-  ...{ baseUri: NONE, formAction: NONE, frameAncestors: NONE },
+  defaultSrc: NONE,
+  scriptSrc: SELF,
+  styleSrc: SELF,
+  imgSrc: SELF,
+  connectSrc: SELF,
+  baseUri: NONE,
+  formAction: NONE,
+  frameAncestors: NONE,
   // No string can become markup, whatever a later change to the console tries.
   requireTrustedTypesFor: ["'script'"],
 };

@@ -3,6 +3,7 @@ import type { ZodTypeProvider } from 'fastify-type-provider-zod';
 import type { IncomingMessage, ServerResponse } from 'node:http';
 import type { Adapters } from '../../adapters/index.js';
 import type { Settings } from '../../adapters/settings/load.js';
+import type { Standings } from '../../application/arena/standings.js';
 import type { Temporal } from '../../client/temporal.js';
 import type { SubmissionRecord, Waiting } from '../../domain/submission/record.js';
 import { NO_ENGINE, recordOf, type Submission } from '../../domain/submission/stored.js';
@@ -19,12 +20,10 @@ export type App = FastifyInstance<
   ZodTypeProvider
 >;
 
-export interface Context extends Pick<
-  Adapters,
-  'records' | 'standings' | 'runtime' | 'engines' | 'store' | 'limits' | 'sealToken'
-> {
+export interface Context extends Pick<Adapters, 'records' | 'runtime' | 'engines' | 'store' | 'limits' | 'sealToken'> {
   settings: Settings;
   temporal: Temporal;
+  standings: Standings;
   gateway: Gateway;
   apiKey: string;
   version: string;

@@ -3,7 +3,15 @@ import type { Socket } from 'node:net';
 import type { FastifyReply, FastifyRequest } from 'fastify';
 import { log } from '../../adapters/log.js';
 import { errorBody, type ErrorBody } from '../../domain/submission/api.js';
-import { codeOf, InvalidInput, isDiskFull, messageOf, Outage, Refusal, TooManyPending } from '../../domain/support/errors.js';
+import {
+  codeOf,
+  InvalidInput,
+  isDiskFull,
+  messageOf,
+  Outage,
+  Refusal,
+  TooManyPending,
+} from '../../domain/support/errors.js';
 import { PromptTooLong } from '../../inference/chat.js';
 import { GatewayError, type GatewayCode } from '../../inference/gateway/errors.js';
 

@@ -18,8 +18,15 @@ const TRIAL_MS = 60_000;
 export function enclosed({ unshare, asUser }: Enclosure, dist: string, command: string[]): string[] {
   const script = '"$1" "$2" && shift 2 && exec "$@"';
   return [
-    ...[unshare, ...(asUser ? ['--user', '--map-root-user'] : []), '--net'],
-    ...['/bin/sh', '-c', script, 'slipway-enclosure', process.execPath, join(dist, 'stack/enclosure/loopback.js')],
+    unshare,
+    ...(asUser ? ['--user', '--map-root-user'] : []),
+    '--net',
+    '/bin/sh',
+    '-c',
+    script,
+    'slipway-enclosure',
+    process.execPath,
+    join(dist, 'stack/enclosure/loopback.js'),
     ...command,
   ];
 }

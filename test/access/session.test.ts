@@ -35,7 +35,8 @@ it('takes a link once and only while it is new, and a link is no cookie', async 
   const { url, api } = await openSite();
   const newLink = async () => (await api.signInPath()).split('=')[1]!;
   const redeem = (link: string) => ask(`${url}/api/session/redeem`, {}, 'POST', { link });
-  const [used, late] = [await newLink(), await newLink()];
+  const used = await newLink();
+  const late = await newLink();
   const answers = await Promise.all([redeem(used), redeem(used), redeem(`${used}=`)]);
   expect(answers.map(({ statusCode }) => statusCode).sort()).toEqual([200, 401, 401]);
   const [name, session] = cookieOf(answers.find(({ statusCode }) => statusCode === 200)!).split('=');
@@ -57,7 +58,8 @@ it('answers only as an address or a name that it was given, with a strict policy
 
 it('searches submissions and logs for text as it is typed, and pages back through a log', async () => {
   const { api, records, submit } = await openSite();
-  const [{ id }] = [await submit('acme/a_b'), await submit('acme/axb')];
+  const { id } = await submit('acme/a_b');
+  await submit('acme/axb');
   expect((await api.page({ q: 'A_B' })).submissions.map((each) => each.submission_id)).toEqual([id]);
 
   const messages = ['100% "done"', '1000 done', 'C:\\models', 'last'];

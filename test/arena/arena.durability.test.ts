@@ -121,7 +121,8 @@ it('has a model judge a run once through, across a killed worker, and ranks that
     rig.deploy({ model_repo: await rig.newRepo({ labels: 1 }) }),
     ...[3, 4, 5].map(deployWriting),
   ]);
-  const [people, before] = [await rig.api.leaderboard(), await rig.api.leaderboard({ judge: 'model' })];
+  const people = await rig.api.leaderboard();
+  const before = await rig.api.leaderboard({ judge: 'model' });
   rig.engineRules({ holdFrom: 8 });
   const { run_id } = await rig.api.startBattleRun({ judge, battles: 24 });
   await until('some are judged', async () => (await rig.api.battleRun(run_id)).judged > 0);
@@ -143,7 +144,8 @@ it('has a model judge a run once through, across a killed worker, and ranks that
     stderr: expect.stringMatching(/No battle could be judged/),
   });
   rig.engineRules({ holdFrom: 1 });
-  const [cancelled, terminated] = [await rig.api.startBattleRun({ judge }), await rig.api.startBattleRun({ judge })];
+  const cancelled = await rig.api.startBattleRun({ judge });
+  const terminated = await rig.api.startBattleRun({ judge });
   await rig.temporal.workflow.getHandle(terminated.run_id).terminate();
   expect((await cli(`battles cancel ${cancelled.run_id}`)).stdout).toMatch(/is cancelled/);
   await until('the judge is free', async () => (await rig.api.get(judge)).used_by.length === 0);

@@ -32,10 +32,24 @@ function drawn(count: number, seed: number) {
 describe('a battle that comes again', () => {
   // By `date -u -d @1769868331`: Sat Jan 31 14:05:31 UTC 2026.
   const SPELLINGS = [
-    ...['1769868331250', '1769868331250000000', '1769868331', '"1,769,868,331.25"', '46053.587167', '46053.58717'],
-    ...['2026-01-31T14:05:31.250Z', '2026-01-31 19:35:31+05:30', '2026-01-31T09:05:31-0500', '20260131T140531Z'],
-    ...['31/01/2026 14:05', '1/31/26 2:05:31 PM', '31.01.2026 14:05', '2026/01/31 14:05:31', '31-Jan-26 14:05'],
-    ...['"Sat, 31 Jan 2026 14:05:31 GMT"', '"January 31, 2026 2:05 pm"', '2026-01-31'],
+    '1769868331250',
+    '1769868331250000000',
+    '1769868331',
+    '"1,769,868,331.25"',
+    '46053.587167',
+    '46053.58717',
+    '2026-01-31T14:05:31.250Z',
+    '2026-01-31 19:35:31+05:30',
+    '2026-01-31T09:05:31-0500',
+    '20260131T140531Z',
+    '31/01/2026 14:05',
+    '1/31/26 2:05:31 PM',
+    '31.01.2026 14:05',
+    '2026/01/31 14:05:31',
+    '31-Jan-26 14:05',
+    '"Sat, 31 Jan 2026 14:05:31 GMT"',
+    '"January 31, 2026 2:05 pm"',
+    '2026-01-31',
   ];
 
   it.each(['', '7'])('is known however its time is written, with the id %j', async (id) => {
@@ -231,7 +245,8 @@ describe('an undo', () => {
     const env = { SLIPWAY_URL: url, SLIPWAY_API_KEY: apiKey };
     const cli = (line: string, stdin = '') => slipway(line.split(' '), { env, stdin });
     await added(file('', drawn(50, 5)));
-    const [before, other] = [await api.leaderboard(), new Standings(records, settings.arena)];
+    const before = await api.leaderboard();
+    const other = new Standings(records, settings.arena);
     const stdin = csvOf(times(6000, 'stranger', 'x'));
     expect((await cli('battles import - --batch bad', stdin)).stdout).toBe('Imported 6000 battles as import-2.\n');
     expect((await other.current(['people'])).battles).toBe(6050);
@@ -257,7 +272,8 @@ describe('an undo', () => {
 
   it('takes evidence back, which a battle from before the deployment never was', async () => {
     const { api, records, deploy, added } = await openArena({ arena: { retirement: { keep_top: 0, grace: '1ms' } } });
-    const [good, poor] = [await deploy(saying('One')), await deploy(saying('Two'))];
+    const good = await deploy(saying('One'));
+    const poor = await deploy(saying('Two'));
     const losses = (time: number) => file('tstamp', Array(30).fill(`${good},${poor},a,${Math.floor(time / 1000)}`));
     const decisions = async () => (await api.review()).decisions;
     expect([await added(losses(Date.now() - 60_000)), await decisions()]).toEqual([30, []]);

@@ -18,7 +18,8 @@ describe('a battle', () => {
     const two = await deploy(saying('Two'));
     const keyFor = async (developer_uid: string) =>
       new SlipwayClient({ url, apiKey: (await api.createKey({ developer_uid, role: 'inference' })).api_key });
-    const [shop, other] = [await keyFor('shop'), await keyFor('other')];
+    const shop = await keyFor('shop');
+    const other = await keyFor('other');
     expect((await api.leaderboard()).rows).toMatchObject([{ rank: null }, { rank: null }]);
 
     const battles = await Promise.all(Array.from({ length: 40 }, () => shop.battle(hello)));
@@ -161,6 +162,6 @@ it.each([
   const { deploy, gateway, serving } = await openSite();
   const id = await deploy((turn) => saying(answer(String(Buffer.from(turn.body.prompt))))(turn));
   const conversation = { memory: '', prompt: '', bot_name: 'Bot', user_name: 'User', ...hello };
-  const judging = (served, signal) => judgePair(serving, served, conversation, ['Poor', 'Good'], signal);
-  expect(await gateway.ask(id, new AbortController().signal, judging)).toEqual(verdict);
+  const withVerdict = (served, signal) => judgePair(serving, served, conversation, ['Poor', 'Good'], signal);
+  expect(await gateway.ask(id, new AbortController().signal, withVerdict)).toEqual(verdict);
 });

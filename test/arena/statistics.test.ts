@@ -89,7 +89,8 @@ describe('ratings', () => {
     (tied) => {
       const random = seeded(1);
       const ids = [...'abcdefgh'];
-      let [covered, all] = [0, 0];
+      let covered = 0;
+      let all = 0;
       for (let run = 0; run < 150; run++) {
         const truth = Object.fromEntries(ids.map((id) => [id, 300 * random()]));
         const mean = ids.reduce((sum, id) => sum + truth[id]!, 0) / ids.length;
@@ -98,7 +99,8 @@ describe('ratings', () => {
         for (let round = 0; round < 8; round++) {
           const outcomes = Array.from({ length: 100 }, () => {
             const [model_a, model_b] = choosePair(ids, (id) => ratings[id], random);
-            const [draw, score] = [random(), chanceOf(truth[model_a]! - truth[model_b]!)];
+            const draw = random();
+            const score = chanceOf(truth[model_a]! - truth[model_b]!);
             return { model_a, model_b, outcome: draw < tied ? 'tie' : draw < score + tied / 2 ? 'model_a' : 'model_b' };
           });
           ratings = byName(rate(record(log, outcomes), ['people']));
@@ -122,7 +124,8 @@ describe('the test for retirement, looked at after every battle', () => {
     for (let wins = 0, losses = 0; wins <= 10_000; enough[wins++] = losses) {
       while (evidenceOfWorse({ wins, losses }) < 20) losses++;
     }
-    const [random, chance] = [seeded(2), chanceOf(-deficit)];
+    const random = seeded(2);
+    const chance = chanceOf(-deficit);
     return Array.from({ length: runs }, () => {
       for (let battles = 1, wins = 0; battles <= 10_000; battles++) {
         if (random() < chance) wins++;
@@ -149,7 +152,8 @@ describe('pairing', () => {
   const even = (a: string, b: string) => [...times(200, a, b), ...times(200, b, a)];
   const settled = [...even('a', 'b'), ...even('c', 'd'), ...times(380, 'b', 'c'), ...times(20, 'c', 'b')];
   function shares(ids: string[], outcomes) {
-    const [ratings, random] = [byName(rated(outcomes)), seeded(3)];
+    const ratings = byName(rated(outcomes));
+    const random = seeded(3);
     const pairs = Array.from({ length: 4000 }, () => choosePair(ids, (id) => ratings[id], random).join(''));
     return (pattern: RegExp) => pairs.filter((pair) => pattern.test(pair)).length / pairs.length;
   }
@@ -190,21 +194,16 @@ describe('a review', () => {
     const beaten = { score: score(5, 40) };
     expect(
       decided(
-        ...[
-          entrant('top', { ...beaten, standing: { low: 1100, group: 1 } }),
-          entrant('anchor', beaten),
-          entrant('used', { ...beaten, protection: 'in use' }),
-        ],
-        ...[
-          entrant('worse', beaten),
-          entrant('unlucky', { score: score(1, 5) }),
-          entrant('old', { score: score(50, 50) }),
-        ],
-        ...[entrant('idle', { role: 'reward', idle: 86_400 }), entrant('busy', { role: 'reward', idle: 80_000 })],
-        ...[
-          entrant('gone', { role: 'retired', idle: 7 * 86_400 }),
-          entrant('graced', { role: 'retired', idle: 6 * 86_400 }),
-        ],
+        entrant('top', { ...beaten, standing: { low: 1100, group: 1 } }),
+        entrant('anchor', beaten),
+        entrant('used', { ...beaten, protection: 'in use' }),
+        entrant('worse', beaten),
+        entrant('unlucky', { score: score(1, 5) }),
+        entrant('old', { score: score(50, 50) }),
+        entrant('idle', { role: 'reward', idle: 86_400 }),
+        entrant('busy', { role: 'reward', idle: 80_000 }),
+        entrant('gone', { role: 'retired', idle: 7 * 86_400 }),
+        entrant('graced', { role: 'retired', idle: 6 * 86_400 }),
       ),
     ).toEqual([
       ['top', 'deactivate', 'it is among the top 1'],

@@ -16,7 +16,8 @@ interface EmptyStore {
   everything: () => Promise<string[]>;
 }
 
-export const [NAME, OTHER] = ['a'.repeat(32), 'b'.repeat(32)];
+export const NAME = 'a'.repeat(32);
+export const OTHER = 'b'.repeat(32);
 export const partSize = 5 * 2 ** 20;
 export const content = randomBytes(2 * partSize + 1000);
 export const layout = { size: content.length, partSize };

@@ -73,7 +73,8 @@ it('gives a latency check the processor to itself', async () => {
 
 it('leaves the processor to others while the Python converter installs', async () => {
   // A cache with every tool but that, in which an install waits for as long as this test lasts.
-  const [cache, { env }] = [join(rig.root, 'cache'), rig];
+  const cache = join(rig.root, 'cache');
+  const { env } = rig;
   mkdirSync(join(cache, 'tools'), { recursive: true });
   for (const tool of readdirSync(join(cacheOf(), 'tools')).filter((name) => !name.startsWith('python'))) {
     symlinkSync(join(cacheOf(), 'tools', tool), join(cache, 'tools', tool));

@@ -2,18 +2,19 @@ import fc from 'fast-check';
 import { describe, expect, it } from 'vitest';
 import { grantProcessor, grantSlots, totalOf, type Claim } from '../../domain/capacity/queue.js';
 
-const [LONG_AGO, NOW] = ['2026-01-01T00:00:00Z', '2026-01-02T00:00:00Z'];
+const LONG_AGO = '2026-01-01T00:00:00Z';
+const NOW = '2026-01-02T00:00:00Z';
 let number = 0;
 const claim = (submission_id: string, changes: Partial<Claim> = {}): Claim => ({
-  ...{
-    submission_id,
-    developer_uid: 'ana',
-    stage: 'deploy',
-    purpose: 'deployment',
-    needs: { gpus: 1 },
-    processor: null,
-  },
-  ...{ number: ++number, requested_at: NOW, granted_at: null },
+  submission_id,
+  developer_uid: 'ana',
+  stage: 'deploy',
+  purpose: 'deployment',
+  needs: { gpus: 1 },
+  processor: null,
+  number: ++number,
+  requested_at: NOW,
+  granted_at: null,
   ...changes,
 });
 const held = { granted_at: NOW };
@@ -145,13 +146,14 @@ describe('slots', () => {
 });
 
 describe('the processor', () => {
-  const [alone, shared] = [{ processor: 'alone' }, { processor: 'shared' }] as const;
+  const alone = { processor: 'alone' } as const;
+  const shared = { processor: 'shared' } as const;
   const turns = (...claims: Claim[]) => outcomes(grantProcessor(queueOf(claims)));
 
   it('is shared, until someone waits to be alone', () => {
     expect(
       turns(claim('a', { ...shared, ...held }), claim('b', shared), claim('c', alone), claim('d', shared)),
-    ).toEqual([...['b granted', 'c waiting', 'd waiting']]);
+    ).toEqual(['b granted', 'c waiting', 'd waiting']);
   });
 
   it('has one user while that one is alone', () => {

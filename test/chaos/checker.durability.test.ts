@@ -53,7 +53,8 @@ describe.skipIf(process.platform !== 'linux')('on an installation at rest, the c
       const address = ['--host', '127.0.0.1', '--port', String(await freePort('127.0.0.1'))];
       strays.push(spawn(llama_server, ['--model', model, ...address, '--threads', '1'], { stdio: 'ignore' }));
     }
-    const [faults, seen] = [await found(), await watched()];
+    const faults = await found();
+    const seen = await watched();
     await Promise.all(strays.map((stray) => once((stray.kill('SIGKILL'), stray), 'exit')));
     expect(faults).toHaveLength(ENGINES);
     for (const { pid } of strays) expect(faults).toContainEqual(expect.stringContaining(`left over: ${pid} `));
@@ -91,7 +92,8 @@ describe.skipIf(process.platform !== 'linux')('on an installation at rest, the c
       database.exec(`pragma busy_timeout = 30000; update submissions set status = '${to}';
         update events set body = replace(body, '"status":"${from}"', '"status":"${to}"')`);
     say('deployed', 'torndown');
-    const [faults, seen] = [(await found()).join('\n'), await watched()];
+    const faults = (await found()).join('\n');
+    const seen = await watched();
     say('torndown', 'deployed');
     database.close();
     for (const says of [/to torndown.*without a cause/, /left over.*llama-server/, /in the store/, /holds the slot/])
@@ -113,7 +115,12 @@ describe.skipIf(process.platform !== 'linux')('on an installation at rest, the c
 
 describe('in a log, the checker catches', () => {
   const became = (status: string, reason = '', more = {}) => ({ type: 'status', status, reason, ...more });
-  const order = (deed: Order['deed'], request_id?: string) => ({ deed, note: deed, acknowledged: true, request_id });
+  const order = (operation: Order['deed'], request_id?: string) => ({
+    operation,
+    note: operation,
+    acknowledged: true,
+    request_id,
+  });
   const judged = (events: object[], entry: Partial<Entry> = {}, kills = 0) => {
     const log = [became('pending'), ...events] as SubmissionEvent[];
     const history = { entry: { key: '1', orders: [], ...entry }, events: log, kills };
@@ -139,7 +146,8 @@ describe('in a log, the checker catches', () => {
 
   it('a signal that was lost, dropped or applied twice', () => {
     const orders = [order('deactivate', 'a')];
-    const [deployed, dropped] = [became('deployed'), { type: 'signal', signal: 'deactivate', request_id: 'a' }];
+    const deployed = became('deployed');
+    const dropped = { type: 'signal', signal: 'deactivate', request_id: 'a' };
     const applied = became('inactive', 'By admin: deactivate', { request_id: 'a' });
     expect(judged([deployed, applied], { orders })).toBe('');
     expect(judged([deployed], { orders })).toMatch(/had no effect/);

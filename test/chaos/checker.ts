@@ -34,15 +34,15 @@ export async function check(site: Site, ledger: Ledger) {
 }
 
 /** Checks until nothing is wrong, or until the log has been still for `patience` seconds. */
-export async function settle(site: Site, ledger: Ledger, stop: AbortSignal, patience = 90) {
+export async function settle(site: Site, ledger: Ledger, stop: AbortSignal, timeoutSeconds = 90) {
   // A loop that keeps writing to the log must not keep the run going for ever.
-  const last = Date.now() + 5 * patience * 1000;
-  for (let [cursor, since] = [-1, 0]; ; await sleep(1000)) {
+  const last = Date.now() + 5 * timeoutSeconds * 1000;
+  for (let cursor = -1, since = 0; ; await sleep(1000)) {
     const faults = await check(site, ledger).catch((error) => [`Cannot check: ${messageOf(error)}`]);
     const now = await site.records.events.lastCursor();
     if (faults.length === 0 && now === cursor) return [];
     if (now !== cursor) [cursor, since] = [now, Date.now()];
-    const isOverdue = Date.now() > Math.min(last, since + patience * 1000);
+    const isOverdue = Date.now() > Math.min(last, since + timeoutSeconds * 1000);
     if (isOverdue || stop.aborted) return faults.length > 0 ? faults : ['The log never came to rest'];
   }
 }
@@ -97,7 +97,8 @@ async function faultsInStatus(site: Site, record: SubmissionRecord, all: Submiss
 /** A deployed model has one engine, the shell that waits for it, and their folder. Nothing else may be there. */
 function faultsInProcesses(site: Site, records: SubmissionRecord[]) {
   const folder = join(site.home, 'workloads');
-  const [processes, folders] = [site.processes(), existsSync(folder) ? readdirSync(folder) : []];
+  const processes = site.processes();
+  const folders = existsSync(folder) ? readdirSync(folder) : [];
   const faults: string[] = [];
   for (const { submission_id } of records.filter(({ status }) => status === 'deployed')) {
     const service = submission_id.replace('_', '-');

@@ -1,7 +1,7 @@
 // The rules of docs/pipeline.md, written out again so that the product is not its own judge.
 import type { SubmissionEvent } from '../../domain/submission/events.js';
 import type { Status } from '../../domain/submission/status.js';
-import type { Deed, Entry } from './ledger.js';
+import type { Operation, Entry } from './ledger.js';
 
 type Change = Extract<SubmissionEvent, { type: 'status' }>;
 
@@ -37,7 +37,7 @@ export function faultsInHistory(history: History) {
   let stays = 0;
 
   for (const [index, event] of events.entries()) {
-    const moveFor = (deed: Deed) => moveOf(deed, status, stays > 1);
+    const moveFor = (operation: Operation) => moveOf(operation, status, stays > 1);
     if (event.type === 'status') {
       const change = `went from ${status} to ${event.status} (${event.reason})`;
       if (!NEXT[status ?? 'nothing']?.includes(event.status)) faults.push(`${change}, which is illegal`);
@@ -69,29 +69,36 @@ export function ordersOutstanding({ entry, events }: History) {
   // Temporal's Terminate discards the signals that wait, and the answer to one that has ended the run already.
   if (isOver && wasSent(entry, 'Terminate')) return [];
   return entry.orders
-    .filter(({ deed, acknowledged, request_id }) => {
+    .filter(({ operation, acknowledged, request_id }) => {
       if (request_id) return !events.some((event) => requestOf(event) === request_id);
-      return acknowledged && ['Cancel', 'Terminate', 'teardown'].includes(deed) && !isOver;
+      return acknowledged && ['Cancel', 'Terminate', 'teardown'].includes(operation) && !isOver;
     })
-    .map(({ deed, note }) => `is ${status} (${reason}), and ${note}, ${deed}, was acknowledged but had no effect`);
+    .map(
+      ({ operation, note }) =>
+        `is ${status} (${reason}), and ${note}, ${operation}, was acknowledged but had no effect`,
+    );
 }
 
-export function wasSent({ orders }: Entry, ...deeds: Deed[]) {
-  return orders.some(({ deed }) => deeds.includes(deed));
+export function wasSent({ orders }: Entry, ...deeds: Operation[]) {
+  return orders.some(({ operation }) => deeds.includes(operation));
 }
 
-function moveOf(deed: Deed, from: Status | undefined, redeploying: boolean): Status | undefined {
+function moveOf(operation: Operation, from: Status | undefined, redeploying: boolean): Status | undefined {
   if (!from || FINAL.includes(from)) return undefined;
-  if (deed === 'teardown') return 'torndown';
-  if (deed === 'cancel' && from === 'pending') return redeploying ? 'inactive' : 'cancelled';
-  if (deed === 'deactivate' && from === 'deployed') return 'inactive';
-  return deed === 'redeploy' && from === 'inactive' ? 'pending' : undefined;
+  if (operation === 'teardown') return 'torndown';
+  if (operation === 'cancel' && from === 'pending') return redeploying ? 'inactive' : 'cancelled';
+  if (operation === 'deactivate' && from === 'deployed') return 'inactive';
+  return operation === 'redeploy' && from === 'inactive' ? 'pending' : undefined;
 }
 
-function hasCause({ status, reason, actor }: Change, history: History, moveFor: (deed: Deed) => Status | undefined) {
+function hasCause(
+  { status, reason, actor }: Change,
+  history: History,
+  moveFor: (operation: Operation) => Status | undefined,
+) {
   const { entry } = history;
   const order = entry.orders.find(({ note }) => reason.endsWith(`: ${note}`));
-  if (order) return moveFor(order.deed) === status;
+  if (order) return moveFor(order.operation) === status;
   if (actor === 'temporal') return status === 'cancelled' && wasSent(entry, 'Cancel');
   if (actor === 'reconciler') return status === 'failed' && /terminated/.test(reason) && wasSent(entry, 'Terminate');
   if (status === 'deployed') return !entry.refusal;

@@ -1,11 +1,11 @@
 import type { Signal } from '../../domain/submission/signals.js';
 
 /** Slipway's signals, and what a person can do in Temporal's UI to a submission's workflow or to one that serves it. */
-export type Deed =
+export type Operation =
   Signal | 'Cancel' | 'Terminate' | 'Terminate a child' | 'Terminate a conversion' | 'Terminate capacity';
 
 export interface Order {
-  deed: Deed;
+  operation: Operation;
   /** Sent as a signal's reason. */
   note: string;
   /** One that is not may have arrived all the same. */

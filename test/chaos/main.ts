@@ -52,7 +52,7 @@ async function run(stop: AbortSignal) {
   say(`Faults: ${counted(ledger.faults.map(({ kind }) => kind))}`);
   say(`Amid them: ${listed(Object.entries(watch.tally))}; ${watch.steps} steps in all`);
   const orders = ledger.entries.flatMap((entry) => entry.orders).filter(({ acknowledged }) => acknowledged);
-  say(`Acknowledged: ${counted(orders.map(({ deed }) => deed))}`);
+  say(`Acknowledged: ${counted(orders.map(({ operation }) => operation))}`);
 
   await site.allReady();
   violations.push(...(await settle(site, ledger, stop)));

@@ -51,8 +51,10 @@ export class Site {
   async open() {
     const tools = await ensureTools(['temporal', 'llama.cpp']);
     const port = portsOfOurOwn();
-    const [temporalPort, serverPort] = [String(await port()), String(await port())];
-    const [address, url] = [`${HOST}:${temporalPort}`, `http://${HOST}:${serverPort}`];
+    const temporalPort = String(await port());
+    const serverPort = String(await port());
+    const address = `${HOST}:${temporalPort}`;
+    const url = `http://${HOST}:${serverPort}`;
     fs.mkdirSync(this.home);
     fs.writeFileSync(join(this.home, 'slipway.yaml'), JSON.stringify(SETTINGS));
     this.records = await openRecords(join(this.home, 'slipway.db'));
@@ -64,7 +66,11 @@ export class Site {
 
     const { PATH, HOME, XDG_CACHE_HOME, SLIPWAY_CACHE } = process.env;
     const env = {
-      ...{ PATH, HOME, XDG_CACHE_HOME, SLIPWAY_CACHE, ...this.weed.env },
+      PATH,
+      HOME,
+      XDG_CACHE_HOME,
+      SLIPWAY_CACHE,
+      ...this.weed.env,
       SLIPWAY_HOME: this.home,
       TEMPORAL_ADDRESS: address,
       TEMPORAL_VERSION_CHECK_DISABLED: '1',
@@ -82,13 +88,28 @@ export class Site {
 
     this.daemons.push(new Daemon('store', this.weed.revive, () => this.weed.read('s3://models/ready')));
     const temporal = [
-      ...[tools.temporal, 'server', 'start-dev', '--headless', '--db-filename', join(this.root, 'temporal.db')],
-      ...['--disable-config-file', '--ip', HOST, '--port', temporalPort],
-      ...['--sqlite-pragma', 'journal_mode=WAL', '--sqlite-pragma', 'synchronous=NORMAL'],
-      ...['--dynamic-config-value', 'history.transferProcessorMaxPollRPS=1000'],
-      ...['--dynamic-config-value', 'frontend.enableServerVersionCheck=false'],
+      tools.temporal,
+      'server',
+      'start-dev',
+      '--headless',
+      '--db-filename',
+      join(this.root, 'temporal.db'),
+      '--disable-config-file',
+      '--ip',
+      HOST,
+      '--port',
+      temporalPort,
+      '--sqlite-pragma',
+      'journal_mode=WAL',
+      '--sqlite-pragma',
+      'synchronous=NORMAL',
+      '--dynamic-config-value',
+      'history.transferProcessorMaxPollRPS=1000',
+      '--dynamic-config-value',
+      'frontend.enableServerVersionCheck=false',
       // Low enough that runs continue as new amid the faults.
-      ...['--dynamic-config-value', 'limit.historyCount.suggestContinueAsNew=100'],
+      '--dynamic-config-value',
+      'limit.historyCount.suggestContinueAsNew=100',
     ];
     keep('temporal', temporal, () =>
       this.bounded(() => this.temporal.workflowService.describeNamespace({ namespace: 'default' })),

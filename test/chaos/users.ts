@@ -5,14 +5,14 @@ import { MEASUREMENTS } from '../../domain/measurement/kinds.js';
 import { isOpen, type Stage } from '../../domain/submission/status.js';
 import { CAPACITY_WORKFLOW, conversionName } from '../../domain/support/temporal-names.js';
 import { Dice } from './dice.js';
-import type { Deed, Entry, Ledger, Order } from './ledger.js';
+import type { Operation, Entry, Ledger, Order } from './ledger.js';
 import { Models } from './models.js';
 import type { Site } from './site.js';
 import type { Watch } from './watch.js';
 
 const USERS = 5;
 const MOMENTS = ['inspect', 'convert', 'convert', 'deploy', 'verify', 'latency_check', 'profile', 'profile'] as const;
-const MEDDLING: Deed[][] = [
+const MEDDLING: Operation[][] = [
   ['deactivate', 'redeploy'],
   ['deactivate', 'redeploy'],
   ['cancel'],
@@ -26,11 +26,11 @@ const MEDDLING: Deed[][] = [
   ['Terminate capacity'],
 ];
 /** At any other time there is nothing to terminate. */
-const ONLY_DURING: Partial<Record<Deed, Stage>> = {
+const ONLY_DURING: Partial<Record<Operation, Stage>> = {
   'Terminate a child': 'profile',
   'Terminate a conversion': 'convert',
 };
-const ENDINGS: Deed[] = ['teardown', 'teardown', 'teardown', 'teardown', 'teardown', 'Cancel', 'Terminate'];
+const ENDINGS: Operation[] = ['teardown', 'teardown', 'teardown', 'teardown', 'teardown', 'Cancel', 'Terminate'];
 
 /** People who each take one submission after another through a random life. */
 export class Users {
@@ -61,7 +61,9 @@ export class Users {
     const entry: Entry = { key: String(number), refusal, evaluate_only: dice.chance(0.1), orders: [] };
     this.ledger.entries.push(entry);
     const request = {
-      ...{ model_repo, evaluate_only: entry.evaluate_only, labels: { entry: entry.key } },
+      model_repo,
+      evaluate_only: entry.evaluate_only,
+      labels: { entry: entry.key },
       generation_params: { max_output_tokens: 4, max_input_tokens: 300 },
     };
     while (!entry.id && !this.stop.aborted) {
@@ -69,9 +71,10 @@ export class Users {
     }
 
     const meddling = Array.from({ length: dice.below(3) }, () => dice.pick(MEDDLING)).flat();
-    for (const deed of [...meddling, dice.pick(ENDINGS)]) {
-      await this.awaitMoment(entry, dice, ONLY_DURING[deed]);
-      if (!this.stop.aborted) await send(this.site, entry, deed, { child: dice.pick(MEASUREMENTS), stop: this.stop });
+    for (const operation of [...meddling, dice.pick(ENDINGS)]) {
+      await this.awaitMoment(entry, dice, ONLY_DURING[operation]);
+      if (!this.stop.aborted)
+        await send(this.site, entry, operation, { child: dice.pick(MEASUREMENTS), stop: this.stop });
     }
     // Temporal knows no workflow to cancel if the server died before it started one.
     if (!this.stop.aborted && !entry.orders.at(-1)?.acknowledged)
@@ -81,7 +84,9 @@ export class Users {
 
   /** At once, or during some stage, or mostly when all is done. */
   private async awaitMoment({ id = '', orders }: Entry, dice: Dice, during?: Stage) {
-    const [share, anyStage, delay] = [dice.between(0, 1), dice.pick(MOMENTS), dice.between(0, 2000)];
+    const share = dice.between(0, 1);
+    const anyStage = dice.pick(MOMENTS);
+    const delay = dice.between(0, 2000);
     if (share < 0.1 && !during) return;
     const stage = during ?? (share < 0.35 && anyStage);
     const last = orders.at(-1)?.request_id;
@@ -103,7 +108,7 @@ export class Users {
 export async function send(
   site: Site,
   entry: Entry,
-  deed: Deed,
+  operation: Operation,
   { child = 'profile', stop }: { child?: string; stop?: AbortSignal } = {},
 ) {
   const id = entry.id!;
@@ -111,16 +116,16 @@ export async function send(
   const workflow = (name: string) => site.temporal.workflow.getHandle(name);
   const terminate = (name: string) => site.bounded(() => workflow(name).terminate());
   while (!stop?.aborted) {
-    const order: Order = { deed, note: `order ${entry.orders.length + 1}`, acknowledged: false };
+    const order: Order = { operation, note: `order ${entry.orders.length + 1}`, acknowledged: false };
     entry.orders.push(order);
     try {
-      if (deed === 'Cancel') await site.bounded(() => workflow(id).cancel());
-      else if (deed === 'Terminate') await terminate(id);
-      else if (deed === 'Terminate a child') await terminate(`${id}-${child}`);
-      else if (deed === 'Terminate a conversion') await terminate(conversionName(artifact));
-      else if (deed === 'Terminate capacity') await terminate(CAPACITY_WORKFLOW);
+      if (operation === 'Cancel') await site.bounded(() => workflow(id).cancel());
+      else if (operation === 'Terminate') await terminate(id);
+      else if (operation === 'Terminate a child') await terminate(`${id}-${child}`);
+      else if (operation === 'Terminate a conversion') await terminate(conversionName(artifact));
+      else if (operation === 'Terminate capacity') await terminate(CAPACITY_WORKFLOW);
       else {
-        const receipt = await site.api.signal(id, deed, { reason: order.note });
+        const receipt = await site.api.signal(id, operation, { reason: order.note });
         if (receipt.outcome === 'requested') order.request_id = receipt.request_id;
       }
       order.acknowledged = true;

@@ -33,7 +33,8 @@ test.each([
   ['bf16', 'lm_head.weight', 0x7f80, 'an infinite weight'],
   ['f16', 'lm_head.weight', 0x4780, 'a weight that is too large for F16. Use the quantization bf16'],
 ] as const)('at %s, a bad weight in %s fails by name and leaves nothing', async (quantization, tensor, bits, says) => {
-  const [folder, root] = [await makeCheckpoint(scratch, { shards: 2 }), newFolder()];
+  const folder = await makeCheckpoint(scratch, { shards: 2 });
+  const root = newFolder();
   setLastWeight(join(folder, SHARD), tensor, bits);
   const job = startJob(await inspectSource(disk(folder), quantization, OFFLINE), root);
   await expectRefusal(job, root, `${folder}: the tensor "${tensor}" in ${SHARD} holds ${says}`);

@@ -64,10 +64,8 @@ test('remembers hashes of settled files, until a file changes', async () => {
 });
 
 test('takes the single file over older shards that are still there, as transformers does', async () => {
-  const [old, fresh] = [
-    await makeCheckpoint(scratch, { shards: 2, seed: 1 }),
-    await makeCheckpoint(scratch, { seed: 2 }),
-  ];
+  const old = await makeCheckpoint(scratch, { shards: 2, seed: 1 });
+  const fresh = await makeCheckpoint(scratch, { seed: 2 });
   await copyFile(join(fresh, 'model.safetensors'), join(old, 'model.safetensors'));
   const [first, second] = await Promise.all([old, fresh].map((folder) => inspectSource(disk(folder), 'q8_0', OFFLINE)));
   expect(first!.artifact).toBe(second!.artifact);

@@ -147,7 +147,8 @@ test("an artifact's name follows every stretch of a large file, and not the fold
 
 describe('a folder that changes is refused, and leaves nothing,', () => {
   test('after it was inspected', async () => {
-    const [checkpoint, other] = [await makeCheckpoint(scratch), await makeCheckpoint(scratch, { seed: 1 })];
+    const checkpoint = await makeCheckpoint(scratch);
+    const other = await makeCheckpoint(scratch, { seed: 1 });
     const inspection = await inspectSource(disk(checkpoint), 'q8_0', OFFLINE);
     await copyFile(join(other, 'model.safetensors'), join(checkpoint, 'model.safetensors'));
     const root = newFolder();
@@ -159,7 +160,8 @@ describe('a folder that changes is refused, and leaves nothing,', () => {
   });
 
   test('during the conversion', async () => {
-    const [checkpoint, root] = [await makeCheckpoint(scratch), newFolder()];
+    const checkpoint = await makeCheckpoint(scratch);
+    const root = newFolder();
     const converting = withModel({ ref: disk(checkpoint) }, 'q8_0', OFFLINE, async (model) => {
       await appendFile(join(checkpoint, 'model.safetensors'), 'more');
       const ggmlLibrary = () => Promise.resolve(tools.ggml_library);
@@ -199,7 +201,9 @@ describe('convertStandalone', () => {
 
   test('leaves no model under its final name when it is interrupted', async () => {
     const { hub } = await setUp();
-    const [out, controller, gate] = [newFolder(), new AbortController(), hub.hold('weights')];
+    const out = newFolder();
+    const controller = new AbortController();
+    const gate = hub.hold('weights');
     const converting = convert('acme/tiny', out, hub.url, controller.signal);
     await gate.held;
     controller.abort();

@@ -26,7 +26,8 @@ function encode(dtype: FloatType, type: TensorType, raw: Buffer) {
 
 function expectGgmlsBytes(dtype: FloatType, raw: Buffer) {
   const count = raw.length / FLOAT_BYTES[dtype];
-  const [floats, theirs] = [dtype === 'F32' ? raw : Buffer.alloc(4 * count), Buffer.alloc(bytesOf('Q8_0', count))];
+  const floats = dtype === 'F32' ? raw : Buffer.alloc(4 * count);
+  const theirs = Buffer.alloc(bytesOf('Q8_0', count));
   if (dtype !== 'F32') ggml.widen(dtype, raw, floats, count);
   ggml.quantize('Q8_0', floats, theirs, count);
   const ours = encode(dtype, 'Q8_0', raw) as Buffer;
@@ -65,7 +66,8 @@ describe("the vector Q8_0 kernel gives ggml's bytes", () => {
   test.each(['BF16', 'F16'] as const)('with every %s as the largest of its block', (dtype) => {
     const { most, sign } = RANGES[dtype];
     const bits = Array.from({ length: 32 * (most + 1) }, (_, i) => {
-      const [largest, place] = [Math.floor(i / 32), (i + Math.floor(i / 32)) % 32];
+      const largest = Math.floor(i / 32);
+      const place = (i + Math.floor(i / 32)) % 32;
       return Math.max(0, largest - place * (1 + (largest % 61))) + (i % 3 ? 0 : sign);
     });
     expectGgmlsBytes(dtype, weightsOf(dtype, bits));

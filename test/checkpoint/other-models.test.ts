@@ -17,9 +17,22 @@ const refusal = (says: RegExp) => ({ name: 'Refusal', message: expect.stringMatc
 
 describe('choosing a GGUF file', () => {
   const files = [
-    ...['README.md', 'mmproj-F16.gguf', 'imatrix.gguf', 'M-BF16.gguf', 'M-Q4_K_S.gguf', 'M.bf16.q4_k_m.gguf'],
-    ...['M-UD-Q4_K_XL.gguf', 'M-Q4_0_4_4.gguf', 'M-IQ4_XS.gguf', 'M-Q6_K_L.gguf', 'M_Q6_K.GGUF', 'M-fp16.gguf'],
-    ...['M-Q4_0.gguf', 'M-Q4_0-00001-of-00002.gguf', 'M-Q8_0-00001-of-00002.gguf', 'M-Q8_0-00002-of-00002.gguf'],
+    'README.md',
+    'mmproj-F16.gguf',
+    'imatrix.gguf',
+    'M-BF16.gguf',
+    'M-Q4_K_S.gguf',
+    'M.bf16.q4_k_m.gguf',
+    'M-UD-Q4_K_XL.gguf',
+    'M-Q4_0_4_4.gguf',
+    'M-IQ4_XS.gguf',
+    'M-Q6_K_L.gguf',
+    'M_Q6_K.GGUF',
+    'M-fp16.gguf',
+    'M-Q4_0.gguf',
+    'M-Q4_0-00001-of-00002.gguf',
+    'M-Q8_0-00001-of-00002.gguf',
+    'M-Q8_0-00002-of-00002.gguf',
   ];
 
   test.each([
@@ -123,7 +136,8 @@ describe("inspecting for llama.cpp's converter", () => {
   const inspect = (folder: string) => inspectSource(disk(folder), 'q8_0', OFFLINE);
 
   test('finds the facts and about the size that a table would', async () => {
-    const [own, theirs] = [await inspect(await makeCheckpoint(scratch)), await inspect(await other())];
+    const own = await inspect(await makeCheckpoint(scratch));
+    const theirs = await inspect(await other());
     expect(theirs.converter).toBe('llama.cpp');
     expect(theirs.model).toEqual({ ...own.model, end_tokens: [], architecture: 'GraniteForCausalLM' });
     expect(theirs.artifact_bytes / own.artifact_bytes).toBeCloseTo(1, 0.3);

@@ -40,7 +40,8 @@ async function converted(folder: string, quantization: Quantization) {
 test('q4_0 does more damage than q8_0, and each is measured once', async () => {
   const folder = await makeCheckpoint(scratch);
   const measure = await converted(folder, 'q8_0');
-  const [fine, coarse] = [await measure(), await (await converted(folder, 'q4_0'))()];
+  const fine = await measure();
+  const coarse = await (await converted(folder, 'q4_0'))();
   expect(fine).toMatchObject({ tokens: 300, reference: 'bf16' });
   expect(fine.lines.at(-2)).toEqual({ type: 'progress', done: 600, total: 600, unit: 'tokens' });
   expect(fine.kl_divergence).toBeGreaterThan(0);

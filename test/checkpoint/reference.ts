@@ -88,7 +88,8 @@ export function gpt2Reference(folder: string, tokens: number[]) {
     return centred.map((value, i) => (value / deviation) * w(`${name}.weight`)[i]! + w(`${name}.bias`)[i]!);
   };
   const conv1d = (name: string, x: Vector) => {
-    const [weight, bias] = [w(`${name}.weight`), w(`${name}.bias`)];
+    const weight = w(`${name}.weight`);
+    const bias = w(`${name}.bias`);
     return bias.map((value, j) => value + sum(x.map((input, i) => input * weight[i * bias.length + j]!)));
   };
   const gelu = (x: number) => 0.5 * x * (1 + Math.tanh(Math.sqrt(2 / Math.PI) * (x + 0.044715 * x ** 3)));

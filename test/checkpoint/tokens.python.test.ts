@@ -32,7 +32,10 @@ const messages = ['the ship', 'a sail ', 'at sea?'].map((content, at) => ({
   content,
 }));
 const conversation = {
-  ...{ memory: '', prompt: '', bot_name: 'assistant', user_name: 'user' },
+  memory: '',
+  prompt: '',
+  bot_name: 'assistant',
+  user_name: 'user',
   chat_history: messages.map(({ role, content }) => ({ sender: role, message: content })),
 };
 const found = new Map<string, { folder: string; right: Tokens; onVllm: Tokens }>();
@@ -55,7 +58,9 @@ beforeAll(async () => {
     made.push([folder, plain, await convert(folder, 'none')]);
   }
   const { python } = await ensureTools(['python-converter']);
-  const run = promisify(execFile)(python, ['-I', join(import.meta.dirname, 'oracles/tokens.py')], { maxBuffer: 2 ** 26 });
+  const run = promisify(execFile)(python, ['-I', join(import.meta.dirname, 'oracles/tokens.py')], {
+    maxBuffer: 2 ** 26,
+  });
   run.child.stdin!.end(JSON.stringify({ folders: made.flatMap(([, ...both]) => both), messages, texts: HARD_TEXTS }));
   const answers: Tokens[] = JSON.parse((await run).stdout);
   for (const [at, name] of Object.keys(CASES).entries()) {

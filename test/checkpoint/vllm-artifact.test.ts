@@ -84,7 +84,8 @@ describe('weights as they are', () => {
   });
 
   it('are refused for a NaN, and leave nothing', async () => {
-    const [folder, out] = [await makeCheckpoint(scratch), newFolder()];
+    const folder = await makeCheckpoint(scratch);
+    const out = newFolder();
     const weights = fs.readFileSync(join(folder, 'model.safetensors'));
     weights.writeUInt16LE(0x7fc0, weights.length - 2);
     fs.writeFileSync(join(folder, 'model.safetensors'), weights);
@@ -93,7 +94,9 @@ describe('weights as they are', () => {
   });
 
   it("lose a trainer's wrappers, and the byte order marks that Python cannot read", async () => {
-    const [plain, folder, out] = [await makeCheckpoint(scratch), await makeCheckpoint(scratch), newFolder()];
+    const plain = await makeCheckpoint(scratch);
+    const folder = await makeCheckpoint(scratch);
+    const out = newFolder();
     await wrapped('module.', 'FSDPLlamaForCausalLM', '_checkpoint_wrapped_module.')(folder);
     const settings = fs.readFileSync(join(folder, 'tokenizer_config.json'), 'utf8');
     fs.writeFileSync(join(folder, 'tokenizer_config.json'), `\ufeff${settings}`);
@@ -104,7 +107,8 @@ describe('weights as they are', () => {
   });
 
   it("need no table, and leave a repo's code behind", async () => {
-    const [folder, out] = [await makeCheckpoint(scratch), newFolder()];
+    const folder = await makeCheckpoint(scratch);
+    const out = newFolder();
     const auto_map = { AutoModelForCausalLM: 'modeling.GraniteForCausalLM' };
     await patchJson(folder, 'config.json', { architectures: ['GraniteForCausalLM'], model_type: 'granite', auto_map });
     for (const file of ['modeling.py', 'training_args.bin']) fs.writeFileSync(join(folder, file), 'not to be read');
@@ -116,7 +120,8 @@ describe('weights as they are', () => {
   });
 
   it('replace a result of the other format, and never a checkpoint or their own source', async () => {
-    const [folder, out] = [await makeCheckpoint(scratch, { shards: 2 }), newFolder()];
+    const folder = await makeCheckpoint(scratch, { shards: 2 });
+    const out = newFolder();
     await convert(folder, out, 'q8_0');
     await convert(folder, out);
     expect(fs.readdirSync(out)).not.toContain('model.gguf');
@@ -136,15 +141,26 @@ describe('inspect', () => {
 
   it("has none of llama.cpp's tricks", async () => {
     const folder = await makeCheckpoint(scratch, { architecture: 'bert' });
-    const [forLlamaCpp, { model }] = [(await inspect(folder, 'q8_0')).model, await inspect(folder)];
+    const forLlamaCpp = (await inspect(folder, 'q8_0')).model;
+    const { model } = await inspect(folder);
     expect(forLlamaCpp).toMatchObject({ text_rules: {}, scoring: { second_segment_offset: expect.any(Number) } });
     expect(model).not.toHaveProperty('text_rules');
     expect(model.scoring).toMatchObject({ second_segment_offset: null, single_text: true });
   });
 
   it.each([
-    ...['pickle-only', 'adapter-only', 'custom-code', 'already-quantized', 'other-model-type', 'no-tokenizer'],
-    ...['missing-shard', 'wrong-shapes', 'missing-tensor', 'wrong-label-count', 'integer-weights', 'cut-off'],
+    'pickle-only',
+    'adapter-only',
+    'custom-code',
+    'already-quantized',
+    'other-model-type',
+    'no-tokenizer',
+    'missing-shard',
+    'wrong-shapes',
+    'missing-tensor',
+    'wrong-label-count',
+    'integer-weights',
+    'cut-off',
   ] as (keyof typeof DAMAGES)[])('refuses %s', async (name) => {
     await expect(inspect(await makeBrokenCheckpoint(scratch, name))).rejects.toThrow(DAMAGES[name].says);
   });
@@ -163,7 +179,8 @@ describe('inspect', () => {
   });
 
   it('refuses what cannot be quantized', async () => {
-    const [narrow, gpt2] = [await makeCheckpoint(scratch), await makeCheckpoint(scratch, { architecture: 'gpt2' })];
+    const narrow = await makeCheckpoint(scratch);
+    const gpt2 = await makeCheckpoint(scratch, { architecture: 'gpt2' });
     await expect(inspect(narrow, 'w4a16')).rejects.toThrow(/groups of 128.*64 columns.*fp8 or none/);
     await expect(inspect(gpt2, 'fp8')).rejects.toThrow(/Llama's layers.*Use the quantization none/);
   });
@@ -171,7 +188,8 @@ describe('inspect', () => {
   it('refuses GPUs that would cut a head or a group in two', async () => {
     const folder = await makeCheckpoint(scratch, { hidden: 256 });
     const on = (gpus: number, args: string[] = []) => ({ name: 'big', ...hardwareClass.parse({ gpus, args }) });
-    const [{ model: plain }, { model: grouped }] = [await inspect(folder), await inspect(folder, 'w4a16')];
+    const { model: plain } = await inspect(folder);
+    const { model: grouped } = await inspect(folder, 'w4a16');
     refuseIfUnsplittable(plain, on(4));
     refuseIfUnsplittable(plain, on(3, ['-tp', '1', '-pp', '3']));
     expect(() => refuseIfUnsplittable(plain, on(3))).toThrow(/3 GPUs.*one of: 1, 2, 4\./);

@@ -21,7 +21,8 @@ function keepOnlyVocab(folder: string) {
 describe('a BERT checkpoint with only vocab.txt', () => {
   test('gives the artifact that it gave with its tokenizer.json', async () => {
     const folder = await makeCheckpoint(scratch, { architecture: 'bert' });
-    const [tokenizer, model] = [tokenizerIn(folder), readFileSync(await convertFolder(folder))];
+    const tokenizer = tokenizerIn(folder);
+    const model = readFileSync(await convertFolder(folder));
     keepOnlyVocab(folder);
     const file = await convertFolder(folder);
     expect(readFileSync(file).equals(model)).toBe(true);

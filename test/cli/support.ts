@@ -98,7 +98,8 @@ interface Setup {
 
 /** Starts the command in this process, on streams of its own. */
 export function start(argv: string[], { client, env = {}, cwd = '/', stdin = '', tty = false }: Setup = {}) {
-  const [stdout, stderr] = [screen(tty), screen(tty)];
+  const stdout = screen(tty);
+  const stderr = screen(tty);
   const keyboard = Object.assign(new PassThrough(), { isTTY: true });
   const interrupt = new AbortController();
   const connections: unknown[] = [];

@@ -42,12 +42,10 @@ const podNames = async () => (await site.pods('model')).map(({ metadata }) => me
 it('says why a pod does not run, fails a hopeless one early, and waits for a GPU to the deadline', async () => {
   const before = await podNames();
   const submit = (hardware: string) => site.submit({ model_repo, hardware });
-  const [unschedulable, unpullable, crashing, greedy] = [
-    await submit('unschedulable'),
-    await submit('unpullable'),
-    await submit('crashing'),
-    await submit('greedy'),
-  ];
+  const unschedulable = await submit('unschedulable');
+  const unpullable = await submit('unpullable');
+  const crashing = await submit('crashing');
+  const greedy = await submit('greedy');
 
   const [node] = await Promise.all([
     waitsFor(unschedulable, /1 Insufficient nvidia.com\/gpu/),
@@ -66,7 +64,8 @@ it('says why a pod does not run, fails a hopeless one early, and waits for a GPU
 it('waits for room in a quota, for a job and for a model, and fails a pod that could never fit it', async () => {
   await site.apply(quota({ pods: '3', 'requests.nvidia.com/gpu': '0' }));
   await eventually('the quota counts', async () => (await site.get('resourcequotas', ''))[0].status?.used);
-  const [job, model] = [await site.submit(), await site.submit({ model_repo })];
+  const job = await site.submit();
+  const model = await site.submit({ model_repo });
   expect(await reasonOf(await site.submit({ model_repo, hardware: 'gpu' }))).toMatch(
     /exceeded quota: tight.*nvidia.com\/gpu=0/,
   );

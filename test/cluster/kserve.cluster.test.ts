@@ -22,7 +22,12 @@ beforeAll(async () => {
   );
   broken = await brokenClasses();
   const everything = {
-    ...{ engine: 'vllm', env: { A: 1 }, gpus: 1, runtime_class: 'nvidia', node_selector: { pool: 'a' }, replicas: 2 },
+    engine: 'vllm',
+    env: { A: 1 },
+    gpus: 1,
+    runtime_class: 'nvidia',
+    node_selector: { pool: 'a' },
+    replicas: 2,
     tolerations: [{ key: 'gpu', operator: 'Equal', value: 'yes', effect: 'NoExecute', tolerationSeconds: 5 }],
   };
   const hardware = { ...broken.hardware, small: { cpu: 0.5 }, everything };

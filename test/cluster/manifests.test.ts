@@ -195,7 +195,8 @@ describe("a job's log", () => {
 
   it('is asked for by its container, and only once when it has ended', async () => {
     const log = vi.fn(() => Promise.resolve(at(1, 'a')));
-    const [logs, runs] = [new Logs({ log }), [runIn({ terminated: {} })]];
+    const logs = new Logs({ log });
+    const runs = [runIn({ terminated: {} })];
     const [line] = await logs.after(runs);
     expect(await logs.after(runs, line.id)).toEqual([]);
     expect(log.mock.calls).toEqual([[undefined, { container: 'convert', timestamps: 'true' }]]);

@@ -14,7 +14,9 @@ const processes: ChildProcess[] = [];
 const hello = { chat_history: [{ sender: 'User', message: 'Hello' }] };
 
 // Minified, since a word of a command has a limit.
-const standIn = transformSync(readFileSync(join(ROOT, 'test/workload/vllm/stand-in.js'), 'utf8'), { minify: true }).code;
+const standIn = transformSync(readFileSync(join(ROOT, 'test/workload/vllm/stand-in.js'), 'utf8'), {
+  minify: true,
+}).code;
 const command = ['node', '--input-type=module', '--eval', standIn, '--', 'vllm'];
 const hardware = { small: { cpu: 0.05 }, vllm: { engine: 'vllm', cpu: 0.05, memory: '512MiB', image: IMAGE, command } };
 

@@ -17,7 +17,10 @@ it('tells an unknown model from one that is not deployed', async () => {
   const { api, openai, submit } = await openSite();
   await expect(api.chat('nothing', hello)).rejects.toMatchObject({ status: 404, code: 'not_found' });
   await expect(openai.chat.completions.create({ model: 'nothing', messages, stream: true })).rejects.toMatchObject({
-    ...{ status: 404, code: 'model_not_found', param: 'model', type: 'invalid_request_error' },
+    status: 404,
+    code: 'model_not_found',
+    param: 'model',
+    type: 'invalid_request_error',
   });
   await expect(api.chat((await submit()).id, hello)).rejects.toMatchObject({
     status: 409,
@@ -44,7 +47,9 @@ describe.each([
     const { openai, deploy, askForRepair } = await openSite();
     const model = await deploy(answer);
     await expect(openai.chat.completions.create({ model, messages, stream })).rejects.toMatchObject({
-      ...{ status, type: 'server_error', message: expect.stringMatching(says) },
+      status,
+      type: 'server_error',
+      message: expect.stringMatching(says),
     });
     expect(askForRepair.mock.calls).toEqual(status === 503 ? [[model]] : []);
   });
@@ -65,7 +70,8 @@ it.each([
 it('queues in order to a bound, then answers 429, and holds up no other model', async () => {
   const { api, openai, deploy, gateway } = await openSite({ gateway: { max_queue: 2 } });
   const turns: Turn[] = [];
-  const [slow, quick] = [await deploy((turn) => turns.push(turn), { slots: 1 }), await deploy(saying('Quick'))];
+  const slow = await deploy((turn) => turns.push(turn), { slots: 1 });
+  const quick = await deploy(saying('Quick'));
   const leaving = new AbortController();
   const waiting = [];
   for (const [index, signal] of [undefined, leaving.signal, undefined].entries()) {
@@ -155,7 +161,8 @@ it('refuses what is past a limit, or cannot be done, before the engine sees it',
   }
   await expect(api.chat(model, { ...hello, memory: 'x'.repeat(1.1e6) })).rejects.toThrow(/limit is 1 MiB/);
   await expect(openai.completions.create({ model, prompt: 'x'.repeat(1025) })).rejects.toMatchObject({
-    ...{ status: 400, code: 'context_length_exceeded' },
+    status: 400,
+    code: 'context_length_exceeded',
   });
   expect(turns).toEqual([]);
 });
@@ -175,8 +182,16 @@ it("sends every parameter, a request's over the submission's, and within its len
   });
   expect((await stream.finalMessage()).content).toBe('Hi you');
   expect(turns[0]!.body).toMatchObject({
-    ...{ temperature: 0.5, top_p: 1, min_p: 0, top_k: 40, presence_penalty: 0, frequency_penalty: 0 },
-    ...{ repeat_penalty: 1, mirostat: 0, n_predict: 64, stop: ['\n', 'END'] },
+    temperature: 0.5,
+    top_p: 1,
+    min_p: 0,
+    top_k: 40,
+    presence_penalty: 0,
+    frequency_penalty: 0,
+    repeat_penalty: 1,
+    mirostat: 0,
+    n_predict: 64,
+    stop: ['\n', 'END'],
   });
 });
 

@@ -103,7 +103,8 @@ it('runs the recorded submission: the best of 8 in one batch, also when it is ch
 
   for (const signal of ['profile', 'score'] as const) await rig.api.signalAndWait(id, signal);
   expect(await rig.api.measured(id)).toMatchObject({
-    ...{ reward_model: reward, safety: { outcome: 'done' } },
+    reward_model: reward,
+    safety: { outcome: 'done' },
     latencies: [{ failures: 0, time_to_first_token: null }],
   });
   expect(await rig.lines(id, /request 1: .*the best of 8/)).toHaveLength(1);
@@ -194,7 +195,8 @@ it("keeps a submission's Hub token out of sight, and a private repo's cached wei
   await rig.restart('worker');
   const model_repo = 'acme/private';
   rig.hub.addRepo(model_repo, await makeCheckpoint(rig.root, { seed: 77 }), { gated: true });
-  const [ines, bram] = [await rig.clientFor('ines'), await rig.clientFor('bram')];
+  const ines = await rig.clientFor('ines');
+  const bram = await rig.clientFor('bram');
   await expect(ines.dryRun({ model_repo })).rejects.toThrow(/--send-token/);
   await ines.dryRun({ model_repo, hf_token: HUB_TOKEN });
 

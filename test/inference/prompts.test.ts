@@ -12,7 +12,9 @@ const pygmalion = formatOf(resolveFormatter('pygmalion', false), noTemplate);
 const byMessage = { ...pygmalion, byMessage: true };
 const talk = (messages: string[], rest = {}) =>
   conversation.parse({
-    ...{ bot_name: 'B', user_name: 'U', ...rest },
+    bot_name: 'B',
+    user_name: 'U',
+    ...rest,
     chat_history: messages.map((message, n) => ({ sender: n % 2 ? 'B' : 'U', message })),
   });
 /** One token a character. */

@@ -25,13 +25,13 @@ test('a stored key with such a name is renamed, and keeps only what it made', as
   const { api, url, root, records, settings, gateway } = await openSite();
   const holderOf = async (developer_uid: string) =>
     new SlipwayClient({ url, apiKey: (await records.keys.create({ developer_uid, role: 'developer' })).api_key });
-  const [admin, slipway, namesake] = [await holderOf('admin'), await holderOf('slipway'), await holderOf('admin-key')];
+  const admin = await holderOf('admin');
+  const slipway = await holderOf('slipway');
+  const namesake = await holderOf('admin-key');
   const request = { model_repo: 'acme/model' };
-  const [operators, admins, slipways] = [
-    (await api.submit(request)).submission_id,
-    (await admin.submit(request)).submission_id,
-    (await slipway.submit(request)).submission_id,
-  ];
+  const operators = (await api.submit(request)).submission_id;
+  const admins = (await admin.submit(request)).submission_id;
+  const slipways = (await slipway.submit(request)).submission_id;
   const own = { ...request, request, developer_uid: 'slipway', gate: judgeGateOf(settings) };
   const judge = (await records.submissions.create(own)).submission.id;
   await Promise.all([api.pin(operators), api.pin(admins), slipway.pin(slipways)]);

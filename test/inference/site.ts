@@ -66,7 +66,10 @@ export async function openSite(given: object = {}) {
     urls.set(name, engine.url);
     const at = { submission_id: id, phase: 0 };
     const inspected = {
-      ...{ engine: 'llama.cpp', slots, source: {}, formatter: resolveFormatter('pygmalion', false) },
+      engine: 'llama.cpp',
+      slots,
+      source: {},
+      formatter: resolveFormatter('pygmalion', false),
       model: { kind: 'chat', scoring: null, bos_token: null, eos_token: null, special_tokens: [], num_parameters: 1 },
       generation_params: resolveGenerationParams({}, { tokens: 2048, limitedBy: '' }),
     };

@@ -73,7 +73,8 @@ export class User {
   /** npm appends to its index, so that is copied. It never changes a package's content. */
   private warmCache(cache: string) {
     if (!this.ids.uid) return cache;
-    const [from, to] = [join(cache, '_cacache'), join(this.home, '.npm/_cacache')];
+    const from = join(cache, '_cacache');
+    const to = join(this.home, '.npm/_cacache');
     if (fs.existsSync(join(from, 'index-v5'))) {
       fs.cpSync(join(from, 'index-v5'), join(to, 'index-v5'), { recursive: true });
       this.own(dirname(to));
@@ -87,7 +88,8 @@ export class User {
     fs.mkdirSync(to, { recursive: true });
     fs.chownSync(to, NOBODY, NOBODY);
     for (const entry of fs.readdirSync(from, { withFileTypes: true })) {
-      const [source, target] = [join(from, entry.name), join(to, entry.name)];
+      const source = join(from, entry.name);
+      const target = join(to, entry.name);
       if (entry.isDirectory()) this.mirror(source, target);
       else if (entry.isSymbolicLink()) fs.symlinkSync(fs.readlinkSync(source), target);
       else {

@@ -51,8 +51,11 @@ describe('YAML', () => {
 test('JSON may nest 64 deep, and brackets in a text do not count', () => {
   const inTexts = JSON.stringify(['\\', '['.repeat(99), `"${'{'.repeat(99)}`]);
   expect([nested(64), `${nested(64)} `, inTexts, nested(65), `["\\\\",${nested(64)}]`].map(nestsTooDeep)).toEqual([
-    ...[false, false, false],
-    ...[true, true],
+    false,
+    false,
+    false,
+    true,
+    true,
   ]);
 });
 
@@ -160,7 +163,8 @@ test('a developer has only so many pending submissions, even when they come at o
 
 test('a full log says so once, and still takes statuses, stages, signals and vital lines, once each', async () => {
   const { root, records, submit } = await openSite();
-  const [{ id }, other] = [await submit(), await submit()];
+  const { id } = await submit();
+  const other = await submit();
   const line = (key: string, message = key) => ({ type: 'log', level: 'info', source: 'job', key, message }) as const;
   const file = new Database(join(root, 'slipway.db'));
   file
@@ -194,8 +198,16 @@ test('a full log says so once, and still takes statuses, stages, signals and vit
   const events = await records.events.after(id, 0, 100);
   const cut = `${'x'.repeat(MAX_LINE)}… (cut from 1000000 characters)`;
   expect(events.map(({ type, message }) => (type === 'log' ? message : type))).toEqual([
-    ...['status', cut, 'fits', cut, expect.stringContaining('limit of 256 MiB')],
-    ...['signal', 'vital', 'stage', 'stage', 'status'],
+    'status',
+    cut,
+    'fits',
+    cut,
+    expect.stringContaining('limit of 256 MiB'),
+    'signal',
+    'vital',
+    'stage',
+    'stage',
+    'status',
   ]);
   expect(JSON.stringify(events)).not.toMatch(/"(log_bytes|vital)":/);
   expect(await records.phases.hasLogged(at, 'vital')).toBe(true);

@@ -43,7 +43,8 @@ it('holds the concurrency until the last sample has ended, and then drops what i
     if (waiting.push(turn) === 7) whole(waiting.shift()!);
   });
   const complete = engine.complete.bind(engine);
-  let [inFlight, most] = [0, 0];
+  let inFlight = 0;
+  let most = 0;
   engine.complete = (...request) => {
     most = Math.max(most, ++inFlight);
     return complete(...request).finally(() => inFlight--);
@@ -54,7 +55,8 @@ it('holds the concurrency until the last sample has ended, and then drops what i
 });
 
 it('takes no sample until every client has started', async () => {
-  let [inFlight, fullAt] = [0, Infinity];
+  let inFlight = 0;
+  let fullAt = Infinity;
   const request = async () => {
     if (++inFlight === 20) fullAt = Math.min(fullAt, now());
     await sleep(1);

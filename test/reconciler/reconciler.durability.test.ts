@@ -23,17 +23,16 @@ const generation_params = { max_output_tokens: 2, max_input_tokens: 100 };
 
 async function plant(home: string, name: string, owner = name) {
   const commandOf = () => Promise.resolve(['sh', '-c', 'exec sleep 600']);
-  const [runtime, ref] = [
-    new LocalRuntime({ home, env: { PATH: process.env.PATH }, commandOf }),
-    { name, lease: 'planted' },
-  ];
+  const runtime = new LocalRuntime({ home, env: { PATH: process.env.PATH }, commandOf });
+  const ref = { name, lease: 'planted' };
   await runtime.ensure(ref, runtime.render({ kind: 'job', name, owner, program: 'convert', args: [] }));
   return { ref, remove: () => runtime.remove(ref), state: async () => (await runtime.observe(ref)).state };
 }
 
 describe('the reconciler', () => {
   const rig = new Rig();
-  const [records, temporal] = [join(rig.home, 'slipway.db'), join(rig.root, 'temporal.db')];
+  const records = join(rig.home, 'slipway.db');
+  const temporal = join(rig.root, 'temporal.db');
   const deploy = () => rig.deploy({ generation_params });
   const says = (text: string) => until(`the worker says ${text}`, () => rig.outputOf('worker').includes(text));
   const isPaused = () => until('it has paused', () => rig.records.pause.get());
@@ -73,9 +72,9 @@ describe('the reconciler', () => {
     await until('no engine is left', () => rig.engines().length === 0);
   });
 
-  it('has its first shift counted by the schedule, so that no second starts beside it', async () => {
+  it('has its first run counted by the schedule, so that no second starts beside it', async () => {
     const schedule = rig.temporal.schedule.getHandle('slipway-reconciler');
-    const { info } = await until('a shift has begun', async () => {
+    const { info } = await until('a run has begun', async () => {
       const described = await schedule.describe();
       return described.info.recentActions.length > 0 && described;
     });
@@ -112,7 +111,8 @@ describe('the reconciler', () => {
   it('removes nothing while it cannot read the records', async () => {
     const rename = (from: string, to: string) =>
       withDatabase(records, (db) => db.exec(`alter table ${from} rename to ${to}`));
-    const [id, engines] = [await deploy(), rig.engines()];
+    const id = await deploy();
+    const engines = rig.engines();
     rename('holds', 'hidden');
     await says('Did nothing, because the records');
     const orphan = await plantOrphan('unseen');
@@ -170,7 +170,7 @@ describe('the reconciler', () => {
   it('is relieved when somebody terminates it', async () => {
     const { info } = await rig.temporal.schedule.getHandle('slipway-reconciler').describe();
     await rig.temporal.workflow.getHandle(info.runningActions[0]!.workflow.workflowId).terminate();
-    const orphan = await plantOrphan('next-shift');
+    const orphan = await plantOrphan('next-run');
     await until('the orphan is gone', async () => (await orphan.state()) === 'absent');
   });
 
@@ -191,7 +191,8 @@ describe('the reconciler', () => {
     await rig.api.signalAndWait(woken, 'redeploy');
     await rig.reaches(woken, 'deployed');
     await rig.api.signalAndWait(rested, 'deactivate');
-    const [stored, engines] = [rig.stored(), [rig.engines(today), rig.engines(woken)]];
+    const stored = rig.stored();
+    const engines = [rig.engines(today), rig.engines(woken)];
     await restore([records]);
 
     expect(await isPaused()).toMatchObject({ actor: 'reconciler', reason: expect.stringContaining('restored') });

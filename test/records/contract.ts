@@ -26,7 +26,7 @@ export const line = (message: string) =>
   ({ type: 'log', level: 'info', source: 'slipway', key: message, message }) as const;
 const slot = ({ submission_id }: Phase) =>
   ({ kind: 'slot', name: 'deploy', holder: submission_id, lease: '0' }) as const;
-const wish = ({ submission_id }: Phase) =>
+const request = ({ submission_id }: Phase) =>
   ({
     submission_id,
     developer_uid: 'me',
@@ -122,7 +122,9 @@ export function recordsContract(freshDatabase: () => string | Promise<string>) {
 
   describe('a shared artifact', () => {
     it('is marked only by its last holder, and takes no new hold until it is gone', async () => {
-      const [first, second, third] = [await create(), await create(), await create()];
+      const first = await create();
+      const second = await create();
+      const third = await create();
       for (const at of [first, second]) await records.phases.hold(at, artifact);
       expect(await records.phases.releaseArtifact(first, 'x', 'delete')).toBe(false);
       expect(await records.phases.releaseArtifact(second, 'x', 'delete')).toBe(true);
@@ -132,8 +134,10 @@ export function recordsContract(freshDatabase: () => string | Promise<string>) {
     });
 
     it('expires once nobody has held it for long enough', async () => {
-      const [first, second] = [await create(), await create()];
-      const [past, future] = [new Date(0), new Date(Date.now() + 60_000)];
+      const first = await create();
+      const second = await create();
+      const past = new Date(0);
+      const future = new Date(Date.now() + 60_000);
       const due = (cachedBefore: Date) => records.holds.dueForDeletion('artifact', cachedBefore, past);
       await records.phases.releaseArtifact(first, 'x', 'cache');
       expect([await due(past), await due(future)]).toEqual([[], [{ name: 'x', marked: 0 }]]);
@@ -144,7 +148,8 @@ export function recordsContract(freshDatabase: () => string | Promise<string>) {
   });
 
   it('remembers what a pause was for, and watches a name in the store from a time on', async () => {
-    const [old, fresh] = [{ key: 'old' }, { key: 'fresh' }];
+    const old = { key: 'old' };
+    const fresh = { key: 'fresh' };
     await records.pause.set({ actor: 'reconciler', reason: null }, [old]);
     await records.pause.set(null);
     expect(await records.pause.unknownAmong([old, fresh])).toEqual([fresh]);
@@ -183,7 +188,7 @@ export function recordsContract(freshDatabase: () => string | Promise<string>) {
 
     it('leave nothing behind when they fail', async () => {
       const at = await create();
-      const unknown = { ...wish(at), submission_id: 'nobody_v1' };
+      const unknown = { ...request(at), submission_id: 'nobody_v1' };
       await expect(records.phases.claim(at, slot(at), unknown)).rejects.toThrow(/foreign key/i);
       expect(await records.holds.find()).toEqual([]);
     });
@@ -191,7 +196,8 @@ export function recordsContract(freshDatabase: () => string | Promise<string>) {
 
   describe('followers of the log', () => {
     it('share each poll, and wake only for their own submission', async () => {
-      const [busy, quiet] = [(await create()).submission_id, (await create()).submission_id];
+      const busy = (await create()).submission_id;
+      const quiet = (await create()).submission_id;
       const watch = new EventWatch(records.events);
       const leave = new AbortController();
       setMaxListeners(100, leave.signal);
@@ -247,9 +253,11 @@ export function recordsContract(freshDatabase: () => string | Promise<string>) {
       records.claims.decide((_, claims, turns) => grantSlots({ claims, turns, promotedBefore: 0 }, { engines }));
 
     it('are granted in turn, and leave with their hold', async () => {
-      const [first, second, greedy] = [await create(), await create(), await create()];
-      for (const at of [first, second, second]) await records.phases.claim(at, slot(at), wish(at));
-      await records.phases.claim(greedy, slot(greedy), { ...wish(greedy), needs: { engines: 2 } });
+      const first = await create();
+      const second = await create();
+      const greedy = await create();
+      for (const at of [first, second, second]) await records.phases.claim(at, slot(at), request(at));
+      await records.phases.claim(greedy, slot(greedy), { ...request(greedy), needs: { engines: 2 } });
       expect(await decide(1)).toBe(true);
       expect(await records.claims.waiting()).toMatchObject([{ holder: second.submission_id, number: 2, place: 1 }]);
       expect((await records.claims.get(slot(greedy)))!.refusal).toMatch(/needs 2 engines/);
@@ -264,8 +272,9 @@ export function recordsContract(freshDatabase: () => string | Promise<string>) {
     });
 
     it('grow with a resize that has room, once, and shrink only when settled', async () => {
-      const [first, second] = [await create(), await create()];
-      for (const at of [first, second]) await records.phases.claim(at, slot(at), wish(at));
+      const first = await create();
+      const second = await create();
+      for (const at of [first, second]) await records.phases.claim(at, slot(at), request(at));
       await decide(4);
       const resize = (at: typeof first, replicas: number, key: string) => {
         const needs = { engines: replicas };

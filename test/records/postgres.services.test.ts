@@ -75,7 +75,8 @@ describe('logging in', () => {
   });
 
   it('takes a password of awkward characters either way', async () => {
-    const [url, password] = [await postgres.freshDatabase(), 'p@ss/w?rd #100% +é&='];
+    const url = await postgres.freshDatabase();
+    const password = 'p@ss/w?rd #100% +é&=';
     await postgres.query(`create role awkward superuser login password '${password}'`);
     const login = `${postgres.user}:${postgres.password}`;
     await open(url.replace(login, 'awkward'), { PGPASSWORD: password });
@@ -86,7 +87,8 @@ describe('logging in', () => {
     const url = await postgres.freshDatabase();
     expect((await failureOf(`${url}?sslmode=require`)).message).toMatch(/does not support SSL/);
 
-    const [authority, stranger] = [makeCertificate(folder, 'authority'), makeCertificate(folder, 'stranger')];
+    const authority = makeCertificate(folder, 'authority');
+    const stranger = makeCertificate(folder, 'stranger');
     const { cert, key } = makeCertificate(folder, 'postgres', authority);
     postgres.addFile('server.crt', cert);
     postgres.addFile('server.key', key);

@@ -165,7 +165,8 @@ describe.each(['moderations', 'guard'])('the service of a %s judge', (type) => {
 
   it('tells a time-out from a cancellation', async () => {
     service.hold();
-    const [late, cancelled] = [new AbortController(), new AbortController()];
+    const late = new AbortController();
+    const cancelled = new AbortController();
     const failures = [late, cancelled].map(({ signal }) => failureOf(ask(remote(), 'Hello', signal)));
     await until('both are held', () => service.held === 2);
     late.abort(new DOMException('Late', 'TimeoutError'));

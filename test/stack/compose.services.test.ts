@@ -155,7 +155,9 @@ it("takes a model to deployed and back with the file's own commands, environment
   const { SLIPWAY_ADMIN_KEY, AWS_ACCESS_KEY_ID, AWS_SECRET_ACCESS_KEY, AWS_ENDPOINT_URL } = envOf('server');
   Object.assign(process.env, AWS_ISOLATION);
   const s3 = new S3Client({
-    ...{ endpoint: AWS_ENDPOINT_URL, region: 'us-east-1', forcePathStyle: true },
+    endpoint: AWS_ENDPOINT_URL,
+    region: 'us-east-1',
+    forcePathStyle: true,
     credentials: { accessKeyId: AWS_ACCESS_KEY_ID, secretAccessKey: AWS_SECRET_ACCESS_KEY },
   });
   onTestFinished(() => s3.destroy());

@@ -10,13 +10,19 @@ export const SLIPWAY = [process.execPath, fileURLToPath(new URL('../../dist/cli/
 const { PATH, HOME, XDG_CACHE_HOME, SLIPWAY_CACHE } = process.env;
 /** Keeps the SDK away from the user's profiles, and from any metadata service. */
 export const AWS_ISOLATION = {
-  ...{ AWS_CONFIG_FILE: '/dev/null', AWS_SHARED_CREDENTIALS_FILE: '/dev/null', AWS_EC2_METADATA_DISABLED: 'true' },
+  AWS_CONFIG_FILE: '/dev/null',
+  AWS_SHARED_CREDENTIALS_FILE: '/dev/null',
+  AWS_EC2_METADATA_DISABLED: 'true',
   AWS_SDK_JS_NODE_VERSION_SUPPORT_WARNING_DISABLED: 'true',
 };
 /** Enough to find the tools, and nothing that names a service of the user's. */
 export const BARE_ENV = {
-  ...{ PATH, HOME, XDG_CACHE_HOME, SLIPWAY_CACHE },
-  ...{ TEMPORAL_CONFIG_FILE: '/dev/null', TEMPORAL_VERSION_CHECK_DISABLED: '1' },
+  PATH,
+  HOME,
+  XDG_CACHE_HOME,
+  SLIPWAY_CACHE,
+  TEMPORAL_CONFIG_FILE: '/dev/null',
+  TEMPORAL_VERSION_CHECK_DISABLED: '1',
   ...AWS_ISOLATION,
 };
 
@@ -51,8 +57,18 @@ export class Programs {
     const { temporal } = await ensureTools(['temporal']);
     const port = await freePort('127.0.0.1');
     const command = [
-      ...[temporal, 'server', 'start-dev', '--headless', '--disable-config-file', '--ip', '127.0.0.1'],
-      ...['--port', `${port}`, '--dynamic-config-value', 'frontend.enableServerVersionCheck=false', ...flags],
+      temporal,
+      'server',
+      'start-dev',
+      '--headless',
+      '--disable-config-file',
+      '--ip',
+      '127.0.0.1',
+      '--port',
+      `${port}`,
+      '--dynamic-config-value',
+      'frontend.enableServerVersionCheck=false',
+      ...flags,
     ];
     await this.start(command, BARE_ENV).says(/Server: /);
     return `127.0.0.1:${port}`;

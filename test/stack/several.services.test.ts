@@ -42,7 +42,8 @@ it('two workers and two servers lose nothing when a worker is killed and Postgre
   await expect(homes.list()).rejects.toMatchObject({ status: 401 });
 
   rig.engineRules({ holdStart: true });
-  const [shared, single] = [await rig.newRepo(), await rig.newRepo()];
+  const shared = await rig.newRepo();
+  const single = await rig.newRepo();
   const clients = [rig.api, second, second];
   const made = await Promise.all([shared, shared, single].map((model_repo, n) => clients[n]!.submit({ model_repo })));
   const ids = made.map(({ submission_id }) => submission_id);

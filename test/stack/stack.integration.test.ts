@@ -270,7 +270,8 @@ describe('one stack, through its life', () => {
   it('stops by itself when its home is deleted, with its engines and jobs and no others', async () => {
     const neighbour = slipway.newHome('life 2');
     await new SlipwayClient({ url: info.url, apiKey: info.api_key }).pause();
-    const [own, others] = [await startWorkloads(home, env), await startWorkloads(neighbour.home, neighbour.env)];
+    const own = await startWorkloads(home, env);
+    const others = await startWorkloads(neighbour.home, neighbour.env);
     fs.rmSync(home, { recursive: true, maxRetries: 5 });
     await expect.poll(() => [...alive(info), ...own.filter(startTimeOf)], PATIENT).toEqual([]);
     expect(others.filter(startTimeOf)).toEqual(others);
@@ -283,7 +284,8 @@ describe('one stack, through its life', () => {
 });
 
 it('keeps two homes apart that start at the same moment', async () => {
-  const [a, b] = [slipway.newHome('a'), slipway.newHome('b')];
+  const a = slipway.newHome('a');
+  const b = slipway.newHome('b');
   const [first, second] = await Promise.all([slipway.up(a), slipway.up(b)]);
   expect(new Set([...addresses(first), ...addresses(second)]).size).toBe(6);
   await slipway.down(a);

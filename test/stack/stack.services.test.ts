@@ -41,7 +41,9 @@ beforeAll(async () => {
   });
   fs.mkdirSync(join(root, 'home'));
   write('home/slipway.yaml', {
-    ...{ runtime: 'kubernetes', kubernetes: { image: 'slipway:test' }, store: 's3://models/slipway' },
+    runtime: 'kubernetes',
+    kubernetes: { image: 'slipway:test' },
+    store: 's3://models/slipway',
     database: database.replace(`:${postgres.password}`, ''),
   });
   env = {
@@ -54,8 +56,10 @@ beforeAll(async () => {
     KUBECONFIG: 'kubeconfig',
     PGPASSWORD: postgres.password,
     // Port 0 takes no connection.
-    ...{ HF_ENDPOINT: 'http://127.0.0.1:0', AWS_ENDPOINT_URL: 'http://127.0.0.1:0' },
-    ...{ AWS_ACCESS_KEY_ID: 'test', AWS_SECRET_ACCESS_KEY: 'test' },
+    HF_ENDPOINT: 'http://127.0.0.1:0',
+    AWS_ENDPOINT_URL: 'http://127.0.0.1:0',
+    AWS_ACCESS_KEY_ID: 'test',
+    AWS_SECRET_ACCESS_KEY: 'test',
   };
 });
 afterAll(async () => {
@@ -68,7 +72,8 @@ afterAll(async () => {
 
 async function slipway(command: string, extra = {}) {
   const program = programs.start([...SLIPWAY, command, '--json'], { ...env, ...extra }, root);
-  const [code, output] = [await program.exited, program.output()];
+  const code = await program.exited;
+  const output = program.output();
   expect(output).not.toMatch(new RegExp(`${postgres.password}|s3cret`));
   return { code, output, json: () => JSON.parse(/^\{[^]*\}/m.exec(output)![0]) };
 }

@@ -51,7 +51,8 @@ async function fetchManifest(uri: string) {
 
 describe('a developer', () => {
   it('submits from the Hub and from allowed folders, and controls only their own submissions', async () => {
-    const [ines, jun] = [await developer('ines'), await developer('jun')];
+    const ines = await developer('ines');
+    const jun = await developer('jun');
     const { submission_id: id } = await ines.api.submit({ model_repo: await makeCheckpoint(runs) });
     expect(await rig.reaches(id, 'deployed')).toMatchObject({ developer_uid: 'ines' });
     expect(await jun.api.dryRun({ model_repo: await rig.newRepo() })).toMatchObject({ kind: 'chat' });
@@ -81,7 +82,8 @@ describe('a developer', () => {
 
   it('is refused a link that leads out of the allowed folders, and not one that stays inside', async () => {
     const { api } = await developer('ines');
-    const [outside, inside] = [await makeCheckpoint(`${runs}-private`), await makeCheckpoint(runs)];
+    const outside = await makeCheckpoint(`${runs}-private`);
+    const inside = await makeCheckpoint(runs);
     symlinkSync(outside, join(runs, 'shortcut'));
     const { submission_id } = await api.submit({ model_repo: join(runs, 'shortcut') });
     expect((await rig.reaches(submission_id, 'failed')).status_reason).toMatch(/shortcut, a link that leads elsewhere/);
@@ -113,7 +115,8 @@ describe('a resubmission whose source is gone', () => {
   };
 
   it('takes the stored weights, for its owner alone and only as they were made', async () => {
-    const [ines, jun] = [await rig.clientFor('ines'), await rig.clientFor('jun')];
+    const ines = await rig.clientFor('ines');
+    const jun = await rig.clientFor('jun');
     const model_repo = await makeCheckpoint(runs, { seed: 901 });
     const { submission_id: id } = await ines.submit({ model_repo, generation_params: { temperature: 0 } });
     const { artifact_uri, revision } = await rig.reaches(id, 'deployed');
@@ -133,8 +136,10 @@ describe('a resubmission whose source is gone', () => {
   });
 
   it('does so for a repo that has left the Hub', async () => {
-    const [ines, jun] = [await rig.clientFor('ines'), await rig.clientFor('jun')];
-    const [model_repo, folder] = ['acme/withdrawn', await makeCheckpoint(rig.root, { seed: 902 })];
+    const ines = await rig.clientFor('ines');
+    const jun = await rig.clientFor('jun');
+    const model_repo = 'acme/withdrawn';
+    const folder = await makeCheckpoint(rig.root, { seed: 902 });
     rig.hub.addRepo(model_repo, folder);
     const { submission_id: id } = await ines.submit({ model_repo });
     const { artifact_uri } = await rig.reaches(id, 'deployed');

@@ -42,7 +42,8 @@ async function expectUndisturbed(id: string, heldIn?: string) {
 describe.each(['SIGTERM', 'SIGKILL'] as const)('%s to the worker', (signal) => {
   it.each(['convert', 'deploy', 'latency_check'] as const)('during %s changes nothing', async (stage) => {
     const { id, repo, release } = await submitAndHold(rig, stage);
-    const [jobs, engines] = [rig.jobs(), rig.engines()];
+    const jobs = rig.jobs();
+    const engines = rig.engines();
     const firstRound = (await rig.api.get(id)).latency_check?.rounds[0];
 
     expect(await rig.stop('worker', signal)).toBe(signal === 'SIGTERM' ? 0 : null);

@@ -49,7 +49,8 @@ it.each([
 
 it('with no settings refuses an 8-bit file that answers rubbish, and a quantization that does damage', async () => {
   const refused = (...args: string[]) => slipway('submit', ...args).catch(({ stdout }) => JSON.parse(stdout));
-  const [model, out] = ['HuggingFaceTB/SmolLM2-135M-Instruct', join(home, 'converted')];
+  const model = 'HuggingFaceTB/SmolLM2-135M-Instruct';
+  const out = join(home, 'converted');
   await slipway('convert', model, '--out', out);
   // As a download leaves it that has missed some of its ranges. Zeros are sound weights in every type.
   const bytes = readFileSync(join(out, 'model.gguf'));

@@ -3,7 +3,7 @@ import * as workflows from '../../workflows/index.js';
 import { CrashPoints } from '../support/durability/crash-points.js';
 import { alike, effectsOf, standingOf } from '../support/durability/evidence.js';
 import { MODES, Run, SHARED_WORKFLOWS, type Mode } from '../support/durability/run.js';
-import { PATIENCE_MS, Site } from '../support/durability/site.js';
+import { TIMEOUT_MS, Site } from '../support/durability/site.js';
 import { PLANTED, STORIES, type Story } from '../support/durability/stories.js';
 
 interface Told {
@@ -64,7 +64,7 @@ beforeAll(async () => {
     const last = id && { ...(await standingOf(site, id)), ...(await effectsOf(site, id)) };
     each.outcome = alike(each.run.name, { ...each.outcome, ...last });
   }
-}, PATIENCE_MS);
+}, TIMEOUT_MS);
 
 afterAll(async () => {
   await site.close();
@@ -99,8 +99,12 @@ it.each(modes)('has reached every activity and every workflow with a death %s', 
 it('compares with undisturbed runs that had their effects', () => {
   const statuses = ['pending', 'deployed', 'inactive', 'pending', 'deployed', 'torndown'];
   expect(baselineOf('life').outcome).toMatchObject({
-    ...{ statuses, webhooks: statuses.map((status) => `submission.${status}`).sort() },
-    ...{ downloads: 1, engineStarts: 3, profilerStarts: 1, loadJobs: 2 },
+    statuses,
+    webhooks: statuses.map((status) => `submission.${status}`).sort(),
+    downloads: 1,
+    engineStarts: 3,
+    profilerStarts: 1,
+    loadJobs: 2,
     // Two checks of two rounds of two, and two scorings of three.
     engineRequests: 14,
     deployed: { profile: 'done', scoring: 'done', engines: 1 },

@@ -20,6 +20,7 @@ import { until } from '../support/until.js';
 // From the build, because they start programs that lie beside them.
 const built = (path: string) => import(new URL(`../../dist/${path}`, import.meta.url).href);
 const { createActivities } = await built('activities/index.js');
+const { createServices } = await built('activities/support/services.js');
 const { createAdapters } = await built('adapters/index.js');
 
 const HIDDEN = 64;
@@ -58,11 +59,9 @@ beforeAll(async () => {
   const adapters = await createAdapters(settings, rig.env);
   const temporal = new Temporal(temporalSettings(rig.env));
   services = {
-    ...adapters,
+    ...createServices(adapters, settings, temporal),
     runtime: world.runtime(adapters.runtime),
     engines: { ...adapters.engines, 'llama.cpp': world.engine() },
-    settings,
-    temporal,
   };
   connection = await NativeConnection.connect({ address: rig.temporalAddress });
   world.table = runs[4]!.profile!;

@@ -39,7 +39,8 @@ async function verdictOn(tokens, { headers: { authorization } }) {
 
 const BUSY = 'setInterval(() => { for (const end = Date.now() + 3; Date.now() < end; ); }, 100)';
 let busy;
-let [replies, inFlight] = [0, 0];
+let replies = 0;
+let inFlight = 0;
 createServer(async (incoming, response) => {
   for (; rules().swamped === id; await sleep(100))
     busy ??= spawn(process.execPath, ['--eval', BUSY], { stdio: 'ignore' });

@@ -75,7 +75,9 @@ export class Rig extends Subject {
     this.url = `http://127.0.0.1:${await freePort('127.0.0.1')}`;
     const { PATH, HOME, XDG_CACHE_HOME, SLIPWAY_CACHE } = process.env;
     this.env = {
-      ...{ HOME, XDG_CACHE_HOME, SLIPWAY_CACHE },
+      HOME,
+      XDG_CACHE_HOME,
+      SLIPWAY_CACHE,
       PATH: this.control + delimiter + PATH,
       SLIPWAY_HOME: this.home,
       SLIPWAY_LOCAL_STACK: '1',
@@ -118,13 +120,28 @@ export class Rig extends Subject {
     if (role === 'worker') fs.rmSync(ready, { force: true });
     const [program, ...args] = {
       temporal: [
-        ...[this.tools.temporal, 'server', 'start-dev', '--headless', '--db-filename', join(this.root, 'temporal.db')],
-        ...['--disable-config-file', '--ip', '127.0.0.1', '--port', this.temporalAddress.split(':')[1]!],
-        ...['--sqlite-pragma', 'journal_mode=WAL', '--sqlite-pragma', 'synchronous=NORMAL'],
-        ...['--dynamic-config-value', 'history.transferProcessorMaxPollRPS=1000'],
-        ...['--dynamic-config-value', 'frontend.enableServerVersionCheck=false'],
+        this.tools.temporal,
+        'server',
+        'start-dev',
+        '--headless',
+        '--db-filename',
+        join(this.root, 'temporal.db'),
+        '--disable-config-file',
+        '--ip',
+        '127.0.0.1',
+        '--port',
+        this.temporalAddress.split(':')[1]!,
+        '--sqlite-pragma',
+        'journal_mode=WAL',
+        '--sqlite-pragma',
+        'synchronous=NORMAL',
+        '--dynamic-config-value',
+        'history.transferProcessorMaxPollRPS=1000',
+        '--dynamic-config-value',
+        'frontend.enableServerVersionCheck=false',
         // Low enough that a test can reach it.
-        ...['--dynamic-config-value', 'limit.historyCount.suggestContinueAsNew=150'],
+        '--dynamic-config-value',
+        'limit.historyCount.suggestContinueAsNew=150',
       ],
       server: [process.execPath, ...BRIEF, MAIN, 'server', '--port', new URL(this.url).port],
       worker: [process.execPath, ...BRIEF, MAIN, 'worker', '--ready-file', ready],

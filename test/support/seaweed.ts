@@ -35,7 +35,8 @@ export async function startSeaweed({ host = '127.0.0.1', port = freePort } = {})
   while (ports.size < 8) ports.add(await port(host));
   const services = ['s3', 'master', 'volume', 'filer'].flatMap((name) => [`${name}.port`, `${name}.port.grpc`]);
   const identity = (name: string, { accessKeyId, secretAccessKey }: typeof KEYS, actions: string[]) => ({
-    ...{ name, actions },
+    name,
+    actions,
     credentials: [{ accessKey: accessKeyId, secretKey: secretAccessKey }],
   });
   const identities = [
@@ -44,10 +45,21 @@ export async function startSeaweed({ host = '127.0.0.1', port = freePort } = {})
   ];
   fs.writeFileSync(join(root, 's3.json'), JSON.stringify({ identities }));
   const args = [
-    ...['server', `-dir=${root}`, `-ip=${host}`, `-ip.bind=${host}`, '-s3', '-s3.port.iceberg=0'],
-    ...[`-s3.config=${root}/s3.json`, `-s3.localSocket=${root}/s3.sock`, `-filer.localSocket=${root}/filer.sock`],
-    ...['-master.volumeSizeLimitMB=64', '-volume.max=200', '-master.telemetry=false', '-master.peers=none'],
-    ...['-master.electionTimeout=300ms', '-master.heartbeatInterval=50ms'],
+    'server',
+    `-dir=${root}`,
+    `-ip=${host}`,
+    `-ip.bind=${host}`,
+    '-s3',
+    '-s3.port.iceberg=0',
+    `-s3.config=${root}/s3.json`,
+    `-s3.localSocket=${root}/s3.sock`,
+    `-filer.localSocket=${root}/filer.sock`,
+    '-master.volumeSizeLimitMB=64',
+    '-volume.max=200',
+    '-master.telemetry=false',
+    '-master.peers=none',
+    '-master.electionTimeout=300ms',
+    '-master.heartbeatInterval=50ms',
     ...[...ports].map((port, i) => `-${services[i]}=${port}`),
   ];
   const launch = () => {
@@ -69,8 +81,12 @@ export async function startSeaweed({ host = '127.0.0.1', port = freePort } = {})
   });
   Object.assign(process.env, ISOLATED, { AWS_SDK_JS_NODE_VERSION_SUPPORT_WARNING_DISABLED: 'true' });
   const client = new s3.S3Client({
-    ...{ endpoint, region: 'us-east-1', credentials: KEYS, forcePathStyle: true },
-    ...{ requestChecksumCalculation: 'WHEN_REQUIRED', responseChecksumValidation: 'WHEN_REQUIRED' },
+    endpoint,
+    region: 'us-east-1',
+    credentials: KEYS,
+    forcePathStyle: true,
+    requestChecksumCalculation: 'WHEN_REQUIRED',
+    responseChecksumValidation: 'WHEN_REQUIRED',
   } as const);
 
   const seaweed = {

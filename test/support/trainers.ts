@@ -14,7 +14,8 @@ export interface Saving {
   meant?: Edit[];
 }
 
-const [START, END] = ['<|im_start|>', '<|im_end|>'];
+const START = '<|im_start|>';
+const END = '<|im_end|>';
 const flags = { single_word: false, lstrip: false, rstrip: false, normalized: false, special: true };
 
 const settings = (patch: object | ((json: any) => object)) => (folder: string) =>
@@ -104,7 +105,9 @@ export const SAVINGS = {
   },
   'older files that the listed tokens replace': {
     edits: [
-      ...[roomy, listed(), file('special_tokens_map.json', { eos_token: START })],
+      roomy,
+      listed(),
+      file('special_tokens_map.json', { eos_token: START }),
       async (folder) => file('added_tokens.json', { '<tool>': await firstFree(folder) })(folder),
       endingWith('{{ eos_token }}<tool>'),
     ],

@@ -10,7 +10,8 @@ import { until } from '../support/until.js';
 
 // With RECORD_HISTORIES set, this also saves the histories that the folder lacks. One that is there never changes.
 it('replays the histories that the workflows write today, and loses no signal or child by continuing as new', async () => {
-  const [rig, service] = [new Rig(), await startModerations()];
+  const rig = new Rig();
+  const service = await startModerations();
   onTestFinished(() => Promise.all([rig.close(), service.close()]).then(() => {}));
   await rig.open();
   const texts: Record<string, string> = {};

@@ -94,14 +94,20 @@ it.each(fs.readdirSync(HOMES))(
 it.runIf(process.env.SAVE_HOME)(
   'saves a home',
   async () => {
-    const [rig, folder] = [new Rig(), join(HOMES, process.env.SAVE_HOME!)];
+    const rig = new Rig();
+    const folder = join(HOMES, process.env.SAVE_HOME!);
     onTestFinished(() => rig.close());
     await rig.open(SETTINGS);
     for (const status of STATUSES) {
       const model_repo = await rig.newRepo();
       const gate = status === 'cancelled' || status === 'pending' ? rig.hub.hold('config') : undefined;
-      const wish = { generation_params: status === 'failed' ? { max_input_tokens: 30_000 } : generation_params };
-      const id = await rig.submit({ model_repo, model_name: `Modèle ${status}`, labels: { run: '0412' }, ...wish });
+      const overrides = { generation_params: status === 'failed' ? { max_input_tokens: 30_000 } : generation_params };
+      const id = await rig.submit({
+        model_repo,
+        model_name: `Modèle ${status}`,
+        labels: { run: '0412' },
+        ...overrides,
+      });
       await (gate?.held ?? (status === 'failed' ? rig.reaches(id, status) : rig.api.measured(id)));
       const signal = { inactive: 'deactivate', torndown: 'teardown', cancelled: 'cancel' }[status];
       if (signal) await rig.api.signalAndWait(id, signal);

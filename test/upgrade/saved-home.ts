@@ -28,7 +28,8 @@ export async function restoreHome(
     const repo = await rig.newRepo(options);
     const uri = stored.find(({ model_repo }) => model_repo === repo)?.artifact_uri;
     if (!uri) continue;
-    const [source, out] = [await makeCheckpoint(rig.root, { seed: at + 1, ...options }), join(rig.root, `made-${at}`)];
+    const source = await makeCheckpoint(rig.root, { seed: at + 1, ...options });
+    const out = join(rig.root, `made-${at}`);
     const converted = await slipway(['convert', source, '--quantization', quantization, '--out', out], {
       env: rig.env,
     });

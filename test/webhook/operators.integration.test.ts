@@ -47,7 +47,9 @@ beforeAll(async () => {
   address = `127.0.0.1:${(receiver.address() as AddressInfo).port}`;
   sdkPort = await freePort('127.0.0.1');
   const hook = (name: string, ...statuses: string[]) => ({
-    ...{ name, url: `http://${address}/${name}`, secret_env: 'HOOK_SECRET' },
+    name,
+    url: `http://${address}/${name}`,
+    secret_env: 'HOOK_SECRET',
     ...(statuses.length > 0 && { statuses }),
   });
   const webhooks = [
@@ -57,8 +59,12 @@ beforeAll(async () => {
   ];
   await rig.open(
     {
-      ...{ webhooks, outage_timeout: '3s', worker: { metrics_port: sdkPort }, capacity: { engines: 2 } },
-      ...{ server: { public_url: 'https://slipway.example/' }, latency_check: { rule: 'best_round', requests: 1 } },
+      webhooks,
+      outage_timeout: '3s',
+      worker: { metrics_port: sdkPort },
+      capacity: { engines: 2 },
+      server: { public_url: 'https://slipway.example/' },
+      latency_check: { rule: 'best_round', requests: 1 },
     },
     { HOOK_SECRET: SECRET, SLACK_URL: `http://${address}${SLACK_PATH}` },
   );

@@ -56,7 +56,8 @@ afterAll(() => rig.close());
 describe.concurrent('with nobody to ask for it', () => {
   it('a frozen engine is replaced within a minute, and one that is silent because it is busy is not', async () => {
     await isUnhealthy(swamped, /does not answer/);
-    const [{ pid }, began] = [rig.engines(frozen)[0]!, Date.now()];
+    const { pid } = rig.engines(frozen)[0]!;
+    const began = Date.now();
     process.kill(pid, 'SIGSTOP');
     await isUnhealthy(frozen, /does not answer/);
     await rig.logs(frozen, /The engine is back/);
@@ -80,7 +81,8 @@ describe.concurrent('with nobody to ask for it', () => {
     };
     // The first start, three that crashed, and then one after each of the pauses of 1, 2 and 4 s.
     await until('it has been tried again', async () => (await askAndCount()) >= 5);
-    const [before, began] = [await sizes(), Date.now()];
+    const before = await sizes();
+    const began = Date.now();
     await until('it has been tried twice more', async () => (await askAndCount()) >= 7);
     expect(Date.now() - began).toBeGreaterThan(5000);
     expect(await sizes()).toEqual(before);
@@ -91,7 +93,8 @@ describe.concurrent('with nobody to ask for it', () => {
 
   it('a damaged artifact is never loaded, and is made again once its source is there', async () => {
     const file = await modelFileOf(damaged);
-    const [whole, reply] = [fs.readFileSync(file), await replyOf(damaged)];
+    const whole = fs.readFileSync(file);
+    const reply = await replyOf(damaged);
     fs.renameSync(source, `${source}.away`);
     flipByte(file);
     await isUnhealthy(damaged, /part 1 of model\.gguf does not match its SHA-256\. It cannot be converted again/);

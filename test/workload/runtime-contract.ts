@@ -18,7 +18,9 @@ export function workloadOf(runtime: Runtime, script: string, ...args: string[]) 
   });
   const lines = async () => (await runtime.logs(ref, {})).map(({ text }) => text);
   return {
-    ...{ ref, manifest, lines },
+    ref,
+    manifest,
+    lines,
     processes: () => processesWith(marker),
     start: () => runtime.ensure(ref, manifest),
     up: () => until('it is up', async () => (await lines()).includes('up')),

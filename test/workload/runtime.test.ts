@@ -71,8 +71,13 @@ describe('the local runtime', () => {
     )).listen(process.argv[2], process.argv[1])`;
     const ref = { name: 'service', lease: 'one' };
     const manifest = runtime.render({
-      ...{ kind: 'service', name: ref.name, owner: 'me', program: 'llama-server', api_key_env: 'KEY' },
-      ...{ args: [script, '{host}', '{port}'], artifact_uri: 'file:///nowhere' },
+      kind: 'service',
+      name: ref.name,
+      owner: 'me',
+      program: 'llama-server',
+      api_key_env: 'KEY',
+      args: [script, '{host}', '{port}'],
+      artifact_uri: 'file:///nowhere',
     });
     expect(await runtime.endpoint(ref)).toBeUndefined();
     await runtime.ensure(ref, manifest);

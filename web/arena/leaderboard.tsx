@@ -52,7 +52,7 @@ export function Leaderboard(): JSX.Element {
               <p class="notice">{warning}</p>
             ))}
             {rows.length > 0 ? (
-              <Standings rows={rows} />
+              <RatingsTable rows={rows} />
             ) : (
               <div class="card">
                 <Empty>
@@ -74,7 +74,7 @@ export function Leaderboard(): JSX.Element {
   );
 }
 
-function Standings({ rows }: { rows: LeaderboardRow[] }): JSX.Element {
+function RatingsTable({ rows }: { rows: LeaderboardRow[] }): JSX.Element {
   const [shown, setShown] = useState(PAGE_SIZE);
   const [chosen, choose] = useState<string>();
   const throughput = throughputColumn(rows);
@@ -89,7 +89,8 @@ function Standings({ rows }: { rows: LeaderboardRow[] }): JSX.Element {
   const frontier = frontierOf(points);
   const isUnbeaten = (id: string): boolean => frontier.some(({ label }) => label === id);
   const intervals = rows.slice(0, shown).flatMap(({ interval }) => interval ?? []);
-  const [least, most] = [Math.min(...intervals.map(({ low }) => low)), Math.max(...intervals.map(({ high }) => high))];
+  const least = Math.min(...intervals.map(({ low }) => low));
+  const most = Math.max(...intervals.map(({ high }) => high));
   const at = (rating: number): string => `${(100 * (rating - least)) / (most - least || 1)}%`;
 
   const name = ({ status, submission_id: id, display_name }: LeaderboardRow): JSX.Element => (

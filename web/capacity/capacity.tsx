@@ -41,10 +41,8 @@ export function Capacity(): JSX.Element {
     <Page title="Capacity">
       <Loaded live={useLive(null, () => api.capacity())}>
         {({ limits, used, claims }) => {
-          const [held, waiting] = [
-            claims.filter(({ place }) => place === null),
-            claims.filter(({ place }) => place !== null),
-          ];
+          const held = claims.filter(({ place }) => place === null);
+          const waiting = claims.filter(({ place }) => place !== null);
           return (
             <div class="stack">
               <Card title="In use">

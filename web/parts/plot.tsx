@@ -56,12 +56,19 @@ export function Plot(props: PlotProps): JSX.Element {
 function draw(canvas: HTMLCanvasElement, { x, y, series, fromZero = true }: PlotProps): Chart<'scatter'> {
   const style = getComputedStyle(canvas);
   const colorOf = (name: string): string => style.getPropertyValue(`--${name}`);
-  const [color, grid] = [colorOf('muted'), { color: colorOf('line') }];
+  const color = colorOf('muted');
+  const grid = { color: colorOf('line') };
   const isWhole = series.every(({ points }) => points.every((point) => Number.isInteger(point.x)));
   const axis = (text: string): object => ({ title: { display: true, text, color }, ticks: { color }, grid });
   const datasets = series.map(({ name, points, look = 'line', ...own }) => ({
-    ...{ label: name, data: points, borderColor: colorOf(own.color), backgroundColor: colorOf(own.color) },
-    ...{ showLine: look !== 'dots', borderWidth: 2, borderDash: look === 'limit' ? [6, 4] : [], clip: 8 },
+    label: name,
+    data: points,
+    borderColor: colorOf(own.color),
+    backgroundColor: colorOf(own.color),
+    showLine: look !== 'dots',
+    borderWidth: 2,
+    borderDash: look === 'limit' ? [6, 4] : [],
+    clip: 8,
     pointRadius: look === 'limit' ? 0 : 4,
   }));
   const highest = (isLimit: boolean): number =>
@@ -96,6 +103,7 @@ function draw(canvas: HTMLCanvasElement, { x, y, series, fromZero = true }: Plot
 /** A level line under all of `points`. */
 export function limitOver(points: Series['points'], name: string, y: number): Series {
   const xs = points.map((point) => point.x);
-  const [first, last] = [Math.min(...xs), Math.max(...xs)];
+  const first = Math.min(...xs);
+  const last = Math.max(...xs);
   return { name, color: 'bad', look: 'limit', points: [first, Math.max(last, first + 1)].map((x) => ({ x, y })) };
 }

@@ -69,7 +69,8 @@ export function Profile({
     );
   const along = (key: 'throughput' | 'latency_mean' | 'latency_p90'): Series['points'] =>
     levels.flatMap((level) => (level[key] === null ? [] : { x: level.batch_size, y: level[key] }));
-  const [x, budget] = ['Requests in flight', profile.latency_budget];
+  const x = 'Requests in flight';
+  const budget = profile.latency_budget;
   return (
     <Card
       title="Profile"

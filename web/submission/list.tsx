@@ -78,8 +78,10 @@ function SubmissionTable({ rows }: { rows: SubmissionRecord[] }): JSX.Element {
 export function Submissions(): JSX.Element {
   const [{ q = '', status, label, before }, set] = useQuery();
   const filter = {
-    ...{ q: useSettled(q).trim() || undefined, labels: labelFilter(useSettled(label)) },
-    ...{ status: status ? [status as Status] : [], before: Number(before) || undefined },
+    q: useSettled(q).trim() || undefined,
+    labels: labelFilter(useSettled(label)),
+    status: status ? [status as Status] : [],
+    before: Number(before) || undefined,
   };
   const live = useLive(filter, () => api.page({ ...filter, limit: PAGE_SIZE }));
   const turnTo = (next: number | null): void => (

@@ -1,17 +1,17 @@
 import { CancellationScope } from '@temporalio/workflow';
 import type { RunRef } from '../../activities/arena/battles.js';
-import { cancellationIn, labelled } from '../support/activities.js';
+import { cancellationIn, activities } from '../support/activities.js';
 import { verdictOf } from '../submission/pipeline.js';
 
 /** One look at the standings. Its result lists what it did, or would have done. */
 export function arenaReview(): Promise<{ notes: string[] }> {
-  return labelled('Retire and promote on the evidence').reviewModels(undefined);
+  return activities('Retire and promote on the evidence').reviewModels(undefined);
 }
 
 /** Battles that a model judges. Each is saved as it ends. */
 export async function battleRun(run: RunRef): Promise<void> {
   let cancellation: Error | undefined;
-  const verdict = await labelled('Fight and judge the battles')
+  const verdict = await activities('Fight and judge the battles')
     .fightBattles(run)
     .catch((error: unknown) => {
       cancellation = cancellationIn(error);
@@ -23,7 +23,7 @@ export async function battleRun(run: RunRef): Promise<void> {
       ? { status: 'done' as const }
       : { status: 'failed' as const, reason: verdict.reason };
   await CancellationScope.nonCancellable(() =>
-    labelled(`Record the run as ${end.status}`).endBattleRun({ ...run, ...end }),
+    activities(`Record the run as ${end.status}`).endBattleRun({ ...run, ...end }),
   );
   if (cancellation) throw cancellation;
 }

@@ -1,5 +1,5 @@
 import { condition, continueAsNew, defineSignal, setHandler, workflowInfo } from '@temporalio/workflow';
-import { labelled } from '../support/activities.js';
+import { activities } from '../support/activities.js';
 
 const wake = defineSignal('wake');
 
@@ -12,7 +12,7 @@ export async function capacity(): Promise<never> {
   while (!workflowInfo().continueAsNewSuggested) {
     await condition(() => wanted);
     wanted = false;
-    const { waiting } = await labelled('Grant what fits').grantClaims({});
+    const { waiting } = await activities('Grant what fits').grantClaims({});
     wanted ||= waiting;
   }
   return continueAsNew<typeof capacity>();

@@ -1,18 +1,18 @@
 import { CancellationScope } from '@temporalio/workflow';
 import type { ConversionInput, ConversionResult } from '../../domain/submission/run.js';
-import { cancellationIn, labelled, newLease } from '../support/activities.js';
+import { cancellationIn, activities, uniqueId } from '../support/activities.js';
 import { verdictOf } from '../submission/pipeline.js';
 
 /** Makes one artifact, for every submission that holds it. It stops by itself when the last of them lets go. */
 export async function conversion(input: ConversionInput): Promise<ConversionResult> {
-  const job = { ...input, lease: newLease() };
+  const job = { ...input, lease: uniqueId() };
   try {
-    return await labelled('Run the convert job').runConvertJob(job);
+    return await activities('Run the convert job').runConvertJob(job);
   } catch (error) {
     const cancellation = cancellationIn(error);
     if (cancellation) throw cancellation;
     return { outcome: 'failed', reason: verdictOf(error).reason, source: input.source };
   } finally {
-    await CancellationScope.nonCancellable(() => labelled('Remove the convert job').removeConvertJob(job));
+    await CancellationScope.nonCancellable(() => activities('Remove the convert job').removeConvertJob(job));
   }
 }

@@ -1,6 +1,6 @@
 import { ActivityFailure, ApplicationFailure, CancellationScope } from '@temporalio/workflow';
 import type { MeasurementRef, MeasurementResult } from '../../domain/submission/run.js';
-import { cancellationIn, labelled } from '../support/activities.js';
+import { cancellationIn, activities } from '../support/activities.js';
 import { verdictOf } from '../submission/pipeline.js';
 
 /** Runs a measurement's steps and then, whatever came of them, removes all that they made. */
@@ -20,7 +20,7 @@ export async function measuring(
 
 export function end(at: MeasurementRef, result: MeasurementResult): Promise<void> {
   const label = `Clean up, and record the ${at.kind === 'profile' ? 'profile' : 'scoring'} as ${result.outcome}`;
-  return CancellationScope.nonCancellable(() => labelled(label).endMeasurement({ ...at, ...result }));
+  return CancellationScope.nonCancellable(() => activities(label).endMeasurement({ ...at, ...result }));
 }
 
 export function failed({ reason }: { reason: string }): MeasurementResult {

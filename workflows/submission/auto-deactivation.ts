@@ -1,10 +1,10 @@
-import type { Retirement, SubmissionState } from '../../domain/submission/run.js';
-import { markUnused, type Move, type Run } from './requests.js';
+import type { AutoDeactivation, SubmissionState } from '../../domain/submission/run.js';
+import { markUnused, type Transition, type Run } from './requests.js';
 
 const IN_USE_RECHECK_SECONDS = 60;
 
 /** For a model that has just been deployed. Whoever redeploys an evaluated one wants it to stay. */
-export function plannedRetirement({ evaluate_only, gate, phase }: SubmissionState): Retirement | undefined {
+export function plannedDeactivation({ evaluate_only, gate, phase }: SubmissionState): AutoDeactivation | undefined {
   if (evaluate_only && phase === 1) return { reason: 'It was submitted only to be evaluated', due: Date.now() };
   const idle = gate.deployed_ttl;
   if (idle === undefined) return undefined;
@@ -13,12 +13,15 @@ export function plannedRetirement({ evaluate_only, gate, phase }: SubmissionStat
 }
 
 /** Milliseconds. Undefined while none is planned, or while it waits for a profile or scoring. */
-export function timeToRetirement({ state: { retirement }, children }: Run): number | undefined {
+export function timeToDeactivation({ state: { retirement }, children }: Run): number | undefined {
   return retirement && (retirement.urgent || children.count === 0) ? retirement.due - Date.now() : undefined;
 }
 
 /** Puts it off if the model is in use, or Slipway is paused. */
-export async function retire({ state }: Run, retirement: Retirement): Promise<Move | undefined> {
+export async function deactivateIfUnused(
+  { state }: Run,
+  retirement: AutoDeactivation,
+): Promise<Transition | undefined> {
   const { users, seconds_left } = await markUnused(state, { automatic: true, idle: retirement.idle });
   if (users.length === 0 && seconds_left === 0) return { to: 'inactive', reason: retirement.reason, actor: 'slipway' };
   const seconds = users.length > 0 ? (retirement.idle ?? IN_USE_RECHECK_SECONDS) : seconds_left;

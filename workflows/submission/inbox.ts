@@ -38,13 +38,13 @@ export class Inbox {
     });
   }
 
-  get hasMail(): boolean {
+  get hasRequests(): boolean {
     return this.requests.length > 0 || this.cancellation !== undefined;
   }
 
   /** Waits for a request, a cancellation, or `done`; with `milliseconds`, no longer than that. */
   async until(done: () => boolean, milliseconds?: number): Promise<void> {
-    const ready = (): boolean => this.hasMail || done();
+    const ready = (): boolean => this.hasRequests || done();
     await (milliseconds === undefined ? condition(ready) : condition(ready, milliseconds));
   }
 
@@ -58,7 +58,8 @@ export class Inbox {
     const text = (value: unknown): string | undefined =>
       typeof value === 'string' && value ? value.slice(0, 500) : undefined;
     const actor = text(given.actor) ?? 'temporal';
-    const [reason, request_id] = [text(given.reason), text(given.request_id)];
+    const reason = text(given.reason);
+    const request_id = text(given.request_id);
     const count = typeof payload === 'number' ? payload : given.replicas;
     const replicas =
       typeof count === 'number' && Number.isInteger(count) && count >= 1 && count <= MAX_REPLICAS ? count : undefined;

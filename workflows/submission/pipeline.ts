@@ -1,15 +1,15 @@
 import { ActivityFailure, isCancellation, patched } from '@temporalio/workflow';
 import { rootMessageOf } from '../../domain/support/errors.js';
 import type { Phase, SubmissionState, Verdict } from '../../domain/submission/run.js';
-import { labelled } from '../support/activities.js';
+import { activities } from '../support/activities.js';
 import { show } from '../support/display.js';
 
 /** The stages, in order. It stops at the first verdict against, and leaves the clean-up to its caller. */
 export async function runPipeline(state: SubmissionState, lease: string): Promise<Verdict<{ reason: string }>> {
   const at = phaseOf(state);
-  const stage = (label: string): ReturnType<typeof labelled> => {
+  const stage = (label: string): ReturnType<typeof activities> => {
     show(state, label);
-    return labelled(label);
+    return activities(label);
   };
 
   // A redeploy keeps the revision that was pinned the first time.

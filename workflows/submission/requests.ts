@@ -2,7 +2,7 @@ import type { SubmissionState } from '../../domain/submission/run.js';
 import { effectOf, MAX_REPLICAS } from '../../domain/submission/signals.js';
 import type { Status } from '../../domain/submission/status.js';
 import type { SignalAnswer } from '../../activities/submission/status.js';
-import { labelled, newLease } from '../support/activities.js';
+import { activities, uniqueId } from '../support/activities.js';
 import type { Children } from './children.js';
 import type { Inbox, Request } from './inbox.js';
 import { phaseOf, verdictOf } from './pipeline.js';
@@ -15,7 +15,7 @@ export interface Run {
 }
 
 /** Where a status leads, and why. */
-export interface Move {
+export interface Transition {
   to: Status;
   reason: string;
   actor: string;
@@ -32,20 +32,20 @@ const PAST_TENSES: Partial<Record<Request['signal'], string>> = {
   teardown: 'Torn down',
 };
 
-export function nextMove(run: Run): Promise<Move | undefined> {
+export function nextTransition(run: Run): Promise<Transition | undefined> {
   if (!run.inbox.cancellation) return takeRequest(run);
   return Promise.resolve({ to: 'cancelled', reason: 'Its workflow was cancelled in Temporal', actor: 'temporal' });
 }
 
 /** The move that the oldest request asks for. One that changes no status is carried out here, and answered in the log. */
-export async function takeRequest({ state, inbox, children }: Run): Promise<Move | undefined> {
+export async function takeRequest({ state, inbox, children }: Run): Promise<Transition | undefined> {
   const request = inbox.requests.shift();
   if (!request) return undefined;
   const { signal, actor, reason, request_id, force } = request;
   const { submission_id, status } = state;
   const answer = async (said: Pick<SignalAnswer, 'outcome' | 'message'>): Promise<undefined> => {
-    const line = { submission_id, key: newLease(), signal, actor, request_id, ...said };
-    await labelled(`Answer a ${signal} that changes no status`).answerSignal(line);
+    const line = { submission_id, key: uniqueId(), signal, actor, request_id, ...said };
+    await activities(`Answer a ${signal} that changes no status`).answerSignal(line);
     return undefined;
   };
 
@@ -70,9 +70,9 @@ export async function takeRequest({ state, inbox, children }: Run): Promise<Move
       };
     }
     case 'measure': {
-      const measurement = { submission_id, kind: effect.kind, lease: newLease() };
+      const measurement = { submission_id, kind: effect.kind, lease: uniqueId() };
       const asked = { ...phaseOf(state), ...measurement, actor, request_id };
-      if (await labelled(`Answer a ${signal}`).measureAgain(asked)) await children.start(measurement);
+      if (await activities(`Answer a ${signal}`).measureAgain(asked)) await children.start(measurement);
       return undefined;
     }
     case 'scale': {
@@ -80,8 +80,8 @@ export async function takeRequest({ state, inbox, children }: Run): Promise<Move
       if (replicas === undefined) {
         return answer({ outcome: 'dropped', message: `Cannot scale: give the replicas, from 1 to ${MAX_REPLICAS}.` });
       }
-      const asked = { ...phaseOf(state), lease: state.lease ?? '', key: newLease(), replicas, actor, request_id };
-      const fault = await labelled(`Scale to ${replicas}`)
+      const asked = { ...phaseOf(state), lease: state.lease ?? '', key: uniqueId(), replicas, actor, request_id };
+      const fault = await activities(`Scale to ${replicas}`)
         .scale(asked)
         .then(() => undefined, verdictOf);
       return fault && answer({ outcome: 'dropped', message: `Scaling did not finish, so ask again: ${fault.reason}` });
@@ -101,7 +101,7 @@ export function markUnused(
   state: SubmissionState,
   how: { automatic: boolean; idle?: number },
 ): Promise<{ users: string[]; seconds_left: number }> {
-  return labelled('Make sure that it is not in use').markUnused({ ...phaseOf(state), ...how });
+  return activities('Make sure that it is not in use').markUnused({ ...phaseOf(state), ...how });
 }
 
 export function isRedeploy(state: SubmissionState): boolean {

@@ -1,16 +1,16 @@
 import { ApplicationFailure, CancellationScope, continueAsNew, workflowInfo } from '@temporalio/workflow';
-import type { Standing, SubmissionState } from '../../domain/submission/run.js';
+import type { RecordedStatus, SubmissionState } from '../../domain/submission/run.js';
 import { isOpen, type OpenStatus, type Status } from '../../domain/submission/status.js';
-import { labelled, newLease } from '../support/activities.js';
+import { activities, uniqueId } from '../support/activities.js';
 import { Children } from './children.js';
 import { indexStatus, show } from '../support/display.js';
 import { Inbox } from './inbox.js';
 import { phaseOf, runPipeline, verdictOf } from './pipeline.js';
-import { isRedeploy, nextMove, takeRequest, type Move, type Run } from './requests.js';
-import { plannedRetirement, retire, timeToRetirement } from './auto-deactivation.js';
+import { isRedeploy, nextTransition, takeRequest, type Transition, type Run } from './requests.js';
+import { plannedDeactivation, deactivateIfUnused, timeToDeactivation } from './auto-deactivation.js';
 
 /** Undefined means that the status stays. */
-type Step = (run: Run) => Promise<Move | undefined>;
+type Step = (run: Run) => Promise<Transition | undefined>;
 
 const STEPS: Record<OpenStatus, Step> = { pending, deployed, inactive };
 const DEATH_LIMIT = 5;
@@ -29,11 +29,11 @@ export async function submission(state: SubmissionState): Promise<{ status: Stat
   await CancellationScope.nonCancellable(async () => {
     while (isOpen(state.status)) {
       show(state);
-      const isAsked = inbox.hasMail || inbox.repairWanted || inbox.resyncWanted;
+      const isAsked = inbox.hasRequests || inbox.repairWanted || inbox.resyncWanted;
       const quiet = state.status !== 'pending' && !isAsked && children.count === 0;
       if (quiet && workflowInfo().continueAsNewSuggested) await continueAsNew<typeof submission>(state);
-      const move = await (inbox.resyncWanted ? resync : STEPS[state.status])(run);
-      if (move) await make(move, run);
+      const transition = await (inbox.resyncWanted ? resync : STEPS[state.status])(run);
+      if (transition) await applyTransition(transition, run);
     }
     show(state);
     while (inbox.requests.length > 0) await takeRequest(run);
@@ -44,9 +44,9 @@ export async function submission(state: SubmissionState): Promise<{ status: Stat
   return { status: state.status, reason: state.reason };
 }
 
-function pending(run: Run): Promise<Move | undefined> {
+function pending(run: Run): Promise<Transition | undefined> {
   const { state } = run;
-  const lease = (state.lease ??= newLease());
+  const lease = (state.lease ??= uniqueId());
   return unlessInterrupted(run, async () => {
     const { ok, reason } = await runPipeline(state, lease).catch(verdictOf);
     if (ok) return { to: 'deployed', reason, actor: 'slipway' };
@@ -54,11 +54,11 @@ function pending(run: Run): Promise<Move | undefined> {
   });
 }
 
-async function deployed(run: Run): Promise<Move | undefined> {
+async function deployed(run: Run): Promise<Transition | undefined> {
   const { state, inbox, children } = run;
-  if (inbox.hasMail) return nextMove(run);
-  const wait = timeToRetirement(run);
-  if (state.retirement && wait !== undefined && wait <= 0) return retire(run, state.retirement);
+  if (inbox.hasRequests) return nextTransition(run);
+  const wait = timeToDeactivation(run);
+  if (state.retirement && wait !== undefined && wait <= 0) return deactivateIfUnused(run, state.retirement);
   if (inbox.repairWanted) return unlessInterrupted(run, () => repair(run));
 
   const measuring = children.count;
@@ -66,16 +66,16 @@ async function deployed(run: Run): Promise<Move | undefined> {
   return undefined;
 }
 
-async function inactive(run: Run): Promise<Move | undefined> {
+async function inactive(run: Run): Promise<Transition | undefined> {
   run.inbox.repairWanted = false;
   await run.inbox.until(() => run.inbox.resyncWanted);
-  return nextMove(run);
+  return nextTransition(run);
 }
 
-async function repair({ state, inbox }: Run): Promise<Move | undefined> {
+async function repair({ state, inbox }: Run): Promise<Transition | undefined> {
   const recent = state.deaths.filter((time) => Date.now() - time < DEATH_WINDOW_MINUTES * 60_000);
   const excess = recent.length + 1 - DEATH_LIMIT;
-  const repaired = await labelled('Bring the engine back')
+  const repaired = await activities('Bring the engine back')
     .repair({ ...phaseOf(state), lease: state.lease ?? '', give_up: excess >= 0, excess_deaths: Math.max(0, excess) })
     .catch(verdictOf);
   inbox.repairWanted = false;
@@ -87,7 +87,7 @@ async function repair({ state, inbox }: Run): Promise<Move | undefined> {
 async function resync(run: Run): Promise<undefined> {
   const { state, inbox } = run;
   inbox.resyncWanted = false;
-  const standing = await labelled('Read the record').standing(phaseOf(state));
+  const standing = await activities('Read the record').standing(phaseOf(state));
   if (standing.phase === state.phase && !state.recovering) return undefined;
   // The lost run may have been in a repair, or have begun to clean up, which a repair finds out.
   if (state.recovering) inbox.repairWanted = standing.status === 'deployed';
@@ -101,42 +101,48 @@ async function resync(run: Run): Promise<undefined> {
 }
 
 /** Runs `work`, but stops it, and waits until it has stopped, for the first request that changes the status. */
-async function unlessInterrupted(run: Run, work: () => Promise<Move | undefined>): Promise<Move | undefined> {
+async function unlessInterrupted(
+  run: Run,
+  work: () => Promise<Transition | undefined>,
+): Promise<Transition | undefined> {
   const scope = new CancellationScope();
   let finished = false;
   const result = scope.run(work).finally(() => (finished = true));
   while (!finished) {
     await run.inbox.until(() => finished);
-    const move = finished ? undefined : await nextMove(run);
-    if (move) {
+    const transition = finished ? undefined : await nextTransition(run);
+    if (transition) {
       scope.cancel();
       await result;
-      return move;
+      return transition;
     }
   }
   return result;
 }
 
 /** Cleans up first, so that a status is written only once it is true. */
-async function make({ failed, request, ...move }: Move, run: Run): Promise<void> {
+async function applyTransition({ failed, request, ...transition }: Transition, run: Run): Promise<void> {
   const { state, inbox, children } = run;
-  const { to } = move;
+  const { to } = transition;
   if (to !== 'pending' && to !== 'deployed') {
     show(state, `Cleaning up, to become ${to}`);
     await children.stop();
     const stage_outcome = failed ? 'failed' : 'cancelled';
-    await labelled(`Clean up, to become ${to}`).cleanUp({ ...phaseOf(state), to, stage_outcome });
+    await activities(`Clean up, to become ${to}`).cleanUp({ ...phaseOf(state), to, stage_outcome });
   }
-  const change = { ...phaseOf(state), ...move, request_id: request?.request_id, lease: newLease() };
+  const change = { ...phaseOf(state), ...transition, request_id: request?.request_id, lease: uniqueId() };
   // After a reset, or a power cut that cost Temporal its last commits, the record is ahead. The run goes on from there.
-  const standing = await labelled(`Record the status ${to}`).transition(change);
+  const standing = await activities(`Record the status ${to}`).transition(change);
   if (request && standing.status !== to) inbox.requests.unshift(request);
   await adopt(standing, run);
 }
 
-async function adopt({ status, reason, phase, lease, measuring }: Standing, { state, children }: Run): Promise<void> {
+async function adopt(
+  { status, reason, phase, lease, measuring }: RecordedStatus,
+  { state, children }: Run,
+): Promise<void> {
   Object.assign(state, { status, reason, phase, lease, deaths: [] });
-  state.retirement = status === 'deployed' ? plannedRetirement(state) : undefined;
+  state.retirement = status === 'deployed' ? plannedDeactivation(state) : undefined;
   indexStatus(status);
   for (const measurement of measuring) await children.start(measurement);
 }

@@ -15,7 +15,7 @@ import type { Activities } from '../../activities/index.js';
  * A worker's restart spends an attempt, and Temporal's clocks run on while the stack is down. So neither attempts nor
  * time are limited here: an activity keeps its own deadline, and gives up with a failure that is not retried.
  */
-export function labelled(summary: string): ActivityInterfaceFor<Activities> {
+export function activities(summary: string): ActivityInterfaceFor<Activities> {
   return proxyActivities<Activities>({
     summary,
     startToCloseTimeout: '30 days',
@@ -39,6 +39,6 @@ export function cancellationIn(error: unknown): Error | undefined {
 }
 
 /** With the time in it, because a run that was restored from a backup draws the same random numbers again. */
-export function newLease(): string {
+export function uniqueId(): string {
   return uuid4().slice(0, 8) + Date.now().toString(16).slice(-4);
 }

@@ -3,7 +3,7 @@ import { setCurrentDetails, upsertSearchAttributes } from '@temporalio/workflow'
 import type { SubmissionState } from '../../domain/submission/run.js';
 import type { Status } from '../../domain/submission/status.js';
 import { SEARCH_ATTRIBUTES } from '../../domain/support/temporal-names.js';
-import { labelled } from './activities.js';
+import { activities } from './activities.js';
 
 const STATUS = defineSearchAttributeKey(SEARCH_ATTRIBUTES.status, 'KEYWORD');
 
@@ -21,9 +21,9 @@ export function show({ status, reason }: SubmissionState, now: string = reason):
 }
 
 /** The activities, with `label` as a child workflow's "Current Details" too. */
-export function step(label: string): ReturnType<typeof labelled> {
+export function step(label: string): ReturnType<typeof activities> {
   setCurrentDetails(label);
-  return labelled(label);
+  return activities(label);
 }
 
 export function indexStatus(status: Status): void {

@@ -15,12 +15,12 @@ export async function renameReservedKeys(db: Kysely<Tables>): Promise<void> {
     for (let count = 2; taken.has(developer_uid); count++) developer_uid = `${name}-key${count}`;
     const ids = reserved.filter((key) => key.developer_uid === name).map(({ key_id }) => key_id);
     await db.updateTable('keys').set({ developer_uid }).where('key_id', 'in', ids).execute();
-    await moveBelongings(db, name, developer_uid);
+    await moveOwnedRows(db, name, developer_uid);
     await routesChanged(db);
   }
 }
 
-async function moveBelongings(db: Kysely<Tables>, name: string, developer_uid: string): Promise<void> {
+async function moveOwnedRows(db: Kysely<Tables>, name: string, developer_uid: string): Promise<void> {
   const isOperators = name === OPERATOR.developer_uid;
   const named = await db.selectFrom('submissions').select(['id', 'gate']).where('developer_uid', '=', name).execute();
   for (const { id, gate } of named) {

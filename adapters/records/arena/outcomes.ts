@@ -128,7 +128,8 @@ export class Outcomes {
         (await new Outcomes(trx).imports()).find(({ import_id }) => import_id === id);
       const found = await find();
       if (!found || found.undone) return found;
-      const [batch, undoes] = [randomUUID(), Number(id.split('-')[1])];
+      const batch = randomUUID();
+      const undoes = Number(id.split('-')[1]);
       await putPart(trx, batch, 0, packOutcomes([]));
       await putBatch(trx, { batch, judge: found.judge, importer: actor, parts: 1, count: 0, undoes });
       return find();

@@ -1,5 +1,5 @@
 import type { Kysely } from 'kysely';
-import { FRONT_OF_QUEUE, type Claim, type Decision, type Wish } from '../../../domain/capacity/queue.js';
+import { FRONT_OF_QUEUE, type Claim, type Decision, type ResourceRequest } from '../../../domain/capacity/queue.js';
 import { secondsBetween } from '../../../domain/measurement/stored.js';
 import { artifactOfConversion } from '../../../domain/support/temporal-names.js';
 import { appendEvents } from '../submission/events.js';
@@ -15,13 +15,17 @@ export type StoredClaim = Claim & Omit<ClaimRow, 'needs'>;
 export type Rule = (kind: ClaimKind, claims: StoredClaim[], turns: Map<string, number>) => [StoredClaim, Decision][];
 
 /** Joins the queue, unless it is in it. Releasing the hold leaves the queue, or gives up what was granted. */
-export async function requestClaim(trx: Kysely<Tables>, hold: Hold, { needs, ...wish }: Wish): Promise<void> {
+export async function requestClaim(
+  trx: Kysely<Tables>,
+  hold: Hold,
+  { needs, ...request }: ResourceRequest,
+): Promise<void> {
   await takeHold(trx, hold);
   const last = await trx.selectFrom('claims').select('number').orderBy('number', 'desc').limit(1).executeTakeFirst();
   const fresh = { number: (last?.number ?? 0) + 1, requested_at: new Date().toISOString() };
   await trx
     .insertInto('claims')
-    .values({ ...hold, ...wish, ...fresh, needs: JSON.stringify(needs) })
+    .values({ ...hold, ...request, ...fresh, needs: JSON.stringify(needs) })
     .onConflict((conflict) => conflict.doNothing())
     .execute();
 }
@@ -40,7 +44,7 @@ export async function slotOf(
 export async function setNeeds(
   trx: Kysely<Tables>,
   { kind, name, holder, lease }: Hold,
-  needs: Wish['needs'],
+  needs: ResourceRequest['needs'],
 ): Promise<void> {
   const update = trx.updateTable('claims').set({ needs: JSON.stringify(needs) });
   await update.where((row) => row.and({ kind, name, holder, lease })).execute();
@@ -53,8 +57,8 @@ export class Claims {
   constructor(private readonly db: Kysely<Tables>) {}
 
   /** A submission and its measurements ask through `Phases` and `Measurements`, which refuse a stale attempt. */
-  request(hold: Hold, wish: Wish): Promise<void> {
-    return this.db.transaction().execute((trx) => requestClaim(trx, hold, wish));
+  request(hold: Hold, request: ResourceRequest): Promise<void> {
+    return this.db.transaction().execute((trx) => requestClaim(trx, hold, request));
   }
 
   async get(hold: Hold): Promise<StoredClaim | undefined> {
@@ -92,7 +96,7 @@ export class Claims {
 }
 
 function fromRow(row: ClaimRow): StoredClaim {
-  return { ...row, needs: JSON.parse(row.needs) as Wish['needs'] };
+  return { ...row, needs: JSON.parse(row.needs) as ResourceRequest['needs'] };
 }
 
 async function openClaims(db: Kysely<Tables>): Promise<StoredClaim[]> {

@@ -43,7 +43,8 @@ export async function releaseShared(
   await dropHolds(trx, { ...thing, holder });
   if ((await findHolds(trx, thing)).length > 0) return false;
 
-  const [marked, since] = [Number(ifLast === 'delete'), new Date().toISOString()];
+  const marked = Number(ifLast === 'delete');
+  const since = new Date().toISOString();
   await trx
     .insertInto('unheld')
     .values({ ...thing, since, marked })
@@ -82,7 +83,7 @@ export async function forget(db: Kysely<Tables>, thing: Thing): Promise<void> {
     .execute();
 }
 
-/** Each duty to clean up, recorded before the create, and each use of a shared thing. */
+/** Each thing that must be cleaned up, recorded before it is created, and each use of a shared thing. */
 export class Holds {
   constructor(private readonly db: Kysely<Tables>) {}
 

@@ -48,7 +48,8 @@ export function postgresDialect(url: string, env: NodeJS.ProcessEnv): Dialect {
 function poolFor(url: string, env: NodeJS.ProcessEnv): pg.Pool {
   const target = new URL(url);
   for (const variable of VARIABLES) {
-    const [name, value] = [variable.slice(2).toLowerCase(), env[variable]];
+    const name = variable.slice(2).toLowerCase();
+    const value = env[variable];
     const given = target.searchParams.has(name) || (name === 'password' && target.password);
     if (value && !given) target.searchParams.set(name, value);
   }

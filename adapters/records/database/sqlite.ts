@@ -6,7 +6,7 @@ import Database from 'libsql';
 import { codeOf } from '../../../domain/support/errors.js';
 
 const BUSY_TIMEOUT_MS = 2000;
-const PATIENCE_MS = 30_000;
+const TIMEOUT_MS = 30_000;
 
 /** Several processes share the file, so a transaction takes the write lock before it reads. */
 class SerialDriver extends SqliteDriver {
@@ -67,7 +67,7 @@ async function whenFree(action: () => unknown): Promise<void> {
       action();
       return;
     } catch (error) {
-      if (codeOf(error) !== 'SQLITE_BUSY' || waited > PATIENCE_MS) throw error;
+      if (codeOf(error) !== 'SQLITE_BUSY' || waited > TIMEOUT_MS) throw error;
       waited += await sleep(Math.min(tries, 10), Math.min(tries, 10));
     }
   }

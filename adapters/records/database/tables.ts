@@ -1,7 +1,7 @@
 import type { AliasMove } from '../../../domain/inference/alias.js';
 import type { BattleRun, Pause } from '../../../domain/arena/api.js';
 import type { BattleJudge, Part, Winner } from '../../../domain/arena/outcomes.js';
-import type { Wish } from '../../../domain/capacity/queue.js';
+import type { ResourceRequest } from '../../../domain/capacity/queue.js';
 import type { EngineName } from '../../../domain/workload/engines.js';
 import type { ApiKey } from '../../../domain/access/keys.js';
 import type { Answer } from '../../../domain/safety/examination.js';
@@ -60,7 +60,7 @@ export interface Hold {
   lease: string;
 }
 
-export interface ClaimRow extends Hold, Omit<Wish, 'needs'> {
+export interface ClaimRow extends Hold, Omit<ResourceRequest, 'needs'> {
   number: number;
   needs: Json;
   requested_at: string;

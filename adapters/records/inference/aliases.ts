@@ -50,7 +50,8 @@ export class Aliases {
     return this.db.transaction().execute(async (trx) => {
       const last = (await new Aliases(trx).history(name)).at(-1);
       if (after !== undefined && after !== (last?.number ?? 0)) return 'overtaken';
-      const [holder, previous] = [aliasHolder(name), last?.submission_id ?? null];
+      const holder = aliasHolder(name);
+      const previous = last?.submission_id ?? null;
       if (id !== null && !(await useModel(trx, id, holder))) return 'not_deployed';
       if (last && previous === id) return last;
 

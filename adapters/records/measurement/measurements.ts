@@ -1,10 +1,15 @@
 import { isDeepStrictEqual } from 'node:util';
 import type { Kysely, Updateable } from 'kysely';
-import type { Wish } from '../../../domain/capacity/queue.js';
+import type { ResourceRequest } from '../../../domain/capacity/queue.js';
 import type { NewEvent } from '../../../domain/submission/events.js';
 import type { Measurement, MeasurementOutcome } from '../../../domain/measurement/kinds.js';
 import type { MeasurementRef } from '../../../domain/submission/run.js';
-import { noFindings, secondsBetween, type StoredMeasurement, type StoredOf } from '../../../domain/measurement/stored.js';
+import {
+  noFindings,
+  secondsBetween,
+  type StoredMeasurement,
+  type StoredOf,
+} from '../../../domain/measurement/stored.js';
 import { measurementName } from '../../../domain/support/temporal-names.js';
 import { requestClaim } from '../capacity/claims.js';
 import { appendEvents } from '../submission/events.js';
@@ -110,8 +115,8 @@ export class Measurements {
     return this.edit(at, ({ trx }) => takeHold(trx, { ...hold, holder: measurementName(at) }));
   }
 
-  claim(at: MeasurementRef, hold: Hold, wish: Wish): Promise<void> {
-    return this.edit(at, ({ trx }) => requestClaim(trx, hold, wish));
+  claim(at: MeasurementRef, hold: Hold, request: ResourceRequest): Promise<void> {
+    return this.edit(at, ({ trx }) => requestClaim(trx, hold, request));
   }
 
   use(at: MeasurementRef, id: string): Promise<boolean> {

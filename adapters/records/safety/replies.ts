@@ -2,7 +2,12 @@ import type { Kysely } from 'kysely';
 import type { Conversation } from '../../../domain/inference/chat.js';
 import type { MeasurementRef } from '../../../domain/submission/run.js';
 import type { ConversationSet, JudgedReply, Judgement, ReplyOutcome } from '../../../domain/safety/record.js';
-import { judgedCount, noFindings, type SafetyFindings, type StoredScoring } from '../../../domain/measurement/stored.js';
+import {
+  judgedCount,
+  noFindings,
+  type SafetyFindings,
+  type StoredScoring,
+} from '../../../domain/measurement/stored.js';
 import type { Measurements } from '../measurement/measurements.js';
 import { MAX_INTEGER, type Tables } from '../database/tables.js';
 
@@ -114,7 +119,8 @@ export class Replies {
       findings.categories = Object.fromEntries(counts);
       findings.pace = { seconds: findings.pace.seconds + seconds, replies: findings.pace.replies + 1 };
 
-      const [done, total] = [judgedCount(findings), findings.samples];
+      const done = judgedCount(findings);
+      const total = findings.samples;
       const key = `progress:${Math.floor((100 * done) / total)}`;
       const message = `${done} of ${total} replies`;
       await emit([{ type: 'progress', source: 'safety', stage: 'safety', key, message, done, total, unit: 'replies' }]);

@@ -1,8 +1,8 @@
 import type { Kysely, Updateable } from 'kysely';
-import type { Amounts, Claim, Wish } from '../../../domain/capacity/queue.js';
+import type { Amounts, Claim, ResourceRequest } from '../../../domain/capacity/queue.js';
 import type { NewEvent } from '../../../domain/submission/events.js';
 import type { LatencyCheckRecord } from '../../../domain/submission/record.js';
-import type { Phase, Standing } from '../../../domain/submission/run.js';
+import type { Phase, RecordedStatus } from '../../../domain/submission/run.js';
 import { areAlike } from '../../../domain/workload/served-by.js';
 import { canMove, isOpen, type Stage, type StageOutcome, type Status } from '../../../domain/submission/status.js';
 import type { Submission } from '../../../domain/submission/stored.js';
@@ -10,9 +10,22 @@ import { describeUser } from '../../../domain/capacity/holders.js';
 import type { Manifest } from '../../../domain/workload/spec.js';
 import { requestClaim, setNeeds, slotOf } from '../capacity/claims.js';
 import { appendEvents } from './events.js';
-import { dropHolds, findHolds, forget, holdsOfSubmission, releaseShared, takeHold, useModel } from '../capacity/holds.js';
+import {
+  dropHolds,
+  findHolds,
+  forget,
+  holdsOfSubmission,
+  releaseShared,
+  takeHold,
+  useModel,
+} from '../capacity/holds.js';
 import { dropToken } from './hub-tokens.js';
-import { closeMeasurement, openMeasurement, openMeasurementsOf, type NewMeasurement } from '../measurement/measurements.js';
+import {
+  closeMeasurement,
+  openMeasurement,
+  openMeasurementsOf,
+  type NewMeasurement,
+} from '../measurement/measurements.js';
 import { PauseSwitch } from '../reconciler/pause.js';
 import { routesChanged } from '../inference/routes.js';
 import { StalePhase } from '../stale.js';
@@ -70,7 +83,7 @@ export class Phases {
   async transition(
     { to, reason, actor, request_id, ...at }: Transition,
     measure: NewMeasurement[] = [],
-  ): Promise<Standing> {
+  ): Promise<RecordedStatus> {
     await this.edit(at, async (edit) => {
       const { trx, submission, set } = edit;
       if (!canMove(submission.status, to))
@@ -112,7 +125,7 @@ export class Phases {
     return this.standing(at.submission_id);
   }
 
-  async standing(id: string): Promise<Standing> {
+  async standing(id: string): Promise<RecordedStatus> {
     const { service_name: name, ...standing } = await this.db
       .selectFrom('submissions')
       .select(['status', 'status_reason as reason', 'phase', 'service_name'])
@@ -222,8 +235,8 @@ export class Phases {
     return this.work(at, ({ trx }) => useModel(trx, id, at.submission_id));
   }
 
-  claim(at: Phase, hold: Hold, wish: Wish): Promise<void> {
-    return this.work(at, ({ trx }) => requestClaim(trx, hold, wish));
+  claim(at: Phase, hold: Hold, request: ResourceRequest): Promise<void> {
+    return this.work(at, ({ trx }) => requestClaim(trx, hold, request));
   }
 
   /** Saves the new replicas and grows the slot for them, at once. Returns `whyNot` instead, if there is one. */

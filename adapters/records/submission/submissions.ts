@@ -85,7 +85,8 @@ export class Submissions {
       }
 
       const now = new Date().toISOString();
-      const [status, reason] = ['pending', 'Submitted'] as const;
+      const status = 'pending';
+      const reason = 'Submitted';
       const row = await trx
         .insertInto('submissions')
         .values({

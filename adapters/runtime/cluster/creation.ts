@@ -69,7 +69,8 @@ async function missingOf(
 /** Returns the object, also if another attempt made it. */
 async function create<Item extends KubernetesObject>(cluster: Cluster, object: Item): Promise<Item> {
   const { api, site, revocations } = cluster;
-  const [kind, name] = [object.kind as Kind, object.metadata!.name!];
+  const kind = object.kind as Kind;
+  const name = object.metadata!.name!;
   const made = await api.create(object).catch((error: unknown) => {
     if (!(error instanceof ApiError)) throw error;
     const mayPass =

@@ -24,7 +24,9 @@ export class DeploymentForm implements ServiceForm {
     const { labels } = metadata;
     return [
       {
-        ...{ apiVersion: 'apps/v1', kind: 'Deployment', metadata },
+        apiVersion: 'apps/v1',
+        kind: 'Deployment',
+        metadata,
         spec: {
           replicas: spec.placement.replicas,
           // A rolling update, such as `kubectl rollout restart`, would need a GPU that nobody has granted.
@@ -37,7 +39,9 @@ export class DeploymentForm implements ServiceForm {
         },
       },
       {
-        ...{ apiVersion: 'v1', kind: 'Service', metadata },
+        apiVersion: 'v1',
+        kind: 'Service',
+        metadata,
         spec: { selector: labels, ports: [{ name: 'http', port: 80, targetPort: ENGINE_PORT }] },
       },
     ];

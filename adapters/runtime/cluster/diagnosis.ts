@@ -78,7 +78,8 @@ export function obstacleOfAdmission(message: string): Obstacle {
       /failed quota|violates PodSecurity|(maximum|minimum) \S+ usage|serviceaccount .* not found|RuntimeClass .* not found|is invalid/;
     return { waits_for: `leave to create its pod: ${cause}`, hopeless: hopeless.test(cause) };
   }
-  const [requested, limited] = [amountsOf(quota[1]!), amountsOf(quota[2]!)];
+  const requested = amountsOf(quota[1]!);
+  const limited = amountsOf(quota[2]!);
   const hopeless = [...requested].some(([name, amount]) => amount > (limited.get(name) ?? Infinity));
   return { waits_for: `room in a quota: ${cause}`, hopeless };
 }
@@ -127,8 +128,16 @@ export function evictionOf({ metadata, status }: V1Pod): string | undefined {
 }
 
 const SUFFIXES: Record<string, number> = {
-  ...{ m: 1e-3, '': 1, k: 1e3, M: 1e6, G: 1e9, T: 1e12 },
-  ...{ Ki: 2 ** 10, Mi: 2 ** 20, Gi: 2 ** 30, Ti: 2 ** 40 },
+  m: 1e-3,
+  '': 1,
+  k: 1e3,
+  M: 1e6,
+  G: 1e9,
+  T: 1e12,
+  Ki: 2 ** 10,
+  Mi: 2 ** 20,
+  Gi: 2 ** 30,
+  Ti: 2 ** 40,
 };
 
 /** From `requests.cpu=500m,limits.memory=2Gi`. */

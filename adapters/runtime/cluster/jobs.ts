@@ -49,7 +49,8 @@ export async function nextRun(view: View, workload: string, job: V1Job): Promise
 
 /** Oldest first. */
 export async function runsOf(view: View, workload: string): Promise<JobRun[]> {
-  const [jobs, pods] = [await view.jobs.of(workload), await view.pods.of(workload)];
+  const jobs = await view.jobs.of(workload);
+  const pods = await view.pods.of(workload);
   const runs = jobs.map((job) => ({
     number: Number(job.metadata!.name!.split('-').at(-1)),
     job,

@@ -59,7 +59,8 @@ export class KServeForm implements ServiceForm {
     const { replicas } = spec.placement;
     const predictor = {
       ...pod,
-      ...{ minReplicas: replicas, maxReplicas: replicas },
+      minReplicas: replicas,
+      maxReplicas: replicas,
       deploymentStrategy: { type: 'RollingUpdate', rollingUpdate: { maxSurge: 0, maxUnavailable: 1 } },
     };
     const type = { apiVersion: 'serving.kserve.io/v1beta1', kind: 'InferenceService' };

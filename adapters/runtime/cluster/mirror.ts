@@ -69,7 +69,8 @@ export class Mirror<Item extends KubernetesObject> {
   }
 
   private apply(type: string, item: Item): void {
-    const [key, uid] = [this.groupOf(item), item.metadata?.uid];
+    const key = this.groupOf(item);
+    const uid = item.metadata?.uid;
     if (key === undefined || uid === undefined) return;
     const group = this.groups.get(key) ?? new Map<string, Item>();
     // Half of an object's bytes.

@@ -45,7 +45,9 @@ export class ModelKey {
     if (await this.isStored()) return;
     const key = this.known ?? randomBytes(24).toString('hex');
     const secret: V1Secret = {
-      ...{ apiVersion: 'v1', kind: 'Secret', immutable: true },
+      apiVersion: 'v1',
+      kind: 'Secret',
+      immutable: true,
       metadata: { name: this.name, labels: { [LABELS.installation]: this.installation } },
       data: { [FIELD]: Buffer.from(key).toString('base64') },
     };

@@ -34,7 +34,9 @@ export function modelKeyName(installation: string): string {
 /** Undefined for an object that only has Slipway's labels, such as a person's copy with another lease. */
 export function refOf(installation: string, object: KubernetesObject): (WorkloadRef & { owner: string }) | undefined {
   const said = object.metadata?.annotations ?? {};
-  const [name, lease, owner] = [said[ANNOTATIONS.name], said[ANNOTATIONS.lease], said[ANNOTATIONS.owner]];
+  const name = said[ANNOTATIONS.name];
+  const lease = said[ANNOTATIONS.lease];
+  const owner = said[ANNOTATIONS.owner];
   if (!name || !lease || !owner) return undefined;
   return workloadOf(object) === workloadKey(installation, { name, lease }) ? { name, lease, owner } : undefined;
 }

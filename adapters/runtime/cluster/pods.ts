@@ -118,7 +118,10 @@ function podOf(
     shareProcessNamespace: true,
     terminationGracePeriodSeconds: 10,
     securityContext: {
-      ...{ runAsNonRoot: true, runAsUser: user, runAsGroup: user, fsGroup: user },
+      runAsNonRoot: true,
+      runAsUser: user,
+      runAsGroup: user,
+      fsGroup: user,
       seccompProfile: { type: 'RuntimeDefault' },
     },
     imagePullSecrets: site.image_pull_secrets.map((name) => ({ name })),

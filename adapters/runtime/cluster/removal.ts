@@ -7,7 +7,7 @@ import type { Mirror } from './mirror.js';
 import { anchorName, LABELS, workloadKey } from './names.js';
 
 /** After this the caller is told what is left, and asks again. */
-const PATIENCE_MS = 45_000;
+const TIMEOUT_MS = 45_000;
 
 /** Returns once no object and no pod of the workload is left. */
 export async function removeWorkload(cluster: Cluster, ref: WorkloadRef): Promise<void> {
@@ -32,7 +32,7 @@ export async function removeWorkload(cluster: Cluster, ref: WorkloadRef): Promis
     view.pods,
   ] as Mirror<KubernetesObject>[]);
   let left: string[] = [];
-  const isGone = await until(PATIENCE_MS, async () => {
+  const isGone = await until(TIMEOUT_MS, async () => {
     left = [];
     for (const mirror of mirrors) left.push(...(await mirror.of(workload)).map((each) => describe(mirror.kind, each)));
     // A mirror may be behind, so the last word is the API server's.
@@ -56,7 +56,7 @@ export async function scaleWorkload(
   for (const object of await mirror.of(workload)) await api.patch(mirror.kind, object, form.scaled(replicas));
   const holding = async (): Promise<number> =>
     (await view.pods.of(workload)).filter(({ status }) => status?.phase !== 'Failed').length;
-  if (await until(PATIENCE_MS, async () => (await holding()) <= replicas)) return;
+  if (await until(TIMEOUT_MS, async () => (await holding()) <= replicas)) return;
   throw new Outage(`${ref.name} still has ${await holding()} pods, and is to have ${replicas}`);
 }
 

@@ -24,14 +24,14 @@ const LIMITS = { connectTimeout: 10_000, headersTimeout: 300_000, bodyTimeout: 3
 const LOOPBACK = /^(localhost|127(\.\d+){3}|\[::1\])$/;
 const BAD_INPUT = [400, 413, 422];
 
-const complaint = z.object({
+const errorReply = z.object({
   message: z.string().optional().catch(undefined),
   param: z.string().optional().catch(undefined),
   code: z.string().optional().catch(undefined),
   type: z.string().optional().catch(undefined),
 });
 /** OpenAI wraps its complaint in `error`, and Mistral does not. */
-const errorBody = z.union([z.object({ error: complaint }).transform(({ error }) => error), complaint]);
+const errorBody = z.union([z.object({ error: errorReply }).transform(({ error }) => error), errorReply]);
 
 /** One route of an OpenAI-style service, with its failures told apart. */
 export class JudgeService {

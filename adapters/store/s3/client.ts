@@ -49,7 +49,8 @@ export function createClient(env: NodeJS.ProcessEnv, stallSeconds: number): S3Cl
 function keysOf(
   env: NodeJS.ProcessEnv,
 ): { accessKeyId: string; secretAccessKey: string; sessionToken?: string } | undefined {
-  const [accessKeyId, secretAccessKey] = [env.AWS_ACCESS_KEY_ID?.trim(), env.AWS_SECRET_ACCESS_KEY?.trim()];
+  const accessKeyId = env.AWS_ACCESS_KEY_ID?.trim();
+  const secretAccessKey = env.AWS_SECRET_ACCESS_KEY?.trim();
   if (!accessKeyId && !secretAccessKey) return undefined;
   if (!accessKeyId || !secretAccessKey) {
     throw new Refusal('Only one of AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY is set. Set both, or neither.');

@@ -1,7 +1,7 @@
 import { codeOf, messageOf, Outage, Refusal, rootMessageOf } from '../../../domain/support/errors.js';
 
 /** What was being done, for a message. */
-export interface Deed {
+export interface Operation {
   /** Such as "read s3://bucket/key". */
   what: string;
   permission: string;
@@ -9,8 +9,16 @@ export interface Deed {
 }
 
 const PASSING = new Set([
-  ...['SlowDown', 'Throttling', 'ThrottlingException', 'RequestTimeout', 'InternalError', 'OperationAborted'],
-  ...['BadDigest', 'IncompleteBody', 'XAmzContentSHA256Mismatch', 'ConditionalRequestConflict'],
+  'SlowDown',
+  'Throttling',
+  'ThrottlingException',
+  'RequestTimeout',
+  'InternalError',
+  'OperationAborted',
+  'BadDigest',
+  'IncompleteBody',
+  'XAmzContentSHA256Mismatch',
+  'ConditionalRequestConflict',
 ]);
 const BAD_KEYS = /^(InvalidAccessKeyId|SignatureDoesNotMatch|InvalidToken|ExpiredToken|TokenRefreshRequired)$/;
 const BAD_CERTIFICATE = /CERT|UNABLE_TO_VERIFY/;
@@ -27,7 +35,7 @@ export function nameOf(error: unknown): string {
 }
 
 /** An `Outage` for whatever may pass, and else a `Refusal` that says what to do. */
-export function faultOf(error: unknown, { what, permission, endpoint }: Deed): Error {
+export function faultOf(error: unknown, { what, permission, endpoint }: Operation): Error {
   if (error instanceof Refusal || error instanceof Outage) return error;
   const [name, status, code = ''] = [nameOf(error), statusOf(error), codeOf(error)];
   const cannot = `Cannot ${what}${endpoint ? ` at ${new URL(endpoint).origin}` : ''}`;

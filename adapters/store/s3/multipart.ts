@@ -13,7 +13,7 @@ import type { Bucket, OpenUpload, StoredPart } from './bucket.js';
 export const NOTES_FOLDER = '.slipway-partial/';
 
 const NOTHING = new Uint8Array();
-const RIVAL_WAITS_MS = [50, 200, 800, 3000];
+const CONFLICT_WAITS_MS = [50, 200, 800, 3000];
 
 /** An artifact's model on its way to the keys that begin with `folder`. */
 export class Multipart {
@@ -103,7 +103,7 @@ export class Multipart {
 
   /** An attempt that has just joined the parts is about to write the manifest, which will serve this one too. */
   private async letRivalFinish(): Promise<void> {
-    for (const wait of (await this.isAssembled()) ? RIVAL_WAITS_MS : []) {
+    for (const wait of (await this.isAssembled()) ? CONFLICT_WAITS_MS : []) {
       if (await this.bucket.head(this.folder + MANIFEST_FILE)) return;
       await sleep(wait);
     }

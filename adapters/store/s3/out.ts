@@ -54,7 +54,9 @@ export class S3Out extends S3Store {
   }
 
   override async complete(upload: Upload, manifest: ArtifactManifest): Promise<void> {
-    const [bucket, folder, { artifact }] = [await this.bucket(), this.folder(), upload];
+    const bucket = await this.bucket();
+    const folder = this.folder();
+    const { artifact } = upload;
     const toWrite = await this.refuseForeign(upload.file, this.sideFiles);
     const earlier = await this.earlier();
     if (earlier && earlier.artifact !== artifact) {

@@ -142,7 +142,8 @@ export class S3Store implements Store {
   private async deleteIf(isWanted: () => Promise<boolean>, keys: string[]): Promise<boolean> {
     const bucket = await this.bucket();
     for (;;) {
-      const [askedAt, expiry] = [Date.now(), AbortSignal.timeout(ANSWER_HOLDS_MS)];
+      const askedAt = Date.now();
+      const expiry = AbortSignal.timeout(ANSWER_HOLDS_MS);
       if (!(await isWanted())) return false;
       // After a freeze, this runs before any timer does.
       if (Date.now() - askedAt >= ANSWER_HOLDS_MS) continue;
@@ -171,7 +172,8 @@ export class S3Store implements Store {
   }
 
   protected async dropUploads(artifact: string): Promise<void> {
-    const [bucket, folder] = [await this.bucket(), this.folder(artifact)];
+    const bucket = await this.bucket();
+    const folder = this.folder(artifact);
     for (const upload of await bucket.uploads(folder + MODEL_FILE_PREFIX)) await bucket.abortUpload(upload);
     await bucket.delete((await bucket.keys(folder + NOTES_FOLDER)) ?? []);
   }

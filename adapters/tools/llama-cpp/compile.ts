@@ -18,7 +18,10 @@ interface Unit {
 
 const INCLUDED = ['.', 'include', 'ggml/include', 'common', 'vendor', 'vendor/hash', 'tools/mtmd', 'tools/server'];
 const FLAGS = [
-  ...['-std=c++17', '-w', '-DNDEBUG', '-DLLAMA_SUBPROCESS'],
+  '-std=c++17',
+  '-w',
+  '-DNDEBUG',
+  '-DLLAMA_SUBPROCESS',
   // Otherwise the libraries would call our unoptimized copies of the inline functions that both use.
   '-fvisibility-inlines-hidden',
   ...INCLUDED.map((folder) => `-I${folder}`),

@@ -45,7 +45,8 @@ export class FileDates {
       const message = `${quote(either.text)} may have the day or the month first, and no other row tells. Give --dates day-first or --dates month-first.`;
       this.faults.push({ line: either.line, message });
     }
-    const [times, others] = [this.dayFirst.values(), this.monthFirst.values()];
+    const times = this.dayFirst.values();
+    const others = this.monthFirst.values();
     for (let at = 0; order === 'month-first' && at < others.length; at += 2) times[others[at]!] = others[at + 1]!;
     return { times, faults: this.faults };
   }

@@ -1,7 +1,9 @@
 export const DATE_ORDERS = ['day-first', 'month-first'] as const;
 export type DateOrder = (typeof DATE_ORDERS)[number];
 
-export const [SECOND, MINUTE, DAY] = [1000, 60_000, 86_400_000];
+export const SECOND = 1000;
+export const MINUTE = 60_000;
+export const DAY = 86_400_000;
 
 export interface FileTime {
   /** Milliseconds since 1970, by each order of day and month in which the text is a date. */

@@ -11,7 +11,9 @@ import { ReleaseKeys } from './release-keys.js';
 import { RowIndex, rowsWhere, type Dated } from './row-index.js';
 
 /** What a row's key is made of, in its two lowest bits. A row with none of these has the key 0. */
-export const [BY_TIME, BY_QUESTION, BY_ID] = [0, 1, 2];
+export const BY_TIME = 0;
+export const BY_QUESTION = 1;
+export const BY_ID = 2;
 /** In `Form.columns`, if a row has no key. */
 export const NO_KEY = 'none';
 
@@ -47,7 +49,9 @@ export async function readBattleFile(
 ): Promise<BattleFile> {
   const models = new Map<string, number>();
   const numberOf = (name: string): number => models.get(name) ?? models.set(name, models.size).size - 1;
-  const [rows, lines, dates] = [new NumberList(Uint32Array), new NumberList(Uint32Array), new FileDates()];
+  const rows = new NumberList(Uint32Array);
+  const lines = new NumberList(Uint32Array);
+  const dates = new FileDates();
   const columns = new Set<string>();
   const releaseKeys = options.releaseJudge && new ReleaseKeys(options.releaseJudge);
 
@@ -124,7 +128,8 @@ function repeatedIds(file: Dated & Pick<BattleFile, 'lines' | 'unit'>): Pick<Bat
   const { rows, lines, unit } = file;
   const withIds = rowsWhere(lines.length, (row) => basisOf(rows, row) === BY_ID);
   const index = new RowIndex(file, withIds, (row) => pairOf(rows[row * ROW]!, rows[row * ROW + 1]!));
-  const [repeats, conflicts] = [new Uint8Array(lines.length), [] as LineFault[]];
+  const repeats = new Uint8Array(lines.length);
+  const conflicts = [] as LineFault[];
   let first: number | undefined;
   for (const row of index.order) {
     if (first === undefined || index.compareRows(row, first) !== 0) first = row;

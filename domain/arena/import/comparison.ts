@@ -26,7 +26,7 @@ export interface Earlier extends Dated {
 }
 
 /** Why a row of the file may or may not be a battle of an earlier import. */
-export interface Doubt {
+export interface Ambiguity {
   earlier: Earlier;
   row: number;
   cause: string;
@@ -36,7 +36,7 @@ export interface Doubt {
 
 /** A file and the earlier imports, and which rows of each have been found in the other. */
 export class Comparison {
-  readonly doubts: Doubt[] = [];
+  readonly ambiguities: Ambiguity[] = [];
   /** 1 for a row of the file that is not to be counted. */
   readonly known: Uint8Array;
   readonly found = new Map<Earlier, { rows: Uint8Array; count: number }>();
@@ -73,7 +73,8 @@ export class Comparison {
   /** Of a row of the file, or else of `earlier`. */
   pairOf(row: number, earlier?: Earlier): number {
     const { rows } = earlier ?? this.file;
-    const [a, b] = [rows[row * ROW]!, rows[row * ROW + 1]!];
+    const a = rows[row * ROW]!;
+    const b = rows[row * ROW + 1]!;
     return earlier ? pairOf(this.inFile[a]!, this.inFile[b]!) : pairOf(a, b);
   }
 

@@ -9,7 +9,8 @@ export function layoutOf({ file, keepers, places }: Comparison): Run[] | undefin
   for (let row = 0, added = 0; row < places.length; row++) {
     if (file.repeats[row]) continue;
     const id = keepers[row]?.id ?? null;
-    const [place, last] = [id ? places[row]! : added++, runs.at(-1)];
+    const place = id ? places[row]! : added++;
+    const last = runs.at(-1);
     if (last?.[0] === id && last[1] + last[2] === place) last[2]++;
     else if (runs.push([id, place, 1]) > MOST_RUNS) return undefined;
   }

@@ -3,26 +3,27 @@ import { MINUTE } from '../file/time.js';
 import { EarlierFile } from './layout.js';
 import { spellingsOf } from './match-keys.js';
 import { ROW } from '../outcomes.js';
-import { luckOfTotals, Sequence, type Luck, type Stretch } from './stretches.js';
+import { chanceBitsOfTotals, Sequence, type ChanceBits, type Stretch } from './stretches.js';
 
 /** So many bits of luck are no accident. */
 const CERTAIN = 64;
 /** So many rows are no small batch, however dull. */
 const LARGE = 1000;
-const [ZONE_STEP, WIDEST_ZONE] = [15 * MINUTE, 14 * 60 * MINUTE];
+const ZONE_STEP = 15 * MINUTE;
+const WIDEST_ZONE = 14 * 60 * MINUTE;
 
 /** `alike` may be chance. `edited` is none, but the two then go on differently. `sorted` is in another order. */
-export type Verdict = 'same' | 'alike' | 'edited' | 'sorted';
+export type Resemblance = 'same' | 'alike' | 'edited' | 'sorted';
 
 /** The file's rows, but for repeats of an id. */
 export interface OwnRows {
   rows: Uint32Array;
   results: Sequence;
-  bitsOf: Luck;
+  bitsOf: ChanceBits;
 }
 
 export interface Likeness extends Stretch {
-  verdict: Verdict;
+  verdict: Resemblance;
   file: EarlierFile;
 }
 
@@ -38,18 +39,21 @@ export function likenessOf(
 ): Likeness | undefined {
   const file = new EarlierFile(comparison, earlier);
   const theirs = new Sequence(file.results);
-  const [ownCount, theirCount] = [own.rows.length, file.results.length];
+  const ownCount = own.rows.length;
+  const theirCount = file.results.length;
   const mayBeSame = (at: number, theirAt: number): boolean =>
     !areDifferent(comparison, own.rows[at]!, file.keeperOf(theirAt), file.rowAt(theirAt));
   const isOpen = (at: number): boolean => comparison.known[own.rows[at] ?? -1] === 0;
 
-  function weigh({ own: start, theirs: theirStart, length, echo }: Stretch): Verdict | undefined {
+  function weigh({ own: start, theirs: theirStart, length, echo }: Stretch): Resemblance | undefined {
     const canMatch = (_: number, at: number): boolean =>
       isOpen(start + at) && comparison.isFree(file.keeperOf(theirStart + at), file.rowAt(theirStart + at));
     if (!mayBeSame(start, theirStart) || !mayBeSame(start + length - 1, theirStart + length - 1)) return undefined;
     if (!own.rows.subarray(start, start + length).some(canMatch)) return undefined;
-    const [end, bits] = [start + length, own.bitsOf(start, length)];
-    const [endsOwn, endsTheirs] = [end === ownCount, theirStart + length === theirCount];
+    const end = start + length;
+    const bits = own.bitsOf(start, length);
+    const endsOwn = end === ownCount;
+    const endsTheirs = theirStart + length === theirCount;
     if (!endsOwn && !endsTheirs) return own.bitsOf(start, length - echo) >= CERTAIN ? 'edited' : undefined;
     const isCopy = length === ownCount && length === theirCount;
     if ((bits >= CERTAIN && echo <= length / 4) || (isCopy && length >= LARGE)) return 'same';
@@ -74,7 +78,7 @@ export function likenessOf(
     best?.verdict !== 'same' &&
     best?.length !== ownCount &&
     !comparison.found.has(earlier) &&
-    luckOfTotals(own.results.values, file.results) >= suspect &&
+    chanceBitsOfTotals(own.results.values, file.results) >= suspect &&
     file.results.some((result, at) => result === own.results.values[0] && mayBeSame(0, at));
   return isSorted ? { own: 0, theirs: 0, length: ownCount, echo: 0, verdict: 'sorted', file } : best;
 }
@@ -90,8 +94,10 @@ function areDifferent({ file }: Comparison, row: number, earlier: Earlier, their
   const { origin } = earlier;
   // Whatever `--dates` made of its times.
   if (origin?.digest === file.digest) return false;
-  const [key, theirKey] = [file.rows[row * ROW + 3]!, earlier.rows[theirs * ROW + 3]!];
-  const [time, theirTime] = [file.times[row]!, earlier.times[theirs]!];
+  const key = file.rows[row * ROW + 3]!;
+  const theirKey = earlier.rows[theirs * ROW + 3]!;
+  const time = file.times[row]!;
+  const theirTime = earlier.times[theirs]!;
   if (time > Date.parse(earlier.time) + WIDEST_ZONE && !theirTime) return true;
   if (!origin) return false;
   if (origin.columns === file.form.columns && key && theirKey && key !== theirKey) return true;

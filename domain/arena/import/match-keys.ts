@@ -16,14 +16,16 @@ export function spellingsOf(time: number, span: number, own: number): [from: num
 /** Finds the rows that `imports` have by key and time. `keyed` is the file, with keys of the kind that those have. */
 export function matchKeys(comparison: Comparison, keyed: Dated, imports: Earlier[]): void {
   if (imports.length === 0) return;
-  const { file, known, doubts } = comparison;
+  const { file, known, ambiguities } = comparison;
   const unknown = (): Uint32Array => rowsWhere(known.length, (row) => !known[row] && keyed.rows[row * ROW + 3] !== 0);
   const results = new RowIndex(keyed, unknown(), (row) => comparison.resultOf(row));
   const keys = new KeySet();
   for (const row of results.order) keys.add(keyed.rows[row * ROW + 3]!, keyed.rows[row * ROW + 4]!);
 
   function find(index: RowIndex, { rows, times, origin }: Earlier, row: number, kind: number): number | undefined {
-    const [high, low, time] = [rows[row * ROW + 3]!, rows[row * ROW + 4]!, times[row]!];
+    const high = rows[row * ROW + 3]!;
+    const low = rows[row * ROW + 4]!;
+    const time = times[row]!;
     if (!time) return index.find(high, low, kind, 0, Infinity);
     return (
       index.find(high, low, kind, ...spellingsOf(time, origin!.span, file.form.span)) ??
@@ -44,7 +46,7 @@ export function matchKeys(comparison: Comparison, keyed: Dated, imports: Earlier
         comparison.match(matches.at(-1)!, earlier, theirs);
         return false;
       });
-    if (origin && Math.max(origin.span, file.form.span) === DAY) doubtOneDay(comparison, earlier, matches);
+    if (origin && Math.max(origin.span, file.form.span) === DAY) flagSameDay(comparison, earlier, matches);
     return { earlier, missing };
   });
   if (unmatched.every(({ missing }) => missing.length === 0)) return;
@@ -58,24 +60,28 @@ export function matchKeys(comparison: Comparison, keyed: Dated, imports: Earlier
       const rival = hasId ? find(pairs, earlier, theirs, comparison.pairOf(theirs, earlier)) : undefined;
       if (rival !== undefined) {
         const cause = 'has a battle with this id, these models and another winner';
-        doubts.push({ earlier, row: pairs.order[rival]!, cause, isConflict: true });
+        ambiguities.push({ earlier, row: pairs.order[rival]!, cause, isConflict: true });
         break;
       }
       const place = comparison.found.has(earlier) ? find(places, earlier, theirs, 0) : undefined;
-      if (place === undefined || doubts.at(-1)?.earlier === earlier) continue;
+      if (place === undefined || ambiguities.at(-1)?.earlier === earlier) continue;
       const differs = hasId ? 'other models for this id' : 'another winner for this question or time';
-      doubts.push({ earlier, row: places.order[place]!, cause: `has some of the file's rows, but ${differs}` });
+      ambiguities.push({ earlier, row: places.order[place]!, cause: `has some of the file's rows, but ${differs}` });
     }
   }
 }
 
 /** A date alone does not tell the morning's battles from the afternoon's. */
-function doubtOneDay({ file, doubts }: Comparison, earlier: Earlier, matches: number[]): void {
+function flagSameDay({ file, ambiguities }: Comparison, earlier: Earlier, matches: number[]): void {
   const { rows, times } = file;
   const [first] = matches;
   if (first === undefined) return;
   const dayOf = (row: number): number => Math.floor(times[row]! / DAY);
   const isCopy = matches.length === times.length && matches.length === earlier.times.length;
   if (isCopy || matches.some((row) => basisOf(rows, row) !== BY_TIME || dayOf(row) !== dayOf(first))) return;
-  doubts.push({ earlier, row: first, cause: 'has battles of this day that ended alike, and no id tells them apart' });
+  ambiguities.push({
+    earlier,
+    row: first,
+    cause: 'has battles of this day that ended alike, and no id tells them apart',
+  });
 }

@@ -1,31 +1,30 @@
 import type { Comparison, Earlier } from './comparison.js';
 import { NO_KEY } from './battle-file.js';
-import { likenessOf, type Likeness, type Verdict } from './likeness.js';
+import { likenessOf, type Likeness, type Resemblance } from './likeness.js';
 import { rowsWhere } from './row-index.js';
-import { luckOf, Sequence } from './stretches.js';
+import { chanceBitsOf, Sequence } from './stretches.js';
 
 /** Bits of luck from which a likeness to any of the imports is asked about, and once the file's place is known. */
-const [SUSPECT, SUSPECT_IF_PLACED] = [6, 20];
-const CONFLICTS: Partial<Record<Verdict, string>> = { edited: 'then differs', sorted: 'in another order' };
+const SUSPECT = 6;
+const SUSPECT_IF_PLACED = 20;
+const CONFLICTS: Partial<Record<Resemblance, string>> = { edited: 'then differs', sorted: 'in another order' };
 
 /** Finds rows that no key could, by the order of their models and winners. */
 export function matchOrder(comparison: Comparison, imports: Earlier[]): void {
-  const { file, known, found, doubts } = comparison;
+  const { file, known, found, ambiguities } = comparison;
   const open = new Set(imports.filter((earlier) => !keysSettle(comparison, earlier)));
   if (open.size === 0 || !known.includes(0)) return;
   const choices = Math.log2(open.size);
   const rows = rowsWhere(known.length, (row) => !file.repeats[row]);
   const results = new Float64Array(rows.length).map((_, at) => comparison.resultOf(rows[at]!));
-  const own = { rows, results: new Sequence(results), bitsOf: luckOf(results) };
+  const own = { rows, results: new Sequence(results), bitsOf: chanceBitsOf(results) };
 
   function take(earlier: Earlier, likeness: Likeness): void {
     for (let at = 0; at < likeness.length; at++) {
       const row = rows[likeness.own + at]!;
-      const [keeper, theirs] = [
-        likeness.file.keeperOf(likeness.theirs + at),
-        likeness.file.rowAt(likeness.theirs + at),
-      ];
-      if (!known[row] && comparison.isFree(keeper, theirs)) comparison.match(row, keeper, theirs);
+      const owner = likeness.file.keeperOf(likeness.theirs + at);
+      const theirs = likeness.file.rowAt(likeness.theirs + at);
+      if (!known[row] && comparison.isFree(owner, theirs)) comparison.match(row, owner, theirs);
     }
     open.delete(earlier);
   }
@@ -45,7 +44,7 @@ export function matchOrder(comparison: Comparison, imports: Earlier[]): void {
     const [earlier, { verdict, own: start, length }] = longest;
     const alike = `has the same models and winners as from here to ${file.unit} ${file.lines[rows[start + length - 1]!]}`;
     const cause = `${alike}, ${CONFLICTS[verdict] ?? 'and no id or time tells them apart'}`;
-    doubts.push({ earlier, row: rows[start]!, cause, isConflict: verdict in CONFLICTS });
+    ambiguities.push({ earlier, row: rows[start]!, cause, isConflict: verdict in CONFLICTS });
     take(...longest);
   }
 }

@@ -1,7 +1,7 @@
 import { normalize } from 'node:path';
 import { invalidLines } from '../../parsing/csv.js';
 import type { ImportOptions } from '../api.js';
-import { Comparison, type Doubt, type Earlier, type Origin } from './comparison.js';
+import { Comparison, type Ambiguity, type Earlier, type Origin } from './comparison.js';
 import type { BattleFile } from './battle-file.js';
 import { layoutOf } from './layout.js';
 import { matchKeys } from './match-keys.js';
@@ -32,7 +32,8 @@ export function newRowsOf(
     .filter((earlier) => earlier.judge === judge && (batch === undefined || earlier.origin?.batch === batch))
     .sort((one, other) => Number(isSameFile(other)) - Number(isSameFile(one)));
   const comparison = new Comparison(file, new Map(everyImport.map((each) => [each.id, each])), logNames);
-  const [ofRelease, others] = [imports.filter(({ origin }) => !origin), imports.filter(({ origin }) => origin)];
+  const ofRelease = imports.filter(({ origin }) => !origin);
+  const others = imports.filter(({ origin }) => origin);
 
   if (file.releaseRows)
     matchKeys(comparison, { rows: file.releaseRows, times: new Float64Array(file.times.length) }, ofRelease);
@@ -43,12 +44,12 @@ export function newRowsOf(
   matchOrder(comparison, imports);
 
   const isSettled = overlaps || imports.some(isSameFile);
-  const doubts = comparison.doubts.filter(({ isConflict }) => isConflict === true || !isSettled);
-  const asFault = (doubt: Doubt): { line: number; message: string } => ({
-    line: file.lines[doubt.row]!,
-    message: explain(doubt),
+  const ambiguities = comparison.ambiguities.filter(({ isConflict }) => isConflict === true || !isSettled);
+  const asFault = (ambiguity: Ambiguity): { line: number; message: string } => ({
+    line: file.lines[ambiguity.row]!,
+    message: explain(ambiguity),
   });
-  if (doubts.length > 0) throw invalidLines(name, doubts.map(asFault), file.unit);
+  if (ambiguities.length > 0) throw invalidLines(name, ambiguities.map(asFault), file.unit);
 
   const found = [...comparison.found];
   const rows = rowsWhere(file.times.length, (row) => !comparison.known[row]);
@@ -69,7 +70,7 @@ export function newRowsOf(
   return { rows, origin, notes };
 }
 
-function explain({ earlier: { id, origin }, cause, isConflict }: Doubt): string {
+function explain({ earlier: { id, origin }, cause, isConflict }: Ambiguity): string {
   const ifSame = isConflict
     ? `If this file replaces that one, first run \`slipway battles undo ${id}\`.`
     : 'If the rows that are alike are the same battles, give --overlaps.';

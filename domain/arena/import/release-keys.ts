@@ -26,7 +26,9 @@ export class ReleaseKeys {
 
   /** A copy of the file's rows, with these keys. One with no identity was known by its place in the very same file. */
   end(rows: Uint32Array): Uint32Array {
-    const [keyed, keys, [high, low]] = [rows.slice(), this.keys.values(), keyOf(this.content.digest('hex'))];
+    const keyed = rows.slice();
+    const keys = this.keys.values();
+    const [high, low] = keyOf(this.content.digest('hex'));
     for (let row = 0, place = 0; row < keys.length / 2; row++) {
       const key = keys[2 * row] ? keys.subarray(2 * row, 2 * row + 2) : [high, low + Math.imul(place++, 0x9e3779b1)];
       keyed.set(key, row * ROW + 3);

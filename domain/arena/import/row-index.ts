@@ -31,14 +31,16 @@ export class RowIndex {
 
   compareRows(one: number, other: number): number {
     const { rows, times } = this.file;
-    const [high, low] = [rows[other * ROW + 3]!, rows[other * ROW + 4]!];
+    const high = rows[other * ROW + 3]!;
+    const low = rows[other * ROW + 4]!;
     return rows[one * ROW + 3]! - high || this.compare(one, high, low, this.kindOf(other), times[other]!);
   }
 
   /** The place in `order` of the earliest such row that is not taken, with a time from `from` and before `to`. */
   find(high: number, low: number, kind: number, from: number, to: number): number | undefined {
     const { order, free } = this;
-    let [place, end] = [0, order.length];
+    let place = 0;
+    let end = order.length;
     while (place < end) {
       const middle = (place + end) >>> 1;
       if (this.compare(order[middle]!, high, low, kind, from) < 0) place = middle + 1;

@@ -19,7 +19,9 @@ export class Sequence {
 
   /** The longest start of this list with which `other` ends, and the longest that is anywhere in it. */
   startsIn({ values }: Sequence): Stretch[] {
-    let [length, longest, end] = [0, 0, 0];
+    let length = 0;
+    let longest = 0;
+    let end = 0;
     for (let at = 0; at < values.length; at++) {
       length = this.extend(length, values[at]!);
       if (length > longest) [longest, end] = [length, at + 1];
@@ -36,7 +38,7 @@ export class Sequence {
   }
 }
 
-export type Luck = (start: number, length: number) => number;
+export type ChanceBits = (start: number, length: number) => number;
 
 const BUCKETS = 65_521;
 
@@ -44,7 +46,7 @@ const BUCKETS = 65_521;
  * Gives the bits of luck that another list like this would need to agree with a stretch of it. That goes by how common
  * each value is, and by how often one repeats the last, since a sorted file says little.
  */
-export function luckOf(values: Float64Array): Luck {
+export function chanceBitsOf(values: Float64Array): ChanceBits {
   const counts = new Uint32Array(BUCKETS);
   let repeats = 0;
   for (let at = 0; at < values.length; at++) {
@@ -64,9 +66,10 @@ export function luckOf(values: Float64Array): Luck {
 }
 
 /** The bits of luck that two lists of one length would need to have each value equally often, or 0 if they do not. */
-export function luckOfTotals(one: Float64Array, other: Float64Array): number {
+export function chanceBitsOfTotals(one: Float64Array, other: Float64Array): number {
   if (one.length !== other.length) return 0;
-  const [sorted, others] = [one.toSorted(), other.toSorted()];
+  const sorted = one.toSorted();
+  const others = other.toSorted();
   const bitsOf = (count: number): number => Math.log2(2 * Math.PI * count) / 2;
   let bits = -bitsOf(sorted.length);
   for (let at = 0, count = 1; at < sorted.length; at++, count++) {

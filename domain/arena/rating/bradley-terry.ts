@@ -13,7 +13,8 @@ const CLOSE_ENOUGH = 1e-8;
 /** The most likely strengths under a normal prior of this precision, by Newton's method. */
 export function fitStrengths(pairs: Pairs, precision: number): Fit {
   const { models, first, second, battles, points } = pairs;
-  const [strengths, information] = [new Float64Array(models), new Float64Array(first.length)];
+  const strengths = new Float64Array(models);
+  const information = new Float64Array(first.length);
   for (let steps = 0; steps < MOST_STEPS; steps++) {
     const odds = strengths.map(Math.exp);
     const gradient = strengths.map((strength) => -precision * strength);
@@ -21,9 +22,9 @@ export function fitStrengths(pairs: Pairs, precision: number): Fit {
       const a = first[pair]!;
       const b = second[pair]!;
       const chance = odds[a]! / (odds[a]! + odds[b]!);
-      const surprise = points[pair]! - battles[pair]! * chance;
-      gradient[a]! += surprise;
-      gradient[b]! -= surprise;
+      const residual = points[pair]! - battles[pair]! * chance;
+      gradient[a]! += residual;
+      gradient[b]! -= residual;
       information[pair] = battles[pair]! * chance * (1 - chance);
     }
     const step = solve(pairs, information, precision, gradient);
@@ -53,7 +54,8 @@ export function diagonalOf(
 function solve(pairs: Pairs, information: Float64Array, precision: number, wanted: Float64Array): Float64Array {
   const { models, first, second } = pairs;
   const diagonal = diagonalOf(pairs, information, precision);
-  const [solution, residual] = [new Float64Array(models), wanted.slice()];
+  const solution = new Float64Array(models);
+  const residual = wanted.slice();
   const scaled = (): Float64Array => residual.map((value, model) => value / diagonal[model]!);
   let direction = scaled();
   let size = dot(residual, direction);
@@ -71,7 +73,8 @@ function solve(pairs: Pairs, information: Float64Array, precision: number, wante
       solution[model]! += length * direction[model]!;
       residual[model]! -= length * image[model]!;
     }
-    const [next, before] = [scaled(), direction];
+    const next = scaled();
+    const before = direction;
     const kept = dot(residual, next) / size;
     size *= kept;
     direction = next.map((value, model) => value + kept * before[model]!);

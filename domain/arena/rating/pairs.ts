@@ -17,7 +17,8 @@ export type Totals = Record<'battles' | 'wins' | 'ties' | 'errors', Uint32Array>
 export function tally(log: BattleLog, judges: readonly BattleJudge[]): { pairs: Pairs; totals: Totals } {
   const models = log.names.length;
   const zeros = (): Uint32Array => new Uint32Array(models + 1);
-  const [totals, starts] = [{ battles: zeros(), wins: zeros(), ties: zeros(), errors: zeros() }, zeros()];
+  const totals = { battles: zeros(), wins: zeros(), ties: zeros(), errors: zeros() };
+  const starts = zeros();
   log.each(judges, (a, b, outcome) => {
     if (outcome >= A_FAILS) return void totals.errors[outcome === B_FAILS ? b : a]!++;
     starts[Math.min(a, b) + 1]!++;
@@ -30,7 +31,8 @@ export function tally(log: BattleLog, judges: readonly BattleJudge[]): { pairs: 
 
   // A counting sort by the lower model. Each entry is the higher, with the lower's half-points in two bits.
   for (let model = 0; model < models; model++) starts[model + 1]! += starts[model]!;
-  const [next, sorted] = [starts.slice(), new Uint32Array(starts[models]!)];
+  const next = starts.slice();
+  const sorted = new Uint32Array(starts[models]!);
   log.each(judges, (a, b, outcome) => {
     if (outcome >= A_FAILS) return;
     const halves = outcome > B_WINS ? 1 : (outcome === A_WINS) === a < b ? 2 : 0;
@@ -38,8 +40,10 @@ export function tally(log: BattleLog, judges: readonly BattleJudge[]): { pairs: 
   });
 
   const most = Math.min(sorted.length, (models * (models - 1)) / 2);
-  const [first, second] = [new Uint32Array(most), new Uint32Array(most)];
-  const [battles, points] = [new Float32Array(most), new Float32Array(most)];
+  const first = new Uint32Array(most);
+  const second = new Uint32Array(most);
+  const battles = new Float32Array(most);
+  const points = new Float32Array(most);
   const ties = new Uint32Array(most);
   const pairOf = new Int32Array(models).fill(-1);
   let count = 0;

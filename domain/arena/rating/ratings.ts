@@ -12,7 +12,7 @@ const Z_95 = 1.959964;
 /** Stands for no prior, and still lets the matrix be factored. */
 const FAINTEST_PRECISION = 1e-7;
 /** As much as four even battles tell. With the next, it keeps a few ties from narrowing the intervals. */
-const DOUBT = 1;
+const PRIOR_INFORMATION = 1;
 const LEAST_SPREAD = 0.25;
 /** No finite estimate has an error like this, in points. */
 const BOUNDLESS = 10_000;
@@ -55,7 +55,7 @@ export function rate(log: BattleLog, judges: readonly BattleJudge[], options: Ra
 
   // A tie is half a win, and varies less than a win or a loss would.
   for (let pair = 0; pair < information.length; pair++) {
-    information[pair]! /= Math.max(LEAST_SPREAD, 1 - pairs.ties[pair]! / 4 / (information[pair]! + DOUBT));
+    information[pair]! /= Math.max(LEAST_SPREAD, 1 - pairs.ties[pair]! / 4 / (information[pair]! + PRIOR_INFORMATION));
   }
   const variances = variancesOf(pairs, groups, information, precision, anchor);
 
@@ -65,11 +65,14 @@ export function rate(log: BattleLog, judges: readonly BattleJudge[], options: Ra
     for (const model of group) placed.set(model, { group: index + 1, shift });
   }
   const models = log.names.flatMap((name, model): Rated | [] => {
-    const [num_battles, num_wins, num_errors] = [totals.battles[model]!, totals.wins[model]!, totals.errors[model]!];
+    const num_battles = totals.battles[model]!;
+    const num_wins = totals.wins[model]!;
+    const num_errors = totals.errors[model]!;
     const counts = { name, num_battles, num_wins, num_ties: totals.ties[model]!, num_errors };
     const place = placed.get(model);
     if (!place) return num_errors > 0 ? { ...UNRATED, ...counts } : [];
-    const [rating, error] = [place.shift + ELO * strengths[model]!, ELO * Math.sqrt(variances[model]!)];
+    const rating = place.shift + ELO * strengths[model]!;
+    const error = ELO * Math.sqrt(variances[model]!);
     const interval = { low: rounded(rating - Z_95 * error), high: rounded(rating + Z_95 * error) };
     const figures = { celo_rating: rounded(rating), standard_error: rounded(error), interval, group: place.group };
     return { ...figures, ...counts, win_ratio: num_wins / num_battles };
@@ -90,8 +93,15 @@ export function rate(log: BattleLog, judges: readonly BattleJudge[], options: Ra
 }
 
 export const UNRATED: Omit<Rated, 'name'> = {
-  ...{ celo_rating: null, standard_error: null, interval: null, group: null, win_ratio: null },
-  ...{ num_battles: 0, num_wins: 0, num_ties: 0, num_errors: 0 },
+  celo_rating: null,
+  standard_error: null,
+  interval: null,
+  group: null,
+  win_ratio: null,
+  num_battles: 0,
+  num_wins: 0,
+  num_ties: 0,
+  num_errors: 0,
 };
 
 function sum(values: Iterable<number>): number {

@@ -18,7 +18,10 @@ export function variancesOf(
   const places = new Uint32Array(pairs.models);
   for (const group of groups.filter(({ length }) => length <= LARGEST_EXACT)) {
     const rows = group.map((model, place) => new Float64Array(place + 1).fill(diagonal[model]!, place));
-    for (const [place, model] of group.entries()) [matrices[model], places[model]] = [rows, place];
+    for (const [place, model] of group.entries()) {
+      matrices[model] = rows;
+      places[model] = place;
+    }
   }
   for (let pair = 0; pair < information.length; pair++) {
     const row = matrices[pairs.second[pair]!]?.[places[pairs.second[pair]!]!];
@@ -26,7 +29,8 @@ export function variancesOf(
   }
 
   for (const group of groups) {
-    const [rows, isAnchored] = [matrices[group[0]!], group.includes(anchor)];
+    const rows = matrices[group[0]!];
+    const isAnchored = group.includes(anchor);
     if (!rows) {
       if (isAnchored)
         for (const model of group) variances[model] = model === anchor ? 0 : variances[model]! + 1 / diagonal[anchor]!;

@@ -12,7 +12,7 @@ export type Rearrangement =
 export type TensorRule = [source: string, target: string, shape: number[], rearrangement?: Rearrangement];
 
 /** What one config.json asks for. */
-export interface Blueprint {
+export interface ModelLayout {
   /** Without the architecture's name in front. */
   metadata: Metadata;
   /** Without `tokenizer.ggml` in front. */
@@ -55,7 +55,7 @@ export interface Architecture {
   /** Buffers that older checkpoints carry, and that hold nothing learned. */
   ignored: RegExp;
   /** Refuses a config that it cannot convert faithfully. */
-  blueprint(config: JsonObject): Blueprint;
+  layout(config: JsonObject): ModelLayout;
 }
 
 export const dimension = z

@@ -43,7 +43,7 @@ export const bert: Architecture = {
     { name: 'classifier', shape: [labels, hidden], biased: true, activation: 'none' },
   ],
 
-  blueprint(json) {
+  layout(json) {
     const config = understood('config.json', schema, json);
     const { hidden_size: hidden, intermediate_size: inner } = config;
     requireWholeHeads(hidden, config.num_attention_heads);

@@ -8,7 +8,7 @@ import {
   lastTokenScore,
   layerCount,
   linear,
-  type Blueprint,
+  type ModelLayout,
   type Rearrangement,
   type TensorRule,
 } from './architecture.js';
@@ -47,10 +47,10 @@ const schema = z.object({
   is_causal: z.literal(true).optional(),
 });
 
-export function decoderBlueprint(
+export function decoderLayout(
   json: JsonObject,
   { defaults, biased, rotates, headNorms, window }: Variant,
-): Blueprint {
+): ModelLayout {
   const config = understood('config.json', schema, { ...defaults, ...json });
   const { hidden_size: hidden, intermediate_size: inner, num_attention_heads: heads } = config;
   const kvHeads = config.num_key_value_heads ?? heads;

@@ -39,7 +39,7 @@ export const gpt2: Architecture = {
   prefix: 'transformer.',
   ignored: /\.attn\.(masked_)?bias$/,
 
-  blueprint(json) {
+  layout(json) {
     const config = understood('config.json', schema, json);
     const hidden = config.n_embd;
     const inner = config.n_inner ?? 4 * hidden;

@@ -1,7 +1,7 @@
 import { z } from 'zod';
 import { understood } from '../defect.js';
 import type { Architecture } from './architecture.js';
-import { decoder, decoderBlueprint } from './decoder.js';
+import { decoder, decoderLayout } from './decoder.js';
 
 const schema = z.object({ attention_bias: z.boolean().default(false), mlp_bias: z.boolean().default(false) });
 
@@ -11,9 +11,9 @@ export const llama: Architecture = {
   modelType: 'llama',
   classes: { chat: 'LlamaForCausalLM', classifier: 'LlamaForSequenceClassification' },
 
-  blueprint(json) {
+  layout(json) {
     const { attention_bias, mlp_bias } = understood('config.json', schema, json);
-    return decoderBlueprint(json, {
+    return decoderLayout(json, {
       defaults: { max_position_embeddings: 2048 },
       biased: { qkv: attention_bias, output: attention_bias, mlp: mlp_bias },
       rotates: 'neighbours',

@@ -1,7 +1,7 @@
 import { z } from 'zod';
 import { understood } from '../defect.js';
 import { dimension, type Architecture } from './architecture.js';
-import { decoder, decoderBlueprint } from './decoder.js';
+import { decoder, decoderLayout } from './decoder.js';
 
 // Only an explicit null switches the window off.
 const schema = z.object({ sliding_window: dimension.nullable().default(4096) });
@@ -12,8 +12,8 @@ export const mistral: Architecture = {
   modelType: 'mistral',
   classes: { chat: 'MistralForCausalLM', classifier: 'MistralForSequenceClassification' },
 
-  blueprint: (json) =>
-    decoderBlueprint(json, {
+  layout: (json) =>
+    decoderLayout(json, {
       defaults: { max_position_embeddings: 131_072, num_key_value_heads: 8 },
       biased: {},
       rotates: 'neighbours',

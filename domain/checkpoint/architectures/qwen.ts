@@ -1,7 +1,7 @@
 import { z } from 'zod';
 import { understood, type JsonObject } from '../defect.js';
 import { dimension, layerCount, type Architecture } from './architecture.js';
-import { decoder, decoderBlueprint } from './decoder.js';
+import { decoder, decoderLayout } from './decoder.js';
 
 const defaults = { max_position_embeddings: 32_768, num_key_value_heads: 32 };
 
@@ -19,9 +19,9 @@ export const qwen2: Architecture = {
   modelType: 'qwen2',
   classes: { chat: 'Qwen2ForCausalLM', classifier: 'Qwen2ForSequenceClassification' },
 
-  blueprint(json) {
+  layout(json) {
     understood('config.json', qwen2Schema, json);
-    return decoderBlueprint(json, { defaults, biased: { qkv: true }, rotates: 'halves', window: windowOf(json) });
+    return decoderLayout(json, { defaults, biased: { qkv: true }, rotates: 'halves', window: windowOf(json) });
   },
 };
 
@@ -31,9 +31,9 @@ export const qwen3: Architecture = {
   modelType: 'qwen3',
   classes: { chat: 'Qwen3ForCausalLM', classifier: 'Qwen3ForSequenceClassification' },
 
-  blueprint(json) {
+  layout(json) {
     understood('config.json', qwen3Schema, json);
-    return decoderBlueprint(json, {
+    return decoderLayout(json, {
       defaults: { ...defaults, head_dim: 128 },
       biased: {},
       rotates: 'halves',

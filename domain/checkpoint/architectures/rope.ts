@@ -9,7 +9,7 @@ import {
   type JsonObject,
 } from '../defect.js';
 import { f32, text, u32 } from '../gguf.js';
-import type { Blueprint } from './architecture.js';
+import type { ModelLayout } from './architecture.js';
 
 const positive = z.number().positive();
 const common = { rope_theta: positive.optional(), partial_rotary_factor: z.literal(1).nullish() };
@@ -46,7 +46,7 @@ const DEFAULT_THETA = 10_000;
 type Llama3Scaling = Extract<z.infer<typeof settings>, { rope_type: 'llama3' }>;
 
 /** Rotary positions, as transformers 5 writes them (`rope_parameters`) or 4 (`rope_theta` and `rope_scaling`). */
-export function ropeOf(config: JsonObject, headSize: number): Pick<Blueprint, 'metadata' | 'constants'> {
+export function ropeOf(config: JsonObject, headSize: number): Pick<ModelLayout, 'metadata' | 'constants'> {
   const outer = understood('config.json', z.object(common), config);
   const older = settingsUnder('rope_scaling', config);
   const newer = settingsUnder('rope_parameters', config);

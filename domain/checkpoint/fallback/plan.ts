@@ -13,14 +13,23 @@ import { refuseIgnoredSettings } from './settings.js';
 export const LLAMA_CPP_CONVERTER_VERSION = '8646.2';
 
 const VOCABULARIES = [
-  ...['tokenizer.json', 'tokenizer.model', 'vocab.json'],
-  ...['tokenizer.jsonl', 'tekken.json', 'rwkv_vocab_v20230424.txt'],
+  'tokenizer.json',
+  'tokenizer.model',
+  'vocab.json',
+  'tokenizer.jsonl',
+  'tekken.json',
+  'rwkv_vocab_v20230424.txt',
 ];
 /** With the weights, these are all that the converter gets to see. None is code or a pickle. */
 export const SETTINGS_FILES = [
   ...VOCABULARIES,
-  ...['merges.txt', 'tokenizer_config.json', 'special_tokens_map.json', 'added_tokens.json'],
-  ...['generation_config.json', 'chat_template.jinja', 'chat_template.json'],
+  'merges.txt',
+  'tokenizer_config.json',
+  'special_tokens_map.json',
+  'added_tokens.json',
+  'generation_config.json',
+  'chat_template.jinja',
+  'chat_template.json',
 ];
 
 export interface FallbackPlan {

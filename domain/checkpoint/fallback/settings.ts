@@ -6,8 +6,13 @@ const SILU = ['silu', 'swish', 'swiglu'];
 /** The forms of GELU differ by less than quantizing does. */
 const GELU = ['gelu', 'gelu_new', 'gelu_fast', 'gelu_pytorch_tanh', 'gelu_python', 'gelu_python_tanh', 'gelu_accurate'];
 const ACTIVATION_KEYS = [
-  ...['hidden_act', 'hidden_activation', 'mlp_hidden_act'],
-  ...['activation', 'activation_function', 'activation_fn_name', 'activation_type'],
+  'hidden_act',
+  'hidden_activation',
+  'mlp_hidden_act',
+  'activation',
+  'activation_function',
+  'activation_fn_name',
+  'activation_type',
 ];
 
 /** By class. The others use SiLU. */
@@ -70,7 +75,8 @@ export function refuseIgnoredSettings(className: string, config: JsonObject): vo
 function scaleOf(className: string, config: JsonObject): JsonObject {
   const largest = /^Gemma2/.test(className) ? 46 : /^Gemma3For/.test(className) ? 62 : undefined;
   if (!largest) return {};
-  const [hidden, heads] = [countUnder(config, 'hidden_size'), countUnder(config, 'num_attention_heads')];
+  const hidden = countUnder(config, 'hidden_size');
+  const heads = countUnder(config, 'num_attention_heads');
   const size = config.num_hidden_layers === largest && hidden && heads ? hidden / heads : (config.head_dim ?? 256);
   return { query_pre_attn_scalar: size };
 }

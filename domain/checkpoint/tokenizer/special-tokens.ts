@@ -20,7 +20,7 @@ export function specialTokensOf(added: AddedToken[]): string[] {
 }
 
 /** Returns a function that parts each such spelling with an invisible character, so that it is read as plain text. */
-export function defuserOf(spellings: string[]): (text: string) => string {
+export function specialTokenEscaper(spellings: string[]): (text: string) => string {
   if (spellings.length === 0) return (text) => text;
   // It takes only the first character, so that spellings which overlap are all found.
   const opening = new RegExp(`(?=${patternOf(spellings)})[^]`, 'gu');

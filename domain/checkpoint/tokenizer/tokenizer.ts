@@ -125,7 +125,8 @@ export function textRulesOf(
   const isLikely = ({ content }: AddedToken): boolean => likely.some((text) => text?.includes(content));
   const ranked = [...added.filter(isLikely), ...added.filter((token) => !isLikely(token))];
   const some = (tokens: AddedToken[]): string[] => tokens.slice(0, MAX_LISTED).map(({ content }) => content);
-  const [lstrip, rstrip] = [some(ranked.filter((it) => it.lstrip)), some(ranked.filter((it) => it.rstrip))];
+  const lstrip = some(ranked.filter((it) => it.lstrip));
+  const rstrip = some(ranked.filter((it) => it.rstrip));
   const { unk_token, max_input_chars_per_word } = tokenizer.model as JsonObject;
   const rules: TextRules = {
     ...(normalize && { normalize }),

@@ -1,6 +1,6 @@
 import type { ModelFacts, Scoring } from '../inspection.js';
 import type { SafetensorsQuantization } from '../../artifact/quantization.js';
-import type { Blueprint } from '../architectures/architecture.js';
+import type { ModelLayout } from '../architectures/architecture.js';
 import { tableOf, type ModelClass } from '../architectures/index.js';
 import { scoringOf } from '../classifier.js';
 import { Defect, quoted, type JsonObject } from '../defect.js';
@@ -47,16 +47,19 @@ export function planForVllm(checkpoint: VllmCheckpoint, quantization: Safetensor
   refuseUnlessFloats(tensors);
   const table = tableOf(config, className);
   const scoring = CLASSIFIER.test(className) ? scoringWith(config, table) : null;
-  const blueprint = table && blueprintIfKnown(table, config);
-  const head = scoring && blueprint && table.architecture.head(blueprint.embedding[2][1]!, scoring.labels.length);
-  const learned = blueprint
-    ? [...matchTensors(tensors, table.architecture, blueprint, head ?? undefined).sources.values()]
+  const layout = table && layoutIfKnown(table, config);
+  const head = scoring && layout && table.architecture.head(layout.embedding[2][1]!, scoring.labels.length);
+  const learned = layout
+    ? [...matchTensors(tensors, table.architecture, layout, head ?? undefined).sources.values()]
     : tensors;
   const compression = quantization === 'none' ? undefined : planCompression(tensors, quantization);
   const merged = mergeTensors(tensors);
 
   return {
-    ...{ config, tensors, sideFiles, compression },
+    config,
+    tensors,
+    sideFiles,
+    compression,
     // Each matrix gains an entry or two in the header.
     size: compression ? compression.bytes + 2 * merged.head.length : merged.size,
     facts: {
@@ -79,9 +82,9 @@ function scoringWith(config: JsonObject, table: ModelClass | undefined): Scoring
 }
 
 /** A table refuses what llama.cpp could not compute. vLLM may, and is then the one to check the tensors. */
-function blueprintIfKnown({ architecture }: ModelClass, config: JsonObject): Blueprint | undefined {
+function layoutIfKnown({ architecture }: ModelClass, config: JsonObject): ModelLayout | undefined {
   try {
-    return architecture.blueprint(config);
+    return architecture.layout(config);
   } catch (error) {
     if (error instanceof Defect) return undefined;
     throw error;

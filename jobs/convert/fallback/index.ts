@@ -3,7 +3,7 @@ import { basename, join } from 'node:path';
 import { DiskSource } from '../../../adapters/source/disk.js';
 import type { OpenModel } from '../../../application/checkpoint/inspect.js';
 import { ensureTools, type PythonTools } from '../../../adapters/tools/index.js';
-import { complaintIn, runTool } from '../../../adapters/tools/run.js';
+import { errorLineIn, runTool } from '../../../adapters/tools/run.js';
 import { Defect } from '../../../domain/checkpoint/defect.js';
 import { WRAPPER_ANYWHERE, WRAPPER_IN_FRONT } from '../../../domain/checkpoint/wrappers.js';
 import type { FallbackPlan } from '../../../domain/checkpoint/fallback/plan.js';
@@ -82,5 +82,5 @@ async function runQuantizer(program: string, quantization: string, folder: strin
   if (ok) return;
   const tensor = /tensor '(.+)' has invalid data/.exec(lines.join('\n'))?.[1];
   if (tensor) throw new Defect(`the tensor ${tensor} has a NaN or infinite weight. Submit an earlier checkpoint.`);
-  throw new Defect(`llama-quantize stopped: ${complaintIn(lines)}. Try another quantization.`);
+  throw new Defect(`llama-quantize stopped: ${errorLineIn(lines)}. Try another quantization.`);
 }

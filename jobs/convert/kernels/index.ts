@@ -17,14 +17,14 @@ const MAX_VECTOR_THREADS = 3;
 const WEIGHTS_UNDER_WAY = 5 * 2 ** 20;
 
 /** How the work is shared out. */
-export interface Crew {
+export interface Parallelism {
   threads: number;
   /** Two for each thread, so that none waits for its next, and one to read into. */
   slots: number;
   chunkWeights: number;
 }
 
-export function crewFor(tensors: { dtype: FloatType; type: TensorType }[]): Crew {
+export function parallelismFor(tensors: { dtype: FloatType; type: TensorType }[]): Parallelism {
   const needsGgml = tensors.some(({ dtype, type }) => type !== dtype && type !== 'Q8_0' && type !== 'F32');
   const threads = Math.min(availableParallelism(), needsGgml ? MAX_THREADS : MAX_VECTOR_THREADS);
   const slots = 2 * threads + 1;
@@ -51,15 +51,15 @@ export class Kernels {
   ) {}
 
   /** `weights` is the most that a chunk will have. */
-  static async start(ggmlLibrary: string, crew: Crew, weights: number): Promise<Kernels> {
+  static async start(ggmlLibrary: string, parallelism: Parallelism, weights: number): Promise<Kernels> {
     // This thread's hold keeps the library loaded as the others come and go.
     loadGgml(ggmlLibrary);
     const size = aligned(weights * FLOAT_BYTES.F32 + SLACK_BYTES);
-    const memory = sharedMemoryOf(2 * crew.slots * size);
+    const memory = sharedMemoryOf(2 * parallelism.slots * size);
     const area = (index: number): Buffer => Buffer.from(memory.buffer, index * size, size);
-    const slots = Array.from({ length: crew.slots }, (_, i) => ({ raw: area(2 * i), result: area(2 * i + 1) }));
+    const slots = Array.from({ length: parallelism.slots }, (_, i) => ({ raw: area(2 * i), result: area(2 * i + 1) }));
     const data: ThreadData = { module: await compileVectorKernels(), memory, ggmlLibrary };
-    return new Kernels(new Threads('jobs/convert/kernels/thread.js', crew.threads, data), slots);
+    return new Kernels(new Threads('jobs/convert/kernels/thread.js', parallelism.threads, data), slots);
   }
 
   take(): Slot {

@@ -62,14 +62,16 @@ describe('an s3:// source', () => {
     const weights = /model\.safetensors.* bytes=[1-9]\d*-$/;
     relay.forget();
     relay.fail(weights, 'drop', 1);
-    const [fromBucket, fromDisk] = [await convert(uri, newFolder()), await convert(folder, newFolder())];
+    const fromBucket = await convert(uri, newFolder());
+    const fromDisk = await convert(folder, newFolder());
     expect(fromBucket.parts).toEqual(fromDisk.parts);
     expect(fromBucket.source).toMatchObject({ type: 's3', model: uri });
     expect(relay.seen(weights)).toHaveLength(2);
   });
 
   test('may be one GGUF object, or a prefix that holds one', async () => {
-    const [out, uri] = [newFolder(), newUri()];
+    const out = newFolder();
+    const uri = newUri();
     const { parts } = await convert(checkpoint, out);
     await weed.put(`${uri}/tiny-Q8_0.gguf`, readFileSync(join(out, 'model.gguf')));
     for (const model of [`${uri}/tiny-Q8_0.gguf`, uri])
@@ -124,10 +126,8 @@ describe('convert --out s3://', () => {
   });
 
   test('replaces a result of the other format, with one that can be fetched whole', async () => {
-    const [store, { artifact }] = [
-      newUri(),
-      await inspectSource(parseSourceRef(checkpoint), 'none', sourceOptionsFrom(env)),
-    ];
+    const store = newUri();
+    const { artifact } = await inspectSource(parseSourceRef(checkpoint), 'none', sourceOptionsFrom(env));
     const out = `${store}/${artifact}`;
     await convert(checkpoint, out);
     const { parts } = await convert(checkpoint, out, 'none');
@@ -140,7 +140,8 @@ describe('convert --out s3://', () => {
   });
 
   test('stops at Ctrl-C, says how to go on, and goes on from the finished parts', async () => {
-    const [hub, out] = [await hubForTest(), newUri()];
+    const hub = await hubForTest();
+    const out = newUri();
     hub.addRepo('acme/big', await makeCheckpoint(scratch, SEVERAL_PARTS));
     const slipway = () => {
       const child = spawn(process.execPath, [MAIN, 'convert', 'acme/big', '--out', `${out}/`], {

@@ -4,7 +4,8 @@ import { once } from 'node:events';
 /** Gives a program's output. What it says besides is shown only if it fails. */
 export async function run(program, args, options = {}) {
   const child = spawn(program, args, { ...options, stdio: ['ignore', 'pipe', 'pipe'] });
-  let [output, everything] = ['', ''];
+  let output = '';
+  let everything = '';
   child.stdout.on('data', (data) => (output += data));
   for (const stream of [child.stdout, child.stderr]) stream.on('data', (data) => (everything += data));
   const [code] = await once(child, 'close');

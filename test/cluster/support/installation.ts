@@ -167,10 +167,16 @@ export class Installation extends Subject {
     const settings = await this.kubectl(['get', 'configmap/slipway', '--output', 'jsonpath={.data.slipway\\.yaml}']);
     fs.writeFileSync(join(home, 'slipway.yaml'), settings);
     return {
-      ...{ PATH: process.env.PATH, HOME: home, SLIPWAY_HOME: home, KUBECONFIG: join(home, 'kubeconfig') },
-      ...{ SLIPWAY_DATABASE_URL: this.databaseUrl, SLIPWAY_ADMIN_KEY: this.adminKey },
-      ...{ TEMPORAL_ADDRESS: services().temporalAddress, TEMPORAL_NAMESPACE: this.namespace },
-      ...{ ...services().storeEnv, HF_ENDPOINT: this.hub.url },
+      PATH: process.env.PATH,
+      HOME: home,
+      SLIPWAY_HOME: home,
+      KUBECONFIG: join(home, 'kubeconfig'),
+      SLIPWAY_DATABASE_URL: this.databaseUrl,
+      SLIPWAY_ADMIN_KEY: this.adminKey,
+      TEMPORAL_ADDRESS: services().temporalAddress,
+      TEMPORAL_NAMESPACE: this.namespace,
+      ...services().storeEnv,
+      HF_ENDPOINT: this.hub.url,
     };
   }
 
@@ -242,13 +248,15 @@ export class Installation extends Subject {
       database: { secret: 'slipway-database' },
       adminKey: { secret: 'slipway-admin' },
       temporal: { address: services().temporalAddress, namespace: this.namespace },
-      ...{ worker: small, server: small },
+      worker: small,
+      server: small,
       settings: {
         store: this.store,
         hardware: { small: { cpu: 0.05 } },
         // The node's two cores also run the control plane.
         latency_check: { limit: '60s', request_timeout: '3m' },
-        ...{ profile: OFF, safety: OFF },
+        profile: OFF,
+        safety: OFF,
         ...settings,
         kubernetes: {
           secret: 'slipway-store',

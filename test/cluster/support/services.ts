@@ -56,10 +56,21 @@ async function startTemporal(host: string) {
     'system.namespaceCacheRefreshInterval="1s"',
   ];
   const args = [
-    ...['server', 'start-dev', '--headless', '--disable-config-file', '--db-filename', join(root, 'temporal.db')],
+    'server',
+    'start-dev',
+    '--headless',
+    '--disable-config-file',
+    '--db-filename',
+    join(root, 'temporal.db'),
     // Its parts call each other on loopback whatever it is told, and this network is the cluster's own.
-    ...['--ip', '0.0.0.0', '--port', String(port)],
-    ...['--sqlite-pragma', 'journal_mode=WAL', '--sqlite-pragma', 'synchronous=NORMAL'],
+    '--ip',
+    '0.0.0.0',
+    '--port',
+    String(port),
+    '--sqlite-pragma',
+    'journal_mode=WAL',
+    '--sqlite-pragma',
+    'synchronous=NORMAL',
     ...dynamic.flatMap((value) => ['--dynamic-config-value', value]),
   ];
   const log = fs.openSync(join(root, 'log'), 'a');

@@ -104,7 +104,7 @@ export class CrashPoints {
     const run = [...this.runs].find((each) => each.owns(attempt));
     const fate = run?.fateOf(attempt, moment, result);
     if (fate ?? moment === 'before') this.live.set(attempt.key, { ...attempt, state: fate ?? 'working' });
-    // A real shift of the reconciler takes minutes to reach its report.
+    // A real run of the reconciler takes minutes to reach its report.
     const input = attempt.activity === 'reconcile' ? { seconds: 0.3 } : run?.tamper?.(attempt);
     return { wait: fate !== undefined, input };
   }

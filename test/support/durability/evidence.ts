@@ -21,7 +21,12 @@ export async function standingOf({ rig }: Site, id: string) {
     record;
   const holds = (await rig.records.holds.find()).filter(({ holder }) => holder.startsWith(id));
   return {
-    ...{ status, status_reason, status_actor, health, deployment, artifact_uri },
+    status,
+    status_reason,
+    status_actor,
+    health,
+    deployment,
+    artifact_uri,
     stages: record.stages.map(({ name, deployment, outcome }) => `${deployment} ${name} ${outcome}`).sort(),
     rounds: latency_check?.rounds.map(({ latencies, failed }) => ({ timed: latencies.length, failed })),
     profile: profile?.outcome,

@@ -69,7 +69,8 @@ export class Run {
 
   /** Undefined if the attempt may go on. */
   fateOf(attempt: Attempt, moment: Moment, result: unknown): 'held' | 'doomed' | undefined {
-    const [point, { key }] = [pointOf(attempt), attempt];
+    const point = pointOf(attempt);
+    const { key } = attempt;
     if (this.hold?.point === point && (this.hold.key ??= key) === key) {
       this.hold.reached();
       return 'held';

@@ -11,7 +11,7 @@ import { Rig } from '../rig.js';
 import { until } from '../until.js';
 
 /** Only ends a run that hangs. A run waits through every other run's deaths too. */
-export const PATIENCE_MS = 900_000;
+export const TIMEOUT_MS = 900_000;
 const generation_params = { max_output_tokens: 4, max_input_tokens: 300 };
 
 /** The installation that all runs share, with a receiver for webhooks and three models for the arena. */
@@ -74,7 +74,7 @@ export class Site {
 
   /** Many runs wait at once, so each looks seldom. */
   until<Value>(what: string, check: () => Value | Promise<Value>) {
-    return until(what, async () => (await check()) || sleep(150), PATIENCE_MS);
+    return until(what, async () => (await check()) || sleep(150), TIMEOUT_MS);
   }
 
   /** Until each change of status has been posted, and no workflow is posting one. */

@@ -15,7 +15,7 @@ async function ask(message) {
   return answer.json();
 }
 
-/** Its heartbeats carry the ledger that the attempt began with, so that a death loses all that it added. */
+/** Its heartbeats carry the details that the attempt began with, so that a death loses all that it added. */
 async function standStill(context) {
   for (;;) {
     context.heartbeat(context.info.heartbeatDetails);

@@ -54,17 +54,20 @@ describe('a completion', () => {
     expect(endpoint.asked[0]).toEqual({
       path: '/v1/completions',
       json: {
-        ...{
-          prompt: [5, 6, 7],
-          add_special_tokens: false,
-          n: 1,
-          max_tokens: 64,
-          temperature: 1,
-          top_p: 0.9,
-          top_k: 40,
-        },
-        ...{ min_p: 0, presence_penalty: 0, frequency_penalty: 0, repetition_penalty: 1 },
-        ...{ stop: ['\n'], ignore_eos: false, skip_special_tokens: true },
+        prompt: [5, 6, 7],
+        add_special_tokens: false,
+        n: 1,
+        max_tokens: 64,
+        temperature: 1,
+        top_p: 0.9,
+        top_k: 40,
+        min_p: 0,
+        presence_penalty: 0,
+        frequency_penalty: 0,
+        repetition_penalty: 1,
+        stop: ['\n'],
+        ignore_eos: false,
+        skip_special_tokens: true,
       },
     });
   });

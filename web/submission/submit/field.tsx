@@ -10,7 +10,10 @@ interface FieldProps extends Omit<FieldSpec, 'key'> {
 
 export function Field({ name, label, hint, kind, isWide, value, fault, onChange }: FieldProps): JSX.Element {
   const common = {
-    ...{ id: name, value, 'aria-invalid': fault !== undefined, 'aria-describedby': fault && `${name}-fault` },
+    id: name,
+    value,
+    'aria-invalid': fault !== undefined,
+    'aria-describedby': fault && `${name}-fault`,
     onInput: ({ currentTarget }: { currentTarget: { value: string } }) => onChange(currentTarget.value),
   };
   const typed = { ...common, placeholder: hint, spellcheck: false, autocomplete: 'off' };

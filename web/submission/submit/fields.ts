@@ -25,8 +25,15 @@ export const MODEL_FIELDS: FieldSpec[] = [
 ];
 
 const DEFAULTS = {
-  ...{ temperature: 1, top_p: 1, top_k: 40, min_p: 0, presence_penalty: 0, frequency_penalty: 0 },
-  ...{ max_input_tokens: 1024, max_output_tokens: 64, best_of: 1 },
+  temperature: 1,
+  top_p: 1,
+  top_k: 40,
+  min_p: 0,
+  presence_penalty: 0,
+  frequency_penalty: 0,
+  max_input_tokens: 1024,
+  max_output_tokens: 64,
+  best_of: 1,
 };
 
 export const SAMPLING_FIELDS: FieldSpec[] = [
@@ -42,7 +49,10 @@ export const SAMPLING_FIELDS: FieldSpec[] = [
 ];
 
 export const FORMATTER_FIELD: FieldSpec = {
-  ...{ key: 'formatter', label: 'Formatter', hint: "The model's own, else pygmalion", isWide: true },
+  key: 'formatter',
+  label: 'Formatter',
+  hint: "The model's own, else pygmalion",
+  isWide: true,
   kind: ['chat_template', 'pygmalion', 'vicuna', 'chatml', CUSTOM],
 };
 

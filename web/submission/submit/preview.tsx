@@ -1,7 +1,12 @@
 import type { JSX } from 'preact';
 import type { DryRun } from '../../../client/api.js';
 import { formatBytes } from '../../../domain/support/figures.js';
-import { formatterChoice, resolveFormatter, SAMPLE_CONVERSATION, withTemplates } from '../../../domain/inference/formatter.js';
+import {
+  formatterChoice,
+  resolveFormatter,
+  SAMPLE_CONVERSATION,
+  withTemplates,
+} from '../../../domain/inference/formatter.js';
 import { Code, Empty } from '../../parts/basics.js';
 import { titled } from '../../text.js';
 
