@@ -17,6 +17,10 @@ export default defineConfig(
           selector: "VariableDeclarator[id.type='ArrayPattern'] > ArrayExpression.init:not(:has(> SpreadElement))",
           message: 'Declare each variable by itself.',
         },
+        {
+          selector: "AssignmentExpression[left.type='ArrayPattern'] > ArrayExpression.right",
+          message: 'Assign each variable by itself.',
+        },
       ],
     },
   },

@@ -59,7 +59,10 @@ export async function untilGranted({ records, temporal }: Services, hold: Hold, 
     if (claim.granted_at !== null) return;
     if (claim.refusal !== null) throw new Refusal(claim.refusal);
     // Whoever has just moved up may be next, and whoever is far back will not be.
-    if (place !== (claim.place ?? 0)) [polls, place] = [0, claim.place ?? 0];
+    if (place !== (claim.place ?? 0)) {
+      polls = 0;
+      place = claim.place ?? 0;
+    }
     await attempt.sleep(place > FRONT_OF_QUEUE ? Math.min(25 * place, 2000) : Math.min(10 + polls, MAX_WAIT_POLL_MS));
   }
 }

@@ -28,7 +28,8 @@ export class ReplyPrinter {
 
   end(): void {
     if (this.hasBegun) this.stream.write('\n');
-    [this.hasBegun, this.heldBack] = [false, ''];
+    this.hasBegun = false;
+    this.heldBack = '';
   }
 }
 

@@ -169,7 +169,8 @@ function parseRecords(
         if (cells.some((cell) => cell.includes('"')) && isMisquoted(lines.slice(start, info.lines), options))
           faults.push({ line: line + start, message: BAD_QUOTE });
         else if (cells.length > 0) records.push({ line: line + start, cells });
-        [read, skipped] = [info.lines, info.empty_lines];
+        read = info.lines;
+        skipped = info.empty_lines;
         if (records.length + faults.length > limit) throw new LimitReached();
         return null;
       },

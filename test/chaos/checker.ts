@@ -41,7 +41,10 @@ export async function settle(site: Site, ledger: Ledger, stop: AbortSignal, time
     const faults = await check(site, ledger).catch((error) => [`Cannot check: ${messageOf(error)}`]);
     const now = await site.records.events.lastCursor();
     if (faults.length === 0 && now === cursor) return [];
-    if (now !== cursor) [cursor, since] = [now, Date.now()];
+    if (now !== cursor) {
+      cursor = now;
+      since = Date.now();
+    }
     const isOverdue = Date.now() > Math.min(last, since + timeoutSeconds * 1000);
     if (isOverdue || stop.aborted) return faults.length > 0 ? faults : ['The log never came to rest'];
   }

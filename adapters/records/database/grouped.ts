@@ -14,7 +14,8 @@ export function grouped<Item, Result>(commit: (items: Item[]) => Promise<Result[
         if (open?.items === items) open = undefined;
         return commit(items);
       });
-      [open, last] = [{ items, results }, results.catch(() => undefined)];
+      open = { items, results };
+      last = results.catch(() => undefined);
     }
     const index = open.items.push(item) - 1;
     return (await open.results)[index]!;

@@ -47,7 +47,8 @@ export class Mirror<Item extends KubernetesObject> {
         const { items, metadata } = await this.api.list<Item>(this.kind, this.query);
         this.groups = new Map();
         for (const item of items) this.apply('ADDED', item);
-        [this.hasListed, this.fault] = [true, undefined];
+        this.hasListed = true;
+        this.fault = undefined;
         tried();
         await this.watch(metadata.resourceVersion);
       } catch (error) {

@@ -33,7 +33,8 @@ export class KeySet {
 
   private grow(): void {
     const old = this.slots;
-    [this.slots, this.size] = [new Uint32Array(2 * old.length), 0];
+    this.slots = new Uint32Array(2 * old.length);
+    this.size = 0;
     for (let at = 0; at < old.length; at += 2) if (old[at] !== 0) this.add(old[at]!, old[at + 1]!);
   }
 }

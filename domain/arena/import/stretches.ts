@@ -24,7 +24,10 @@ export class Sequence {
     let end = 0;
     for (let at = 0; at < values.length; at++) {
       length = this.extend(length, values[at]!);
-      if (length > longest) [longest, end] = [length, at + 1];
+      if (length > longest) {
+        longest = length;
+        end = at + 1;
+      }
     }
     return [
       { own: 0, theirs: values.length - length, length, echo: this.echoes[length]! },
@@ -74,7 +77,10 @@ export function chanceBitsOfTotals(one: Float64Array, other: Float64Array): numb
   let bits = -bitsOf(sorted.length);
   for (let at = 0, count = 1; at < sorted.length; at++, count++) {
     if (sorted[at] !== others[at]) return 0;
-    if (sorted[at] !== sorted[at + 1]) [bits, count] = [bits + bitsOf(count), 0];
+    if (sorted[at] !== sorted[at + 1]) {
+      bits += bitsOf(count);
+      count = 0;
+    }
   }
   return bits;
 }
