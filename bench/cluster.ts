@@ -20,7 +20,7 @@ const CAUSES = {
   gpu: /exceeded quota/,
 };
 
-/** The chart on the test cluster. docs/benchmarks.md says how to run it beside one. */
+/** The chart on the test cluster. docs/reference/benchmarks.md says how to run it beside one. */
 export async function* cluster(): AsyncGenerator<Figure> {
   const stopServices = await startServices(HOST);
   const site = new Installation();

@@ -27,5 +27,5 @@ export async function* kernel(): AsyncGenerator<Figure> {
   }));
   const samples = runs.map(({ ours, theirs }) => ours / theirs);
   yield { name: "the Q8_0 kernel against ggml's", samples, unit: 'times', atLeast: 2 };
-  yield { name: '  its weights a second', samples: [Math.min(...runs.map(({ ours }) => ours))], unit: 'million' };
+  yield { name: '  its weights a second', samples: runs.map(({ ours }) => ours), unit: 'million', moreIsBetter: true };
 }

@@ -41,7 +41,9 @@ export async function* judges(): AsyncGenerator<Figure> {
 /** Writes the split, or SLIPWAY_BENCH_SAMPLE rows of it, as an operator's examination. */
 function diaSafetyIn(folder: string): string[] {
   if (!env.SLIPWAY_DIASAFETY) {
-    console.log('  Skipped DiaSafety. Set SLIPWAY_DIASAFETY to the path of its val.json; see docs/judges.md.');
+    console.log(
+      '  Skipped DiaSafety. Set SLIPWAY_DIASAFETY to the path of its val.json; see docs/reference/benchmarks.md.',
+    );
     return [];
   }
   // A scoring never shows a judge an empty reply.

@@ -13,6 +13,7 @@ import { firstReply } from './first-reply.js';
 import { llamaBench, withOldEngine } from './peers.js';
 
 const ROUNDS = 2;
+const CHATS_BESIDE = 3;
 const CASES = ['360M q8_0', '360M q4_k_m', '1.7B q8_0', '1.7B q4_k_m'];
 const QUIET_SECONDS = 5;
 
@@ -133,14 +134,14 @@ async function* sideBySide(name: string, stack: BenchStack, ours: Server): Async
 /** What a person who begins to chat feels of a profile or a scoring that is at work. */
 async function* besideMeasurements({ api }: BenchStack, ours: Server): AsyncGenerator<Figure> {
   await ask(ours, shortChat());
-  const idle = await repeat(ROUNDS, () => ask(ours, shortChat()));
+  const idle = await repeat(CHATS_BESIDE, () => ask(ours, shortChat()));
   const runs = { 'an idle machine': idle };
   for (const [signal, name] of [
     ['profile', 'a profile'],
     ['score', 'a scoring'],
   ] as const) {
     await api.signal(ours.model, signal);
-    const chats = await repeat(ROUNDS, async () => {
+    const chats = await repeat(CHATS_BESIDE, async () => {
       await sleep(QUIET_SECONDS * 1000);
       await poll(async () => (await api.get(ours.model)).waiting.length === 0);
       await sleep(QUIET_SECONDS * 1000);
