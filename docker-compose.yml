@@ -1,4 +1,4 @@
-# Slipway on one machine, with models on its processor. See docs/compose.md.
+# Slipway on one machine, with models on its processor. See docs/how-to/run-with-compose.md.
 #
 #   sh deploy/compose/make-env.sh
 #   docker compose up --detach --build --wait

@@ -1,4 +1,4 @@
-# Examples, for Prometheus' `rule_files`. They expect the scrape job to be named slipway. See docs/monitoring.md.
+# Examples, for Prometheus' `rule_files`. They expect the scrape job to be named slipway. See docs/how-to/monitor.md.
 # Every server reports the same figures from the records, so those take max(). A gateway's are its own, and take sum().
 groups:
   - name: slipway

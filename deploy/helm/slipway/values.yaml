@@ -1,4 +1,4 @@
-# docs/operating.md goes through an installation. The chart makes no Secret: it only names yours.
+# docs/how-to/run-on-kubernetes.md goes through an installation. The chart makes no Secret: it only names yours.
 
 image:
   # Required: where you pushed the image that the Dockerfile builds.
@@ -9,8 +9,9 @@ image:
   # Names of Secrets.
   pullSecrets: []
 
-# slipway.yaml, as docs/settings.md and docs/kubernetes.md give it. Under `kubernetes`, the chart fills in the image,
-# the installation and the service account. The worker and the server also get `kubernetes.secret` and `kubernetes.env`.
+# slipway.yaml, as docs/reference/settings.md and docs/reference/kubernetes.md give it. Under `kubernetes`, the chart
+# fills in the image, the installation and the service account. The worker and the server also get `kubernetes.secret`
+# and `kubernetes.env`.
 settings:
   runtime: kubernetes
   # Required: s3://bucket/prefix.
