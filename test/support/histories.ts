@@ -2,7 +2,7 @@ import { fileURLToPath } from 'node:url';
 import { DefaultLogger, Runtime, Worker } from '@temporalio/worker';
 
 export const HISTORIES = fileURLToPath(new URL('../fixtures/histories/', import.meta.url));
-const workflowBundle = { codePath: fileURLToPath(new URL('../../dist/workflow-bundle.js', import.meta.url)) };
+export const workflowBundle = { codePath: fileURLToPath(new URL('../../dist/workflow-bundle.js', import.meta.url)) };
 Runtime.install({ logger: new DefaultLogger('ERROR') });
 
 /** Gives the error of each history that today's workflows cannot replay, by its name. */

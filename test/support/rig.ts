@@ -11,6 +11,7 @@ import { apiKeyOf } from '../../adapters/settings/api-key.js';
 import { freePort } from '../../adapters/system/ports.js';
 import { ensureTools, type Tools } from '../../adapters/tools/index.js';
 import { SlipwayClient } from '../../client/api.js';
+import { DEV_SERVER_ENV, DEV_SERVER_FLAGS } from './dev-server.js';
 import { startHub } from './hub.js';
 import { processesWith } from './processes.js';
 import { Subject } from './subject.js';
@@ -82,10 +83,8 @@ export class Rig extends Subject {
       SLIPWAY_HOME: this.home,
       SLIPWAY_LOCAL_STACK: '1',
       TEMPORAL_ADDRESS: this.temporalAddress,
-      TEMPORAL_VERSION_CHECK_DISABLED: '1',
       HF_ENDPOINT: this.hub.url,
-      // Temporal trades memory for processor time.
-      GOGC: '400',
+      ...DEV_SERVER_ENV,
       ...env,
     };
     this.api = new SlipwayClient({ url: this.url, apiKey: apiKeyOf(this.home) });
@@ -126,7 +125,6 @@ export class Rig extends Subject {
         '--headless',
         '--db-filename',
         join(this.root, 'temporal.db'),
-        '--disable-config-file',
         '--ip',
         '127.0.0.1',
         '--port',
@@ -135,13 +133,7 @@ export class Rig extends Subject {
         'journal_mode=WAL',
         '--sqlite-pragma',
         'synchronous=NORMAL',
-        '--dynamic-config-value',
-        'history.transferProcessorMaxPollRPS=1000',
-        '--dynamic-config-value',
-        'frontend.enableServerVersionCheck=false',
-        // Low enough that a test can reach it.
-        '--dynamic-config-value',
-        'limit.historyCount.suggestContinueAsNew=150',
+        ...DEV_SERVER_FLAGS,
       ],
       server: [process.execPath, ...BRIEF, MAIN, 'server', '--port', new URL(this.url).port],
       worker: [process.execPath, ...BRIEF, MAIN, 'worker', '--ready-file', ready],

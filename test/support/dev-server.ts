@@ -1,0 +1,18 @@
+const SETTINGS = [
+  'frontend.enableServerVersionCheck=false',
+  'history.transferProcessorMaxPollRPS=1000',
+  // Low enough that a test can reach it.
+  'limit.historyCount.suggestContinueAsNew=150',
+];
+
+/** For a Temporal that a test starts: it asks nothing of the network, and hands out tasks without a pause. */
+export const DEV_SERVER_FLAGS = [
+  '--disable-config-file',
+  ...SETTINGS.flatMap((setting) => ['--dynamic-config-value', setting]),
+];
+
+export const DEV_SERVER_ENV = {
+  TEMPORAL_VERSION_CHECK_DISABLED: '1',
+  // Temporal trades memory for processor time.
+  GOGC: '400',
+};
