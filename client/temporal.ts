@@ -1,18 +1,15 @@
 import { randomUUID } from 'node:crypto';
 import {
-  Client,
-  Connection,
-  isGrpcServiceError,
-  ScheduleAlreadyRunning,
-  ScheduleNotFoundError,
   WorkflowExecutionAlreadyStartedError,
   WorkflowFailedError,
   WorkflowNotFoundError,
-  type ConnectionOptions,
   type WorkflowExecutionDescription,
+  type WorkflowHandleWithFirstExecutionRunId,
+  type WorkflowOptions,
+  type WorkflowResultType,
+  type WorkflowStartOptions,
 } from '@temporalio/client';
 import { defaultPayloadConverter, defineSearchAttributeKey } from '@temporalio/common';
-import { msToTs } from '@temporalio/common/lib/time';
 import type { DryRun } from '../domain/submission/dry-run.js';
 import { describeRule } from '../domain/latency/rules.js';
 import type { ReconcilerPlan } from '../domain/reconciler/plan.js';
@@ -26,23 +23,11 @@ import type {
 import type { Signal, SignalPayload } from '../domain/submission/signals.js';
 import type { Status } from '../domain/submission/status.js';
 import { initialState, type Submission } from '../domain/submission/stored.js';
-import {
-  ARENA_SCHEDULE,
-  CAPACITY_WORKFLOW,
-  conversionName,
-  RECONCILER_SCHEDULE,
-  RECONCILER_RUN_SECONDS,
-  SEARCH_ATTRIBUTES,
-  TASK_QUEUE,
-  WORKER_HEARTBEAT_SECONDS,
-} from '../domain/support/temporal-names.js';
+import { CAPACITY_WORKFLOW, conversionName, SEARCH_ATTRIBUTES, TASK_QUEUE } from '../domain/support/temporal-names.js';
 import type { Delivery } from '../domain/webhook/delivery.js';
-
-export interface TemporalTarget {
-  connection: ConnectionOptions;
-  namespace: string;
-  ui: string | null;
-}
+import { Link, type TemporalTarget, type Workflows } from './temporal/link.js';
+import { Schedules } from './temporal/schedules.js';
+import { Workers } from './temporal/workers.js';
 
 /** `missing` is a workflow that never started, or whose history has expired. */
 export type WorkflowState = 'running' | 'missing' | 'terminated' | 'closed';
@@ -52,26 +37,22 @@ export interface ListedRun {
   status?: Status;
 }
 
-/** How soon a run that someone has ended is followed by the next, at the latest. */
-const RECONCILER_INTERVAL_MS = 30_000;
-const CALL_DEADLINE_MS = 5000;
-/** A worker that has missed ten heartbeats is frozen or dead. */
-const SILENCE_SECONDS = 10 * WORKER_HEARTBEAT_SECONDS;
-/** gRPC's INVALID_ARGUMENT, PERMISSION_DENIED and UNIMPLEMENTED, as from an older or stricter Temporal. */
-const NOT_OFFERED: number[] = [3, 7, 12];
-const KEYWORD = 2;
-const WORKFLOW_TASK_QUEUE = 1;
+type StartOptions = Omit<WorkflowOptions, 'taskQueue'>;
 
-/** Starts, signals and schedules Slipway's workflows. It connects on first use, and again after an outage. */
+const KEYWORD = 2;
+/** Temporal takes 10,000 signals for a run. A history with fewer events than this has room for a `teardown`. */
+const LONGEST_HISTORY_FOR_REPAIR = 9000;
+
+/** Starts and signals Slipway's workflows, and says how they stand. */
 export class Temporal {
-  private readonly connection: Connection;
-  private readonly client: Client;
+  private readonly link: Link;
+  readonly schedules: Schedules;
+  readonly workers: Workers;
 
   constructor(private readonly target: TemporalTarget) {
-    // By default gRPC waits up to two minutes between tries, long after a restarted server is back.
-    const channelArgs = { 'grpc.initial_reconnect_backoff_ms': 100, 'grpc.max_reconnect_backoff_ms': 1000 };
-    this.connection = Connection.lazy({ ...target.connection, channelArgs });
-    this.client = new Client({ connection: this.connection, namespace: target.namespace });
+    this.link = new Link(target);
+    this.schedules = new Schedules(this.link);
+    this.workers = new Workers(this.link);
   }
 
   /**
@@ -81,27 +62,17 @@ export class Temporal {
   async startSubmission(submission: Submission): Promise<boolean> {
     const state = initialState(submission);
     const keyword = (name: string, value: string) => ({ key: defineSearchAttributeKey(name, 'KEYWORD'), value });
-    try {
-      await this.bounded(() =>
-        this.client.workflow.start('submission', {
-          args: [state],
-          workflowId: state.submission_id,
-          taskQueue: TASK_QUEUE,
-          workflowIdReusePolicy: 'REJECT_DUPLICATE',
-          memo: { submitted_at: submission.created_at },
-          staticSummary: `Convert, deploy and check \`${state.model_repo.replaceAll('`', "'").slice(0, 140)}\``,
-          staticDetails: describeGate(state),
-          typedSearchAttributes: [
-            keyword(SEARCH_ATTRIBUTES.status, state.status),
-            keyword(SEARCH_ATTRIBUTES.model, state.model_repo),
-          ],
-        }),
-      );
-      return true;
-    } catch (error) {
-      if (!(error instanceof WorkflowExecutionAlreadyStartedError)) throw error;
-      return (await this.describe(submission.id))?.memo?.submitted_at === submission.created_at;
-    }
+    const isNew = await this.startOnce('submission', [state], {
+      workflowId: state.submission_id,
+      memo: { submitted_at: submission.created_at },
+      staticSummary: `Convert, deploy and check \`${state.model_repo.replaceAll('`', "'").slice(0, 140)}\``,
+      staticDetails: describeGate(state),
+      typedSearchAttributes: [
+        keyword(SEARCH_ATTRIBUTES.status, state.status),
+        keyword(SEARCH_ATTRIBUTES.model, state.model_repo),
+      ],
+    });
+    return isNew || (await this.describe(submission.id))?.memo?.submitted_at === submission.created_at;
   }
 
   dryRun(input: DryRunInput, abort: AbortSignal): Promise<Verdict<{ found: DryRun }>> {
@@ -113,27 +84,45 @@ export class Temporal {
   }
 
   /** Waits for a worker's answer. If `abort` ends the wait, the work is cancelled too. */
-  private async ask<Answer>(type: string, args: unknown[], staticSummary: string, abort: AbortSignal): Promise<Answer> {
+  private async ask<Name extends keyof Workflows>(
+    name: Name,
+    args: Parameters<Workflows[Name]>,
+    staticSummary: string,
+    abort: AbortSignal,
+  ): Promise<WorkflowResultType<Workflows[Name]>> {
     const workflowId = `dry-run-${randomUUID()}`;
-    const options = {
-      args,
-      workflowId,
-      taskQueue: TASK_QUEUE,
-      workflowExecutionTimeout: '1 hour',
-      staticSummary,
-    } as const;
-    const handle = await this.bounded(() => this.client.workflow.start(type, options));
+    const handle = await this.start(name, args, { workflowId, workflowExecutionTimeout: '1 hour', staticSummary });
     try {
-      return (await this.client.withAbortSignal(abort, () => handle.result())) as Answer;
+      return await this.link.client.withAbortSignal(abort, () => handle.result());
     } finally {
-      if (abort.aborted) await this.bounded(() => handle.cancel());
+      if (abort.aborted) await this.link.bounded(() => handle.cancel());
     }
   }
 
   /** Returns false if the workflow is not running. Temporal keeps a signal while no worker is up. */
-  async signal(id: string, signal: Signal | 'repair' | 'resync', payload: SignalPayload = {}): Promise<boolean> {
+  signal(id: string, signal: Signal | 'resync', payload: SignalPayload = {}): Promise<boolean> {
+    return this.send(id, signal, payload);
+  }
+
+  /** Sends nothing unless the workflow can act on it now. Whoever still finds the engine down asks again. */
+  async askForRepair(id: string): Promise<void> {
+    if (await this.canAskForRepair(id)) await this.send(id, 'repair', {});
+  }
+
+  /**
+   * A run cannot begin a new history while a repair waits out an outage, or while no worker is up. Requests would pile
+   * up in it until Temporal refused every signal.
+   */
+  async canAskForRepair(id: string): Promise<boolean> {
+    const run = await this.describe(id);
+    if (run?.status.name !== 'RUNNING') return false;
+    const isBusy = run.raw.pendingWorkflowTask || run.raw.pendingActivities?.length;
+    return !isBusy && run.historyLength < LONGEST_HISTORY_FOR_REPAIR;
+  }
+
+  private async send(id: string, signal: string, payload: SignalPayload): Promise<boolean> {
     try {
-      await this.bounded(() => this.client.workflow.getHandle(id).signal(signal, payload));
+      await this.link.bounded((client) => client.workflow.getHandle(id).signal(signal, payload));
       return true;
     } catch (error) {
       if (error instanceof WorkflowNotFoundError) return false;
@@ -143,8 +132,8 @@ export class Temporal {
 
   /** Has the capacity workflow look at the queue, and starts it if need be. */
   async wakeCapacity(): Promise<void> {
-    await this.bounded(() =>
-      this.client.workflow.signalWithStart('capacity', {
+    await this.link.bounded((client) =>
+      client.workflow.signalWithStart<Workflows['capacity']>('capacity' satisfies keyof Workflows, {
         workflowId: CAPACITY_WORKFLOW,
         taskQueue: TASK_QUEUE,
         signal: 'wake',
@@ -155,22 +144,18 @@ export class Temporal {
 
   /** Starts the artifact's conversion or joins the one under way, and waits for it. */
   async convert(input: ConversionInput, abort: AbortSignal): Promise<ConversionResult> {
-    const { firstExecutionRunId } = await this.bounded(() =>
-      this.client.workflow.start('conversion', {
-        args: [input],
-        workflowId: conversionName(input.artifact),
-        taskQueue: TASK_QUEUE,
-        workflowIdConflictPolicy: 'USE_EXISTING',
-        staticSummary: `Make one ${input.quantization} artifact for every submission that wants it`,
-      }),
-    );
+    const { firstExecutionRunId } = await this.start('conversion', [input], {
+      workflowId: conversionName(input.artifact),
+      workflowIdConflictPolicy: 'USE_EXISTING',
+      staticSummary: `Make one ${input.quantization} artifact for every submission that wants it`,
+    });
     return this.conversionEnded(input.artifact, firstExecutionRunId, abort);
   }
 
   /** Cancels one run of a conversion, and waits until it has removed its job. */
   async stopConversion(artifact: string, runId: string, abort: AbortSignal): Promise<void> {
     try {
-      await this.bounded(() => this.client.workflow.getHandle(conversionName(artifact), runId).cancel());
+      await this.link.bounded((client) => client.workflow.getHandle(conversionName(artifact), runId).cancel());
     } catch (error) {
       if (!(error instanceof WorkflowNotFoundError)) throw error;
     }
@@ -179,9 +164,9 @@ export class Temporal {
 
   /** A conversion that is not there, or that somebody stopped, counts as abandoned. */
   private async conversionEnded(artifact: string, runId: string, abort: AbortSignal): Promise<ConversionResult> {
-    const handle = this.client.workflow.getHandle(conversionName(artifact), runId);
+    const handle = this.link.client.workflow.getHandle<Workflows['conversion']>(conversionName(artifact), runId);
     try {
-      return (await this.client.withAbortSignal(abort, () => handle.result())) as ConversionResult;
+      return await this.link.client.withAbortSignal(abort, () => handle.result());
     } catch (error) {
       abort.throwIfAborted();
       if (error instanceof WorkflowFailedError || error instanceof WorkflowNotFoundError)
@@ -203,11 +188,6 @@ export class Temporal {
     return run?.status.name === 'RUNNING' ? run.runId : undefined;
   }
 
-  async isRepairing(workflowId: string): Promise<boolean> {
-    const activities = (await this.describe(workflowId))?.raw.pendingActivities ?? [];
-    return activities.some(({ activityType }) => activityType?.name === 'repair');
-  }
-
   /** The submission's status, as its workflow has it. */
   async statusShownBy(workflowId: string): Promise<Status | undefined> {
     const attributes = (await this.describe(workflowId))?.typedSearchAttributes;
@@ -218,11 +198,11 @@ export class Temporal {
   async running(): Promise<Map<string, ListedRun>> {
     const runs = new Map<string, ListedRun>();
     const query = `TaskQueue = '${TASK_QUEUE}' AND ExecutionStatus = 'Running'`;
-    const request = { namespace: this.target.namespace, query, pageSize: 1000 };
+    const request = { namespace: this.link.namespace, query, pageSize: 1000 };
     // The client's own list decodes every memo and attribute, which is most of a pass's work.
     for (let nextPageToken: Uint8Array | undefined; nextPageToken?.length !== 0;) {
-      const page = await this.bounded(
-        () => this.client.workflowService.listWorkflowExecutions({ ...request, nextPageToken }),
+      const page = await this.link.bounded(
+        (client) => client.workflowService.listWorkflowExecutions({ ...request, nextPageToken }),
         30_000,
       );
       for (const { execution, type, searchAttributes } of page.executions) {
@@ -237,158 +217,33 @@ export class Temporal {
     return runs;
   }
 
-  /**
-   * Workers that poll and have not fallen silent. Polls alone say little: one lasts up to 60 s, and Temporal counts its
-   * end as a sign of life. They are all there is to go by where Temporal keeps no heartbeats.
-   */
-  async workerCount(): Promise<number> {
-    const { pollers } = await this.bounded(() =>
-      this.client.workflowService.describeTaskQueue({
-        namespace: this.target.namespace,
-        taskQueue: { name: TASK_QUEUE },
-        taskQueueType: WORKFLOW_TASK_QUEUE,
-      }),
-    );
-    const heartbeats = await this.lastHeartbeats();
-    const now = Date.now() / 1000;
-    return pollers.filter(({ identity, lastAccessTime }) =>
-      heartbeats
-        ? now - (heartbeats.get(identity!) ?? 0) < SILENCE_SECONDS
-        : now - Number(lastAccessTime?.seconds) < 90,
-    ).length;
-  }
-
-  /** The SDK's first heartbeat comes an interval late, and until then the worker would not count. */
-  async announceWorker(workerIdentity: string): Promise<void> {
-    const heartbeat = { workerIdentity, workerInstanceKey: randomUUID(), taskQueue: TASK_QUEUE };
-    await this.bounded(() =>
-      this.client.workflowService.recordWorkerHeartbeat({
-        namespace: this.target.namespace,
-        workerHeartbeat: [{ ...heartbeat, heartbeatTime: msToTs(Date.now()) }],
-      }),
-    );
-  }
-
-  /** In seconds, by identity, which a restarted container shares with the one before. */
-  private async lastHeartbeats(): Promise<Map<string, number> | undefined> {
-    const { namespace } = this.target;
-    const request = { namespace, query: `TaskQueue = '${TASK_QUEUE}'` };
-    const times = new Map<string, number>();
-    try {
-      const { namespaceInfo } = await this.bounded(() => this.client.workflowService.describeNamespace({ namespace }));
-      if (!namespaceInfo?.capabilities?.workerHeartbeats) return undefined;
-      const { workersInfo } = await this.bounded(() => this.client.workflowService.listWorkers(request));
-      for (const { workerHeartbeat } of workersInfo) {
-        const identity = workerHeartbeat?.workerIdentity ?? '';
-        times.set(identity, Math.max(times.get(identity) ?? 0, Number(workerHeartbeat?.heartbeatTime?.seconds ?? 0)));
-      }
-      return times;
-    } catch (error) {
-      if (isGrpcServiceError(error) && NOT_OFFERED.includes(error.code)) return undefined;
-      throw error;
-    }
-  }
-
   async registerSearchAttributes(): Promise<void> {
-    const { namespace } = this.target;
-    const { operatorService } = this.connection;
-    const { customAttributes } = await this.bounded(() => operatorService.listSearchAttributes({ namespace }));
+    const { namespace } = this.link;
+    const { operatorService } = this.link.connection;
+    const { customAttributes } = await this.link.bounded(() => operatorService.listSearchAttributes({ namespace }));
     const missing = Object.values(SEARCH_ATTRIBUTES).filter((name) => !(name in customAttributes));
     if (missing.length === 0) return;
     const searchAttributes = Object.fromEntries(missing.map((name) => [name, KEYWORD]));
-    await this.bounded(() => operatorService.addSearchAttributes({ namespace, searchAttributes }));
-  }
-
-  /** The next run waits behind the one under way, so there is no gap, and a run that someone ends is replaced. */
-  async scheduleReconciler(): Promise<void> {
-    try {
-      await this.bounded(() =>
-        this.client.schedule.create({
-          scheduleId: RECONCILER_SCHEDULE,
-          spec: { intervals: [{ every: RECONCILER_INTERVAL_MS }] },
-          action: {
-            type: 'startWorkflow',
-            workflowType: 'reconciler',
-            workflowId: 'reconciler',
-            taskQueue: TASK_QUEUE,
-            staticSummary: 'Compare the records with the world',
-          },
-          policies: { overlap: 'BUFFER_ONE', catchupWindow: RECONCILER_RUN_SECONDS * 1000 },
-        }),
-      );
-    } catch (error) {
-      if (!(error instanceof ScheduleAlreadyRunning)) throw error;
-    }
-    // Not `triggerImmediately`, whose run the schedule does not count, so that a second run would start beside it.
-    await this.bounded(() => this.client.schedule.getHandle(RECONCILER_SCHEDULE).trigger('BUFFER_ONE'));
-  }
-
-  async hasReconciler(): Promise<boolean> {
-    try {
-      await this.bounded(() => this.client.schedule.getHandle(RECONCILER_SCHEDULE).describe());
-      return true;
-    } catch (error) {
-      if (error instanceof ScheduleNotFoundError) return false;
-      throw error;
-    }
-  }
-
-  async scheduleArena(everySeconds: number): Promise<void> {
-    const spec = { intervals: [{ every: Math.round(everySeconds) * 1000 }] };
-    const action = {
-      type: 'startWorkflow' as const,
-      workflowType: 'arenaReview',
-      workflowId: 'arena',
-      taskQueue: TASK_QUEUE,
-      staticSummary: 'Retire and promote on the evidence',
-    };
-    try {
-      await this.bounded(() => this.client.schedule.create({ scheduleId: ARENA_SCHEDULE, spec, action }));
-    } catch (error) {
-      if (!(error instanceof ScheduleAlreadyRunning)) throw error;
-      const schedule = this.client.schedule.getHandle(ARENA_SCHEDULE);
-      // Describing a schedule takes a worker of Temporal's own, which may be slow to start.
-      await this.bounded(() => schedule.update(({ state, policies }) => ({ spec, action, state, policies })), 30_000);
-    }
+    await this.link.bounded(() => operatorService.addSearchAttributes({ namespace, searchAttributes }));
   }
 
   /** Safe to repeat. */
   async startBattleRun(run_id: string): Promise<void> {
-    try {
-      await this.bounded(() =>
-        this.client.workflow.start('battleRun', {
-          args: [{ run_id }],
-          workflowId: run_id,
-          taskQueue: TASK_QUEUE,
-          workflowIdReusePolicy: 'REJECT_DUPLICATE',
-          staticSummary: 'Hold battles that a model judges',
-        }),
-      );
-    } catch (error) {
-      if (!(error instanceof WorkflowExecutionAlreadyStartedError)) throw error;
-    }
+    const staticSummary = 'Hold battles that a model judges';
+    await this.startOnce('battleRun', [{ run_id }], { workflowId: run_id, staticSummary });
   }
 
   async cancelBattleRun(run_id: string): Promise<void> {
     await this.startBattleRun(run_id);
-    await this.bounded(() => this.client.workflow.getHandle(run_id).cancel());
+    await this.link.bounded((client) => client.workflow.getHandle(run_id).cancel());
   }
 
   /** Safe to repeat, also after the delivery has ended. */
   async startDelivery(delivery: Delivery): Promise<void> {
-    try {
-      await this.bounded(() =>
-        this.client.workflow.start('webhook', {
-          args: [delivery],
-          workflowId: `webhook-${delivery.webhook}-${delivery.cursor}`,
-          taskQueue: TASK_QUEUE,
-          workflowIdReusePolicy: 'REJECT_DUPLICATE',
-          staticSummary: `Tell ${delivery.webhook} of a change to \`${delivery.submission_id}\``,
-        }),
-      );
-    } catch (error) {
-      if (!(error instanceof WorkflowExecutionAlreadyStartedError)) throw error;
-    }
+    await this.startOnce('webhook', [delivery], {
+      workflowId: `webhook-${delivery.webhook}-${delivery.cursor}`,
+      staticSummary: `Tell ${delivery.webhook} of a change to \`${delivery.submission_id}\``,
+    });
   }
 
   get ui(): string | null {
@@ -401,20 +256,41 @@ export class Temporal {
   }
 
   close(): Promise<void> {
-    return this.connection.close();
+    return this.link.connection.close();
   }
 
-  private async describe(workflowId: string): Promise<WorkflowExecutionDescription | undefined> {
+  private start<Name extends keyof Workflows>(
+    name: Name,
+    args: Parameters<Workflows[Name]>,
+    options: StartOptions,
+  ): Promise<WorkflowHandleWithFirstExecutionRunId<Workflows[Name]>> {
+    // The compiler cannot resolve the SDK's conditional type while `Name` is generic. Callers are checked by `args`.
+    const all = { ...options, args, taskQueue: TASK_QUEUE } as WorkflowStartOptions<Workflows[Name]>;
+    return this.link.bounded((client) => client.workflow.start<Workflows[Name]>(name, all));
+  }
+
+  /** Returns false if a workflow has ever had the id. */
+  private async startOnce<Name extends keyof Workflows>(
+    name: Name,
+    args: Parameters<Workflows[Name]>,
+    options: StartOptions,
+  ): Promise<boolean> {
     try {
-      return await this.bounded(() => this.client.workflow.getHandle(workflowId).describe());
+      await this.start(name, args, { ...options, workflowIdReusePolicy: 'REJECT_DUPLICATE' });
+      return true;
     } catch (error) {
-      if (error instanceof WorkflowNotFoundError) return undefined;
+      if (error instanceof WorkflowExecutionAlreadyStartedError) return false;
       throw error;
     }
   }
 
-  private bounded<Result>(call: () => Promise<Result>, milliseconds = CALL_DEADLINE_MS): Promise<Result> {
-    return this.connection.withDeadline(Date.now() + milliseconds, call);
+  private async describe(workflowId: string): Promise<WorkflowExecutionDescription | undefined> {
+    try {
+      return await this.link.bounded((client) => client.workflow.getHandle(workflowId).describe());
+    } catch (error) {
+      if (error instanceof WorkflowNotFoundError) return undefined;
+      throw error;
+    }
   }
 }
 

@@ -76,7 +76,7 @@ async function bundleWorkflows() {
   const { bundleWorkflowCode, DefaultLogger } = await import('@temporalio/worker');
   const { code } = await bundleWorkflowCode({
     workflowsPath: join(ROOT, 'dist/workflows/index.js'),
-    payloadConverterPath: join(ROOT, 'dist/workflows/support/payloads.js'),
+    workflowInterceptorModules: [join(ROOT, 'dist/workflows/support/interceptors.js')],
     logger: new DefaultLogger('WARN', ({ message }) => say(message)),
   });
   writeIfChanged(BUNDLE, code);

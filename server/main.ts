@@ -46,7 +46,7 @@ export async function runServer(options: ServerOptions): Promise<void> {
   };
   const askForRepair = (id: string): void =>
     void temporal
-      .signal(id, 'repair')
+      .askForRepair(id)
       .catch((error: unknown) =>
         log.warn({ submission_id: id }, `Cannot ask for a repair of ${id}: ${rootMessageOf(error)}`),
       );

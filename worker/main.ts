@@ -4,7 +4,7 @@ import { fileURLToPath } from 'node:url';
 import { NativeConnection, Worker } from '@temporalio/worker';
 import { createActivities } from '../activities/index.js';
 import { createServices } from '../activities/support/services.js';
-import { prepareWebhooks } from '../activities/webhook/deliveries.js';
+import { prepareWebhooks, startDeliveries } from '../activities/webhook/deliveries.js';
 import { createAdapters } from '../adapters/index.js';
 import { log } from '../adapters/log.js';
 import { refuseAbandonedRuntime, refuseAbandonedStore } from '../application/settings/move-check.js';
@@ -15,8 +15,8 @@ import { shutdownSignal } from '../adapters/system/shutdown.js';
 import { Temporal } from '../client/temporal.js';
 import { rootMessageOf } from '../domain/support/errors.js';
 import { SEARCH_ATTRIBUTES, TASK_QUEUE } from '../domain/support/temporal-names.js';
-import { keepLogsTrimmed } from './logs.js';
-import { keepScheduled } from './schedules.js';
+import { repeat } from './repeat.js';
+import { scheduleIfLost } from './schedules.js';
 import { installTelemetry } from './telemetry.js';
 
 export interface WorkerOptions {
@@ -28,6 +28,7 @@ export interface WorkerOptions {
 const WORKFLOW_BUNDLE = fileURLToPath(new URL('../workflow-bundle.js', import.meta.url));
 /** Nothing is lost by leaving early, so a Temporal that does not answer must not hold up the exit. */
 const SHUTDOWN_LIMIT_MS = 3500;
+const WEBHOOK_POLL_SECONDS = 1;
 
 /** Works until SIGTERM or SIGINT. Stopping undoes nothing: jobs and services go on, and the next worker re-attaches. */
 export async function runWorker(options: WorkerOptions): Promise<void> {
@@ -47,11 +48,12 @@ async function work({ config, readyFile }: WorkerOptions, stop: AbortSignal): Pr
   if (settings.runtime === 'local') await adapters.tools();
 
   installTelemetry(settings.worker);
-  keepLogsTrimmed(adapters.runtime, stop);
+  // Outside Temporal, since the logs are this machine's and grow whether or not Temporal is up.
+  repeat("trim the engines' logs", 60, stop, async () => adapters.runtime.trimLogs?.());
 
   const temporal = new Temporal(target);
   const services = createServices(adapters, settings, temporal);
-  // The reconciler's first pass makes up for it.
+  // The first look for deliveries makes up for it.
   await prepareWebhooks(services).catch((error: unknown) =>
     log.warn(`Cannot prepare the webhooks: ${rootMessageOf(error)}`),
   );
@@ -72,12 +74,14 @@ async function work({ config, readyFile }: WorkerOptions, stop: AbortSignal): Pr
   });
 
   // An older Temporal keeps no heartbeats.
-  await temporal.announceWorker(worker.options.identity).catch(() => undefined);
+  await temporal.workers.announce(worker.options.identity).catch(() => undefined);
   await worker.runUntil(async () => {
     if (readyFile) overwrite(readyFile, String(process.pid));
     log.info(`The worker takes work from ${target.connection.address}, task queue ${TASK_QUEUE}`);
+    // Not on a Schedule, which someone may pause. Its place is in the records, so any number of workers may do it.
+    repeat("start the webhooks' deliveries", WEBHOOK_POLL_SECONDS, stop, () => startDeliveries(services));
     await keepArenaScheduled(temporal, settings.arena.interval, stop);
-    keepScheduled(temporal, settings.arena.interval, stop);
+    repeat('schedule the reconciler', 15, stop, () => scheduleIfLost(temporal, settings.arena.interval));
     if (!stop.aborted) await new Promise((resolve) => stop.addEventListener('abort', resolve));
   });
   await Promise.all([connection.close(), temporal.close(), adapters.records.close()]);
@@ -88,7 +92,7 @@ async function keepArenaScheduled(temporal: Temporal, seconds: number, stop: Abo
   const stopped = once(stop, 'abort');
   while (!stop.aborted) {
     try {
-      return void (await Promise.race([temporal.scheduleArena(seconds), stopped]));
+      return void (await Promise.race([temporal.schedules.ensureArena(seconds), stopped]));
     } catch (error) {
       log.warn(`Cannot schedule the arena's review yet: ${rootMessageOf(error)}`);
       await Promise.race([sleep(5000, undefined, { ref: false }), stopped]);
@@ -104,7 +108,7 @@ async function connect(
 ): Promise<NativeConnection | undefined> {
   for (let tries = 1; !stop.aborted; tries++) {
     try {
-      await temporal.scheduleReconciler();
+      await temporal.schedules.ensureReconciler();
       // Temporal Cloud has no such call: there the operator adds them.
       await temporal.registerSearchAttributes().catch((error: unknown) => {
         const names = Object.values(SEARCH_ATTRIBUTES).join(' and ');

@@ -11,7 +11,7 @@ import { ownerOf, sharesProcessor, untilGranted } from '../capacity/claims.js';
 import { isWorkload, releaseUses, removeHeld } from '../submission/clean-up.js';
 import { hubAccessOf } from './hub-access.js';
 import { followJob, ggmlLibrary } from '../workload/job.js';
-import { info } from '../support/log-lines.js';
+import { info, warning } from '../support/log-lines.js';
 import { submissionOf } from '../measurement/lifecycle.js';
 import type { Services } from '../support/services.js';
 
@@ -42,8 +42,16 @@ export async function removeConvertJob(services: Services, job: ConvertJob): Pro
   await services.records.holds.release(processorOf(job));
 }
 
+export async function reportToHolders(
+  services: Services,
+  { artifact }: ConvertJob,
+  { key, message }: { key: string; message: string },
+): Promise<void> {
+  await tellHolders(services, artifact, [warning('convert', key, message)]);
+}
+
 /** Returns how many submissions hold the artifact. */
-export async function tellHolders({ records }: Services, artifact: string, events: NewEvent[]): Promise<number> {
+async function tellHolders({ records }: Services, artifact: string, events: NewEvent[]): Promise<number> {
   const holds = await records.holds.find({ kind: 'artifact', name: artifact });
   for (const { holder } of holds) await records.events.append(holder, events);
   return holds.length;

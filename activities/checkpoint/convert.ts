@@ -25,7 +25,7 @@ export async function convert(services: Services, at: Phase, attempt: Attempt): 
       vital: true,
     });
     const input = { artifact, source, quantization: quantizationOf(submission) };
-    const result = await temporal.convert(input, attempt.signal);
+    const result = await attempt.waitFor(temporal.convert(input, attempt.signal));
     const isOutdated = result.outcome === 'failed' && result.reason.includes(INSPECTED_BY_ANOTHER_VERSION);
     if (isOutdated && (await takeNewArtifact(services, submission, at, attempt))) return convert(services, at, attempt);
     // The same weights in another folder may have failed for a reason that is that folder's alone.

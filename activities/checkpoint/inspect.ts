@@ -12,7 +12,7 @@ import { parseSourceRef } from '../../domain/checkpoint/source.js';
 import type { Inspected } from '../../domain/submission/stored.js';
 import { formatOf } from '../../inference/prompt/format.js';
 import { freshConversation } from '../../inference/latency/fresh-conversation.js';
-import type { Attempt } from '../support/attempt.js';
+import { READ_WEIGHTS_SECONDS, type Attempt } from '../support/attempt.js';
 import { refuseIfDiskIsShort, refuseIfMemoryIsShort, refuseIfUnsplittable } from '../capacity/fit.js';
 import { hubAccessOf } from './hub-access.js';
 import { info } from '../support/log-lines.js';
@@ -67,13 +67,15 @@ export async function examine(services: Services, candidate: Candidate, attempt:
   };
   const vet = (outline: Outline): Promise<Resolved> => resolve(outline).catch(named);
 
-  const inspection = await inspectSourceOrStored(services, candidate, {
+  const inspecting = inspectSourceOrStored(services, candidate, {
     ...services.sources,
     token: services.openToken(await hubAccessOf(services, candidate)),
     allowed: gate.allowed_sources,
     signal: attempt.signal,
     vet,
   });
+  // A folder is named by its files' hashes.
+  const inspection = await attempt.allow(READ_WEIGHTS_SECONDS, inspecting);
   // A commit that was inspected before comes back unvetted.
   const inspected = { ...inspection, ...(await vet(inspection)) };
   if (services.settings.runtime === 'local') await refuseIfDiskIsShort(services, inspected, gate).catch(named);

@@ -5,7 +5,7 @@ import { quantizationOf } from '../../domain/artifact/quantization.js';
 import type { ServedByStart } from '../../domain/workload/served-by.js';
 import { saved, type Submission } from '../../domain/submission/stored.js';
 import { submissionOfHolder } from '../../domain/support/temporal-names.js';
-import type { Attempt } from '../support/attempt.js';
+import { READ_WEIGHTS_SECONDS, type Attempt } from '../support/attempt.js';
 import { warning } from '../support/log-lines.js';
 import { inspectPinned } from './pinned-source.js';
 import { bringUp, type ServicePhase } from '../workload/service.js';
@@ -68,7 +68,8 @@ async function reconvert(
   // Another holder may have begun to make it again, or have finished.
   const mustGo = async (): Promise<boolean> => {
     if (!(await store.manifest(artifact))) return false;
-    if (!(await isDamaged(checkArtifact(store, artifact, attempt.signal)))) return false;
+    const check = attempt.allow(READ_WEIGHTS_SECONDS, checkArtifact(store, artifact, attempt.signal));
+    if (!(await isDamaged(check))) return false;
     if (!store.readModel) await killReaders(services, artifact);
     return true;
   };
@@ -84,7 +85,8 @@ async function reconvert(
   });
   if (await store.manifest(artifact)) return;
 
-  const result = await temporal.convert({ artifact, source, quantization: quantizationOf(submission) }, attempt.signal);
+  const input = { artifact, source, quantization: quantizationOf(submission) };
+  const result = await attempt.waitFor(temporal.convert(input, attempt.signal));
   if (result.outcome === 'failed') throw new ReconversionFailed(cannot(result.reason));
   if (!(await store.manifest(artifact))) throw new Outage(cannot('The conversion was stopped before it finished'));
 }

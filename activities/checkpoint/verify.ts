@@ -90,7 +90,7 @@ export async function verify(services: Services, at: ServicePhase, attempt: Atte
 const fewAtOnce = pLimit(4);
 
 async function checkTokenizer(services: Services, served: ServedModel, attempt: Attempt): Promise<TokenizerCheck> {
-  const check = await attempt.unlessCancelled(
+  const check = await attempt.waitFor(
     fewAtOnce(() => attempt.within(COMPARE_LIMIT_SECONDS, (signal) => compareTokenizers(services, served, signal))),
   );
   if (check) return check;

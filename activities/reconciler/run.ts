@@ -3,13 +3,14 @@ import { rootMessageOf } from '../../domain/support/errors.js';
 import type { Attempt } from '../support/attempt.js';
 import { warning } from '../support/log-lines.js';
 import type { Services } from '../support/services.js';
-import { startDeliveries } from '../webhook/deliveries.js';
 import type { Action, Inconsistency } from './action.js';
 import { plan } from './plan.js';
 
 type Note = (text: string, submission_id?: string) => void;
 
 const NOTES_KEPT = 100;
+/** An action that hangs would never be planned again, since it is under way. The next run plans it afresh. */
+const ACTION_GRACE_SECONDS = 1800;
 /** A pass costs more with more submissions, so passes grow rarer, up to a point. */
 const SUBMISSIONS_FOR_EACH_INTERVAL = 250;
 const MOST_INTERVALS = 4;
@@ -42,12 +43,9 @@ export async function reconcile(
           .finally(() => underWay.delete(what)),
       );
   };
-  let delivering: Promise<void> | undefined;
+  const isOver = (): boolean => attempt.seconds() >= seconds + (underWay.size > 0 ? ACTION_GRACE_SECONDS : 0);
 
-  for (let rests = 0; attempt.seconds() < seconds || underWay.size > 0; rests--) {
-    delivering ??= startDeliveries(services)
-      .catch((error: unknown) => note(`Failed to start the webhooks' deliveries: ${rootMessageOf(error)}`))
-      .finally(() => (delivering = undefined));
+  for (let rests = 0; !isOver(); rests--) {
     if (rests <= 0) {
       try {
         // One that ends while the plan is made may be in that plan still.
@@ -63,7 +61,6 @@ export async function reconcile(
     }
     await attempt.sleep(Math.min(services.settings.reconciler.interval, seconds) * 1000);
   }
-  await delivering;
   return { notes: [...notes] };
 }
 

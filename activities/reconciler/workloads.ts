@@ -22,9 +22,8 @@ export async function compareEngines({ services, holds, workloads, open, stateOf
         const run = (): Promise<void> => records.phases.save({ submission_id: id, phase }, NO_ENGINE, []);
         actions.push({ what: `record that ${id} has no engine`, about: id, run });
       }
-      // Each signal adds to a history that cannot begin anew until the repair has ended.
-      if (!hasWorkflow || (await temporal.isRepairing(id))) continue;
-      const run = (): Promise<boolean> => temporal.signal(id, 'repair');
+      if (!hasWorkflow || !(await temporal.canAskForRepair(id))) continue;
+      const run = (): Promise<void> => temporal.askForRepair(id);
       actions.push({ what: `ask for a repair of ${id}`, about: id, holdReason: replaces ? 'records' : undefined, run });
     } else if (seen.obstacle?.waits_for !== waits.get(name)) {
       const run = (): Promise<void> => records.obstacles.set(service, 'deploy', seen.obstacle?.waits_for);
@@ -52,7 +51,7 @@ export async function compareWorkloads(found: Survey): Promise<void> {
 
   const held = new Set(holds.filter(isWorkload).map(keyOf));
   for (const workload of workloads.filter((each) => !held.has(keyOf(each)))) {
-    // A hold comes before the create, and is revoked before it is released.
+    // A workload is held before it is created, and is revoked before its hold is released.
     if (!(await services.records.revocations.isRevoked(workload))) {
       inconsistencies.push({
         key: `workload ${keyOf(workload)}`,

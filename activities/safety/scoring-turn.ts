@@ -5,6 +5,9 @@ import { hasWaitedEnough, interruptibly, isChatting } from '../capacity/give-way
 import { submissionOf } from '../measurement/lifecycle.js';
 import type { Services } from '../support/services.js';
 
+/** A judge on a slow processor may read a long exchange in many parts. */
+const ITEM_SECONDS = 3600;
+
 /**
  * Takes the processor, and works through `queue` until someone chats, someone waits to have the processor alone, or
  * `work` says `stop`. A chat aborts what is in flight, to be asked for again. After a fault that is finished first.
@@ -23,7 +26,7 @@ export async function takeTurn<Item>(
     let over = false;
     const worker = async (): Promise<void> => {
       while (!over && faults.length === 0 && !interrupted?.aborted && queue.length > 0) {
-        const said = await work(queue.shift()!, signal);
+        const said = await attempt.allow(ITEM_SECONDS, work(queue.shift()!, signal));
         const wanted = (await claims.waiting()).some(({ processor }) => processor === 'alone');
         over ||= wanted || said === 'stop';
       }

@@ -1,35 +1,7 @@
 import { setMaxListeners } from 'node:events';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { Context } from '@temporalio/activity';
-import { z } from 'zod';
-
-const details = z.object({
-  /** Faults since the work last moved forward, and the seconds that they have cost. */
-  faults: z.number().default(0),
-  fault_seconds: z.number().default(0),
-  /** Seconds spent waiting for a service to become ready. */
-  waited_seconds: z.number().default(0),
-  /** Seconds for which a measurement has stood still because someone was chatting. */
-  gave_way_seconds: z.number().default(0),
-  /** The workload's last incarnation whose end has been dealt with, and how those ended. */
-  last_handled_exit: z.string().default(''),
-  crashes: z.number().default(0),
-  kills: z.number().default(0),
-  /** Times that a repair has failed, and waited to try again. */
-  retries: z.number().default(0),
-  /** The end of the longest log that a crash has left. */
-  crash_log: z.object({ log_length: z.number(), text: z.string() }).default({ log_length: -1, text: '' }),
-  /** Measurements that the engine stopped under. */
-  voids: z.number().default(0),
-  /** The furthest that a job has got. */
-  progress: z.number().default(0),
-});
-
-/**
- * What an activity has used of its allowances. It passes to the next attempt in heartbeats, and counts only time in
- * which a worker was at work. A killed worker loses its last second, so nothing that must be exact belongs here.
- */
-export type HeartbeatDetails = z.output<typeof details>;
+import { readHeartbeatDetails, type HeartbeatDetails } from './heartbeat-details.js';
 
 const BEAT_MS = 200;
 /** Each heartbeat is a write for Temporal, so a busy worker spaces them out, well within their timeout. */
@@ -38,27 +10,67 @@ const MAX_TIMER_MS = 2 ** 31 - 1;
 /** A timer this late means that the process was frozen or starved. */
 const STALL_MS = 1500;
 
-/** One attempt at an activity. It heartbeats by itself until `end`. */
+/** To read all of a model's weights, from a slow disk or bucket. */
+export const READ_WEIGHTS_SECONDS = 12 * 3600;
+
+/** An attempt has gone past its deadline with no sign of progress. */
+export class Overdue extends Error {
+  override readonly name = 'Overdue';
+}
+
+/**
+ * One attempt at an activity. It heartbeats by itself until `end`, which only shows that the worker is alive. Whether
+ * the work is alive is judged here: it is overdue after `deadlineSeconds` outside `sleep`, `within` and `allow`.
+ */
 export class Attempt {
   private static underWay = 0;
 
   private readonly context = Context.current();
-  readonly signal: AbortSignal = this.context.cancellationSignal;
+  private readonly stop = new AbortController();
+  /** Aborted when the attempt is cancelled or overdue. */
+  readonly signal: AbortSignal = this.stop.signal;
   readonly runId = this.context.info.workflowExecution?.runId;
   readonly workflowId = this.context.info.workflowExecution?.workflowId ?? '';
   /** The same for each attempt at one call of the activity. */
   readonly callId = `${this.runId}:${this.context.info.activityId}`;
-  readonly details: HeartbeatDetails = details.catch(() => details.parse({})).parse(this.context.info.heartbeatDetails);
-  private readonly timer = setInterval(() => this.beatIfDue(), BEAT_MS);
+  readonly details: HeartbeatDetails = readHeartbeatDetails(
+    this.context.info.heartbeatDetails as Record<string, unknown> | undefined,
+  );
+  private readonly timer = setInterval(() => this.watch(), BEAT_MS);
   private lastSent = Date.now();
   private lastBeat = Date.now();
   private stallCount = 0;
   private awakeMs = 0;
+  /** These two are in `seconds()`: when a step last ended, and when each step under way should end. */
+  private lastProgress = 0;
+  private readonly steps = new Set<{ due: number }>();
+  private onOverdue?: (error: Overdue) => void;
 
-  constructor() {
+  constructor(private readonly deadlineSeconds: number) {
     Attempt.underWay++;
     // Temporal's client adds one for each long poll.
     setMaxListeners(0, this.signal);
+    this.context.cancelled.catch((cancellation: unknown) => this.stop.abort(cancellation));
+  }
+
+  /** Fails with `Overdue` at the deadline, even if `work` ignores the signal. */
+  run<Result>(work: () => Promise<Result>): Promise<Result> {
+    return new Promise((resolve, reject) => {
+      this.onOverdue = reject;
+      work().then(resolve, reject);
+    });
+  }
+
+  /** For a step that may rightly take `seconds`. The deadline counts from then, or from the step's end. */
+  async allow<Result>(seconds: number, work: Promise<Result>): Promise<Result> {
+    const step = { due: this.seconds() + seconds };
+    this.steps.add(step);
+    try {
+      return await work;
+    } finally {
+      this.steps.delete(step);
+      this.lastProgress = this.seconds();
+    }
   }
 
   /** How often the worker has stalled during this attempt. */
@@ -74,7 +86,7 @@ export class Attempt {
   }
 
   sleep(milliseconds: number): Promise<void> {
-    return sleep(milliseconds, undefined, { signal: this.signal });
+    return this.allow(milliseconds / 1000, sleep(milliseconds, undefined, { signal: this.signal }));
   }
 
   /** Undefined if `call` takes longer than `seconds`. It is aborted then, or when the attempt is. */
@@ -85,7 +97,7 @@ export class Attempt {
     const timer = setTimeout(abort, Math.min(seconds * 1000, MAX_TIMER_MS));
     this.signal.addEventListener('abort', abort);
     try {
-      return await call(limit.signal);
+      return await this.allow(seconds, call(limit.signal));
     } catch (error) {
       if (limit.signal.aborted && !this.signal.aborted) return undefined;
       throw error;
@@ -95,9 +107,9 @@ export class Attempt {
     }
   }
 
-  /** Stops waiting for `work` once the attempt is cancelled. */
-  unlessCancelled<Result>(work: Promise<Result>): Promise<Result> {
-    return Promise.race([work, this.context.cancelled]);
+  /** For work that has deadlines of its own, such as a conversion. It stops waiting once the attempt is cancelled. */
+  waitFor<Result>(work: Promise<Result>): Promise<Result> {
+    return this.allow(Infinity, Promise.race([work, this.context.cancelled]));
   }
 
   /** Sends the details to the next attempt. */
@@ -112,8 +124,13 @@ export class Attempt {
     Attempt.underWay--;
   }
 
-  private beatIfDue(): void {
-    this.tick();
+  private watch(): void {
+    const due = Math.max(this.lastProgress, ...[...this.steps].map((step) => step.due));
+    if (this.seconds() > due + this.deadlineSeconds) {
+      const error = new Overdue(`${this.context.info.activityType} made no progress for ${this.deadlineSeconds} s`);
+      this.onOverdue?.(error);
+      this.stop.abort(error);
+    }
     const spacing = Math.min(Attempt.underWay * SPACING_MS.forEachAttempt, SPACING_MS.most);
     if (this.lastBeat - this.lastSent >= spacing) this.beat();
   }

@@ -1,7 +1,7 @@
 import type { Observation, Runtime } from '../../adapters/runtime/runtime.js';
 import { Refusal } from '../../domain/support/errors.js';
 import type { WorkloadRef } from '../../domain/workload/spec.js';
-import type { HeartbeatDetails } from '../support/attempt.js';
+import type { HeartbeatDetails } from '../support/heartbeat-details.js';
 
 type Exit = Extract<Observation, { state: 'exited' }>;
 

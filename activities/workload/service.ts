@@ -8,7 +8,7 @@ import type { Stage } from '../../domain/submission/status.js';
 import { saved, type Submission } from '../../domain/submission/stored.js';
 import type { Manifest, WorkloadRef } from '../../domain/workload/spec.js';
 import type { ServedModel } from '../../inference/served.js';
-import type { Attempt } from '../support/attempt.js';
+import { READ_WEIGHTS_SECONDS, type Attempt } from '../support/attempt.js';
 import { leaveProcessor } from '../submission/clean-up.js';
 import { warning } from '../support/log-lines.js';
 import { ObstacleWatch } from './obstacles.js';
@@ -128,7 +128,8 @@ export async function runService(
     if (seen.state === 'absent' || seen.state === 'exited') {
       // An artifact in a bucket is checked as it is fetched. Reading one in place is not the engine's time.
       const checkBegan = attempt.seconds();
-      if (!store.readModel) await checkArtifact(store, saved(submission, 'inspected').artifact, attempt.signal);
+      const { artifact } = saved(submission, 'inspected');
+      if (!store.readModel) await attempt.allow(READ_WEIGHTS_SECONDS, checkArtifact(store, artifact, attempt.signal));
       began += attempt.seconds() - checkBegan;
       await runtime.ensure(ref, await manifest());
     }
@@ -177,7 +178,7 @@ export async function untilServing(services: Services, submission: Submission, a
     if (seen.state === 'running' && endpoint && (await isLoaded(services, submission, endpoint, attempt))) {
       return { ref, incarnation: seen.incarnation };
     }
-    if (polls === 0) await temporal.signal(id, 'repair');
+    if (polls === 0) await temporal.askForRepair(id);
     // Its repair may need the processor, to convert a damaged artifact again.
     if (attempt.seconds() - began > KEEP_PROCESSOR_SECONDS && (await leaveProcessor(services, attempt.workflowId))) {
       throw new Outage(`The engine of ${id} is not ready yet`, { retryAfterSeconds: KEEP_PROCESSOR_SECONDS });

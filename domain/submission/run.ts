@@ -44,6 +44,7 @@ export interface SubmissionState extends Phase {
   /** When the engine was lately found dead, in epoch milliseconds. */
   deaths: number[];
   evaluate_only?: boolean;
+  /** The name is in stored histories. It has nothing to do with the arena's retirement. */
   retirement?: AutoDeactivation;
   /** Temporal lost the run before this one, which has yet to read from the record what that left. */
   recovering?: boolean;

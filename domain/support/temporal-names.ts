@@ -5,6 +5,9 @@ export const RECONCILER_SCHEDULE = 'slipway-reconciler';
 export const ARENA_SCHEDULE = 'slipway-arena';
 export const CAPACITY_WORKFLOW = 'capacity';
 
+/** The type of the failure with which an activity reports a programming error. */
+export const BUG = 'Bug';
+
 /** Keyword search attributes, which the namespace must know before a submission starts. */
 export const SEARCH_ATTRIBUTES = { status: 'SlipwayStatus', model: 'SlipwayModel' } as const;
 

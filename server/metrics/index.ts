@@ -21,7 +21,7 @@ export function createMetrics(context: Context): () => Promise<string> {
   collectDefaultMetrics({ register: own, eventLoopMonitoringPrecision: 100 });
   const readGateway = gatewayMetrics(own, context.gateway);
   const reads = [eventMetrics(recorded, context.records), stateMetrics(recorded, context)].map(shared);
-  const countWorkers = shared(() => context.temporal.workerCount());
+  const countWorkers = shared(() => context.temporal.workers.count());
 
   return async () => {
     const [read, count] = await Promise.all([inTime(Promise.all(reads.map((each) => each()))), inTime(countWorkers())]);

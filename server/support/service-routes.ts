@@ -32,7 +32,7 @@ export function serviceRoutes(app: App, context: Context): void {
     '/api/status',
     { schema: { summary: 'Whether Temporal and a worker are there', response: { 200: serviceStatus, ...ERRORS } } },
     async () => {
-      const workers = await temporal.workerCount().catch(() => null);
+      const workers = await temporal.workers.count().catch(() => null);
       return { version, temporal: { reachable: workers !== null, workers, ui: temporal.ui } };
     },
   );

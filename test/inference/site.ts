@@ -42,7 +42,7 @@ export async function openSite(given: object = {}) {
     limits: () => Promise.resolve({}),
     temporal: {
       pageOf: () => null,
-      workerCount: () => Promise.resolve(1),
+      workers: { count: () => Promise.resolve(1) },
       startSubmission: () => Promise.resolve(true),
     },
   });

@@ -140,6 +140,25 @@ it('escapes the text for Slack, drops the series of a model that has gone, and c
   await until('it is counted', async () => (await scrape())['slipway_reclaimed_total{kind="submission"}']! > 0);
 });
 
+it("sends webhooks while the reconciler's Schedule is paused", async () => {
+  const schedule = rig.temporal.schedule.getHandle('slipway-reconciler');
+  await schedule.pause();
+  await until('no run of the reconciler is left', async () => {
+    const { runningActions } = (await schedule.describe()).info;
+    for (const { workflow } of runningActions) {
+      await rig.temporal.workflow
+        .getHandle(workflow.workflowId)
+        .terminate()
+        .catch(() => undefined);
+    }
+    return runningActions.length === 0;
+  });
+  const other = await rig.submit({ model_repo: `${rig.home}/no-such-folder` });
+  await until('its failure is told', () =>
+    sentTo('/all').some(({ body }) => body.includes(other) && body.includes('submission.failed')),
+  );
+});
+
 it('logs JSON with the submission id, and keeps addresses and secrets out of logs and histories', async () => {
   const [pending] = await rig.events(id);
   const kept = [JSON.stringify(await rig.events(id))];

@@ -1,7 +1,7 @@
 import { CancellationScope } from '@temporalio/workflow';
 import type { RunRef } from '../../activities/arena/battles.js';
-import { cancellationIn, activities } from '../support/activities.js';
-import { verdictOf } from '../submission/pipeline.js';
+import { activities } from '../support/activities.js';
+import { cancellationIn, verdictOf } from '../support/failures.js';
 
 /** One look at the standings. Its result lists what it did, or would have done. */
 export function arenaReview(): Promise<{ notes: string[] }> {

@@ -1,7 +1,7 @@
 import { CancellationScope } from '@temporalio/workflow';
 import type { ConversionInput, ConversionResult } from '../../domain/submission/run.js';
-import { cancellationIn, activities, uniqueId } from '../support/activities.js';
-import { verdictOf } from '../submission/pipeline.js';
+import { activities, uniqueId } from '../support/activities.js';
+import { cancellationIn, verdictOf } from '../support/failures.js';
 
 /** Makes one artifact, for every submission that holds it. It stops by itself when the last of them lets go. */
 export async function conversion(input: ConversionInput): Promise<ConversionResult> {

@@ -1,7 +1,7 @@
-import { ActivityFailure, ApplicationFailure, CancellationScope } from '@temporalio/workflow';
+import { CancellationScope } from '@temporalio/workflow';
 import type { MeasurementRef, MeasurementResult } from '../../domain/submission/run.js';
-import { cancellationIn, activities } from '../support/activities.js';
-import { verdictOf } from '../submission/pipeline.js';
+import { activities } from '../support/activities.js';
+import { cancellationIn, failureTypeOf, verdictOf } from '../support/failures.js';
 
 /** Runs a measurement's steps and then, whatever came of them, removes all that they made. */
 export async function measuring(
@@ -31,9 +31,6 @@ export const STOPPED: MeasurementResult = { outcome: 'cancelled', reason: 'It wa
 
 function resultOf(error: unknown): MeasurementResult {
   // The reconciler may fence a terminated parent's work before the cancellation gets here.
-  const fenced =
-    error instanceof ActivityFailure &&
-    error.cause instanceof ApplicationFailure &&
-    ['StalePhase', 'Revoked'].includes(error.cause.type ?? '');
+  const fenced = ['StalePhase', 'Revoked'].includes(failureTypeOf(error) ?? '');
   return fenced ? STOPPED : failed(verdictOf(error));
 }

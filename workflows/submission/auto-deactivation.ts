@@ -13,18 +13,16 @@ export function plannedDeactivation({ evaluate_only, gate, phase }: SubmissionSt
 }
 
 /** Milliseconds. Undefined while none is planned, or while it waits for a profile or scoring. */
-export function timeToDeactivation({ state: { retirement }, children }: Run): number | undefined {
-  return retirement && (retirement.urgent || children.count === 0) ? retirement.due - Date.now() : undefined;
+export function timeToDeactivation({ state: { retirement: planned }, children }: Run): number | undefined {
+  return planned && (planned.urgent || children.count === 0) ? planned.due - Date.now() : undefined;
 }
 
 /** Puts it off if the model is in use, or Slipway is paused. */
-export async function deactivateIfUnused(
-  { state }: Run,
-  retirement: AutoDeactivation,
-): Promise<Transition | undefined> {
-  const { users, seconds_left } = await markUnused(state, { automatic: true, idle: retirement.idle });
-  if (users.length === 0 && seconds_left === 0) return { to: 'inactive', reason: retirement.reason, actor: 'slipway' };
-  const seconds = users.length > 0 ? (retirement.idle ?? IN_USE_RECHECK_SECONDS) : seconds_left;
-  retirement.due = Date.now() + Math.ceil(seconds * 1000);
+export async function deactivateIfUnused({ state }: Run, planned: AutoDeactivation): Promise<Transition | undefined> {
+  const use = await markUnused(state, { automatic: true, idle: planned.idle });
+  const { users, seconds_left } = 'bug' in use ? { users: [], seconds_left: IN_USE_RECHECK_SECONDS } : use;
+  if (users.length === 0 && seconds_left === 0) return { to: 'inactive', reason: planned.reason, actor: 'slipway' };
+  const seconds = users.length > 0 ? (planned.idle ?? IN_USE_RECHECK_SECONDS) : seconds_left;
+  planned.due = Date.now() + Math.ceil(seconds * 1000);
   return undefined;
 }

@@ -3,6 +3,7 @@ import { rootMessageOf } from '../../domain/support/errors.js';
 import type { Measurement } from '../../domain/measurement/kinds.js';
 import type { MeasurementRef, MeasurementResult } from '../../domain/submission/run.js';
 import { measurementName } from '../../domain/support/temporal-names.js';
+import type * as workflows from '../index.js';
 import { end, failed, STOPPED } from '../measurement/lifecycle.js';
 
 const SUMMARIES: Record<Measurement, string> = {
@@ -38,7 +39,7 @@ export class Children {
   private async run(at: MeasurementRef, scope: CancellationScope): Promise<void> {
     try {
       const result = await scope.run(() =>
-        executeChild<(at: MeasurementRef) => Promise<MeasurementResult>>(at.kind, {
+        executeChild<(at: MeasurementRef) => ReturnType<(typeof workflows)[Measurement]>>(at.kind, {
           args: [at],
           workflowId: measurementName(at),
           staticSummary: SUMMARIES[at.kind],

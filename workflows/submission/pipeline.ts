@@ -1,5 +1,4 @@
-import { ActivityFailure, isCancellation, patched } from '@temporalio/workflow';
-import { rootMessageOf } from '../../domain/support/errors.js';
+import { patched } from '@temporalio/workflow';
 import type { Phase, SubmissionState, Verdict } from '../../domain/submission/run.js';
 import { activities } from '../support/activities.js';
 import { show } from '../support/display.js';
@@ -44,10 +43,4 @@ export async function runPipeline(state: SubmissionState, lease: string): Promis
 
 export function phaseOf({ submission_id, phase }: Phase): Phase {
   return { submission_id, phase };
-}
-
-/** An activity that gave up, or was cancelled, ends its work as a verdict does. Anything else is a bug, and is thrown. */
-export function verdictOf(error: unknown): { ok: false; reason: string } {
-  if (error instanceof ActivityFailure || isCancellation(error)) return { ok: false, reason: rootMessageOf(error) };
-  throw error;
 }

@@ -3,9 +3,10 @@ import { effectOf, MAX_REPLICAS } from '../../domain/submission/signals.js';
 import type { Status } from '../../domain/submission/status.js';
 import type { SignalAnswer } from '../../activities/submission/status.js';
 import { activities, uniqueId } from '../support/activities.js';
+import { bugIn, verdictOf } from '../support/failures.js';
 import type { Children } from './children.js';
 import type { Inbox, Request } from './inbox.js';
-import { phaseOf, verdictOf } from './pipeline.js';
+import { phaseOf } from './pipeline.js';
 
 /** All that one submission's workflow keeps. Only `state` outlives a continue-as-new. */
 export interface Run {
@@ -45,7 +46,7 @@ export async function takeRequest({ state, inbox, children }: Run): Promise<Tran
   const { submission_id, status } = state;
   const answer = async (said: Pick<SignalAnswer, 'outcome' | 'message'>): Promise<undefined> => {
     const line = { submission_id, key: uniqueId(), signal, actor, request_id, ...said };
-    await activities(`Answer a ${signal} that changes no status`).answerSignal(line);
+    await activities(`Answer a ${signal} that changes no status`).answerSignal(line).catch(bugIn);
     return undefined;
   };
 
@@ -55,7 +56,9 @@ export async function takeRequest({ state, inbox, children }: Run): Promise<Tran
   switch (effect.outcome) {
     case 'applied': {
       const takesItAway = signal === 'deactivate' || signal === 'teardown';
-      const { users } = takesItAway && !force ? await markUnused(state, { automatic }) : { users: [] };
+      const use = takesItAway && !force ? await markUnused(state, { automatic }) : { users: [] };
+      if ('bug' in use) return answer({ outcome: 'dropped', message: use.bug });
+      const { users } = use;
       if (users.length > 0) {
         return answer({
           outcome: 'dropped',
@@ -72,7 +75,9 @@ export async function takeRequest({ state, inbox, children }: Run): Promise<Tran
     case 'measure': {
       const measurement = { submission_id, kind: effect.kind, lease: uniqueId() };
       const asked = { ...phaseOf(state), ...measurement, actor, request_id };
-      if (await activities(`Answer a ${signal}`).measureAgain(asked)) await children.start(measurement);
+      const began = await activities(`Answer a ${signal}`).measureAgain(asked).catch(bugIn);
+      if (typeof began === 'object') return answer({ outcome: 'dropped', message: began.bug });
+      if (began) await children.start(measurement);
       return undefined;
     }
     case 'scale': {
@@ -100,8 +105,10 @@ export async function takeRequest({ state, inbox, children }: Run): Promise<Tran
 export function markUnused(
   state: SubmissionState,
   how: { automatic: boolean; idle?: number },
-): Promise<{ users: string[]; seconds_left: number }> {
-  return activities('Make sure that it is not in use').markUnused({ ...phaseOf(state), ...how });
+): Promise<{ users: string[]; seconds_left: number } | { bug: string }> {
+  return activities('Make sure that it is not in use')
+    .markUnused({ ...phaseOf(state), ...how })
+    .catch(bugIn);
 }
 
 export function isRedeploy(state: SubmissionState): boolean {

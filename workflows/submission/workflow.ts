@@ -2,10 +2,11 @@ import { ApplicationFailure, CancellationScope, continueAsNew, workflowInfo } fr
 import type { RecordedStatus, SubmissionState } from '../../domain/submission/run.js';
 import { isOpen, type OpenStatus, type Status } from '../../domain/submission/status.js';
 import { activities, uniqueId } from '../support/activities.js';
+import { verdictOf } from '../support/failures.js';
 import { Children } from './children.js';
 import { indexStatus, show } from '../support/display.js';
 import { Inbox } from './inbox.js';
-import { phaseOf, runPipeline, verdictOf } from './pipeline.js';
+import { phaseOf, runPipeline } from './pipeline.js';
 import { isRedeploy, nextTransition, takeRequest, type Transition, type Run } from './requests.js';
 import { plannedDeactivation, deactivateIfUnused, timeToDeactivation } from './auto-deactivation.js';
 
@@ -87,15 +88,15 @@ async function repair({ state, inbox }: Run): Promise<Transition | undefined> {
 async function resync(run: Run): Promise<undefined> {
   const { state, inbox } = run;
   inbox.resyncWanted = false;
-  const standing = await activities('Read the record').standing(phaseOf(state));
-  if (standing.phase === state.phase && !state.recovering) return undefined;
+  const recorded = await activities('Read the record').standing(phaseOf(state));
+  if (recorded.phase === state.phase && !state.recovering) return undefined;
   // The lost run may have been in a repair, or have begun to clean up, which a repair finds out.
-  if (state.recovering) inbox.repairWanted = standing.status === 'deployed';
+  if (state.recovering) inbox.repairWanted = recorded.status === 'deployed';
   delete state.recovering;
   await run.children.stop();
-  await adopt(standing, run);
-  if (standing.status === 'deployed' && standing.under_minimum) {
-    state.retirement = { reason: standing.under_minimum, due: Date.now(), urgent: true };
+  await adopt(recorded, run);
+  if (recorded.status === 'deployed' && recorded.under_minimum) {
+    state.retirement = { reason: recorded.under_minimum, due: Date.now(), urgent: true };
   }
   return undefined;
 }
@@ -132,9 +133,9 @@ async function applyTransition({ failed, request, ...transition }: Transition, r
   }
   const change = { ...phaseOf(state), ...transition, request_id: request?.request_id, lease: uniqueId() };
   // After a reset, or a power cut that cost Temporal its last commits, the record is ahead. The run goes on from there.
-  const standing = await activities(`Record the status ${to}`).transition(change);
-  if (request && standing.status !== to) inbox.requests.unshift(request);
-  await adopt(standing, run);
+  const recorded = await activities(`Record the status ${to}`).transition(change);
+  if (request && recorded.status !== to) inbox.requests.unshift(request);
+  await adopt(recorded, run);
 }
 
 async function adopt(

@@ -1,23 +1,16 @@
-import {
-  ActivityFailure,
-  CancellationScope,
-  CancelledFailure,
-  isCancellation,
-  proxyActivities,
-  uuid4,
-  type ActivityInterfaceFor,
-} from '@temporalio/workflow';
+import { proxyActivities, uuid4, type ActivityInterfaceFor } from '@temporalio/workflow';
 import type { Activities } from '../../activities/index.js';
 
 /**
  * The activities, with the label that Temporal's UI shows.
  *
- * A worker's restart spends an attempt, and Temporal's clocks run on while the stack is down. So neither attempts nor
- * time are limited here: an activity keeps its own deadline, and gives up with a failure that is not retried.
+ * Temporal's clocks run on while the stack is down, and a worker's restart counts as an attempt, so neither is a fair
+ * limit. Each activity has its own deadline and its own limit on faults, which activities/index.ts lists.
  */
 export function activities(summary: string): ActivityInterfaceFor<Activities> {
   return proxyActivities<Activities>({
     summary,
+    // Temporal demands one. The activity's own deadline ends an attempt that hangs long before this.
     startToCloseTimeout: '30 days',
     // How long a killed worker's activity waits for the next one.
     heartbeatTimeout: '8s',
@@ -26,16 +19,6 @@ export function activities(summary: string): ActivityInterfaceFor<Activities> {
     // Otherwise a create could finish after the clean-up that was meant to undo it.
     cancellationType: 'WAIT_CANCELLATION_COMPLETED',
   });
-}
-
-/**
- * The cancellation that `error` stands for, if it does. Temporal retries no activity that it has asked to stop, so one
- * whose worker died before it could agree ends in a timeout.
- */
-export function cancellationIn(error: unknown): Error | undefined {
-  if (isCancellation(error)) return error as Error;
-  const wasAskedToStop = error instanceof ActivityFailure && CancellationScope.current().consideredCancelled;
-  return wasAskedToStop ? new CancelledFailure('Workflow cancelled', [], error) : undefined;
 }
 
 /** With the time in it, because a run that was restored from a backup draws the same random numbers again. */
