@@ -1,10 +1,10 @@
 #!/usr/bin/env node
 import { readFileSync } from 'node:fs';
 import { codeOf } from '../domain/support/errors.js';
-import type { Host } from './context.js';
-import { EXIT, explain } from './exit.js';
+import type { Host } from './support/context.js';
+import { EXIT, explain } from './support/exit.js';
 import { run } from './run.js';
-import { printable } from './view/text.js';
+import { printable } from './support/view/text.js';
 
 const { stdout, stderr, env } = process;
 const { version } = JSON.parse(readFileSync(new URL('../../package.json', import.meta.url), 'utf8')) as {

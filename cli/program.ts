@@ -1,8 +1,8 @@
 import { Command } from 'commander';
-import type { Host } from './context.js';
+import type { Host } from './support/context.js';
 import { arenaCommands } from './menu/arena.js';
 import { changeCommands } from './menu/change.js';
-import { definer, EXAMPLE_MODEL, examples, type Action } from './menu/define.js';
+import { definer, EXAMPLE_MODEL, examples, type Action } from './support/command.js';
 import { lookCommands } from './menu/look.js';
 import { measureCommands } from './menu/measure.js';
 import { operateCommands } from './menu/operate.js';

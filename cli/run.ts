@@ -1,11 +1,11 @@
 import { resolve } from 'node:path';
 import { CommanderError } from 'commander';
-import type { Connect, Context, Host } from './context.js';
-import { EXIT, explain, type ExitCode } from './exit.js';
+import type { Connect, Context, Host } from './support/context.js';
+import { EXIT, explain, type ExitCode } from './support/exit.js';
 import { createProgram } from './program.js';
-import { Terminal } from './view/terminal.js';
+import { Terminal } from './support/view/terminal.js';
 
-const connectToServer: Connect = async (context, options) => (await import('./connect.js')).connect(context, options);
+const connectToServer: Connect = async (context, options) => (await import('./support/connect.js')).connect(context, options);
 
 /** Runs one command line, and returns its exit code. It never throws. */
 export async function run(argv: string[], host: Host, connect: Connect = connectToServer): Promise<ExitCode> {

@@ -1,8 +1,8 @@
 import { Option, type Command } from 'commander';
 import { DATE_ORDERS } from '../../domain/arena/file/time.js';
 import { JUDGES } from '../../domain/arena/outcomes.js';
-import { addLabel, addStatuses, wholeNumber } from '../arguments.js';
-import { examples, type Define } from './define.js';
+import { addLabel, addStatuses, wholeNumber } from '../support/arguments.js';
+import { examples, type Define } from '../support/command.js';
 
 export function arenaCommands(program: Command, define: Define): void {
   const judgeOption = (description: string): Option =>
@@ -13,7 +13,7 @@ export function arenaCommands(program: Command, define: Define): void {
     'leaderboard',
     'Show ratings with their intervals, best first',
     ['', '--judge model', '--status deployed --min-battles 100 --csv', '--from battles.csv --anchor base=1200'],
-    async () => (await import('../commands/leaderboard.js')).leaderboard,
+    async () => (await import('../arena/leaderboard.js')).leaderboard,
   )
     .addOption(judgeOption('whose verdicts'))
     .option('--status <status>', 'only these statuses; may be repeated or separated by commas', addStatuses)
@@ -25,7 +25,7 @@ export function arenaCommands(program: Command, define: Define): void {
     .option('--anchor <model[=rating]>', 'with --from: hold this model at a rating (default: 1000)')
     .option('--no-prior', 'with --from: plain maximum likelihood');
 
-  const load = (): Promise<typeof import('../commands/battles.js')> => import('../commands/battles.js');
+  const load = (): Promise<typeof import('../arena/battles.js')> => import('../arena/battles.js');
   const battles = program
     .command('battles')
     .description('Import outcomes, or have a model judge battles')
@@ -64,7 +64,7 @@ export function arenaCommands(program: Command, define: Define): void {
     "the run's id",
   );
 
-  const review = (): Promise<typeof import('../commands/review.js')> => import('../commands/review.js');
+  const review = (): Promise<typeof import('../arena/review.js')> => import('../arena/review.js');
   define('review', 'Show what would be retired or promoted now, and why', [''], async () => (await review()).review);
   define(
     'pause',

@@ -1,7 +1,7 @@
 import type { Command } from 'commander';
 import { STATUS_SIGNALS, type StatusSignal } from '../../domain/submission/signals.js';
-import { addSubmissionId } from '../arguments.js';
-import { EXAMPLE_ID, waitOption, type Define } from './define.js';
+import { addSubmissionId } from '../support/arguments.js';
+import { EXAMPLE_ID, waitOption, type Define } from '../support/command.js';
 
 const SIGNAL_SUMMARIES: Record<StatusSignal, string> = {
   cancel: "Stop a pending run, or a deployed model's profile and scoring",
@@ -27,7 +27,7 @@ export function changeCommands(program: Command, define: Define): void {
         `${EXAMPLE_ID} acme-sft-0413_v1 --reason "Asked for by the data team"`,
         ...(SIGNAL_EXAMPLES[signal] ?? []),
       ],
-      async () => (await import('../commands/signal.js')).signalCommand(signal),
+      async () => (await import('../submission/signals.js')).signalCommand(signal),
     )
       .argument('<id...>', 'one or more submission ids', addSubmissionId)
       .option('--reason <text>', 'why, for the record');

@@ -1,6 +1,6 @@
 import type { Command } from 'commander';
-import { addLabel, addStatuses, wholeNumber } from '../arguments.js';
-import { EXAMPLE_ID, waitOption, withId, type Define } from './define.js';
+import { addLabel, addStatuses, wholeNumber } from '../support/arguments.js';
+import { EXAMPLE_ID, waitOption, withId, type Define } from '../support/command.js';
 
 export function lookCommands(program: Command, define: Define): void {
   program.commandsGroup('Look:');
@@ -8,13 +8,13 @@ export function lookCommands(program: Command, define: Define): void {
     'open',
     'Open the console in a browser, signed in',
     ['', '--no-browser'],
-    async () => (await import('../commands/open.js')).open,
+    async () => (await import('../access/open.js')).open,
   ).option('--no-browser', 'only print the link');
   define(
     'list',
     'List submissions, newest first',
     ['', '--status deployed,pending', '--label run=0412 --limit 10 --json'],
-    async () => (await import('../commands/list.js')).list,
+    async () => (await import('../submission/list.js')).list,
   )
     .option('--status <status>', 'only these statuses; may be repeated or separated by commas', addStatuses)
     .option('--label <key=value>', 'only those with this label; may be repeated', addLabel)
@@ -24,7 +24,7 @@ export function lookCommands(program: Command, define: Define): void {
       'status',
       "Show a submission's record",
       [EXAMPLE_ID, `${EXAMPLE_ID} --json | jq .latency_check`],
-      async () => (await import('../commands/status.js')).status,
+      async () => (await import('../submission/status.js')).status,
     ),
   );
   withId(
@@ -32,7 +32,7 @@ export function lookCommands(program: Command, define: Define): void {
       'watch',
       'Follow a run, and exit as submit does',
       [EXAMPLE_ID, `${EXAMPLE_ID} --wait all`],
-      async () => (await import('../commands/submit.js')).watch,
+      async () => (await import('../submission/submit.js')).watch,
     ),
   ).addOption(waitOption(['deployed', 'all']));
   withId(
@@ -40,13 +40,13 @@ export function lookCommands(program: Command, define: Define): void {
       'logs',
       "Print a submission's log",
       [EXAMPLE_ID, `${EXAMPLE_ID} -f`],
-      async () => (await import('../commands/logs.js')).logs,
+      async () => (await import('../submission/logs.js')).logs,
     ),
   ).option('-f, --follow', 'keep printing until the status is final');
   define(
     'capacity',
     'Show the limits, what holds each slot, and who waits',
     ['', '--json | jq .claims'],
-    async () => (await import('../commands/capacity.js')).capacity,
+    async () => (await import('../capacity/capacity.js')).capacity,
   );
 }

@@ -1,6 +1,6 @@
 import { Option, type Command } from 'commander';
-import { COMMANDS, MEASUREMENTS } from '../measurements.js';
-import { EXAMPLE_ID, withId, type Define } from './define.js';
+import { COMMANDS, MEASUREMENTS } from '../measurement/state.js';
+import { EXAMPLE_ID, withId, type Define } from '../support/command.js';
 
 const MEASURING = {
   profile: { summary: 'Measure throughput and latency at rising concurrency', field: 'throughput_3p7s' },
@@ -16,7 +16,7 @@ export function measureCommands(program: Command, define: Define): void {
         COMMANDS[kind],
         summary,
         [EXAMPLE_ID, `${EXAMPLE_ID} --wait none`, `${EXAMPLE_ID} --json | jq .${field}`],
-        async () => (await import('../commands/measure.js')).measureCommand(kind),
+        async () => (await import('../measurement/measure.js')).measureCommand(kind),
       ),
     ).addOption(new Option('--wait <until>', 'how long to follow it').choices(['none', 'done']).default('done'));
   }
@@ -25,7 +25,7 @@ export function measureCommands(program: Command, define: Define): void {
       'replies',
       'Show the replies that the judge flagged',
       [EXAMPLE_ID, `${EXAMPLE_ID} --outcome unscored`, `${EXAMPLE_ID} --outcome all --json`],
-      async () => (await import('../commands/replies.js')).replies,
+      async () => (await import('../safety/replies.js')).replies,
     ),
   ).addOption(
     new Option('--outcome <outcome>', 'which replies')

@@ -1,7 +1,7 @@
 import type { Command } from 'commander';
 import { MAX_REPLICAS } from '../../domain/submission/signals.js';
-import { wholeNumber } from '../arguments.js';
-import { EXAMPLE_ID, EXAMPLE_MODEL, examples, MODEL, QUANTIZATION, withId, type Define } from './define.js';
+import { wholeNumber } from '../support/arguments.js';
+import { EXAMPLE_ID, EXAMPLE_MODEL, examples, MODEL, QUANTIZATION, withId, type Define } from '../support/command.js';
 
 export function operateCommands(program: Command, define: Define): void {
   program.commandsGroup('Operate:');
@@ -10,27 +10,27 @@ export function operateCommands(program: Command, define: Define): void {
       'scale',
       "Change a deployed model's replicas, in a cluster",
       [`${EXAMPLE_ID} 3`],
-      async () => (await import('../commands/scale.js')).scale,
+      async () => (await import('../capacity/scale.js')).scale,
     ),
   ).argument('<replicas>', 'how many, within the capacity', wholeNumber(1, MAX_REPLICAS));
   define(
     'up',
     'Start the local stack, and bring deployed models back',
     ['', '--config ./slipway.yaml', '--json | jq -r .api_key'],
-    async () => (await import('../commands/stack.js')).up,
+    async () => (await import('../stack/up.js')).up,
   );
-  define('down', 'Stop the local stack and its models', [''], async () => (await import('../commands/stack.js')).down);
+  define('down', 'Stop the local stack and its models', [''], async () => (await import('../stack/up.js')).down);
   define(
     'doctor',
     'Check what is installed, reachable and wrong',
     ['', '--json | jq .tools'],
-    async () => (await import('../commands/doctor.js')).doctor,
+    async () => (await import('../stack/doctor.js')).doctor,
   );
   const keys = program
     .command('keys')
     .description('Make, list and revoke API keys')
     .addHelpText('after', examples(['keys create ines', 'keys list']));
-  const keyCommands = (): Promise<typeof import('../commands/keys.js')> => import('../commands/keys.js');
+  const keyCommands = (): Promise<typeof import('../access/keys.js')> => import('../access/keys.js');
   define(
     'create',
     'Make a key, and print it once',
@@ -49,7 +49,7 @@ export function operateCommands(program: Command, define: Define): void {
     'convert',
     'Convert a model to GGUF, with no stack',
     [`${EXAMPLE_MODEL} --out ./smol`, './checkpoints/sft-0412 --out ./sft-0412-gguf'],
-    async () => (await import('../commands/convert.js')).convert,
+    async () => (await import('../checkpoint/convert.js')).convert,
   )
     .argument('<model>', MODEL)
     .requiredOption('--out <place>', 'a folder or s3://bucket/prefix for the model and manifest.json')
@@ -58,13 +58,13 @@ export function operateCommands(program: Command, define: Define): void {
     'worker',
     'Run the Temporal worker in the foreground',
     ['--config /etc/slipway.yaml'],
-    async () => (await import('../commands/roles.js')).worker,
+    async () => (await import('../stack/roles.js')).worker,
   ).option('--ready-file <file>', 'a file to write once the worker is running');
   define(
     'server',
     'Run the HTTP server in the foreground',
     ['', '--port 8080'],
-    async () => (await import('../commands/roles.js')).server,
+    async () => (await import('../stack/roles.js')).server,
   )
     .option('--host <address>', 'the address to listen on (default: the setting server.host)')
     .option('--port <port>', 'the port to listen on (default: the setting server.port)', wholeNumber(0, 65_535));

@@ -1,6 +1,6 @@
 import type { Command } from 'commander';
-import { addLabel } from '../arguments.js';
-import { EXAMPLE_ID, EXAMPLE_MODEL, MODEL, QUANTIZATION, waitOption, withId, type Define } from './define.js';
+import { addLabel } from '../support/arguments.js';
+import { EXAMPLE_ID, EXAMPLE_MODEL, MODEL, QUANTIZATION, waitOption, withId, type Define } from '../support/command.js';
 
 const SUBMISSION_FILES = 'a submission file in YAML or JSON, a folder of them, or - for stdin; may be repeated';
 const SEND_TOKEN = "send this shell's HF_TOKEN with it, for a private or gated repo";
@@ -11,7 +11,7 @@ export function runCommands(program: Command, define: Define): void {
     'quickstart',
     'Start everything, deploy an example model and talk to it',
     ['', './checkpoints/sft-0412'],
-    async () => (await import('../commands/quickstart.js')).quickstart,
+    async () => (await import('../stack/quickstart.js')).quickstart,
   ).argument('[model]', `in place of the example: ${MODEL}`);
   define(
     'submit',
@@ -24,7 +24,7 @@ export function runCommands(program: Command, define: Define): void {
       '-f submission.yaml --wait none --json',
       '-f sweep/ --evaluate-only',
     ],
-    async () => (await import('../commands/submit.js')).submit,
+    async () => (await import('../submission/submit.js')).submit,
   )
     .argument('[model]', MODEL)
     .argument('[files...]', 'further submission files, as a shell glob after -f gives them')
@@ -44,7 +44,7 @@ export function runCommands(program: Command, define: Define): void {
       'resubmit',
       'Submit the same request again, as the next version',
       [EXAMPLE_ID, `${EXAMPLE_ID} -f changes.yaml --wait all`],
-      async () => (await import('../commands/submit.js')).resubmit,
+      async () => (await import('../submission/submit.js')).resubmit,
     ),
   )
     .option('-f, --file <file>', 'a submission file with the changes, which are merged into the request')

@@ -1,5 +1,5 @@
 import type { Command } from 'commander';
-import { EXAMPLE_ID, examples, withId, type Define } from './define.js';
+import { EXAMPLE_ID, examples, withId, type Define } from '../support/command.js';
 
 export function serveCommands(program: Command, define: Define): void {
   program.commandsGroup('Serve:');
@@ -13,7 +13,7 @@ export function serveCommands(program: Command, define: Define): void {
         `${EXAMPLE_ID} --memory "You are a pirate." < question.txt`,
         'production --show-input --candidates',
       ],
-      async () => (await import('../commands/chat.js')).chat,
+      async () => (await import('../inference/chat.js')).chat,
     ),
   )
     .argument('[message]', 'one message; without it, piped input or an interactive conversation')
@@ -26,13 +26,13 @@ export function serveCommands(program: Command, define: Define): void {
       'predict',
       "Get a reward model's or classifier's scores",
       [`${EXAMPLE_ID} "What a kind answer."`, `${EXAMPLE_ID} "Where is Porto?" --pair "Porto is in Portugal."`],
-      async () => (await import('../commands/predict.js')).predict,
+      async () => (await import('../inference/predict.js')).predict,
     ),
   )
     .argument('[text]', 'the text to score; without it, piped input')
     .option('--pair <text>', 'a second text, for a model that scores pairs');
 
-  const load = (): Promise<typeof import('../commands/alias.js')> => import('../commands/alias.js');
+  const load = (): Promise<typeof import('../inference/alias.js')> => import('../inference/alias.js');
   const alias = program
     .command('alias')
     .description('Point a lasting name at a model, and roll it back')

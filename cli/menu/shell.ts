@@ -1,8 +1,8 @@
 import { Argument, type Command } from 'commander';
-import type { Action, Define } from './define.js';
+import type { Action, Define } from '../support/command.js';
 
 export function shellCommands(program: Command, define: Define, perform: (action: Action) => Promise<void>): void {
-  const load = (): Promise<typeof import('../commands/completion.js')> => import('../commands/completion.js');
+  const load = (): Promise<typeof import('../completion/completion.js')> => import('../completion/completion.js');
   define(
     'completion',
     'Print the script that completes commands, flags and ids in a shell',

@@ -1,12 +1,12 @@
 import picocolors from 'picocolors';
 import { describe, expect, test } from 'vitest';
-import { capacityText } from '../../cli/view/capacity.js';
-import { recordList } from '../../cli/view/list.js';
-import { profileDetails } from '../../cli/view/profile.js';
-import { recordDetails } from '../../cli/view/record.js';
-import { safetyDetails } from '../../cli/view/safety.js';
-import { measurementLines, stageList } from '../../cli/view/stage-list.js';
-import { figure, roughly, wrapped } from '../../cli/view/text.js';
+import { capacityText } from '../../cli/capacity/view/capacity.js';
+import { recordList } from '../../cli/submission/view/list.js';
+import { profileDetails } from '../../cli/profile/view/details.js';
+import { recordDetails } from '../../cli/submission/view/record.js';
+import { safetyDetails } from '../../cli/safety/view/details.js';
+import { measurementLines, stageList } from '../../cli/submission/view/stage-list.js';
+import { figure, roughly, wrapped } from '../../cli/support/view/text.js';
 import { level, measured, measuring, profile, profiling, scoring } from './measured.js';
 import { record, TIME } from './support.js';
 

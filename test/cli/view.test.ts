@@ -1,8 +1,8 @@
 import picocolors from 'picocolors';
 import { expect, test } from 'vitest';
-import { recordDetails } from '../../cli/view/record.js';
-import { activityAfter, stageList } from '../../cli/view/stage-list.js';
-import { byteSize, duration } from '../../cli/view/text.js';
+import { recordDetails } from '../../cli/submission/view/record.js';
+import { activityAfter, stageList } from '../../cli/submission/view/stage-list.js';
+import { byteSize, duration } from '../../cli/support/view/text.js';
 import { event, fakeClient, page, record, slipway, TIME } from './support.js';
 
 const plain = picocolors.createColors(false);

@@ -4,8 +4,8 @@ import { join } from 'node:path';
 import { afterAll, describe, expect, test } from 'vitest';
 import { loadConversations } from '../../adapters/safety/conversations.js';
 import { loadSettings } from '../../adapters/settings/load.js';
-import { battleFile } from '../../cli/battle-file.js';
-import { buildRequests } from '../../cli/request.js';
+import { battleFile } from '../../cli/arena/battle-file.js';
+import { buildRequests } from '../../cli/submission/request/build.js';
 import { readBattles } from '../../domain/arena/file/read.js';
 import { submissionBody } from '../../domain/submission/request.js';
 

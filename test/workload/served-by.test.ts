@@ -1,7 +1,7 @@
 import { describe, expect, it } from 'vitest';
 import { gpuWarning } from '../../activities/workload/served-by.js';
 import { devicesIn } from '../../adapters/engine/llama-log.js';
-import { throughputColumn } from '../../cli/view/throughput.js';
+import { throughputColumn } from '../../cli/profile/view/throughput-column.js';
 import { hardwareOf } from '../../domain/capacity/hardware.js';
 import { deviceText } from '../../domain/workload/served-by.js';
 import { settingsFile } from '../../domain/settings/file.js';

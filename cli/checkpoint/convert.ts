@@ -1,0 +1,66 @@
+import type { JobLine } from '../../domain/artifact/convert-job.js';
+import { SERVED_BY } from '../../domain/artifact/quantization.js';
+import { submissionRequest } from '../../domain/submission/request.js';
+import type { Context } from '../support/context.js';
+import { Interrupted } from '../support/exit.js';
+import { absolutePath } from '../support/model-path.js';
+import { buildRequest } from '../submission/request/build.js';
+import { LiveLines } from '../support/view/live.js';
+import { progressBar, progressText, thinning, type Progress } from '../support/view/progress.js';
+import { duration, oneLine, printable } from '../support/view/text.js';
+
+export async function convert(
+  { host, terminal }: Context,
+  model: string,
+  options: { out: string; quantization?: string },
+): Promise<void> {
+  const request = submissionRequest.parse(buildRequest(host, { model, quantization: options.quantization }));
+  const out = options.out.includes('://')
+    ? options.out.replace(/(?<=[^/:])\/+$/, '')
+    : absolutePath(options.out, host.cwd);
+  const { convertStandalone } = await import('../../jobs/convert/standalone.js');
+
+  const started = Date.now();
+  const passes = thinning();
+  const { colors } = terminal;
+  let progress: Progress | undefined;
+  let storing = false;
+  const live = terminal.live
+    ? new LiveLines(terminal.stream, ({ spinner, columns }) =>
+        progress ? [`${colors.cyan(spinner)} ${progressBar(progress, columns - 2, colors)}`] : [],
+      )
+    : undefined;
+  const onLine = (line: JobLine): void => {
+    if (line.type === 'log') {
+      if (live) live.keep(printable(line.message));
+      else terminal.print(printable(line.message));
+    } else if (line.type === 'progress') {
+      progress = line;
+      storing = true;
+      if (!live && passes('convert', line, Date.now())) terminal.print(progressText(line));
+    }
+  };
+
+  const signal = host.catchInterrupt();
+  const { quantization = SERVED_BY['llama.cpp'].usual } = request;
+  const job = { model: request.model_repo, quantization, out, env: host.env, signal, onLine };
+  const manifest = await convertStandalone(job)
+    .catch((error: unknown) => {
+      throw signal.aborted ? new Interrupted(stopped(out, storing)) : error;
+    })
+    .finally(() => {
+      progress = undefined;
+      live?.close();
+    });
+  const seconds = duration((Date.now() - started) / 1000);
+  terminal.result(manifest, () => `Wrote ${oneLine(out)}/${manifest.file} and its manifest.json in ${seconds}.`);
+}
+
+function stopped(out: string, storing: boolean): string {
+  const stop = 'Stopped before the model was written.';
+  if (!storing) return stop;
+  const kept = out.includes('://')
+    ? `The upload to ${oneLine(out)} stays open, and its parts take up storage until it is finished or aborted.`
+    : `The finished parts stay in ${oneLine(out)}/.slipway-partial.`;
+  return `${stop} ${kept} Run the same command to go on from there.`;
+}

@@ -1,8 +1,0 @@
-import type { Context } from '../context.js';
-import { lookUp } from '../lookup.js';
-import { recordDetails } from '../view/record.js';
-
-export async function status(context: Context, id: string): Promise<void> {
-  const record = await lookUp(context, await context.connect(), id);
-  context.terminal.result(record, (colors) => recordDetails(record, colors));
-}

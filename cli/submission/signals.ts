@@ -1,0 +1,92 @@
+import type { SignalOptions, SlipwayClient, SubmissionRecord } from '../../client/api.js';
+import { Refusal } from '../../domain/support/errors.js';
+import type { StatusSignal } from '../../domain/submission/signals.js';
+import type { Context } from '../support/context.js';
+import { EXIT, explain, Interrupted, type ExitCode } from '../support/exit.js';
+import { follow } from './follow/follow.js';
+import { lookUp } from '../support/lookup.js';
+import { COMMANDS, MEASUREMENTS, nouns, stateOf } from '../measurement/state.js';
+import { requireDeployed, shortfalls } from './follow/success.js';
+import { resultSections } from './view/results.js';
+import { oneLine } from '../support/view/text.js';
+import { explainingDelay } from '../support/waiting.js';
+import type { WaitOption } from './submit.js';
+
+/** Signals every id at once. One that fails does not stop the others, and the exit code is the highest of theirs. */
+export function signalCommand(
+  signal: StatusSignal,
+): (context: Context, ids: string[], options: SignalOptions & WaitOption) => Promise<ExitCode> {
+  return async (context, ids, { reason, force, wait = 'deployed' }) => {
+    const { terminal, host } = context;
+    const client = await context.connect();
+    const untilDeployed = signal === 'redeploy' && wait !== 'none';
+    const until = wait === 'all' ? 'all' : 'deployed';
+    const showsStages = untilDeployed && ids.length === 1;
+    const patiently = <Result>(work: Promise<Result>): Promise<Result> =>
+      explainingDelay(client, (message) => terminal.warn(message), work);
+    let exitCode: ExitCode = EXIT.done;
+
+    async function send(id: string): Promise<unknown> {
+      let record: SubmissionRecord | undefined;
+      try {
+        const sending = deliver(context, client, id, signal, { reason, force });
+        record = await (showsStages ? patiently(sending) : sending);
+        if (untilDeployed && (record.status !== 'deployed' || until === 'all')) {
+          const quietly = (): Promise<SubmissionRecord> => (until === 'all' ? client.measured(id) : client.settled(id));
+          record = await (showsStages ? follow(context, client, id, until) : quietly());
+          reportRedeploy(context, record, { results: until === 'all' });
+        }
+        return record;
+      } catch (error) {
+        if (error instanceof Interrupted) throw error;
+        const { exit, ...problem } = explain(error, host.env);
+        if (exit > exitCode) exitCode = exit;
+        terminal.error(problem.message.includes(id) ? problem.message : `${id}: ${problem.message}`);
+        return record ?? { submission_id: id, error: problem };
+      }
+    }
+
+    const sendingAll = Promise.all(ids.map(send));
+    const documents = await (showsStages ? sendingAll : patiently(sendingAll));
+    terminal.result(ids.length === 1 ? documents[0] : documents);
+    return exitCode;
+  };
+}
+
+async function deliver(
+  context: Context,
+  client: SlipwayClient,
+  id: string,
+  signal: StatusSignal,
+  options: SignalOptions,
+): Promise<SubmissionRecord> {
+  await lookUp(context, client, id);
+  const { outcome, message, submission } = await client.signalAndWait(id, signal, options);
+  if (outcome === 'dropped') {
+    const isInUse = message.startsWith('It is in use');
+    throw new Refusal(isInUse ? `${message}\nTo force it: ${context.slipway} ${signal} ${id} --force` : message);
+  }
+  const effect = effectText(context.slipway, signal, submission);
+  context.terminal.print(oneLine(outcome === 'unchanged' ? `${id}: ${message}` : effect));
+  return submission;
+}
+
+function effectText(slipway: string, signal: StatusSignal, record: SubmissionRecord): string {
+  const { submission_id: id, status } = record;
+  if (signal === 'redeploy') return `${id} is being redeployed.`;
+  if (signal !== 'cancel' || status !== 'deployed') return `${id} is ${status}.`;
+  if (record.evaluate_only && record.deployment === 1) return `Stopped evaluating ${id}, which is being deactivated.`;
+  const stopped = MEASUREMENTS.filter((kind) => stateOf(record, kind) === 'cancelled');
+  if (stopped.length === 0) return `${id} is no longer being measured, and stays deployed.`;
+  const resume = stopped.map((kind) => `\`${slipway} ${COMMANDS[kind]} ${id}\``).join(' and ');
+  return `Stopped the ${nouns(stopped)} of ${id}, which stays deployed. Resume with ${resume}.`;
+}
+
+function reportRedeploy({ terminal }: Context, record: SubmissionRecord, { results }: { results: boolean }): void {
+  const id = oneLine(record.submission_id);
+  const sections = results ? resultSections(record, terminal.colors) : [];
+  if (sections.length > 0) terminal.print(`\n${terminal.colors.bold(id)}\n\n${sections.join('\n\n')}\n`);
+  requireDeployed(record);
+  terminal.print(`${id} is deployed.`);
+  if (results) for (const shortfall of shortfalls(record)) terminal.warn(shortfall);
+}
