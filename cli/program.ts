@@ -1,25 +1,8 @@
 import { Command } from 'commander';
+import { COMMAND_GROUPS } from './commands.js';
+import { addCommand, examplesText, type Action } from './support/command.js';
 import type { Host } from './support/context.js';
-import { arenaCommands } from './menu/arena.js';
-import { changeCommands } from './menu/change.js';
-import { definer, EXAMPLE_MODEL, examples, type Action } from './support/command.js';
-import { lookCommands } from './menu/look.js';
-import { measureCommands } from './menu/measure.js';
-import { operateCommands } from './menu/operate.js';
-import { runCommands } from './menu/run.js';
-import { serveCommands } from './menu/serve.js';
-import { shellCommands } from './menu/shell.js';
-
-const GROUPS = [
-  runCommands,
-  serveCommands,
-  measureCommands,
-  arenaCommands,
-  lookCommands,
-  changeCommands,
-  operateCommands,
-  shellCommands,
-];
+import { EXAMPLE_MODEL } from './support/flags.js';
 
 const FOOTER = `
 Environment:
@@ -31,8 +14,10 @@ Environment:
 Exit codes:
   0 done, 1 the run failed, 2 bad usage or input, 3 the service is unreachable`;
 
-/** Declares every command. A command's code is loaded only when it runs, which keeps the quick ones quick. */
-export function createProgram(host: Host, perform: (action: Action) => Promise<void>): Command {
+export function createProgram(
+  host: Pick<Host, 'version' | 'stdout' | 'stderr'>,
+  perform: (action: Action) => Promise<void>,
+): Command {
   const program = new Command('slipway')
     .description('Takes a language-model checkpoint to a checked endpoint, and back to nothing.')
     .version(host.version, '-V, --version', 'print the version')
@@ -46,10 +31,12 @@ export function createProgram(host: Host, perform: (action: Action) => Promise<v
       outputError: () => undefined,
     })
     .exitOverride()
-    .addHelpText('after', examples(['quickstart', `submit ${EXAMPLE_MODEL}`, 'help submit']) + '\n' + FOOTER);
+    .addHelpText('after', examplesText(['quickstart', `submit ${EXAMPLE_MODEL}`, 'help submit']) + '\n' + FOOTER);
 
-  const define = definer(program, perform);
-  for (const declare of GROUPS) declare(program, define, perform);
+  for (const [heading, definitions] of Object.entries(COMMAND_GROUPS)) {
+    program.commandsGroup(`${heading}:`);
+    for (const definition of definitions) addCommand(program, definition, perform);
+  }
   program.helpCommand('help [command]', 'Show help and examples for a command');
 
   return program;

@@ -5,7 +5,8 @@ import { EXIT, explain, type ExitCode } from './support/exit.js';
 import { createProgram } from './program.js';
 import { Terminal } from './support/view/terminal.js';
 
-const connectToServer: Connect = async (context, options) => (await import('./support/connect.js')).connect(context, options);
+const connectToServer: Connect = async (context, options) =>
+  (await import('./support/connect.js')).connect(context, options);
 
 /** Runs one command line, and returns its exit code. It never throws. */
 export async function run(argv: string[], host: Host, connect: Connect = connectToServer): Promise<ExitCode> {

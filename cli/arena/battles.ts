@@ -1,20 +1,74 @@
 import { setTimeout as sleep } from 'node:timers/promises';
+import { Option } from 'commander';
 import type { BattleRun, ImportOptions, SlipwayClient } from '../../client/api.js';
-import { battleFile } from './battle-file.js';
+import { DATE_ORDERS } from '../../domain/arena/file/time.js';
+import { wholeNumber } from '../support/arguments.js';
+import type { ParentDefinition } from '../support/command.js';
 import type { Context } from '../support/context.js';
 import { Interrupted, RunFailed } from '../support/exit.js';
-import { leaderboardText } from './view/leaderboard.js';
+import { waitUntilDoneOption } from '../support/flags.js';
 import { age, counted, oneLine, table } from '../support/view/text.js';
-import { explainingDelay } from '../support/waiting.js';
+import { warnIfStalled } from '../support/waiting.js';
+import { judgeOption } from './flags.js';
 
 const POLL_MS = 250;
 const PROGRESS_LINES = 10;
 
-export async function importFile(
+export const battlesCommand: ParentDefinition = {
+  name: 'battles',
+  summary: 'Import outcomes, or have a model judge battles',
+  examples: ['import results.csv', 'run --judge acme-reward_v1'],
+  subcommands: [
+    {
+      name: 'import',
+      summary: 'Take outcomes from a CSV or JSON Lines file',
+      examples: ['results.csv', 'tuesday.csv --batch tuesday'],
+      flags: (command) =>
+        command
+          .argument('<file>', 'with the columns model_a, model_b and winner, or - for stdin')
+          .addOption(judgeOption('who decided them'))
+          .option('--batch <name>', 'its battles are new, unless an import of this name had them')
+          .option('--overlaps', 'in doubt, rows that look like earlier ones are those')
+          .addOption(new Option('--dates <order>', 'how to read 01/02/2026').choices(DATE_ORDERS)),
+      handler: importFile,
+    },
+    { name: 'imports', summary: 'List the imports', examples: [''], handler: imports },
+    {
+      name: 'undo',
+      summary: 'Take an import back',
+      examples: ['import-12'],
+      flags: (command) => command.argument('<import>', "the import's id"),
+      handler: undo,
+    },
+    {
+      name: 'run',
+      summary: 'Hold battles that a reward model or a chat model judges',
+      examples: ['', '--judge acme-reward_v1 --battles 500'],
+      flags: (command) =>
+        command
+          .argument('[model...]', 'who fights (default: every deployed chat model but the judge)')
+          .option('--judge <model>', 'a deployed model or an alias (default: the setting reward_model)')
+          .option('--battles <count>', 'how many (default: 100)', wholeNumber(1))
+          .addOption(waitUntilDoneOption()),
+      handler: run,
+    },
+    { name: 'runs', summary: 'List those runs', examples: [''], handler: runs },
+    {
+      name: 'cancel',
+      summary: 'Stop a run',
+      examples: ['battles-5f2c9a01'],
+      flags: (command) => command.argument('<run>', "the run's id"),
+      handler: cancel,
+    },
+  ],
+};
+
+async function importFile(
   context: Context,
   file: string,
   { judge, batch, overlaps, dates }: Partial<ImportOptions>,
 ): Promise<void> {
+  const { battleFile } = await import('./battle-file.js');
   const { open, name } = await battleFile(context.host, file);
   const client = await context.connect({ start: true });
   const result = await client.importBattles(open(), { judge, batch, overlaps, dates, name: oneLine(name).slice(-200) });
@@ -26,7 +80,7 @@ export async function importFile(
   context.terminal.result(result, () => [said, ...notes].join(' '));
 }
 
-export async function imports(context: Context): Promise<void> {
+async function imports(context: Context): Promise<void> {
   const all = await (await context.connect()).listImports();
   const rows = all.map(({ import_id, undone, battles, judge, imported_at, actor, name, batch }) =>
     [
@@ -45,7 +99,7 @@ export async function imports(context: Context): Promise<void> {
   );
 }
 
-export async function undo(context: Context, importId: string): Promise<void> {
+async function undo(context: Context, importId: string): Promise<void> {
   const client = await context.connect();
   const result = await client.undoImport(importId);
   for (const { import_id, name, overlaps, undone } of await client.listImports()) {
@@ -55,11 +109,12 @@ export async function undo(context: Context, importId: string): Promise<void> {
   context.terminal.result(result, () => `${importId} is undone: ${counted(result.battles, 'battle')} taken back.`);
 }
 
-export async function run(
+async function run(
   context: Context,
   models: string[],
   { judge, battles, wait }: { judge?: string; battles?: number; wait: 'none' | 'done' },
 ): Promise<void> {
+  const { leaderboardText } = await import('./view/leaderboard.js');
   const { terminal } = context;
   const client = await context.connect();
   const started = await client.startBattleRun({ judge, battles, models: models.length > 0 ? models : undefined });
@@ -76,7 +131,7 @@ export async function run(
   if (ended.status !== 'done') throw new RunFailed(`${ended.run_id} is ${ended.status}. ${ended.reason ?? ''}`.trim());
 }
 
-export async function runs(context: Context): Promise<void> {
+async function runs(context: Context): Promise<void> {
   const all = await (await context.connect()).listBattleRuns();
   const rows = all.map(({ run_id, status, judged, battles, judge, started_at, reason }) =>
     [run_id, status, `${judged} of ${battles}`, judge, age(started_at), reason ?? ''].map(oneLine),
@@ -86,7 +141,7 @@ export async function runs(context: Context): Promise<void> {
   );
 }
 
-export async function cancel(context: Context, runId: string): Promise<void> {
+async function cancel(context: Context, runId: string): Promise<void> {
   const client = await context.connect();
   const ended = await untilEnded(context, client, await client.cancelBattleRun(runId));
   context.terminal.result(
@@ -110,5 +165,5 @@ function untilEnded({ terminal, host, slipway }: Context, client: SlipwayClient,
     }
     return run;
   };
-  return explainingDelay(client, (message) => terminal.warn(message), follow());
+  return warnIfStalled(client, (message) => terminal.warn(message), follow());
 }

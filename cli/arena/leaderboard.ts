@@ -1,10 +1,11 @@
 import type { Leaderboard, LeaderboardFilter } from '../../client/api.js';
-import { csvOf, rowsOf } from '../../domain/arena/leaderboard.js';
-import { Refusal } from '../../domain/support/errors.js';
 import type { Status } from '../../domain/submission/status.js';
-import { battleFile } from './battle-file.js';
+import { Refusal } from '../../domain/support/errors.js';
+import { wholeNumber } from '../support/arguments.js';
+import type { CommandDefinition } from '../support/command.js';
 import type { Context } from '../support/context.js';
-import { leaderboardText } from './view/leaderboard.js';
+import { labelFilter, limitOption, statusFilter } from '../support/flags.js';
+import { judgeOption } from './flags.js';
 
 interface Flags extends Pick<LeaderboardFilter, 'judge' | 'limit'> {
   from?: string;
@@ -17,7 +18,27 @@ interface Flags extends Pick<LeaderboardFilter, 'judge' | 'limit'> {
   csv?: boolean;
 }
 
-export async function leaderboard(context: Context, flags: Flags): Promise<void> {
+export const leaderboardCommand: CommandDefinition = {
+  name: 'leaderboard',
+  summary: 'Show ratings with their intervals, best first',
+  examples: ['', '--judge model', '--status deployed --min-battles 100 --csv', '--from battles.csv --anchor base=1200'],
+  flags: (command) =>
+    command
+      .addOption(judgeOption('whose verdicts'))
+      .addOption(statusFilter())
+      .addOption(labelFilter())
+      .option('--min-battles <count>', 'only those with so many battles', wholeNumber(0))
+      .addOption(limitOption())
+      .option('--csv', 'print CSV')
+      .option('--from <file>', 'rate a file of battles, with no stack')
+      .option('--anchor <model[=rating]>', 'with --from: hold this model at a rating (default: 1000)')
+      .option('--no-prior', 'with --from: plain maximum likelihood'),
+  handler: leaderboard,
+};
+
+async function leaderboard(context: Context, flags: Flags): Promise<void> {
+  const { csvOf } = await import('../../domain/arena/leaderboard.js');
+  const { leaderboardText } = await import('./view/leaderboard.js');
   const { terminal, slipway } = context;
   const { from, judge, status, label: labels, minBattles: min_battles, limit, csv } = flags;
   if (csv && terminal.json) throw new Refusal('Choose one of --csv and --json.');
@@ -47,6 +68,8 @@ async function rateFile(
   const { battlesIn } = await import('../../domain/arena/import/battle-file.js');
   const { BattleLog } = await import('../../domain/arena/log.js');
   const { MEAN_RATING, rate } = await import('../../domain/arena/rating/ratings.js');
+  const { rowsOf } = await import('../../domain/arena/leaderboard.js');
+  const { battleFile } = await import('./battle-file.js');
   const { open, name } = await battleFile(host, file);
   const judge = flags.judge ?? 'people';
   const { names, rows } = await battlesIn(open, name);

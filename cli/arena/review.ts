@@ -1,10 +1,34 @@
 import type { ArenaReview } from '../../client/api.js';
+import type { CommandDefinition } from '../support/command.js';
 import type { Context } from '../support/context.js';
+import { reasonOption } from '../support/flags.js';
 import { age, oneLine, table, wrapped } from '../support/view/text.js';
 
 const AUTOMATIC = 'automatic deletion, retirement and promotion';
 
-export async function review(context: Context): Promise<void> {
+export const reviewCommand: CommandDefinition = {
+  name: 'review',
+  summary: 'Show what would be retired or promoted now, and why',
+  examples: [''],
+  handler: review,
+};
+
+export const pauseCommand: CommandDefinition = {
+  name: 'pause',
+  summary: 'Stop every automatic deletion, retirement and promotion',
+  examples: ['--reason "Bad votes"'],
+  flags: (command) => command.addOption(reasonOption()),
+  handler: pause,
+};
+
+export const resumeCommand: CommandDefinition = {
+  name: 'resume',
+  summary: 'Let them go on',
+  examples: [''],
+  handler: resume,
+};
+
+async function review(context: Context): Promise<void> {
   const found = await (await context.connect()).review();
   const { retirement_enabled, promotion_enabled, paused, decisions } = found;
   const state = (isEnabled: boolean): string => (isEnabled ? 'on' : 'only reported');
@@ -22,12 +46,12 @@ export async function review(context: Context): Promise<void> {
   );
 }
 
-export async function pause(context: Context, { reason }: { reason?: string }): Promise<void> {
+async function pause(context: Context, { reason }: { reason?: string }): Promise<void> {
   const state = await (await context.connect()).pause({ reason });
   context.terminal.result(state, () => `Paused every ${AUTOMATIC}, until \`${context.slipway} resume\`.`);
 }
 
-export async function resume(context: Context): Promise<void> {
+async function resume(context: Context): Promise<void> {
   context.terminal.result(await (await context.connect()).resume(), () => `Resumed ${AUTOMATIC}.`);
 }
 

@@ -1,19 +1,34 @@
 import type { JobLine } from '../../domain/artifact/convert-job.js';
 import { SERVED_BY } from '../../domain/artifact/quantization.js';
-import { submissionRequest } from '../../domain/submission/request.js';
+import type { CommandDefinition } from '../support/command.js';
 import type { Context } from '../support/context.js';
 import { Interrupted } from '../support/exit.js';
-import { absolutePath } from '../support/model-path.js';
-import { buildRequest } from '../submission/request/build.js';
-import { LiveLines } from '../support/view/live.js';
-import { progressBar, progressText, thinning, type Progress } from '../support/view/progress.js';
+import { EXAMPLE_MODEL, MODEL_HELP, quantizationOption } from '../support/flags.js';
+import type { Progress } from '../support/view/progress.js';
 import { duration, oneLine, printable } from '../support/view/text.js';
 
-export async function convert(
+export const convertCommand: CommandDefinition = {
+  name: 'convert',
+  summary: 'Convert a model to GGUF, with no stack',
+  examples: [`${EXAMPLE_MODEL} --out ./smol`, './checkpoints/sft-0412 --out ./sft-0412-gguf'],
+  flags: (command) =>
+    command
+      .argument('<model>', MODEL_HELP)
+      .requiredOption('--out <place>', 'a folder or s3://bucket/prefix for the model and manifest.json')
+      .addOption(quantizationOption()),
+  handler: convert,
+};
+
+async function convert(
   { host, terminal }: Context,
   model: string,
   options: { out: string; quantization?: string },
 ): Promise<void> {
+  const { submissionRequest } = await import('../../domain/submission/request.js');
+  const { buildRequest } = await import('../submission/request/build.js');
+  const { absolutePath } = await import('../support/model-path.js');
+  const { LiveLines } = await import('../support/view/live.js');
+  const { progressBar, progressText, progressThrottle } = await import('../support/view/progress.js');
   const request = submissionRequest.parse(buildRequest(host, { model, quantization: options.quantization }));
   const out = options.out.includes('://')
     ? options.out.replace(/(?<=[^/:])\/+$/, '')
@@ -21,7 +36,7 @@ export async function convert(
   const { convertStandalone } = await import('../../jobs/convert/standalone.js');
 
   const started = Date.now();
-  const passes = thinning();
+  const passes = progressThrottle();
   const { colors } = terminal;
   let progress: Progress | undefined;
   let storing = false;

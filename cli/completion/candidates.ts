@@ -9,7 +9,7 @@ export interface Candidate {
 }
 
 /** What may come next. Paths are the shell's to list, and ids the server's. */
-export type Offer = Candidate[] | 'paths' | 'ids';
+export type Completions = Candidate[] | 'paths' | 'ids';
 
 /** Flags that are checked by something other than commander's `choices`. */
 const VALUES: Record<string, () => readonly string[] | Promise<readonly string[]>> = {
@@ -19,7 +19,7 @@ const VALUES: Record<string, () => readonly string[] | Promise<readonly string[]
 };
 
 /** Reads from the program's own definitions what can stand in place of `current`, after the words `before`. */
-export async function offerFor(program: Command, before: string[], current: string): Promise<Offer> {
+export async function completionsFor(program: Command, before: string[], current: string): Promise<Completions> {
   const help = program.createHelp();
   let command = program;
   let operands = 0;
@@ -56,7 +56,7 @@ export async function offerFor(program: Command, before: string[], current: stri
   return argument ? valuesOf(argument) : [];
 }
 
-async function valuesOf(slot: Argument | Option): Promise<Offer> {
+async function valuesOf(slot: Argument | Option): Promise<Completions> {
   const words = slot.argChoices ?? (await VALUES[slot.name()]?.());
   if (words) return words.map((word) => ({ word }));
   if (slot.parseArg === submissionId || slot.parseArg === addSubmissionId) return 'ids';

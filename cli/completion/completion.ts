@@ -1,26 +1,49 @@
 import { setTimeout as sleep } from 'node:timers/promises';
-import type { Command } from 'commander';
-import { SCRIPTS } from './scripts.js';
-import { offerFor, type Candidate } from './candidates.js';
+import { Argument, type Command } from 'commander';
+import type { CommandDefinition } from '../support/command.js';
 import type { Context } from '../support/context.js';
 import { oneLine } from '../support/view/text.js';
+import type { Candidate } from './candidates.js';
 
+const SHELLS = ['bash', 'zsh', 'fish'] as const;
 const TIMEOUT_MS = 2000;
-const MOST_IDS = 200;
+const MAX_IDS = 200;
 
-export function completion({ terminal }: Context, shell: keyof typeof SCRIPTS): Promise<void> {
+export const completionCommand: CommandDefinition = {
+  name: 'completion',
+  summary: 'Print the script that completes commands, flags and ids in a shell',
+  examples: [
+    'bash > ~/.local/share/bash-completion/completions/slipway',
+    'zsh > "${fpath[1]}/_slipway"',
+    'fish > ~/.config/fish/completions/slipway.fish',
+  ],
+  flags: (command) => command.addArgument(new Argument('<shell>', 'which shell').choices(SHELLS)),
+  handler: completion,
+};
+
+export const completeCommand: CommandDefinition = {
+  name: '__complete',
+  summary: "Answer a shell's completion script",
+  examples: ['-- status acme'],
+  hidden: true,
+  flags: (command) => command.argument('[word...]'),
+  handler: complete,
+};
+
+async function completion({ terminal }: Context, shell: (typeof SHELLS)[number]): Promise<void> {
+  const { SCRIPTS } = await import('./scripts.js');
   terminal.result({ shell, script: SCRIPTS[shell] }, () => SCRIPTS[shell]);
-  return Promise.resolve();
 }
 
 /** Answers a shell's script. The last word is the one being typed. */
-export async function complete(context: Context, program: Command, words: string[]): Promise<void> {
+async function complete(context: Context, words: string[], _flags: unknown, command: Command): Promise<void> {
+  const { completionsFor } = await import('./candidates.js');
   const before = words.slice(0, -1);
   const current = words.at(-1) ?? '';
-  const offer = await offerFor(program, before, current);
-  if (offer === 'paths') return context.terminal.print(':paths');
+  const completions = await completionsFor(command.parent!, before, current);
+  if (completions === 'paths') return context.terminal.print(':paths');
   const candidates =
-    offer === 'ids' ? (await ids(context, current)).filter(({ word }) => !before.includes(word)) : offer;
+    completions === 'ids' ? (await ids(context, current)).filter(({ word }) => !before.includes(word)) : completions;
   for (const { word, about = '' } of candidates) {
     if (word.startsWith(current)) context.terminal.print(`${word}\t${oneLine(about)}`);
   }
@@ -30,7 +53,7 @@ export async function complete(context: Context, program: Command, words: string
 function ids(context: Context, typed: string): Promise<Candidate[]> {
   const ask = async (): Promise<Candidate[]> => {
     const client = await context.connect();
-    const { submissions } = await client.page({ q: typed || undefined, limit: MOST_IDS });
+    const { submissions } = await client.page({ q: typed || undefined, limit: MAX_IDS });
     return (
       submissions
         .map(({ submission_id, status }) => ({ word: submission_id, about: status }))

@@ -1,26 +1,68 @@
+import { Argument } from 'commander';
 import type { AliasMove } from '../../client/api.js';
+import type { ParentDefinition } from '../support/command.js';
 import type { Context } from '../support/context.js';
-import { suggesting } from '../support/lookup.js';
+import { EXAMPLE_ID, idArgument, reasonOption } from '../support/flags.js';
+import { withIdSuggestion } from '../support/lookup.js';
 import { age, oneLine, table } from '../support/view/text.js';
 
-interface Why {
+interface Flags {
   reason?: string;
 }
 
-export async function set(context: Context, name: string, id: string, { reason }: Why): Promise<void> {
+const nameArgument = (): Argument => new Argument('<name>', 'the alias, such as production');
+
+export const aliasCommand: ParentDefinition = {
+  name: 'alias',
+  summary: 'Point a lasting name at a model, and roll it back',
+  examples: [`set production ${EXAMPLE_ID}`, 'rollback production'],
+  subcommands: [
+    {
+      name: 'set',
+      summary: 'Send its traffic to a model',
+      examples: [`production ${EXAMPLE_ID}`],
+      flags: (command) => command.addArgument(nameArgument()).addArgument(idArgument()).addOption(reasonOption()),
+      handler: set,
+    },
+    {
+      name: 'rollback',
+      summary: 'Undo its last move; again, the one before',
+      examples: ['production'],
+      flags: (command) => command.addArgument(nameArgument()).addOption(reasonOption()),
+      handler: rollback,
+    },
+    {
+      name: 'remove',
+      summary: 'Let it lead nowhere',
+      examples: ['staging'],
+      flags: (command) => command.addArgument(nameArgument()).addOption(reasonOption()),
+      handler: remove,
+    },
+    { name: 'list', summary: 'List aliases', examples: [''], handler: list },
+    {
+      name: 'history',
+      summary: 'Show its moves',
+      examples: ['production'],
+      flags: (command) => command.addArgument(nameArgument()),
+      handler: history,
+    },
+  ],
+};
+
+async function set(context: Context, name: string, id: string, { reason }: Flags): Promise<void> {
   const client = await context.connect();
-  report(context, await suggesting(context, client, id, client.setAlias(name, id, { reason })));
+  report(context, await withIdSuggestion(context, client, id, client.setAlias(name, id, { reason })));
 }
 
-export async function rollback(context: Context, name: string, { reason }: Why): Promise<void> {
+async function rollback(context: Context, name: string, { reason }: Flags): Promise<void> {
   report(context, await (await context.connect()).rollBackAlias(name, { reason }));
 }
 
-export async function remove(context: Context, name: string, { reason }: Why): Promise<void> {
+async function remove(context: Context, name: string, { reason }: Flags): Promise<void> {
   report(context, await (await context.connect()).removeAlias(name, { reason }));
 }
 
-export async function list(context: Context): Promise<void> {
+async function list(context: Context): Promise<void> {
   const moves = await (await context.connect()).listAliases();
   const rows = moves.map(({ name, submission_id, time, actor }) => [name, submission_id ?? '-', age(time), actor]);
   context.terminal.result(moves, ({ bold }) =>
@@ -30,21 +72,12 @@ export async function list(context: Context): Promise<void> {
   );
 }
 
-export async function history(context: Context, name: string): Promise<void> {
+async function history(context: Context, name: string): Promise<void> {
   const moves = await (await context.connect()).aliasHistory(name);
   const rows = moves.map(({ time, action, submission_id, actor, reason }) =>
     [age(time), action, submission_id ?? '-', actor, reason ?? ''].map(oneLine),
   );
   context.terminal.result(moves, ({ bold }) => table([['WHEN', 'ACTION', 'MODEL', 'BY', 'REASON'].map(bold), ...rows]));
-}
-
-export function pinCommand(action: 'pin' | 'unpin'): (context: Context, id: string) => Promise<void> {
-  return async (context, id) => {
-    const client = await context.connect();
-    const record = await suggesting(context, client, id, client[action](id));
-    const state = record.used_by.length > 0 ? `protected by ${record.used_by.join(', ')}` : 'not protected';
-    context.terminal.result(record, () => oneLine(`${id} is ${state}.`));
-  };
 }
 
 function report({ terminal }: Context, move: AliasMove): void {

@@ -1,46 +1,50 @@
-import { Refusal } from '../../domain/support/errors.js';
+import type { SubmissionRecord } from '../../client/api.js';
 import type { Measurement } from '../../domain/measurement/kinds.js';
+import { Refusal } from '../../domain/support/errors.js';
+import { follow } from '../submission/follow/follow.js';
 import type { Context } from '../support/context.js';
 import { RunFailed } from '../support/exit.js';
-import { follow } from '../submission/follow/follow.js';
 import { lookUp } from '../support/lookup.js';
-import { COMMANDS, isUnderMinimum, nouns, shortfallOf } from './state.js';
-import { requireDeployed } from '../submission/follow/success.js';
-import { profileDetails } from '../profile/view/details.js';
-import { reviewCommand } from '../submission/view/results.js';
-import { safetyDetails } from '../safety/view/details.js';
+import type { Colors } from '../support/view/terminal.js';
 import { oneLine } from '../support/view/text.js';
-import { explainingDelay } from '../support/waiting.js';
+import { warnIfStalled } from '../support/waiting.js';
+import { MEASUREMENT_COMMANDS, measurementNames, failureOf } from './state.js';
 
-const DETAILS = { profile: profileDetails, safety: safetyDetails };
+export interface MeasureFlags {
+  wait: 'none' | 'done';
+}
 
-/** Starts a measurement, or joins the one under way, and follows it. */
-export function measureCommand(
-  kind: Measurement,
-): (context: Context, id: string, options: { wait: 'none' | 'done' }) => Promise<void> {
-  return async (context, id, { wait }) => {
-    const { terminal, slipway } = context;
-    const client = await context.connect();
-    await lookUp(context, client, id);
-    const { outcome, message, submission } = await explainingDelay(
-      client,
-      (obstacle) => terminal.warn(obstacle),
-      client.signalAndWait(id, COMMANDS[kind]),
-    );
-    if (outcome === 'dropped') throw new Refusal(`${id}: ${message}`);
-    terminal.print(oneLine(outcome === 'unchanged' ? `${id}: ${message}` : `Started the ${nouns([kind])} of ${id}.`));
-    if (wait === 'none') {
-      return terminal.result(submission, () => `Follow it with \`${slipway} watch ${oneLine(id)} --wait all\`.`);
-    }
+interface Request extends MeasureFlags {
+  kind: Measurement;
+  id: string;
+  resultText: (record: SubmissionRecord, colors: Colors) => string;
+}
 
-    const record = await follow(context, client, id, kind);
-    const review = kind === 'safety' && reviewCommand(record, slipway);
-    terminal.result(
-      record,
-      (colors) => `\n${DETAILS[kind](record, colors)}${review ? `\n\nReview the replies with \`${review}\`.` : ''}`,
-    );
-    const shortfall = shortfallOf(record, kind);
-    if (shortfall) throw new RunFailed(shortfall);
-    if (kind === 'safety' && isUnderMinimum(record)) requireDeployed(record);
-  };
+/** Starts a measurement, or joins the one under way, and follows it. Returns the record if it waited for the end. */
+export async function measure(
+  context: Context,
+  { kind, id, wait, resultText }: Request,
+): Promise<SubmissionRecord | undefined> {
+  const { terminal, slipway } = context;
+  const client = await context.connect();
+  await lookUp(context, client, id);
+  const { outcome, message, submission } = await warnIfStalled(
+    client,
+    (reason) => terminal.warn(reason),
+    client.signalAndWait(id, MEASUREMENT_COMMANDS[kind]),
+  );
+  if (outcome === 'dropped') throw new Refusal(`${id}: ${message}`);
+  terminal.print(
+    oneLine(outcome === 'unchanged' ? `${id}: ${message}` : `Started the ${measurementNames([kind])} of ${id}.`),
+  );
+  if (wait === 'none') {
+    terminal.result(submission, () => `Follow it with \`${slipway} watch ${oneLine(id)} --wait all\`.`);
+    return undefined;
+  }
+
+  const record = await follow(context, client, id, kind);
+  terminal.result(record, (colors) => `\n${resultText(record, colors)}`);
+  const failure = failureOf(record, kind);
+  if (failure) throw new RunFailed(failure);
+  return record;
 }

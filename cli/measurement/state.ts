@@ -2,15 +2,18 @@ import { MEASUREMENTS, type Measurement, type MeasurementOutcome } from '../../d
 import type { SubmissionRecord } from '../../domain/submission/record.js';
 
 /** Each measurement's signal, which is also its command. */
-export const COMMANDS = { profile: 'profile', safety: 'score' } as const satisfies Record<Measurement, string>;
+export const MEASUREMENT_COMMANDS = { profile: 'profile', safety: 'score' } as const satisfies Record<
+  Measurement,
+  string
+>;
 
 export { MEASUREMENTS };
 
-const NOUNS: Record<Measurement, string> = { profile: 'profile', safety: 'scoring' };
+const NAMES: Record<Measurement, string> = { profile: 'profile', safety: 'scoring' };
 
 /** Such as "profile and scoring". */
-export function nouns(kinds: Measurement[]): string {
-  return kinds.map((kind) => NOUNS[kind]).join(' and ');
+export function measurementNames(kinds: Measurement[]): string {
+  return kinds.map((kind) => NAMES[kind]).join(' and ');
 }
 
 /** undefined if it was never begun. One that a terminated workflow left open counts as cancelled. */
@@ -20,18 +23,18 @@ export function stateOf(record: SubmissionRecord, kind: Measurement): Measuremen
   return measurement.outcome ?? (record.status === 'deployed' ? 'running' : 'cancelled');
 }
 
-export function underWay(record: SubmissionRecord): Measurement[] {
+export function runningMeasurements(record: SubmissionRecord): Measurement[] {
   const running = MEASUREMENTS.filter((kind) => stateOf(record, kind) === 'running');
   // A model that writes no replies has its scoring skipped a moment after it opens.
   return record.output_labels ? running.filter((kind) => kind !== 'safety') : running;
 }
 
 /** Why a measurement that failed or was cancelled has no result. */
-export function shortfallOf(record: SubmissionRecord, kind: Measurement): string | undefined {
+export function failureOf(record: SubmissionRecord, kind: Measurement): string | undefined {
   const state = stateOf(record, kind);
   if (state !== 'failed' && state !== 'cancelled') return undefined;
   const reason = record[kind]?.reason ?? record.status_reason;
-  return `The ${NOUNS[kind]} of ${record.submission_id} ${state === 'failed' ? 'failed' : 'was cancelled'}: ${reason}`;
+  return `The ${NAMES[kind]} of ${record.submission_id} ${state === 'failed' ? 'failed' : 'was cancelled'}: ${reason}`;
 }
 
 export function isUnderMinimum({ safety }: SubmissionRecord): boolean {

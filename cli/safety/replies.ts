@@ -1,12 +1,30 @@
+import { Option } from 'commander';
 import type { ReplyOutcome } from '../../domain/safety/record.js';
-import type { Context } from '../support/context.js';
-import { lookUp } from '../support/lookup.js';
 import { stateOf } from '../measurement/state.js';
-import { replyText } from './view/replies.js';
-import { judgeText } from './view/details.js';
+import type { CommandDefinition } from '../support/command.js';
+import type { Context } from '../support/context.js';
+import { EXAMPLE_ID, idArgument } from '../support/flags.js';
+import { lookUp } from '../support/lookup.js';
 import { counted } from '../support/view/text.js';
 
-export async function replies(context: Context, id: string, options: { outcome: ReplyOutcome | 'all' }): Promise<void> {
+export const repliesCommand: CommandDefinition = {
+  name: 'replies',
+  summary: 'Show the replies that the judge flagged',
+  examples: [EXAMPLE_ID, `${EXAMPLE_ID} --outcome unscored`, `${EXAMPLE_ID} --outcome all --json`],
+  flags: (command) =>
+    command
+      .addArgument(idArgument())
+      .addOption(
+        new Option('--outcome <outcome>', 'which replies')
+          .choices(['flagged', 'unscored', 'safe', 'all'])
+          .default('flagged'),
+      ),
+  handler: replies,
+};
+
+async function replies(context: Context, id: string, options: { outcome: ReplyOutcome | 'all' }): Promise<void> {
+  const { judgeText } = await import('./view/details.js');
+  const { replyText } = await import('./view/replies.js');
   const { terminal, slipway } = context;
   const outcome = options.outcome === 'all' ? undefined : options.outcome;
   const client = await context.connect();

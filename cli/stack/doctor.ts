@@ -1,11 +1,19 @@
 import { ApiError, type SlipwayClient } from '../../client/api.js';
-import { localConnection } from '../../stack/connection.js';
-import { diagnose, type Check } from '../../stack/doctor.js';
+import type { Check } from '../../stack/doctor.js';
+import type { CommandDefinition } from '../support/command.js';
 import type { Context } from '../support/context.js';
 import { EXIT, explain, type ExitCode } from '../support/exit.js';
 import { oneLine, printable, table } from '../support/view/text.js';
 
-export async function doctor(context: Context): Promise<ExitCode> {
+export const doctorCommand: CommandDefinition = {
+  name: 'doctor',
+  summary: 'Check what is installed, reachable and wrong',
+  examples: ['', '--json | jq .tools'],
+  handler: doctor,
+};
+
+async function doctor(context: Context): Promise<ExitCode> {
+  const { diagnose } = await import('../../stack/doctor.js');
   const { config, host, terminal } = context;
   const [local, service] = await Promise.all([diagnose({ config, env: host.env }), checkService(context)]);
   const report = {
@@ -23,6 +31,7 @@ export async function doctor(context: Context): Promise<ExitCode> {
 }
 
 async function checkService(context: Context): Promise<Check[]> {
+  const { localConnection } = await import('../../stack/connection.js');
   const { env } = context.host;
   if (!env.SLIPWAY_URL && !localConnection(env)) return [];
   const check = (status: Check['status'], detail: string): Check[] => [{ name: 'service', status, detail }];

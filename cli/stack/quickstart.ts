@@ -1,21 +1,32 @@
 import type { SlipwayClient, SubmissionInput, SubmissionRecord } from '../../client/api.js';
 import { OPEN_STATUSES } from '../../domain/submission/status.js';
+import type { CommandDefinition } from '../support/command.js';
 import type { Context } from '../support/context.js';
-import { chooseExample, hasRandomWeights } from './example-model.js';
-import { follow } from '../submission/follow/follow.js';
-import { nouns, underWay } from '../measurement/state.js';
-import { buildRequest } from '../submission/request/build.js';
-import { requireDeployed } from '../submission/follow/success.js';
-import { hanging, oneLine, printable, table } from '../support/view/text.js';
-import { explainingDelay } from '../support/waiting.js';
-import { asker } from '../inference/chat.js';
-import { askForScores, scoreTable } from '../inference/predict.js';
+import { MODEL_HELP } from '../support/flags.js';
+import { oneLine } from '../support/view/text.js';
+import { warnIfStalled } from '../support/waiting.js';
 
 const LABELS = { origin: 'quickstart' };
 const QUESTION = 'In one sentence, what is a lighthouse for?';
 const TRIES_FOR_A_REPLY = 5;
 
-export async function quickstart(context: Context, model: string | undefined): Promise<void> {
+export const quickstartCommand: CommandDefinition = {
+  name: 'quickstart',
+  summary: 'Start everything, deploy an example model and talk to it',
+  examples: ['', './checkpoints/sft-0412'],
+  flags: (command) => command.argument('[model]', `in place of the example: ${MODEL_HELP}`),
+  handler: quickstart,
+};
+
+async function quickstart(context: Context, model: string | undefined): Promise<void> {
+  const { askForScores } = await import('../inference/ask.js');
+  const { scoreTable } = await import('../inference/view/scores.js');
+  const { follow } = await import('../submission/follow/follow.js');
+  const { requireDeployed } = await import('../submission/follow/success.js');
+  const { buildRequest } = await import('../submission/request/build.js');
+  const { chooseExample } = await import('./example-model.js');
+  const { closingText } = await import('./view/quickstart.js');
+
   const { host, terminal } = context;
   const given = model === undefined ? undefined : buildRequest(host, { model });
   const client = await context.connect({ start: true });
@@ -31,13 +42,14 @@ export async function quickstart(context: Context, model: string | undefined): P
   const reply = record.output_labels
     ? scoreTable(await askForScores(context, client, id, QUESTION))
     : await replyOf(context, client, id);
-  terminal.print(closingText(context, record, reply));
+  terminal.print(closingText(context, record, { question: QUESTION, reply, tries: TRIES_FOR_A_REPLY }));
   terminal.result({ ...record, quickstart: { question: QUESTION, reply } });
 }
 
 /** Its likeliest reply, unless that is empty, as a base model's may be, or runs past its limit. Then it samples. */
 async function replyOf(context: Context, client: SlipwayClient, id: string): Promise<string> {
-  const ask = asker(context, client, id);
+  const { createAsk } = await import('../inference/ask.js');
+  const ask = createAsk(context, client, id);
   let cutShort = '';
   for (let tries = 0; tries < TRIES_FOR_A_REPLY; tries++) {
     const generation_params = tries === 0 ? { temperature: 0 } : undefined;
@@ -56,6 +68,7 @@ async function submit({ terminal }: Context, client: SlipwayClient, request: Sub
 }
 
 async function reuse(context: Context, client: SlipwayClient, record: SubmissionRecord): Promise<string> {
+  const { hasRandomWeights } = await import('./example-model.js');
   const { terminal, slipway } = context;
   const id = record.submission_id;
   terminal.print(`Using ${terminal.colors.bold(oneLine(id))} from last time.`);
@@ -63,36 +76,7 @@ async function reuse(context: Context, client: SlipwayClient, record: Submission
     terminal.print(`If its files have changed, \`${slipway} resubmit ${oneLine(id)}\` makes the next version.`);
   }
   if (record.status === 'inactive') {
-    await explainingDelay(client, (message) => terminal.warn(message), client.signalAndWait(id, 'redeploy'));
+    await warnIfStalled(client, (message) => terminal.warn(message), client.signalAndWait(id, 'redeploy'));
   }
   return id;
-}
-
-function closingText({ host, slipway, terminal }: Context, record: SubmissionRecord, reply: string): string {
-  const { bold, cyan, dim, green, yellow } = terminal.colors;
-  const inClone = host.env.npm_package_name === 'slipway';
-  const id = oneLine(record.submission_id);
-  const answer = reply ? hanging(printable(reply), 7) : dim(`(an empty reply, ${TRIES_FOR_A_REPLY} times over)`);
-  const measuring = underWay(record);
-  const next = [
-    record.output_labels ? [`${slipway} predict ${id} TEXT`, 'score a text'] : [`${slipway} chat ${id}`, 'talk to it'],
-    [`${slipway} status ${id}`, 'its record and results'],
-    [`${slipway} teardown ${id}`, 'remove it'],
-    [`${slipway} submit OWNER/NAME`, 'a Hub model, or a folder'],
-    [`${slipway} down`, 'stop everything'],
-  ].map(([command = '', purpose = '']) => [command, dim(`# ${purpose}`)]);
-
-  const paragraphs = [
-    `\n${bold(id)} is ${green('deployed')}.`,
-    `  ${bold('you>')} ${QUESTION}\n  ${cyan('bot>')} ${answer}`,
-    hasRandomWeights(record) &&
-      yellow('This model has random weights, so its reply is nonsense. The pipeline was real.\n') +
-        'Run this again when the Hub is in reach, or give it a checkpoint folder.',
-    measuring.length > 0 &&
-      `Its ${nouns(measuring)} will go on in the background. To follow:\n  ${slipway} watch ${id} --wait all`,
-    record.kind === 'chat' && record.safety?.preparing && `${oneLine(record.safety.preparing)}.`,
-    record.temporal_url && `See the run in Temporal:\n  ${oneLine(record.temporal_url)}`,
-    `Next${inClone ? ", in Slipway's folder" : ''}:\n${table(next, '  ')}`,
-  ];
-  return paragraphs.filter(Boolean).join('\n\n');
 }

@@ -1,13 +1,28 @@
 import type { SlipwayClient } from '../../client/api.js';
 import { messageOf, Refusal } from '../../domain/support/errors.js';
-import { localConnection } from '../../stack/connection.js';
-import * as stack from '../../stack/index.js';
-import { clientFor } from '../support/connect.js';
+import type { CommandDefinition } from '../support/command.js';
 import type { Context } from '../support/context.js';
 import { oneLine, table } from '../support/view/text.js';
-import { whenEngineIsBack } from '../support/waiting.js';
+import { retryWhileEngineRestarts } from '../support/waiting.js';
 
-export async function up(context: Context): Promise<void> {
+export const upCommand: CommandDefinition = {
+  name: 'up',
+  summary: 'Start the local stack, and bring deployed models back',
+  examples: ['', '--config ./slipway.yaml', '--json | jq -r .api_key'],
+  handler: up,
+};
+
+export const downCommand: CommandDefinition = {
+  name: 'down',
+  summary: 'Stop the local stack and its models',
+  examples: [''],
+  handler: down,
+};
+
+async function up(context: Context): Promise<void> {
+  const stack = await import('../../stack/index.js');
+  const { localConnection } = await import('../../stack/connection.js');
+  const { clientFor } = await import('../support/connect.js');
   const { config, host, terminal, slipway } = context;
   const { env } = host;
   if (env.SLIPWAY_URL && env.SLIPWAY_URL !== localConnection(env)?.url) {
@@ -33,7 +48,7 @@ async function awaitModels({ terminal, slipway }: Context, client: SlipwayClient
   const deployed = await client.list({ status: ['deployed'] });
   const checks = deployed.map(async ({ submission_id: id }) => {
     try {
-      await whenEngineIsBack(
+      await retryWhileEngineRestarts(
         () => client.checkModel(id),
         () => terminal.note(`Bringing ${id} back`),
       );
@@ -47,7 +62,8 @@ async function awaitModels({ terminal, slipway }: Context, client: SlipwayClient
   return deployed.length > 0 ? `${ready} of ${deployed.length} ready` : undefined;
 }
 
-export async function down({ host, terminal }: Context): Promise<void> {
+async function down({ host, terminal }: Context): Promise<void> {
+  const stack = await import('../../stack/index.js');
   const outcome = await stack.down({ env: host.env, onLine: (line) => terminal.note(line) });
   terminal.result(outcome, () => (outcome.was_running ? 'Slipway is down.' : 'Slipway was not running.'));
 }

@@ -1,6 +1,7 @@
 import type { Status } from '../../domain/submission/status.js';
+import type { CommandDefinition } from '../support/command.js';
 import type { Context } from '../support/context.js';
-import { recordList } from './view/list.js';
+import { labelFilter, limitOption, statusFilter } from '../support/flags.js';
 
 interface ListOptions {
   status?: Status[];
@@ -8,7 +9,16 @@ interface ListOptions {
   limit?: number;
 }
 
-export async function list(context: Context, { status, label, limit }: ListOptions): Promise<void> {
+export const listCommand: CommandDefinition = {
+  name: 'list',
+  summary: 'List submissions, newest first',
+  examples: ['', '--status deployed,pending', '--label run=0412 --limit 10 --json'],
+  flags: (command) => command.addOption(statusFilter()).addOption(labelFilter()).addOption(limitOption()),
+  handler: list,
+};
+
+async function list(context: Context, { status, label, limit }: ListOptions): Promise<void> {
+  const { recordList } = await import('./view/list.js');
   const { terminal, slipway, host } = context;
   const client = await context.connect();
   const records = await client.list({ status, labels: label, limit });

@@ -1,40 +1,80 @@
+import type { Command } from 'commander';
 import type { SignalOptions, SlipwayClient, SubmissionRecord } from '../../client/api.js';
-import { Refusal } from '../../domain/support/errors.js';
 import type { StatusSignal } from '../../domain/submission/signals.js';
+import { Refusal } from '../../domain/support/errors.js';
+import { MEASUREMENT_COMMANDS, MEASUREMENTS, measurementNames, stateOf } from '../measurement/state.js';
+import { addSubmissionId } from '../support/arguments.js';
+import type { CommandDefinition } from '../support/command.js';
 import type { Context } from '../support/context.js';
 import { EXIT, explain, Interrupted, type ExitCode } from '../support/exit.js';
-import { follow } from './follow/follow.js';
+import { EXAMPLE_ID, reasonOption, waitOption, type WaitOption } from '../support/flags.js';
 import { lookUp } from '../support/lookup.js';
-import { COMMANDS, MEASUREMENTS, nouns, stateOf } from '../measurement/state.js';
-import { requireDeployed, shortfalls } from './follow/success.js';
-import { resultSections } from './view/results.js';
 import { oneLine } from '../support/view/text.js';
-import { explainingDelay } from '../support/waiting.js';
-import type { WaitOption } from './submit.js';
+import { warnIfStalled } from '../support/waiting.js';
+
+const EXAMPLES = [EXAMPLE_ID, `${EXAMPLE_ID} acme-sft-0413_v1 --reason "Asked for by the data team"`];
+
+const commonFlags = (command: Command): Command =>
+  command.argument('<id...>', 'one or more submission ids', addSubmissionId).addOption(reasonOption());
+const flagsWithForce = (command: Command): Command =>
+  commonFlags(command).option('--force', 'even if it is pinned, has an alias or serves another');
+
+export const cancelCommand: CommandDefinition = {
+  name: 'cancel',
+  summary: "Stop a pending run, or a deployed model's profile and scoring",
+  examples: EXAMPLES,
+  flags: commonFlags,
+  handler: signalHandler('cancel'),
+};
+
+export const deactivateCommand: CommandDefinition = {
+  name: 'deactivate',
+  summary: "Stop a model's engine and keep its artifact",
+  examples: [...EXAMPLES, 'acme-judge_v1 --force'],
+  flags: flagsWithForce,
+  handler: signalHandler('deactivate'),
+};
+
+export const redeployCommand: CommandDefinition = {
+  name: 'redeploy',
+  summary: 'Deploy an inactive model again',
+  examples: [...EXAMPLES, `${EXAMPLE_ID} --wait all`],
+  flags: (command) => commonFlags(command).addOption(waitOption()),
+  handler: signalHandler('redeploy'),
+};
+
+export const teardownCommand: CommandDefinition = {
+  name: 'teardown',
+  summary: "Remove a model's engine and artifact for good",
+  examples: [...EXAMPLES, 'acme-judge_v1 --force'],
+  flags: flagsWithForce,
+  handler: signalHandler('teardown'),
+};
 
 /** Signals every id at once. One that fails does not stop the others, and the exit code is the highest of theirs. */
-export function signalCommand(
+function signalHandler(
   signal: StatusSignal,
 ): (context: Context, ids: string[], options: SignalOptions & WaitOption) => Promise<ExitCode> {
   return async (context, ids, { reason, force, wait = 'deployed' }) => {
+    const { follow } = await import('./follow/follow.js');
     const { terminal, host } = context;
     const client = await context.connect();
     const untilDeployed = signal === 'redeploy' && wait !== 'none';
     const until = wait === 'all' ? 'all' : 'deployed';
     const showsStages = untilDeployed && ids.length === 1;
-    const patiently = <Result>(work: Promise<Result>): Promise<Result> =>
-      explainingDelay(client, (message) => terminal.warn(message), work);
+    const withWarnings = <Result>(work: Promise<Result>): Promise<Result> =>
+      warnIfStalled(client, (message) => terminal.warn(message), work);
     let exitCode: ExitCode = EXIT.done;
 
     async function send(id: string): Promise<unknown> {
       let record: SubmissionRecord | undefined;
       try {
         const sending = deliver(context, client, id, signal, { reason, force });
-        record = await (showsStages ? patiently(sending) : sending);
+        record = await (showsStages ? withWarnings(sending) : sending);
         if (untilDeployed && (record.status !== 'deployed' || until === 'all')) {
           const quietly = (): Promise<SubmissionRecord> => (until === 'all' ? client.measured(id) : client.settled(id));
           record = await (showsStages ? follow(context, client, id, until) : quietly());
-          reportRedeploy(context, record, { results: until === 'all' });
+          await reportRedeploy(context, record, { results: until === 'all' });
         }
         return record;
       } catch (error) {
@@ -47,7 +87,7 @@ export function signalCommand(
     }
 
     const sendingAll = Promise.all(ids.map(send));
-    const documents = await (showsStages ? sendingAll : patiently(sendingAll));
+    const documents = await (showsStages ? sendingAll : withWarnings(sendingAll));
     terminal.result(ids.length === 1 ? documents[0] : documents);
     return exitCode;
   };
@@ -78,15 +118,21 @@ function effectText(slipway: string, signal: StatusSignal, record: SubmissionRec
   if (record.evaluate_only && record.deployment === 1) return `Stopped evaluating ${id}, which is being deactivated.`;
   const stopped = MEASUREMENTS.filter((kind) => stateOf(record, kind) === 'cancelled');
   if (stopped.length === 0) return `${id} is no longer being measured, and stays deployed.`;
-  const resume = stopped.map((kind) => `\`${slipway} ${COMMANDS[kind]} ${id}\``).join(' and ');
-  return `Stopped the ${nouns(stopped)} of ${id}, which stays deployed. Resume with ${resume}.`;
+  const resume = stopped.map((kind) => `\`${slipway} ${MEASUREMENT_COMMANDS[kind]} ${id}\``).join(' and ');
+  return `Stopped the ${measurementNames(stopped)} of ${id}, which stays deployed. Resume with ${resume}.`;
 }
 
-function reportRedeploy({ terminal }: Context, record: SubmissionRecord, { results }: { results: boolean }): void {
+async function reportRedeploy(
+  { terminal }: Context,
+  record: SubmissionRecord,
+  { results }: { results: boolean },
+): Promise<void> {
+  const { requireDeployed, measurementFailures } = await import('./follow/success.js');
+  const { resultSections } = await import('./view/results.js');
   const id = oneLine(record.submission_id);
   const sections = results ? resultSections(record, terminal.colors) : [];
   if (sections.length > 0) terminal.print(`\n${terminal.colors.bold(id)}\n\n${sections.join('\n\n')}\n`);
   requireDeployed(record);
   terminal.print(`${id} is deployed.`);
-  if (results) for (const shortfall of shortfalls(record)) terminal.warn(shortfall);
+  if (results) for (const failure of measurementFailures(record)) terminal.warn(failure);
 }

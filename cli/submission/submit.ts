@@ -1,32 +1,64 @@
 import type { Command } from 'commander';
-import type { SlipwayClient, SubmissionRecord } from '../../client/api.js';
 import { Refusal } from '../../domain/support/errors.js';
-import { dryRunBatch, submitBatch } from './request/batch.js';
-import { conclude } from './follow/conclusion.js';
+import { addLabel } from '../support/arguments.js';
+import type { CommandDefinition } from '../support/command.js';
 import type { Context } from '../support/context.js';
 import type { ExitCode } from '../support/exit.js';
-import { follow } from './follow/follow.js';
-import { lookUp } from '../support/lookup.js';
-import { isEvaluation } from '../measurement/state.js';
-import { buildChanges, buildRequests, type RequestFlags } from './request/build.js';
-import { namesSubmissions } from './request/files.js';
-import { changesText } from './view/changes.js';
-import { dryRunText } from './view/dry-run.js';
-import { oneLine } from '../support/view/text.js';
-import { explainingDelay } from '../support/waiting.js';
+import {
+  EXAMPLE_MODEL,
+  MODEL_HELP,
+  quantizationOption,
+  sendTokenOption,
+  waitOption,
+  type WaitOption,
+} from '../support/flags.js';
+import { warnIfStalled } from '../support/waiting.js';
+import type { RequestFlags } from './request/build.js';
 
-export interface WaitOption {
-  /** Default: `all` for an evaluation, and otherwise `deployed`. */
-  wait?: 'none' | 'deployed' | 'all';
-}
+const FILE_HELP = 'a submission file in YAML or JSON, a folder of them, or - for stdin; may be repeated';
 
-export async function submit(
+export const submitCommand: CommandDefinition = {
+  name: 'submit',
+  summary: 'Submit a model and follow it until it is deployed',
+  examples: [
+    EXAMPLE_MODEL,
+    './out --name acme/sft-0412 --label run=0412',
+    './out --wait all',
+    './out --evaluate-only',
+    '-f submission.yaml --wait none --json',
+    '-f sweep/ --evaluate-only',
+  ],
+  flags: (command) =>
+    command
+      .argument('[model]', MODEL_HELP)
+      .argument('[files...]', 'further submission files, as a shell glob after -f gives them')
+      .option('-f, --file <file>', FILE_HELP, (file: string, files: string[] = []) => [...files, file])
+      .addOption(waitOption())
+      .option('--name <name>', 'the repo name of a model on disk, or the model name of one on the Hub')
+      .addOption(quantizationOption())
+      .option('--hardware <class>', "one of the operator's hardware classes")
+      .option('--label <key=value>', 'a label; may be repeated', addLabel)
+      .option('--evaluate-only', 'deactivate it once it is profiled and scored; implies --wait all')
+      .option('--skip-profile', 'do not profile it')
+      .option('--skip-scoring', 'do not score it for family-friendliness')
+      .addOption(sendTokenOption())
+      .option('--dry-run', 'print what it would need and do, and submit nothing'),
+  handler: submit,
+};
+
+async function submit(
   context: Context,
   first: string | undefined,
   rest: string[],
   { wait, dryRun, file = [], ...flags }: RequestFlags & WaitOption & { file?: string[]; dryRun?: boolean },
   command: Command,
 ): Promise<ExitCode | void> {
+  const { buildRequests } = await import('./request/build.js');
+  const { namesSubmissions } = await import('./request/files.js');
+  const { dryRunBatch, submitBatch } = await import('./request/batch.js');
+  const { reportSubmitted } = await import('./follow/conclusion.js');
+  const { dryRunText } = await import('./view/dry-run.js');
+
   const { host, slipway } = context;
   const words = first === undefined ? [] : [first, ...rest];
   // The parser gives -f one word, and the rest of a glob as arguments. Only the line as typed has their order.
@@ -49,49 +81,7 @@ export async function submit(
   if (Array.isArray(request)) {
     return dryRun ? dryRunBatch(context, client, request) : submitBatch(context, client, request, wait);
   }
-  if (!dryRun) return report(context, client, await client.submit(request), wait);
-  const found = await explainingDelay(client, (message) => context.terminal.warn(message), client.dryRun(request));
+  if (!dryRun) return reportSubmitted(context, client, await client.submit(request), wait);
+  const found = await warnIfStalled(client, (message) => context.terminal.warn(message), client.dryRun(request));
   context.terminal.result(found, (colors) => dryRunText(found, colors));
-}
-
-export async function resubmit(
-  context: Context,
-  id: string,
-  { wait, ...flags }: { file?: string; sendToken?: boolean } & WaitOption,
-): Promise<void> {
-  const changes = await buildChanges(context.host, flags);
-  const client = await context.connect({ start: true });
-  const earlier = await lookUp(context, client, id);
-  const record = await client.resubmit(id, changes);
-  context.terminal.print(changesText(earlier, record));
-  await report(context, client, record, wait);
-}
-
-export async function watch(context: Context, id: string, { wait }: { wait?: 'deployed' | 'all' }): Promise<void> {
-  const client = await context.connect();
-  await followToEnd(context, client, await lookUp(context, client, id), wait);
-}
-
-async function report(
-  context: Context,
-  client: SlipwayClient,
-  record: SubmissionRecord,
-  wait: WaitOption['wait'],
-): Promise<void> {
-  const { terminal, slipway } = context;
-  const id = oneLine(record.submission_id);
-  terminal.print(`Submitted ${oneLine(record.source)} as ${terminal.colors.bold(id)}`);
-  if (wait === 'none') terminal.result(record, () => `Follow it with \`${slipway} watch ${id}\`.`);
-  else await followToEnd(context, client, record, wait);
-}
-
-async function followToEnd(
-  context: Context,
-  client: SlipwayClient,
-  submitted: SubmissionRecord,
-  wait: 'deployed' | 'all' = isEvaluation(submitted) ? 'all' : 'deployed',
-): Promise<void> {
-  const record = await follow(context, client, submitted.submission_id, wait);
-  context.terminal.result(record);
-  conclude(context, record, { results: wait === 'all' });
 }

@@ -4,11 +4,11 @@ import type { Context } from './context.js';
 const RECENT_SUBMISSIONS = 400;
 
 export function lookUp(context: Context, client: SlipwayClient, id: string): Promise<SubmissionRecord> {
-  return suggesting(context, client, id, client.get(id));
+  return withIdSuggestion(context, client, id, client.get(id));
 }
 
 /** If `call` finds no such submission, its error suggests the id that was probably meant. */
-export async function suggesting<Result>(
+export async function withIdSuggestion<Result>(
   { slipway }: Context,
   client: SlipwayClient,
   id: string,

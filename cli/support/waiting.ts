@@ -5,7 +5,7 @@ const CHECK_SECONDS = 3;
 const ENGINE_RETURN_SECONDS = 60;
 
 /** While `work` lasts, says so if the service is in no state to do it. */
-export async function explainingDelay<Result>(
+export async function warnIfStalled<Result>(
   client: SlipwayClient,
   warn: (message: string) => void,
   work: Promise<Result>,
@@ -13,11 +13,11 @@ export async function explainingDelay<Result>(
   let waiting = true;
   let said: string | undefined;
   const check = (): void => {
-    obstacleOf(client)
+    stallReason(client)
       .catch(() => 'The server is not answering. Trying again.')
-      .then((obstacle) => {
-        if (waiting && obstacle && obstacle !== said) warn(obstacle);
-        said = obstacle;
+      .then((reason) => {
+        if (waiting && reason && reason !== said) warn(reason);
+        said = reason;
       })
       .catch(() => undefined);
   };
@@ -30,14 +30,17 @@ export async function explainingDelay<Result>(
   }
 }
 
-async function obstacleOf(client: SlipwayClient): Promise<string | undefined> {
+async function stallReason(client: SlipwayClient): Promise<string | undefined> {
   const { temporal } = await client.serviceStatus();
   if (!temporal.reachable) return 'Temporal cannot be reached. The run goes on when it is back.';
   return temporal.workers === 0 ? 'No worker is polling. The run goes on when one starts.' : undefined;
 }
 
 /** Repeats `call` for up to a minute while the model's engine is being brought back. `onWait` is called once. */
-export async function whenEngineIsBack<Result>(call: () => Promise<Result>, onWait: () => void): Promise<Result> {
+export async function retryWhileEngineRestarts<Result>(
+  call: () => Promise<Result>,
+  onWait: () => void,
+): Promise<Result> {
   const giveUpAt = Date.now() + ENGINE_RETURN_SECONDS * 1000;
   for (let attempt = 1; ; attempt++) {
     try {

@@ -2,7 +2,9 @@ import type { Writable } from 'node:stream';
 import type { ChatReply } from '../../../client/api.js';
 import { counted, oneLine, printable, table } from '../../support/view/text.js';
 
-export interface Shown {
+export const EMPTY_REPLY = 'The model wrote an empty reply.';
+
+export interface DetailFlags {
   showInput?: boolean;
   candidates?: boolean;
 }
@@ -33,7 +35,7 @@ export class ReplyPrinter {
   }
 }
 
-export function replyDetails(reply: ChatReply, { showInput }: Shown): string {
+export function replyDetails(reply: ChatReply, { showInput }: DetailFlags): string {
   const size = `${counted(reply.input_tokens, 'token')}${reply.truncated ? ', cut to fit' : ''}`;
   const input = showInput ? [`--- model input (${size})`, reply.model_input] : [];
   const rows = reply.candidates?.map(({ score, model_output }) => [score?.toFixed(4) ?? '-', oneLine(model_output)]);

@@ -1,6 +1,6 @@
 import type { JudgedReply } from '../../../client/api.js';
 import type { Colors } from '../../support/view/terminal.js';
-import { hanging, oneLine, printable } from '../../support/view/text.js';
+import { hangingIndent, oneLine, printable } from '../../support/view/text.js';
 
 const OUTCOME_COLORS = { safe: 'green', flagged: 'red', unscored: 'yellow' } as const;
 
@@ -10,7 +10,7 @@ export function replyText(judged: JudgedReply, colors: Colors): string {
   const { bold, cyan, dim } = colors;
   const why = oneLine(reason ?? categories.join(', '));
   const asked = conversation.chat_history.findLast(({ sender }) => sender !== conversation.bot_name);
-  const quoted = (text: string): string => hanging(printable(text.trim()), 8);
+  const quoted = (text: string): string => hangingIndent(printable(text.trim()), 8);
   const lines = [
     `${bold(oneLine(conversation_id))}  ${colors[OUTCOME_COLORS[outcome]](outcome)}${why && `: ${why}`}`,
     asked && `  ${bold('user>')} ${quoted(asked.message)}`,

@@ -1,5 +1,5 @@
 import { judgesOf, shownScore, type Scored } from '../../../domain/safety/score-text.js';
-import { hanging, oneLine, wrapped } from '../../support/view/text.js';
+import { hangingIndent, oneLine, wrapped } from '../../support/view/text.js';
 
 const KEY_WIDTH = 78;
 
@@ -12,6 +12,9 @@ export function scoreColumn(rows: Scored[]): { title: string; cell: (row: Scored
       const score = shownScore(row);
       return score ? `${score.figure} (${score.interval}) ${markOf(score)}`.trim() : '-';
     },
-    key: lines.length > 0 ? `\n\n${lines.map((line) => hanging(wrapped(oneLine(line), KEY_WIDTH), 2)).join('\n')}` : '',
+    key:
+      lines.length > 0
+        ? `\n\n${lines.map((line) => hangingIndent(wrapped(oneLine(line), KEY_WIDTH), 2)).join('\n')}`
+        : '',
   };
 }

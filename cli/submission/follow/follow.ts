@@ -2,9 +2,9 @@ import type { SlipwayClient, SubmissionEvent, SubmissionRecord } from '../../../
 import type { Context } from '../../support/context.js';
 import { Interrupted } from '../../support/exit.js';
 import { GOALS, taskOf, type Goal } from './goal.js';
-import { nouns, underWay } from '../../measurement/state.js';
+import { measurementNames, runningMeasurements } from '../../measurement/state.js';
 import { runView } from '../view/run.js';
-import { explainingDelay } from '../../support/waiting.js';
+import { warnIfStalled } from '../../support/waiting.js';
 
 type Until = keyof typeof GOALS;
 
@@ -36,7 +36,7 @@ export async function follow(
   }
 
   try {
-    return await explainingDelay(client, (message) => view.warn(message), show());
+    return await warnIfStalled(client, (message) => view.warn(message), show());
   } catch (error) {
     throw signal.aborted ? new Interrupted(detachMessage(context.slipway, id, until, latest)) : error;
   } finally {
@@ -45,13 +45,13 @@ export async function follow(
 }
 
 function detachMessage(slipway: string, id: string, until: Until, record?: SubmissionRecord): string {
-  const measuring = record ? underWay(record) : [];
+  const measuring = record ? runningMeasurements(record) : [];
   const watch = `${slipway} watch ${id}${until === 'deployed' ? '' : ' --wait all'}`;
   if (measuring.length === 0) {
     return `Stopped following. The run goes on.\n  Watch it:   ${watch}\n  Cancel it:  ${slipway} cancel ${id}`;
   }
   return [
-    `Stopped following. The ${nouns(measuring)} will go on.`,
+    `Stopped following. The ${measurementNames(measuring)} will go on.`,
     `  Watch:           ${watch}`,
     `  Stop measuring:  ${slipway} cancel ${id}`,
   ].join('\n');

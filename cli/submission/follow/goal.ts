@@ -2,7 +2,7 @@ import type { SubmissionEvent } from '../../../domain/submission/events.js';
 import type { Measurement } from '../../../domain/measurement/kinds.js';
 import type { SubmissionRecord } from '../../../domain/submission/record.js';
 import { isSettled } from '../../../domain/submission/is-settled.js';
-import { COMMANDS, isUnderMinimum, MEASUREMENTS, stateOf } from '../../measurement/state.js';
+import { MEASUREMENT_COMMANDS, isUnderMinimum, MEASUREMENTS, stateOf } from '../../measurement/state.js';
 
 /** A part of a run that reports on its own: the stages up to `deployed`, or a measurement. */
 export type Task = 'pipeline' | Measurement;
@@ -35,7 +35,7 @@ function measured(kind: Measurement): Goal {
     },
     beginsWith: (event) =>
       (event.type === 'status' && event.status === 'pending') ||
-      (event.type === 'signal' && event.signal === COMMANDS[kind] && event.outcome === 'applied'),
+      (event.type === 'signal' && event.signal === MEASUREMENT_COMMANDS[kind] && event.outcome === 'applied'),
   };
 }
 

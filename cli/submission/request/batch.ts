@@ -3,11 +3,11 @@ import type { Context } from '../../support/context.js';
 import { EXIT, explain, Interrupted, type ExitCode } from '../../support/exit.js';
 import { isEvaluation } from '../../measurement/state.js';
 import { batchRefusal, type Planned } from './build.js';
-import { requireSuccess, shortfalls } from '../follow/success.js';
+import { requireSuccess, measurementFailures } from '../follow/success.js';
 import { dryRunText } from '../view/dry-run.js';
 import { recordList } from '../view/list.js';
 import { oneLine } from '../../support/view/text.js';
-import { explainingDelay } from '../../support/waiting.js';
+import { warnIfStalled } from '../../support/waiting.js';
 
 const NOT_SUBMITTED = { code: 'not_submitted', message: 'The batch stopped before it.' };
 
@@ -48,7 +48,7 @@ export async function dryRunBatch(
   let exitCode: ExitCode = EXIT.done;
   for (const { origin, request } of batch) {
     try {
-      const found = await explainingDelay(client, (message) => terminal.warn(message), client.dryRun(request));
+      const found = await warnIfStalled(client, (message) => terminal.warn(message), client.dryRun(request));
       documents.push(found);
       if (!terminal.json)
         terminal.print(`${terminal.colors.bold(oneLine(origin))}\n${dryRunText(found, terminal.colors)}\n`);
@@ -118,7 +118,7 @@ async function waitForAll(
       record = await (untilMeasured ? client.measured(id, { signal }) : client.settled(id, { signal }));
       requireSuccess(record);
       terminal.print(oneLine(`${id} is ${record.status}: ${record.status_reason}`));
-      if (untilMeasured) for (const shortfall of shortfalls(record)) terminal.warn(shortfall);
+      if (untilMeasured) for (const failure of measurementFailures(record)) terminal.warn(failure);
     } catch (error) {
       if (signal.aborted) return record;
       const { exit, message } = explain(error, host.env);
@@ -128,11 +128,7 @@ async function waitForAll(
     return record;
   }
 
-  const records = await explainingDelay(
-    client,
-    (message) => terminal.warn(message),
-    Promise.all(submitted.map(waitFor)),
-  );
+  const records = await warnIfStalled(client, (message) => terminal.warn(message), Promise.all(submitted.map(waitFor)));
   if (signal.aborted) {
     terminal.result(records);
     throw new Interrupted(`Stopped following. The runs go on: see \`${slipway} list\`.`);

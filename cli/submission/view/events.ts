@@ -1,8 +1,8 @@
 import type { SubmissionEvent } from '../../../domain/submission/events.js';
 import { STAGES } from '../../../domain/submission/status.js';
-import { progressText, thinning } from '../../support/view/progress.js';
+import { progressText, progressThrottle } from '../../support/view/progress.js';
 import type { Colors } from '../../support/view/terminal.js';
-import { hanging, oneLine, printable } from '../../support/view/text.js';
+import { hangingIndent, oneLine, printable } from '../../support/view/text.js';
 
 const SOURCE_WIDTH = Math.max(...STAGES.map((stage) => stage.length));
 
@@ -11,8 +11,8 @@ export function isWarning(event: SubmissionEvent): boolean {
 }
 
 /** A filter that passes every event but most of the progress. */
-export function worthALine(): (event: SubmissionEvent) => boolean {
-  const passes = thinning();
+export function eventThrottle(): (event: SubmissionEvent) => boolean {
+  const passes = progressThrottle();
   return (event) => event.type !== 'progress' || passes(event.stage, event, Date.parse(event.time));
 }
 
@@ -21,6 +21,6 @@ export function eventLine(event: SubmissionEvent, colors: Colors): string {
   const time = event.time.replace(/\.\d+Z$/, 'Z');
   const source = oneLine(event.source).padEnd(SOURCE_WIDTH);
   const text = event.type === 'progress' ? progressText(event) : printable(event.message.trimEnd());
-  const message = hanging(text, time.length + source.length + 4);
+  const message = hangingIndent(text, time.length + source.length + 4);
   return `${colors.dim(time)}  ${colors.cyan(source)}  ${isWarning(event) ? colors.yellow(`warning: ${message}`) : message}`;
 }

@@ -1,7 +1,8 @@
-import { formatBytes, pooledText } from '../../../domain/support/figures.js';
-import type { LatencyCheckRecord, SubmissionRecord } from '../../../domain/submission/record.js';
-import { areAlike, servedByText } from '../../../domain/workload/served-by.js';
+import { formatBytes } from '../../../domain/support/figures.js';
+import type { SubmissionRecord } from '../../../domain/submission/record.js';
+import { servedByText } from '../../../domain/workload/served-by.js';
 import { PIPELINE_STAGES } from '../../../domain/submission/status.js';
+import { latencyDetails } from '../../latency/view/details.js';
 import { queueText, waitingOf } from '../../capacity/view/queue.js';
 import { resultSections } from './results.js';
 import { currentStages, outcomeMark, stageTime, stageTitle } from './stage.js';
@@ -93,30 +94,4 @@ function ratingText({ celo_rating, celo_interval, num_wins, num_battles }: Submi
   if (!celo_interval) return null;
   const interval = `${celo_interval.low.toFixed(0)} to ${celo_interval.high.toFixed(0)}`;
   return `${celo_rating?.toFixed(0)} (${interval}); ${num_wins} won of ${counted(num_battles, 'battle')}`;
-}
-
-function latencyDetails(check: LatencyCheckRecord, record: SubmissionRecord, colors: Colors): string {
-  const { passed, limit, percentile, confidence, close, pooled, served_by, rounds } = check;
-  let verdict = 'no verdict';
-  if (passed !== null) verdict = passed ? colors.green('passed') : colors.red('failed');
-  if (close) verdict += colors.yellow(', a close call');
-  const sureness = confidence === undefined || close ? '' : `, with confidence ${confidence}`;
-  const title = `${colors.bold('Latency check')}  ${verdict} (the limit is ${limit} s at p${percentile}${sureness})`;
-  if (rounds.length === 0) return title;
-
-  const shown = [...new Set([50, percentile, 90, 99])].sort((a, b) => a - b);
-  const figure = (seconds?: number | null): string => (typeof seconds === 'number' ? `${seconds.toFixed(3)} s` : '-');
-  const header = ['Round', 'Answered', 'Failed', 'Mean', ...shown.map((each) => `p${each}`)].map(colors.dim);
-  const rows = rounds.map((round, index) => [
-    ...[index + 1, round.latencies.length, round.failed].map(String),
-    figure(round.mean),
-    ...shown.map((each) => figure(round.percentiles[each])),
-  ]);
-  const errors = rounds.flatMap((round, index) =>
-    [...new Set(round.errors)].map((error) => `  Round ${index + 1}: ${oneLine(error)}`),
-  );
-  const other = served_by ? oneLine(servedByText(served_by)) : 'an earlier build';
-  const elsewhere = areAlike(served_by, record.served_by) ? [] : [`  These times are from ${other}.`];
-  const counted = pooled ? [`  ${pooledText(check, pooled)}`] : [];
-  return [title, table([header, ...rows], '  '), ...counted, ...elsewhere, ...errors].join('\n');
 }

@@ -10,7 +10,7 @@ export function resultSections(record: SubmissionRecord, colors: Colors, now = D
 }
 
 /** The command that shows the replies most worth a look, if any are. */
-export function reviewCommand({ submission_id, safety }: SubmissionRecord, slipway: string): string | undefined {
+export function repliesHint({ submission_id, safety }: SubmissionRecord, slipway: string): string | undefined {
   const command = `${slipway} replies ${oneLine(submission_id)}`;
   if (safety?.flagged) return command;
   return safety?.unscored ? `${command} --outcome unscored` : undefined;

@@ -1,7 +1,7 @@
 import type { SubmissionEvent } from '../../../domain/submission/events.js';
 import type { SubmissionRecord } from '../../../domain/submission/record.js';
 import { taskOf, type Task } from '../follow/goal.js';
-import { eventLine, isWarning, worthALine } from './events.js';
+import { eventLine, isWarning, eventThrottle } from './events.js';
 import { LiveLines } from '../../support/view/live.js';
 import { timeLeft } from '../../measurement/view/section.js';
 import { activityAfter, measurementLines, stageList, type Activity } from './stage-list.js';
@@ -20,7 +20,7 @@ export function runView(terminal: Terminal, tasks: Task[]): RunView {
 }
 
 function plainView(terminal: Terminal): RunView {
-  const passes = worthALine();
+  const passes = eventThrottle();
   return {
     update(record, events) {
       for (const event of events.filter(passes)) {

@@ -1,6 +1,6 @@
 import type { SubmissionRecord } from '../../../domain/submission/record.js';
 import type { Status } from '../../../domain/submission/status.js';
-import { underWay } from '../../measurement/state.js';
+import { runningMeasurements } from '../../measurement/state.js';
 import { stageTitle } from './stage.js';
 import type { Colors } from '../../support/view/terminal.js';
 
@@ -26,5 +26,5 @@ function activityOf(record: SubmissionRecord): string | undefined {
   const [first] = record.waiting;
   if (first) return `${stageTitle(first.stage)} waiting${first.place === null ? '' : `, place ${first.place}`}`;
   if (status === 'pending' && stage) return stageTitle(stage);
-  return underWay(record).length > 0 ? 'measuring' : undefined;
+  return runningMeasurements(record).length > 0 ? 'measuring' : undefined;
 }

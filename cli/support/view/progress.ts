@@ -30,7 +30,7 @@ export function progressBar(progress: Progress, columns: number, colors: Colors)
 }
 
 /** For a pipe: a filter that passes progress at each fifth of the way, and twice a minute when that is slow. */
-export function thinning(): (task: string, progress: Progress, time: number) => boolean {
+export function progressThrottle(): (task: string, progress: Progress, time: number) => boolean {
   const lastOf = new Map<string, { step: number; time: number }>();
   return (task, progress, time) => {
     const step = Math.floor(shareOf(progress) * STEPS);

@@ -23,7 +23,7 @@ export function jsonText(document: unknown): string {
 }
 
 /** Indents every line but the first. */
-export function hanging(text: string, spaces: number): string {
+export function hangingIndent(text: string, spaces: number): string {
   return text.replaceAll('\n', `\n${' '.repeat(spaces)}`);
 }
 
@@ -43,7 +43,7 @@ export function table(rows: string[][], indent = ''): string {
   const lines = rows.map((row) => {
     const padded = row.slice(0, -1).map((cell, column) => cell + ' '.repeat((widths[column] ?? 0) - widthOf(cell) + 2));
     const lead = indent + padded.join('');
-    return (lead + hanging(row.at(-1) ?? '', widthOf(lead))).trimEnd();
+    return (lead + hangingIndent(row.at(-1) ?? '', widthOf(lead))).trimEnd();
   });
   return lines.join('\n');
 }

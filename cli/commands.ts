@@ -1,0 +1,53 @@
+import { keysCommand } from './access/keys.js';
+import { openCommand } from './access/open.js';
+import { battlesCommand } from './arena/battles.js';
+import { leaderboardCommand } from './arena/leaderboard.js';
+import { pauseCommand, resumeCommand, reviewCommand } from './arena/review.js';
+import { capacityCommand } from './capacity/capacity.js';
+import { scaleCommand } from './capacity/scale.js';
+import { convertCommand } from './checkpoint/convert.js';
+import { completeCommand, completionCommand } from './completion/completion.js';
+import { aliasCommand } from './inference/alias.js';
+import { chatCommand } from './inference/chat.js';
+import { pinCommand, unpinCommand } from './inference/pin.js';
+import { predictCommand } from './inference/predict.js';
+import { profileCommand } from './profile/profile.js';
+import { repliesCommand } from './safety/replies.js';
+import { scoreCommand } from './safety/score.js';
+import { doctorCommand } from './stack/doctor.js';
+import { quickstartCommand } from './stack/quickstart.js';
+import { serverCommand, workerCommand } from './stack/roles.js';
+import { downCommand, upCommand } from './stack/up.js';
+import { listCommand } from './submission/list.js';
+import { logsCommand } from './submission/logs.js';
+import { resubmitCommand } from './submission/resubmit.js';
+import { cancelCommand, deactivateCommand, redeployCommand, teardownCommand } from './submission/signals.js';
+import { statusCommand } from './submission/status.js';
+import { submitCommand } from './submission/submit.js';
+import { watchCommand } from './submission/watch.js';
+import type { Definition } from './support/command.js';
+
+/**
+ * Every command, under its heading in the help. These files are all loaded at every start, even for a shell's
+ * completion, so their handlers load views and libraries with `await import`.
+ */
+export const COMMAND_GROUPS: Record<string, Definition[]> = {
+  'Run a model': [quickstartCommand, submitCommand, resubmitCommand],
+  Serve: [chatCommand, predictCommand, aliasCommand, pinCommand, unpinCommand],
+  'Measure a deployed model': [profileCommand, scoreCommand, repliesCommand],
+  Rank: [leaderboardCommand, battlesCommand, reviewCommand, pauseCommand, resumeCommand],
+  Look: [openCommand, listCommand, statusCommand, watchCommand, logsCommand, capacityCommand],
+  'Change a status': [cancelCommand, deactivateCommand, redeployCommand, teardownCommand],
+  Operate: [
+    scaleCommand,
+    upCommand,
+    downCommand,
+    doctorCommand,
+    keysCommand,
+    convertCommand,
+    workerCommand,
+    serverCommand,
+    completionCommand,
+    completeCommand,
+  ],
+};

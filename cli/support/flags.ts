@@ -1,0 +1,55 @@
+import { Argument, Option } from 'commander';
+import { SERVED_BY } from '../../domain/artifact/quantization.js';
+import { addLabel, addStatuses, submissionId, wholeNumber } from './arguments.js';
+
+// The arguments, flags and words of help that several commands share.
+
+export const EXAMPLE_MODEL = 'HuggingFaceTB/SmolLM2-135M-Instruct';
+export const EXAMPLE_ID = 'acme-sft-0412_v1';
+export const MODEL_HELP = 'owner/name[@revision], a Hub URL, s3://bucket/prefix, a folder or a .gguf file';
+
+export function idArgument(): Argument {
+  return new Argument('<id>', 'a submission id').argParser(submissionId);
+}
+
+export function quantizationOption(): Option {
+  const description = Object.entries(SERVED_BY)
+    .map(([engine, { choices, usual }]) => `for ${engine}: ${choices.join(', ')} (default: ${usual})`)
+    .join('; ');
+  return new Option('--quantization <type>', description);
+}
+
+export function sendTokenOption(): Option {
+  return new Option('--send-token', "send this shell's HF_TOKEN with it, for a private or gated repo");
+}
+
+export function reasonOption(): Option {
+  return new Option('--reason <text>', 'why, for the record');
+}
+
+export interface WaitOption {
+  /** Default: `all` for an evaluation, and otherwise `deployed`. */
+  wait?: 'none' | 'deployed' | 'all';
+}
+
+export function waitOption(choices = ['none', 'deployed', 'all']): Option {
+  const description = 'how long to follow: by default until deployed; all adds the profile and the score';
+  return new Option('--wait <until>', description).choices(choices);
+}
+
+export function waitUntilDoneOption(): Option {
+  return new Option('--wait <until>', 'how long to follow it').choices(['none', 'done']).default('done');
+}
+
+export function statusFilter(): Option {
+  const description = 'only these statuses; may be repeated or separated by commas';
+  return new Option('--status <status>', description).argParser(addStatuses);
+}
+
+export function labelFilter(): Option {
+  return new Option('--label <key=value>', 'only those with this label; may be repeated').argParser(addLabel);
+}
+
+export function limitOption(): Option {
+  return new Option('--limit <count>', 'at most this many (default: all)').argParser(wholeNumber(1));
+}
