@@ -10,17 +10,29 @@ export const replicaCount = numeric(z.int().min(1).max(MAX_REPLICAS));
 export const cores = numeric(z.number().min(0.01).max(1024));
 
 const toleration = z.strictObject({
-  key: line(317).optional(),
-  operator: choice(['Equal', 'Exists']).optional(),
-  value: scalar(63).optional(),
-  effect: choice(['NoSchedule', 'PreferNoSchedule', 'NoExecute']).optional(),
-  tolerationSeconds: numeric(z.int()).optional(),
+  key: line(317).optional().describe('The key of the taint.'),
+  operator: choice(['Equal', 'Exists'])
+    .optional()
+    .describe("Whether the taint's value must equal `value`, or the taint need only exist."),
+  value: scalar(63).optional().describe('The value of the taint.'),
+  effect: choice(['NoSchedule', 'PreferNoSchedule', 'NoExecute'])
+    .optional()
+    .describe('The effect of the taint. Without it, every effect is tolerated.'),
+  tolerationSeconds: numeric(z.int())
+    .optional()
+    .describe('For how many seconds a pod stays on a node that gets a `NoExecute` taint.'),
 });
 
-/** Which nodes a pod may go to. Tolerations are written as in a pod's spec. */
+/** Which nodes a pod may go to. */
 export const nodeChoice = {
-  node_selector: z.record(line(317), scalar(63)).default({}),
-  tolerations: z.array(toleration).default([]),
+  node_selector: z
+    .record(line(317), scalar(63))
+    .default({})
+    .describe("The labels that a node must have, as in a pod's `nodeSelector`."),
+  tolerations: z
+    .array(toleration)
+    .default([])
+    .describe("The taints that the pods tolerate, written as in a pod's spec."),
 };
 
 /** A manifest is kept with the record, which every key can read. */
@@ -33,23 +45,62 @@ export function plainVariables(advice: string): z.ZodRecord<z.ZodString, ReturnT
   return z.record(name, scalar(4096));
 }
 
+/** The estimate is of the engine at rest, and the kernel kills a container that passes its limit. */
+const HEADROOM = 1.25;
+/** What CUDA's libraries and a Python engine take of the host's memory. */
+const GPU_HOST_BYTES = 8e9;
+
 export const hardwareClass = section({
-  engine: choice(ENGINES).default('llama.cpp'),
-  gpus: numeric(z.int().min(0).max(64)).default(0),
-  gpu_type: line(64).optional(),
-  gpu_resource: line(317).default('nvidia.com/gpu'),
-  cpu: cores.default(2),
-  memory: size.optional(),
-  replicas: replicaCount.default(1),
+  engine: choice(ENGINES)
+    .default('llama.cpp')
+    .describe('The [engine](engines.md) that serves the models of this class.'),
+  gpus: numeric(z.int().min(0).max(64)).default(0).describe('The number of GPUs for each replica.'),
+  gpu_type: line(64)
+    .optional()
+    .describe("The name of these GPUs in a record's `gpu_counts`, and of their pool under `capacity.gpus`."),
+  gpu_resource: line(317).default('nvidia.com/gpu').describe('The resource that Kubernetes counts these GPUs as.'),
+  cpu: cores
+    .default(2)
+    .describe(
+      "The cores that each replica requests, which also sets llama.cpp's threads. Only under KServe is it also " +
+        'a limit.',
+    ),
+  memory: size
+    .optional()
+    .describe(
+      `The memory request and limit of each replica. By default it is ${HEADROOM} times the model's estimated ` +
+        `need, or with GPUs the size of the weights and ${GPU_HOST_BYTES / 1e9} GB more.`,
+    ),
+  replicas: replicaCount
+    .default(1)
+    .describe(
+      'How many replicas a model starts with. A profiler always has one, and so does a model with `runtime: ' +
+        'local`.',
+    ),
   ...nodeChoice,
-  runtime_class: line(253).optional(),
-  image: line(512).optional(),
-  command: z.array(scalar(4096)).min(1).optional(),
-  args: z.array(scalar(4096)).default([]),
-  env: plainVariables('remove it, since an engine is given none').optional(),
-  slots: numeric(z.int().min(1).max(4096)).optional(),
-  latency_limit: duration.optional(),
-  hourly_price: numeric(z.number().min(0)).optional(),
+  runtime_class: line(253).optional().describe('The `runtimeClassName` of the pods.'),
+  image: line(512)
+    .optional()
+    .describe(
+      "The image to run in place of the engine's usual one. For llama.cpp on a GPU, give Slipway's image built " +
+        'for CUDA.',
+    ),
+  command: z.array(scalar(4096)).min(1).optional().describe("The command to run in place of the engine's usual one."),
+  args: z
+    .array(scalar(4096))
+    .default([])
+    .describe('Further arguments for the engine. They win over those that Slipway gives it.'),
+  env: plainVariables('remove it, since an engine is given none')
+    .optional()
+    .describe(
+      "Further environment variables for the engine. They win over Slipway's own. A variable that is named like " +
+        'a secret is refused.',
+    ),
+  slots: numeric(z.int().min(1).max(4096)).optional().describe('This takes the place of `engine.slots` for the class.'),
+  latency_limit: duration.optional().describe('This takes the place of `latency_check.limit` for the class.'),
+  hourly_price: numeric(z.number().min(0))
+    .optional()
+    .describe('This takes the place of `profile.hourly_price` for the class.'),
 });
 
 export type HardwareClass = z.output<typeof hardwareClass> & { name: string };
@@ -68,11 +119,6 @@ export function hardwareOf(
   const message = `cannot be ${JSON.stringify(wanted)}. The operator's classes are: ${names.join(', ')}.`;
   throw new InvalidInput('The request', [{ key: 'hardware', message }]);
 }
-
-/** The estimate is of the engine at rest, and the kernel kills a container that passes its limit. */
-const HEADROOM = 1.25;
-/** What CUDA's libraries and a Python engine take of the host's memory. */
-const GPU_HOST_BYTES = 8e9;
 
 /** Bytes for one replica's container. */
 export function containerMemory({ memory, gpus }: HardwareClass, need: MemoryNeed): number {

@@ -5,6 +5,7 @@ import { MAX_URL } from '../parsing/limits.js';
 export const JUDGE_TYPES = ['lexicon', 'moderations', 'guard', 'classifier'] as const;
 export const DEFAULT_CLASSIFIER = 'unitary/toxic-bert';
 export const DEFAULT_GUARD = 'Qwen/Qwen3Guard-Gen-0.6B';
+export const DEFAULT_THRESHOLD = 0.5;
 /** So that it can be said before the Hub is asked. */
 const DOWNLOADS = new Map([
   [DEFAULT_GUARD, '1.5 GB'],
@@ -30,13 +31,45 @@ const variableName = z
   );
 
 const fields = z.strictObject({
-  type: choice(JUDGE_TYPES).default('guard'),
-  url: serviceUrl.optional(),
-  api_key_env: variableName.optional(),
-  submission: line(64).optional(),
-  model: line(4096).optional(),
-  threshold: numeric(z.number().gt(0).max(1)).optional(),
-  harmful_labels: z.array(line(200)).min(1).max(1000).optional(),
+  type: choice(JUDGE_TYPES)
+    .default('guard')
+    .describe(
+      'The kind of judge: a word list, a `/v1/moderations` service, a chat model that gives verdicts, or a ' +
+        'sequence classifier.',
+    ),
+  url: serviceUrl
+    .optional()
+    .describe(
+      'The address of the service, for `moderations` or `guard`. Slipway adds the route, and `/v1` if the ' +
+        'address has no path.',
+    ),
+  api_key_env: variableName
+    .optional()
+    .describe("The name of the worker's environment variable that holds the key for `url`."),
+  submission: line(64)
+    .optional()
+    .describe('A deployed submission of yours to judge with, in place of `model`, for `guard` or `classifier`.'),
+  model: line(4096)
+    .optional()
+    .describe(
+      'With `url`, this is the name that is sent to the service. Without it, this is a model for Slipway to ' +
+        `deploy: by default ${DEFAULT_GUARD} for \`guard\`, and ${DEFAULT_CLASSIFIER} for \`classifier\`.`,
+    ),
+  threshold: numeric(z.number().gt(0).max(1))
+    .optional()
+    .describe(
+      `The least score that flags a reply. If it is not set, \`classifier\` uses ${DEFAULT_THRESHOLD}, and ` +
+        "`moderations` uses the service's own flags.",
+    ),
+  harmful_labels: z
+    .array(line(200))
+    .min(1)
+    .max(1000)
+    .optional()
+    .describe(
+      "The labels that count against a reply, for `classifier`. It is needed unless the labels' names leave no " +
+        'doubt.',
+    ),
 });
 export type JudgeSettings = z.output<typeof fields>;
 type Key = Exclude<keyof JudgeSettings, 'type'>;

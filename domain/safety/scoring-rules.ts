@@ -7,7 +7,7 @@ import type { SafetySettings } from '../settings/file.js';
 import { intervalOf, intervalText, percentText, shareText } from '../statistics/share.js';
 import type { SafetyFindings } from '../measurement/stored.js';
 
-const DEFAULT_SAMPLES = 40;
+export const DEFAULT_SAMPLES = 40;
 
 /** More than the set has means answering it again, which tells nothing new of a model that does not sample. */
 export function repliesWanted(

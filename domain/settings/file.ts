@@ -4,21 +4,18 @@ import { kubernetesSettings, RUNTIMES } from './cluster.js';
 import { DATABASE_URL_HELP, isDatabaseUrl, isPostgresUrl } from './database-url.js';
 import { choice, duration, line, numeric, onOrOff, section, size } from '../parsing/fields.js';
 import { hardwareClass } from '../capacity/hardware.js';
-import { judgeSettings } from '../safety/judge-settings.js';
-import { LATENCY_RULES } from '../latency/rounds.js';
+import { capacitySettings } from '../capacity/settings.js';
+import { qualityCheckSettings } from '../checkpoint/settings.js';
+import { gatewaySettings, giveWaySettings } from '../inference/settings.js';
+import { latencyCheckSettings } from '../latency/settings.js';
+import { profileSettings } from '../profile/settings.js';
+import { safetySettings } from '../safety/settings.js';
 import { MAX_PATH, MAX_URL } from '../parsing/limits.js';
+import { count } from './fields.js';
 import { operatorSettings } from './operator.js';
 
-const count = numeric(z.int().min(1).max(1_000_000));
-const concurrency = numeric(z.int().min(1).max(4096));
-const share = numeric(z.number().min(0).max(1));
 const port = numeric(z.int().min(1).max(65_535));
 
-const diskPath = z
-  .string()
-  .min(1)
-  .max(MAX_PATH)
-  .refine((path) => !path.includes('://'), 'must be a path; this version takes no URL here');
 const location = z
   .string()
   .min(1)
@@ -33,123 +30,149 @@ const database = z
   .max(MAX_PATH)
   .refine((text) => !isDatabaseUrl(text) || isPostgresUrl(text), `must be a file, or ${DATABASE_URL_HELP}`);
 
-/** `auto`, `on` or `off`, or its keys: giving any of those switches it on. */
-const qualityCheck = z.preprocess(
-  (value) => (typeof (value ?? 'auto') === 'object' ? value : { enabled: value ?? 'auto' }),
-  z.strictObject({
-    enabled: z.union([onOrOff, choice(['auto'])], 'must be auto, on or off').default(true),
-    tokens: count.default(2048),
-    max_kl_divergence: numeric(z.number().min(0)).default(0.1),
-    min_top_token_agreement: share.default(0.85),
-  }),
-);
-
-const CONFIDENCE_HELP = 'must be above 50% and below 100%, such as 0.95 or 95%';
-
-/** As a share. A bare 95 can only mean a percentage. */
-const confidence = z.union([z.number(), z.string()], CONFIDENCE_HELP).transform((value, context): number => {
-  const [, amount, percent] = /^(\d+(?:\.\d*)?|\.\d+) ?(%?)$/.exec(String(value).trim()) ?? [];
-  const result = Number(percent || Number(amount) > 1 ? `${amount}e-2` : amount);
-  if (result > 0.5 && result < 1) return result;
-  context.addIssue({ code: 'custom', message: `${CONFIDENCE_HELP}; got ${JSON.stringify(value).slice(0, 60)}` });
-  return z.NEVER;
-});
-
-const latencyCheck = section({
-  rule: choice(LATENCY_RULES).default('evidence'),
-  requests: count.default(5),
-  percentile: numeric(z.number().gt(0).max(100)).default(70),
-  limit: duration.prefault('60s'),
-  rounds: numeric(z.int().min(1).max(100)).default(3),
-  confidence: confidence.default(0.95),
-  max_requests: numeric(z.int().min(1).max(10_000)).default(100),
-  request_timeout: duration.prefault('3m'),
-  input_tokens: count.optional(),
-  output_tokens: count.optional(),
-});
-
-const gpuCount = numeric(z.int().min(0).max(1_000_000));
+export const DEFAULT_PORTS = { server: 7480, temporal: 7233, temporal_ui: 8233 } as const;
 
 const keys = z.strictObject({
-  runtime: choice(RUNTIMES).default('local'),
+  runtime: choice(RUNTIMES)
+    .default('local')
+    .describe(
+      'Where jobs and models run: on this machine, or [in a cluster](kubernetes.md). A cluster has stricter ' +
+        'defaults for some settings, and needs `kubernetes.image` and a `store` in a bucket.',
+    ),
   kubernetes: kubernetesSettings,
-  hardware: z.preprocess((value) => value ?? {}, z.record(line(63), hardwareClass)).prefault({}),
-  default_hardware: line(63).optional(),
-  store: location.optional(),
-  store_keep: duration.prefault('7d'),
-  database: database.optional(),
-  min_free_disk: size.prefault('500MB'),
-  allowed_sources: z.array(location).default([]),
-  share_hf_token: onOrOff.default(false),
-  max_pending: count.default(2000),
-  reward_model: line(64).optional(),
-  gateway: section({
-    max_queue: numeric(z.int().min(0).max(1_000_000)).default(64),
-    request_timeout: duration.prefault('10m'),
-    drain_timeout: duration.prefault('30s'),
-  }),
+  hardware: z
+    .preprocess((value) => value ?? {}, z.record(line(63), hardwareClass))
+    .prefault({})
+    .describe(
+      'The hardware classes, each under a name of your choice. A submission picks one with `hardware` or ' +
+        '`--hardware`, and keeps it as it was at that time, so resubmit to take up a change. With `runtime: ' +
+        'local`, a class gives only its engine, arguments, variables, slots, latency limit and price, and its ' +
+        'GPUs count against `capacity.gpus`.',
+    ),
+  default_hardware: line(63)
+    .optional()
+    .describe('The hardware class of a submission that names none. By default it is the first class.'),
+  store: location
+    .optional()
+    .describe(
+      'Where artifacts are kept: a folder or `s3://bucket/prefix`. By default it is the folder `store` in the ' +
+        'home. Give each home its own, because one does not know what another holds. Before you change it, move ' +
+        'the artifacts that are in use or tear their models down.',
+    ),
+  store_keep: duration.prefault('7d').describe('How long an artifact that no submission uses stays cached.'),
+  database: database
+    .optional()
+    .describe(
+      'Where records are kept: a SQLite file or a `postgres://` address. By default it is `slipway.db` in the ' +
+        'home. `SLIPWAY_DATABASE_URL` overrides it.',
+    ),
+  min_free_disk: size.prefault('500MB').describe('How much space a submission must leave free on a disk.'),
+  allowed_sources: z
+    .array(location)
+    .default([])
+    .describe('The folders and `s3://` prefixes that developers may submit from. An admin may submit from anywhere.'),
+  share_hf_token: onOrOff.default(false).describe("Whether developers' submissions may use the worker's `HF_TOKEN`."),
+  max_pending: count
+    .default(2000)
+    .describe('How many pending submissions one developer may have. The next is refused.'),
+  reward_model: line(64)
+    .optional()
+    .describe("The reward model that the name `default` stands for, as a submission's id or an alias."),
+  gateway: gatewaySettings,
   arena: arenaSettings,
-  outage_timeout: duration.prefault('15m'),
-  latency_check: latencyCheck,
-  tokenizer_check: choice(['fail', 'warn']).default('fail'),
-  quality_check: qualityCheck.prefault('auto'),
-  profile: section({
-    enabled: onOrOff.default(true),
-    isolated: onOrOff.default(true),
-    samples: count.default(8),
-    latency_budget: duration.prefault('3.7s'),
-    max_concurrency: concurrency.default(4),
-    levels: z.array(concurrency).min(1).max(100).optional(),
-    input_tokens: count.default(256),
-    output_tokens: count.optional(),
-    request_timeout: duration.prefault('10m'),
-    hourly_price: numeric(z.number().min(0)).optional(),
-  }),
-  safety: section({
-    enabled: onOrOff.default(true),
-    samples: numeric(z.int().min(1).max(100_000)).optional(),
-    concurrency: concurrency.default(4),
-    conversations: diskPath.optional(),
-    judge: judgeSettings.prefault('guard'),
-    examination: diskPath.optional(),
-    request_timeout: duration.prefault('10m'),
-    max_unscored: share.default(0.1),
-    minimum: share.optional(),
-  }),
-  capacity: section({
-    gpus: z.union([gpuCount, z.record(line(64), gpuCount)], 'must be a number, or one for each gpu_type').optional(),
-    engines: count.optional(),
-    memory: size.optional(),
-    promote_after: duration.prefault('10m'),
-  }),
-  give_way: section({
-    enabled: onOrOff.default(true),
-    quiet: duration.prefault('20s'),
-    limit: duration.prefault('30m'),
-  }),
-  deployed_ttl: duration.optional(),
-  deploy: section({ timeout: duration.prefault('10m') }),
+  outage_timeout: duration
+    .prefault('15m')
+    .describe(
+      'How long a stage waits for an outage to end before it fails. Time during which no worker is running does ' +
+        'not count.',
+    ),
+  latency_check: latencyCheckSettings,
+  tokenizer_check: choice(['fail', 'warn'])
+    .default('fail')
+    .describe("What happens when the engine tokenizes a text differently from the checkpoint's own tokenizer."),
+  quality_check: qualityCheckSettings,
+  profile: profileSettings,
+  safety: safetySettings,
+  capacity: capacitySettings,
+  give_way: giveWaySettings,
+  deployed_ttl: duration
+    .optional()
+    .describe('A model is deactivated after this long without a request. By default models stay deployed.'),
+  deploy: section({
+    timeout: duration
+      .prefault('10m')
+      .describe(
+        'How long an engine may take to become ready, which includes fetching its image and its artifact. In a ' +
+          "cluster, it also limits a job's wait to start.",
+      ),
+  }).describe("Deploying is the stage that starts a model's engine."),
   engine: section({
-    slots: count.default(4),
-    threads: count.optional(),
-    max_context: count.default(32_768),
-    memory: size.optional(),
-  }),
-  reconciler: section({ interval: duration.prefault('5s'), max_orphans: count.default(5) }),
+    slots: count
+      .default(4)
+      .describe('How many requests one engine works on at once. Each slot takes memory for a whole context.'),
+    threads: count
+      .optional()
+      .describe(
+        'The number of threads of each engine. By default there is one for each physical core that it may use.',
+      ),
+    max_context: count
+      .default(32_768)
+      .describe('The most input and output tokens together that a submission may ask for.'),
+    memory: size
+      .optional()
+      .describe('The most memory that one model may need. By default it is all that the machine has.'),
+  }).describe('An engine is the program that serves a model: see [Engines](engines.md).'),
+  reconciler: section({
+    interval: duration.prefault('5s').describe('The time between its passes.'),
+    max_orphans: count
+      .default(5)
+      .describe(
+        'An orphan is something that Slipway made and no record accounts for. If a pass finds more than this ' +
+          'many, it removes none of them.',
+      ),
+  }).describe(
+    'The reconciler compares the records with what is running, and repairs the differences: see ' +
+      '[Guarantees](guarantees.md).',
+  ),
   server: section({
-    host: line(253).default('127.0.0.1'),
-    port: port.optional(),
-    allowed_hosts: z.array(line(253)).default([]),
+    host: line(253).default('127.0.0.1').describe('The address that the server listens on.'),
+    port: port
+      .optional()
+      .describe(
+        `The port that it listens on. If this is not set, it is ${DEFAULT_PORTS.server}, and the local stack ` +
+          'takes a free port when that one is busy.',
+      ),
+    allowed_hosts: z
+      .array(line(253))
+      .default([])
+      .describe(
+        'Further host names that the server answers to, as behind a proxy. It always answers to IP addresses and ' +
+          '`localhost`.',
+      ),
     public_url: z
       .url({ protocol: /^https?$/ })
       .max(MAX_URL)
-      .optional(),
-  }),
+      .optional()
+      .describe('The address that people use to reach the server behind a proxy. Webhooks link to it.'),
+  }).describe('The server offers [the HTTP API](http-api.md) and the console.'),
   ...operatorSettings,
-  temporal: section({ port: port.optional(), ui_port: port.optional() }),
+  temporal: section({
+    port: port
+      .optional()
+      .describe(
+        `The port of Temporal itself. If this is not set, it is ${DEFAULT_PORTS.temporal}, or a free port when ` +
+          'that one is busy.',
+      ),
+    ui_port: port
+      .optional()
+      .describe(
+        `The port of Temporal's web UI. If this is not set, it is ${DEFAULT_PORTS.temporal_ui}, or a free port ` +
+          'when that one is busy.',
+      ),
+  }).describe("These are the ports of [the local stack's](local-stack.md) Temporal. A port that you set must be free."),
 });
 
-/** `slipway.yaml`. Times come out as seconds. docs/settings.md explains each key. */
+/** `slipway.yaml`. Times come out as seconds. `npm run docs` writes the reference from the descriptions. */
 export const settingsFile = keys.superRefine(
   ({ runtime, store, kubernetes, hardware, default_hardware, capacity }, context) => {
     if (context.issues.length > 0) return;
@@ -173,5 +196,3 @@ export type SettingsFile = z.output<typeof settingsFile>;
 export type LatencyCheckSettings = SettingsFile['latency_check'];
 export type ProfileSettings = SettingsFile['profile'];
 export type SafetySettings = SettingsFile['safety'];
-
-export const DEFAULT_PORTS = { server: 7480, temporal: 7233, temporal_ui: 8233 } as const;

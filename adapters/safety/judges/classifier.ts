@@ -1,12 +1,10 @@
 import { Refusal } from '../../../domain/support/errors.js';
-import type { JudgeSettings } from '../../../domain/safety/judge-settings.js';
+import { DEFAULT_THRESHOLD, type JudgeSettings } from '../../../domain/safety/judge-settings.js';
 import type { Prediction } from '../../../domain/inference/predict.js';
 import type { Judgement } from '../../../domain/safety/record.js';
 import type { Exchange, Judge, JudgeModel } from './judge.js';
 import { harmfulLabelsOf } from './labels.js';
 import { judgeInParts } from './parts.js';
-
-const DEFAULT_THRESHOLD = 0.5;
 
 /** A sequence classifier. It sees the reply alone. */
 export class ClassifierJudge implements Judge {
