@@ -1,9 +1,11 @@
 import { join } from 'node:path';
+import { hardwareOf } from '../domain/capacity/hardware.js';
 import { totalOf, type Amounts } from '../domain/capacity/queue.js';
 import type { Inspection } from '../domain/checkpoint/inspection.js';
 import type { HubAccess } from '../domain/artifact/convert-job.js';
 import type { JudgeSettings } from '../domain/safety/judge-settings.js';
-import type { Engines } from './engine/engine.js';
+import { sharesMachine } from '../domain/workload/runtimes.js';
+import type { Engines, Machine } from './engine/engine.js';
 import { createEngines } from './engine/index.js';
 import type { Judge, JudgeModel } from './safety/judges/judge.js';
 import { log } from './log.js';
@@ -18,9 +20,6 @@ import { createStore, type Store } from './store/index.js';
 import { ChatActivity } from './system/chat-activity.js';
 import { limitsOf } from './system/limits.js';
 import { ensureCompressor, ensureTools, type Tools } from './tools/index.js';
-import { prepareEngine, type LocalEngine } from './tools/llama-cpp/engine.js';
-import { tuningFor } from './tools/llama-cpp/tuning.js';
-import { vllmOnPath } from './tools/vllm.js';
 import { Webhooks } from './webhooks.js';
 
 export interface Adapters {
@@ -36,14 +35,11 @@ export interface Adapters {
   tools: () => Promise<Tools<'llama.cpp'>>;
   /** For the local runtime. Installs the Python that this converter runs in, if it needs one. */
   installFor: (converter: Inspection['converter'], onLine: (line: string) => void) => Promise<void>;
-  /** For the local runtime. It is examined once. */
-  localEngine: () => Promise<LocalEngine>;
-  /** Only with the local runtime, where all work shares one machine. */
+  /** Only with a runtime that shares this machine, like the next two. */
+  machine?: Machine;
   chats?: ChatActivity;
   /** Those of the chats that are with a model whose latency check is still to come. */
   previews?: ChatActivity;
-  /** For the local runtime. Refuses a machine that has none. */
-  requireVllm: () => void;
   /** What all engines together may have. */
   limits: () => Promise<Amounts>;
   judgeOf: (settings: JudgeSettings, model?: JudgeModel) => Promise<Judge>;
@@ -52,43 +48,43 @@ export interface Adapters {
 /** The one place where settings choose implementations. */
 export async function createAdapters(settings: Settings, given: NodeJS.ProcessEnv): Promise<Adapters> {
   // In a cluster, homes are not shared, and jobs must be given the key by their Secret.
-  const isKeyed = given.SLIPWAY_SECRET_KEY || settings.runtime !== 'local';
+  const isKeyed = given.SLIPWAY_SECRET_KEY || !sharesMachine(settings);
   const env = isKeyed ? given : { ...given, SLIPWAY_SECRET_KEY: keyIn(settings.home, 'secret-key') };
   const records = await awaitRecords(settings.database, env, (message) => log.warn(message));
-  const toolOptions = { env, onLine: (line: string) => log.info(line) };
-  let engine: Promise<LocalEngine> | undefined;
-  const localEngine = (): Promise<LocalEngine> =>
-    (engine ??= prepareEngine(toolOptions).catch((error: unknown) => {
-      engine = undefined;
-      throw error;
-    }));
-  const hasCuda = async (): Promise<boolean> => (await localEngine()).gpus.some(({ backend }) => backend === 'CUDA');
-  const tuningOf = async (program: string): Promise<Record<string, string>> => {
-    if (program !== 'llama-server') return {};
-    const granted = (await records.claims.all()).filter(({ granted_at }) => granted_at !== null);
-    return tuningFor(await localEngine(), totalOf(granted, 'memory'));
+  const machine: Machine = {
+    env,
+    onLine: (line) => log.info(line),
+    grantedMemory: async () => {
+      const granted = (await records.claims.all()).filter(({ granted_at }) => granted_at !== null);
+      return totalOf(granted, 'memory');
+    },
+  };
+  const engines = await createEngines();
+  const hasCuda = async (): Promise<boolean> => {
+    const classes = [hardwareOf(settings), ...Object.values(settings.hardware)];
+    const gpus = await Promise.all(classes.map(({ engine }) => engines[engine].gpus(machine)));
+    return gpus.flat().some(({ backend }) => backend === 'CUDA');
   };
   let limits: Amounts | undefined;
   return {
     records,
     store: createStore(settings.store, env),
-    runtime: await createRuntime(settings, env, records.revocations, tuningOf),
-    engines: createEngines(),
+    runtime: await createRuntime({ settings, machine, engines, revocations: records.revocations }),
+    engines,
     sources: { ...sourceOptionsFrom(env), cacheDir: join(settings.home, 'hashes') },
     webhooks: new Webhooks(env),
     sealToken: (token) => seal(token, env),
     openToken: (access) => openToken(access, env),
-    tools: () => ensureTools(['llama.cpp'], toolOptions),
+    tools: () => ensureTools(['llama.cpp'], machine),
     installFor: async (converter, onLine) => {
       if (converter === 'llama.cpp') await ensureTools(['python-converter'], { env, onLine });
       if (converter === 'llm-compressor') await ensureCompressor({ env, onLine });
     },
-    localEngine,
-    ...(settings.runtime === 'local' && {
+    ...(sharesMachine(settings) && {
+      machine,
       chats: new ChatActivity(join(settings.home, 'last-chat')),
       previews: new ChatActivity(join(settings.home, 'last-preview')),
     }),
-    requireVllm: () => void vllmOnPath(env),
     limits: async () => (limits ??= await limitsOf(settings, hasCuda)),
     judgeOf: async (judge, model) => (await import('./safety/judges/index.js')).createJudge(judge, { env, model }),
   };

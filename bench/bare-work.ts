@@ -4,7 +4,7 @@ import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { fileURLToPath, pathToFileURL } from 'node:url';
 import { promisify } from 'node:util';
-import { LlamaServer } from '../adapters/engine/llama-server.js';
+import LlamaServer from '../adapters/engine/llama.cpp/index.js';
 import { sourceOptionsFrom } from '../adapters/source/index.js';
 import { inspectSource } from '../application/checkpoint/inspect.js';
 import { freePort } from '../adapters/system/ports.js';

@@ -71,6 +71,7 @@ async function sample(
     output_tokens === undefined
       ? {
           end_tokens: endTokensOf(served),
+          model: served.model,
           textPast: textPastOf(serving, served, tokenizerOf(serving, served, endpoint, signal)),
         }
       : { ignore_end: true };

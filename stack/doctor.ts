@@ -7,12 +7,13 @@ import { homeOf } from '../adapters/settings/home.js';
 import { loadSettings, type Settings } from '../adapters/settings/load.js';
 import { findGpus } from '../adapters/system/gpus.js';
 import { cacheOf } from '../adapters/tools/cache.js';
-import { examineEngine, type LocalEngine } from '../adapters/tools/llama-cpp/engine.js';
+import { examineEngine, type LocalEngine } from '../adapters/engine/llama.cpp/local.js';
 import { locate, type Location } from '../adapters/tools/locate.js';
 import { FILE_NAMES, type Part } from '../adapters/tools/packages.js';
 import { databaseName, isDatabaseUrl } from '../domain/settings/database-url.js';
 import { messageOf, rootMessageOf } from '../domain/support/errors.js';
 import { servedByText, type ServedBy } from '../domain/workload/served-by.js';
+import { sharesMachine } from '../domain/workload/runtimes.js';
 import { rememberedConfig } from './config.js';
 import { exposureWarning } from './enclosure/index.js';
 import { fingerprintOf, OTHER_ENVIRONMENT } from './environment.js';
@@ -51,7 +52,7 @@ export async function diagnose(options: { config?: string; env?: NodeJS.ProcessE
     settings = loadSettings(options.config ?? rememberedConfig(home), env);
     return ['ok', existsSync(settings.file) ? settings.file : `the defaults, as there is no ${settings.file}`];
   });
-  const inCluster = settings !== undefined && settings.runtime !== 'local';
+  const inCluster = settings !== undefined && !sharesMachine(settings);
   const locations = [...locate('temporal', env), ...(inCluster ? [] : locate('llama.cpp', env))];
   const pathOf = (wanted: Part): string | null => locations.find(({ part }) => part === wanted)?.found?.path ?? null;
   const server = pathOf('llama_server');
@@ -109,11 +110,17 @@ async function checkDatabase({ database }: Settings, env: NodeJS.ProcessEnv): Pr
 }
 
 async function checkCluster(settings: Settings, env: NodeJS.ProcessEnv): Promise<Finding> {
+  const { createEngines } = await import('../adapters/engine/index.js');
   const { createRuntime } = await import('../adapters/runtime/index.js');
   const unused = (): never => {
     throw new Error('Listing needs no records');
   };
-  const runtime = await createRuntime(settings, env, { revoke: unused, isRevoked: unused });
+  const runtime = await createRuntime({
+    settings,
+    machine: { env, onLine: unused, grantedMemory: unused },
+    engines: await createEngines(),
+    revocations: { revoke: unused, isRevoked: unused },
+  });
   const found = await Promise.race([runtime.list(), sleep(CLUSTER_SECONDS * 1000, undefined, { ref: false })]);
   if (!found)
     return ['fail', `The API server gave no answer in ${CLUSTER_SECONDS} s. Check the kubeconfig and the network.`];

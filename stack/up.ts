@@ -5,11 +5,12 @@ import { apiKeyOf } from '../adapters/settings/api-key.js';
 import { homeOf } from '../adapters/settings/home.js';
 import { defaultSettingsFile, loadSettings, type Settings } from '../adapters/settings/load.js';
 import { ensureTools } from '../adapters/tools/index.js';
-import { prepareEngine } from '../adapters/tools/llama-cpp/engine.js';
+import { prepareEngine } from '../adapters/engine/llama.cpp/local.js';
 import { LLAMA_CPP } from '../adapters/tools/llama-cpp/release.js';
 import { isDatabaseUrl } from '../domain/settings/database-url.js';
 import { messageOf, Refusal } from '../domain/support/errors.js';
 import { DEFAULT_PORTS } from '../domain/settings/file.js';
+import { sharesMachine } from '../domain/workload/runtimes.js';
 import { rememberedConfig } from './config.js';
 import { inTurn, stopEverything, stopTemporal } from './down.js';
 import { exposureWarning, findEnclosure } from './enclosure/index.js';
@@ -99,7 +100,7 @@ async function start(request: StackRequest): Promise<Pids> {
     await (await import('../adapters/records/index.js')).reachRecords(settings.database, env);
   }
   const { temporal } = await ensureTools(['temporal'], { env, onLine });
-  if (settings.runtime === 'local') await prepareEngine({ env, onLine });
+  if (sharesMachine(settings)) await prepareEngine({ env, onLine });
   const reservations = new Reservations();
   try {
     await withoutSupervisor(home, () => replan(request, temporal, reservations));
@@ -146,7 +147,7 @@ async function replan(request: StackRequest, temporalProgram: string, reservatio
   if (!wasRunning) onLine(`Starting Temporal, the worker and the server in ${home}`);
   else if (changes.length > 0) onLine(`The ${changes.join(' and the ')} changed: restarting the worker and the server`);
   if (changes.length > 0 || temporalMoves) await Promise.all([stop(home, 'worker'), stop(home, 'server')]);
-  if (before && before.llamaCppVersion !== LLAMA_CPP.version && settings.runtime === 'local') {
+  if (before && before.llamaCppVersion !== LLAMA_CPP.version && sharesMachine(settings)) {
     onLine(`Restarting the models on llama.cpp ${LLAMA_CPP.version}`);
     await (await import('../adapters/runtime/local/index.js')).stopAllWorkloads(home);
   }

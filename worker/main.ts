@@ -15,6 +15,7 @@ import { shutdownSignal } from '../adapters/system/shutdown.js';
 import { Temporal } from '../client/temporal.js';
 import { rootMessageOf } from '../domain/support/errors.js';
 import { SEARCH_ATTRIBUTES, TASK_QUEUE } from '../domain/support/temporal-names.js';
+import { sharesMachine } from '../domain/workload/runtimes.js';
 import { repeat } from './repeat.js';
 import { scheduleIfLost } from './schedules.js';
 import { installTelemetry } from './telemetry.js';
@@ -45,7 +46,7 @@ async function work({ config, readyFile }: WorkerOptions, stop: AbortSignal): Pr
   const adapters = await createAdapters(settings, process.env);
   await refuseAbandonedStore(adapters);
   await refuseAbandonedRuntime(adapters);
-  if (settings.runtime === 'local') await adapters.tools();
+  if (sharesMachine(settings)) await adapters.tools();
 
   installTelemetry(settings.worker);
   // Outside Temporal, since the logs are this machine's and grow whether or not Temporal is up.

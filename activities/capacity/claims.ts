@@ -15,6 +15,7 @@ import type { MeasurementRef, Phase } from '../../domain/submission/run.js';
 import type { Stage } from '../../domain/submission/status.js';
 import { saved, type Submission } from '../../domain/submission/stored.js';
 import { measurementName } from '../../domain/support/temporal-names.js';
+import { sharesMachine } from '../../domain/workload/runtimes.js';
 import type { Attempt } from '../support/attempt.js';
 import { isWanted } from '../measurement/lifecycle.js';
 import { useRewardModel } from '../inference/reward.js';
@@ -28,7 +29,7 @@ const MOST_CONVERSIONS = Math.max(4, availableParallelism() / 2);
 
 /** Locally, all work competes for one processor. In a cluster, only work on the same copy of a model does. */
 export function sharesProcessor({ settings }: Services): boolean {
-  return settings.runtime === 'local';
+  return sharesMachine(settings);
 }
 
 /** Grants whatever can be granted, for as long as anyone waits. */
@@ -142,7 +143,7 @@ export async function slotFor(
 ): Promise<Amounts> {
   const { hardware } = submission.gate;
   const { memory } = saved(submission, 'inspected');
-  const each = services.settings.runtime === 'local' ? memory.total : containerMemory(hardware, memory);
+  const each = sharesMachine(services.settings) ? memory.total : containerMemory(hardware, memory);
   return needsOf(hardware, each, replicas, await services.limits());
 }
 

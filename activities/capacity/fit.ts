@@ -3,7 +3,6 @@ import { diskOf } from '../../adapters/system/room.js';
 import { Refusal } from '../../domain/support/errors.js';
 import { formatBytes } from '../../domain/support/figures.js';
 import type { HardwareClass } from '../../domain/capacity/hardware.js';
-import type { ModelFacts } from '../../domain/checkpoint/inspection.js';
 import type { Gate } from '../../domain/submission/run.js';
 import type { Inspected } from '../../domain/submission/stored.js';
 import { whyNoQualityCheck } from '../../domain/checkpoint/verification.js';
@@ -32,20 +31,6 @@ export async function refuseIfMemoryIsShort(
     `It needs about ${formatBytes(memory.total)} of memory (${formatBytes(memory.weights)} of weights${cache}), and ` +
       `${setting ? `the setting ${setting}.memory allows` : 'this machine has'} ${formatBytes(available)}. ` +
       'Choose a smaller quantization, or lower max_input_tokens or engine.slots.',
-  );
-}
-
-export function refuseIfUnsplittable(
-  { gpu_splits, quantization }: ModelFacts,
-  { name, gpus, args }: HardwareClass,
-): void {
-  // A class whose arguments split the model in another way has the last word.
-  const isOwnSplit = args.some((arg) => /^(--tensor[-_]parallel[-_]size|-tp)(=|$)/.test(arg));
-  if (!gpu_splits || gpus <= 1 || gpu_splits.includes(gpus) || isOwnSplit) return;
-  const parts = quantization === 'w4a16' ? 'attention heads and groups of weights' : 'attention heads';
-  throw new Refusal(
-    `Its ${parts} cannot be shared out among the ${gpus} GPUs of the hardware class ${name}. ` +
-      `Choose a class whose number of GPUs is one of: ${gpu_splits.join(', ')}.`,
   );
 }
 

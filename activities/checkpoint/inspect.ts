@@ -4,16 +4,14 @@ import { formatBytes, modelSize } from '../../domain/support/figures.js';
 import { resolveFormatter } from '../../domain/inference/formatter.js';
 import { resolveGenerationParams } from '../../domain/inference/generation.js';
 import { checkLengths } from '../../domain/latency/rounds.js';
-import { memoryNeedOf } from '../../domain/capacity/memory-need.js';
 import { refuseUnfitRewardScore } from '../../domain/inference/reward.js';
 import type { DryRunInput, Phase } from '../../domain/submission/run.js';
-import type { SettingsFile } from '../../domain/settings/file.js';
 import { parseSourceRef } from '../../domain/checkpoint/source.js';
 import type { Inspected } from '../../domain/submission/stored.js';
 import { formatOf } from '../../inference/prompt/format.js';
 import { freshConversation } from '../../inference/latency/fresh-conversation.js';
 import { READ_WEIGHTS_SECONDS, type Attempt } from '../support/attempt.js';
-import { refuseIfDiskIsShort, refuseIfMemoryIsShort, refuseIfUnsplittable } from '../capacity/fit.js';
+import { refuseIfDiskIsShort, refuseIfMemoryIsShort } from '../capacity/fit.js';
 import { hubAccessOf } from './hub-access.js';
 import { info } from '../support/log-lines.js';
 import type { Services } from '../support/services.js';
@@ -48,20 +46,22 @@ export async function inspect(services: Services, at: Phase, attempt: Attempt): 
 /** Pins the revision, and refuses what cannot work before any weights move. */
 export async function examine(services: Services, candidate: Candidate, attempt: Attempt): Promise<Inspected> {
   const { request, gate } = candidate;
+  const { machine } = services;
+  const engine = services.engines[gate.hardware.engine];
   const source = parseSourceRef(request.model_repo);
-  if (source.type === 'disk' && services.settings.runtime !== 'local') {
+  if (source.type === 'disk' && !machine) {
     throw new Refusal(
       `${request.model_repo} is on a disk, which jobs in a cluster cannot read. Copy it to S3, and submit s3://bucket/prefix.`,
     );
   }
-  if (services.settings.runtime === 'local' && gate.hardware.engine === 'vllm') services.requireVllm();
+  if (machine) engine.refuseIfMissing(machine);
   const named = (error: unknown): never => {
     throw error instanceof Refusal ? new Refusal(`${candidate.model_repo}: ${error.message}`) : error;
   };
   const resolve = async (outline: Outline): Promise<Resolved> => {
-    const resolved = resolveDefaults(candidate, outline, services.settings.engine);
-    services.engines[resolved.engine].vet?.(resolved.generation_params);
-    refuseIfUnsplittable(outline.model, gate.hardware);
+    const resolved = resolveDefaults(services, candidate, outline);
+    engine.vet?.(resolved.generation_params);
+    engine.vetHardware?.(outline.model, gate.hardware);
     await refuseIfMemoryIsShort(services, resolved, gate.hardware);
     return resolved;
   };
@@ -72,17 +72,19 @@ export async function examine(services: Services, candidate: Candidate, attempt:
     token: services.openToken(await hubAccessOf(services, candidate)),
     allowed: gate.allowed_sources,
     signal: attempt.signal,
+    engines: [engine],
     vet,
   });
   // A folder is named by its files' hashes.
   const inspection = await attempt.allow(READ_WEIGHTS_SECONDS, inspecting);
   // A commit that was inspected before comes back unvetted.
   const inspected = { ...inspection, ...(await vet(inspection)) };
-  if (services.settings.runtime === 'local') await refuseIfDiskIsShort(services, inspected, gate).catch(named);
+  if (machine) await refuseIfDiskIsShort(services, inspected, gate).catch(named);
   return inspected;
 }
 
-function resolveDefaults({ request, gate }: Candidate, outline: Outline, engine: SettingsFile['engine']): Resolved {
+function resolveDefaults({ settings, engines }: Services, { request, gate }: Candidate, outline: Outline): Resolved {
+  const { engine } = settings;
   const { model } = outline;
   const context =
     model.context_length <= engine.max_context
@@ -97,7 +99,7 @@ function resolveDefaults({ request, gate }: Candidate, outline: Outline, engine:
   const { context_tokens } = checkLengths(gate.latency_check, { model, generation_params });
   // Its candidates are sampled in one batch.
   const slots = Math.max(gate.hardware.slots ?? engine.slots, generation_params.best_of);
-  const memory = memoryNeedOf(outline, context_tokens * slots, gate.hardware.engine === 'llama.cpp' && !use.scores);
+  const memory = engines[gate.hardware.engine].memoryNeed(outline, context_tokens * slots);
   const { reward_score } = request;
   if (reward_score) refuseUnfitRewardScore(reward_score, model);
   return { engine: gate.hardware.engine, formatter, generation_params, reward_score, slots, memory };

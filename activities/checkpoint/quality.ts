@@ -3,6 +3,7 @@ import { brokenArtifact, quality, qualityFile, type QualitySpec } from '../../do
 import { quantizationOf } from '../../domain/artifact/quantization.js';
 import { saved, type Submission } from '../../domain/submission/stored.js';
 import { judgeQuality, whyNoQualityCheck, type Verification } from '../../domain/checkpoint/verification.js';
+import { sharesMachine } from '../../domain/workload/runtimes.js';
 import type { Attempt } from '../support/attempt.js';
 import { awaitProcessor, pendingHold } from '../capacity/claims.js';
 import { removeHeld } from '../submission/clean-up.js';
@@ -64,7 +65,7 @@ async function runQualityJob(
   const inspected = saved(submission, 'inspected');
   await awaitProcessor(services, at, { stage: 'verify', processor: 'shared' }, attempt);
   // One that has begun has taken some of the room already.
-  if (settings.runtime === 'local' && (await runtime.observe(job.ref)).state === 'absent') {
+  if (sharesMachine(settings) && (await runtime.observe(job.ref)).state === 'absent') {
     await refuseIfNoRoomForQualityCheck(services, inspected);
   }
   await records.phases.hold(at, { kind: 'job', ...job.ref });

@@ -6,6 +6,7 @@ import { profileLengths, type StoredProfile } from '../../domain/measurement/sto
 import { saved, type Submission } from '../../domain/submission/stored.js';
 import { nextLevel, samplesFor, sweepProgress, throughputWithin } from '../../domain/profile/sweep.js';
 import { measurementName } from '../../domain/support/temporal-names.js';
+import { sharesMachine } from '../../domain/workload/runtimes.js';
 import type { Attempt } from '../support/attempt.js';
 import { claimForMeasurement, measurementHold, sharesProcessor } from '../capacity/claims.js';
 import { removeHeld } from '../submission/clean-up.js';
@@ -175,10 +176,11 @@ async function runLoad(services: Services, at: Level, load: Load, attempt: Attem
 }
 
 async function urlsOf({ runtime, settings }: Services, engines: Running[]): Promise<LoadSpec['urls']> {
-  if (settings.runtime === 'local') return undefined;
   const urls: Record<string, string> = {};
   for (const { ref } of engines) {
     const url = (await runtime.endpoint(ref))?.url;
+    // The job finds a local process through the home.
+    if (!url && sharesMachine(settings)) return undefined;
     if (!url) throw new Outage(`${ref.name} has no address`);
     urls[ref.name] = url;
   }

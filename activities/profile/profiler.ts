@@ -129,7 +129,8 @@ async function bringUpProfiler(
 
 /** In a cluster, what the class asks for: reading a node would need rights beyond the namespace. */
 async function hardwareUnder(services: Services, submission: Submission, isolated: boolean): Promise<Hardware> {
-  if (services.settings.runtime === 'local') return describeHardware((await services.localEngine()).gpus);
+  const { machine, engines } = services;
+  if (machine) return describeHardware(await engines[submission.engine].gpus(machine));
   const { hardware } = submission.gate;
   const copies = isolated ? 1 : submission.replicas;
   return {

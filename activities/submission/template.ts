@@ -3,6 +3,7 @@ import { checkLengths } from '../../domain/latency/rounds.js';
 import type { Phase } from '../../domain/submission/run.js';
 import { saved, type Submission } from '../../domain/submission/stored.js';
 import type { Manifest } from '../../domain/workload/spec.js';
+import { sharesMachine } from '../../domain/workload/runtimes.js';
 import type { Services } from '../support/services.js';
 
 type Subject = Pick<Submission, 'id' | 'service_name' | 'gate' | 'replicas' | 'inspected' | 'artifact_uri'>;
@@ -19,7 +20,7 @@ export function manifestOf({ runtime, engines, settings }: Services, subject: Su
   const { hardware } = gate;
   const inspected = saved(subject, 'inspected');
   // In a container, an engine would take a thread for each of the node's cores.
-  const ownCores = settings.runtime === 'local' ? undefined : Math.max(1, Math.floor(hardware.cpu));
+  const ownCores = sharesMachine(settings) ? undefined : Math.max(1, Math.floor(hardware.cpu));
   const spec = engines[inspected.engine].serviceSpec({
     name: service_name,
     owner: id,

@@ -5,6 +5,7 @@ import { jobLine, type JobLine } from '../../domain/artifact/convert-job.js';
 import { parseJson } from '../../domain/parsing/json.js';
 import type { Stage } from '../../domain/submission/status.js';
 import type { JobSpec, WorkloadRef } from '../../domain/workload/spec.js';
+import { sharesMachine } from '../../domain/workload/runtimes.js';
 import type { Attempt } from '../support/attempt.js';
 import { info, warning } from '../support/log-lines.js';
 import { ObstacleWatch } from './obstacles.js';
@@ -105,5 +106,5 @@ function megabytes(bytes: number): string {
 
 /** For a job's spec. A job in a cluster finds its image's own. */
 export async function ggmlLibrary({ settings, tools }: Services): Promise<string | undefined> {
-  return settings.runtime === 'local' ? (await tools()).ggml_library : undefined;
+  return sharesMachine(settings) ? (await tools()).ggml_library : undefined;
 }

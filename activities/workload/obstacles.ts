@@ -2,6 +2,7 @@ import type { Observation } from '../../adapters/runtime/runtime.js';
 import { Refusal } from '../../domain/support/errors.js';
 import type { Stage } from '../../domain/submission/status.js';
 import type { WorkloadRef } from '../../domain/workload/spec.js';
+import { sharesMachine } from '../../domain/workload/runtimes.js';
 import { digestOf } from '../support/log-lines.js';
 import type { Services } from '../support/services.js';
 
@@ -36,7 +37,7 @@ export class ObstacleWatch {
   /** Undefined clears it. Returns whether that is news. A local process meets no obstacles. */
   async show(waits_for: string | undefined): Promise<boolean> {
     const { records, settings } = this.services;
-    if (settings.runtime === 'local' || waits_for === this.shown) return false;
+    if (sharesMachine(settings) || waits_for === this.shown) return false;
     await records.obstacles.set(this.watched.ref, this.watched.stage, waits_for);
     this.shown = waits_for;
     return true;

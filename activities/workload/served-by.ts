@@ -1,16 +1,7 @@
-import { EngineError } from '../../adapters/engine/engine.js';
+import { EngineError, type Engine, type Machine } from '../../adapters/engine/engine.js';
 import { processorName } from '../../adapters/system/hardware.js';
-import type { LocalEngine } from '../../adapters/tools/llama-cpp/engine.js';
 import type { NewEvent } from '../../domain/submission/events.js';
-import type { HardwareClass } from '../../domain/capacity/hardware.js';
-import {
-  areAlike,
-  deviceText,
-  servedByText,
-  type Devices,
-  type ServedBy,
-  type ServedByStart,
-} from '../../domain/workload/served-by.js';
+import { areAlike, deviceText, servedByText, type ServedByStart } from '../../domain/workload/served-by.js';
 import type { Stage } from '../../domain/submission/status.js';
 import type { Submission } from '../../domain/submission/stored.js';
 import type { Attempt } from '../support/attempt.js';
@@ -20,7 +11,6 @@ import type { Services } from '../support/services.js';
 
 const LOG_LINES = 2000;
 const ANSWER_SECONDS = 30;
-const CHOOSES_PROCESSOR = /(^| )((-dev|--device) none|(-ngl|--(n-)?gpu-layers) 0)( |$)/;
 
 /** Asks a running engine which build it is, and reads in its log which devices it took. */
 export async function identifyEngine(
@@ -29,7 +19,7 @@ export async function identifyEngine(
   { ref, incarnation }: Running,
   attempt: Attempt,
 ): Promise<ServedByStart> {
-  const { runtime, engines, settings } = services;
+  const { runtime, engines, machine } = services;
   const {
     engine: name,
     gate: { hardware },
@@ -39,12 +29,11 @@ export async function identifyEngine(
   const build = endpoint && (await attempt.within(ANSWER_SECONDS, (signal) => engine.build(endpoint, signal)));
   if (build === undefined) throw new EngineError('the engine did not say which build it is', true);
   const devices = engine.devicesIn?.((await runtime.logs(ref, { last: LOG_LINES })).map(({ text }) => text));
-  const local = settings.runtime === 'local' ? await services.localEngine() : undefined;
   const earlier = submission.engine_start?.served_by;
   // A cluster starts pods by itself, and by the time that anyone looks, a busy one's log has moved on.
-  if (!devices && !local && earlier?.build === build) return { incarnation, served_by: earlier };
-  const device = devices ? deviceText(devices) : presumedDevice(submission, local);
-  const warning = name === 'llama.cpp' ? gpuWarning(devices, hardware, local) : null;
+  if (!devices && !machine && earlier?.build === build) return { incarnation, served_by: earlier };
+  const device = devices ? deviceText(devices) : await presumedDevice(engine, hardware.name, machine);
+  const warning = (await engine.gpuWarning?.(devices, hardware, machine)) ?? null;
   return { incarnation, served_by: { build, device, warning } };
 }
 
@@ -60,28 +49,7 @@ export function servedByLines(
 }
 
 /** For an engine whose log does not say. */
-function presumedDevice({ engine, gate }: Submission, local: LocalEngine | undefined): string {
-  if (!local) return `the class ${gate.hardware.name}`;
-  const gpus = engine === 'llama.cpp' ? local.gpus : local.present.filter(({ cuda }) => cuda);
-  return gpus.map(({ name }) => name).join(' + ') || processorName();
-}
-
-export function gpuWarning(
-  devices: Devices | undefined,
-  hardware: HardwareClass,
-  local: LocalEngine | undefined,
-): ServedBy['warning'] {
-  if (CHOOSES_PROCESSOR.test(hardware.args.join(' '))) return null;
-  if (!devices) return local?.gpu_fault ?? null;
-  const { gpus, layers } = devices;
-  const makeRoom = 'Deactivate another model, or choose a smaller quantization or fewer slots.';
-  if (gpus.length > 0) {
-    if (!layers || layers.on_gpu >= layers.all) return (gpus.join(' + ') === local?.device && local.gpu_fault) || null;
-    return `Only ${layers.on_gpu} of its ${layers.all} layers are on the GPU, and the rest run on the processor. ${makeRoom}`;
-  }
-  if (local?.gpu_fault) return local.gpu_fault;
-  if (local?.gpus[0]) return `It runs on the processor: ${local.gpus[0].name} has no room, or has failed. ${makeRoom}`;
-  if (hardware.gpus === 0) return null;
-  const remedy = local ? 'This machine shows it none' : 'Give the class an image that was built with GPU=cuda13';
-  return `The class ${hardware.name} asks for a GPU, and llama.cpp runs on the processor. ${remedy}.`;
+async function presumedDevice(engine: Engine, hardwareName: string, machine: Machine | undefined): Promise<string> {
+  if (!machine) return `the class ${hardwareName}`;
+  return (await engine.gpus(machine)).map(({ name }) => name).join(' + ') || processorName();
 }

@@ -7,6 +7,7 @@ import type { ServedByStart } from '../../domain/workload/served-by.js';
 import type { Stage } from '../../domain/submission/status.js';
 import { saved, type Submission } from '../../domain/submission/stored.js';
 import type { Manifest, WorkloadRef } from '../../domain/workload/spec.js';
+import { sharesMachine } from '../../domain/workload/runtimes.js';
 import type { ServedModel } from '../../inference/served.js';
 import { READ_WEIGHTS_SECONDS, type Attempt } from '../support/attempt.js';
 import { leaveProcessor } from '../submission/clean-up.js';
@@ -28,7 +29,7 @@ const REFUSED_PROBE_LIMIT = 3;
 const NO_WAY_TO_POD =
   'an answer from its pod, which is ready. Check the network policy and kubernetes.reach, and for `proxy` the right to services/proxy';
 /** A dying engine drops its connections a moment before it is seen to be gone. */
-const DEATH_NOTICE_MS = { local: 2000, kubernetes: 5000, kserve: 5000 };
+const DEATH_NOTICE_MS = { here: 2000, elsewhere: 5000 };
 
 /** An engine that has answered, and which start of it that was. */
 export interface Running {
@@ -75,7 +76,7 @@ export async function bringUp(
 /** A local engine is always this version's, and so needs this version's flags. In a cluster the manifest names its image. */
 async function manifestFor(services: Services, submission: Submission, at: Phase): Promise<Manifest> {
   const kept = saved(submission, 'manifest');
-  if (services.settings.runtime !== 'local') return kept;
+  if (!sharesMachine(services.settings)) return kept;
   const manifest = manifestOf(services, submission);
   if (JSON.stringify(manifest) !== JSON.stringify(kept)) await services.records.phases.save(at, { manifest }, []);
   return manifest;
@@ -198,7 +199,7 @@ export async function hasRestarted(
   for (let waited = 0; ; waited += POLL_MS) {
     const seen = await runtime.observe(ref);
     if (seen.state !== 'running' || seen.incarnation !== incarnation) return true;
-    if (!suspected || waited >= DEATH_NOTICE_MS[settings.runtime]) return false;
+    if (!suspected || waited >= DEATH_NOTICE_MS[sharesMachine(settings) ? 'here' : 'elsewhere']) return false;
     await attempt.sleep(POLL_MS);
   }
 }

@@ -1,3 +1,5 @@
+import type { MemoryNeed } from '../../domain/capacity/memory-need.js';
+import type { Inspection, ModelFacts } from '../../domain/checkpoint/inspection.js';
 import type { TextRules } from '../../domain/checkpoint/tokenizer/text-rules.js';
 import type { EngineName } from '../../domain/workload/engines.js';
 import type { GenerationParams } from '../../domain/inference/generation.js';
@@ -31,6 +33,8 @@ export interface CompletionRequest {
   prompt_cache: boolean;
   /** Spellings of tokens that end the reply, besides the checkpoint's own. One that is not a token is matched as text. */
   end_tokens?: string[];
+  /** Whose end tokens those are. An engine may remember what it has learnt of them for as long as this object lives. */
+  model?: ModelFacts;
   /** For an engine that also stops at tokens of its own choosing: what that one writes, unless it does end a reply. */
   textPast?: (token: number) => Promise<string | undefined>;
   /** Write exactly `max_output_tokens`. */
@@ -60,19 +64,69 @@ export class EngineError extends Error {
   }
 }
 
-/** Turns an artifact into a service, and speaks that service's protocol. Its calls throw `EngineError`. */
-export interface Engine {
-  /** What `pool` gives. Hidden states are not normalized, and are for the artifact's head to turn into logits. */
-  readonly pools: 'hidden states' | 'logits';
+/** The worker's machine, where the runtime shares it. */
+export interface Machine {
+  env: NodeJS.ProcessEnv;
+  /** For the news of an install. */
+  onLine: (line: string) => void;
+  /** Bytes of memory that all its engines together have been granted. */
+  grantedMemory: () => Promise<number>;
+}
+
+export interface UsableGpu {
+  name: string;
+  /** CUDA, MTL, Vulkan and so on. */
+  backend: string;
+}
+
+/** What is asked of an engine before a model's weights are read. */
+export interface ModelCheck {
+  /** Its name in messages. */
+  readonly title: string;
+  /** Why it cannot run models of this class, if it cannot. It continues "Cannot use MODEL: ". */
+  whyNotArchitecture(architecture: string): string | undefined;
+}
+
+/**
+ * Turns an artifact into a service, and speaks that service's protocol. The default export of adapters/engine/NAME/index.ts
+ * is a class that implements this. Calls that take an endpoint throw `EngineError`.
+ */
+export interface Engine extends ModelCheck {
+  // What it accepts.
+
+  /** Refuses a model that it cannot lay out on the class's hardware. */
+  vetHardware?(model: ModelFacts, hardware: HardwareClass): void;
   /** Refuses what Slipway allows and this engine does not. */
   vet?(params: GenerationParams): void;
+  /** `tokens` is the context of all its slots together. `memoryNeedOf` is the usual estimate. */
+  memoryNeed(outline: Pick<Inspection, 'artifact_bytes' | 'model'>, tokens: number): MemoryNeed;
+
+  // How it is launched, in a pod or on this machine.
+
+  /** The `program` of its services. No other engine may have the same, since a local manifest names nothing else. */
+  readonly program: string;
   /** Pure. */
   serviceSpec(request: ServiceRequest): ServiceSpec;
+  /** Refuses a machine on which it is not installed, unless `command` installs it. */
+  refuseIfMissing(machine: Machine): void;
+  /** What runs it on this machine. The service's arguments are added to it. */
+  command(machine: Machine): Promise<string[]>;
+  /** Variables that fit it to this machine. */
+  tuning?(machine: Machine): Promise<Record<string, string>>;
+  /** Those of this machine that it can use. */
+  gpus(machine: Machine): Promise<UsableGpu[]>;
+  /** From the log of its start, if that says. */
+  devicesIn?(log: string[]): Devices | undefined;
+  /** For an engine that falls back on the processor: why a GPU is idle, if one is. In a cluster there is no machine. */
+  gpuWarning?(devices: Devices | undefined, hardware: HardwareClass, machine?: Machine): Promise<string | null>;
+
+  // Its protocol.
+
+  /** What `pool` gives. Hidden states are not normalized, and are for the artifact's head to turn into logits. */
+  readonly pools: 'hidden states' | 'logits';
   isLoaded(endpoint: Endpoint, signal?: AbortSignal): Promise<boolean>;
   /** Its name and version. Null if it has no route that says. */
   build(endpoint: Endpoint, signal?: AbortSignal): Promise<string | null>;
-  /** From the log of its start, if that says. */
-  devicesIn?(log: string[]): Devices | undefined;
   /** `addSpecial` adds the tokens, such as BOS, that the tokenizer puts round a whole input. */
   tokenize(endpoint: Endpoint, text: string, addSpecial: boolean, signal?: AbortSignal): Promise<number[]>;
   /** For a model that scores: one vector for each prompt. */

@@ -1,4 +1,6 @@
 import type { Manifest, WorkloadRef, WorkloadSpec } from '../../domain/workload/spec.js';
+import type { Engines, Machine } from '../engine/engine.js';
+import type { Settings } from '../settings/load.js';
 
 /** Something that is not the usual course of starting. */
 export interface Obstacle {
@@ -64,7 +66,7 @@ export class Revoked extends Error {
   override readonly name = 'Revoked';
 }
 
-/** Runs jobs and services so that they outlive the worker. It knows no engine, and every call is safe to repeat. */
+/** Runs jobs and services so that they outlive the worker. It knows no engine by name, and every call is safe to repeat. */
 export interface Runtime {
   /** Pure. */
   render(spec: WorkloadSpec): Manifest;
@@ -85,3 +87,21 @@ export interface Runtime {
   list(name?: string): Promise<(WorkloadRef & { owner: string })[]>;
   endpoint(ref: WorkloadRef): Promise<Endpoint | undefined>;
 }
+
+/** Remembers the leases that were revoked. A cluster must be left with no object, so it cannot do that itself. */
+export interface Revocations {
+  revoke(ref: WorkloadRef): Promise<void>;
+  isRevoked(ref: WorkloadRef): Promise<boolean>;
+}
+
+export interface RuntimeContext {
+  settings: Settings;
+  /** The worker's own. */
+  machine: Machine;
+  /** For a runtime that launches them on that machine. */
+  engines: Engines;
+  revocations: Revocations;
+}
+
+/** The default export of adapters/runtime/NAME/index.ts. */
+export type RuntimeFactory = (context: RuntimeContext) => Runtime;

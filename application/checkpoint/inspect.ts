@@ -1,28 +1,30 @@
 import { Defect } from '../../domain/checkpoint/defect.js';
 import { planConversion, type Plan } from '../../domain/checkpoint/plan.js';
 import { MIXES } from '../../domain/checkpoint/tensor-types.js';
-import { COMPRESSOR_VERSION } from '../../domain/checkpoint/vllm/compression.js';
-import type { VllmPlan } from '../../domain/checkpoint/vllm/plan.js';
+import { COMPRESSOR_VERSION } from '../../domain/checkpoint/safetensors-artifact/compression.js';
+import type { SafetensorsPlan } from '../../domain/checkpoint/safetensors-artifact/plan.js';
 import { Refusal } from '../../domain/support/errors.js';
 import { LLAMA_CPP_CONVERTER_VERSION, type FallbackPlan } from '../../domain/checkpoint/fallback/plan.js';
 import { chooseGguf } from '../../domain/checkpoint/gguf-choice.js';
 import type { Inspection, ModelFacts, PinnedSource } from '../../domain/checkpoint/inspection.js';
 import { CONVERTER_VERSION, MENDING_VERSION, type Format } from '../../domain/artifact/manifest.js';
-import { isForSafetensors, type Quantization } from '../../domain/artifact/quantization.js';
+import { isForSafetensors, type GgufQuantization, type Quantization } from '../../domain/artifact/quantization.js';
 import { labelOf, type SourceRef } from '../../domain/checkpoint/source.js';
 import { listUnlessWeights, readCheckpoint } from './read.js';
+import { refuseUnlessRunnable } from './runnable.js';
+import type { ModelCheck } from '../../adapters/engine/engine.js';
 import type { HubSource } from '../../adapters/source/hub.js';
 import { openSource } from '../../adapters/source/open.js';
 import { digestOf } from '../../adapters/source/reading.js';
 import { remembered } from '../../adapters/source/remembered.js';
 import type { Source, SourceOptions } from '../../adapters/source/source.js';
 
-/** How the artifact is made: GGUF by a plan, by llama.cpp's converter or as a copy; or safetensors for vLLM. */
+/** How the artifact is made: GGUF by a plan, by llama.cpp's converter or as a copy; or safetensors. */
 export type Recipe =
   | { type: 'convert'; plan: Plan }
   | { type: 'llama.cpp'; plan: FallbackPlan }
   | { type: 'copy'; file: string; size: number }
-  | { type: 'safetensors'; plan: VllmPlan };
+  | { type: 'safetensors'; plan: SafetensorsPlan };
 
 export function formatOf({ type }: Recipe): Format {
   return type === 'safetensors' ? type : 'gguf';
@@ -37,19 +39,25 @@ export interface OpenModel {
 /** What the headers say, before a folder's files are hashed, which takes minutes for a large one. */
 export type Outline = Omit<Inspection, 'source' | 'artifact'>;
 
+interface InspectOptions extends SourceOptions {
+  /** A model that none of these engines runs is refused. A job gives none, since its model has been inspected. */
+  engines?: ModelCheck[];
+  vet?: (outline: Outline) => Promise<unknown>;
+}
+
 /** Pins a source and plans its whole conversion, so that what cannot work is refused before any weights move. */
 export async function inspectSource(
   ref: SourceRef,
   quantization: Quantization,
-  options: SourceOptions & { vet?: (outline: Outline) => Promise<unknown> },
+  options: InspectOptions,
 ): Promise<Inspection> {
   return withSource(ref, options, undefined, async (source: Source & Partial<Pick<HubSource, 'readableCommit'>>) => {
-    const inspect = async (): Promise<Inspection> =>
-      (await openModel(source, ref, quantization, options.vet)).inspection;
+    const inspect = async (): Promise<Inspection> => (await openModel(source, ref, quantization, options)).inspection;
     const { readableCommit: commit } = source;
     if (!commit || !options.cacheDir) return inspect();
     const versions = [CONVERTER_VERSION, MENDING_VERSION, LLAMA_CPP_CONVERTER_VERSION, COMPRESSOR_VERSION];
-    const key = [options.endpoint, labelOf(ref), commit, quantization, ...versions];
+    const engines = options.engines?.map(({ title }) => title) ?? [];
+    const key = [options.endpoint, labelOf(ref), commit, quantization, ...engines, ...versions];
     return { ...(await remembered(options.cacheDir, key, inspect)), source: { ref, revision: commit } };
   });
 }
@@ -58,12 +66,12 @@ export async function inspectSource(
 export function withModel<T>(
   wanted: PinnedSource | { ref: SourceRef },
   quantization: Quantization,
-  options: SourceOptions,
+  options: InspectOptions,
   use: (model: OpenModel) => Promise<T>,
 ): Promise<T> {
   const earlier = 'revision' in wanted ? wanted : undefined;
   return withSource(wanted.ref, options, earlier, async (source) => {
-    const model = await openModel(source, wanted.ref, quantization);
+    const model = await openModel(source, wanted.ref, quantization, options);
     if (earlier && model.inspection.source.revision !== earlier.revision) {
       throw new Refusal(`${source.label} has changed since it was inspected. Submit it again once it is complete.`);
     }
@@ -92,9 +100,9 @@ async function openModel(
   source: Source,
   ref: SourceRef,
   quantization: Quantization,
-  vet?: (outline: Outline) => Promise<unknown>,
+  { engines = [], vet }: InspectOptions,
 ): Promise<OpenModel> {
-  const { recipe, model, sizes, mended } = await examine(source, quantization);
+  const { recipe, model, sizes, mended } = await examine(source, quantization, engines);
   const source_bytes = [...sizes.values()].reduce((sum, size) => sum + size);
   const outline = { model, source_bytes, ...outputOf(recipe, source_bytes, ref) };
   await vet?.(outline);
@@ -111,14 +119,20 @@ interface Examined {
   mended?: boolean;
 }
 
-// The GGUF parser, the fallback and vLLM's plan are loaded only when needed, so that a job starts sooner.
+// The GGUF parser, the fallback and the plan for safetensors are loaded only when needed, so that a job starts sooner.
 
-async function examine(source: Source, quantization: Quantization): Promise<Examined> {
+async function examine(source: Source, quantization: Quantization, engines: ModelCheck[]): Promise<Examined> {
   if (isForSafetensors(quantization)) {
-    const { readForVllm } = await import('./for-vllm.js');
-    const { plan, ...read } = await readForVllm(source, quantization);
+    const { readForSafetensors } = await import('./for-safetensors.js');
+    const { plan, ...read } = await readForSafetensors(source, quantization, engines);
     return { recipe: { type: 'safetensors', plan }, model: plan.facts, ...read };
   }
+  const examined = await examineForGguf(source, quantization);
+  refuseUnlessRunnable(examined.model.architecture, engines);
+  return examined;
+}
+
+async function examineForGguf(source: Source, quantization: GgufQuantization): Promise<Examined> {
   if (source.gguf) return examineGguf(source, source.gguf);
   try {
     const { checkpoint, ...read } = await readCheckpoint(source);

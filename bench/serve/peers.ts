@@ -5,7 +5,7 @@ import { promisify } from 'node:util';
 import { usableCores } from '../../adapters/system/cores.js';
 import { freePort } from '../../adapters/system/ports.js';
 import { ensurePackage } from '../../adapters/tools/index.js';
-import { HUGE_PAGES } from '../../adapters/tools/llama-cpp/tuning.js';
+import { HUGE_PAGES } from '../../adapters/engine/llama.cpp/tuning.js';
 import { plainEnv } from '../processes.js';
 import { isHealthy, poll } from '../stack.js';
 import { CHATS_ALONE, PROMPT_TOKENS, REPLY_TOKENS, type Server } from './chats.js';

@@ -1,24 +1,22 @@
-import type { EngineName } from '../workload/engines.js';
+import { ENGINE_ARTIFACTS, type EngineName } from '../workload/engines.js';
 import { InvalidInput } from '../support/errors.js';
 import type { HardwareClass } from '../capacity/hardware.js';
 
 export const GGUF_QUANTIZATIONS = ['bf16', 'f16', 'q8_0', 'q6_k', 'q5_k_m', 'q4_k_m', 'q4_0'] as const;
 /** `none` keeps the weights as they are. */
 export const SAFETENSORS_QUANTIZATIONS = ['none', 'fp8', 'w4a16'] as const;
-/** Each belongs to one format, and so to one engine. */
+/** Each belongs to one format, which several engines may read. */
 export const QUANTIZATIONS = [...GGUF_QUANTIZATIONS, ...SAFETENSORS_QUANTIZATIONS] as const;
 
 export type GgufQuantization = (typeof GGUF_QUANTIZATIONS)[number];
 export type SafetensorsQuantization = (typeof SAFETENSORS_QUANTIZATIONS)[number];
 export type Quantization = (typeof QUANTIZATIONS)[number];
 
-export const SERVED_BY: Record<EngineName, { choices: readonly Quantization[]; usual: Quantization }> = {
-  'llama.cpp': { choices: GGUF_QUANTIZATIONS, usual: 'q8_0' },
-  vllm: { choices: SAFETENSORS_QUANTIZATIONS, usual: 'none' },
-};
+export const SERVED_BY: Record<EngineName, { choices: readonly Quantization[]; usual: Quantization }> =
+  ENGINE_ARTIFACTS;
 
 export function isForSafetensors(quantization: Quantization): quantization is SafetensorsQuantization {
-  return SERVED_BY.vllm.choices.includes(quantization);
+  return SAFETENSORS_QUANTIZATIONS.some((each) => each === quantization);
 }
 
 export function isUnderEightBits(quantization: string): boolean {

@@ -34,7 +34,7 @@ export interface ModelFacts {
   scoring: Scoring | null;
   /** For `textForEngine`. Most tokenizers need none. */
   text_rules?: TextRules;
-  /** For vLLM: the numbers of GPUs over which its layers can be split. */
+  /** Of a safetensors artifact: the numbers of GPUs over which its layers can be split. */
   gpu_splits?: number[];
 }
 

@@ -4,6 +4,7 @@ import { quality, type Quality } from './quality.js';
 import { isUnderEightBits } from '../artifact/quantization.js';
 import type { SettingsFile } from '../settings/file.js';
 import type { Inspected } from '../submission/stored.js';
+import { ENGINE_ARTIFACTS } from '../workload/engines.js';
 
 const passed = z.boolean().nullable().describe('null if it could not be checked');
 
@@ -91,7 +92,7 @@ export function whyNoQualityCheck(inspected: Inspected, settings: QualitySetting
   if (settings.enabled === 'auto' && !isUnderEightBits(model.quantization)) {
     return 'At 8 bits or more it is measured only with quality_check: on';
   }
-  return engine === 'vllm' ? 'It is measured by llama.cpp, which reads only GGUF' : undefined;
+  return ENGINE_ARTIFACTS[engine].format === 'gguf' ? undefined : 'It is measured by llama.cpp, which reads only GGUF';
 }
 
 export function judgeCoherence({ asked, right }: Pick<CoherenceCheck, 'asked' | 'right'>): CoherenceCheck {

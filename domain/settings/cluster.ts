@@ -2,9 +2,7 @@ import { z } from 'zod';
 import { choice, line, numeric, scalar, section, size } from '../parsing/fields.js';
 import { cores, nodeChoice, plainVariables } from '../capacity/hardware.js';
 import { MAX_PATH } from '../parsing/limits.js';
-
-export const RUNTIMES = ['local', 'kubernetes', 'kserve'] as const;
-export type RuntimeName = (typeof RUNTIMES)[number];
+import { RUNTIMES, sharesMachine } from '../workload/runtimes.js';
 
 const dnsLabel = z
   .string()
@@ -96,9 +94,9 @@ const CLUSTER_DEFAULTS = {
 
 /** Lays a settings document that names a cluster runtime over the cluster's defaults. */
 export function withClusterDefaults(document: unknown): unknown {
-  if (!isMapping(document) || (choice(RUNTIMES).safeParse(document.runtime).data ?? 'local') === 'local') {
-    return document;
-  }
+  if (!isMapping(document)) return document;
+  const runtime = choice(RUNTIMES).safeParse(document.runtime).data;
+  if (!runtime || sharesMachine({ runtime })) return document;
   const sections = Object.entries(CLUSTER_DEFAULTS).map(([key, defaults]): [string, unknown] => {
     const given = document[key] ?? {};
     return [key, isMapping(given) ? { ...defaults, ...given } : given];

@@ -1,6 +1,6 @@
 import { z } from 'zod';
 import { arenaSettings } from '../arena/settings.js';
-import { kubernetesSettings, RUNTIMES } from './cluster.js';
+import { kubernetesSettings } from './cluster.js';
 import { DATABASE_URL_HELP, isDatabaseUrl, isPostgresUrl } from './database-url.js';
 import { choice, duration, line, numeric, onOrOff, section, size } from '../parsing/fields.js';
 import { hardwareClass } from '../capacity/hardware.js';
@@ -12,6 +12,7 @@ import { profileSettings } from '../profile/settings.js';
 import { safetySettings } from '../safety/settings.js';
 import { MAX_PATH, MAX_URL } from '../parsing/limits.js';
 import { count } from './fields.js';
+import { RUNTIMES, sharesMachine } from '../workload/runtimes.js';
 import { operatorSettings } from './operator.js';
 
 const port = numeric(z.int().min(1).max(65_535));
@@ -182,14 +183,18 @@ export const settingsFile = keys.superRefine(
     }
     const pools = typeof capacity.gpus === 'object' ? Object.keys(capacity.gpus) : undefined;
     for (const [name, { gpus, gpu_type = '', replicas }] of Object.entries(hardware)) {
-      if (runtime === 'local' && replicas > 1) refuse(['hardware', name, 'replicas'], 'must be 1 with runtime: local');
+      if (sharesMachine({ runtime }) && replicas > 1) {
+        refuse(['hardware', name, 'replicas'], `must be 1 with runtime: ${runtime}`);
+      }
       if (gpus > 0 && pools && !pools.includes(gpu_type)) {
         refuse(['hardware', name, 'gpu_type'], `must be one of those under capacity.gpus: ${pools.join(', ')}`);
       }
     }
-    if (runtime === 'local') return;
+    if (sharesMachine({ runtime })) return;
     if (!store?.startsWith('s3://')) refuse(['store'], `must be s3://bucket/prefix with runtime: ${runtime}`);
-    if (!kubernetes.image) refuse(['kubernetes', 'image'], "is required: the image built from Slipway's Dockerfile");
+    if ((runtime === 'kubernetes' || runtime === 'kserve') && !kubernetes.image) {
+      refuse(['kubernetes', 'image'], "is required: the image built from Slipway's Dockerfile");
+    }
   },
 );
 export type SettingsFile = z.output<typeof settingsFile>;

@@ -26,13 +26,14 @@ export interface ServiceSpec {
   kind: 'service';
   name: string;
   owner: string;
-  program: 'llama-server' | 'vllm';
+  /** The engine's own: a pod's command, and how the local runtime finds the engine that launches it. */
+  program: string;
   /** The runtime fills in `{host}`, `{port}` and `{artifact}`, the folder that holds the artifact's files. */
   args: string[];
   artifact_uri: string;
   /** Where the program takes a key that its callers must send. */
   api_key_env: string;
-  /** It answers some routes without that key, so it must stand behind `jobs/door`. */
+  /** It answers some routes without that key, so it must stand behind a key proxy. */
   has_open_routes?: boolean;
   /** Answers 200 once the model is loaded. */
   health_path: string;
@@ -42,7 +43,7 @@ export interface ServiceSpec {
   image?: string;
 }
 
-/** In a cluster, where the load job and a door find the key to the installation's models. */
+/** In a cluster, where the load job and a key proxy find the key to the installation's models. */
 export const MODEL_KEY_ENV = 'SLIPWAY_MODEL_KEY';
 
 /** Where a service runs. A local process takes no notice of it. */

@@ -1,6 +1,7 @@
 import { stat } from 'node:fs/promises';
 import { resolve } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
+import { createEngine } from '../../adapters/engine/index.js';
 import { sourceOptionsFrom } from '../../adapters/source/index.js';
 import { formatOf, withModel, type OpenModel } from '../../application/checkpoint/inspect.js';
 import { openSource } from '../../adapters/source/open.js';
@@ -11,9 +12,10 @@ import { ensureTools } from '../../adapters/tools/index.js';
 import { Outage, Refusal } from '../../domain/support/errors.js';
 import type { JobLine } from '../../domain/artifact/convert-job.js';
 import { MODEL_FILES, type ArtifactManifest } from '../../domain/artifact/manifest.js';
-import type { Quantization } from '../../domain/artifact/quantization.js';
+import { SERVED_BY, type Quantization } from '../../domain/artifact/quantization.js';
 import { isS3Uri, parseS3Uri } from '../../domain/artifact/s3-uri.js';
 import { parseSourceRef } from '../../domain/checkpoint/source.js';
+import { ENGINES } from '../../domain/workload/engines.js';
 import { convertModel } from './convert.js';
 import { writeToFolder } from './out-folder.js';
 import { sideFilesOf } from './side-files.js';
@@ -42,10 +44,13 @@ export async function convertStandalone(options: StandaloneOptions): Promise<Art
   if (isS3Uri(out)) parseS3Uri(out);
   else if (out.includes('://') || (await stat(out).catch(() => undefined))?.isFile())
     throw new Refusal(`${out} is not a folder. Give --out the path of one, or s3://bucket/prefix.`);
+  // No engine is named here, so it refuses only a model that none could serve.
+  const readers = ENGINES.filter((name) => SERVED_BY[name].choices.includes(quantization));
+  const engines = await Promise.all(readers.map(createEngine));
 
   for (let attempt = 0; ; attempt++) {
     try {
-      return await withModel({ ref }, quantization, { ...sourceOptionsFrom(env), signal }, (model) =>
+      return await withModel({ ref }, quantization, { ...sourceOptionsFrom(env), signal, engines }, (model) =>
         convertInto(model, options),
       );
     } catch (error) {

@@ -2,7 +2,7 @@ import { readFileSync } from 'node:fs';
 import { dirname, join } from 'node:path';
 import { Tokenizer } from '@huggingface/tokenizers';
 import { beforeAll, describe, expect, test } from 'vitest';
-import { tokenizerFlags } from '../../adapters/engine/llama-server.js';
+import { tokenizerFlags } from '../../adapters/engine/llama.cpp/index.js';
 import { inspectSource } from '../../application/checkpoint/inspect.js';
 import { MIXES } from '../../domain/checkpoint/tensor-types.js';
 import { textForEngine } from '../../domain/checkpoint/tokenizer/text-rules.js';

@@ -1,7 +1,7 @@
 import * as fs from 'node:fs';
 import { join } from 'node:path';
 import { describe, expect, it } from 'vitest';
-import { refuseIfUnsplittable } from '../../activities/capacity/fit.js';
+import Vllm from '../../adapters/engine/vllm/index.js';
 import { inspectSource, withModel } from '../../application/checkpoint/inspect.js';
 import { createStore } from '../../adapters/store/index.js';
 import { mergeTensors } from '../../domain/checkpoint/merge.js';
@@ -17,7 +17,9 @@ import { wrapped } from '../support/trainers.js';
 
 const scratch = scratchFolder();
 const newFolder = () => fs.mkdtempSync(join(scratch, 'out-'));
-const inspect = (path: string, quantization: Quantization = 'none') => inspectSource(disk(path), quantization, OFFLINE);
+const vllm = new Vllm();
+const inspect = (path: string, quantization: Quantization = 'none') =>
+  inspectSource(disk(path), quantization, { ...OFFLINE, engines: [vllm] });
 const convert = (model: string, out: string, quantization: Quantization = 'none') =>
   convertStandalone({ model, out, quantization, env: process.env, onLine: () => {} });
 
@@ -172,6 +174,13 @@ describe('inspect', () => {
     for (const path of [folder, join(folder, 'a.gguf')]) await expect(inspect(path)).rejects.toThrow(/it is GGUF/);
   });
 
+  it('refuses such a class with no stack too, and takes one that another engine runs', async () => {
+    const folder = await makeBrokenCheckpoint(scratch, 'unknown-architecture');
+    await expect(convert(folder, newFolder())).rejects.toThrow(/Walrus.*vLLM/);
+    const engines = [vllm, { title: 'Another', whyNotArchitecture: () => undefined }];
+    expect((await inspectSource(disk(folder), 'none', { ...OFFLINE, engines })).model.architecture).toMatch(/Walrus/);
+  });
+
   it("refuses a class whose config only the repo's own code can read", async () => {
     const folder = await makeCheckpoint(scratch);
     await patchJson(folder, 'config.json', { architectures: ['MiniCPMForCausalLM'], model_type: 'minicpm' });
@@ -190,9 +199,9 @@ describe('inspect', () => {
     const on = (gpus: number, args: string[] = []) => ({ name: 'big', ...hardwareClass.parse({ gpus, args }) });
     const { model: plain } = await inspect(folder);
     const { model: grouped } = await inspect(folder, 'w4a16');
-    refuseIfUnsplittable(plain, on(4));
-    refuseIfUnsplittable(plain, on(3, ['-tp', '1', '-pp', '3']));
-    expect(() => refuseIfUnsplittable(plain, on(3))).toThrow(/3 GPUs.*one of: 1, 2, 4\./);
-    expect(() => refuseIfUnsplittable(grouped, on(4))).toThrow(/groups.*one of: 1, 2\./);
+    vllm.vetHardware(plain, on(4));
+    vllm.vetHardware(plain, on(3, ['-tp', '1', '-pp', '3']));
+    expect(() => vllm.vetHardware(plain, on(3))).toThrow(/3 GPUs.*one of: 1, 2, 4\./);
+    expect(() => vllm.vetHardware(grouped, on(4))).toThrow(/groups.*one of: 1, 2\./);
   });
 });

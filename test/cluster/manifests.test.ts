@@ -3,6 +3,7 @@ import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { afterAll, describe, expect, it, vi } from 'vitest';
 import { obstacleOfAdmission, obstacleOfPod } from '../../adapters/runtime/cluster/diagnosis.js';
+import { workingContainer } from '../../adapters/runtime/cluster/diagnosis.js';
 import { clusterRuntime } from '../../adapters/runtime/cluster/index.js';
 import { Logs } from '../../adapters/runtime/cluster/logs.js';
 import { loadSettings } from '../../adapters/settings/load.js';
@@ -122,16 +123,29 @@ describe('manifests', () => {
     expect(() => rendered('kserve', { kubernetes: { namespace: 'n'.repeat(41) } })).toThrow(/at most 40/);
   });
 
-  it('keep an engine with open routes on loopback, behind a door, and name the key without holding it', () => {
+  it('keep an engine with open routes on loopback, behind a key proxy, and name the key without holding it', () => {
     const [{ spec }] = rendered('kserve', { has_open_routes: true, args: ['{host}', '{port}'] });
-    const [engine, door] = spec.predictor.containers;
-    expect([engine.args, door.args]).toEqual([
+    const [engine, proxy] = spec.predictor.containers;
+    expect([engine.args, proxy.args]).toEqual([
       ['127.0.0.1', '8079'],
       ['8080', '8079', '/health'],
     ]);
     const valueFrom = { secretKeyRef: { name: 'slipway-model-key', key: 'key' } };
     expect(engine.env).toContainEqual({ name: 'ENGINE_KEY', valueFrom });
-    expect(door.env).toContainEqual({ name: 'SLIPWAY_MODEL_KEY', valueFrom });
+    expect(proxy.env).toContainEqual({ name: 'SLIPWAY_MODEL_KEY', valueFrom });
+  });
+
+  it("have the engine's log read, and not the key proxy's, once the engine has started", () => {
+    const { spec } = rendered('kubernetes', { has_open_routes: true }).find(({ kind }) => kind === 'Deployment').spec
+      .template;
+    const podWith = (state) => ({
+      spec,
+      status: {
+        initContainerStatuses: [{ name: 'fetch', state: {} }],
+        containerStatuses: ['engine', 'key-proxy'].map((name) => ({ name, state })),
+      },
+    });
+    expect([{ waiting: {} }, { running: {} }].map(podWith).map(workingContainer)).toEqual(['fetch', 'engine']);
   });
 
   it("fetch without KServe's initializer, and leave it no resource to default", () => {

@@ -2,7 +2,7 @@ import { mkdtempSync, rmSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { afterAll, expect, it, onTestFinished } from 'vitest';
-import { LlamaServer } from '../../adapters/engine/llama-server.js';
+import LlamaServer from '../../adapters/engine/llama.cpp/index.js';
 import type { Endpoint } from '../../adapters/runtime/runtime.js';
 import { resolveGenerationParams } from '../../domain/inference/generation.js';
 import { chatCompletionRequest, completionRequest } from '../../domain/inference/openai.js';

@@ -25,7 +25,7 @@ export async function openSite(given: object = {}) {
   const urls = new Map<string, string>();
   const serving = {
     runtime: { endpoint: ({ name }) => Promise.resolve(directEndpoint(urls.get(name)!)) },
-    engines: createEngines(),
+    engines: await createEngines(),
   };
   const askForRepair = vi.fn();
   const gateway = new Gateway({ ...serving, records, settings: settings.gateway, askForRepair });

@@ -1,6 +1,6 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { expect, it, onTestFinished } from 'vitest';
-import { LlamaServer } from '../../adapters/engine/llama-server.js';
+import LlamaServer from '../../adapters/engine/llama.cpp/index.js';
 import { directEndpoint } from '../../adapters/runtime/direct.js';
 import { resolveGenerationParams } from '../../domain/inference/generation.js';
 import type { ServedModel, Serving } from '../../inference/served.js';

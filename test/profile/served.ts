@@ -43,7 +43,7 @@ export async function serveCheckpoint(home: string, from: string | { repo: strin
 
   const commandOf = () => Promise.resolve(command(tools.llama_server));
   const runtime = new LocalRuntime({ home, env: process.env, commandOf });
-  const engines = createEngines();
+  const engines = await createEngines();
   const engine = engines['llama.cpp'];
   const service = { name: 'measured', lease: artifact };
   const spec = engine.serviceSpec({

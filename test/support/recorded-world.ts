@@ -1,6 +1,6 @@
 /* eslint-disable @typescript-eslint/require-await -- it answers at once where the real ones wait */
 import type { Engine } from '../../adapters/engine/engine.js';
-import { LlamaServer } from '../../adapters/engine/llama-server.js';
+import LlamaServer from '../../adapters/engine/llama.cpp/index.js';
 import { Revoked, type Runtime } from '../../adapters/runtime/runtime.js';
 import type { LoadSpec } from '../../domain/profile/load-job.js';
 import type { ProfileLevel } from '../../domain/profile/record.js';
@@ -74,12 +74,9 @@ export class RecordedWorld {
   }
 
   engine(): Engine {
-    const real = new LlamaServer();
     // A readiness probe's prompt is one word.
     const take = (prompt: number[]) => (this.skew += prompt.length > 1 ? 1000 * (this.latencies.shift() ?? 0) : 0);
-    return {
-      pools: real.pools,
-      serviceSpec: (request) => real.serviceSpec(request),
+    const protocol: Partial<Engine> = {
       isLoaded: async () => true,
       build: async () => null,
       tokenize: async (_, text) => text.split(' ').map((word) => 10 + word.length),
@@ -90,6 +87,7 @@ export class RecordedWorld {
         return Array(count).fill({ text: `Reply to ${prompt.join('')}`, finish_reason: 'stop', ...counts });
       },
     };
+    return Object.assign(new LlamaServer(), protocol);
   }
 
   private levelOf({ concurrency, samples }: LoadSpec): ProfileLevel {

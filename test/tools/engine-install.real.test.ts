@@ -3,7 +3,7 @@ import { tmpdir } from 'node:os';
 import { dirname, join } from 'node:path';
 import { afterAll, expect, it, onTestFinished } from 'vitest';
 import { ensurePackage, ensureTools } from '../../adapters/tools/index.js';
-import { examineEngine } from '../../adapters/tools/llama-cpp/engine.js';
+import { examineEngine } from '../../adapters/engine/llama.cpp/local.js';
 import { addGpuBackend } from '../../adapters/tools/llama-cpp/install.js';
 import { GPU_BACKENDS, LLAMA_CPP } from '../../adapters/tools/llama-cpp/release.js';
 import { onPath } from '../../adapters/tools/locate.js';

@@ -8,7 +8,7 @@ import { tmpdir } from 'node:os';
 import { dirname, join } from 'node:path';
 import { beforeAll, describe, expect, it, onTestFinished } from 'vitest';
 import { ensurePackage, ensureTools, findTools, type Tools } from '../../adapters/tools/index.js';
-import { prepareEngine } from '../../adapters/tools/llama-cpp/engine.js';
+import { prepareEngine } from '../../adapters/engine/llama.cpp/local.js';
 import { FILE_NAMES, installLinkOf, TOOLS } from '../../adapters/tools/packages.js';
 import { diagnose } from '../../stack/doctor.js';
 

@@ -1,8 +1,8 @@
 import { readdirSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { afterAll, afterEach, beforeAll, describe, expect, it } from 'vitest';
-import { LlamaServer } from '../../adapters/engine/llama-server.js';
-import { localRuntime } from '../../adapters/runtime/index.js';
+import LlamaServer from '../../adapters/engine/llama.cpp/index.js';
+import { localWorkloads } from '../../adapters/runtime/local/index.js';
 import { LLAMA_CPP } from '../../adapters/tools/llama-cpp/release.js';
 import { slipway } from '../cli/support.js';
 import { Rig } from '../support/rig.js';
@@ -82,7 +82,7 @@ it('keeps the prompts of more chats than it has slots, and reads a measured prom
   const id = await rig.deploy({ generation_params });
   const { generation_params: params, slots } = (await rig.records.submissions.get(id))!.inspected!;
   const [service] = await rig.records.holds.find({ kind: 'service' });
-  const endpoint = (await localRuntime(rig.home, {}).endpoint(service!))!;
+  const endpoint = (await localWorkloads(rig.home).endpoint(service!))!;
   const cachedOf = async (chat: number, length: number, prompt_cache = true) => {
     const prompt = Array.from({ length }, (_, index) => 20 + ((chat * 7 + index) % 100));
     return (await new LlamaServer().complete(endpoint, { prompt, params, prompt_cache }))[0]!.cached_tokens;

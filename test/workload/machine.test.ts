@@ -4,8 +4,8 @@ import { dirname, join } from 'node:path';
 import { describe, expect, it } from 'vitest';
 import { usableCores } from '../../adapters/system/cores.js';
 import { findGpus } from '../../adapters/system/gpus.js';
-import { backendFor, examineEngine } from '../../adapters/tools/llama-cpp/engine.js';
-import { tuningFor } from '../../adapters/tools/llama-cpp/tuning.js';
+import { backendFor, examineEngine } from '../../adapters/engine/llama.cpp/local.js';
+import { tuningFor } from '../../adapters/engine/llama.cpp/tuning.js';
 import { scratchFolder, tools } from '../checkpoint/harness.js';
 
 const scratch = scratchFolder();

@@ -1,6 +1,6 @@
 import { describe, expect, it } from 'vitest';
-import { gpuWarning } from '../../activities/workload/served-by.js';
-import { devicesIn } from '../../adapters/engine/llama-log.js';
+import { gpuWarning } from '../../adapters/engine/llama.cpp/gpu-warning.js';
+import { devicesIn } from '../../adapters/engine/llama.cpp/log.js';
 import { throughputColumn } from '../../cli/profile/view/throughput-column.js';
 import { hardwareOf } from '../../domain/capacity/hardware.js';
 import { deviceText } from '../../domain/workload/served-by.js';

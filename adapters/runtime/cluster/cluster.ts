@@ -1,18 +1,13 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { KubernetesObject } from '@kubernetes/client-node';
-import type { Manifest, WorkloadRef } from '../../../domain/workload/spec.js';
+import type { Manifest } from '../../../domain/workload/spec.js';
+import type { Revocations } from '../runtime.js';
 import type { Api } from './api.js';
 import type { Mirror } from './mirror.js';
 import type { ModelKey } from './model-key.js';
 import type { Site } from './pods.js';
 import type { ServiceForm } from './service-form.js';
 import type { View } from './view.js';
-
-/** Remembers the leases that were revoked. A cluster must be left with no object, so it cannot do that itself. */
-export interface Revocations {
-  revoke(ref: WorkloadRef): Promise<void>;
-  isRevoked(ref: WorkloadRef): Promise<boolean>;
-}
 
 /** What the parts of a cluster runtime share. */
 export interface Cluster {

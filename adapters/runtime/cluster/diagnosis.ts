@@ -97,6 +97,12 @@ export function stoppedContainer(
   return undefined;
 }
 
+/** The main container if it has started, else the last that has. Statuses are sorted by name, so a proxy's may be last. */
+export function workingContainer(pod: V1Pod): string | undefined {
+  const started = statusesOf(pod).filter(({ state }) => !state?.waiting);
+  return (started.find(({ name }) => name === pod.spec?.containers[0]?.name) ?? started.at(-1))?.name;
+}
+
 export function exitOf(pod: V1Pod, container: string, end: V1ContainerStateTerminated): Omit<Exit, 'incarnation'> {
   const { exitCode, reason, message } = end;
   const main = pod.spec?.containers[0];

@@ -1,8 +1,7 @@
-import type { KubernetesSettings, RuntimeName } from '../../../domain/settings/cluster.js';
+import type { KubernetesSettings } from '../../../domain/settings/cluster.js';
 import { Refusal } from '../../../domain/support/errors.js';
-import type { Runtime } from '../runtime.js';
+import type { Revocations, Runtime } from '../runtime.js';
 import { Api } from './api.js';
-import type { Revocations } from './cluster.js';
 import { connectionOf } from './connection.js';
 import { DeploymentForm } from './deployment.js';
 import { KServeForm, nameLimit } from './kserve.js';
@@ -16,7 +15,7 @@ const SHORTEST_NAME = 12;
 
 /** It connects on first use. */
 export function clusterRuntime(
-  name: Exclude<RuntimeName, 'local'>,
+  name: 'kubernetes' | 'kserve',
   settings: KubernetesSettings,
   env: NodeJS.ProcessEnv,
   revocations: Revocations,

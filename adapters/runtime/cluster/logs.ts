@@ -2,7 +2,7 @@ import type { V1Pod } from '@kubernetes/client-node';
 import { Outage } from '../../../domain/support/errors.js';
 import type { LogLine } from '../runtime.js';
 import type { Api, Query } from './api.js';
-import { isOverdue, isReady, statusesOf, stoppedContainer } from './diagnosis.js';
+import { isOverdue, isReady, stoppedContainer, workingContainer } from './diagnosis.js';
 import { incarnationOf, ownStatusOf, type JobRun } from './jobs.js';
 
 const FOLLOW_GAP_MS = 500;
@@ -30,10 +30,10 @@ export class Logs {
     return [];
   }
 
-  /** Of the container that stopped, else of the last that has started. */
+  /** Of the container that stopped, else of the one that is doing the pod's work. */
   async last(pod: V1Pod, count: number, incarnation: string): Promise<LogLine[]> {
     const stopped = stoppedContainer(pod);
-    const container = stopped?.name ?? statusesOf(pod).findLast(({ state }) => !state?.waiting)?.name;
+    const container = stopped?.name ?? workingContainer(pod);
     if (!container) return [];
     const query = { container, tailLines: String(count), timestamps: 'true', previous: String(!!stopped?.isPrevious) };
     const lines = parse(await this.api.log(pod.metadata!.name!, query), incarnation, true);

@@ -11,15 +11,14 @@ export interface Site extends KubernetesSettings {
 }
 
 export const ENGINE_PORT = 8080;
-/** Where an engine listens, on its pod's loopback, when a door has the pod's port. */
+/** Where an engine listens, on its pod's loopback, when a key proxy has the pod's port. */
 const INNER_PORT = 8079;
 const MODEL_FOLDER = '/mnt/models';
 /** Where the Dockerfile puts the build. */
 const JOBS_FOLDER = '/app/dist/jobs';
 const MIB = 2 ** 20;
 const FETCH_MEMORY = 512 * MIB;
-/** A pod's statuses are sorted by name, and its last words are those of the last container. So this one sorts early. */
-const DOOR = { name: 'door', cpu: 0.1, memory: 256 * MIB };
+const KEY_PROXY = { name: 'key-proxy', cpu: 0.1, memory: 256 * MIB };
 const SCRATCH = { name: 'scratch', mountPath: '/tmp' };
 const MODEL = { name: 'model', mountPath: MODEL_FOLDER };
 
@@ -39,7 +38,7 @@ export function metadataOf(
 
 /** For a model's pods. EKS would otherwise hand the account's cloud role to the engine as well. */
 export function serviceAnnotations(site: Site, engine: string): Record<string, string> {
-  return { 'eks.amazonaws.com/skip-containers': `${engine},${DOOR.name}`, ...site.pod_annotations };
+  return { 'eks.amazonaws.com/skip-containers': `${engine},${KEY_PROXY.name}`, ...site.pod_annotations };
 }
 
 export function jobPod(site: Site, { program, args }: JobSpec): V1PodSpec {
@@ -66,7 +65,7 @@ export function modelPod(site: Site, spec: PlacedService, names: { engine: strin
     initContainers: [fetch],
     containers: [
       engineContainer(site, spec, names.engine),
-      ...(spec.has_open_routes ? [doorContainer(site, spec)] : []),
+      ...(spec.has_open_routes ? [keyProxyContainer(site, spec)] : []),
     ],
     // The 64 MiB that a container gets are too few for engines that work in several processes.
     volumes: [...pod.volumes!, { name: 'shm', emptyDir: { medium: 'Memory' } }, { name: MODEL.name, emptyDir: {} }],
@@ -86,7 +85,7 @@ function engineContainer(site: Site, spec: PlacedService, name: string): V1Conta
     ...container,
     env: [...container.env!, keyVariable(site.installation, spec.api_key_env)],
     image: hardware.image ?? spec.image ?? site.image,
-    // Also when it is the door's, since KServe takes a Service's port from the first container.
+    // Also when it is the key proxy's, since KServe takes a Service's port from the first container.
     ports: [{ containerPort: ENGINE_PORT, protocol: 'TCP' }],
     resources: resourcesOf(hardware.cpu, memory, gpus),
     // A probe of the port alone would pass while the model loads. The deadline for that is Slipway's, not the kubelet's.
@@ -97,11 +96,11 @@ function engineContainer(site: Site, spec: PlacedService, name: string): V1Conta
   };
 }
 
-function doorContainer(site: Site, { health_path }: PlacedService): V1Container {
+function keyProxyContainer(site: Site, { health_path }: PlacedService): V1Container {
   const args = [String(ENGINE_PORT), String(INNER_PORT), health_path];
-  const container = containerOf(site, DOOR.name, commandOf('door'), args);
+  const container = containerOf(site, KEY_PROXY.name, commandOf('key-proxy'), args);
   const env = [...container.env!, keyVariable(site.installation, MODEL_KEY_ENV)];
-  return { ...container, env, resources: resourcesOf(DOOR.cpu, DOOR.memory) };
+  return { ...container, env, resources: resourcesOf(KEY_PROXY.cpu, KEY_PROXY.memory) };
 }
 
 function podOf(

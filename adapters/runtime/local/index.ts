@@ -5,10 +5,19 @@ import { join } from 'node:path';
 import { fileURLToPath } from 'node:url';
 import type { FetchSpec } from '../../../domain/artifact/fetch-job.js';
 import type { Manifest, WorkloadRef, WorkloadSpec } from '../../../domain/workload/spec.js';
+import type { Engine } from '../../engine/engine.js';
 import { freePort } from '../../system/ports.js';
 import { descendantsOf, effortOf, isStopped } from '../../system/processes.js';
 import { directEndpoint } from '../direct.js';
-import { Revoked, type Endpoint, type LocalProcess, type LogLine, type Observation, type Runtime } from '../runtime.js';
+import {
+  Revoked,
+  type Endpoint,
+  type LocalProcess,
+  type LogLine,
+  type Observation,
+  type Runtime,
+  type RuntimeContext,
+} from '../runtime.js';
 import { launch, type LaunchRequest } from './launcher.js';
 import {
   forgetOldLaunches,
@@ -25,9 +34,9 @@ import { lastLines, linesAfter, trimServiceLog } from './logs.js';
 export interface LocalRuntimeOptions {
   home: string;
   /** The command that runs a program. It is looked up at each launch, so a manifest survives an upgrade. */
-  commandOf: (program: WorkloadSpec['program'] | 'fetch') => Promise<string[]>;
+  commandOf: (program: string) => Promise<string[]>;
   /** Variables that fit a service's program to this machine, likewise. */
-  tuningOf?: (program: WorkloadSpec['program']) => Promise<Record<string, string>>;
+  tuningOf?: (program: string) => Promise<Record<string, string>>;
   env: NodeJS.ProcessEnv;
 }
 
@@ -44,6 +53,23 @@ const TOMBSTONE_KEEP_MS = 30 * 86_400_000;
 const SERVICE_ENV =
   /^(PATH|HOME|TMPDIR|LANG|XDG_\w+|(DY)?LD_\w+|(CUDA|NVIDIA|GGML|HIP|HSA|ROCR|VK|OMP|MKL|OPENBLAS)_\w+)$/;
 const FETCH_ENV = /^(AWS_\w+|(https?|no)_proxy|NODE_(EXTRA_CA_CERTS|OPTIONS)|SSL_CERT_(FILE|DIR))$/i;
+
+/** An engine says how it is launched. Any other program is one of Slipway's jobs. */
+export default function create({ settings, machine, engines }: RuntimeContext): Runtime {
+  const engineOf = (program: string): Engine | undefined =>
+    Object.values(engines).find((engine) => engine.program === program);
+  return new LocalRuntime({
+    home: settings.home,
+    env: machine.env,
+    commandOf: async (program) => (await engineOf(program)?.command(machine)) ?? jobCommand(program),
+    tuningOf: async (program) => (await engineOf(program)?.tuning?.(machine)) ?? {},
+  });
+}
+
+/** For a process that reaches a home's workloads, and launches none. */
+export function localWorkloads(home: string): Pick<Runtime, 'endpoint' | 'observe'> {
+  return new LocalRuntime({ home, env: {}, commandOf: (program) => Promise.resolve(jobCommand(program)) });
+}
 
 /** Runs workloads as detached processes. Their state is files in the home, which any process can read. */
 export class LocalRuntime implements Runtime {
@@ -117,7 +143,7 @@ export class LocalRuntime implements Runtime {
     const last = lastLaunch(this.folderOf(ref));
     if (!last || !isRunning(last)) return undefined;
     const { pid } = last.program;
-    // A program that has started others, as vLLM's door has, only passes the work on.
+    // A program that has started others, as a key proxy has, only passes the work on.
     const workers = (others = descendantsOf(pid)): number[] => (others.length > 0 ? others : [pid]);
     return {
       incarnation: incarnationOf(last),
@@ -190,6 +216,10 @@ export async function stopAllWorkloads(home: string): Promise<void> {
     await writeFile(join(folder, `${last.number}.stopped`), '').finally(() => stopLaunch(last));
   });
   await Promise.all(stops);
+}
+
+function jobCommand(program: string): string[] {
+  return [process.execPath, fileURLToPath(new URL(`../../../jobs/${program}/main.js`, import.meta.url))];
 }
 
 function workloadsFolder(home: string): string {

@@ -7,8 +7,8 @@ import { ensureCompressor } from '../../../adapters/tools/index.js';
 import { runTool } from '../../../adapters/tools/run.js';
 import { Defect, parseJsonObject } from '../../../domain/checkpoint/defect.js';
 import type { SourceTensor } from '../../../domain/checkpoint/safetensors.js';
-import type { Compression } from '../../../domain/checkpoint/vllm/compression.js';
-import type { VllmPlan } from '../../../domain/checkpoint/vllm/plan.js';
+import type { Compression } from '../../../domain/checkpoint/safetensors-artifact/compression.js';
+import type { SafetensorsPlan } from '../../../domain/checkpoint/safetensors-artifact/plan.js';
 import { CONFIG_FILE, type ArtifactManifest } from '../../../domain/artifact/manifest.js';
 import { watchProgress, withScratch } from '../scratch.js';
 import type { Destination } from '../stream.js';
@@ -22,7 +22,7 @@ const PYTHON_ENV = { HF_HUB_OFFLINE: '1', HF_HUB_DISABLE_TELEMETRY: '1', TQDM_DI
 /** Makes the artifact with llm-compressor, by way of a scratch folder. */
 export async function compress(
   model: OpenModel,
-  plan: VllmPlan,
+  plan: SafetensorsPlan,
   compression: Compression,
   destination: Destination,
 ): Promise<ArtifactManifest> {

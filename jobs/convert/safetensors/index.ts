@@ -1,7 +1,7 @@
 import type { OpenModel } from '../../../application/checkpoint/inspect.js';
 import type { Source } from '../../../adapters/source/source.js';
 import { mergeTensors } from '../../../domain/checkpoint/merge.js';
-import type { VllmPlan } from '../../../domain/checkpoint/vllm/plan.js';
+import type { SafetensorsPlan } from '../../../domain/checkpoint/safetensors-artifact/plan.js';
 import type { ArtifactManifest } from '../../../domain/artifact/manifest.js';
 import { Cursor } from '../cursor.js';
 import { storeModel, type Destination } from '../stream.js';
@@ -10,7 +10,7 @@ import { writeMerged } from './copy.js';
 /** Makes the model's artifact by joining tensors, which need not be in the model's own source, into one file. */
 export function streamTensors(
   model: OpenModel,
-  from: Pick<VllmPlan, 'tensors' | 'sideFiles'> & { source: Source; madeAgain?: boolean },
+  from: Pick<SafetensorsPlan, 'tensors' | 'sideFiles'> & { source: Source; madeAgain?: boolean },
   destination: Destination,
 ): Promise<ArtifactManifest> {
   const { source, tensors, sideFiles, madeAgain } = from;

@@ -1,5 +1,5 @@
 import { randomUUID } from 'node:crypto';
-import { localRuntime } from '../../../adapters/runtime/index.js';
+import { localWorkloads } from '../../../adapters/runtime/local/index.js';
 import type { ReconcilerPlan } from '../../../domain/reconciler/plan.js';
 import { csvOf, times } from '../../arena/support.js';
 import { standingOf } from './evidence.js';
@@ -61,7 +61,7 @@ async function life(site: Site, run: Run) {
 
   process.kill(rig.engines(id)[0]!.pid, 'SIGKILL');
   const [service] = await rig.records.holds.find({ kind: 'service', holder: id });
-  const runtime = localRuntime(rig.home, rig.env);
+  const runtime = localWorkloads(rig.home);
   await site.until('the engine is seen dead', async () => (await runtime.observe(service!)).state === 'exited');
   await rig.temporal.workflow.getHandle(id).signal('repair');
   // A signal would cancel a repair that has yet to report.

@@ -1,5 +1,5 @@
 import { describe, expect, it } from 'vitest';
-import { Vllm } from '../../../adapters/engine/vllm.js';
+import Vllm from '../../../adapters/engine/vllm/index.js';
 import type { Endpoint } from '../../../adapters/runtime/runtime.js';
 import { resolveGenerationParams } from '../../../domain/inference/generation.js';
 import { hardwareClass } from '../../../domain/capacity/hardware.js';
@@ -81,6 +81,19 @@ describe('a completion', () => {
     };
     await vllm.complete({ fetch }, { ...request, end_tokens: ['<|eot|>', '<END>'] });
     expect(endpoint.asked[0]!.json).toMatchObject({ stop_token_ids: [9], stop: ['\n', '<END>'] });
+  });
+
+  it("tokenizes a model's end tokens once, and another model's again", async () => {
+    const endpoint = answering({ ...piece('Hi', 'stop'), usage, tokens: [9] });
+    const one = {};
+    for (const model of [one, one, {}]) await vllm.complete(endpoint, { ...request, model, end_tokens: ['<|eot|>'] });
+    expect(endpoint.asked.map(({ path, json }) => json.stop_token_ids ?? path)).toEqual([
+      '/tokenize',
+      [9],
+      [9],
+      '/tokenize',
+      [9],
+    ]);
   });
 
   it('for a measurement has a salt of its own, and does not stop', async () => {

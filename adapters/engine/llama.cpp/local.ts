@@ -1,30 +1,24 @@
 import { existsSync } from 'node:fs';
 import { dirname, join } from 'node:path';
 import { deviceText } from '../../../domain/workload/served-by.js';
-import { kernelsIn } from '../../engine/llama-log.js';
+import { kernelsIn } from './log.js';
 import { findGpus, type Gpu } from '../../system/gpus.js';
 import { processorName } from '../../system/hardware.js';
-import { ensureTools } from '../index.js';
-import { installLinkOf, pathInPrefix, TOOLS } from '../packages.js';
-import { indented, withCacheLock, type ToolOptions } from '../prefix.js';
-import { run } from '../probe.js';
-import { GPU_BACKENDS, LLAMA_CPP, type GpuBackend } from './release.js';
+import { ensureTools } from '../../tools/index.js';
+import { installLinkOf, pathInPrefix, TOOLS } from '../../tools/packages.js';
+import { indented, withCacheLock, type ToolOptions } from '../../tools/prefix.js';
+import { run } from '../../tools/probe.js';
+import { GPU_BACKENDS, LLAMA_CPP, type GpuBackend } from '../../tools/llama-cpp/release.js';
+import type { UsableGpu } from '../engine.js';
 import { NAMES_ITS_DEVICES, threadCount } from './tuning.js';
-
-export interface Device {
-  /** llama.cpp's word: CUDA, MTL, Vulkan and so on. */
-  backend: string;
-  name: string;
-}
 
 /** What this machine's llama-server is, and can use. */
 export interface LocalEngine {
   build: string;
   /** What a model will run on, if it fits. */
   device: string;
-  /** The machine's GPUs, and those that it can use. */
-  present: Gpu[];
-  gpus: Device[];
+  /** Those of the machine's GPUs that it can use. */
+  gpus: UsableGpu[];
   /** Why it cannot use a GPU that the machine has, and what to do. */
   gpu_fault?: string;
   /** Whether it is the build that Slipway was tuned on. */
@@ -44,7 +38,8 @@ export async function prepareEngine({ env = process.env, onLine = () => {} }: To
   if (lacking()) {
     await withCacheLock('llama.cpp', options, async () => {
       const backend = lacking();
-      if (backend) await (await import('./install.js')).addGpuBackend(backend, dirname(llama_server), options);
+      if (backend)
+        await (await import('../../tools/llama-cpp/install.js')).addGpuBackend(backend, dirname(llama_server), options);
     }).catch((error: unknown) => onLine(`Could not add ${lacking()?.label} to llama.cpp:\n${indented(error)}`));
   }
   const engine = examineEngine(llama_server, present, env);
@@ -56,7 +51,7 @@ export async function prepareEngine({ env = process.env, onLine = () => {} }: To
 export function examineEngine(server: string, present: Gpu[], env: NodeJS.ProcessEnv): LocalEngine {
   const version = /^version: (.*)$/m.exec(run(server, ['--version'], env).output)?.[1] ?? 'of an unknown version';
   const isPinned = version.includes(LLAMA_CPP.commit);
-  const { output } = run(server, ['--list-devices'], { ...env, ...NAMES_ITS_DEVICES });
+  const { output } = run(server, ['--list-devices'], env);
   const [, list = ''] = output.split('Available devices:');
   const gpus = [...list.matchAll(/^ {2}([A-Za-z]+)\d*: (.*) \(\d+ MiB/gm)]
     .map(([, backend = '', name = '']) => ({ backend, name }))
@@ -67,14 +62,22 @@ export function examineEngine(server: string, present: Gpu[], env: NodeJS.Proces
   const device = deviceText({
     gpus: gpus.map(({ name, backend }) => `${name} (${backend})`),
     processor: processorName(),
-    kernels: kernelsIn(output),
+    kernels: kernelsIn(backendLog(server, { ...env, ...NAMES_ITS_DEVICES })),
     threads: threadCount(),
   });
   const build = `llama.cpp ${isPinned ? LLAMA_CPP.version : version}`;
   const names = [...new Set(idle.map(({ name }) => name))].join(' and ');
   const fault = `This machine has ${names}, which llama.cpp cannot use, so models run on ${device}.`;
   const gpu_fault = idle.length > 0 ? `${fault} ${whyNoGpu(server, idle, env)}` : undefined;
-  return { build, device, present, gpus, gpu_fault, isPinned };
+  return { build, device, gpus, gpu_fault, isPinned };
+}
+
+/**
+ * What llama-server logs as it loads its backends. It logs from another thread, and on a busy machine exits before that
+ * has written anything. So one flag has it load them early, and the next has it wait for that thread.
+ */
+function backendLog(server: string, env: NodeJS.ProcessEnv): string {
+  return run(server, ['--override-tensor', 'none=CPU', '--log-colors', 'off', '--list-devices'], env).output;
 }
 
 export function backendFor(gpus: Gpu[]): GpuBackend | undefined {
@@ -109,7 +112,7 @@ function whyNoGpu(server: string, present: Gpu[], env: NodeJS.ProcessEnv): strin
   }
   // ggml says why a backend does not load only when it is told to load that one.
   const told = { ...env, GGML_BACKEND_PATH: join(dirname(server), backend.library) };
-  const cause = /(failed to (load|init)|ggml_vulkan:).*/i.exec(run(server, ['--list-devices'], told).output)?.[0];
+  const cause = /(failed to (load|init)|ggml_vulkan:).*/i.exec(backendLog(server, told))?.[0];
   const advice = `Check the GPU's driver and this user's right to its device, then ${RESTART}.`;
   return `${backend.label} says: ${cause ?? 'there is no device'}. ${advice}`;
 }

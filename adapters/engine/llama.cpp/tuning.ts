@@ -1,7 +1,7 @@
 import { freemem } from 'node:os';
 import { usableCores } from '../../system/cores.js';
 import { usableMemory } from '../../system/room.js';
-import type { LocalEngine } from './engine.js';
+import type { LocalEngine } from './local.js';
 
 /** Only the pinned build may serve at this level: in older ones it also prints prompts. */
 export const NAMES_ITS_DEVICES = { LLAMA_ARG_LOG_VERBOSITY: '4' };
@@ -17,7 +17,7 @@ export function threadCount(): number | undefined {
 /**
  * llama-server's defaults for this machine, as its variables, so that a flag in a manifest overrides them and a home
  * that moves gets its new machine's. `granted` is the memory of all engines, with this one.
- * docs/engine.md has the measurements.
+ * docs/reference/engines.md has the measurements.
  */
 export function tuningFor(
   { isPinned, gpus }: Pick<LocalEngine, 'isPinned' | 'gpus'>,

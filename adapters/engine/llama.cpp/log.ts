@@ -1,4 +1,4 @@
-import type { Devices } from '../../domain/workload/served-by.js';
+import type { Devices } from '../../../domain/workload/served-by.js';
 
 /** What llama-server's log says that it runs on. Undefined unless it was started at a level that says so. */
 export function devicesIn(log: string[]): Devices | undefined {

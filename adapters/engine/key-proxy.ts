@@ -2,7 +2,7 @@ import { createHash, timingSafeEqual } from 'node:crypto';
 import { createServer, request as send, type RequestOptions, type Server, type ServerResponse } from 'node:http';
 import { pipeline } from 'node:stream';
 
-export interface Door {
+export interface KeyProxyOptions {
   key: string;
   /** The one route that takes no key, since a kubelet's probe has none. */
   health_path: string;
@@ -11,8 +11,8 @@ export interface Door {
 }
 
 /** Stands before an engine that would answer some routes without its key, and asks for the key on all of them. */
-export function createDoor({ key, health_path, engine }: Door): Server {
-  if (!key) throw new Error('The door was given no key.');
+export function createKeyProxy({ key, health_path, engine }: KeyProxyOptions): Server {
+  if (!key) throw new Error('The key proxy was given no key.');
   const authorization = `Bearer ${key}`;
   const wanted = hashOf(key);
   return createServer((request, response) => {

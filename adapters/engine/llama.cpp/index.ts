@@ -1,13 +1,21 @@
 import { z } from 'zod';
-import type { TextRules } from '../../domain/checkpoint/tokenizer/text-rules.js';
-import { MIB } from '../../domain/parsing/limits.js';
-import type { ServiceSpec } from '../../domain/workload/spec.js';
-import type { Endpoint } from '../runtime/runtime.js';
-import { LLAMA_CPP } from '../tools/llama-cpp/release.js';
-import type { Completion, CompletionRequest, Engine, ServiceRequest } from './engine.js';
-import { call, ifOffered, succeeds, wellFormed } from './http.js';
-import { devicesIn } from './llama-log.js';
-import { writeReplies } from './llama-reply.js';
+import type { HardwareClass } from '../../../domain/capacity/hardware.js';
+import { memoryNeedOf, type MemoryNeed } from '../../../domain/capacity/memory-need.js';
+import type { Inspection } from '../../../domain/checkpoint/inspection.js';
+import type { TextRules } from '../../../domain/checkpoint/tokenizer/text-rules.js';
+import { MIB } from '../../../domain/parsing/limits.js';
+import type { Devices } from '../../../domain/workload/served-by.js';
+import type { ServiceSpec } from '../../../domain/workload/spec.js';
+import type { Endpoint } from '../../runtime/runtime.js';
+import { ensureTools } from '../../tools/index.js';
+import { LLAMA_CPP } from '../../tools/llama-cpp/release.js';
+import type { Completion, CompletionRequest, Engine, Machine, ServiceRequest, UsableGpu } from '../engine.js';
+import { call, ifOffered, succeeds, wellFormed } from '../http.js';
+import { gpuWarning } from './gpu-warning.js';
+import { prepareEngine, type LocalEngine } from './local.js';
+import { devicesIn } from './log.js';
+import { writeReplies } from './reply.js';
+import { tuningFor } from './tuning.js';
 
 const health = z.object({ status: z.literal('ok') });
 const properties = z.object({ build_info: z.string() });
@@ -20,9 +28,22 @@ export function tokenizerFlags({ normalize }: TextRules = {}): string[] {
   return normalize === 'unaccented' ? ['--override-kv', 'tokenizer.ggml.normalizer.strip_accents=bool:false'] : [];
 }
 
-export class LlamaServer implements Engine {
+/** llama.cpp as an engine. Its build, which also converts models and measures their quality, is in tools/llama-cpp/. */
+export default class LlamaServer implements Engine {
+  readonly title: string = 'llama.cpp';
+  readonly program: string = 'llama-server';
   readonly pools = 'hidden states';
   readonly devicesIn = devicesIn;
+  private examined: Promise<LocalEngine> | undefined;
+
+  /** Converting to GGUF has refused whatever llama.cpp would not compute, and a ready GGUF is taken at its word. */
+  whyNotArchitecture(_architecture: string): string | undefined {
+    return undefined;
+  }
+
+  memoryNeed(outline: Pick<Inspection, 'artifact_bytes' | 'model'>, tokens: number): MemoryNeed {
+    return memoryNeedOf(outline, tokens, outline.model.scoring === null);
+  }
 
   serviceSpec(request: ServiceRequest): ServiceSpec {
     const {
@@ -50,9 +71,28 @@ export class LlamaServer implements Engine {
     };
     const args = [...Object.entries(flags).flat().map(String), '--no-webui', ...(pooling ? ['--embeddings'] : [])];
     args.push(...tokenizerFlags(text_rules), ...(hardware?.args ?? []));
-    const program = { program: 'llama-server', api_key_env: 'LLAMA_API_KEY', health_path: '/health' } as const;
+    const program = { program: this.program, api_key_env: 'LLAMA_API_KEY', health_path: '/health' };
     // A prompt is copied only when it loses its slot. As a variable, since an older build would refuse the flag.
     return { kind: 'service', ...service, ...program, args, env: { LLAMA_ARG_CACHE_IDLE_SLOTS: 'false' } };
+  }
+
+  /** Slipway installs it on first need. */
+  refuseIfMissing(_machine: Machine): void {}
+
+  async command(machine: Machine): Promise<string[]> {
+    return [(await ensureTools(['llama.cpp'], machine)).llama_server];
+  }
+
+  async tuning(machine: Machine): Promise<Record<string, string>> {
+    return tuningFor(await this.examine(machine), await machine.grantedMemory());
+  }
+
+  async gpus(machine: Machine): Promise<UsableGpu[]> {
+    return (await this.examine(machine)).gpus;
+  }
+
+  async gpuWarning(devices: Devices | undefined, hardware: HardwareClass, machine?: Machine): Promise<string | null> {
+    return gpuWarning(devices, hardware, machine && (await this.examine(machine)));
   }
 
   isLoaded(endpoint: Endpoint, signal?: AbortSignal): Promise<boolean> {
@@ -79,5 +119,13 @@ export class LlamaServer implements Engine {
       { endpoint, signal, tokenize: (text) => this.tokenize(endpoint, text, false, signal) },
       request,
     );
+  }
+
+  /** Once, unless it fails. */
+  private examine(machine: Machine): Promise<LocalEngine> {
+    return (this.examined ??= prepareEngine(machine).catch((error: unknown) => {
+      this.examined = undefined;
+      throw error;
+    }));
   }
 }

@@ -3,15 +3,14 @@ import type { SafetensorsQuantization } from '../../artifact/quantization.js';
 import type { ModelLayout } from '../architectures/architecture.js';
 import { tableOf, type ModelClass } from '../architectures/index.js';
 import { scoringOf } from '../classifier.js';
-import { Defect, quoted, type JsonObject } from '../defect.js';
+import { Defect, type JsonObject } from '../defect.js';
 import { cacheBytesOf, chatFactsOf, contextOf, countUnder, refuseUnlessFloats } from '../facts.js';
 import { matchTensors } from '../match.js';
 import { mergeTensors } from '../merge.js';
 import { countOf, type SourceTensor } from '../safetensors.js';
-import { VLLM_CLASSES } from './classes.js';
 import { planCompression, type Compression } from './compression.js';
 
-export interface VllmCheckpoint {
+export interface SafetensorsCheckpoint {
   className: string;
   config: JsonObject;
   tensors: SourceTensor[];
@@ -19,8 +18,8 @@ export interface VllmCheckpoint {
   sideFiles: Map<string, Uint8Array>;
 }
 
-/** A folder that vLLM and transformers load as it is. */
-export interface VllmPlan extends Omit<VllmCheckpoint, 'className'> {
+/** A folder that an engine and transformers load as it is. */
+export interface SafetensorsPlan extends Omit<SafetensorsCheckpoint, 'className'> {
   compression: Compression | undefined;
   /** An estimate where the weights are compressed. */
   size: number;
@@ -30,19 +29,18 @@ export interface VllmPlan extends Omit<VllmCheckpoint, 'className'> {
 const CLASSIFIER = /ForSequenceClassification$/;
 const MAX_GPUS = 64;
 
-export function vllmClassOf({ architectures }: JsonObject): string {
+export function classNameOf({ architectures }: JsonObject): string {
   const className: unknown = Array.isArray(architectures) ? architectures[0] : undefined;
   if (typeof className !== 'string') {
     throw new Defect('config.json names no "architectures". Save the model again with save_pretrained.');
   }
-  // vLLM puts a classifier's head on any model that writes text.
-  if (VLLM_CLASSES.has(className) || VLLM_CLASSES.has(className.replace(CLASSIFIER, 'ForCausalLM'))) return className;
-  throw new Defect(
-    `its architecture is ${quoted(className)}, which is not among vLLM's for text. Try a hardware class that runs llama.cpp.`,
-  );
+  return className;
 }
 
-export function planForVllm(checkpoint: VllmCheckpoint, quantization: SafetensorsQuantization): VllmPlan {
+export function planSafetensors(
+  checkpoint: SafetensorsCheckpoint,
+  quantization: SafetensorsQuantization,
+): SafetensorsPlan {
   const { className, config, tensors, sideFiles } = checkpoint;
   refuseUnlessFloats(tensors);
   const table = tableOf(config, className);
@@ -81,7 +79,7 @@ function scoringWith(config: JsonObject, table: ModelClass | undefined): Scoring
   return { ...scoringOf(config, pooling, null), ...(pooling === 'cls' && { single_text: true }) };
 }
 
-/** A table refuses what llama.cpp could not compute. vLLM may, and is then the one to check the tensors. */
+/** A table refuses what llama.cpp could not compute. The engine may, and is then the one to check the tensors. */
 function layoutIfKnown({ architecture }: ModelClass, config: JsonObject): ModelLayout | undefined {
   try {
     return architecture.layout(config);

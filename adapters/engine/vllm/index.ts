@@ -1,14 +1,22 @@
 import { randomUUID } from 'node:crypto';
+import { join } from 'node:path';
 import { z } from 'zod';
-import { Refusal } from '../../domain/support/errors.js';
-import { MAX_STOPPING_WORDS, type GenerationParams } from '../../domain/inference/generation.js';
-import { parseJson } from '../../domain/parsing/json.js';
-import type { ServiceSpec } from '../../domain/workload/spec.js';
-import type { Endpoint } from '../runtime/runtime.js';
-import type { Completion, CompletionRequest, Engine, ServiceRequest } from './engine.js';
-import { brokenOff, call, ifOffered, stream, succeeds, wellFormed } from './http.js';
+import type { HardwareClass } from '../../../domain/capacity/hardware.js';
+import { memoryNeedOf, type MemoryNeed } from '../../../domain/capacity/memory-need.js';
+import { quoted } from '../../../domain/checkpoint/defect.js';
+import type { Inspection, ModelFacts } from '../../../domain/checkpoint/inspection.js';
+import { Refusal } from '../../../domain/support/errors.js';
+import { MAX_STOPPING_WORDS, type GenerationParams } from '../../../domain/inference/generation.js';
+import { parseJson } from '../../../domain/parsing/json.js';
+import type { ServiceSpec } from '../../../domain/workload/spec.js';
+import type { Endpoint } from '../../runtime/runtime.js';
+import { findGpus } from '../../system/gpus.js';
+import { onPath } from '../../tools/locate.js';
+import type { Completion, CompletionRequest, Engine, Machine, ServiceRequest, UsableGpu } from '../engine.js';
+import { brokenOff, call, ifOffered, stream, succeeds, wellFormed } from '../http.js';
+import { VLLM_CLASSES } from './classes.js';
 
-/** Flags, variables and routes are this version's. So is domain/checkpoint/vllm/classes.ts. */
+/** Flags, variables and routes are this version's. So is classes.ts. */
 const IMAGE = 'vllm/vllm-openai:v0.35.0';
 const MAX_TEMPERATURE = 2;
 const END_OF_STREAM = '[DONE]';
@@ -45,12 +53,38 @@ const tokenized = z.object({ tokens: z.array(z.int()) });
 /** With no activation, `probs` are logits. */
 const classified = z.object({ data: z.array(z.object({ index: z.int(), probs: z.array(z.number()) })) });
 
-export class Vllm implements Engine {
+export default class Vllm implements Engine {
+  readonly title: string = 'vLLM';
+  readonly program: string = 'vllm';
   readonly pools = 'logits';
+  /** The tokens of each end token's spelling, by model. */
+  private readonly endTokens = new WeakMap<object, Map<string, number[]>>();
+
+  whyNotArchitecture(architecture: string): string | undefined {
+    // vLLM puts a classifier's head on any model that writes text.
+    const writer = architecture.replace(/ForSequenceClassification$/, 'ForCausalLM');
+    if (VLLM_CLASSES.has(architecture) || VLLM_CLASSES.has(writer)) return undefined;
+    return `its architecture is ${quoted(architecture)}, which is not among vLLM's for text. Try a hardware class that runs llama.cpp.`;
+  }
+
+  vetHardware({ gpu_splits, quantization }: ModelFacts, { name, gpus, args }: HardwareClass): void {
+    // A class whose arguments split the model in another way has the last word.
+    const isOwnSplit = args.some((arg) => /^(--tensor[-_]parallel[-_]size|-tp)(=|$)/.test(arg));
+    if (!gpu_splits || gpus <= 1 || gpu_splits.includes(gpus) || isOwnSplit) return;
+    const parts = quantization === 'w4a16' ? 'attention heads and groups of weights' : 'attention heads';
+    throw new Refusal(
+      `Its ${parts} cannot be shared out among the ${gpus} GPUs of the hardware class ${name}. ` +
+        `Choose a class whose number of GPUs is one of: ${gpu_splits.join(', ')}.`,
+    );
+  }
 
   vet({ temperature }: GenerationParams): void {
     if (temperature <= MAX_TEMPERATURE) return;
     throw new Refusal(`vLLM takes a temperature of at most ${MAX_TEMPERATURE}. Lower it in generation_params.`);
+  }
+
+  memoryNeed(outline: Pick<Inspection, 'artifact_bytes' | 'model'>, tokens: number): MemoryNeed {
+    return memoryNeedOf(outline, tokens);
   }
 
   serviceSpec(request: ServiceRequest): ServiceSpec {
@@ -71,8 +105,20 @@ export class Vllm implements Engine {
     const args = ['serve', '{artifact}', ...Object.entries(flags).flat().map(String), cache];
     args.push('--disable-uvicorn-access-log', ...(hardware?.args ?? []));
     const env = { ...ENV, ...(threads && { OMP_NUM_THREADS: String(threads) }) };
-    const program = { program: 'vllm', image: IMAGE, api_key_env: 'VLLM_API_KEY', health_path: '/health' } as const;
+    const program = { program: this.program, image: IMAGE, api_key_env: 'VLLM_API_KEY', health_path: '/health' };
     return { kind: 'service', ...service, ...program, args, env, has_open_routes: true };
+  }
+
+  refuseIfMissing({ env }: Machine): void {
+    vllmOnPath(env);
+  }
+
+  command({ env }: Machine): Promise<string[]> {
+    return Promise.resolve([process.execPath, join(import.meta.dirname, 'main.js'), vllmOnPath(env)]);
+  }
+
+  async gpus({ env }: Machine): Promise<UsableGpu[]> {
+    return (await findGpus(env)).filter(({ cuda }) => cuda).map(({ name }) => ({ name, backend: 'CUDA' }));
   }
 
   /** It answers nothing while it loads, and then with an empty body. */
@@ -99,7 +145,7 @@ export class Vllm implements Engine {
   async complete(endpoint: Endpoint, request: CompletionRequest, signal?: AbortSignal): Promise<Completion[]> {
     const { prompt, params, count = 1, seed, prompt_cache, ignore_end = false, end_tokens = [], onText } = request;
     // vLLM matches words against text from which special tokens are already gone.
-    const ends = await Promise.all(end_tokens.map((token) => this.tokenize(endpoint, token, false, signal)));
+    const ends = await this.tokenizeEnds(endpoint, request, signal);
     const stop_token_ids = ends.filter(({ length }) => length === 1).flat();
     const words = new Set([...params.stopping_words, ...end_tokens.filter((_, index) => ends[index]!.length > 1)]);
     const body = {
@@ -132,6 +178,28 @@ export class Vllm implements Engine {
       return completionOf(text, finish_reason, { ...reply.usage, completion_tokens });
     });
   }
+
+  private tokenizeEnds(endpoint: Endpoint, request: CompletionRequest, signal?: AbortSignal): Promise<number[][]> {
+    const { model = {}, end_tokens = [] } = request;
+    const known = this.endTokens.get(model) ?? new Map<string, number[]>();
+    this.endTokens.set(model, known);
+    return Promise.all(
+      end_tokens.map(async (spelling) => {
+        if (!known.has(spelling)) known.set(spelling, await this.tokenize(endpoint, spelling, false, signal));
+        return known.get(spelling)!;
+      }),
+    );
+  }
+}
+
+/** Slipway does not install vLLM, whose build has to match the machine's GPU and driver. */
+function vllmOnPath(env: NodeJS.ProcessEnv): string {
+  const [program] = onPath('vllm', env);
+  if (program) return program;
+  throw new Refusal(
+    "The hardware class runs vLLM, and there is no vllm on the worker's PATH. Install it and run `slipway up` again, " +
+      'or choose a class that runs llama.cpp.',
+  );
 }
 
 async function streamCompletion(

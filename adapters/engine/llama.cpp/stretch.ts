@@ -1,8 +1,8 @@
 // One run of llama-server's /completion, whole or streamed, with the same text either way.
 import { z } from 'zod';
-import { parseJson } from '../../domain/parsing/json.js';
-import type { Endpoint } from '../runtime/runtime.js';
-import { brokenOff, call, Rejection, stream } from './http.js';
+import { parseJson } from '../../../domain/parsing/json.js';
+import type { Endpoint } from '../../runtime/runtime.js';
+import { brokenOff, call, Rejection, stream } from '../http.js';
 
 export interface Line {
   endpoint: Endpoint;

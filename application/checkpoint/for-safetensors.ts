@@ -2,24 +2,32 @@ import { ADDED_TOKENS_FILE } from '../../domain/checkpoint/tokenizer/added-token
 import { refuseOtherClass, refuseUnconvertible } from '../../domain/checkpoint/architectures/index.js';
 import { Defect } from '../../domain/checkpoint/defect.js';
 import { jsonIn } from '../../domain/checkpoint/tokenizer/settings.js';
-import { planForVllm, vllmClassOf, type VllmPlan } from '../../domain/checkpoint/vllm/plan.js';
+import {
+  planSafetensors,
+  classNameOf,
+  type SafetensorsPlan,
+} from '../../domain/checkpoint/safetensors-artifact/plan.js';
 import { CONFIG_FILE, TOKENIZER_CONFIG_FILE, TOKENIZER_FILE } from '../../domain/artifact/manifest.js';
 import type { SafetensorsQuantization } from '../../domain/artifact/quantization.js';
 import { allInOrder, Files, listUnlessWeights, NO_TOKENIZER, USUAL_FILES } from './read.js';
+import { refuseUnlessRunnable } from './runnable.js';
+import type { ModelCheck } from '../../adapters/engine/engine.js';
 import type { Source } from '../../adapters/source/source.js';
 
 const SETTINGS_FILES = [...USUAL_FILES, ADDED_TOKENS_FILE, 'tokenizer.model'];
 
 /** Plans a safetensors artifact. `sizes` are those of the files that it is made from. */
-export async function readForVllm(
+export async function readForSafetensors(
   source: Source,
   quantization: SafetensorsQuantization,
-): Promise<{ plan: VllmPlan; sizes: Map<string, number>; mended: boolean }> {
-  await refuseGguf(source);
+  engines: ModelCheck[],
+): Promise<{ plan: SafetensorsPlan; sizes: Map<string, number>; mended: boolean }> {
+  await refuseGguf(source, engines[0]?.title);
   const files = new Files(source);
   const { auto_map: ownCode, ...config } = await files.config();
   refuseUnconvertible(config);
-  const className = vllmClassOf(config);
+  const className = classNameOf(config);
+  refuseUnlessRunnable(className, engines);
   refuseOtherClass(ownCode, className);
 
   const [tensors] = await allInOrder([files.tensors(), files.read(SETTINGS_FILES)]);
@@ -36,14 +44,14 @@ export async function readForVllm(
   // The code that auto_map names stays behind, so the artifact must not ask for it.
   if (ownCode !== undefined) small.set(CONFIG_FILE, Buffer.from(JSON.stringify(config, null, 2)));
 
-  const plan = planForVllm({ className, config, tensors, sideFiles: small }, quantization);
+  const plan = planSafetensors({ className, config, tensors, sideFiles: small }, quantization);
   return { plan, sizes: files.sortedSizes(), mended: files.mended };
 }
 
-async function refuseGguf(source: Source): Promise<void> {
+async function refuseGguf(source: Source, engine = 'the engine'): Promise<void> {
   const names = source.gguf ? [source.gguf] : await listUnlessWeights(source);
   if (!names.some((name) => /\.gguf$/i.test(name)) || names.some((name) => name.endsWith('.safetensors'))) return;
   throw new Defect(
-    'it is GGUF, and vLLM is given only safetensors. Submit the original checkpoint, or choose a hardware class that runs llama.cpp.',
+    `it is GGUF, and ${engine} is given only safetensors. Submit the original checkpoint, or choose a hardware class that runs llama.cpp.`,
   );
 }

@@ -1,5 +1,5 @@
-import type { Completion, CompletionRequest } from './engine.js';
-import { wellFormed } from './http.js';
+import type { Completion, CompletionRequest } from '../engine.js';
+import { wellFormed } from '../http.js';
 import {
   ANY_SEED,
   following,
@@ -9,7 +9,7 @@ import {
   type Body,
   type Line,
   type Stretch,
-} from './llama-stretch.js';
+} from './stretch.js';
 import { StoppedText } from './stopped-text.js';
 
 /** In the order of vLLM and transformers. Those left out are off, whatever a GGUF file's own defaults say. */

@@ -5,7 +5,7 @@ import { once } from 'node:events';
 import { mkdtempSync, rmSync } from 'node:fs';
 import { constants, tmpdir } from 'node:os';
 import { join } from 'node:path';
-import { createDoor } from './door.js';
+import { createKeyProxy } from '../key-proxy.js';
 
 const [program = '', ...args] = process.argv.slice(2);
 const flag = (name: string): string => args[args.indexOf(name) + 1]!;
@@ -16,8 +16,8 @@ const removeFolder = (): void => rmSync(folder, { recursive: true, force: true }
 // Also at SIGTERM, since vLLM may take so long to stop that SIGKILL follows.
 process.on('exit', removeFolder).on('SIGTERM', removeFolder);
 const engine = { socketPath: join(folder, 'socket') };
-const door = createDoor({ key: process.env.VLLM_API_KEY ?? '', health_path: '/health', engine });
-await once(door.listen(Number(flag('--port')), flag('--host')), 'listening');
+const proxy = createKeyProxy({ key: process.env.VLLM_API_KEY ?? '', health_path: '/health', engine });
+await once(proxy.listen(Number(flag('--port')), flag('--host')), 'listening');
 
 const vllm = spawn(program, [...args, '--uds', engine.socketPath], { stdio: 'inherit' });
 process.on('SIGTERM', () => vllm.kill());
