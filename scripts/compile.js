@@ -40,6 +40,7 @@ export async function build({ checkTypes, declaration = checkTypes }) {
   const source = hashOfSource();
   await compile('tsconfig.json', { noCheck: !checkTypes, declaration });
   chmodSync(COMMAND, 0o755);
+  copyPython();
   await Promise.all([bundleWorkflows(), bundleConsole()]);
   writeIfChanged(STAMP, source);
 }
@@ -69,6 +70,13 @@ async function compile(project, overrides) {
   if (faults.length === 0) return;
   const host = { getCurrentDirectory: () => ROOT, getCanonicalFileName: String, getNewLine: () => '\n' };
   throw new Error(`${ts.formatDiagnostics(faults, host)}The build failed.`);
+}
+
+/** Each program lies beside the module that runs it, as it does in the source. */
+function copyPython() {
+  for (const path of sourceFiles().filter((path) => path.endsWith('.py'))) {
+    writeIfChanged(join(DIST, path), readFileSync(join(ROOT, path)));
+  }
 }
 
 /** Done here so that no worker has to run webpack as it starts. */
@@ -117,17 +125,20 @@ function writeIfChanged(path, text) {
   renameSync(`${path}.${process.pid}`, path);
 }
 
-function hashOfSource() {
+function sourceFiles() {
   /** @type {string[]} */
   const folders = [...readJson('tsconfig.json').include, 'web'];
-  const sources = folders
+  return folders
     .filter((folder) => existsSync(join(ROOT, folder)))
     .flatMap((folder) =>
       readdirSync(join(ROOT, folder), { recursive: true, encoding: 'utf8' }).map((name) => join(folder, name)),
     )
-    .filter((path) => /\/[^./][^/]*\.(tsx?|json|css|html|svg)$/.test(path));
+    .filter((path) => /\/[^./][^/]*\.(tsx?|py|json|css|html|svg)$/.test(path));
+}
+
+function hashOfSource() {
   const hash = createHash('sha256');
-  for (const path of ['package-lock.json', 'tsconfig.json', 'scripts/compile.js', ...sources.sort()]) {
+  for (const path of ['package-lock.json', 'tsconfig.json', 'scripts/compile.js', ...sourceFiles().sort()]) {
     hash.update(`${path}\0`).update(readFileSync(join(ROOT, path)));
   }
   return hash.digest('hex');

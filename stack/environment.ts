@@ -58,7 +58,7 @@ function withAbsolutePaths(env: NodeJS.ProcessEnv): NodeJS.ProcessEnv {
 function hashOfCode(): string {
   const hash = createHash('sha256');
   const files = readdirSync(DIST, { recursive: true, encoding: 'utf8' });
-  for (const file of files.filter((name) => name.endsWith('.js') && !/^(bench|scripts|test)\//.test(name)).sort()) {
+  for (const file of files.filter((name) => /\.(js|py)$/.test(name) && !/^(bench|scripts|test)\//.test(name)).sort()) {
     hash.update(`${file}\0`).update(readFileSync(join(DIST, file)));
   }
   return hash.digest('hex');

@@ -132,14 +132,18 @@ test.concurrent('the tarball holds the product and nothing else', async ({ expec
     .trim()
     .replaceAll(/^package\//gm, '')
     .split('\n');
-  const hasSource = (file: string) => existsSync(file.replace(/^dist\/(.*)\.(js|d\.ts)$/, '$1.ts'));
+  const hasSource = (file: string) => existsSync(file.replace(/^dist\//, '').replace(/\.(js|d\.ts)$/, '.ts'));
   const bundled = /^dist\/(workflow-bundle\.js|web\/(index\.html|icon\.svg|main\.(js|css)(\.gz)?))$/;
   const others = files.filter((file) =>
     file.startsWith('dist/')
-      ? !bundled.test(file) && !(/\.(js|d\.ts)$/.test(file) && hasSource(file))
+      ? !bundled.test(file) && !(/\.(js|d\.ts|py)$/.test(file) && hasSource(file))
       : !file.startsWith('examples/'),
   );
   expect(others.sort()).toEqual(['LICENSE', 'README.md', 'data/examination.jsonl', 'package.json']);
   expect(files.filter((file) => LEFTOVERS.includes(file) || /(^|\/)(test|bench)\//.test(file))).toEqual([]);
   expect(files).toEqual(expect.arrayContaining(['dist/client/api.d.ts', 'examples/minimal.yaml']));
+  expect(files.filter((file) => file.endsWith('.py')).sort()).toEqual([
+    'dist/jobs/convert/fallback/driver.py',
+    'dist/jobs/convert/safetensors/driver.py',
+  ]);
 });

@@ -69,8 +69,7 @@ export async function saveHome(rig: Rig, folder: string, whileStill?: () => Prom
   ] as const) {
     // It drops what was deleted. Our own SQLite cannot read Temporal's schema.
     const copy = join(rig.root, `copy-${name}`);
-    const script = 'import sqlite3, sys; sqlite3.connect(sys.argv[1]).execute("vacuum into ?", sys.argv[2:])';
-    execFileSync('python3', ['-c', script, join(place, name), copy]);
+    execFileSync('python3', [join(import.meta.dirname, 'vacuum.py'), join(place, name), copy]);
     fs.writeFileSync(join(folder, `${name}.gz`), gzipSync(fs.readFileSync(copy)));
   }
 }

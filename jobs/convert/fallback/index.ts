@@ -1,4 +1,4 @@
-import { rm, stat, writeFile } from 'node:fs/promises';
+import { rm, stat } from 'node:fs/promises';
 import { basename, join } from 'node:path';
 import { DiskSource } from '../../../adapters/source/disk.js';
 import type { OpenModel } from '../../../application/checkpoint/inspect.js';
@@ -10,11 +10,11 @@ import type { FallbackPlan } from '../../../domain/checkpoint/fallback/plan.js';
 import type { ArtifactManifest } from '../../../domain/artifact/manifest.js';
 import { watchGrowth, withScratch } from '../scratch.js';
 import { streamCopy, type Destination } from '../stream.js';
-import { DRIVER } from './driver.js';
 import { refuseChanged, stage } from './stage.js';
 
 type Log = (message: string) => void;
 
+const DRIVER = join(import.meta.dirname, 'driver.py');
 const STAGED = 'checkpoint';
 const UNQUANTIZED = 'unquantized.gguf';
 const QUANTIZED = 'model.gguf';
@@ -57,9 +57,8 @@ export async function convertWithLlamaCpp(
 }
 
 async function runConverter(tools: PythonTools, plan: FallbackPlan, folder: string, log: Log): Promise<void> {
-  await writeFile(join(folder, 'driver.py'), DRIVER);
   const mends = { wrappers: [WRAPPER_ANYWHERE, WRAPPER_IN_FRONT], adds_space: plan.addsSpace };
-  const python = ['-I', '-X', 'utf8', 'driver.py', JSON.stringify(mends), tools.convert_script];
+  const python = ['-I', '-X', 'utf8', DRIVER, JSON.stringify(mends), tools.convert_script];
   const warnings = new Set<string>();
   const onLine = (line: string): void => {
     if (!/^warning: \w/.test(line) || warnings.has(line) || warnings.size >= MAX_WARNINGS) return;

@@ -1,4 +1,4 @@
-import { readdir, readFile, rm, writeFile } from 'node:fs/promises';
+import { readdir, readFile, rm } from 'node:fs/promises';
 import { join } from 'node:path';
 import { readHeader } from '../../../application/checkpoint/read.js';
 import { DiskSource } from '../../../adapters/source/disk.js';
@@ -12,10 +12,10 @@ import type { SafetensorsPlan } from '../../../domain/checkpoint/safetensors-art
 import { CONFIG_FILE, type ArtifactManifest } from '../../../domain/artifact/manifest.js';
 import { watchProgress, withScratch } from '../scratch.js';
 import type { Destination } from '../stream.js';
-import { DRIVER } from './driver.js';
 import { streamTensors } from './index.js';
 import { KEPT, MATRICES, stage } from './stage.js';
 
+const DRIVER = join(import.meta.dirname, 'driver.py');
 const QUANTIZED = 'quantized';
 const PYTHON_ENV = { HF_HUB_OFFLINE: '1', HF_HUB_DISABLE_TELEMETRY: '1', TQDM_DISABLE: '1', USER: 'slipway' };
 
@@ -65,8 +65,7 @@ export async function compress(
 }
 
 async function runCompressor(python: string, { scheme, ignore }: Compression, folder: string): Promise<void> {
-  await writeFile(join(folder, 'driver.py'), DRIVER);
-  const args = ['-I', '-X', 'utf8', 'driver.py', MATRICES, QUANTIZED, scheme, ...ignore];
+  const args = ['-I', '-X', 'utf8', DRIVER, MATRICES, QUANTIZED, scheme, ...ignore];
   const { ok, lines } = await runTool(python, args, { folder, env: PYTHON_ENV });
   if (ok) return;
   const last = lines.findLast((line) => line.startsWith('failure: ')) ?? lines.at(-1) ?? 'it printed nothing';

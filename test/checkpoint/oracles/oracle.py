@@ -1,4 +1,4 @@
-"""Says what transformers computes for some checkpoints. Reads a JSON list of requests on stdin, and prints the answers."""
+"""Prints what transformers computes for some checkpoints. Reads a JSON list of requests on stdin."""
 
 import json
 import sys

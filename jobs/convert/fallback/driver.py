@@ -1,11 +1,10 @@
-/**
- * Runs convert_hf_to_gguf.py, whose path and arguments it takes, after some JSON of its own.
- * It is text here so that the build ships it.
- * The script passes `trust_remote_code=True` for a dozen tokenizers, and reads rope settings under names that
- * transformers 5 has dropped, often falling back on a default. It also wants a tokenizer.model, which transformers 5
- * no longer saves. This mends all three, and takes wrappers' prefixes off the tensors' names.
- */
-export const DRIVER = String.raw`
+"""Runs convert_hf_to_gguf.py. Usage: driver.py MENDS SCRIPT CHECKPOINT [the script's flags], where MENDS is JSON.
+
+The script passes `trust_remote_code=True` for a dozen tokenizers, and reads rope settings under names that
+transformers 5 has dropped, often falling back on a default. It also wants a tokenizer.model, which transformers 5
+no longer saves. This mends all three, and takes wrappers' prefixes off the tensors' names.
+"""
+
 import importlib.util
 import json
 import logging
@@ -188,4 +187,3 @@ def main() -> None:
 
 
 main()
-`;

@@ -1,8 +1,8 @@
-/**
- * Quantizes every matrix in one folder into another, with no model class and so with no code of the repo's. It takes
- * the two folders, the scheme, and the layers to name as left alone. It is text here so that the build ships it.
- */
-export const DRIVER = String.raw`
+"""Quantizes every matrix in one folder into another, with no model class and so with no code of the repo's.
+
+Usage: driver.py SOURCE TARGET SCHEME [the layers to name as left alone]
+"""
+
 import sys
 from typing import Any
 
@@ -27,4 +27,3 @@ def main() -> None:
 
 
 main()
-`;
