@@ -1,5 +1,6 @@
 import { log } from '../../adapters/log.js';
-import type { Transition, Use } from '../../adapters/records/submission/phases.js';
+import type { Use } from '../../adapters/records/submission/take-down.js';
+import type { Transition } from '../../adapters/records/submission/transition.js';
 import type { SubmissionEvent } from '../../domain/submission/events.js';
 import type { Phase, RecordedStatus } from '../../domain/submission/run.js';
 import { isUnderMinimum } from '../../domain/measurement/stored.js';
