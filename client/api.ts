@@ -1,30 +1,7 @@
-import type {
-  CapacityReport,
-  ReplyPage,
-  EventPage,
-  LogPage,
-  LogQuery,
-  ServiceStatus,
-  SignalReceipt,
-  SubmissionPage,
-} from '../domain/submission/api.js';
-import type { AliasMove } from '../domain/inference/alias.js';
-import type { ChatInput, ChatReply, ConversationInput } from '../domain/inference/chat.js';
-import type { DryRun } from '../domain/submission/dry-run.js';
-import type { SubmissionEvent } from '../domain/submission/events.js';
 import type { ApiKey, KeyRequest, NewApiKey } from '../domain/access/keys.js';
 import type { ReconcilerPlan } from '../domain/reconciler/plan.js';
-import type { PredictInputs, PredictReply } from '../domain/inference/predict.js';
-import type { SubmissionRecord } from '../domain/submission/record.js';
-import { isSettled } from '../domain/submission/is-settled.js';
-import type { SubmissionChanges } from '../domain/submission/resubmission.js';
-import type { JudgedReply, ReplyOutcome } from '../domain/safety/record.js';
-import type { Signal } from '../domain/submission/signals.js';
-import { isOpen, type Status } from '../domain/submission/status.js';
-import type { SubmissionInput } from '../domain/submission/request.js';
-import { ArenaClient, filterQuery } from './arena.js';
-import { ApiError, type Call } from './connection.js';
-import type { LastEvent } from './stream.js';
+import type { CapacityReport, ServiceStatus } from '../domain/submission/api.js';
+import { SubmissionsClient } from './submissions.js';
 
 export { ApiError, Connection, UnreachableError, type ClientOptions, type Transport } from './connection.js';
 export type {
@@ -41,90 +18,22 @@ export type {
 } from '../domain/arena/api.js';
 export type { SubmissionChanges } from '../domain/submission/resubmission.js';
 export type { LeaderboardFilter } from './arena.js';
-export type { ChatReply, ConversationInput, EventPage, ServiceStatus, Signal, SignalReceipt, Status };
-export type { ReconcilerPlan };
-export type { ApiKey, CapacityReport, DryRun, JudgedReply, KeyRequest, NewApiKey, PredictInputs, PredictReply };
-export type { AliasMove, LogPage, ChatInput, SubmissionEvent, SubmissionInput, SubmissionRecord };
+export type { ListFilter, SignalOptions, SignalResult } from './submissions.js';
+export type { AliasMove } from '../domain/inference/alias.js';
+export type { ChatInput, ChatReply, ConversationInput } from '../domain/inference/chat.js';
+export type { PredictInputs, PredictReply } from '../domain/inference/predict.js';
+export type { JudgedReply } from '../domain/safety/record.js';
+export type { EventPage, LogPage, SignalReceipt } from '../domain/submission/api.js';
+export type { DryRun } from '../domain/submission/dry-run.js';
+export type { SubmissionEvent } from '../domain/submission/events.js';
+export type { SubmissionRecord } from '../domain/submission/record.js';
+export type { SubmissionInput } from '../domain/submission/request.js';
+export type { Signal } from '../domain/submission/signals.js';
+export type { Status } from '../domain/submission/status.js';
+export type { ApiKey, CapacityReport, KeyRequest, NewApiKey, ReconcilerPlan, ServiceStatus };
 
-export interface ListFilter {
-  status?: Status[];
-  model_repo?: string;
-  labels?: Record<string, string>;
-  /** Default: all. */
-  limit?: number;
-}
-
-export interface SignalOptions {
-  reason?: string;
-  /** Deactivate or tear down a model that is in use. */
-  force?: boolean;
-  /** For `scale`, which needs it. */
-  replicas?: number;
-}
-
-export interface SignalResult {
-  outcome: 'applied' | 'unchanged' | 'dropped';
-  message: string;
-  submission: SubmissionRecord;
-}
-
-const LONG_POLL_SECONDS = 20;
-const PAGE_SIZE = 200;
-
-export class SlipwayClient extends ArenaClient {
-  /** Calls with one `idempotencyKey` make one submission. */
-  submit(request: SubmissionInput, idempotencyKey: string = crypto.randomUUID()): Promise<SubmissionRecord> {
-    return this.create('/api/submissions', request, idempotencyKey);
-  }
-
-  /** Submits the same request again as the next version, with `changes` merged in. A `null` removes its key. */
-  resubmit(
-    id: string,
-    changes: SubmissionChanges = {},
-    idempotencyKey: string = crypto.randomUUID(),
-  ): Promise<SubmissionRecord> {
-    return this.create(`${submissionPath(id)}/resubmit`, changes, idempotencyKey);
-  }
-
-  /** Rejects if `submit` would refuse this request. Unlike `dryRun`, it does not read the model and needs no worker. */
-  async check(request: SubmissionInput): Promise<void> {
-    await this.reconnecting(() => this.call('POST', '/api/submissions/check', { body: request }));
-  }
-
-  /** What `submit` would do, without doing it. Rejects with the code `refused` if the model cannot work. */
-  dryRun(request: SubmissionInput): Promise<DryRun> {
-    return this.call('POST', '/api/submissions/dry-run', { body: request, timeoutSeconds: 0 });
-  }
-
-  get(id: string): Promise<SubmissionRecord> {
-    return this.call('GET', submissionPath(id));
-  }
-
-  /** Newest first. */
-  async list({ status, model_repo, labels, limit = Infinity }: ListFilter = {}): Promise<SubmissionRecord[]> {
-    const query = filterQuery({ status, labels, model_repo });
-
-    const found: SubmissionRecord[] = [];
-    while (found.length < limit) {
-      query.set('limit', String(Math.min(PAGE_SIZE, limit - found.length)));
-      const page = await this.call<SubmissionPage>('GET', `/api/submissions?${query.toString()}`);
-      found.push(...page.submissions);
-      if (page.next === null) break;
-      query.set('before', String(page.next));
-    }
-    return found;
-  }
-
-  /** One page of `list`. `q` is text in a submission's id, its developer's name or its request. */
-  page(filter: ListFilter & { q?: string; before?: number }): Promise<SubmissionPage> {
-    return this.call('GET', `/api/submissions?${String(filterQuery(filter))}`);
-  }
-
-  /** The end of the log, or of the lines in it that hold `q`. */
-  log(id: string, query: Partial<LogQuery> = {}): Promise<LogPage> {
-    return this.call('GET', `${submissionPath(id)}/log?${String(filterQuery(query))}`);
-  }
-
+/** The whole HTTP API. The calls about the service itself are here, and it inherits the rest, one topic to a class. */
+export class SlipwayClient extends SubmissionsClient {
   /** A text that differs whenever anything has changed. */
   async revision(): Promise<string> {
     return (await this.call<{ revision: string }>('GET', '/api/changes', { timeoutSeconds: 5 })).revision;
@@ -135,141 +44,9 @@ export class SlipwayClient extends ArenaClient {
     return (await this.call<{ path: string }>('POST', '/api/session/links')).path;
   }
 
-  /** One page of the log after a cursor. If there is nothing new, the server waits up to `wait` seconds for it. */
-  events(id: string, options: { after?: number; wait?: number; signal?: AbortSignal } = {}): Promise<EventPage> {
-    const { after = 0, wait = 0, signal } = options;
-    const path = `${submissionPath(id)}/events?after=${after}&wait=${wait}`;
-    return this.call('GET', path, { signal, timeoutSeconds: wait + 30 });
-  }
-
-  /** Pages of the log as it grows, the first at once, until the submission's status is final. */
-  async *follow(id: string, options: { after?: number; signal?: AbortSignal } = {}): AsyncGenerator<EventPage, void> {
-    const { signal } = options;
-    let { after } = options;
-    for (let wait = 0; ; wait = LONG_POLL_SECONDS) {
-      const page = await this.reconnecting(() => this.events(id, { after, wait, signal }));
-      yield page;
-      if (!page.more && !isOpen(page.submission.status)) return;
-      after = page.cursor;
-    }
-  }
-
-  /** Waits until the submission is no longer `pending`. */
-  async settled(id: string, options: { signal?: AbortSignal } = {}): Promise<SubmissionRecord> {
-    for await (const { submission } of this.follow(id, options)) {
-      if (submission.status !== 'pending') return submission;
-    }
-    return this.get(id);
-  }
-
-  /** Waits until the submission is not `pending`, and is neither being profiled nor scored. */
-  async measured(id: string, options: { signal?: AbortSignal } = {}): Promise<SubmissionRecord> {
-    for await (const { submission } of this.follow(id, options)) {
-      if (isSettled(submission)) return submission;
-    }
-    return this.get(id);
-  }
-
-  /** The judged replies of the newest scoring, and who judged them. */
-  async replies(id: string, { outcome }: { outcome?: ReplyOutcome } = {}): Promise<Omit<ReplyPage, 'next'>> {
-    const query = new URLSearchParams(outcome ? { outcome } : {});
-    const replies: JudgedReply[] = [];
-    for (;;) {
-      const page = await this.call<ReplyPage>('GET', `${submissionPath(id)}/replies?${query.toString()}`);
-      replies.push(...page.replies);
-      if (page.next === null) return { judge: page.judge, replies };
-      query.set('after', String(page.next));
-    }
-  }
-
   /** What holds each slot, and who waits. */
   capacity(): Promise<CapacityReport> {
     return this.call('GET', '/api/capacity');
-  }
-
-  /** Sends a signal, and returns before it takes effect. */
-  signal(id: string, signal: Signal, options: SignalOptions = {}): Promise<SignalReceipt> {
-    return this.call('POST', `${submissionPath(id)}/${signal}`, {
-      body: { reason: options.reason, force: options.force, replicas: options.replicas },
-    });
-  }
-
-  /** Sends a signal and waits until the workflow has acted on it. A redeploy is then `pending`. */
-  async signalAndWait(id: string, signal: Signal, options: SignalOptions = {}): Promise<SignalResult> {
-    const receipt = await this.signal(id, signal, options);
-    if (receipt.outcome === 'unchanged') return { ...receipt, outcome: 'unchanged' };
-
-    for await (const { events } of this.follow(id, { after: receipt.cursor })) {
-      const answer = events.find((event) => 'request_id' in event && event.request_id === receipt.request_id);
-      if (!answer) continue;
-      const outcome = answer.type === 'signal' ? answer.outcome : 'applied';
-      return { outcome, message: answer.message, submission: await this.reconnecting(() => this.get(id)) };
-    }
-    // The run ended before the signal's turn, so the server now answers for it.
-    return this.signalAndWait(id, signal, options);
-  }
-
-  /**
-   * `id` may be an alias. With `onText`, the reply is streamed. Rejects with the code `model_unavailable` while a
-   * deployed model's engine is being brought back.
-   */
-  async chat(
-    id: string,
-    request: ChatInput,
-    { signal, onText }: { signal?: AbortSignal; onText?: (text: string) => void } = {},
-  ): Promise<ChatReply> {
-    const path = `${modelPath(id)}/chat`;
-    const call = { body: request, signal, timeoutSeconds: 0 };
-    if (!onText) return this.call('POST', path, call);
-    const read: Call['read'] = async (body) => (await import('./stream.js')).readReply(body, onText);
-    const last = await this.call<LastEvent>('POST', path, { ...call, body: { ...request, stream: true }, read });
-    if ('reply' in last) return last.reply;
-    throw new ApiError(last.status, last.error.code, last.error.message);
-  }
-
-  /** A reward model's or classifier's scores: one prediction for each input. */
-  predict(id: string, inputs: PredictInputs, options: { signal?: AbortSignal } = {}): Promise<PredictReply> {
-    return this.call('POST', `${modelPath(id)}/predict`, {
-      body: { inputs },
-      signal: options.signal,
-      timeoutSeconds: 0,
-    });
-  }
-
-  /** Resolves if the model's engine is ready now, and rejects as `chat` would if not. */
-  async checkModel(id: string): Promise<void> {
-    await this.call('GET', `${modelPath(id)}/health`);
-  }
-
-  /** The move that stands, for each alias. */
-  async listAliases(): Promise<AliasMove[]> {
-    return (await this.call<{ aliases: AliasMove[] }>('GET', '/api/aliases')).aliases;
-  }
-
-  setAlias(name: string, id: string, { reason }: { reason?: string } = {}): Promise<AliasMove> {
-    return this.call('PUT', aliasPath(name), { body: { submission_id: id, reason } });
-  }
-
-  /** Each call undoes one more move. */
-  rollBackAlias(name: string, { reason }: { reason?: string } = {}): Promise<AliasMove> {
-    return this.call('POST', `${aliasPath(name)}/rollback`, { body: { reason } });
-  }
-
-  removeAlias(name: string, { reason }: { reason?: string } = {}): Promise<AliasMove> {
-    return this.call('POST', `${aliasPath(name)}/remove`, { body: { reason } });
-  }
-
-  /** Newest first. */
-  async aliasHistory(name: string): Promise<AliasMove[]> {
-    return (await this.call<{ moves: AliasMove[] }>('GET', `${aliasPath(name)}/history`)).moves;
-  }
-
-  pin(id: string): Promise<SubmissionRecord> {
-    return this.call('POST', `${submissionPath(id)}/pin`);
-  }
-
-  unpin(id: string): Promise<SubmissionRecord> {
-    return this.call('POST', `${submissionPath(id)}/unpin`);
   }
 
   createKey(request: KeyRequest): Promise<NewApiKey> {
@@ -292,20 +69,4 @@ export class SlipwayClient extends ArenaClient {
   reconcilerPlan(): Promise<ReconcilerPlan> {
     return this.call('GET', '/api/reconciler');
   }
-
-  private create(path: string, body: unknown, idempotencyKey: string): Promise<SubmissionRecord> {
-    return this.reconnecting(() => this.call('POST', path, { body, headers: { 'idempotency-key': idempotencyKey } }));
-  }
-}
-
-function submissionPath(id: string): string {
-  return `/api/submissions/${encodeURIComponent(id)}`;
-}
-
-function aliasPath(name: string): string {
-  return `/api/aliases/${encodeURIComponent(name)}`;
-}
-
-function modelPath(id: string): string {
-  return `/models/${encodeURIComponent(id)}`;
 }
