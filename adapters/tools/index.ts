@@ -53,11 +53,6 @@ export async function ensureTools<Name extends ToolName>(
   return toolsOf(locations) as Tools<Name>;
 }
 
-/** The tools that are there already. It installs nothing. */
-export function findTools(env: NodeJS.ProcessEnv = process.env): Partial<Tools> {
-  return toolsOf([...locate('temporal', env), ...locate('llama.cpp', env)]);
-}
-
 /** Installs any pinned conda-forge package into the cache, once, and returns its prefix. Its programs are in `bin`. */
 export async function ensurePackage(
   { growth = 4, ...pinned }: Omit<Package, 'growth'> & { growth?: number },

@@ -7,8 +7,9 @@ import type { AddressInfo } from 'node:net';
 import { tmpdir } from 'node:os';
 import { dirname, join } from 'node:path';
 import { beforeAll, describe, expect, it, onTestFinished } from 'vitest';
-import { ensurePackage, ensureTools, findTools, type Tools } from '../../adapters/tools/index.js';
+import { ensurePackage, ensureTools, type Tools } from '../../adapters/tools/index.js';
 import { prepareEngine } from '../../adapters/engine/llama.cpp/local.js';
+import { locate } from '../../adapters/tools/locate.js';
 import { FILE_NAMES, installLinkOf, TOOLS } from '../../adapters/tools/packages.js';
 import { diagnose } from '../../stack/doctor.js';
 
@@ -16,6 +17,8 @@ let real: Tools;
 beforeAll(async () => {
   real = await ensureTools(['temporal', 'llama.cpp']);
 }, 900_000);
+
+const findTemporal = (env: NodeJS.ProcessEnv) => locate('temporal', env)[0]!.found;
 
 /** Stands in for micromamba: it notes each call, and fills the prefix with links to the real programs. */
 function installer(root: string) {
@@ -102,18 +105,18 @@ describe('programs on PATH', () => {
   it('are run once, and again when the file changes', () => {
     const { root, put, env } = machine();
     put('temporal', `#!/bin/sh\necho >> "${root}/runs"; exec "${real.temporal}" "$@"`);
-    expect([findTools(env).temporal, findTools(env).temporal]).not.toContain(undefined);
+    expect([findTemporal(env), findTemporal(env)]).not.toContain(undefined);
     expect(fs.readFileSync(join(root, 'runs'), 'utf8')).toBe('\n');
     put('temporal', '#!/bin/sh\necho another program');
-    expect(findTools(env).temporal).toBeUndefined();
+    expect(findTemporal(env)).toBeUndefined();
   });
 });
 
 describe('installing', () => {
-  it('is never done by findTools', () => {
+  it('is never done by looking for a tool', () => {
     const { addInstaller, env, installs } = machine();
     addInstaller();
-    expect(findTools(env)).toEqual({});
+    expect(findTemporal(env)).toBeUndefined();
     expect(installs()).toEqual([]);
   });
 
@@ -139,7 +142,7 @@ describe('installing', () => {
       process.kill(-killed.pid!, 'SIGKILL');
     }
     await once(killed, 'exit');
-    expect(findTools(env)).toEqual({});
+    expect(findTemporal(env)).toBeUndefined();
 
     const { temporal } = await ensureTools(['temporal'], options);
     expect(installs()).toHaveLength(2);
