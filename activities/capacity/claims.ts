@@ -1,6 +1,6 @@
 import { availableParallelism } from 'node:os';
 import type { ClaimKind } from '../../adapters/records/capacity/claims.js';
-import type { Hold } from '../../adapters/records/database/tables.js';
+import type { Hold, HoldTag } from '../../adapters/records/database/tables.js';
 import {
   FRONT_OF_QUEUE,
   grantProcessor,
@@ -109,7 +109,8 @@ export async function claimForMeasurement(
 }
 
 export function pendingHold({ submission_id, phase }: Phase, kind: ClaimKind, stage: Stage): Hold {
-  return { kind, name: stage, holder: submission_id, lease: String(phase) };
+  const phaseTag: HoldTag = String(phase);
+  return { kind, name: stage, holder: submission_id, lease: phaseTag };
 }
 
 export function measurementHold(at: MeasurementRef, kind: ClaimKind): Hold {

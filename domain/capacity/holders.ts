@@ -3,12 +3,29 @@
 export const PIN = 'pin';
 const ALIAS = 'alias:';
 
+/** The columns of a hold that say whose it is. */
+interface Holder {
+  holder: string;
+  lease: string;
+}
+
+export function pinOf(owner: string): Holder {
+  return { holder: PIN, lease: owner };
+}
+
+/** Undefined for a hold that is no pin. */
+export function pinOwner({ holder, lease }: Holder): string | undefined {
+  return holder === PIN ? lease : undefined;
+}
+
 export function aliasHolder(name: string): string {
   return ALIAS + name;
 }
 
-export function describeUser({ holder, lease }: { holder: string; lease: string }): string {
-  if (holder === PIN) return `the pin of ${lease}`;
+export function describeUser(hold: Holder): string {
+  const { holder } = hold;
+  const owner = pinOwner(hold);
+  if (owner !== undefined) return `the pin of ${owner}`;
   if (holder.startsWith(ALIAS)) return `the alias ${holder.slice(ALIAS.length)}`;
   return /_v\d+$/.test(holder) ? `${holder} (as its reward model)` : holder;
 }

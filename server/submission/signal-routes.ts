@@ -5,7 +5,7 @@ import type { Caller } from '../../domain/access/keys.js';
 import { effectOf, SIGNALS, type Signal, type SignalPayload } from '../../domain/submission/signals.js';
 import { isOpen } from '../../domain/submission/status.js';
 import { neverStarted } from '../../domain/submission/stored.js';
-import { describeUser, PIN } from '../../domain/capacity/holders.js';
+import { describeUser, pinOwner } from '../../domain/capacity/holders.js';
 import { requireOwner } from '../access/authorize.js';
 import { findSubmission, present, type App, type Context } from '../support/context.js';
 import { ERRORS, HttpError } from '../support/errors.js';
@@ -51,7 +51,7 @@ export function signalRoutes(app: App, context: Context): void {
 async function mayForce({ records }: Context, id: string, { role, developer_uid }: Caller): Promise<boolean> {
   if (role === 'admin') return true;
   const uses = await records.holds.find({ kind: 'model', name: id });
-  const others = uses.filter(({ holder, lease }) => holder !== PIN || lease !== developer_uid).map(describeUser);
+  const others = uses.filter((use) => pinOwner(use) !== developer_uid).map(describeUser);
   if (others.length === 0) return uses.length > 0;
   throw new HttpError(403, 'forbidden', `${id} is in use by ${others.join(', ')}. Only an admin may force it.`);
 }

@@ -1,7 +1,7 @@
 import type { Kysely } from 'kysely';
 import { hasReservedName, OPERATOR } from '../../../domain/access/keys.js';
 import type { Gate } from '../../../domain/submission/run.js';
-import { PIN } from '../../../domain/capacity/holders.js';
+import { pinOf } from '../../../domain/capacity/holders.js';
 import { routesChanged } from '../inference/routes.js';
 import type { Tables } from '../database/tables.js';
 
@@ -32,6 +32,6 @@ async function moveOwnedRows(db: Kysely<Tables>, name: string, developer_uid: st
   }
   // Nothing tells such a key's pin from the operator's, so that stays the operator's.
   if (isOperators) return;
-  const pins = db.updateTable('holds').where((row) => row.and({ holder: PIN, lease: name }));
-  await pins.set({ lease: developer_uid }).execute();
+  const pins = db.updateTable('holds').where((row) => row.and(pinOf(name)));
+  await pins.set(pinOf(developer_uid)).execute();
 }

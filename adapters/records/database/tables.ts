@@ -56,9 +56,15 @@ export interface Hold {
   name: string;
   /** A workflow id. A model may also be held by an alias or a pin. */
   holder: string;
-  /** Empty for a thing that holders share. */
-  lease: string;
+  lease: HoldTag;
 }
+
+/**
+ * What the `lease` column of a hold or a claim holds. It tells one holder's holds on one thing apart, and is a lease (a
+ * fencing token) only for a job, a service or a measurement's claim. For a pending submission's claim it is the phase's
+ * number, and for a pin it is the pin's owner. It is empty for an artifact, and for any other use of a model.
+ */
+export type HoldTag = string;
 
 export interface ClaimRow extends Hold, Omit<ResourceRequest, 'needs'> {
   number: number;

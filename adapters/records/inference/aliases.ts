@@ -2,7 +2,7 @@ import { randomUUID } from 'node:crypto';
 import type { Kysely } from 'kysely';
 import type { AliasMove } from '../../../domain/inference/alias.js';
 import { isOpen } from '../../../domain/submission/status.js';
-import { aliasHolder, PIN } from '../../../domain/capacity/holders.js';
+import { aliasHolder, PIN, pinOf } from '../../../domain/capacity/holders.js';
 import { appendEvents } from '../submission/events.js';
 import { dropHolds, findHolds, takeHold, useModel } from '../capacity/holds.js';
 import { routesChanged } from './routes.js';
@@ -72,7 +72,7 @@ export class Aliases {
   /** Returns false if its status is final, or it is being taken down. */
   pin(id: string, actor: string): Promise<boolean> {
     return this.db.transaction().execute(async (trx) => {
-      const hold = { kind: 'model', name: id, holder: PIN, lease: actor } as const;
+      const hold = { kind: 'model', name: id, ...pinOf(actor) } as const;
       if ((await findHolds(trx, hold)).length > 0) return true;
       const query = trx.selectFrom('submissions').select(['status', 'fenced']);
       const { status, fenced } = await query.where('id', '=', id).executeTakeFirstOrThrow();
@@ -85,7 +85,7 @@ export class Aliases {
   /** Removes the actor's own pin, or with `all` everyone's. */
   unpin(id: string, actor: string, { all }: { all: boolean }): Promise<void> {
     return this.db.transaction().execute(async (trx) => {
-      const pins = { kind: 'model', name: id, holder: PIN, ...(!all && { lease: actor }) } as const;
+      const pins = { kind: 'model', name: id, ...(all ? { holder: PIN } : pinOf(actor)) } as const;
       if ((await findHolds(trx, pins)).length === 0) return;
       await dropHolds(trx, pins);
       await note(trx, id, `Unpinned by ${actor}`);
