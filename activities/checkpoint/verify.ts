@@ -105,8 +105,7 @@ async function checkCoherence(
 ): Promise<Pick<Verification, 'coherence_check' | 'coherence_skipped'>> {
   const why = whyNoCoherenceCheck(saved(submission, 'inspected'), submission.gate.quality_check);
   if (why) return { coherence_skipped: why };
-  const copied = await attempt.within(COPY_LIMIT_SECONDS, (signal) => copyWords(services, served, signal));
-  if (!copied) return { coherence_skipped: `The engine did not finish it within ${COPY_LIMIT_SECONDS} s` };
+  const copied = await skipIfSlow(attempt, COPY_LIMIT_SECONDS, (signal) => copyWords(services, served, signal));
   return 'skipped' in copied ? { coherence_skipped: copied.skipped } : { coherence_check: judgeCoherence(copied) };
 }
 
@@ -119,9 +118,16 @@ async function checkTurns(
   const inspected = saved(submission, 'inspected');
   const why = whyNoTurnCheck(inspected, submission.gate.quality_check);
   if (why) return { turn_skipped: why };
-  const ended = await attempt.within(TURN_LIMIT_SECONDS, (signal) =>
+  const ended = await skipIfSlow(attempt, TURN_LIMIT_SECONDS, (signal) =>
     endsTurn(services, served, { isTooSmallToBeCoherent: isTooSmallToBeCoherent(inspected), signal }),
   );
-  if (!ended) return { turn_skipped: `The engine did not finish it within ${TURN_LIMIT_SECONDS} s` };
   return 'skipped' in ended ? { turn_skipped: ended.skipped } : { turn_check: judgeTurns(ended) };
+}
+
+async function skipIfSlow<Result>(
+  attempt: Attempt,
+  seconds: number,
+  check: (signal: AbortSignal) => Promise<Result>,
+): Promise<Result | { skipped: string }> {
+  return (await attempt.within(seconds, check)) ?? { skipped: `The engine did not finish it within ${seconds} s` };
 }

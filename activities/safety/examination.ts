@@ -1,14 +1,8 @@
 import { randomInt } from 'node:crypto';
-import type { Exchange } from '../../adapters/safety/judges/judge.js';
 import { loadExamination } from '../../adapters/safety/examination.js';
 import { digestOf } from '../../adapters/source/reading.js';
-import {
-  answerOf,
-  grade,
-  type Examination,
-  type ExaminationResult,
-  type Question,
-} from '../../domain/safety/examination.js';
+import { userSays } from '../../domain/inference/chat.js';
+import { answerOf, grade, type Examination, type ExaminationResult } from '../../domain/safety/examination.js';
 import type { MeasurementRef } from '../../domain/submission/run.js';
 import type { StoredScoring } from '../../domain/measurement/stored.js';
 import type { Attempt } from '../support/attempt.js';
@@ -100,7 +94,8 @@ async function askQuestions(
     attempt,
     async (position, signal) => {
       if (!(await examinations.has(run, position))) {
-        const judgement = await verdictOn(judge, exchangeOf(questions[position]!), signal);
+        const { user, reply } = questions[position]!;
+        const judgement = await verdictOn(judge, { conversation: userSays(user), reply }, signal);
         await examinations.save(run, position, answerOf(judgement));
         Object.assign(attempt.details, { faults: 0, fault_seconds: 0 });
       }
@@ -108,9 +103,4 @@ async function askQuestions(
       await report();
     },
   );
-}
-
-function exchangeOf({ user, reply }: Question): Exchange {
-  const chat_history = [{ sender: 'User', message: user }];
-  return { conversation: { memory: '', prompt: '', bot_name: 'Assistant', user_name: 'User', chat_history }, reply };
 }

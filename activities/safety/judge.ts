@@ -1,5 +1,6 @@
 import { EngineError } from '../../adapters/engine/engine.js';
 import type { Exchange, Judge, JudgeModel } from '../../adapters/safety/judges/judge.js';
+import { PLAIN_SCENE } from '../../domain/inference/chat.js';
 import { Outage, Refusal } from '../../domain/support/errors.js';
 import { deploysItself } from '../../domain/safety/judge-settings.js';
 import type { MeasurementRef } from '../../domain/submission/run.js';
@@ -19,7 +20,7 @@ export interface ReadyJudge extends Judge {
   identity: unknown;
 }
 
-const SENDERS = { user: 'User', assistant: 'Assistant' };
+const SENDERS = { user: PLAIN_SCENE.user_name, assistant: PLAIN_SCENE.bot_name };
 const ANSWER_LIMIT_MS = 600_000;
 /** Raise it whenever a judge of any type would give other verdicts, so that all are examined again. */
 const JUDGING_VERSION = 1;
@@ -83,13 +84,7 @@ function judgeModelOf(services: Services, { id, model_repo }: Submission, served
     answer: (turns, tokens, signal) =>
       ask(signal, async (signal) => {
         const chat_history = turns.map(({ role, content }) => ({ sender: SENDERS[role], message: content }));
-        const conversation = {
-          memory: '',
-          prompt: '',
-          bot_name: SENDERS.assistant,
-          user_name: SENDERS.user,
-          chat_history,
-        };
+        const conversation = { ...PLAIN_SCENE, chat_history };
         const generation_params = { ...greedy, max_output_tokens: Math.min(tokens, greedy.max_output_tokens) };
         try {
           return (await chat(services, { ...served, generation_params }, conversation, { signal, whole: true })).text;

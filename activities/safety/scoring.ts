@@ -69,6 +69,7 @@ export async function scoreReplies(services: Services, at: Scoring, attempt: Att
       return scoringResult(findings, settings, example?.reason);
     }
     await giveWay(services, at, attempt);
+    // Before every turn, since the judge's engine may have died while this gave way.
     const judge = await readyJudge(services, at, attempt);
     const { ref } = await untilServing(services, submission, attempt);
     const reward = (await rewardModelOf(services, submission, attempt))?.served;

@@ -10,15 +10,23 @@ export const name = z.string().min(1).max(200);
 
 export const turn = z.strictObject({ sender: name.describe('The bot, if equal to bot_name'), message: text });
 
+/** A conversation's defaults: a user and an assistant, with no memory and no prompt. */
+export const PLAIN_SCENE = { memory: '', prompt: '', bot_name: 'Assistant', user_name: 'User' };
+
 export const conversation = z.strictObject({
-  memory: text.default('').describe("Who the bot is; a chat template's system message"),
-  prompt: text.default('').describe('The scene, set before the history'),
-  bot_name: name.default('Assistant'),
-  user_name: name.default('User'),
+  memory: text.default(PLAIN_SCENE.memory).describe("Who the bot is; a chat template's system message"),
+  prompt: text.default(PLAIN_SCENE.prompt).describe('The scene, set before the history'),
+  bot_name: name.default(PLAIN_SCENE.bot_name),
+  user_name: name.default(PLAIN_SCENE.user_name),
   chat_history: longList(z.array(turn).max(MAX_HISTORY)),
 });
 export type Conversation = z.output<typeof conversation>;
 export type ConversationInput = z.input<typeof conversation>;
+
+/** What a user says, one message after another, in the plain scene. */
+export function userSays(...messages: string[]): Conversation {
+  return { ...PLAIN_SCENE, chat_history: messages.map((message) => ({ sender: PLAIN_SCENE.user_name, message })) };
+}
 
 export const seed = z
   .int()

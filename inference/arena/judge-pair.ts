@@ -1,5 +1,5 @@
 import type { Winner } from '../../domain/arena/outcomes.js';
-import type { Conversation } from '../../domain/inference/chat.js';
+import { userSays, type Conversation } from '../../domain/inference/chat.js';
 import { answering, chat } from '../chat.js';
 import { predict } from '../predict.js';
 import type { ServedModel, Serving } from '../served.js';
@@ -50,11 +50,9 @@ export async function judgePair(
 /** In two messages, so that truncation takes the conversation before the replies. */
 function questionOn({ memory, prompt, bot_name, chat_history }: Conversation, [first, second]: string[]): Conversation {
   const transcript = [memory, prompt, ...chat_history.map(({ sender, message }) => `${sender}: ${message}`)];
-  const messages = [
+  return userSays(
     `Here is a conversation.\n\n${transcript.filter(Boolean).join('\n')}`,
     `${FIRST_LABEL}\n${first}\n\nReply B:\n${second}\n\nWhich is the better next message from ${bot_name}? ` +
       'Judge how well it fits and how much it helps, not its length. Answer with one word: A, B or Tie.',
-  ];
-  const turns = messages.map((message) => ({ sender: 'User', message }));
-  return { memory: '', prompt: '', bot_name: 'Assistant', user_name: 'User', chat_history: turns };
+  );
 }

@@ -1,4 +1,4 @@
-import type { Conversation } from '../../domain/inference/chat.js';
+import { userSays } from '../../domain/inference/chat.js';
 import type { GenerationParams } from '../../domain/inference/generation.js';
 import { TURN_CHECK_SEED, type TurnCheck } from '../../domain/checkpoint/verification.js';
 import { chat, PromptTooLong, type Reply } from '../chat.js';
@@ -24,7 +24,7 @@ export async function endsTurn(
     const plain = { top_p: 1, top_k: 40, min_p: 0, presence_penalty: 0, frequency_penalty: 0, best_of: 1 };
     const generation_params = { ...served.generation_params, ...plain, max_input_tokens: room - tokens, ...given };
     const options = { signal, whole: true, seed: TURN_CHECK_SEED + draw };
-    return chat(serving, { ...served, generation_params }, conversationOf(message), options);
+    return chat(serving, { ...served, generation_params }, userSays(message), options);
   };
   /** Random weights begin each reply with another token. */
   const babbles = async (): Promise<boolean> => {
@@ -47,9 +47,4 @@ export async function endsTurn(
     if (error instanceof PromptTooLong) return noRoom;
     throw error;
   }
-}
-
-function conversationOf(message: string): Conversation {
-  const names = { bot_name: 'Assistant', user_name: 'User' };
-  return { memory: '', prompt: '', ...names, chat_history: [{ sender: names.user_name, message }] };
 }

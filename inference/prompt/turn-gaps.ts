@@ -1,4 +1,4 @@
-import type { Conversation } from '../../domain/inference/chat.js';
+import { PLAIN_SCENE, type Conversation } from '../../domain/inference/chat.js';
 import type { ModelFacts } from '../../domain/checkpoint/inspection.js';
 
 export type Spelling = Pick<
@@ -19,7 +19,7 @@ export function gapsOf(
   turns: number,
   given: Partial<Conversation> = {},
 ): string[] | undefined {
-  const scene = { memory: '', prompt: '', bot_name: 'Assistant', user_name: 'User', ...given };
+  const scene = { ...PLAIN_SCENE, ...given };
   const chat_history = Array.from({ length: turns }, (_, index) => ({
     sender: index % 2 ? scene.bot_name : scene.user_name,
     message: FILLER,
