@@ -62,7 +62,8 @@ export class Comparison {
     this.found.set(earlier, found);
     this.known[row] = found.rows[theirs] = 1;
     found.count++;
-    [this.keepers[row], this.places[row]] = [earlier, theirs];
+    this.keepers[row] = earlier;
+    this.places[row] = theirs;
   }
 
   /** Whether that row counts, and has not been matched. */
