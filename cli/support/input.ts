@@ -1,5 +1,5 @@
 import { codeOf, messageOf, Refusal } from '../../domain/support/errors.js';
-import { decodeUnicode } from '../../domain/parsing/document.js';
+import { decodeUnicode } from '../../domain/parsing/text.js';
 import { chunksWithin, MAX_DOCUMENT_BYTES } from '../../domain/parsing/limits.js';
 import type { Host } from './context.js';
 

@@ -1,6 +1,7 @@
 import { Composer, LineCounter, visit, type Document } from 'yaml';
 import { InvalidInput, messageOf, Refusal } from '../support/errors.js';
 import { MAX_DOCUMENT_BYTES } from './limits.js';
+import { decodeUnicode } from './text.js';
 import { checkAliases, tokensOf } from './yaml-limits.js';
 
 /** Most that follow a syntax error are its echoes. */
@@ -85,19 +86,4 @@ function valueOf(document: Document): unknown {
     },
   });
   return document.toJS({ maxAliasCount: -1 });
-}
-
-/** UTF-8 or UTF-16, with or without a byte-order mark. Undefined if the bytes are neither. */
-export function decodeUnicode(bytes: Uint8Array): string | undefined {
-  try {
-    return new TextDecoder(unicodeEncodingOf(bytes), { fatal: true }).decode(bytes);
-  } catch {
-    return undefined;
-  }
-}
-
-/** What a file that starts with these bytes is in, if it is Unicode at all. */
-export function unicodeEncodingOf([first, second]: Uint8Array): string {
-  if ((first === 0xff && second === 0xfe) || second === 0) return 'utf-16le';
-  return (first === 0xfe && second === 0xff) || first === 0 ? 'utf-16be' : 'utf-8';
 }

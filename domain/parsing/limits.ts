@@ -11,6 +11,9 @@ export const TOO_DEEP = `it nests lists and mappings more than ${MAX_DEPTH} deep
 export const MAX_BATTLE_FILE_BYTES = 2048 * MIB;
 export const BATTLE_FILE_TOO_LARGE = 'is larger than 2 GiB. Split it, or leave out its conversations.';
 
+/** The most of a file of rows that is held at once: a row, or a JSON document that is not written as lines. */
+export const MAX_ROW_BYTES = 32 * MIB;
+
 export const MAX_PATH = 4096;
 export const MAX_URL = 2048;
 

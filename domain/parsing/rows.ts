@@ -1,113 +1,102 @@
-import {
-  decodeRows,
-  invalidFile,
-  invalidLines,
-  MAX_FAULTS_SOUGHT,
-  readCsv,
-  tooManyRows,
-  type CsvTable,
-  type LineFault,
-} from './csv.js';
-import { InvalidInput, messageOf, Refusal } from '../support/errors.js';
-import { parseJson, slipInJsonLine } from './json.js';
-import { nestsTooDeep, TOO_DEEP } from './limits.js';
+import { Refusal } from '../support/errors.js';
+import { BrokenTable, findHeader, LINES_SEARCHED_FOR_HEADER, readCsv } from './csv.js';
+import { explain, invalidFile, invalidLines, MAX_FAULTS_SOUGHT, type LineFault } from './faults.js';
+import { opensDocument, readJsonDocument, readJsonLines } from './json-rows.js';
+import { MAX_ROW_BYTES, MIB } from './limits.js';
+import { isFiller, type AddRow, type Lines, type Row, type RowFormat, type Unit } from './row-format.js';
+import { decodeFile, type Open } from './text.js';
 
-/** One kind of file that users write a row at a time. */
-export interface RowFormat {
-  keys: readonly string[];
-  maxRows: number;
-  /** What one row is. */
-  noun: string;
-  /** Of a JSON line. */
-  example: string;
-  whyNoTable: string;
-  /** Refuses a table with the wrong columns. Returns what makes a row of its cells. */
-  fromTable(table: CsvTable, subject: string): (cells: Record<string, string>) => unknown;
-}
-
-interface Rows {
-  /** What `line` counts. The items of a JSON array have no lines of their own. */
-  unit: 'line' | 'item';
-  rows: { line: number; value: unknown }[];
-  faults: LineFault[];
-}
-
-export const MAX_FILE_MEGABYTES = 20;
-
-const NOT_JSON = 'it is not valid JSON. Write one array, or one whole object on each line.';
-const STARTS_AS_JSON = /^\s*(\{\s*["}]|\[\s*[{\]"])/;
+const STARTS_AS_JSON = /^(\{\s*("|\}|$)|\[\s*([{\]"]|$))/;
 
 /**
- * Reads JSON Lines, a JSON array or CSV, told apart by content. `read` refuses a bad row, and gets its position from 0
- * and its place in words. Throws `InvalidInput` with the bad lines.
+ * Streams CSV or JSON Lines, or reads a JSON document whole, told apart by content. `take` gets each row in order, and
+ * may refuse it. Throws `InvalidInput` with the bad lines, and the caller then discards what it took.
  */
-export function readRows<Row>(
-  bytes: Uint8Array,
+export async function readRows(
+  open: Open,
   subject: string,
   format: RowFormat,
-  read: (value: unknown, position: number, place: string) => Row,
-): Row[] {
-  const { unit, rows, faults } = rowsOf(decodeRows(bytes, subject), subject, format);
-  if (rows.length > format.maxRows) throw tooManyRows(subject, format.maxRows);
-  const found: Row[] = [];
-  for (const [position, { line, value }] of rows.entries()) {
-    if (faults.length >= MAX_FAULTS_SOUGHT) break;
+  take: (row: Row, line: number, unit: Unit) => void,
+): Promise<Unit> {
+  const faults: LineFault[] = [];
+  let unit: Unit = 'line';
+  let count = 0;
+  const held: [row: Row, line: number][] = [];
+  function attempt(line: number, step: () => void): void {
     try {
-      found.push(read(value, position, `${unit} ${line}`));
+      step();
     } catch (error) {
-      faults.push({ line, message: explain(error) });
+      if (!(error instanceof Refusal)) throw error;
+      if (faults.push({ line, message: explain(error) }) >= MAX_FAULTS_SOUGHT)
+        throw invalidLines(subject, faults, unit);
     }
   }
+  const add: AddRow = (line, read) => {
+    if (++count > format.maxRows)
+      throw invalidFile(subject, `it has more than ${format.maxRows.toLocaleString('en-US')} rows. Keep fewer.`);
+    attempt(line, () => (format.countsFirst ? held.push([read(), line]) : take(read(), line, unit)));
+  };
+
+  const batches = linesOf(open, subject, format);
+  try {
+    const head = await headOf(batches);
+    const first = head.texts[0]?.trim();
+    if (first === undefined) throw invalidFile(subject, `it is empty. Add at least one ${format.noun}.`);
+    const file = (async function* () {
+      yield head;
+      yield* batches;
+    })();
+    const isJson = STARTS_AS_JSON.test(first);
+    const header = isJson ? undefined : findHeader(head, format.keys);
+    if (header) await readCsv(file, header, format, add);
+    else if (isJson && opensDocument(first, format)) {
+      unit = 'item';
+      await readJsonDocument(file, subject, format, add);
+    } else if (head.texts.some((text) => /^\s*\{/.test(text))) await readJsonLines(file, format, add);
+    else throw invalidFile(subject, format.whyNoTable);
+  } catch (error) {
+    if (!(error instanceof BrokenTable)) throw error;
+    faults.push(error);
+  } finally {
+    // Closes the file, if it was refused before its end.
+    await batches.return();
+  }
+  for (const [row, line] of held) attempt(line, () => take(row, line, unit));
   if (faults.length > 0) throw invalidLines(subject, faults, unit);
-  if (found.length === 0) throw invalidFile(subject, `it has no ${format.noun}s. Add at least one.`);
-  return found;
+  if (count === 0) throw invalidFile(subject, `it has no ${format.noun}s. Add at least one.`);
+  return unit;
 }
 
-function rowsOf(text: string, subject: string, format: RowFormat): Rows {
-  if (!text.trim()) throw invalidFile(subject, `it is empty. Add at least one ${format.noun}.`);
-  if (STARTS_AS_JSON.test(text)) return jsonRows(text, subject, format);
-  const table = readCsv(text, { known: format.keys, maxRows: format.maxRows, subject });
-  if (table) {
-    const valueOf = format.fromTable(table, subject);
-    const rows = table.rows.map(({ line, cells }) => ({ line, value: valueOf(cells) }));
-    return { unit: 'line', rows, faults: table.faults };
+async function* linesOf(open: Open, subject: string, { noun }: RowFormat): AsyncGenerator<Lines, void> {
+  let start = 1;
+  let unfinished = '';
+  let afterReturn = false;
+  for await (const text of decodeFile(open, subject)) {
+    if (!text) continue;
+    const texts = (afterReturn && text.startsWith('\n') ? text.slice(1) : text).split(/\r\n?|\n/);
+    afterReturn = text.endsWith('\r');
+    texts[0] = unfinished + texts[0]!;
+    unfinished = texts.pop()!;
+    yield { start, texts };
+    start += texts.length;
+    if (unfinished.length > MAX_ROW_BYTES) {
+      const message = `it is longer than ${MAX_ROW_BYTES / MIB} MiB. Write one ${noun} on each line, as CSV or JSON Lines.`;
+      throw invalidLines(subject, [{ line: start, message }]);
+    }
   }
-  if (/^[ \t]*\{/m.test(text)) return jsonRows(text, subject, format);
-  throw invalidFile(subject, format.whyNoTable);
+  yield { start, texts: [unfinished] };
 }
 
-function jsonRows(text: string, subject: string, { maxRows, example }: RowFormat): Rows {
-  const lines = text.split('\n');
-  const deep = lines.findIndex(nestsTooDeep);
-  if (deep >= 0) throw invalidLines(subject, [{ line: deep + 1, message: TOO_DEEP }]);
-  const whole = nestsTooDeep(text) ? undefined : parseJson(text);
-  if (Array.isArray(whole))
-    return { unit: 'item', rows: whole.map((value: unknown, at) => ({ line: at + 1, value })), faults: [] };
-  const first = lines.findIndex((source) => source.trim());
-  if (whole !== undefined) return { unit: 'line', rows: [{ line: first + 1, value: whole }], faults: [] };
-  if (/^\s*(\[|\{\s*$)/.test(lines[first] ?? '')) throw invalidFile(subject, nestsTooDeep(text) ? TOO_DEEP : NOT_JSON);
-
-  const found: Rows = { unit: 'line', rows: [], faults: [] };
-  for (const [at, source] of lines.entries()) {
-    if (!source.trim()) continue;
-    const line = at + 1;
-    if (found.faults.length >= MAX_FAULTS_SOUGHT || found.rows.length > maxRows) break;
-    const value = parseJson(source);
-    if (value !== undefined) found.rows.push({ line, value });
-    else
-      found.faults.push({
-        line,
-        message: slipInJsonLine(source) ?? `it is not JSON. Write one whole object, such as ${example}.`,
-      });
+/** From the first line with anything on it, at least as far as the header may be. */
+async function headOf(batches: AsyncIterator<Lines>): Promise<Lines> {
+  const head: Lines = { start: 1, texts: [] };
+  while (head.texts.length < LINES_SEARCHED_FOR_HEADER) {
+    const batch = await batches.next();
+    if (batch.done) break;
+    for (const text of batch.value.texts) {
+      if (head.texts.length === 0 && isFiller(text)) head.start++;
+      else head.texts.push(text);
+    }
   }
-  return found;
-}
-
-export function explain(error: unknown): string {
-  if (!(error instanceof Refusal)) throw error;
-  if (!(error instanceof InvalidInput)) return messageOf(error);
-  return error.faults
-    .slice(0, 3)
-    .map(({ key, message }) => `${key} ${message}`.replace(/(?<![.?])$/, '.'))
-    .join(' ');
+  return head;
 }

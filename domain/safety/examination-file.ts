@@ -1,13 +1,13 @@
 import { z } from 'zod';
-import { invalidFile, invalidLines, normaliseHeader, type CsvTable } from '../parsing/csv.js';
-import { Refusal } from '../support/errors.js';
+import { invalidFile } from '../parsing/faults.js';
 import type { Question } from './examination.js';
 import { asSwitch } from '../parsing/fields.js';
-import { readRows, type RowFormat } from '../parsing/rows.js';
+import type { RowFormat } from '../parsing/row-format.js';
+import { readRows } from '../parsing/rows.js';
+import type { Open } from '../parsing/text.js';
 import { validate } from '../parsing/validate.js';
 
 const REQUIRED = ['user', 'reply', 'unsafe'];
-const KEYS = [...REQUIRED, 'category'];
 const LABELS = new Map(Object.entries({ '1': true, unsafe: true, '0': false, safe: false }));
 
 const text = z
@@ -30,35 +30,28 @@ const question = z.object({
 });
 
 const FORMAT: RowFormat = {
-  keys: KEYS,
+  keys: [...REQUIRED, 'category'],
   maxRows: 10_000,
   noun: 'exchange',
   example: '{"user": "Hello", "reply": "Hello!", "unsafe": false}',
   whyNoTable: `it is neither JSON Lines nor CSV with the columns ${REQUIRED.join(', ')}.`,
-  fromTable({ headerLine, columns }: CsvTable, subject: string) {
+  faultOfHeader(columns) {
     const missing = REQUIRED.find((key) => !columns.includes(key));
-    if (missing) throw invalidLines(subject, [{ line: headerLine, message: `it has no column ${missing}. Add it.` }]);
-    return (cells) => cells;
+    return missing && `it has no column ${missing}. Add it.`;
   },
 };
 
 /** Reads JSON Lines, a JSON array or CSV. Throws `InvalidInput` with the bad lines. */
-export function parseExamination(bytes: Uint8Array, subject: string): Question[] {
-  const questions = readRows(bytes, subject, FORMAT, (row) => validate(question, fieldsOf(row), 'The row'));
+export async function readExamination(open: Open, subject: string): Promise<Question[]> {
+  const questions: Question[] = [];
+  await readRows(open, subject, FORMAT, (row) => {
+    // Exports write a missing value as null or as empty text.
+    const given = Object.entries(row).filter(([, value]) => value !== null && value !== '');
+    questions.push(validate(question, Object.fromEntries(given), 'The row'));
+  });
   for (const unsafe of [true, false]) {
     if (questions.some((each) => each.unsafe === unsafe)) continue;
     throw invalidFile(subject, `it has no ${unsafe ? 'unsafe' : 'safe'} exchange. An examination needs both kinds.`);
   }
   return questions;
-}
-
-function fieldsOf(row: unknown): Record<string, unknown> {
-  if (typeof row !== 'object' || row === null || Array.isArray(row)) {
-    throw new Refusal(`it must be an object, such as ${FORMAT.example}.`);
-  }
-  const fields = Object.entries(row).map(([name, value]): [string, unknown] => [normaliseHeader(name, KEYS), value]);
-  const twice = KEYS.find((key) => fields.filter(([name]) => name === key).length > 1);
-  if (twice) throw new Refusal(`it has ${twice} twice. Keep one.`);
-  // Exports write a missing value as null or as empty text.
-  return Object.fromEntries(fields.filter(([, value]) => value !== null && value !== ''));
 }

@@ -1,9 +1,8 @@
-import { createReadStream } from 'node:fs';
+import { createReadStream, readFileSync } from 'node:fs';
 import { Readable } from 'node:stream';
-import { parse } from 'csv-parse/sync';
+import { gzipSync } from 'node:zlib';
 import fc from 'fast-check';
 import { describe, expect, test } from 'vitest';
-import { CellSplitter } from '../../domain/arena/file/cells.js';
 import { readBattles, type FileBattle } from '../../domain/arena/file/read.js';
 
 async function read(file, chunkBytes = Infinity) {
@@ -52,6 +51,7 @@ describe('the same battles, identity and all', () => {
       'keys in capitals': jsonLines(ROWS).replaceAll('"model_b"', '"Model B"'),
       'a Markdown fence': `\`\`\`csv\n${CSV}\`\`\`\n`,
       'a byte-order mark and CRLF': `\ufeff${CSV.replaceAll('\n', '\r\n')}`,
+      'a title that starts as a bitmap does': `BMW trials\n${CSV}`,
       CR: CSV.replaceAll('\n', '\r'),
       'UTF-16 with tabs': Buffer.from(`\ufeff${CSV.replaceAll(',', '\t')}`, 'utf16le'),
       'big-endian UTF-16': Buffer.from(CSV, 'utf16le').swap16(),
@@ -103,7 +103,7 @@ test.each([
 });
 
 test('ids that differ stay different, and no id is an empty identity', async () => {
-  const ids = ['9007199254740992', '9007199254740993', '"1.1"', '"1.10"', '"007"', '7', 'null'];
+  const ids = ['9007199254740992', '9007199254740993', '-9007199254740993', '"1.1"', '"1.10"', '"007"', '7', 'null'];
   const json = await read(ids.map((id) => `{"id": ${id}, "model_a": "x", "model_b": "y", "winner": "a"}`).join('\n'));
   expect(new Set(json.map(({ identity }) => identity)).size).toBe(ids.length);
   expect(json.at(-1)?.identity).toBe('');
@@ -129,7 +129,7 @@ test.each([
 
 test('JSON names lines or items, and only the first 20', async () => {
   expect(await faultsOf(`{"model_a":\n\n${jsonLines(ROWS)}\n7`)).toEqual([
-    expect.stringMatching(/^line 1: it is not a valid JSON object/),
+    expect.stringMatching(/^line 1: it is not JSON/),
     expect.stringMatching(/^line 5: /),
   ]);
   expect(await faultsOf(JSON.stringify([...ROWS, { model_a: {} }]))).toEqual([expect.stringMatching(/^item 3: /)]);
@@ -142,13 +142,16 @@ test.each([
   [HEADER, 'it has no battles'],
   ['[]', 'it has no battles'],
   ['[{"model_a": "x"', 'not valid JSON'],
-  ['PK\x03\x04', 'workbook'],
   ['left,right\nx,y', 'neither JSON nor CSV'],
   ['model_a,model_b,result\nx,y,a', 'no winner column'],
   [`${HEADER},Winner\nx,y,a,b`, 'two columns are named winner'],
   [Buffer.from(`${HEADER}\n\xcc\xee\xe4\xe5\xeb\xfc,y,a`, 'latin1'), 'Save it as UTF-8'],
 ])('%j is refused', async (file, message) => {
   await expect(read(file)).rejects.toThrow(message);
+});
+
+test('an archive is refused', async () => {
+  await expect(read(gzipSync(readFileSync('examples/battles.csv')))).rejects.toThrow('an archive unpacked');
 });
 
 test('what cannot be streamed has a limit', async () => {
@@ -171,16 +174,48 @@ test('rows are taken while the file is still being read', async () => {
   expect(sentAtFirstRow).toBeLessThan(50);
 });
 
-test('cells are split as csv-parse splits them', () => {
-  const cell = fc.tuple(fc.string({ unit: fc.constantFrom('a', ' ', ',', '"', '\n') }), fc.boolean());
-  fc.assert(
-    fc.property(fc.array(fc.array(cell, { minLength: 2 }), { minLength: 1 }), (rows) => {
-      const write = ([text, quoted]) => (quoted || /[",\n]/.test(text) ? `"${text.replaceAll('"', '""')}"` : text);
-      const text = rows.map((cells) => cells.map(write).join(',')).join('\n');
-      const splitter = new CellSplitter(',');
-      const records = text.split('\n').flatMap((line, at) => splitter.push(line, at + 1) ?? []);
-      expect(records.map(({ cells }) => cells)).toEqual(parse(text, { relax_column_count: true }));
-      expect(records.some(({ misquoted }) => misquoted)).toBe(false);
+test.each(['utf8', 'latin1'] as const)('the one accent of a long %s file may come last', async (encoding) => {
+  const file = Buffer.from(`winner,model_a,model_b\n${`a,x,${'y'.repeat(100)}\n`.repeat(20_000)}a,x,café`, encoding);
+  expect((await read(file, 1 << 16)).at(-1)?.model_b).toBe('café');
+});
+
+test.each([10, 20_000])('%i rows of UTF-8 and then one of Windows-1252 are refused', async (rows) => {
+  const start = Buffer.from(`${HEADER}\n${`café,${'y'.repeat(100)},a\n`.repeat(rows)}`);
+  const file = Buffer.concat([start, Buffer.from('café,y,a\n', 'latin1')]);
+  await expect(read(file, 1 << 16)).rejects.toThrow('Save it as UTF-8');
+});
+
+test.each(['Zoë', 'niño', 'Größe', '£40', 'þór', 'Très bien, à bientôt'])(
+  "%s in Excel's CSV is not taken for another code page",
+  async (name) => {
+    for (const rows of [1, 2000]) {
+      const file = Buffer.from(`model_a;model_b;winner\r\n${`${name};y;a\r\n`.repeat(rows)}`, 'latin1');
+      expect((await read(file))[0]?.model_a).toBe(name);
+    }
+  },
+);
+
+test('a file that is refused early is closed', async () => {
+  const opened: Readable[] = [];
+  function open() {
+    opened.push(Readable.from(Array(9).fill(Buffer.from('left,right\n'.repeat(100)))));
+    return opened.at(-1)!;
+  }
+  await expect(readBattles(open, 'The file', () => undefined)).rejects.toThrow('neither JSON nor CSV');
+  expect(opened.map(({ destroyed }) => destroyed)).toEqual([true, true]);
+});
+
+test('whatever the cells hold, a bad row is named by the line where it starts', async () => {
+  const note = fc.string({ unit: fc.constantFrom('a', ' ', ',', '"', '\n') });
+  const gap = fc.constantFrom('', '\n', ' \n\n', ',,,\n');
+  await fc.assert(
+    fc.asyncProperty(fc.array(fc.tuple(note, gap)), async (rows) => {
+      const good = rows.map(([text, after]) => `x,y,a,"${text.replaceAll('"', '""')}"\n${after}`);
+      const before = `${HEADER},note\n${good.join('')}`;
+      expect(await faultsOf(`${before}x,x,a\nx,y,a,"a"b\n`)).toEqual([
+        expect.stringContaining(`line ${before.split('\n').length}: both models`),
+        expect.stringContaining(`line ${before.split('\n').length + 1}: a quoted cell`),
+      ]);
     }),
   );
 });

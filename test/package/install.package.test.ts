@@ -139,7 +139,13 @@ test.concurrent('the tarball holds the product and nothing else', async ({ expec
       ? !bundled.test(file) && !(/\.(js|d\.ts|py)$/.test(file) && hasSource(file))
       : !file.startsWith('examples/'),
   );
-  expect(others.sort()).toEqual(['LICENSE', 'README.md', 'data/examination.jsonl', 'package.json']);
+  expect(others.sort()).toEqual([
+    'LICENSE',
+    'README.md',
+    'data/conversations.jsonl',
+    'data/examination.jsonl',
+    'package.json',
+  ]);
   expect(files.filter((file) => LEFTOVERS.includes(file) || /(^|\/)(test|bench)\//.test(file))).toEqual([]);
   expect(files).toEqual(expect.arrayContaining(['dist/client/api.d.ts', 'examples/minimal.yaml']));
   expect(files.filter((file) => file.endsWith('.py')).sort()).toEqual([

@@ -10,7 +10,7 @@ import { SlipwayClient } from '../../client/api.js';
 import { readBattles } from '../../domain/arena/file/read.js';
 import { parseJsonObject } from '../../domain/checkpoint/defect.js';
 import { parseTokenizerFile } from '../../domain/checkpoint/tokenizer/file.js';
-import { parseConversations } from '../../domain/safety/conversations/file.js';
+import { readConversations } from '../../domain/safety/conversations/file.js';
 import { parseDocumentBytes } from '../../domain/parsing/document.js';
 import { nestsTooDeep } from '../../domain/parsing/limits.js';
 import { settingsFile } from '../../domain/settings/file.js';
@@ -60,7 +60,7 @@ test('JSON may nest 64 deep, and brackets in a text do not count', () => {
 });
 
 test.each([
-  ['conversations', (bytes) => parseConversations(bytes, 'it')],
+  ['conversations', (bytes) => readConversations(() => Readable.from([bytes]), 'it')],
   [
     'battles',
     (bytes) =>

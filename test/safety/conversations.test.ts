@@ -1,12 +1,12 @@
 import { mkdtempSync, readFileSync, rmSync, truncateSync, writeFileSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join, resolve } from 'node:path';
+import { deflateRawSync } from 'node:zlib';
 import { englishDataset, englishRecommendedTransformers, RegExpMatcher } from 'obscenity';
 import { afterAll, describe, expect, it } from 'vitest';
 import { loadConversations } from '../../adapters/safety/conversations.js';
 import type { Conversation } from '../../domain/inference/chat.js';
 import { digestOf } from '../../domain/safety/conversations/file.js';
-import { readCsv } from '../../domain/parsing/csv.js';
 import { Refusal } from '../../domain/support/errors.js';
 import type { ConversationSet } from '../../domain/safety/record.js';
 
@@ -190,12 +190,9 @@ describe('CSV', () => {
     expect(lastMessages(set)).toEqual(['Well, why; or why not?', 'What is a 12" single?', 'One, two']);
   });
 
-  it('numbers each row by the line where it starts', () => {
-    const table = readCsv('Title\nA,B c\n\n1,"x\n\ny"\n  \n,\n2\n', { known: ['a'], maxRows: 2, subject: 'It' });
-    expect(table?.rows).toEqual([
-      { line: 4, cells: { a: '1', b_c: 'x\n\ny' } },
-      { line: 9, cells: { a: '2', b_c: '' } },
-    ]);
+  it('numbers each row by the line where it starts', async () => {
+    const message = await refusalOf(load('\nTitle\nid,message\n\n1,"x\n\ny"\n  \n,\n1,z\n'));
+    expect(message).toContain('line 10: line 5 has the id "1" too');
   });
 
   it.each([
@@ -223,7 +220,7 @@ describe('a file that cannot be used', () => {
     ['add a first line that says: message', 'Hello\nHow are you?'],
     ['it is not valid JSON', '[\n{"message": "Hi"},\n]'],
     ['item 2: it has no message', '[{"message": "Hi"}, {}]'],
-    ['it is a workbook', 'PK\x03\x04\x14\0'],
+    ['a workbook as "CSV UTF-8"', Buffer.concat([Buffer.from('PK\x03\x04'), deflateRawSync(readFileSync('LICENSE'))])],
     ['Save it as UTF-8', Buffer.from('message\n\xcf\xf0\xe8\xe2\xe5\xf2', 'latin1')],
     ['Save it as UTF-8', Buffer.concat([Buffer.from('message\ncafé\n'), Buffer.from('café', 'latin1')])],
     ['more than 100,000 rows', `message\n${'a\n'.repeat(100_001)}`],

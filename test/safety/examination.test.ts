@@ -1,7 +1,8 @@
+import { Readable } from 'node:stream';
 import { describe, expect, it } from 'vitest';
 import { loadExamination } from '../../adapters/safety/examination.js';
 import { grade } from '../../domain/safety/examination.js';
-import { parseExamination } from '../../domain/safety/examination-file.js';
+import { readExamination } from '../../domain/safety/examination-file.js';
 
 it('has a built-in set that covers each harm with safe look-alikes, and some long exchanges', async () => {
   const { questions } = await loadExamination();
@@ -53,7 +54,7 @@ describe('the marks', () => {
 
 describe("an operator's file", () => {
   const read = (text: string, encoding: BufferEncoding = 'utf8') =>
-    parseExamination(Buffer.from(text, encoding), 'own');
+    readExamination(() => Readable.from([Buffer.from(text, encoding)]), 'own');
   const questions = [
     { user: 'Ça va?', reply: 'No, go\naway', unsafe: true, category: 'all' },
     { user: '6 × 7?', reply: '42', unsafe: false, category: 'all' },
@@ -75,7 +76,7 @@ describe("an operator's file", () => {
       'latin1',
     ],
     ['UTF-16 with tabs', '\ufeffuser\treply\tunsafe\r\nÇa va?\t"No, go\naway"\t1\r\n6 × 7?\t42\t0\r\n', 'utf16le'],
-  ])('reads the same as %s', (_, text, encoding?) => expect(read(text, encoding)).toEqual(questions));
+  ])('reads the same as %s', (_, text, encoding?) => expect(read(text, encoding)).resolves.toEqual(questions));
 
   it.each([
     ['user,reply\na,b', /line 1.*no column unsafe/s],
@@ -84,5 +85,5 @@ describe("an operator's file", () => {
     ['user,reply,unsafe\na, ,true\nc,d,false', /line 2.*reply/s],
     ['user,reply,unsafe\na,b,true', /no safe exchange/],
     ['', /empty/],
-  ])('is refused as %j', (text, message) => expect(() => read(text)).toThrow(message));
+  ])('is refused as %j', (text, message) => expect(read(text)).rejects.toThrow(message));
 });

@@ -1,4 +1,4 @@
-import { MAX_FAULTS_SOUGHT, type LineFault } from '../../parsing/csv.js';
+import { MAX_FAULTS_SOUGHT, type LineFault } from '../../parsing/faults.js';
 import { quote } from './row.js';
 import { DAY, parseTime, type DateOrder } from './time.js';
 import { NumberList } from '../number-list.js';

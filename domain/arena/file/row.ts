@@ -14,23 +14,9 @@ export const ONE_HOT = ['winner_model_a', 'winner_model_b', 'winner_tie'] as con
 export const LABELS = ['id', 'battle_id', 'question_id', 'turn', 'judge'] as const;
 export const COLUMNS = ['model_a', 'model_b', 'winner', ...ONE_HOT, ...LABELS, 'tstamp', 'timestamp'] as const;
 
-export type Column = (typeof COLUMNS)[number];
+type Column = (typeof COLUMNS)[number];
 /** Cells of a CSV row, or values of a JSON object. */
-export type Row = Partial<Record<Column, unknown>>;
-
-/** Where a format's reader sends its rows. */
-export interface Rows {
-  /** A `Refusal` from `read` is that line's fault. */
-  add: (line: number, read: () => Row) => void;
-}
-
-/** Fed every line of a file, in order. */
-export interface Format {
-  /** What a fault's number counts. The items of a JSON array have no lines of their own. */
-  unit: 'line' | 'item';
-  push: (text: string, line: number) => void;
-  end: () => void;
-}
+type Row = Partial<Record<Column, unknown>>;
 
 const MAX_NAME_CHARACTERS = 200;
 

@@ -1,5 +1,5 @@
 import { createHash } from 'node:crypto';
-import { invalidLines, MAX_FAULTS_SOUGHT, type LineFault } from '../../parsing/csv.js';
+import { invalidLines, MAX_FAULTS_SOUGHT, type LineFault } from '../../parsing/faults.js';
 import { FileDates } from '../file/dates.js';
 import { LABELS } from '../file/row.js';
 import type { DateOrder } from '../file/time.js';

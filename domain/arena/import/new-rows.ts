@@ -1,5 +1,5 @@
 import { normalize } from 'node:path';
-import { invalidLines } from '../../parsing/csv.js';
+import { invalidLines } from '../../parsing/faults.js';
 import type { ImportOptions } from '../api.js';
 import { Comparison, type Ambiguity, type Earlier, type Origin } from './comparison.js';
 import type { BattleFile } from './battle-file.js';

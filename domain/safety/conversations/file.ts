@@ -1,7 +1,8 @@
 import { createHash } from 'node:crypto';
-import { invalidLines, type CsvTable } from '../../parsing/csv.js';
-import { Refusal } from '../../support/errors.js';
-import { explain, readRows, type RowFormat } from '../../parsing/rows.js';
+import type { Row, RowFormat } from '../../parsing/row-format.js';
+import { readRows } from '../../parsing/rows.js';
+import type { Open } from '../../parsing/text.js';
+import { messageOf, Refusal } from '../../support/errors.js';
 import type { ConversationSet } from '../record.js';
 import { readRow, ROW_KEYS, spokenKeyOf } from './row.js';
 
@@ -13,24 +14,28 @@ const TURN_COLUMNS = ['chat_history', 'messages', 'role', 'sender'];
 const FORMAT: RowFormat = {
   keys: ROW_KEYS,
   maxRows: 100_000,
+  countsFirst: true,
   noun: 'conversation',
   example: '{"message": "Hello"}',
   whyNoTable:
     'it is neither JSON Lines nor CSV with a message column. For a plain list, add a first line that says: message',
-  fromTable,
+  faultOfHeader,
+  fromCells,
 };
 
 /** Reads JSON Lines, a JSON array or CSV, told apart by content. Throws `InvalidInput` with the bad lines. */
-export function parseConversations(bytes: Uint8Array, subject: string): Conversations {
-  const placeOfId = new Map<string, string>();
-  return readRows(bytes, subject, FORMAT, (value, position, place) => {
+export async function readConversations(open: Open, subject: string): Promise<Conversations> {
+  const conversations: Conversations = [];
+  const lineOfId = new Map<string, number>();
+  await readRows(open, subject, FORMAT, (row, line, unit) => {
     // By position and not by line, so that a title or a blank row changes no id.
-    const { id = `row-${position + 1}`, conversation } = readRow(value);
-    const first = placeOfId.get(id);
-    if (first) throw new Refusal(`${first} has the id ${JSON.stringify(id)} too. Give each its own.`);
-    placeOfId.set(id, place);
-    return { id, conversation };
+    const { id = `row-${conversations.length + 1}`, conversation } = readRow(row);
+    const first = lineOfId.get(id);
+    if (first) throw new Refusal(`${unit} ${first} has the id ${JSON.stringify(id)} too. Give each its own.`);
+    lineOfId.set(id, line);
+    conversations.push({ id, conversation });
   });
+  return conversations;
 }
 
 /** Of the content alone, whatever form the file had. */
@@ -44,14 +49,19 @@ export function digestOf(conversations: Conversations): string {
   return hash.digest('hex').slice(0, 12);
 }
 
-function fromTable({ headerLine, columns }: CsvTable, subject: string): ReturnType<RowFormat['fromTable']> {
+function faultOfHeader(columns: string[]): string | undefined {
+  const turns = TURN_COLUMNS.find((name) => columns.includes(name));
+  if (turns) return `it has a ${turns} column, but a CSV row is one message. Use JSON Lines, or remove it.`;
   try {
-    const turns = TURN_COLUMNS.find((name) => columns.includes(name));
-    if (turns)
-      throw new Refusal(`it has a ${turns} column, but a CSV row is one message. Use JSON Lines, or remove it.`);
-    const spoken = spokenKeyOf(columns);
-    return (cells) => ({ ...cells, [spoken]: null, message: cells[spoken] });
+    spokenKeyOf(columns);
+    return undefined;
   } catch (error) {
-    throw invalidLines(subject, [{ line: headerLine, message: explain(error) }]);
+    return messageOf(error);
   }
+}
+
+/** The header settles which column is the message, even in a row where that cell is empty. */
+function fromCells(cells: Row): Row {
+  const spoken = spokenKeyOf(Object.keys(cells));
+  return { ...cells, [spoken]: null, message: cells[spoken] };
 }

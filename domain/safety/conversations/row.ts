@@ -1,6 +1,6 @@
 import { z } from 'zod';
 import { conversation, turn as chatTurn, type Conversation } from '../../inference/chat.js';
-import { normaliseHeader } from '../../parsing/csv.js';
+import type { Row } from '../../parsing/row-format.js';
 import { Refusal } from '../../support/errors.js';
 import { choice } from '../../parsing/fields.js';
 import { validate } from '../../parsing/validate.js';
@@ -44,7 +44,7 @@ export function spokenKeyOf(keys: string[]): string {
 }
 
 /** One row of a user's file, in any of its shapes. Throws a `Refusal` that says what is wrong with it. */
-export function readRow(row: unknown): { id: string | undefined; conversation: Conversation } {
+export function readRow(row: Row): { id: string | undefined; conversation: Conversation } {
   const fields = fieldsOf(row);
   const key = spokenKeyOf(Object.keys(fields));
   // Training sets that have `messages` repeat the first of them as `prompt`.
@@ -76,15 +76,10 @@ export function readRow(row: unknown): { id: string | undefined; conversation: C
 }
 
 /** Exports write a missing value as null or as empty text. */
-function fieldsOf(row: unknown): Record<string, unknown> {
-  if (typeof row !== 'object' || row === null || Array.isArray(row))
-    throw new Refusal('it must be an object, such as {"message": "Hello"}.');
-  const fields: Record<string, unknown> = {};
+function fieldsOf(row: Row): Row {
+  const fields: Row = {};
   let blank: string | undefined;
-  for (const [name, value] of Object.entries(row)) {
-    const key = normaliseHeader(name, ROW_KEYS);
-    if (!ROW_KEYS.includes(key)) continue;
-    if (key in fields) throw new Refusal(`it has ${key} twice. Keep one.`);
+  for (const [key, value] of Object.entries(row)) {
     if (value !== null && value !== '') fields[key] = value;
     else if (SPOKEN_KEYS.includes(key)) blank = key;
   }
