@@ -1,7 +1,7 @@
 import { EngineError } from '../adapters/engine/engine.js';
 import type { Endpoint } from '../adapters/runtime/runtime.js';
 import { Refusal } from '../domain/support/errors.js';
-import type { Scoring } from '../domain/checkpoint/inspection.js';
+import type { ClassifierScoring } from '../domain/checkpoint/inspection.js';
 import { scoresOf, type Prediction, type PredictInput } from '../domain/inference/predict.js';
 import { rewardOf } from '../domain/inference/reward.js';
 import { formatOf } from './prompt/format.js';
@@ -81,7 +81,7 @@ export async function predict(
 export async function scorerOf(
   { engines, store }: Serving,
   { engine, artifact }: ServedModel,
-  scoring: Scoring,
+  scoring: ClassifierScoring,
   endpoint: Endpoint,
 ): Promise<(prompts: number[][], signal?: AbortSignal) => Promise<Scores[]>> {
   const head = engines[engine].pools === 'logits' ? undefined : await headOf(store, artifact);
@@ -105,7 +105,7 @@ function framedForEncoder(
   segments: number[][],
   { opening, closing }: Frame,
   budget: number,
-  scoring: Scoring,
+  scoring: ClassifierScoring,
 ): Encoded {
   const kept = shares(segments, budget - opening.length - closing.length * segments.length);
   const tokens = segments.flatMap((segment, index) => {
@@ -137,7 +137,7 @@ function shares([first = [], second = []]: number[][], room: number): number[] {
   return first.length > second.length ? [forLonger, forShorter] : [forShorter, forLonger];
 }
 
-function withoutPadding(tokens: number[], { pooling, pad_token_id }: Scoring): number[] {
+function withoutPadding(tokens: number[], { pooling, pad_token_id }: ClassifierScoring): number[] {
   if (pooling !== 'last') return tokens;
   return tokens.slice(0, Math.max(1, tokens.findLastIndex((token) => token !== pad_token_id) + 1));
 }

@@ -9,7 +9,7 @@ import { findGpus } from '../adapters/system/gpus.js';
 import { cacheOf } from '../adapters/tools/cache.js';
 import { examineEngine, type LocalEngine } from '../adapters/engine/llama.cpp/local.js';
 import { locate, type Location } from '../adapters/tools/locate.js';
-import { FILE_NAMES, type Part } from '../adapters/tools/packages.js';
+import { FILE_NAMES, type ToolPart } from '../adapters/tools/packages.js';
 import { databaseName, isDatabaseUrl } from '../domain/settings/database-url.js';
 import { messageOf, rootMessageOf } from '../domain/support/errors.js';
 import { servedByText, type ServedBy } from '../domain/workload/served-by.js';
@@ -19,7 +19,7 @@ import { exposureWarning } from './enclosure/index.js';
 import { fingerprintOf, OTHER_ENVIRONMENT } from './environment.js';
 import { lastLines, logPath } from './logs.js';
 import { read, temporalUiOf } from './roles.js';
-import { isAnyRunning, readPlan, runningProcess, supervisedOf, type Plan, type Supervised } from './state.js';
+import { isAnyRunning, readPlan, runningProcess, supervisedOf, type StackPlan, type Supervised } from './state.js';
 
 export interface Check {
   name: string;
@@ -54,7 +54,8 @@ export async function diagnose(options: { config?: string; env?: NodeJS.ProcessE
   });
   const inCluster = settings !== undefined && !sharesMachine(settings);
   const locations = [...locate('temporal', env), ...(inCluster ? [] : locate('llama.cpp', env))];
-  const pathOf = (wanted: Part): string | null => locations.find(({ part }) => part === wanted)?.found?.path ?? null;
+  const pathOf = (wanted: ToolPart): string | null =>
+    locations.find(({ part }) => part === wanted)?.found?.path ?? null;
   const server = pathOf('llama_server');
   const engine = server === null ? undefined : examineEngine(server, await findGpus(env), env);
   const checks = await Promise.all([
@@ -159,7 +160,7 @@ function checkDisk(home: string): Finding {
   return [gigabytes < 0.5 ? 'fail' : 'warn', `${free}. ${advice}`];
 }
 
-async function checkProcess(home: string, plan: Plan, name: Supervised | 'supervisor'): Promise<Finding> {
+async function checkProcess(home: string, plan: StackPlan, name: Supervised | 'supervisor'): Promise<Finding> {
   const record = runningProcess(home, name);
   const advice = `See ${logPath(home, name)}, and run "slipway up".`;
   if (!record || record.failures) {
@@ -178,13 +179,13 @@ async function checkProcess(home: string, plan: Plan, name: Supervised | 'superv
   }
 }
 
-function checkAccess({ enclosure, exposed }: Plan): Finding {
+function checkAccess({ enclosure, exposed }: StackPlan): Finding {
   if (enclosure) return ['ok', 'only you and root can reach Temporal and its UI'];
   const reason = exposed ?? 'an older Slipway started it';
   return ['warn', `${exposureWarning(reason)} Once that is mended, run "slipway down" and "slipway up".`];
 }
 
-function checkEnvironment(home: string, plan: Plan, env: NodeJS.ProcessEnv): Finding {
+function checkEnvironment(home: string, plan: StackPlan, env: NodeJS.ProcessEnv): Finding {
   const same = fingerprintOf('', apiKeyOf(home), env).environment === plan.fingerprint.environment;
   return same
     ? ['ok', "the stack has this shell's Hub, S3, database, cluster and proxy variables"]

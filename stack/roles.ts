@@ -15,7 +15,7 @@ import { openSocketTables } from './enclosure/peers.js';
 import type { RelaySpec } from './enclosure/relay.js';
 import { LOOPBACK } from './ports.js';
 import { closeAll, type Launch } from './processes.js';
-import { runningProcess, statePath, type Plan, type ProcessRecord, type Supervised } from './state.js';
+import { runningProcess, statePath, type StackPlan, type ProcessRecord, type Supervised } from './state.js';
 
 const NAMESPACE = 'default';
 const RETENTION = '2160h';
@@ -23,16 +23,16 @@ const OWN_CONFIG_ONLY = ['--disable-config-env', '--disable-config-file'];
 
 interface RoleDefinition {
   /** Clears what an earlier start left, and says what to run. */
-  prepare(home: string, plan: Plan): Launch | Promise<Launch>;
+  prepare(home: string, plan: StackPlan): Launch | Promise<Launch>;
   /** False, or an error, until the process is ready. */
-  isReady(home: string, plan: Plan, pid: number): boolean | Promise<boolean>;
+  isReady(home: string, plan: StackPlan, pid: number): boolean | Promise<boolean>;
 }
 
-export function temporalAddressOf({ ports }: Plan): string {
+export function temporalAddressOf({ ports }: StackPlan): string {
   return `${LOOPBACK}:${ports.temporal}`;
 }
 
-export function temporalUiOf({ ports }: Plan): string {
+export function temporalUiOf({ ports }: StackPlan): string {
   return `http://${LOOPBACK}:${ports.temporal_ui}`;
 }
 
@@ -123,7 +123,7 @@ const server: RoleDefinition = {
 
 export const ROLE_DEFINITIONS: Record<Supervised, RoleDefinition> = { temporal, relay, worker, server };
 
-function slipway(plan: Plan, args: string[]): Launch {
+function slipway(plan: StackPlan, args: string[]): Launch {
   const config = plan.config === undefined ? [] : ['--config', plan.config];
   return {
     command: [process.execPath, join(plan.dist, 'cli/main.js'), ...args, ...config],

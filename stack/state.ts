@@ -36,7 +36,7 @@ export interface Enclosure {
 }
 
 /** What should be running. It exists from `up` until `down`. */
-export interface Plan {
+export interface StackPlan {
   url: string;
   ports: Ports;
   /** The file given with `--config`. */
@@ -58,7 +58,7 @@ export interface ProcessRecord extends ProcessIdentity {
   failures?: number;
 }
 
-export function supervisedOf(plan: Plan | undefined): Supervised[] {
+export function supervisedOf(plan: StackPlan | undefined): Supervised[] {
   return plan?.enclosure ? ['temporal', 'relay', 'worker', 'server'] : [...ROLES];
 }
 
@@ -66,7 +66,7 @@ export function statePath(home: string, name = ''): string {
   return join(home, 'stack', name);
 }
 
-export function readPlan(home: string): Plan | undefined {
+export function readPlan(home: string): StackPlan | undefined {
   return readState(home, 'plan');
 }
 
@@ -97,7 +97,7 @@ export function readState<T>(home: string, name: string): T | undefined {
 export function writeState(
   home: string,
   name: ProcessName | 'plan' | 'ports' | 'settings',
-  value: ProcessRecord | Plan | Ports | Pick<Plan, 'config'>,
+  value: ProcessRecord | StackPlan | Ports | Pick<StackPlan, 'config'>,
 ): void {
   overwrite(statePath(home, `${name}.json`), `${JSON.stringify(value, null, 2)}\n`);
 }

@@ -13,7 +13,7 @@ import { launch } from './processes.js';
 import { fillReserve } from './reserve.js';
 import { ROLE_DEFINITIONS } from './roles.js';
 import { readPlan, readProcess, runningProcess, statePath, supervisedOf, writeState } from './state.js';
-import type { Plan, ProcessRecord, Supervised } from './state.js';
+import type { StackPlan, ProcessRecord, Supervised } from './state.js';
 import { killStrays } from './strays.js';
 
 const WATCH_MS = process.platform === 'linux' ? 200 : 1000; // Elsewhere each look runs `ps`.
@@ -26,7 +26,7 @@ function log(text: string): void {
   console.error(`${new Date().toISOString()} ${text}`);
 }
 
-async function keepRunning(role: Supervised, plan: Plan): Promise<never> {
+async function keepRunning(role: Supervised, plan: StackPlan): Promise<never> {
   let record = readProcess(home, role);
   for (;;) {
     try {
@@ -47,7 +47,7 @@ async function keepRunning(role: Supervised, plan: Plan): Promise<never> {
 /** One that was working comes back at once. One that cannot start is tried ever more slowly. */
 async function start(
   role: Supervised,
-  plan: Plan,
+  plan: StackPlan,
   dead: ProcessRecord | undefined,
 ): Promise<ProcessRecord | undefined> {
   const failures = !dead || dead.ready ? 0 : (dead.failures ?? 0) + 1;
@@ -57,7 +57,7 @@ async function start(
   return launch(home, role, { ...(await ROLE_DEFINITIONS[role].prepare(home, plan)), failures });
 }
 
-async function isReady(role: Supervised, plan: Plan, { pid }: ProcessRecord): Promise<boolean> {
+async function isReady(role: Supervised, plan: StackPlan, { pid }: ProcessRecord): Promise<boolean> {
   try {
     return await ROLE_DEFINITIONS[role].isReady(home, plan, pid);
   } catch {
@@ -66,7 +66,7 @@ async function isReady(role: Supervised, plan: Plan, { pid }: ProcessRecord): Pr
 }
 
 /** Returns when this supervisor is no longer wanted. */
-async function maintain(plan: Plan, keeper: ProcessRecord | undefined): Promise<void> {
+async function maintain(plan: StackPlan, keeper: ProcessRecord | undefined): Promise<void> {
   const reservations = new Reservations();
   for (; readPlan(home); await sleep(WATCH_MS)) {
     fillReserve(home);

@@ -12,7 +12,7 @@ import {
   partRangeOf,
   type ArtifactManifest,
   type ModelFile,
-  type Part,
+  type ArtifactPart,
   type PartLayout,
 } from '../../domain/artifact/manifest.js';
 import { hashStretches, sha256OfBytes } from '../system/hashing.js';
@@ -107,7 +107,7 @@ export class FolderStore implements Store {
     return upload;
   }
 
-  async putPart(upload: Upload, number: number, data: Uint8Array): Promise<Part> {
+  async putPart(upload: Upload, number: number, data: Uint8Array): Promise<ArtifactPart> {
     const { start, size } = partRangeOf(upload, number);
     if (number < 1 || data.length !== size) throw new RangeError(`Part ${number} cannot have ${data.length} bytes.`);
     const sha256 = await sha256OfBytes(data);
@@ -125,7 +125,7 @@ export class FolderStore implements Store {
   }
 
   /** Parts are not flushed one by one, so after a power cut the journal may be ahead. Each is checked instead. */
-  async listParts(upload: Upload): Promise<Part[]> {
+  async listParts(upload: Upload): Promise<ArtifactPart[]> {
     const journal = await unlessMissing(readFile(this.path(upload.artifact, JOURNAL_FILE), 'utf8'));
     if (!journal) return [];
     const recorded = new Map([...journal.matchAll(/^(\d+) (\w{64})$/gm)].map(([, n, hash]) => [Number(n), hash]));

@@ -1,4 +1,4 @@
-import type { ArtifactManifest, ModelFile, Part, PartLayout } from '../../domain/artifact/manifest.js';
+import type { ArtifactManifest, ModelFile, ArtifactPart, PartLayout } from '../../domain/artifact/manifest.js';
 
 /** An artifact's model file on its way into a store. */
 export interface Upload extends PartLayout {
@@ -35,9 +35,9 @@ export interface Store {
   /** Opens the artifact's upload, or finds the one that is open. */
   begin(artifact: string, layout: PartLayout, file: ModelFile): Promise<Upload>;
   /** Takes parts in any order, several at once. Fails once the upload is aborted or removed. */
-  putPart(upload: Upload, number: number, data: Uint8Array): Promise<Part>;
+  putPart(upload: Upload, number: number, data: Uint8Array): Promise<ArtifactPart>;
   /** The parts that need not be sent again, in order. */
-  listParts(upload: Upload): Promise<Part[]>;
+  listParts(upload: Upload): Promise<ArtifactPart[]>;
   /** Makes the file durable, and then writes the manifest. */
   complete(upload: Upload, manifest: ArtifactManifest): Promise<void>;
   /** Drops the parts. A completed artifact stays. */

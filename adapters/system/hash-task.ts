@@ -3,7 +3,7 @@ import { readSync } from 'node:fs';
 import { Blake3Hasher } from '@napi-rs/blake-hash';
 
 /** A stretch of an open file. */
-export interface Stretch {
+export interface FileRange {
   fd: number;
   start: number;
   size: number;
@@ -14,7 +14,7 @@ export type Algorithm = 'sha256' | 'blake3';
 
 export interface HashTask {
   algorithm: Algorithm;
-  content: Stretch | Uint8Array;
+  content: FileRange | Uint8Array;
 }
 
 interface Hasher {
@@ -35,7 +35,7 @@ export function hashNow({ algorithm, content }: HashTask): string {
 }
 
 /** Each block is overwritten by the next. */
-function* blocksOf({ fd, start, size }: Stretch): Generator<Buffer> {
+function* blocksOf({ fd, start, size }: FileRange): Generator<Buffer> {
   block ??= Buffer.allocUnsafeSlow(BLOCK_BYTES);
   for (let done = 0, length = -1; done < size && length !== 0; done += length) {
     length = readSync(fd, block, 0, Math.min(BLOCK_BYTES, size - done), start + done);

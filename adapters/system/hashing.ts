@@ -1,5 +1,5 @@
 import { availableParallelism } from 'node:os';
-import { hashNow, type Algorithm, type HashTask, type Stretch } from './hash-task.js';
+import { hashNow, type Algorithm, type HashTask, type FileRange } from './hash-task.js';
 import { Threads } from './threads.js';
 
 /** Four hash faster than most disks read. */
@@ -18,7 +18,7 @@ export function sha256OfBytes(bytes: Uint8Array): Promise<string> {
 /** The hash of each stretch, several at once. Even when it fails, it is done with the file once it has settled. */
 export async function hashStretches(
   algorithm: Algorithm,
-  stretches: Stretch[],
+  stretches: FileRange[],
   signal?: AbortSignal,
 ): Promise<string[]> {
   const hashes: string[] = [];

@@ -2,12 +2,12 @@ import { dirname } from 'node:path';
 import { Outage } from '../../domain/support/errors.js';
 import { Conda } from './conda.js';
 import { refuseUnusable } from './locate.js';
-import { FILE_NAMES, installLinkOf, type Package, type Part } from './packages.js';
+import { FILE_NAMES, installLinkOf, type Package, type ToolPart } from './packages.js';
 import { fillPrefix, indented, type ToolOptions } from './prefix.js';
 import { installWheels, tryConverter, tryModule } from './python.js';
 
 /** Installs a package from conda-forge. It counts once its `parts` work. The caller holds the cache's lock. */
-export async function install(wanted: Package, parts: Part[], options: Required<ToolOptions>): Promise<void> {
+export async function install(wanted: Package, parts: ToolPart[], options: Required<ToolOptions>): Promise<void> {
   const { env, onLine } = options;
   const { name, version, specs = [`${name}=${version}=*`], wheels, module, growth } = wanted;
   const label = `${name} ${version}`;
@@ -37,7 +37,7 @@ export async function install(wanted: Package, parts: Part[], options: Required<
   onLine(`Installed ${label}`);
 }
 
-function adviceFor({ wheels }: Package, parts: Part[]): string {
+function adviceFor({ wheels }: Package, parts: ToolPart[]): string {
   const retry = `Check the connection to conda-forge${wheels ? ' and PyPI,' : ''} and the free disk space, and try again.`;
   if (wheels || parts.length === 0) return retry;
   return `${retry} Or put your own ${parts.map((part) => FILE_NAMES[part]).join(', ')} on PATH.`;

@@ -1,10 +1,10 @@
 import { accessSync, constants, realpathSync, statSync } from 'node:fs';
 import { delimiter, dirname, isAbsolute, join } from 'node:path';
-import { FILE_NAMES, installLinkOf, pathInPrefix, TOOLS, type Part, type ToolName } from './packages.js';
+import { FILE_NAMES, installLinkOf, pathInPrefix, TOOLS, type ToolPart, type ToolName } from './packages.js';
 import { faultOfLibrary, faultOfProgram } from './probe.js';
 
 export interface Location {
-  part: Part;
+  part: ToolPart;
   found?: { path: string; from: 'PATH' | 'Slipway' };
   /** Files of the right name that were no use, each with why. */
   passedOver: string[];
@@ -31,14 +31,14 @@ export function locate(tool: ToolName, env: NodeJS.ProcessEnv): Location[] {
 }
 
 /** Throws unless each of these parts of a new install works. */
-export function refuseUnusable(prefix: string, parts: Part[], env: NodeJS.ProcessEnv): void {
+export function refuseUnusable(prefix: string, parts: ToolPart[], env: NodeJS.ProcessEnv): void {
   for (const part of parts) {
     const fault = faultOf(part, pathInPrefix(prefix, part), env);
     if (fault) throw new Error(`Its ${FILE_NAMES[part]} cannot be used: ${fault}`);
   }
 }
 
-function faultOf(part: Part, path: string, env: NodeJS.ProcessEnv): string | undefined {
+function faultOf(part: ToolPart, path: string, env: NodeJS.ProcessEnv): string | undefined {
   if (!isFile(path, constants.R_OK)) return 'it is missing';
   // These are only ever Slipway's own, and their install has run them.
   if (part === 'python' || part === 'convert_script') return undefined;
@@ -54,7 +54,7 @@ export function onPath(name: string, env: NodeJS.ProcessEnv): string[] {
     .filter((path) => isFile(path, constants.X_OK));
 }
 
-function candidatesFor(part: Part, server: string | undefined, env: NodeJS.ProcessEnv): string[] {
+function candidatesFor(part: ToolPart, server: string | undefined, env: NodeJS.ProcessEnv): string[] {
   if (part === 'python' || part === 'convert_script') return [];
   const name = FILE_NAMES[part];
   const beside = server === undefined ? [] : [dirname(realpathSync(server)), dirname(server)];

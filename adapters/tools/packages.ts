@@ -3,7 +3,7 @@ import { cacheOf } from './cache.js';
 import { LLAMA_CPP } from './llama-cpp/release.js';
 
 export type ToolName = 'temporal' | 'llama.cpp' | 'python-converter';
-export type Part =
+export type ToolPart =
   'temporal' | 'llama_server' | 'llama_quantize' | 'llama_perplexity' | 'ggml_library' | 'python' | 'convert_script';
 
 /** What one conda prefix holds. */
@@ -50,7 +50,7 @@ export const TOOLS = {
     parts: ['python', 'convert_script'],
     growth: 4.8,
   },
-} satisfies Record<ToolName, Partial<Package> & { parts: Part[] }>;
+} satisfies Record<ToolName, Partial<Package> & { parts: ToolPart[] }>;
 
 /**
  * It needs a newer transformers than llama.cpp's converter takes. Python and torch are the same, so the two share their
@@ -81,7 +81,7 @@ export const LLM_COMPRESSOR: Package = {
   growth: 4.8,
 };
 
-export const FILE_NAMES: Record<Part, string> = {
+export const FILE_NAMES: Record<ToolPart, string> = {
   temporal: 'temporal',
   llama_server: 'llama-server',
   llama_quantize: 'llama-quantize',
@@ -96,6 +96,6 @@ export function installLinkOf({ name, version }: Pick<Package, 'name' | 'version
   return join(cacheOf(env), 'tools', `${name}-${version}-${process.platform}-${process.arch}`);
 }
 
-export function pathInPrefix(prefix: string, part: Part): string {
+export function pathInPrefix(prefix: string, part: ToolPart): string {
   return join(prefix, 'bin', FILE_NAMES[part]);
 }

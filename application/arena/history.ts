@@ -5,7 +5,7 @@ import { SECOND } from '../../domain/arena/file/time.js';
 import { pick, readBattleFile, type BattleFile } from '../../domain/arena/import/battle-file.js';
 import { BattleLog, type Score, type ScoreQuery } from '../../domain/arena/log.js';
 import { newRowsOf, type NewRows } from '../../domain/arena/import/new-rows.js';
-import { packRows, ROW, unpack, type BattleJudge, type Part } from '../../domain/arena/outcomes.js';
+import { packRows, ROW, unpack, type BattleJudge, type PackedOutcomes } from '../../domain/arena/outcomes.js';
 import { rate, type RatingOptions, type Ratings } from '../../domain/arena/rating/ratings.js';
 import { InvalidInput, type Fault } from '../../domain/support/errors.js';
 import type { StoredPart } from '../../adapters/records/arena/outcomes.js';
@@ -89,7 +89,7 @@ export class BattleHistory {
     });
   }
 
-  part(index: number): Part {
+  part(index: number): PackedOutcomes {
     const { rows, times } = pick(this.file!, this.newRows!.subarray(index * PART_ROWS, (index + 1) * PART_ROWS));
     return packRows(rows, (model) => this.file!.names[model]!, times);
   }

@@ -1,6 +1,6 @@
 import type { Imported, ImportOptions } from '../../domain/arena/api.js';
 import type { Score, ScoreQuery } from '../../domain/arena/log.js';
-import type { BattleJudge, Part } from '../../domain/arena/outcomes.js';
+import type { BattleJudge, PackedOutcomes } from '../../domain/arena/outcomes.js';
 import type { Rated, Ratings } from '../../domain/arena/rating/ratings.js';
 import type { ArenaSettings } from '../../domain/arena/settings.js';
 import { InvalidInput } from '../../domain/support/errors.js';
@@ -109,7 +109,7 @@ export class Standings {
     }
   }
 
-  private async *parts(count: number): AsyncGenerator<Part> {
+  private async *parts(count: number): AsyncGenerator<PackedOutcomes> {
     for (let index = 0; index < count; index++) yield await this.ask('part', index);
   }
 

@@ -1,5 +1,5 @@
 import { Defect } from '../../domain/checkpoint/defect.js';
-import { planConversion, type Plan } from '../../domain/checkpoint/plan.js';
+import { planConversion, type ConversionPlan } from '../../domain/checkpoint/plan.js';
 import { MIXES } from '../../domain/checkpoint/tensor-types.js';
 import { COMPRESSOR_VERSION } from '../../domain/checkpoint/safetensors-artifact/compression.js';
 import type { SafetensorsPlan } from '../../domain/checkpoint/safetensors-artifact/plan.js';
@@ -7,7 +7,7 @@ import { Refusal } from '../../domain/support/errors.js';
 import { LLAMA_CPP_CONVERTER_VERSION, type FallbackPlan } from '../../domain/checkpoint/fallback/plan.js';
 import { chooseGguf } from '../../domain/checkpoint/gguf-choice.js';
 import type { Inspection, ModelFacts, PinnedSource } from '../../domain/checkpoint/inspection.js';
-import { CONVERTER_VERSION, MENDING_VERSION, type Format } from '../../domain/artifact/manifest.js';
+import { CONVERTER_VERSION, MENDING_VERSION, type ArtifactFormat } from '../../domain/artifact/manifest.js';
 import { isForSafetensors, type GgufQuantization, type Quantization } from '../../domain/artifact/quantization.js';
 import { labelOf, type SourceRef } from '../../domain/checkpoint/source.js';
 import { listUnlessWeights, readCheckpoint } from './read.js';
@@ -21,12 +21,12 @@ import type { Source, SourceOptions } from '../../adapters/source/source.js';
 
 /** How the artifact is made: GGUF by a plan, by llama.cpp's converter or as a copy; or safetensors. */
 export type Recipe =
-  | { type: 'convert'; plan: Plan }
+  | { type: 'convert'; plan: ConversionPlan }
   | { type: 'llama.cpp'; plan: FallbackPlan }
   | { type: 'copy'; file: string; size: number }
   | { type: 'safetensors'; plan: SafetensorsPlan };
 
-export function formatOf({ type }: Recipe): Format {
+export function formatOf({ type }: Recipe): ArtifactFormat {
   return type === 'safetensors' ? type : 'gguf';
 }
 

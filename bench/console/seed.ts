@@ -1,6 +1,6 @@
 import { setImmediate as yieldToOthers } from 'node:timers/promises';
 import type { Records } from '../../adapters/records/index.js';
-import { packOutcomes, type Outcome, type Part } from '../../domain/arena/outcomes.js';
+import { packOutcomes, type BattleOutcome, type PackedOutcomes } from '../../domain/arena/outcomes.js';
 import type { NewEvent } from '../../domain/submission/events.js';
 import { copyOriginal, scatter, type Copy } from './copies.js';
 
@@ -46,8 +46,8 @@ async function writeLog(records: Records, id: string): Promise<void> {
   }
 }
 
-async function* battles(names: string[]): AsyncGenerator<Part> {
-  const battle = (index: number): Outcome => {
+async function* battles(names: string[]): AsyncGenerator<PackedOutcomes> {
+  const battle = (index: number): BattleOutcome => {
     const a = index % names.length;
     const b = (a + 1 + Math.floor(scatter(index) * (names.length - 1))) % names.length;
     const aWins = scatter(BATTLES + index) < 1 / (1 + Math.exp(2 * (scatter(-b) - scatter(-a))));

@@ -12,7 +12,7 @@ export const B_FAILS = 5;
 export const JUDGES = ['people', 'model'] as const;
 export type BattleJudge = (typeof JUDGES)[number];
 
-export interface Outcome {
+export interface BattleOutcome {
   model_a: string;
   model_b: string;
   outcome: (typeof OUTCOMES)[number];
@@ -22,7 +22,7 @@ export interface Outcome {
 export const ROW = 5;
 
 /** Outcomes as they are stored. A row each would make a million of them slow to write and to read. */
-export interface Part {
+export interface PackedOutcomes {
   /** JSON. A row's models are positions in this list. */
   names: string;
   /** Little-endian 32-bit numbers, in base64. */
@@ -31,7 +31,7 @@ export interface Part {
   times: string | null;
 }
 
-export function packRows(rows: Uint32Array, nameOf: (model: number) => string, times?: Float64Array): Part {
+export function packRows(rows: Uint32Array, nameOf: (model: number) => string, times?: Float64Array): PackedOutcomes {
   const own = new Map<number, number>();
   const packed = rows.slice();
   for (let at = 0; at < rows.length; at += ROW) {
@@ -47,7 +47,7 @@ export function packRows(rows: Uint32Array, nameOf: (model: number) => string, t
   };
 }
 
-export function packOutcomes(outcomes: Outcome[]): Part {
+export function packOutcomes(outcomes: BattleOutcome[]): PackedOutcomes {
   const names = [...new Set(outcomes.flatMap(({ model_a, model_b }) => [model_a, model_b]))];
   const rows = outcomes.flatMap((each) => [
     names.indexOf(each.model_a),
@@ -59,7 +59,11 @@ export function packOutcomes(outcomes: Outcome[]): Part {
   return packRows(Uint32Array.from(rows), (model) => names[model]!);
 }
 
-export function unpack({ names, data, times }: Part): { names: string[]; rows: Uint32Array; times?: Float64Array } {
+export function unpack({ names, data, times }: PackedOutcomes): {
+  names: string[];
+  rows: Uint32Array;
+  times?: Float64Array;
+} {
   const bytesOf = (base64: string): ArrayBuffer => new Uint8Array(Buffer.from(base64, 'base64')).buffer;
   return {
     names: JSON.parse(names) as string[],

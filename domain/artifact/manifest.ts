@@ -3,8 +3,8 @@ import { z } from 'zod';
 /** An artifact's one large file, by its format. */
 export const MODEL_FILES = { gguf: 'model.gguf', safetensors: 'model.safetensors' } as const;
 export const MODEL_FILE_PREFIX = 'model.';
-export type Format = keyof typeof MODEL_FILES;
-export type ModelFile = (typeof MODEL_FILES)[Format];
+export type ArtifactFormat = keyof typeof MODEL_FILES;
+export type ModelFile = (typeof MODEL_FILES)[ArtifactFormat];
 
 export const MANIFEST_FILE = 'manifest.json';
 export const CONFIG_FILE = 'config.json';
@@ -25,7 +25,7 @@ export const artifactPart = z.object({
   size: z.int().positive(),
   sha256: z.string().regex(/^[0-9a-f]{64}$/),
 });
-export type Part = z.infer<typeof artifactPart>;
+export type ArtifactPart = z.infer<typeof artifactPart>;
 
 /** Written last and deleted first: an artifact without one does not exist. */
 export const artifactManifest = z.object({

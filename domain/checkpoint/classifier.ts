@@ -1,5 +1,5 @@
 import { z } from 'zod';
-import type { Scoring } from './inspection.js';
+import type { ClassifierScoring } from './inspection.js';
 import { Defect, understood, type JsonObject } from './defect.js';
 
 const MAX_LABELS = 2 ** 14;
@@ -12,7 +12,11 @@ const schema = z.object({
 });
 
 /** What a `…ForSequenceClassification` config says of its outputs. */
-export function scoringOf(json: JsonObject, pooling: Scoring['pooling'], secondSegmentOffset: number | null): Scoring {
+export function scoringOf(
+  json: JsonObject,
+  pooling: ClassifierScoring['pooling'],
+  secondSegmentOffset: number | null,
+): ClassifierScoring {
   const { id2label, num_labels, problem_type, pad_token_id } = understood('config.json', schema, json);
   // transformers writes neither setting for its default of two labels.
   const count = num_labels ?? (id2label ? Object.keys(id2label).length : 2);

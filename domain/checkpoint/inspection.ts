@@ -31,7 +31,7 @@ export interface ModelFacts {
   /** What the engine's key-value cache takes for each token of context, at 16 bits. Null if the headers do not say. */
   cache_bytes_per_token: number | null;
   /** Null for a chat model. */
-  scoring: Scoring | null;
+  scoring: ClassifierScoring | null;
   /** For `textForEngine`. Most tokenizers need none. */
   text_rules?: TextRules;
   /** Of a safetensors artifact: the numbers of GPUs over which its layers can be split. */
@@ -39,7 +39,7 @@ export interface ModelFacts {
 }
 
 /** How a reward model or classifier gets from tokens to scores. */
-export interface Scoring {
+export interface ClassifierScoring {
   /** Whose hidden state counts: the last token's or the first's. */
   pooling: 'last' | 'cls';
   /** One for each output. */

@@ -16,7 +16,7 @@ export interface Checkpoint extends TokenizerFiles {
   sideFiles: Map<string, Uint8Array>;
 }
 
-/** Every row twice: as it is, and then moved from the first row of `segments` to the second. See `Scoring`. */
+/** Every row twice: as it is, then moved from the first row of `segments` to the second. See `ClassifierScoring`. */
 export interface SecondSegment {
   type: 'second-segment';
   segments: FloatTensor;
@@ -41,7 +41,7 @@ export interface PlannedLayer {
 }
 
 /** Where every byte of the output comes from. Tensors keep the source's order, so one pass reads and writes both. */
-export interface Plan {
+export interface ConversionPlan {
   /** The output up to the first tensor that is read from the source. */
   head: Uint8Array;
   tensors: PlannedTensor[];
@@ -57,7 +57,7 @@ type ShapedTensor = Pick<PlannedTensor, 'name' | 'source' | 'rearrangement'> & {
 const QUANTIZATION_VERSION = 2;
 const POOLING_TYPES = { cls: 2, last: 3 };
 
-export function planConversion(checkpoint: Checkpoint, mix: Mix): Plan {
+export function planConversion(checkpoint: Checkpoint, mix: Mix): ConversionPlan {
   const modelClass = architectureOf(checkpoint.config);
   try {
     return planModel(checkpoint, modelClass, mix);
@@ -67,7 +67,7 @@ export function planConversion(checkpoint: Checkpoint, mix: Mix): Plan {
   }
 }
 
-function planModel(checkpoint: Checkpoint, { architecture, className, kind }: ModelClass, mix: Mix): Plan {
+function planModel(checkpoint: Checkpoint, { architecture, className, kind }: ModelClass, mix: Mix): ConversionPlan {
   const layout = architecture.layout(checkpoint.config);
   const [size, hidden] = layout.embedding[2] as [number, number];
   const offset = layout.segments ? size : null;
@@ -135,7 +135,7 @@ function layOut(
   constants: Record<string, Float32Array>,
   tensors: ShapedTensor[],
   types: TensorType[],
-): Pick<Plan, 'head' | 'tensors' | 'size'> {
+): Pick<ConversionPlan, 'head' | 'tensors' | 'size'> {
   const infos: TensorInfo[] = [];
   let dataSize = 0;
   const allot = (name: string, shape: number[], type: TensorType): number => {

@@ -1,7 +1,7 @@
 import { z } from 'zod';
 import { conversation } from './chat.js';
 import { longList } from '../parsing/fields.js';
-import type { Scoring } from '../checkpoint/inspection.js';
+import type { ClassifierScoring } from '../checkpoint/inspection.js';
 
 const text = z.string().max(100_000);
 const INPUT_FORMS = 'must be a text, {text, text_pair}, or a conversation with chat_history';
@@ -37,7 +37,7 @@ export type PredictReply = z.output<typeof predictReply>;
 
 export function scoresOf(
   logits: number[],
-  { labels, activation }: Pick<Scoring, 'labels' | 'activation'>,
+  { labels, activation }: Pick<ClassifierScoring, 'labels' | 'activation'>,
 ): Pick<Prediction, 'label' | 'score' | 'scores' | 'logits'> {
   const top = Math.max(...logits);
   const total = logits.reduce((sum, logit) => sum + Math.exp(logit - top), 0);

@@ -1,7 +1,7 @@
 import { z } from 'zod';
 import { Refusal } from '../support/errors.js';
 import { choice, numeric, scalar } from '../parsing/fields.js';
-import type { ModelFacts, Scoring } from '../checkpoint/inspection.js';
+import type { ModelFacts, ClassifierScoring } from '../checkpoint/inspection.js';
 
 const FORMS = 'expected_bin, {label: NAME} or {weights: {NAME: NUMBER}}';
 
@@ -39,7 +39,7 @@ export function whyCannotRank({ scoring }: Pick<ModelFacts, 'scoring'>, rule?: R
 /** A single output counts as it is: its sigmoid would round all good replies to 1. */
 export function rewardOf(
   { logits, scores }: { logits: number[]; scores: Record<string, number> },
-  { labels }: Pick<Scoring, 'labels'>,
+  { labels }: Pick<ClassifierScoring, 'labels'>,
   rule?: RewardScore,
 ): number | undefined {
   if (!rule) return logits.length === 1 ? logits[0] : undefined;

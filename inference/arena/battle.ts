@@ -1,7 +1,7 @@
 import { randomUUID } from 'node:crypto';
 import { unsafeAmong, type ArenaServices } from '../../application/arena/entrants.js';
 import type { Battle } from '../../domain/arena/api.js';
-import type { Outcome } from '../../domain/arena/outcomes.js';
+import type { BattleOutcome } from '../../domain/arena/outcomes.js';
 import { choosePair } from '../../domain/arena/pairing.js';
 import type { Conversation } from '../../domain/inference/chat.js';
 import { Refusal } from '../../domain/support/errors.js';
@@ -50,7 +50,7 @@ export async function holdBattle(
       await records.battles.open({ battle_id, model_a, model_b, asker });
       return { battle_id, reply_a, reply_b };
     }
-    const errors: Outcome[] = [];
+    const errors: BattleOutcome[] = [];
     for (const [id, error, outcome] of [
       [model_a, reply_a, 'error_a'],
       [model_b, reply_b, 'error_b'],

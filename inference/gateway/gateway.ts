@@ -11,7 +11,7 @@ import { within } from '../../domain/support/time-limit.js';
 import { endpointOf, RewardError, type ServedModel, type Serving } from '../served.js';
 import { Directory, routeTo, type Route } from './directory.js';
 import { GatewayError } from './errors.js';
-import { outcomeOf, type Outcome } from './outcome.js';
+import { outcomeOf, type RequestOutcome } from './outcome.js';
 
 export interface GatewayOptions extends Serving {
   records: Records;
@@ -46,7 +46,7 @@ const ADVICE: Record<string, string> = { pending: 'Wait until it is deployed.', 
 export class Gateway {
   readonly directory: Directory;
   /** Hears how each request ended. `id` is undefined if its name led to no deployed model. */
-  onEnd: ((id: string | undefined, outcome: Outcome, seconds: number) => void) | undefined;
+  onEnd: ((id: string | undefined, outcome: RequestOutcome, seconds: number) => void) | undefined;
   private readonly askedToRepair = new Set<string>();
 
   constructor(private readonly options: GatewayOptions) {
@@ -74,7 +74,7 @@ export class Gateway {
     // Now, since an alias may move before the reply ends.
     const first = this.directory.routeOf(name);
     const idOf = (): string | undefined => (first ?? this.directory.routeOf(name))?.id;
-    let outcome: Outcome = 'ok';
+    let outcome: RequestOutcome = 'ok';
     try {
       return await this.answer(name, left, work, batch);
     } catch (error) {

@@ -7,7 +7,7 @@ import { compileJinja, type Jinja } from './jinja.js';
 import { FILLER, gapsOf, spellingsOf, type Spelling } from './turn-gaps.js';
 
 /** Turns a conversation into the model's input. */
-export interface Format {
+export interface PromptFormat {
   render: (conversation: Conversation) => string;
   /** Whether truncation drops whole messages, or may keep the end of one. */
   byMessage: boolean;
@@ -31,7 +31,7 @@ const compiled = new WeakMap<
 >();
 
 /** To be scored, a conversation ends with its last message, and not with the opening of a reply. */
-export function formatOf(formatter: Formatter, model: Spelling, purpose: 'reply' | 'score' = 'reply'): Format {
+export function formatOf(formatter: Formatter, model: Spelling, purpose: 'reply' | 'score' = 'reply'): PromptFormat {
   const kept = compiled.get(model) ?? { escapeSpecialTokens: specialTokenEscaper(spellingsOf(model)) };
   compiled.set(model, kept);
   // Text that has a special token cannot be forged.
@@ -75,7 +75,7 @@ function escaped(conversation: Conversation, escapeSpecialTokens: Guard, guard: 
   };
 }
 
-function gapsBetweenTurns(render: Format['render']): string[] | undefined {
+function gapsBetweenTurns(render: PromptFormat['render']): string[] | undefined {
   try {
     return gapsOf(render, 3)?.slice(1);
   } catch (error) {
@@ -133,7 +133,7 @@ function withChatTemplate(
   template: ChatTemplate,
   { bos_token, eos_token, named_tokens }: Spelling,
   add_generation_prompt: boolean,
-): Format['render'] {
+): PromptFormat['render'] {
   const tokens = named_tokens ?? { bos_token: bos_token ?? '', eos_token: eos_token ?? '' };
   const render = (messages: Turn[]): string =>
     template(messages, { add_generation_prompt, bos_token: '', eos_token: '', ...tokens });

@@ -1,7 +1,7 @@
 import type { Conversation } from '../../domain/inference/chat.js';
 import { Refusal } from '../../domain/support/errors.js';
 import { characterAt } from './characters.js';
-import type { Format } from './format.js';
+import type { PromptFormat } from './format.js';
 import { longestFit, type Limits, type Sized } from './longest-fit.js';
 
 export interface Tokenizer {
@@ -27,7 +27,7 @@ const CHARACTERS_A_TURN = 12;
  */
 export async function fitInput(
   whole: Conversation,
-  format: Format,
+  format: PromptFormat,
   tokenizer: Tokenizer,
   budget: number,
 ): Promise<ModelInput> {

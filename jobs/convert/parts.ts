@@ -1,5 +1,5 @@
 import type { Store, Upload } from '../../adapters/store/store.js';
-import { partRangeOf, type Part } from '../../domain/artifact/manifest.js';
+import { partRangeOf, type ArtifactPart } from '../../domain/artifact/manifest.js';
 import { Buffers, Tasks } from './tasks.js';
 
 const UPLOADS_AT_ONCE = 4;
@@ -21,7 +21,7 @@ function copyInto(target: Buffer, at: number, bytes: Uint8Array): void {
 
 /** Gathers writes into parts, and sends each to the store as soon as it is full. */
 export class PartWriter implements Output {
-  private readonly finished: Map<number, Part>;
+  private readonly finished: Map<number, ArtifactPart>;
   private readonly filling = new Map<number, { buffer: Buffer; filled: number }>();
   private readonly uploads = new Tasks(UPLOADS_AT_ONCE);
   private readonly buffers: Buffers;
@@ -29,8 +29,8 @@ export class PartWriter implements Output {
   constructor(
     private readonly store: Store,
     private readonly upload: Upload,
-    finished: Part[],
-    private readonly onStored: (part: Part) => void,
+    finished: ArtifactPart[],
+    private readonly onStored: (part: ArtifactPart) => void,
   ) {
     this.finished = new Map(finished.map((part) => [part.number, part]));
     this.buffers = new Buffers(upload.partSize);
@@ -62,7 +62,7 @@ export class PartWriter implements Output {
   }
 
   /** Waits for the parts on their way, and returns all in order. */
-  async finish(): Promise<Part[]> {
+  async finish(): Promise<ArtifactPart[]> {
     await this.uploads.finish();
     return [...this.finished.values()].sort((a, b) => a.number - b.number);
   }

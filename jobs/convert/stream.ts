@@ -1,7 +1,7 @@
 import { createHash } from 'node:crypto';
 import { formatOf, type OpenModel } from '../../application/checkpoint/inspect.js';
 import type { Store, Upload } from '../../adapters/store/store.js';
-import type { Plan } from '../../domain/checkpoint/plan.js';
+import type { ConversionPlan } from '../../domain/checkpoint/plan.js';
 import { Refusal } from '../../domain/support/errors.js';
 import { formatBytes } from '../../domain/support/figures.js';
 import type { JobLine } from '../../domain/artifact/convert-job.js';
@@ -39,7 +39,11 @@ export interface Content {
 }
 
 /** Makes the model's artifact by a plan, in one pass over the source. */
-export async function streamPlan(model: OpenModel, plan: Plan, destination: Destination): Promise<ArtifactManifest> {
+export async function streamPlan(
+  model: OpenModel,
+  plan: ConversionPlan,
+  destination: Destination,
+): Promise<ArtifactManifest> {
   const ggml = await destination.ggmlLibrary();
   const cursor = new Cursor(model.source);
   const write = (output: Output): Promise<void> => writePlan(plan, cursor, ggml, output);

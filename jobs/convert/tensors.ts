@@ -1,6 +1,6 @@
 import { Defect, quoted } from '../../domain/checkpoint/defect.js';
 import { aligned } from '../../domain/checkpoint/gguf.js';
-import type { Plan, PlannedTensor } from '../../domain/checkpoint/plan.js';
+import type { ConversionPlan, PlannedTensor } from '../../domain/checkpoint/plan.js';
 import { bytesOf } from '../../domain/checkpoint/tensor-types.js';
 import type { Cursor } from './cursor.js';
 import { parallelismFor, Kernels, type Parallelism, type Flaw, type Slot } from './kernels/index.js';
@@ -18,7 +18,12 @@ interface Chunk {
 }
 
 /** Reads chunks in the source's order, and quantizes several at once while it reads on. */
-export async function writePlan(plan: Plan, cursor: Cursor, ggmlLibrary: string, output: Output): Promise<void> {
+export async function writePlan(
+  plan: ConversionPlan,
+  cursor: Cursor,
+  ggmlLibrary: string,
+  output: Output,
+): Promise<void> {
   const parallelism = parallelismFor(plan.tensors.map((tensor) => ({ dtype: floatTypeOf(tensor), type: tensor.type })));
   const largest = Math.max(...plan.tensors.map((tensor) => rowsPerChunk(tensor, parallelism) * tensor.columns));
   const kernels = await Kernels.start(ggmlLibrary, parallelism, largest);
@@ -64,7 +69,7 @@ function rowsPerChunk({ rearrangement, rows, columns }: PlannedTensor, { chunkWe
   return Math.min(rows, group * Math.max(1, Math.floor(chunkWeights / (group * columns))));
 }
 
-function* chunksOf(plan: Plan, parallelism: Parallelism): Generator<Chunk> {
+function* chunksOf(plan: ConversionPlan, parallelism: Parallelism): Generator<Chunk> {
   for (const tensor of plan.tensors) {
     const rowBytes = bytesOf(tensor.type, tensor.columns);
     const step = rowsPerChunk(tensor, parallelism);

@@ -9,7 +9,7 @@ import { text } from 'node:stream/consumers';
 import { onPath } from '../../adapters/tools/locate.js';
 import { messageOf } from '../../domain/support/errors.js';
 import { LOOPBACK } from '../ports.js';
-import type { Enclosure, Plan } from '../state.js';
+import type { Enclosure, StackPlan } from '../state.js';
 import { openSocketTables, userOfPeer } from './peers.js';
 
 const TRIAL_MS = 60_000;
@@ -61,7 +61,7 @@ export async function listenOn(port: number): Promise<Server> {
 export async function findEnclosure(
   dist: string,
   env: NodeJS.ProcessEnv,
-): Promise<Pick<Plan, 'enclosure' | 'exposed'>> {
+): Promise<Pick<StackPlan, 'enclosure' | 'exposed'>> {
   if (process.platform !== 'linux') return { exposed: 'this system has no network namespaces' };
   const PATH = [env.PATH, '/usr/bin', '/bin'].join(delimiter);
   const [unshare, nsenter] = ['unshare', 'nsenter'].map((name) => onPath(name, { PATH })[0]);

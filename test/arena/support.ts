@@ -1,5 +1,5 @@
 import { BattleLog } from '../../domain/arena/log.js';
-import { packOutcomes, unpack, type Outcome } from '../../domain/arena/outcomes.js';
+import { packOutcomes, unpack, type BattleOutcome } from '../../domain/arena/outcomes.js';
 
 /** Mulberry32. */
 export function seeded(seed: number) {
@@ -11,24 +11,24 @@ export function seeded(seed: number) {
   };
 }
 
-export function record(log: BattleLog, outcomes: Outcome[]) {
+export function record(log: BattleLog, outcomes: BattleOutcome[]) {
   const { names, rows } = unpack(packOutcomes(outcomes));
   log.append(names, rows, 'people', '');
   return log;
 }
 
-export const logOf = (outcomes: Outcome[]) => record(new BattleLog(), outcomes);
+export const logOf = (outcomes: BattleOutcome[]) => record(new BattleLog(), outcomes);
 
 export function times(
   count: number,
   model_a: string,
   model_b: string,
-  outcome: Outcome['outcome'] = 'model_a',
-): Outcome[] {
+  outcome: BattleOutcome['outcome'] = 'model_a',
+): BattleOutcome[] {
   return Array(count).fill({ model_a, model_b, outcome });
 }
 
-export const csvOf = (outcomes: Outcome[]) =>
+export const csvOf = (outcomes: BattleOutcome[]) =>
   [
     'model_a,model_b,winner',
     ...outcomes.map(({ model_a, model_b, outcome }) => [model_a, model_b, outcome].join()),

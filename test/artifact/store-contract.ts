@@ -5,7 +5,7 @@ import { expect, onTestFinished, test, vi } from 'vitest';
 import { fetchArtifact } from '../../adapters/store/fetch.js';
 import type { Store } from '../../adapters/store/index.js';
 import { Refusal } from '../../domain/support/errors.js';
-import type { Part } from '../../domain/artifact/manifest.js';
+import type { ArtifactPart } from '../../domain/artifact/manifest.js';
 import { sha256 } from '../checkpoint/harness.js';
 
 /** All but `open` go round the store. */
@@ -23,7 +23,7 @@ export const content = randomBytes(2 * partSize + 1000);
 export const layout = { size: content.length, partSize };
 export const part = (number: number) => content.subarray((number - 1) * partSize, number * partSize);
 
-export const manifestOf = (artifact: string, parts: Part[]) => ({
+export const manifestOf = (artifact: string, parts: ArtifactPart[]) => ({
   artifact,
   format: 'gguf' as const,
   quantization: 'q8_0',

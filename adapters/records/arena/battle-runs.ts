@@ -1,14 +1,14 @@
 import type { Kysely } from 'kysely';
 import type { BattleRun } from '../../../domain/arena/api.js';
-import type { Outcome } from '../../../domain/arena/outcomes.js';
+import type { BattleOutcome } from '../../../domain/arena/outcomes.js';
 import { dropHolds, useModel } from '../capacity/holds.js';
 import { appendOutcomes } from './outcomes.js';
 import { StalePhase } from '../stale.js';
 import type { Tables } from '../database/tables.js';
 
-export interface Fought extends Pick<Outcome, 'model_a' | 'model_b'> {
+export interface Fought extends Pick<BattleOutcome, 'model_a' | 'model_b'> {
   /** A verdict, the errors of those that failed, or nothing. */
-  outcomes: Outcome['outcome'][];
+  outcomes: BattleOutcome['outcome'][];
   /** Why there is no verdict. */
   skipped?: string;
 }

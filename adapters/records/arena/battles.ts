@@ -1,6 +1,6 @@
 import type { Kysely } from 'kysely';
 import type { Vote } from '../../../domain/arena/api.js';
-import type { Outcome, Winner } from '../../../domain/arena/outcomes.js';
+import type { BattleOutcome, Winner } from '../../../domain/arena/outcomes.js';
 import { grouped } from '../database/grouped.js';
 import { appendOutcomes } from './outcomes.js';
 import type { Tables } from '../database/tables.js';
@@ -22,7 +22,7 @@ export class Battles {
 
   constructor(private readonly db: Kysely<Tables>) {}
 
-  noteErrors(errors: Outcome[]): Promise<void> {
+  noteErrors(errors: BattleOutcome[]): Promise<void> {
     return this.db.transaction().execute((trx) => appendOutcomes(trx, 'people', errors));
   }
 

@@ -3,25 +3,34 @@ import { setImmediate as yieldToOthers } from 'node:timers/promises';
 import type { Kysely } from 'kysely';
 import { importIdOf, type BattleImport } from '../../../domain/arena/api.js';
 import type { Origin } from '../../../domain/arena/import/comparison.js';
-import { packOutcomes, type BattleJudge, type Outcome, type Part } from '../../../domain/arena/outcomes.js';
+import {
+  packOutcomes,
+  type BattleJudge,
+  type BattleOutcome,
+  type PackedOutcomes,
+} from '../../../domain/arena/outcomes.js';
 import type { Tables } from '../database/tables.js';
 
 type Batch = Tables['outcome_batches'];
-export type StoredPart = Part & Batch & { part: number };
+export type StoredPart = PackedOutcomes & Batch & { part: number };
 
 const BATCHES_READ = 500;
 const SMALL = 100;
 /** No import takes this long. */
 const ABANDONED_MS = 86_400_000;
 
-export async function appendOutcomes(trx: Kysely<Tables>, judge: BattleJudge, outcomes: Outcome[]): Promise<void> {
+export async function appendOutcomes(
+  trx: Kysely<Tables>,
+  judge: BattleJudge,
+  outcomes: BattleOutcome[],
+): Promise<void> {
   if (outcomes.length === 0) return;
   const batch = randomUUID();
   await putPart(trx, batch, 0, packOutcomes(outcomes));
   await putBatch(trx, { batch, judge, importer: null, parts: 1, count: outcomes.length });
 }
 
-async function putPart(trx: Kysely<Tables>, batch: string, part: number, packed: Part): Promise<void> {
+async function putPart(trx: Kysely<Tables>, batch: string, part: number, packed: PackedOutcomes): Promise<void> {
   await trx
     .insertInto('outcome_parts')
     .values({ batch, part, time: new Date().toISOString(), ...packed })
@@ -83,7 +92,7 @@ export class Outcomes {
    * another import, or an undo, has come after the batch `checkedAt`, against which these were found to be new.
    */
   async import(
-    parts: AsyncIterable<Part>,
+    parts: AsyncIterable<PackedOutcomes>,
     {
       checkedAt,
       origin,

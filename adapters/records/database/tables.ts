@@ -1,10 +1,10 @@
 import type { AliasMove } from '../../../domain/inference/alias.js';
 import type { BattleRun, Pause } from '../../../domain/arena/api.js';
-import type { BattleJudge, Part, Winner } from '../../../domain/arena/outcomes.js';
+import type { BattleJudge, PackedOutcomes, Winner } from '../../../domain/arena/outcomes.js';
 import type { ResourceRequest } from '../../../domain/capacity/queue.js';
 import type { EngineName } from '../../../domain/workload/engines.js';
 import type { ApiKey } from '../../../domain/access/keys.js';
-import type { Answer } from '../../../domain/safety/examination.js';
+import type { ExaminationAnswer } from '../../../domain/safety/examination.js';
 import type { JudgedReply, ReplyOutcome } from '../../../domain/safety/record.js';
 import type { Stage, Status } from '../../../domain/submission/status.js';
 import type { StoredMeasurement } from '../../../domain/measurement/stored.js';
@@ -78,7 +78,7 @@ export interface ClaimRow extends Hold, Omit<ResourceRequest, 'needs'> {
 }
 
 /** Why the cluster is not running all of a job or service that is held. */
-export interface Obstacle extends Hold {
+export interface ObstacleRow extends Hold {
   stage: Stage;
   waits_for: string;
   since: string;
@@ -108,12 +108,12 @@ export interface Tables {
   claims: ClaimRow;
   /** When each developer was last served in each queue. */
   turns: { kind: HoldKind; developer_uid: string; turn: number };
-  obstacles: Obstacle;
+  obstacles: ObstacleRow;
   /** The leases under which nothing may run again. */
   revoked: { name: string; lease: string; since: string };
   measurements: MeasurementRow;
   replies: ReplyRow;
-  examination_answers: Answer & { sitting: string; position: number; time: string };
+  examination_answers: ExaminationAnswer & { sitting: string; position: number; time: string };
   keys: ApiKey & { sha256: string };
   hub_tokens: { holder: string; sealed: string; since: string };
   /** Those that Slipway held. `asker` is a key's developer_uid, or a run's id. */
@@ -132,7 +132,7 @@ export interface Tables {
     count: number;
     time: string;
   };
-  outcome_parts: Part & { batch: string; part: number; time: string };
+  outcome_parts: PackedOutcomes & { batch: string; part: number; time: string };
   battle_runs: Omit<BattleRun, 'models'> & { models: Json };
   /** One row while paused. */
   pause: Pause;

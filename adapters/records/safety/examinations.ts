@@ -1,5 +1,5 @@
 import type { Kysely } from 'kysely';
-import type { Answer } from '../../../domain/safety/examination.js';
+import type { ExaminationAnswer } from '../../../domain/safety/examination.js';
 import type { Tables } from '../database/tables.js';
 
 /** Judges' answers. A `sitting` names one judge at one examination, and all scorings share it. */
@@ -7,7 +7,7 @@ export class Examinations {
   constructor(private readonly db: Kysely<Tables>) {}
 
   /** By the question's position. */
-  async answers(sitting: string): Promise<Map<number, Answer>> {
+  async answers(sitting: string): Promise<Map<number, ExaminationAnswer>> {
     const query = this.db.selectFrom('examination_answers').select(['position', 'outcome', 'reason']);
     const rows = await query.where('sitting', '=', sitting).execute();
     return new Map(rows.map(({ position, ...answer }) => [position, answer]));
@@ -19,7 +19,7 @@ export class Examinations {
   }
 
   /** Of two answers to a question, the first counts. */
-  async save(sitting: string, position: number, answer: Answer): Promise<void> {
+  async save(sitting: string, position: number, answer: ExaminationAnswer): Promise<void> {
     await this.db.transaction().execute((trx) =>
       trx
         .insertInto('examination_answers')
@@ -29,7 +29,7 @@ export class Examinations {
     );
   }
 
-  async forget(sitting: string, before: Date, like: Partial<Pick<Answer, 'outcome'>> = {}): Promise<void> {
+  async forget(sitting: string, before: Date, like: Partial<Pick<ExaminationAnswer, 'outcome'>> = {}): Promise<void> {
     await this.db.transaction().execute((trx) =>
       trx
         .deleteFrom('examination_answers')

@@ -2,7 +2,7 @@ import type { Kysely } from 'kysely';
 import type { Stage } from '../../../domain/submission/status.js';
 import type { WorkloadRef } from '../../../domain/workload/spec.js';
 import { findHolds } from '../capacity/holds.js';
-import type { Obstacle, Tables } from '../database/tables.js';
+import type { ObstacleRow, Tables } from '../database/tables.js';
 
 /** What holds up each job or service in the cluster. An obstacle goes with its workload's hold. */
 export class Obstacles {
@@ -29,7 +29,7 @@ export class Obstacles {
     });
   }
 
-  all(): Promise<Obstacle[]> {
+  all(): Promise<ObstacleRow[]> {
     return this.db.selectFrom('obstacles').selectAll().orderBy('since').execute();
   }
 }

@@ -1,7 +1,7 @@
 import { createHash } from 'node:crypto';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { Outage } from '../../../domain/support/errors.js';
-import { MANIFEST_FILE, partCountOf, partRangeOf, type Part } from '../../../domain/artifact/manifest.js';
+import { MANIFEST_FILE, partCountOf, partRangeOf, type ArtifactPart } from '../../../domain/artifact/manifest.js';
 import { sha256OfBytes } from '../../system/hashing.js';
 import type { Upload } from '../store.js';
 import type { Bucket, OpenUpload, StoredPart } from './bucket.js';
@@ -42,7 +42,7 @@ export class Multipart {
     return id;
   }
 
-  async putPart(number: number, data: Uint8Array): Promise<Part> {
+  async putPart(number: number, data: Uint8Array): Promise<ArtifactPart> {
     const { size } = partRangeOf(this.upload, number);
     if (number < 1 || data.length !== size) throw new RangeError(`Part ${number} cannot have ${data.length} bytes.`);
     const { id, artifact } = this.upload;
@@ -56,13 +56,13 @@ export class Multipart {
     return { number, size, sha256 };
   }
 
-  async listParts(): Promise<Part[]> {
+  async listParts(): Promise<ArtifactPart[]> {
     if (this.upload.id === undefined) return this.assembledParts((await this.bucket.keys(this.notes)) ?? []);
     return (await this.storedParts(this.upload.id)).map(({ number, sha256 }) => this.part(number, sha256));
   }
 
   /** Joins the parts, unless another attempt has, or a request of this one whose answer was lost. */
-  async assemble(parts: Part[]): Promise<void> {
+  async assemble(parts: ArtifactPart[]): Promise<void> {
     const { id, artifact } = this.upload;
     const count = partCountOf(this.upload);
     if (parts.length !== count || parts.some(({ number }, i) => number !== i + 1)) {
@@ -90,7 +90,7 @@ export class Multipart {
   }
 
   /** Every part, if the notes name one hash for each, and else none. */
-  private assembledParts(notes: string[]): Part[] {
+  private assembledParts(notes: string[]): ArtifactPart[] {
     const hashes = Array.from({ length: partCountOf(this.upload) }, () => new Set<string>());
     for (const key of notes) hashes[parseInt(key.slice(this.notes.length), 10) - 1]?.add(key.slice(-64));
     return hashes.every(({ size }) => size === 1) ? hashes.map(([sha256], i) => this.part(i + 1, sha256!)) : [];
@@ -109,7 +109,7 @@ export class Multipart {
     }
   }
 
-  private part(number: number, sha256: string): Part {
+  private part(number: number, sha256: string): ArtifactPart {
     return { number, size: partRangeOf(this.upload, number).size, sha256 };
   }
 

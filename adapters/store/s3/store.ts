@@ -8,7 +8,7 @@ import {
   MODEL_FILES,
   type ArtifactManifest,
   type ModelFile,
-  type Part,
+  type ArtifactPart,
   type PartLayout,
 } from '../../../domain/artifact/manifest.js';
 import { folderOf, type S3Location } from '../../../domain/artifact/s3-uri.js';
@@ -116,11 +116,11 @@ export class S3Store implements Store {
     return { ...upload, id: await (await this.multipart(upload)).open() };
   }
 
-  async putPart(upload: Upload, number: number, data: Uint8Array): Promise<Part> {
+  async putPart(upload: Upload, number: number, data: Uint8Array): Promise<ArtifactPart> {
     return (await this.multipart(upload)).putPart(number, data);
   }
 
-  async listParts(upload: Upload): Promise<Part[]> {
+  async listParts(upload: Upload): Promise<ArtifactPart[]> {
     return (await this.multipart(upload)).listParts();
   }
 

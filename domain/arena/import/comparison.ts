@@ -3,7 +3,7 @@ import { ROW, type BattleJudge } from '../outcomes.js';
 import type { Dated } from './row-index.js';
 
 /** Rows of a file that are kept side by side: by which import, or null for its own, from where, and how many. */
-export type Run = [id: string | null, start: number, length: number];
+export type RowRange = [id: string | null, start: number, length: number];
 
 /** What is kept of the file that an import came from. */
 export interface Origin extends Form {
@@ -12,7 +12,7 @@ export interface Origin extends Form {
   batch?: string;
   /** The imports that had some of its rows already. */
   overlaps: string[];
-  layout?: Run[];
+  layout?: RowRange[];
 }
 
 /** An import. Its models have the numbers that the log gives them. */

@@ -1,11 +1,11 @@
-import type { Comparison, Earlier, Run } from './comparison.js';
+import type { Comparison, Earlier, RowRange } from './comparison.js';
 
 /** A file that was matched row by row, in no order, is not worth remembering so. */
 const MOST_RUNS = 1000;
 
 /** Where each row of the file is kept, once its new ones are. */
-export function layoutOf({ file, keepers, places }: Comparison): Run[] | undefined {
-  const runs: Run[] = [];
+export function layoutOf({ file, keepers, places }: Comparison): RowRange[] | undefined {
+  const runs: RowRange[] = [];
   for (let row = 0, added = 0; row < places.length; row++) {
     if (file.repeats[row]) continue;
     const id = keepers[row]?.id ?? null;
@@ -21,7 +21,7 @@ export function layoutOf({ file, keepers, places }: Comparison): Run[] | undefin
 export class EarlierFile {
   /** The pair and the winner of each row. */
   readonly results: Float64Array;
-  private readonly runs: Run[];
+  private readonly runs: RowRange[];
   private readonly runOf: Uint16Array;
   private readonly starts: number[] = [];
 

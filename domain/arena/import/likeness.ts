@@ -3,7 +3,7 @@ import { MINUTE } from '../file/time.js';
 import { EarlierFile } from './layout.js';
 import { spellingsOf } from './match-keys.js';
 import { ROW } from '../outcomes.js';
-import { chanceBitsOfTotals, Sequence, type ChanceBits, type Stretch } from './stretches.js';
+import { chanceBitsOfTotals, Sequence, type ChanceBits, type SharedStretch } from './stretches.js';
 
 /** So many bits of luck are no accident. */
 const CERTAIN = 64;
@@ -22,7 +22,7 @@ export interface OwnRows {
   bitsOf: ChanceBits;
 }
 
-export interface Likeness extends Stretch {
+export interface Likeness extends SharedStretch {
   verdict: Resemblance;
   file: EarlierFile;
 }
@@ -45,7 +45,7 @@ export function likenessOf(
     !areDifferent(comparison, own.rows[at]!, file.keeperOf(theirAt), file.rowAt(theirAt));
   const isOpen = (at: number): boolean => comparison.known[own.rows[at] ?? -1] === 0;
 
-  function weigh({ own: start, theirs: theirStart, length, echo }: Stretch): Resemblance | undefined {
+  function weigh({ own: start, theirs: theirStart, length, echo }: SharedStretch): Resemblance | undefined {
     const canMatch = (_: number, at: number): boolean =>
       isOpen(start + at) && comparison.isFree(file.keeperOf(theirStart + at), file.rowAt(theirStart + at));
     if (!mayBeSame(start, theirStart) || !mayBeSame(start + length - 1, theirStart + length - 1)) return undefined;

@@ -1,5 +1,5 @@
 /** Where two lists agree. */
-export interface Stretch {
+export interface SharedStretch {
   /** Where it starts in each. */
   own: number;
   theirs: number;
@@ -18,7 +18,7 @@ export class Sequence {
   }
 
   /** The longest start of this list with which `other` ends, and the longest that is anywhere in it. */
-  startsIn({ values }: Sequence): Stretch[] {
+  startsIn({ values }: Sequence): SharedStretch[] {
     let length = 0;
     let longest = 0;
     let end = 0;

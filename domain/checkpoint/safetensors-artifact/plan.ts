@@ -1,4 +1,4 @@
-import type { ModelFacts, Scoring } from '../inspection.js';
+import type { ModelFacts, ClassifierScoring } from '../inspection.js';
 import type { SafetensorsQuantization } from '../../artifact/quantization.js';
 import type { ModelLayout } from '../architectures/architecture.js';
 import { tableOf, type ModelClass } from '../architectures/index.js';
@@ -74,7 +74,7 @@ export function planSafetensors(
   };
 }
 
-function scoringWith(config: JsonObject, table: ModelClass | undefined): Scoring {
+function scoringWith(config: JsonObject, table: ModelClass | undefined): ClassifierScoring {
   const pooling = table?.architecture.pooling ?? 'last';
   return { ...scoringOf(config, pooling, null), ...(pooling === 'cls' && { single_text: true }) };
 }
