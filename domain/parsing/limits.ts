@@ -1,4 +1,4 @@
-// The limits that several readers share. docs/limits.md states every limit, these and the ones kept beside their one use.
+// The limits that several readers share. docs/reference/limits.md states every limit, these and the ones kept beside their one use.
 
 export const MIB = 2 ** 20;
 

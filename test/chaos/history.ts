@@ -1,4 +1,4 @@
-// The rules of docs/pipeline.md, written out again so that the product is not its own judge.
+// The rules of docs/reference/pipeline.md, written out again so that the product is not its own judge.
 import type { SubmissionEvent } from '../../domain/submission/events.js';
 import type { Status } from '../../domain/submission/status.js';
 import type { Operation, Entry } from './ledger.js';

@@ -1,4 +1,4 @@
-// `npm run chaos`. docs/chaos.md says what it does and checks.
+// `npm run chaos`. docs/reference/benchmarks.md says what it does and checks.
 import { cpus, totalmem } from 'node:os';
 import { parseArgs } from 'node:util';
 import { shutdownSignal } from '../../adapters/system/shutdown.js';

@@ -1,5 +1,6 @@
 import { join } from 'node:path';
 import { afterAll, afterEach, beforeAll, expect, it } from 'vitest';
+import { PIPELINE_STAGES } from '../../domain/submission/status.js';
 import type { SubmissionInput } from '../../client/api.js';
 import { SEVERAL_PARTS } from '../support/checkpoints.js';
 import { ensurePostgres } from '../support/postgres.js';
@@ -8,7 +9,7 @@ import { eventually, run } from './support/cluster.js';
 import { Installation } from './support/installation.js';
 
 const site = new Installation();
-const STAGES = ['inspect', 'convert', 'template', 'deploy', 'verify', 'latency_check', 'profile'];
+const STAGES = [...PIPELINE_STAGES, 'profile'];
 const SHORT = { generation_params: { max_input_tokens: 64, max_output_tokens: 4 } } satisfies Partial<SubmissionInput>;
 
 // Each kind of pod needs a label on the node, so a test can keep that kind from starting.

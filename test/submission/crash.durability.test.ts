@@ -1,11 +1,11 @@
 import { afterAll, afterEach, beforeAll, describe, expect, it } from 'vitest';
+import { PIPELINE_STAGES } from '../../domain/submission/status.js';
 import { stopAllWorkloads } from '../../adapters/runtime/local/index.js';
 import { Rig } from '../support/rig.js';
 import { until } from '../support/until.js';
 import { submitAndHold } from '../support/stages.js';
 
 const rig = new Rig();
-const STAGES = ['inspect', 'convert', 'template', 'deploy', 'verify', 'latency_check'];
 
 beforeAll(() => rig.open());
 afterAll(() => rig.close());
@@ -18,7 +18,9 @@ afterEach(async () => {
 /** The record of a run that nothing disturbed. One that was held in its latency check had a failure in its warm-up. */
 async function expectUndisturbed(id: string, heldIn?: string) {
   const record = await rig.reaches(id, 'deployed');
-  expect(record.stages.map(({ name, outcome }) => [name, outcome])).toEqual(STAGES.map((name) => [name, 'done']));
+  expect(record.stages.map(({ name, outcome }) => [name, outcome])).toEqual(
+    PIPELINE_STAGES.map((name) => [name, 'done']),
+  );
   expect(record.latency_check!.rounds.map(({ failed, latencies }) => [failed, failed + latencies.length])).toEqual(
     heldIn === 'latency_check'
       ? [

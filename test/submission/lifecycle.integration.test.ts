@@ -3,6 +3,7 @@ import { readdirSync, readFileSync, statSync } from 'node:fs';
 import { join } from 'node:path';
 import { historyToJSON } from '@temporalio/common/proto-utils';
 import { afterAll, afterEach, beforeAll, describe, expect, it } from 'vitest';
+import { PIPELINE_STAGES } from '../../domain/submission/status.js';
 import { submissionRecord } from '../../domain/submission/record.js';
 import { writeTinyCheckpoint } from '../../jobs/tiny-checkpoint/index.js';
 import { makeBrokenCheckpoint, makeCheckpoint } from '../support/checkpoints.js';
@@ -33,9 +34,7 @@ describe('a submission', () => {
       expect(record).toMatchObject({ display_name: 'first', health: 'healthy', stage: null, kind: 'chat' });
       expect(record).toMatchObject({ model_repo: repo, quantization: 'q8_0', throughput_3p7s: null });
       expect(record.revision).toMatch(/^[0-9a-f]{40}$/);
-      expect(outcomes(record)).toEqual(
-        ['inspect', 'convert', 'template', 'deploy', 'verify', 'latency_check'].map((n) => `${n} done`),
-      );
+      expect(outcomes(record)).toEqual(PIPELINE_STAGES.map((n) => `${n} done`));
       expect(record.latency_check).toMatchObject({
         passed: true,
         percentile: 70,
