@@ -134,7 +134,7 @@ export function mockedWorkflows() {
     env = await TestWorkflowEnvironment.createLocal({
       server: {
         executable: { type: 'existing-path', path },
-        extraArgs: DEV_SERVER_FLAGS,
+        extraArgs: [...DEV_SERVER_FLAGS, '--output=none'],
         searchAttributes: Object.values(SEARCH_ATTRIBUTES).map((name) => defineSearchAttributeKey(name, 'KEYWORD')),
         log: { format: 'pretty', level: 'never' },
         startupTimeout: '90s',
