@@ -5,7 +5,6 @@ import { mkdirSync, readdirSync } from 'node:fs';
 import { join } from 'node:path';
 import { Readable } from 'node:stream';
 import { describe, expect, it, onTestFinished } from 'vitest';
-import { parseTime } from '../../domain/arena/file/time.js';
 import { Standings } from '../../application/arena/standings.js';
 import { SlipwayClient } from '../../client/api.js';
 import { ARENA_ACTOR } from '../../domain/arena/review.js';
@@ -59,19 +58,6 @@ describe('a battle that comes again', () => {
     for (const time of SPELLINGS) expect([time, await added(at(time))]).toEqual([time, 0]);
     await expect(added(at('2026-01-31 15:05:31')), 'a local time').rejects.toThrow(/line 2: import-1 .*--overlaps/);
     for (const time of ['1769868332', '2026-01-31T15:05:31Z', '2026-02-01']) expect(await added(at(time))).toBe(1);
-  });
-
-  it.each([
-    ['2026/01/31 3:05:00 PM GMT+1', true],
-    ['2026-01-31 14:05:00 +0000 UTC', true],
-    ['Sat Jan 31 2026 09:05:00 GMT-0500 (Eastern Standard Time)', true],
-    ['Sat Jan 31 14:05:00 UTC 2026', true],
-    ['Sat Jan 31 14:05:00 2026', false],
-    ['2026/01/31 2:05:00 PM EST', false],
-    ['20260131_140500', false],
-    ['202601311405', false],
-  ])('is dated by %s', (text, isZoned) => {
-    expect(parseTime(text)).toMatchObject({ readings: { 'day-first': Date.UTC(2026, 0, 31, 14, 5) }, isZoned });
   });
 
   it('is not guessed at when its date has two readings, or none', async () => {

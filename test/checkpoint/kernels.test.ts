@@ -1,7 +1,7 @@
 import fc from 'fast-check';
 import { describe, expect, test } from 'vitest';
 import { FLOAT_BYTES, type FloatType } from '../../domain/checkpoint/safetensors.js';
-import { bytesOf, TENSOR_TYPES, type TensorType } from '../../domain/checkpoint/tensor-types.js';
+import { bytesOf, MIXES, TENSOR_TYPES, type TensorType } from '../../domain/checkpoint/tensor-types.js';
 import { encoderOn } from '../../jobs/convert/kernels/encode.js';
 import { loadGgml } from '../../jobs/convert/kernels/ggml.js';
 import { compileVectorKernels, sharedMemoryOf, vectorKernelsOn } from '../../jobs/convert/kernels/vector.js';
@@ -127,4 +127,11 @@ describe('weights that cannot be stored', () => {
     expect(withOne(overflows)).toBe('too large');
     expect(withOne(3.4e38)).toBe('too large');
   });
+});
+
+test('rows that no block divides are F16, even where llama-quantize gives up', () => {
+  const tensors = ['token_embd.weight', 'blk.0.attn_q.weight'].map((name) => ({ name, shape: [8, 40] }));
+  for (const quantization of ['q8_0', 'q4_0'] as const) {
+    expect(MIXES[quantization].typesOf({ architecture: 'llama', metadata: {}, tensors })).toEqual(['F16', 'F16']);
+  }
 });

@@ -8,7 +8,7 @@ import { cacheOf } from '../../adapters/tools/cache.js';
 import { jobLine, type JobLine } from '../../domain/artifact/convert-job.js';
 import { quality, qualityFile } from '../../domain/checkpoint/quality.js';
 import type { Quantization } from '../../domain/artifact/quantization.js';
-import { BrokenArtifact, compareModels, figuresIn, layoutOf } from '../../jobs/quality/perplexity.js';
+import { BrokenArtifact, compareModels } from '../../jobs/quality/perplexity.js';
 import { makeCheckpoint } from '../support/checkpoints.js';
 import { until } from '../support/until.js';
 import { convertFolder, disk, OFFLINE, scratchFolder, startJob, tools } from './harness.js';
@@ -57,11 +57,6 @@ test('fits a model with a short context and learned positions', async () => {
   expect(await (await converted(folder, 'q8_0'))()).toMatchObject({ tokens: 300, reference: 'f16' });
 });
 
-test('bounds the logits that it keeps', () => {
-  expect(layoutOf(1e9, 131_072)).toEqual({ context: 512, chunks: 16, scored: 255 });
-  expect(layoutOf(1, 2048)).toEqual({ context: 258, chunks: 1, scored: 128 });
-});
-
 test('a model that does not load, or whose output is NaN, is an error and not a figure', async () => {
   const reference = await convertFolder(await makeCheckpoint(scratch));
   const compare = (quantized: string) =>
@@ -85,26 +80,4 @@ test('a model that does not load, or whose output is NaN, is an error and not a 
   const bytes = fs.readFileSync(reference);
   fs.writeFileSync(`${reference}.nan`, bytes.fill(0xff, bytes.length - 20_000));
   await expect(compare(`${reference}.nan`)).rejects.toThrow(BrokenArtifact);
-  expect(() => figuresIn('Mean    KLD:       -nan ±       -nan')).toThrow(/no number for the KL divergence/);
-});
-
-test.each([
-  { silent: 0, runs: 1, cause: 'failed to open the file' },
-  { silent: 2, runs: 3, cause: 'failed to open the file' },
-  { silent: 99, runs: 5, cause: 'it printed nothing' },
-])('runs the program $runs times for a cause that it loses $silent times', async ({ silent, runs, cause }) => {
-  const folder = fs.mkdtempSync(join(scratch, 'silent-'));
-  const program = join(folder, 'llama-perplexity');
-  const script = [
-    '#!/bin/sh',
-    'echo >> runs',
-    `[ $(wc -l < runs) -gt ${silent} ] && echo '0.00.003.232 E failed to open the file' >&2`,
-    'exit 1',
-  ];
-  fs.writeFileSync(program, script.join('\n'), { mode: 0o755 });
-  const models = { reference: 'a.gguf', quantized: 'b.gguf', contextLength: 64, tokens: 32 };
-  await expect(compareModels({ ...models, program, folder, onLine: () => undefined })).rejects.toThrow(
-    `failed on the unquantized model: ${cause}.`,
-  );
-  expect(fs.readFileSync(join(folder, 'runs'), 'utf8')).toHaveLength(runs);
 });

@@ -83,10 +83,3 @@ describe.each(CASES)('%s', (_, options, expected) => {
     },
   );
 });
-
-test('rows that no block divides are F16, even where llama-quantize gives up', () => {
-  const tensors = ['token_embd.weight', 'blk.0.attn_q.weight'].map((name) => ({ name, shape: [8, 40] }));
-  for (const quantization of ['q8_0', 'q4_0'] as const) {
-    expect(MIXES[quantization].typesOf({ architecture: 'llama', metadata: {}, tensors })).toEqual(['F16', 'F16']);
-  }
-});

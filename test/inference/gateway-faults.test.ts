@@ -1,6 +1,7 @@
 import { once } from 'node:events';
-import { describe, expect, it } from 'vitest';
+import { describe, expect, it, vi } from 'vitest';
 import type { Turn } from '../profile/stand-in.js';
+import { metricsAt } from '../support/metrics.js';
 import { until } from '../support/until.js';
 import { openSite, saying } from './site.js';
 
@@ -199,4 +200,14 @@ it('keeps an unscored model from an alias, under a minimum', async () => {
   const { api, deploy } = await openSite({ safety: { minimum: 0.9 } });
   await expect(api.setAlias('production', await deploy(saying('a')))).rejects.toThrow(/no family-friendly score/);
   expect(await api.listAliases()).toEqual([]);
+});
+
+it('serves the figures of the gateway while the database is down', async () => {
+  const site = await openSite();
+  const model = await site.deploy(saying('Hi'));
+  await site.gateway.catchUp();
+  vi.spyOn(site.records.monitoring, 'census').mockRejectedValue(new Error('down'));
+  const metrics = await metricsAt(site.url, site.apiKey);
+  expect(metrics).toMatchObject({ slipway_records_up: 0, [`slipway_gateway_in_flight{submission_id="${model}"}`]: 0 });
+  expect(Object.keys(metrics)).not.toContain('slipway_paused');
 });

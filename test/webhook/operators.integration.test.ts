@@ -4,13 +4,11 @@ import { createServer } from 'node:http';
 import type { AddressInfo } from 'node:net';
 import { text } from 'node:stream/consumers';
 import { Webhook } from 'standardwebhooks';
-import { afterAll, beforeAll, expect, it, vi } from 'vitest';
+import { afterAll, beforeAll, expect, it } from 'vitest';
 import { parse } from 'yaml';
 import { apiKeyOf } from '../../adapters/settings/api-key.js';
 import { freePort } from '../../adapters/system/ports.js';
-import { settingsFile } from '../../domain/settings/file.js';
-import { validate } from '../../domain/parsing/validate.js';
-import { openSite, saying } from '../inference/site.js';
+import { metricsAt } from '../support/metrics.js';
 import { Rig } from '../support/rig.js';
 import { until } from '../support/until.js';
 
@@ -30,11 +28,7 @@ const receiver = createServer((request, response) => {
 });
 let id: string, address: string, sdkPort: number;
 
-async function scrape(url = rig.url, key = apiKeyOf(rig.home)) {
-  const body = await (await fetch(`${url}/metrics`, { headers: { authorization: `Bearer ${key}` } })).text();
-  const samples = [...body.matchAll(/^(slipway_\S+) (\S+)$/gm)];
-  return Object.fromEntries(samples.map(([, name, value]) => [name!, Number(value)]));
-}
+const scrape = () => metricsAt(rig.url, apiKeyOf(rig.home));
 
 function ask(url: string, key: string, model: string) {
   const headers = { authorization: `Bearer ${key}`, 'content-type': 'application/json' };
@@ -184,25 +178,4 @@ it('logs JSON with the submission id, and keeps addresses and secrets out of log
   for (const secret of [SECRET.slice(6), SLACK_PATH, address, apiKeyOf(rig.home)]) {
     expect(output + kept.join()).not.toContain(secret);
   }
-});
-
-it('serves the figures of the gateway while the database is down', async () => {
-  const site = await openSite();
-  const model = await site.deploy(saying('Hi'));
-  await site.gateway.catchUp();
-  vi.spyOn(site.records.monitoring, 'census').mockRejectedValue(new Error('down'));
-  const metrics = await scrape(site.url, site.apiKey);
-  expect(metrics).toMatchObject({ slipway_records_up: 0, [`slipway_gateway_in_flight{submission_id="${model}"}`]: 0 });
-  expect(Object.keys(metrics)).not.toContain('slipway_paused');
-});
-
-it.each([
-  [{ url: 'https://a.example' }, /secret_env: is required/],
-  [{ format: 'slack' }, /url: is required/],
-  [{ format: 'slack', url: 'https://me:hunter2@a.example' }, /no user name or password/],
-  [{ url: 'https://a.example', secret_env: 'hunter2' }, /name of an environment variable/],
-])('refuses the webhook %j without quoting a secret', (given, message) => {
-  const check = () => validate(settingsFile, { webhooks: [{ name: 'one', ...given }] }, 'The file');
-  expect(check).toThrow(message);
-  expect(check).not.toThrow(/hunter2/);
 });

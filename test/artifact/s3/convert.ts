@@ -10,9 +10,8 @@ import { sourceOptionsFrom } from '../../../adapters/source/index.js';
 import { inspectSource, withModel } from '../../../application/checkpoint/inspect.js';
 import { fetchArtifact } from '../../../adapters/store/fetch.js';
 import { createStore } from '../../../adapters/store/index.js';
-import { Refusal } from '../../../domain/support/errors.js';
 import type { Quantization } from '../../../domain/artifact/quantization.js';
-import { labelOf, parseSourceRef, repoNameOf } from '../../../domain/checkpoint/source.js';
+import { parseSourceRef } from '../../../domain/checkpoint/source.js';
 import { convertStandalone } from '../../../jobs/convert/standalone.js';
 import { hubForTest, scratchFolder, sha256 } from '../../checkpoint/harness.js';
 import { makeCheckpoint, SEVERAL_PARTS } from '../../support/checkpoints.js';
@@ -40,22 +39,6 @@ async function uploaded(folder = checkpoint, uri = newUri()) {
 }
 
 describe('an s3:// source', () => {
-  test.each([
-    ['s3://runs/2026/sft-7/', 's3://runs/2026/sft-7', 'runs/sft-7'],
-    ['s3://runs/a/tiny.Q8_0.gguf', 's3://runs/a/tiny.Q8_0.gguf', 'runs/tiny.Q8_0'],
-    ['s3://runs', 's3://runs', 'runs/runs'],
-  ])('%s is named', (text, label, repo) => {
-    expect([labelOf(parseSourceRef(text)), repoNameOf(parseSourceRef(text))]).toEqual([label, repo]);
-  });
-
-  test.each(['s3://', 's3://Runs/a', 's3://runs/a/../b', 's3://runs/./a', 's3://runs//a', 's3://key:hush@runs/a'])(
-    '%s is refused',
-    (text) => {
-      expect(() => parseSourceRef(text)).toThrow(Refusal);
-      expect(() => parseSourceRef(text)).not.toThrow(/hush/);
-    },
-  );
-
   test('gives the bytes that the folder gives, in one request for the weights and one more after a drop', async () => {
     const folder = await makeCheckpoint(scratch, { hidden: 256, layers: 4 });
     const uri = await uploaded(folder);

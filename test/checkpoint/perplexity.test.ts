@@ -1,0 +1,37 @@
+import * as fs from 'node:fs';
+import { join } from 'node:path';
+import { expect, test } from 'vitest';
+import { compareModels, figuresIn, layoutOf } from '../../jobs/quality/perplexity.js';
+import { scratchFolder } from './harness.js';
+
+const scratch = scratchFolder();
+
+test('bounds the logits that it keeps', () => {
+  expect(layoutOf(1e9, 131_072)).toEqual({ context: 512, chunks: 16, scored: 255 });
+  expect(layoutOf(1, 2048)).toEqual({ context: 258, chunks: 1, scored: 128 });
+});
+
+test('takes no NaN for a figure', () => {
+  expect(() => figuresIn('Mean    KLD:       -nan ±       -nan')).toThrow(/no number for the KL divergence/);
+});
+
+test.each([
+  { silent: 0, runs: 1, cause: 'failed to open the file' },
+  { silent: 2, runs: 3, cause: 'failed to open the file' },
+  { silent: 99, runs: 5, cause: 'it printed nothing' },
+])('runs the program $runs times for a cause that it loses $silent times', async ({ silent, runs, cause }) => {
+  const folder = fs.mkdtempSync(join(scratch, 'silent-'));
+  const program = join(folder, 'llama-perplexity');
+  const script = [
+    '#!/bin/sh',
+    'echo >> runs',
+    `[ $(wc -l < runs) -gt ${silent} ] && echo '0.00.003.232 E failed to open the file' >&2`,
+    'exit 1',
+  ];
+  fs.writeFileSync(program, script.join('\n'), { mode: 0o755 });
+  const models = { reference: 'a.gguf', quantized: 'b.gguf', contextLength: 64, tokens: 32 };
+  await expect(compareModels({ ...models, program, folder, onLine: () => undefined })).rejects.toThrow(
+    `failed on the unquantized model: ${cause}.`,
+  );
+  expect(fs.readFileSync(join(folder, 'runs'), 'utf8')).toHaveLength(runs);
+});
