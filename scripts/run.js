@@ -15,6 +15,7 @@ const TASKS = {
   // npm runs scripts in the project's root, but a relative path means what it meant where the user typed it.
   start: { command: [join(ROOT, 'dist/cli/main.js'), 'quickstart'], cwd: process.env.INIT_CWD ?? process.cwd() },
   test: { command: [VITEST, 'run', '--project', 'quick'] },
+  'test:all': { command: [join(ROOT, 'test/all.js')], prepare: buildBench },
   'test:integration': { command: [VITEST, 'run', '--project', 'integration'] },
   'test:durability': { command: [VITEST, 'run', '--project', 'durability'] },
   'test:python': { command: [VITEST, 'run', '--project', 'python'] },

@@ -1,0 +1,67 @@
+// `npm run test:all`: every suite but the quick tier, overlapped so that two cores stay busy.
+import { spawn } from 'node:child_process';
+import { once } from 'node:events';
+import { shutdownSignal } from '../dist/adapters/system/shutdown.js';
+import { ROOT, runScript, say } from '../scripts/project.js';
+import { obstacleToCluster } from './cluster/harness/machine.js';
+
+const interrupted = shutdownSignal();
+/** @type {{ name: string, outcome: string, failed?: boolean }[]} */
+const results = [];
+
+runScript(async () => {
+  if (process.argv.length > 2) throw new Error('It takes no arguments. Give them to one suite, as Contributing shows.');
+  // The cluster's tests mostly wait, and allow a reply a minute, so anything may run beside them.
+  await Promise.all([cluster(), others()]);
+  say('');
+  for (const { name, outcome } of results) say(`${name}: ${outcome}`);
+  if (interrupted.aborted) throw new Error('Interrupted, so not every suite has run.');
+  if (results.some(({ failed }) => failed)) throw new Error('Not every suite passed. Their output is above.');
+});
+
+async function others() {
+  // Real models would make the other suites' latency checks fail, so `real` shares no pool.
+  await pool(['package', 'python'], { workers: 2, nice: true });
+  await pool(['real'], { workers: 3, nice: true });
+  // In one pool, no suite's last file leaves a core idle. Each of these files uses about 0.6 of a core.
+  await pool(['browser', 'durability', 'integration', 'services'], { workers: 4 });
+  await step('chaos', [process.execPath, 'dist/test/chaos/main.js']);
+}
+
+async function cluster() {
+  // With CI set, a cluster that cannot start is a failure, which its harness reports.
+  const obstacle = process.env.CI ? undefined : obstacleToCluster();
+  const skipped = process.env.SKIP_CLUSTER_TESTS ? 'SKIP_CLUSTER_TESTS is set.' : obstacle;
+  if (skipped) results.push({ name: 'cluster', outcome: `SKIPPED, since ${skipped}` });
+  else await step('cluster', [process.execPath, 'test/cluster/harness/main.js'], { holdOutput: true });
+}
+
+function pool(suites, { workers, nice = false }) {
+  return step(suites.join(', '), [
+    ...(nice ? ['nice'] : []),
+    process.execPath,
+    'node_modules/vitest/vitest.mjs',
+    'run',
+    `--maxWorkers=${workers}`,
+    '--reporter=default',
+    '--reporter=./test/support/suite-times.ts',
+    ...suites.map((suite) => `--project=${suite}`),
+  ]);
+}
+
+/** With `holdOutput`, all that it prints comes at the end, and not amid another suite's lines. */
+async function step(name, [program, ...args], { holdOutput = false } = {}) {
+  if (interrupted.aborted) return;
+  say(`\n== Starting ${name}`);
+  const began = Date.now();
+  const output = holdOutput ? 'pipe' : 'inherit';
+  const child = spawn(program, args, { cwd: ROOT, stdio: ['ignore', output, output] });
+  const held = [];
+  for (const stream of [child.stdout, child.stderr]) stream?.on('data', (data) => held.push(data));
+  interrupted.addEventListener('abort', () => child.kill('SIGTERM'));
+  const [code] = await once(child, 'close');
+  if (holdOutput) say(`\n== The output of ${name}`);
+  for (const data of held) process.stdout.write(data);
+  const seconds = Math.round((Date.now() - began) / 1000);
+  results.push({ name, outcome: `${code === 0 ? 'passed' : 'FAILED'} in ${seconds} s`, failed: code !== 0 });
+}
