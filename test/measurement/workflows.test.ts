@@ -9,7 +9,7 @@ const submit = startSubmission.bind(undefined, temporal);
 const against = (reason: string) => () => ({ ok: false, reason });
 
 function measure(kind: Measurement, mocks: Mocks) {
-  return temporal.start(kind, [{ submission_id: 'acme-model_v1', kind, lease: 'a-lease' } as never], mocks);
+  return temporal.start(kind, [{ submission_id: 'acme-model_v1', kind, lease: 'a-lease' }], mocks);
 }
 
 describe.concurrent('a profile', () => {
