@@ -24,58 +24,56 @@ import { DEADLINES, neverFail, noRetry, retryForever, stage } from './support/po
 import type { Services } from './support/services.js';
 import { deliverWebhook } from './webhook/deliveries.js';
 
-const { records, services, engines } = DEADLINES;
-
 /** Every activity, with its deadline and its policy for faults. The keys are in workflow histories, and never change. */
 const ACTIVITIES = {
   // The pipeline's stages.
-  inspect: activity(withVerdict(inspect), stage('inspect', services)),
-  convert: activity(withVerdict(convert), stage('convert', services)),
-  template: activity(template, stage('template', records)),
-  awaitSlot: activity(withVerdict(awaitSlot), stage('deploy', services)),
-  deploy: activity(withVerdict(deploy), stage('deploy', engines)),
-  verify: activity(withVerdict(verify), stage('verify', engines)),
-  latencyRound: activity(withVerdict(latencyRound), stage('latency_check', engines)),
+  inspect: activity(withVerdict(inspect), stage('inspect', DEADLINES.services)),
+  convert: activity(withVerdict(convert), stage('convert', DEADLINES.services)),
+  template: activity(template, stage('template', DEADLINES.records)),
+  awaitSlot: activity(withVerdict(awaitSlot), stage('deploy', DEADLINES.services)),
+  deploy: activity(withVerdict(deploy), stage('deploy', DEADLINES.engines)),
+  verify: activity(withVerdict(verify), stage('verify', DEADLINES.engines)),
+  latencyRound: activity(withVerdict(latencyRound), stage('latency_check', DEADLINES.engines)),
 
   // A submission's life.
-  transition: activity(transition, { deadline: records, ...neverFail }),
-  standing: activity(standing, { deadline: records, ...neverFail }),
-  cleanUp: activity(cleanUp, { ...stage('clean-up', services), ...neverFail }),
-  repair: activity(withVerdict(repair), { deadline: engines, ...neverFail, report: reportFault }),
-  scale: activity(scale, stage('engine', services)),
-  markUnused: activity(markUnused, { deadline: records, ...retryForever }),
-  answerSignal: activity(answerSignal, { deadline: records, ...retryForever }),
+  transition: activity(transition, { deadline: DEADLINES.records, ...neverFail }),
+  standing: activity(standing, { deadline: DEADLINES.records, ...neverFail }),
+  cleanUp: activity(cleanUp, { ...stage('clean-up', DEADLINES.services), ...neverFail }),
+  repair: activity(withVerdict(repair), { deadline: DEADLINES.engines, ...neverFail, report: reportFault }),
+  scale: activity(scale, stage('engine', DEADLINES.services)),
+  markUnused: activity(markUnused, { deadline: DEADLINES.records, ...retryForever }),
+  answerSignal: activity(answerSignal, { deadline: DEADLINES.records, ...retryForever }),
   // Someone is waiting for the answer.
   planSubmission: activity(withVerdict(planSubmission), {
-    deadline: services,
+    deadline: DEADLINES.services,
     retrySeconds: (most) => Math.min(most, 5),
   }),
 
   // Conversion.
-  runConvertJob: activity(runConvertJob, { deadline: engines, report: reportToHolders }),
-  removeConvertJob: activity(removeConvertJob, { deadline: services, ...neverFail }),
+  runConvertJob: activity(runConvertJob, { deadline: DEADLINES.engines, report: reportToHolders }),
+  removeConvertJob: activity(removeConvertJob, { deadline: DEADLINES.services, ...neverFail }),
 
   // Profile and safety.
-  measureAgain: activity(measureAgain, { deadline: records, ...retryForever }),
-  endMeasurement: activity(endMeasurement, { ...stage('clean-up', services), ...neverFail }),
-  removeStaleProfiler: activity(removeStaleProfiler, stage('profile', services)),
-  placeProfile: activity(placeProfile, stage('profile', services)),
-  templateProfiler: activity(templateProfiler, stage('profile', records)),
-  deployProfiler: activity(withVerdict(deployProfiler), stage('profile', engines)),
-  profileLevel: activity(withVerdict(profileLevel), stage('profile', engines)),
-  planScoring: activity(withVerdict(planScoring), stage('safety', services)),
-  scoreReplies: activity(withVerdict(scoreReplies), stage('safety', engines)),
+  measureAgain: activity(measureAgain, { deadline: DEADLINES.records, ...retryForever }),
+  endMeasurement: activity(endMeasurement, { ...stage('clean-up', DEADLINES.services), ...neverFail }),
+  removeStaleProfiler: activity(removeStaleProfiler, stage('profile', DEADLINES.services)),
+  placeProfile: activity(placeProfile, stage('profile', DEADLINES.services)),
+  templateProfiler: activity(templateProfiler, stage('profile', DEADLINES.records)),
+  deployProfiler: activity(withVerdict(deployProfiler), stage('profile', DEADLINES.engines)),
+  profileLevel: activity(withVerdict(profileLevel), stage('profile', DEADLINES.engines)),
+  planScoring: activity(withVerdict(planScoring), stage('safety', DEADLINES.services)),
+  scoreReplies: activity(withVerdict(scoreReplies), stage('safety', DEADLINES.engines)),
 
   // The arena. After a fault, the next review is soon enough.
-  reviewModels: activity(reviewModels, { deadline: services, ...noRetry }),
-  fightBattles: activity(withVerdict(fightBattles), { deadline: services }),
-  endBattleRun: activity(endBattleRun, { deadline: records, ...neverFail }),
+  reviewModels: activity(reviewModels, { deadline: DEADLINES.services, ...noRetry }),
+  fightBattles: activity(withVerdict(fightBattles), { deadline: DEADLINES.services }),
+  endBattleRun: activity(endBattleRun, { deadline: DEADLINES.records, ...neverFail }),
 
   // Work for all submissions.
-  grantClaims: activity(grantClaims, { deadline: services, ...retryForever }),
-  reconcile: activity(reconcile, { deadline: services, ...retryForever }),
-  planReconciliation: activity(planReconciliation, { deadline: services, ...noRetry }),
-  deliverWebhook: activity(deliverWebhook, { deadline: services }),
+  grantClaims: activity(grantClaims, { deadline: DEADLINES.services, ...retryForever }),
+  reconcile: activity(reconcile, { deadline: DEADLINES.services, ...retryForever }),
+  planReconciliation: activity(planReconciliation, { deadline: DEADLINES.services, ...noRetry }),
+  deliverWebhook: activity(deliverWebhook, { deadline: DEADLINES.services }),
 };
 
 type Bound<Each> = Each extends (services: Services, input: infer Input) => infer Result
@@ -83,7 +81,7 @@ type Bound<Each> = Each extends (services: Services, input: infer Input) => infe
   : never;
 export type Activities = { [Name in keyof typeof ACTIVITIES]: Bound<(typeof ACTIVITIES)[Name]> };
 
-export function createActivities(given: Services): Activities {
-  const bound = Object.entries(ACTIVITIES).map(([name, run]) => [name, (input: never) => run(given, input)]);
+export function createActivities(services: Services): Activities {
+  const bound = Object.entries(ACTIVITIES).map(([name, run]) => [name, (input: never) => run(services, input)]);
   return Object.fromEntries(bound) as Activities;
 }

@@ -2,7 +2,6 @@ import { join } from 'node:path';
 import { afterAll, afterEach, beforeAll, expect, it } from 'vitest';
 import { PIPELINE_STAGES } from '../../domain/submission/status.js';
 import type { SubmissionInput } from '../../client/api.js';
-import { PIPELINE_STAGES } from '../../domain/submission/status.js';
 import { SEVERAL_PARTS } from '../support/checkpoints.js';
 import { ensurePostgres } from '../support/postgres.js';
 import { processesWith } from '../support/processes.js';

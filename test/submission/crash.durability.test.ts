@@ -1,7 +1,6 @@
 import { afterAll, afterEach, beforeAll, describe, expect, it } from 'vitest';
 import { PIPELINE_STAGES } from '../../domain/submission/status.js';
 import { stopAllWorkloads } from '../../adapters/runtime/local/index.js';
-import { PIPELINE_STAGES } from '../../domain/submission/status.js';
 import { Rig } from '../support/rig.js';
 import { until } from '../support/until.js';
 import { submitAndHold } from '../support/stages.js';

@@ -5,7 +5,6 @@ import { historyToJSON } from '@temporalio/common/proto-utils';
 import { afterAll, afterEach, beforeAll, describe, expect, it } from 'vitest';
 import { PIPELINE_STAGES } from '../../domain/submission/status.js';
 import { submissionRecord } from '../../domain/submission/record.js';
-import { PIPELINE_STAGES } from '../../domain/submission/status.js';
 import { writeTinyCheckpoint } from '../../jobs/tiny-checkpoint/index.js';
 import { makeBrokenCheckpoint, makeCheckpoint } from '../support/checkpoints.js';
 import { HUB_TOKEN } from '../support/hub.js';
