@@ -1,3 +1,5 @@
+// Runs inside workflows: a change here can alter what they schedule, and must still replay.
+
 /** What is measured once a model is deployed, each by a child workflow. */
 export const MEASUREMENTS = ['profile', 'safety'] as const;
 export type Measurement = (typeof MEASUREMENTS)[number];

@@ -1,3 +1,4 @@
+// Runs inside workflows: a change here can alter what they schedule, and must still replay.
 import { MEASUREMENTS } from '../measurement/kinds.js';
 
 export const STATUSES = ['pending', 'deployed', 'inactive', 'failed', 'cancelled', 'torndown'] as const;

@@ -1,3 +1,5 @@
+// Runs inside workflows: a change here can alter what they schedule, and must still replay.
+
 /** Input that can never work. It is never retried, and its message says what to do. */
 export class Refusal extends Error {
   override readonly name: string = 'Refusal';

@@ -1,3 +1,4 @@
+// Runs inside workflows: a change here can alter what they schedule, and must still replay.
 import type { Measurement } from '../measurement/kinds.js';
 
 export const TASK_QUEUE = 'slipway';
