@@ -3,6 +3,7 @@ import { readFileSync } from 'node:fs';
 import { hostname } from 'node:os';
 import { createAdapters } from '../adapters/index.js';
 import { log } from '../adapters/log.js';
+import { stopWhenSuperseded } from '../application/settings/schema-watch.js';
 import { refuseAbandonedRuntime } from '../application/settings/move-check.js';
 import { adminKeyOf } from '../adapters/settings/api-key.js';
 import { loadSettings } from '../adapters/settings/load.js';
@@ -39,6 +40,7 @@ export async function runServer(options: ServerOptions): Promise<void> {
   const adapters = await Promise.race([createAdapters(settings, process.env), stopped]);
   if (!adapters) return;
   await refuseAbandonedRuntime(adapters);
+  stopWhenSuperseded(adapters.records, stop);
   // A cluster's addresses are followed from the first use on, and that must not fall in an outage.
   adapters.runtime.endpoint({ name: 'any', lease: 'any' }).catch(() => undefined);
   const { version } = JSON.parse(readFileSync(new URL('../../package.json', import.meta.url), 'utf8')) as {

@@ -7,6 +7,7 @@ import { createServices } from '../activities/support/services.js';
 import { prepareWebhooks, startDeliveries } from '../activities/webhook/deliveries.js';
 import { createAdapters } from '../adapters/index.js';
 import { log } from '../adapters/log.js';
+import { stopWhenSuperseded } from '../application/settings/schema-watch.js';
 import { refuseAbandonedRuntime, refuseAbandonedStore } from '../application/settings/move-check.js';
 import { loadSettings } from '../adapters/settings/load.js';
 import { temporalSettings, type TemporalSettings } from '../adapters/settings/temporal.js';
@@ -46,6 +47,7 @@ async function work({ config, readyFile }: WorkerOptions, stop: AbortSignal): Pr
   const adapters = await createAdapters(settings, process.env);
   await refuseAbandonedStore(adapters);
   await refuseAbandonedRuntime(adapters);
+  stopWhenSuperseded(adapters.records, stop);
   if (sharesMachine(settings)) await adapters.tools();
 
   installTelemetry(settings.worker);

@@ -22,6 +22,7 @@ import { Phases } from './submission/phases.js';
 import { Replies } from './safety/replies.js';
 import { Revocations } from './workload/revocations.js';
 import { Routes } from './inference/routes.js';
+import { Schema } from './database/schema.js';
 import { Submissions } from './submission/submissions.js';
 import type { Tables } from './database/tables.js';
 import { withoutNul } from './database/text.js';
@@ -48,6 +49,7 @@ export interface Records {
   outcomes: Outcomes;
   pause: PauseSwitch;
   monitoring: Monitoring;
+  schema: Schema;
   close(): Promise<void>;
 }
 
@@ -82,6 +84,7 @@ export async function openRecords(database: string, env: NodeJS.ProcessEnv = pro
     outcomes: new Outcomes(db),
     pause: new PauseSwitch(db),
     monitoring: new Monitoring(db),
+    schema: new Schema(db),
     close: () => db.destroy(),
   };
 }
