@@ -43,7 +43,7 @@ interface EngineRules {
 
 const MAIN = fileURLToPath(new URL('../../dist/cli/main.js', import.meta.url));
 /** A process that lives for a minute spends more on optimizing and collecting than it gains. */
-const BRIEF = ['--max-opt=1', '--min-semi-space-size=32', '--max-semi-space-size=32'];
+export const BRIEF = ['--max-opt=1', '--min-semi-space-size=32', '--max-semi-space-size=32'];
 const GATE = fileURLToPath(new URL('engine-gate.js', import.meta.url));
 
 /**
@@ -62,6 +62,14 @@ export class Rig extends Subject {
   env: NodeJS.ProcessEnv = {};
 
   async open(settings: object = {}, env: NodeJS.ProcessEnv = {}, beforeStart?: () => Promise<void>) {
+    await this.prepare(settings, env);
+    await beforeStart?.();
+    await Promise.all([this.start('temporal'), this.start('server'), this.start('worker')]);
+    this.records = await openRecords(join(this.home, 'slipway.db'));
+  }
+
+  /** Starts only the Hub, and makes no database. */
+  async prepare(settings: object = {}, env: NodeJS.ProcessEnv = {}) {
     this.tools = await ensureTools(['temporal', 'llama.cpp']);
     this.hub = await startHub();
     for (const folder of [this.home, this.control]) fs.mkdirSync(folder);
@@ -89,9 +97,6 @@ export class Rig extends Subject {
     };
     this.api = new SlipwayClient({ url: this.url, apiKey: apiKeyOf(this.home) });
     this.temporal = new Client({ connection: Connection.lazy({ address: this.temporalAddress }) });
-    await beforeStart?.();
-    await Promise.all([this.start('temporal'), this.start('server'), this.start('worker')]);
-    this.records = await openRecords(join(this.home, 'slipway.db'));
   }
 
   async close() {
