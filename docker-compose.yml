@@ -55,6 +55,7 @@ x-slipway-environment: &slipway-environment
 services:
   # Models are processes of the worker's, which the server finds by pid and reaches on 127.0.0.1. This container
   # only holds the process and network namespaces that the two share, so that either can restart alone.
+  # A new image replaces it first, which ends both, so two versions never run together.
   namespaces:
     <<: [*service, *slipway-image]
     build: .

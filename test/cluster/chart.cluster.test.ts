@@ -34,6 +34,7 @@ const MEASURING = {
   quality_check: { tokens: 256, max_kl_divergence: 10, min_top_token_agreement: 0 },
   profile: { levels: [2], samples: 8, input_tokens: 32 },
 };
+const STRATEGIES = '--output=jsonpath={.items[*].spec.strategy.type}';
 const WORKER = { nodeSelector: selectorOf('worker') };
 
 beforeAll(async () => {
@@ -147,6 +148,8 @@ it('gives one GPU to two submissions in turn, across an upgrade to two workers a
   expect(before!.spec!.containers[0]!.resources!.limits).toMatchObject({ 'nvidia.com/gpu': '1' });
 
   await site.upgrade(SETTINGS, { worker: { ...WORKER, replicas: 2 }, server: { replicas: 2 } });
+  const strategies = await site.kubectl(['get', 'deployments', 'slipway-worker', 'slipway-server', STRATEGIES]);
+  expect(strategies, 'the image has stayed').toBe('RollingUpdate RollingUpdate');
   const second = await site.submit({ ...SHORT, hardware: 'gpu' });
   const waiting = await eventually('the second waits', async () =>
     (await site.api.get(second)).waiting.find(({ place }) => place !== null),

@@ -73,6 +73,12 @@ describe('the chart', () => {
     await expect(render(values)).rejects.toThrow(says);
   });
 
+  it('stops the old pods first, unless it can see that the image stays', async () => {
+    const objects = parseAllDocuments(await render(LEAST)).map((document) => document.toJS());
+    const strategies = objects.filter(({ kind }) => kind === 'Deployment').map(({ spec }) => spec.strategy);
+    expect(strategies).toEqual([{ type: 'Recreate' }, { type: 'Recreate' }]);
+  });
+
   it('makes valid objects with every option, and no Secret', async () => {
     const placed = { nodeSelector: { pool: 'a' }, tolerations: [{ operator: 'Exists' }], podAnnotations: { a: 'b' } };
     const text = await render({

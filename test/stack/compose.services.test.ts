@@ -77,6 +77,12 @@ it('pins its images, checks health, keeps data in named volumes and listens on l
   }
 });
 
+it('ends the old worker and the old server before a new image starts either', async () => {
+  const { namespaces, worker, server } = await servicesOf(envFile);
+  const tied = { image: namespaces!.image, pid: 'service:namespaces', depends_on: { namespaces: { restart: true } } };
+  expect([worker, server]).toMatchObject([tied, tied]);
+});
+
 it("takes a model to deployed and back with the file's own commands, environment and health checks", async () => {
   const hub = await startHub();
   onTestFinished(() => hub.close());

@@ -3,7 +3,7 @@
 image:
   # Required: where you pushed the image that the Dockerfile builds.
   repository: ''
-  # Default: the chart's appVersion.
+  # Default: the chart's appVersion. Give each build a tag of its own, and read docs/how-to/upgrade.md before a change.
   tag: ''
   pullPolicy: IfNotPresent
   # Names of Secrets.

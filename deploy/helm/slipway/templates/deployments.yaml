@@ -12,7 +12,13 @@ metadata:
     app.kubernetes.io/component: {{ $role }}
 spec:
   replicas: {{ $values.replicas }}
-  strategy: { rollingUpdate: { maxSurge: 1, maxUnavailable: 0 } }
+  {{- /* Two versions must not run together (test/upgrade), so pods overlap only if the image is known to stay. */}}
+  {{- $running := lookup "apps/v1" "Deployment" $.Release.Namespace (printf "%s-%s" $name $role) }}
+  {{- if and $running (eq (first $running.spec.template.spec.containers).image (include "slipway.image" $)) }}
+  strategy: { type: RollingUpdate, rollingUpdate: { maxSurge: 1, maxUnavailable: 0 } }
+  {{- else }}
+  strategy: { type: Recreate }
+  {{- end }}
   selector:
     matchLabels: {{- include "slipway.selector" $ | nindent 6 }}
       app.kubernetes.io/component: {{ $role }}
