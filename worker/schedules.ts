@@ -1,5 +1,5 @@
 import { log } from '../adapters/log.js';
-import type { Temporal } from '../client/temporal.js';
+import type { Temporal } from '../client/temporal/index.js';
 
 /** Temporal can lose its data under a running worker, and with it the reconciler, which brings back all the rest. */
 export async function scheduleIfLost(temporal: Temporal, arenaSeconds: number): Promise<void> {

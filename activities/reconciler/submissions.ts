@@ -1,4 +1,4 @@
-import type { WorkflowState } from '../../client/temporal.js';
+import type { WorkflowState } from '../../client/temporal/index.js';
 import { isOpen } from '../../domain/submission/status.js';
 import { neverStarted } from '../../domain/submission/stored.js';
 import { cleanUp } from '../submission/clean-up.js';

@@ -1,7 +1,7 @@
 import type { OpenSubmission } from '../../adapters/records/submission/submissions.js';
 import type { Hold } from '../../adapters/records/database/tables.js';
 import type { Runtime } from '../../adapters/runtime/runtime.js';
-import type { ListedRun, WorkflowState } from '../../client/temporal.js';
+import type { ListedRun, WorkflowState } from '../../client/temporal/index.js';
 import type { WorkloadRef } from '../../domain/workload/spec.js';
 import type { Attempt } from '../support/attempt.js';
 import type { Findings } from './action.js';

@@ -1,7 +1,7 @@
 import type { Adapters } from '../../adapters/index.js';
 import type { Settings } from '../../adapters/settings/load.js';
 import { Standings } from '../../application/arena/standings.js';
-import type { Temporal } from '../../client/temporal.js';
+import type { Temporal } from '../../client/temporal/index.js';
 
 /** All that an activity may use. None reads the environment. */
 export interface Services extends Adapters {

@@ -4,7 +4,7 @@ import type { IncomingMessage, ServerResponse } from 'node:http';
 import type { Adapters } from '../../adapters/index.js';
 import type { Settings } from '../../adapters/settings/load.js';
 import type { Standings } from '../../application/arena/standings.js';
-import type { Temporal } from '../../client/temporal.js';
+import type { Temporal } from '../../client/temporal/index.js';
 import type { SubmissionRecord, Waiting } from '../../domain/submission/record.js';
 import { NO_ENGINE, recordOf, type Submission } from '../../domain/submission/stored.js';
 import { artifactOfConversion, submissionOfHolder } from '../../domain/support/temporal-names.js';

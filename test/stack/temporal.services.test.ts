@@ -10,7 +10,7 @@ import { apiKeyOf } from '../../adapters/settings/api-key.js';
 import { temporalSettings } from '../../adapters/settings/temporal.js';
 import { freePort } from '../../adapters/system/ports.js';
 import { SlipwayClient } from '../../client/api.js';
-import { Temporal } from '../../client/temporal.js';
+import { Temporal } from '../../client/temporal/index.js';
 import { makeCertificate } from './certificates.js';
 import { BARE_ENV, Programs, SLIPWAY } from './programs.js';
 

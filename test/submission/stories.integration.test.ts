@@ -4,7 +4,7 @@ import { afterAll, afterEach, beforeAll, expect, it, vi } from 'vitest';
 import type { Services } from '../../activities/support/services.js';
 import { loadSettings } from '../../adapters/settings/load.js';
 import { temporalSettings } from '../../adapters/settings/temporal.js';
-import { Temporal } from '../../client/temporal.js';
+import { Temporal } from '../../client/temporal/index.js';
 import { gateOf } from '../../domain/submission/gate.js';
 import { TASK_QUEUE } from '../../domain/support/temporal-names.js';
 // Figures from five public run logs of Chai Research's Chaiverse, whose pipeline Slipway re-creates.

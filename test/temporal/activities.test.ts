@@ -1,4 +1,5 @@
 import { MockActivityEnvironment } from '@temporalio/testing';
+import { DefaultLogger } from '@temporalio/worker';
 import { afterEach, beforeEach, describe, expect, it, vi } from 'vitest';
 import type { Attempt } from '../../activities/support/attempt.js';
 import { activity, type FaultPolicy } from '../../activities/support/faults.js';
@@ -7,13 +8,14 @@ import type { Services } from '../../activities/support/services.js';
 import { log } from '../../adapters/log.js';
 
 const DEADLINE = 10;
+const logger = new DefaultLogger('ERROR');
 const services = { settings: { outage_timeout: 15 } } as Services;
 const never = () => new Promise<never>(() => {});
 const takes = (seconds: number) => new Promise((resolve) => setTimeout(resolve, seconds * 1000));
 
 /** One attempt. `outcome` is set once it has ended, and `details` is what the next attempt would begin with. */
 function begin(work: (attempt: Attempt) => Promise<unknown>, policy: Partial<FaultPolicy<object>> = {}, details?) {
-  const env = new MockActivityEnvironment({ activityType: 'deploy', heartbeatDetails: details });
+  const env = new MockActivityEnvironment({ activityType: 'deploy', heartbeatDetails: details }, { logger });
   const seen: { outcome?: unknown; details?: unknown; cancel: () => void } = { cancel: () => env.cancel() };
   env.on('heartbeat', (sent) => (seen.details = structuredClone(sent)));
   const run = activity((_, __: object, attempt) => work(attempt), { deadline: DEADLINE, ...policy });

@@ -1,6 +1,6 @@
 import { RawValue } from '@temporalio/common';
 import { afterAll, describe, expect, it } from 'vitest';
-import { Temporal } from '../../client/temporal.js';
+import { Temporal } from '../../client/temporal/index.js';
 import { DEPLOYED, startSubmission } from '../support/mocked-submission.js';
 import { until } from '../support/until.js';
 import { givesUp, held, mockedWorkflows } from '../support/workflows.js';

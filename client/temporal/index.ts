@@ -10,24 +10,29 @@ import {
   type WorkflowStartOptions,
 } from '@temporalio/client';
 import { defaultPayloadConverter, defineSearchAttributeKey } from '@temporalio/common';
-import type { DryRun } from '../domain/submission/dry-run.js';
-import { describeRule } from '../domain/latency/rules.js';
-import type { ReconcilerPlan } from '../domain/reconciler/plan.js';
+import type { DryRun } from '../../domain/submission/dry-run.js';
+import { describeRule } from '../../domain/latency/rules.js';
+import type { ReconcilerPlan } from '../../domain/reconciler/plan.js';
 import type {
   ConversionInput,
   ConversionResult,
   DryRunInput,
   SubmissionState,
   Verdict,
-} from '../domain/submission/run.js';
-import type { Signal, SignalPayload } from '../domain/submission/signals.js';
-import type { Status } from '../domain/submission/status.js';
-import { initialState, type Submission } from '../domain/submission/stored.js';
-import { CAPACITY_WORKFLOW, conversionName, SEARCH_ATTRIBUTES, TASK_QUEUE } from '../domain/support/temporal-names.js';
-import type { Delivery } from '../domain/webhook/delivery.js';
-import { Link, type TemporalTarget, type Workflows } from './temporal/link.js';
-import { Schedules } from './temporal/schedules.js';
-import { Workers } from './temporal/workers.js';
+} from '../../domain/submission/run.js';
+import type { Signal, SignalPayload } from '../../domain/submission/signals.js';
+import type { Status } from '../../domain/submission/status.js';
+import { initialState, type Submission } from '../../domain/submission/stored.js';
+import {
+  CAPACITY_WORKFLOW,
+  conversionName,
+  SEARCH_ATTRIBUTES,
+  TASK_QUEUE,
+} from '../../domain/support/temporal-names.js';
+import type { Delivery } from '../../domain/webhook/delivery.js';
+import { Link, type TemporalTarget, type Workflows } from './link.js';
+import { Schedules } from './schedules.js';
+import { Workers } from './workers.js';
 
 /** `missing` is a workflow that never started, or whose history has expired. */
 export type WorkflowState = 'running' | 'missing' | 'terminated' | 'closed';
