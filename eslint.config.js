@@ -12,7 +12,9 @@ const PLAIN_DECLARATIONS = [
     message: 'Declare each variable by itself.',
   },
   {
-    selector: "AssignmentExpression[left.type='ArrayPattern'] > ArrayExpression.right",
+    // A swap of two elements is fine.
+    selector:
+      "AssignmentExpression[left.type='ArrayPattern']:not([left.elements.0.computed=true]) > ArrayExpression.right",
     message: 'Assign each variable by itself.',
   },
 ];

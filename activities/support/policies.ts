@@ -21,9 +21,9 @@ export function stage(source: string, deadline: number): FaultPolicy<{ submissio
 }
 
 /** Waits out any outage. */
-export const retryForever = { retrySeconds: () => Infinity };
+export const retryForever = { retrySeconds: (): number => Infinity };
 
 /** For clean-up, and for what would take a deployed model down if it failed. */
 export const neverFail = { ...retryForever, retriesBugs: true };
 
-export const noRetry = { retrySeconds: () => 0 };
+export const noRetry = { retrySeconds: (): number => 0 };

@@ -84,7 +84,8 @@ export class HubClient {
 
   refusal(response: HubResponse): Refusal {
     const { repo, revision, origin } = this;
-    const [code, message = ''] = [response.header('x-error-code'), response.header('x-error-message')];
+    const code = response.header('x-error-code');
+    const message = response.header('x-error-message') ?? '';
     if (code === 'GatedRepo')
       return new Refusal(`${repo} is gated. Ask for access at ${origin}/${repo}, and ${SET_TOKEN}.`);
     if (code === 'RevisionNotFound') {

@@ -37,7 +37,9 @@ export function nameOf(error: unknown): string {
 /** An `Outage` for whatever may pass, and else a `Refusal` that says what to do. */
 export function faultOf(error: unknown, { what, permission, endpoint }: Operation): Error {
   if (error instanceof Refusal || error instanceof Outage) return error;
-  const [name, status, code = ''] = [nameOf(error), statusOf(error), codeOf(error)];
+  const name = nameOf(error);
+  const status = statusOf(error);
+  const code = codeOf(error) ?? '';
   const cannot = `Cannot ${what}${endpoint ? ` at ${new URL(endpoint).origin}` : ''}`;
   const isNamed = !/^(Error|Unknown\w*|\d*|SyntaxError)$/.test(name);
   const words = isNamed ? wordsOf(error) : '';

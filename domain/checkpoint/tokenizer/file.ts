@@ -28,7 +28,8 @@ export function parseTokenizerFile(bytes: Uint8Array): TokenizerFile {
 
   const slicesOf = <T>(table: Table): Iterable<T> => ({
     *[Symbol.iterator]() {
-      const [cuts = [], [open, close]] = [tables.get(table), BRACKETS[table]];
+      const cuts = tables.get(table) ?? [];
+      const [open, close] = BRACKETS[table];
       for (let index = 1; index < cuts.length; index++) {
         yield parseSlice(`${open}${decoder.decode(bytes.subarray(cuts[index - 1]! + 1, cuts[index]))}${close}`) as T;
       }

@@ -110,7 +110,8 @@ export function convertTokenizer(files: TokenizerFiles, use: TokenizerUse): Conv
     ...prefixed('tokenizer.ggml', ggml),
     'tokenizer.chat_template': chatTemplate ? text(chatTemplate) : undefined,
   };
-  const [bosText = null, eosText = null] = [tokens[bos ?? -1], tokens[eos ?? -1]];
+  const bosText = tokens[bos ?? -1] ?? null;
+  const eosText = tokens[eos ?? -1] ?? null;
   const textRules = textRulesOf(files.tokenizer.json, family, [bosText, eosText, chatTemplate]);
   return { metadata, bos: bosText, eos: eosText, specialTokens: specialTokensIn(tokens, types), textRules };
 }
