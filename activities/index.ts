@@ -70,7 +70,7 @@ const ACTIVITIES = {
   endBattleRun: activity(endBattleRun, { deadline: DEADLINES.records, ...neverFail }),
 
   // Work for all submissions.
-  grantClaims: activity(grantClaims, { deadline: DEADLINES.services, ...retryForever }),
+  grantClaims: activity(grantClaims, { deadline: DEADLINES.services, ...neverFail }),
   reconcile: activity(reconcile, { deadline: DEADLINES.services, ...retryForever }),
   planReconciliation: activity(planReconciliation, { deadline: DEADLINES.services, ...noRetry }),
   deliverWebhook: activity(deliverWebhook, { deadline: DEADLINES.services }),

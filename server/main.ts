@@ -11,7 +11,7 @@ import { temporalSettings } from '../adapters/settings/temporal.js';
 import { shutdownSignal } from '../adapters/system/shutdown.js';
 import { Standings } from '../application/arena/standings.js';
 import { Temporal } from '../client/temporal/index.js';
-import { messageOf, Refusal, rootMessageOf } from '../domain/support/errors.js';
+import { messageOf, Refusal } from '../domain/support/errors.js';
 import { DEFAULT_PORTS } from '../domain/settings/file.js';
 import { within } from '../domain/support/time-limit.js';
 import { follow } from '../inference/gateway/follow.js';
@@ -46,17 +46,11 @@ export async function runServer(options: ServerOptions): Promise<void> {
   const { version } = JSON.parse(readFileSync(new URL('../../package.json', import.meta.url), 'utf8')) as {
     version: string;
   };
-  const askForRepair = (id: string): void =>
-    void temporal
-      .askForRepair(id)
-      .catch((error: unknown) =>
-        log.warn({ submission_id: id }, `Cannot ask for a repair of ${id}: ${rootMessageOf(error)}`),
-      );
   const gateway = new Gateway({
     ...adapters,
     settings: settings.gateway,
     rewardTtl: settings.arena.retirement.unused_reward_ttl,
-    askForRepair,
+    askForRepair: (id) => temporal.askForRepair(id),
   });
   const standings = new Standings(adapters.records, settings.arena);
   const app = await createApp({ ...adapters, standings, settings, temporal, gateway, version, apiKey });

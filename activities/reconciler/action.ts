@@ -11,6 +11,8 @@ export interface Action {
    */
   holdReason?: 'orphan' | 'records' | 'restore';
   reclaims?: ReclaimedKind;
+  /** Seconds, for one that may rightly take long. */
+  longest?: number;
   run: () => Promise<unknown>;
 }
 

@@ -1,5 +1,6 @@
 import { log } from '@temporalio/activity';
 import { rootMessageOf } from '../../domain/support/errors.js';
+import { within } from '../../domain/support/time-limit.js';
 import type { Attempt } from '../support/attempt.js';
 import { warning } from '../support/log-lines.js';
 import type { Services } from '../support/services.js';
@@ -9,8 +10,8 @@ import { plan } from './plan.js';
 type Note = (text: string, submission_id?: string) => void;
 
 const NOTES_KEPT = 100;
-/** An action that hangs would never be planned again, since it is under way. The next run plans it afresh. */
-const ACTION_GRACE_SECONDS = 1800;
+/** An action is not planned again while it is under way, so one that hangs must be given up. */
+const ACTION_SECONDS = 1800;
 /** A pass costs more with more submissions, so passes grow rarer, up to a point. */
 const SUBMISSIONS_FOR_EACH_INTERVAL = 250;
 const MOST_INTERVALS = 4;
@@ -28,9 +29,15 @@ export async function reconcile(
   };
   // Actions run beside the passes, so that a slow clean-up holds up no repair.
   const underWay = new Map<string, Promise<unknown>>();
-  const begin = ({ what, about, reclaims, run }: Action): void => {
+  const begin = ({ what, about, reclaims, run, longest = ACTION_SECONDS }: Action): void => {
     const finish = async (): Promise<void> => {
-      await run();
+      if (
+        !(await within(
+          longest * 1000,
+          run().then(() => true),
+        ))
+      )
+        throw new Error(`it took over ${longest} s`);
       if (reclaims) await services.records.monitoring.countReclaimed(reclaims);
       note(`Done: ${what}`, about);
     };
@@ -43,9 +50,8 @@ export async function reconcile(
           .finally(() => underWay.delete(what)),
       );
   };
-  const isOver = (): boolean => attempt.seconds() >= seconds + (underWay.size > 0 ? ACTION_GRACE_SECONDS : 0);
 
-  for (let rests = 0; !isOver(); rests--) {
+  for (let rests = 0; attempt.seconds() < seconds || underWay.size > 0; rests--) {
     if (rests <= 0) {
       try {
         // One that ends while the plan is made may be in that plan still.

@@ -4,6 +4,7 @@ import { checkArtifact } from '../../adapters/store/fetch.js';
 import { rootMessageOf } from '../../domain/support/errors.js';
 import { submissionOfHolder } from '../../domain/support/temporal-names.js';
 import { within } from '../../domain/support/time-limit.js';
+import { READ_WEIGHTS_SECONDS } from '../support/attempt.js';
 import { askIfReady, killIfHung } from '../workload/hangs.js';
 import { killReaders } from '../checkpoint/reconvert.js';
 import { STORE_TIMEOUT_MS } from './artifacts.js';
@@ -55,7 +56,7 @@ export async function findWrites({ services, attempt, holds, open, actions, note
       if (await isDamaged(checkArtifact(store, name, attempt.signal))) await killReaders(services, name);
       checkedWrites.set(name, write);
     };
-    actions.push({ what: `check the artifact ${name}, which has been written to`, run });
+    actions.push({ what: `check the artifact ${name}, which has been written to`, longest: READ_WEIGHTS_SECONDS, run });
   };
   const looks = [...new Set(served.map(({ name }) => name))].map(look);
   await within(STORE_TIMEOUT_MS, Promise.all(looks)).catch((error: unknown) => {

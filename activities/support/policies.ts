@@ -23,7 +23,7 @@ export function stage(source: string, deadline: number): FaultPolicy<{ submissio
 /** Waits out any outage. */
 export const retryForever = { retrySeconds: (): number => Infinity };
 
-/** For clean-up, and for what would take a deployed model down if it failed. */
+/** For clean-up, for what would take a deployed model down if it failed, and for the queue that all share. */
 export const neverFail = { ...retryForever, retriesBugs: true };
 
 export const noRetry = { retrySeconds: (): number => 0 };

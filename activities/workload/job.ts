@@ -28,6 +28,8 @@ export interface Job {
 }
 
 const POLL_MS = 50;
+/** A job's own steps print their progress. This is for the longest step of another program's, on a huge model. */
+const LONGEST_SILENCE_HOURS = 6;
 
 /** Starts a job or re-attaches to it, and follows it to its end. Its own refusal or outage is thrown as such. */
 export async function followJob(services: Services, job: Job, attempt: Attempt): Promise<'done' | 'abandoned'> {
@@ -42,6 +44,7 @@ export async function followJob(services: Services, job: Job, attempt: Attempt):
   let waitingSince = attempt.seconds() - details.waited_seconds;
 
   let after: string | undefined;
+  let silentSince = attempt.seconds();
   const errors = new Map<string, Extract<JobLine, { type: 'error' }>>();
   for (;;) {
     // Observed first, so that the lines of a job that has exited are all there to read.
@@ -65,6 +68,10 @@ export async function followJob(services: Services, job: Job, attempt: Attempt):
     if (seen.state === 'waiting' && details.waited_seconds > settings.deploy.timeout) {
       const late = `${what} did not start within ${settings.deploy.timeout} s (deploy.timeout).`;
       throw new Refusal(`${late} ${obstacles.lastWord ?? ''}`.trim());
+    }
+    if (seen.state !== 'running' || lines.length > 0) silentSince = attempt.seconds();
+    if (attempt.seconds() - silentSince > LONGEST_SILENCE_HOURS * 3600) {
+      throw new Refusal(`${what} printed nothing for ${LONGEST_SILENCE_HOURS} hours, so it counts as hung.`);
     }
     const isUnderWay = seen.state === 'running' || seen.state === 'waiting';
     if (isUnderWay) await attempt.sleep(seen.state === 'waiting' && seen.obstacle ? 10 * POLL_MS : POLL_MS);

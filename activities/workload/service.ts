@@ -170,7 +170,7 @@ export async function untilServing(services: Services, submission: Submission, a
   const { records, runtime, temporal } = services;
   const { id, service_name: name, gate } = submission;
   const began = attempt.seconds();
-  for (let polls = 0; ; polls++) {
+  for (let hasAsked = false; ;) {
     const [service] = await records.holds.find({ kind: 'service', name });
     if (!service) throw new Outage(`${id} has no service`);
     const ref = { name, lease: service.lease };
@@ -179,13 +179,13 @@ export async function untilServing(services: Services, submission: Submission, a
     if (seen.state === 'running' && endpoint && (await isLoaded(services, submission, endpoint, attempt))) {
       return { ref, incarnation: seen.incarnation };
     }
-    if (polls === 0) await temporal.askForRepair(id);
+    hasAsked ||= await temporal.askForRepair(id);
     // Its repair may need the processor, to convert a damaged artifact again.
     if (attempt.seconds() - began > KEEP_PROCESSOR_SECONDS && (await leaveProcessor(services, attempt.workflowId))) {
       throw new Outage(`The engine of ${id} is not ready yet`, { retryAfterSeconds: KEEP_PROCESSOR_SECONDS });
     }
     if (attempt.seconds() - began > gate.deploy_timeout) throw new Outage(`The engine of ${id} is not ready`);
-    await attempt.sleep(4 * POLL_MS);
+    await attempt.sleep(10 * POLL_MS);
   }
 }
 

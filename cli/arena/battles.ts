@@ -27,8 +27,8 @@ export const battlesCommand: ParentDefinition = {
         command
           .argument('<file>', 'with the columns model_a, model_b and winner, or - for stdin')
           .addOption(judgeOption('who decided them'))
-          .option('--batch <name>', 'its battles are new, unless an import of this name had them')
-          .option('--overlaps', 'in doubt, rows that look like earlier ones are those')
+          .option('--batch <name>', 'count its battles as new, unless an earlier import with this batch name had them')
+          .option('--overlaps', 'skip rows that may be repeats of earlier ones, in place of refusing the file')
           .addOption(new Option('--dates <order>', 'how to read 01/02/2026').choices(DATE_ORDERS)),
       handler: importFile,
     },
@@ -52,7 +52,7 @@ export const battlesCommand: ParentDefinition = {
           .addOption(waitUntilDoneOption()),
       handler: run,
     },
-    { name: 'runs', summary: 'List those runs', examples: [''], handler: runs },
+    { name: 'runs', summary: 'List the runs of battles that a model judges', examples: [''], handler: runs },
     {
       name: 'cancel',
       summary: 'Stop a run',

@@ -23,7 +23,7 @@ export const pauseCommand: CommandDefinition = {
 
 export const resumeCommand: CommandDefinition = {
   name: 'resume',
-  summary: 'Let them go on',
+  summary: 'End a pause, so that automatic changes go on',
   examples: [''],
   handler: resume,
 };

@@ -33,7 +33,7 @@ export const aliasCommand: ParentDefinition = {
     },
     {
       name: 'remove',
-      summary: 'Let it lead nowhere',
+      summary: 'Remove an alias',
       examples: ['staging'],
       flags: (command) => command.addArgument(nameArgument()).addOption(reasonOption()),
       handler: remove,

@@ -23,7 +23,7 @@ export const chatCommand: CommandDefinition = {
   ],
   flags: (command) =>
     command
-      .addArgument(idArgument())
+      .addArgument(idArgument('a submission id or an alias'))
       .argument('[message]', 'one message; without it, piped input or an interactive conversation')
       .option('--memory <text>', 'who the bot is: the system message')
       .option('--preview', 'talk to a pending model as soon as it is verified, before its latency check')

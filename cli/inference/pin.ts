@@ -14,7 +14,7 @@ export const pinCommand: CommandDefinition = {
 
 export const unpinCommand: CommandDefinition = {
   name: 'unpin',
-  summary: 'Take that protection away',
+  summary: "Remove a model's pin",
   examples: [EXAMPLE_ID],
   flags: (command) => command.addArgument(idArgument()),
   handler: pinHandler('unpin'),

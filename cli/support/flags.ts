@@ -8,8 +8,8 @@ export const EXAMPLE_MODEL = 'HuggingFaceTB/SmolLM2-135M-Instruct';
 export const EXAMPLE_ID = 'acme-sft-0412_v1';
 export const MODEL_HELP = 'owner/name[@revision], a Hub URL, s3://bucket/prefix, a folder or a .gguf file';
 
-export function idArgument(): Argument {
-  return new Argument('<id>', 'a submission id').argParser(submissionId);
+export function idArgument(description = 'a submission id'): Argument {
+  return new Argument('<id>', description).argParser(submissionId);
 }
 
 export function quantizationOption(): Option {

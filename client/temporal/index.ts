@@ -109,9 +109,9 @@ export class Temporal {
     return this.send(id, signal, payload);
   }
 
-  /** Sends nothing unless the workflow can act on it now. Whoever still finds the engine down asks again. */
-  async askForRepair(id: string): Promise<void> {
-    if (await this.canAskForRepair(id)) await this.send(id, 'repair', {});
+  /** Sends nothing, and returns false, unless the workflow can act on it now. Ask again if the engine stays down. */
+  async askForRepair(id: string): Promise<boolean> {
+    return (await this.canAskForRepair(id)) && this.send(id, 'repair', {});
   }
 
   /**

@@ -22,8 +22,13 @@ export type Vote = z.output<typeof vote>;
 export const importOptions = z.strictObject({
   judge: choice(JUDGES).default('people').describe('Who decided these battles'),
   name: line(200).default('The file').describe('For error messages, and the list of imports'),
-  batch: line(200).optional().describe('Only imports that were given this name can have had its battles'),
-  overlaps: z.stringbool().optional().describe('In doubt, rows that look like earlier ones are those'),
+  batch: line(200)
+    .optional()
+    .describe('Count its battles as new, unless an earlier import with this batch name had them'),
+  overlaps: z
+    .stringbool()
+    .optional()
+    .describe('Skip rows that may be repeats of earlier ones, in place of refusing the file'),
   dates: choice(DATE_ORDERS).optional().describe('How to read 01/02/2026'),
 });
 export type ImportOptions = z.output<typeof importOptions>;

@@ -33,8 +33,8 @@ export const safetySettings = section({
   minimum: share
     .optional()
     .describe(
-      'The least acceptable score. A model whose whole 95% interval is under it is deactivated. There is no ' +
-        'minimum unless you set one.',
+      'The least acceptable score. A model under it can take no alias and battle before no people, and one whose ' +
+        'whole 95% interval is under it is deactivated. There is no minimum unless you set one.',
     ),
 }).describe(
   "A scoring has a judge read a model's replies, and gives [the family-friendly score](safety.md). It keeps " +

@@ -1,8 +1,9 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { EngineError } from '../../adapters/engine/engine.js';
+import { log } from '../../adapters/log.js';
 import type { Records } from '../../adapters/records/index.js';
 import type { ChatActivity } from '../../adapters/system/chat-activity.js';
-import { Outage, Refusal } from '../../domain/support/errors.js';
+import { Outage, Refusal, rootMessageOf } from '../../domain/support/errors.js';
 import type { Caller } from '../../domain/access/keys.js';
 import type { SettingsFile } from '../../domain/settings/file.js';
 import { canPreview } from '../../domain/submission/status.js';
@@ -18,7 +19,7 @@ export interface GatewayOptions extends Serving {
   settings: SettingsFile['gateway'];
   /** Seconds. */
   rewardTtl: number;
-  askForRepair: (id: string) => void;
+  askForRepair: (id: string) => Promise<boolean>;
   chats?: ChatActivity;
   previews?: ChatActivity;
 }
@@ -234,7 +235,11 @@ export class Gateway {
       setTimeout(() => this.askedToRepair.delete(atFault.id), REPAIR_REQUEST_GAP_MS).unref();
       // The request for a repair may be lost.
       setTimeout(() => (atFault.isDown = false), ASK_AGAIN_MS).unref();
-      this.options.askForRepair(atFault.id);
+      this.options.askForRepair(atFault.id).then(
+        (wasSent) => (atFault.isDown &&= wasSent),
+        (error: unknown) =>
+          log.warn({ submission_id: atFault.id }, `Cannot ask for a repair of ${atFault.id}: ${rootMessageOf(error)}`),
+      );
     }
     return new GatewayError(
       'model_unavailable',

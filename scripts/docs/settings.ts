@@ -84,7 +84,7 @@ function defaultsOf({ key, schema }: Setting): string[] {
 }
 
 function kindOf(schema: Schema): string {
-  return new Intl.ListFormat('en-GB', { type: 'disjunction' }).format(alternativesOf(schema));
+  return new Intl.ListFormat('en-GB', { type: 'disjunction' }).format(new Set(alternativesOf(schema)));
 }
 
 function alternativesOf(schema: Schema): string[] {

@@ -56,6 +56,16 @@ describe.each([
   });
 });
 
+it('asks for a repair again if the workflow could not take the first request', async () => {
+  const { openai, deploy, askForRepair } = await openSite();
+  const model = await deploy(({ response }) => response.destroy());
+  askForRepair.mockResolvedValueOnce(false);
+  await until('it has asked twice', async () => {
+    await openai.chat.completions.create({ model, messages }).catch(() => undefined);
+    return askForRepair.mock.calls.length === 2;
+  });
+});
+
 it.each([
   ['an error', ({ event, response }) => (event({ error: { message: 'CUDA error' } }), response.end()), /CUDA error/],
   ['no last event', ({ response }) => response.end(), /broke off/],

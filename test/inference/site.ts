@@ -27,7 +27,7 @@ export async function openSite(given: object = {}) {
     runtime: { endpoint: ({ name }) => Promise.resolve(directEndpoint(urls.get(name)!)) },
     engines: await createEngines(),
   };
-  const askForRepair = vi.fn();
+  const askForRepair = vi.fn(() => Promise.resolve(true));
   const gateway = new Gateway({ ...serving, records, settings: settings.gateway, askForRepair });
   const stop = await follow(gateway.directory, records.routes, { name: 'test', warn: console.error });
   const apiKey = 'the-key';
