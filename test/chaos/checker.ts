@@ -33,7 +33,7 @@ export async function check(site: Site, ledger: Ledger) {
   ];
 }
 
-/** Checks until nothing is wrong, or until the log has been still for `patience` seconds. */
+/** Checks until nothing is wrong, or until the log has been still for `timeoutSeconds`. */
 export async function settle(site: Site, ledger: Ledger, stop: AbortSignal, timeoutSeconds = 90) {
   // A loop that keeps writing to the log must not keep the run going for ever.
   const last = Date.now() + 5 * timeoutSeconds * 1000;

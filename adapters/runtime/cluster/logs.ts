@@ -38,7 +38,7 @@ export class Logs {
     const query = { container, tailLines: String(count), timestamps: 'true', previous: String(!!stopped?.isPrevious) };
     const lines = parse(await this.api.log(pod.metadata!.name!, query), incarnation, true);
     if (lines.length > 0 || stopped?.end.reason === 'StartError') return lines;
-    // The container is gone from its node, but the kubelet kept its last words.
+    // The container is gone from its node, but the kubelet kept the end of its log.
     const kept = stopped?.end.message?.trimEnd().split('\n') ?? [];
     return kept.slice(-count).map((text, index) => ({ id: `${incarnation} ${index}`, incarnation, text }));
   }

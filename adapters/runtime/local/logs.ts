@@ -33,7 +33,7 @@ export async function trimServiceLog(folder: string): Promise<void> {
     const log = join(folder, `${last}.log`);
     const { size } = await stat(log);
     if (size <= MAX_SERVICE_LOG_BYTES) return;
-    // The last words of an engine that has died are still to be read.
+    // The last lines of an engine that has died are still to be read.
     if (!lastLaunch(folder, last)?.port || observeFolder(folder).state !== 'running') return;
 
     // The engine keeps the file open and appends, so it is emptied in place, also if the disk has no room for the copy.
