@@ -31,16 +31,20 @@ RUN --mount=type=secret,id=ca --mount=type=secret,id=npmrc,target=/root/.npmrc \
  && npm install --include=dev --no-save --ignore-scripts --no-audit --no-fund --no-update-notifier --cache /tmp/npm \
  && rm -rf /tmp/npm
 
-FROM tooling AS llama
-RUN apt-get update && apt-get install --yes --no-install-recommends g++ git
+# In a stage of its own, so that only a change to the installer compiles llama.cpp again.
+FROM tooling AS installer
 COPY domain domain
 COPY adapters adapters
+RUN node_modules/.bin/esbuild adapters/tools/llama-cpp/image-main.ts --outfile=install-llama.js \
+      --bundle --platform=node --format=esm --packages=external
+
+FROM tooling AS llama
+RUN apt-get update && apt-get install --yes --no-install-recommends g++ git
+COPY --from=installer /app/install-llama.js ./
 ARG GPU=
 RUN --mount=type=secret,id=ca --mount=type=secret,id=npmrc,target=/root/.npmrc \
     --mount=type=secret,id=condarc,target=/root/.condarc \
     if [ -s /run/secrets/ca ]; then export NODE_EXTRA_CA_CERTS=/run/secrets/ca MAMBA_SSL_VERIFY=/run/secrets/ca; fi \
- && node_modules/.bin/esbuild adapters/tools/llama-cpp/image-main.ts --outfile=install-llama.js \
-      --bundle --platform=node --format=esm --packages=external \
  && SLIPWAY_CACHE=/tmp/tools node install-llama.js /opt/llama.cpp "$GPU" \
  && chmod -R a+rX /opt/llama.cpp
 

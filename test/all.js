@@ -11,6 +11,8 @@ const results = [];
 
 runScript(async () => {
   if (process.argv.length > 2) throw new Error('It takes no arguments. Give them to one suite, as Contributing shows.');
+  // In one pool, no suite's last file leaves a core idle. With a fourth worker, more is lost to polling than gained.
+  await pool(['browser', 'durability', 'integration', 'services'], { workers: 3 });
   // The cluster's tests mostly wait, and allow a reply a minute, so anything may run beside them.
   await Promise.all([cluster(), others()]);
   say('');
@@ -20,12 +22,10 @@ runScript(async () => {
 });
 
 async function others() {
-  // Real models would make the other suites' latency checks fail, so `real` shares no pool.
-  await pool(['package', 'python'], { workers: 2, nice: true });
-  await pool(['real'], { workers: 3, nice: true });
-  // In one pool, no suite's last file leaves a core idle. Each of these files uses about 0.6 of a core.
-  await pool(['browser', 'durability', 'integration', 'services'], { workers: 4 });
   await step('chaos', [process.execPath, 'dist/test/chaos/main.js']);
+  await pool(['package', 'python'], { workers: 2, nice: true });
+  // Real models would make the other suites' latency checks fail, so `real` shares no pool.
+  await pool(['real'], { workers: 3, nice: true });
 }
 
 async function cluster() {

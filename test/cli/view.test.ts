@@ -3,6 +3,7 @@ import { expect, test } from 'vitest';
 import { recordDetails } from '../../cli/submission/view/record.js';
 import { activityAfter, stageList } from '../../cli/submission/view/stage-list.js';
 import { byteSize, duration } from '../../cli/support/view/text.js';
+import { PIPELINE_STAGES } from '../../domain/submission/status.js';
 import { event, fakeClient, page, record, slipway, TIME } from './support.js';
 
 const plain = picocolors.createColors(false);
@@ -22,7 +23,9 @@ const events = [
 const activity = events.reduce(activityAfter, {});
 
 test("the stage list shows the current deployment's stages", () => {
-  expect(stageList(converting, activity, { now, columns: 79, spinner: '*' }, plain)).toEqual([
+  const lines = stageList(converting, activity, { now, columns: 79, spinner: '*' }, plain);
+  // Other stages may stand between these.
+  expect(lines.filter((line) => /inspect|convert|Reading|template|deploy|verify|latency/.test(line))).toEqual([
     '✓ inspect         0.3 s  cached',
     '* convert         2.5 s  ██████░░░░░░░░░░░░░░░░░░ 25%, 50 MB of 200 MB',
     '    Reading 272 tensors',
@@ -31,11 +34,12 @@ test("the stage list shows the current deployment's stages", () => {
     '  verify       ',
     '  latency check',
   ]);
+  expect(lines).toHaveLength(PIPELINE_STAGES.length + 1);
 });
 
 test('a narrow terminal keeps the figures and loses the bar', () => {
   const lines = stageList(converting, activity, { now, columns: 48, spinner: '*' }, plain);
-  expect(lines[1]).toBe('* convert         2.5 s  25%, 50 MB of 200 MB');
+  expect(lines).toContain('* convert         2.5 s  25%, 50 MB of 200 MB');
 });
 
 test("a new stage does not show the last one's progress", () => {

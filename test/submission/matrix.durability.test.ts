@@ -56,7 +56,7 @@ beforeAll(async () => {
   await tellAll((story) => [new Run(`${story}-calm`, ALL[story]!.workflows)]);
   await tellAll(crashingRuns);
 
-  // For the last webhooks, and the artifacts that failed runs leave cached.
+  // For the artifacts that failed runs leave cached.
   await site.execute('reconciler');
   for (const each of told) {
     const { id } = each.outcome;

@@ -80,7 +80,10 @@ export class Site {
   /** Until each change of status has been posted, and no workflow is posting one. */
   async told(id: string) {
     for (const { type, cursor } of await this.rig.events(id)) {
-      if (type === 'status') await this.rig.temporal.workflow.getHandle(`webhook-all-${cursor}`).result();
+      if (type !== 'status') continue;
+      const delivery = this.rig.temporal.workflow.getHandle(`webhook-all-${cursor}`);
+      await this.until('a worker has started the delivery', () => delivery.describe().catch(() => undefined));
+      await delivery.result();
     }
   }
 }

@@ -118,8 +118,6 @@ async function terminated(site: Site, run: Run) {
   const planned = would_do.filter((action) => action.includes(id));
   await site.execute('reconciler');
   const reconciled = await standingOf(site, id);
-  // The next run is sure to see the last status.
-  await site.execute('reconciler');
   await site.told(id);
   return { id, planned, reconciled, reclaimed: (await reclaimed()) - before };
 }
