@@ -104,7 +104,11 @@ it('voids a round during which the worker was frozen, and takes no second result
   });
   process.kill(rig.pidOf('worker'), 'SIGCONT');
   await expectUndisturbed(id, 'latency_check');
-  expect(await rig.lines(id, /Round 2 is void, because the worker stalled/)).toHaveLength(1);
+  // The woken attempt finds either that it has stalled, and says so, or first that it has been given up.
+  expect((await rig.lines(id, /Round 2 is void, because the worker stalled/)).length).toBeLessThan(2);
+  const { rounds } = (await rig.api.get(id)).latency_check!;
+  const counted = rounds.reduce((sum, { failed, latencies }) => sum + failed + latencies.length, 0);
+  expect(rig.engineSaw(id, 'request').length, 'The stalled request is sent again').toBeGreaterThan(counted);
 });
 
 it('goes on when Temporal and the server are killed too, and starts what was submitted meanwhile', async () => {
