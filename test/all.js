@@ -23,9 +23,8 @@ runScript(async () => {
 
 async function others() {
   await step('chaos', [process.execPath, 'dist/test/chaos/main.js']);
-  await pool(['package', 'python'], { workers: 2, nice: true });
-  // Real models would make the other suites' latency checks fail, so `real` shares no pool.
-  await pool(['real'], { workers: 3, nice: true });
+  // Real models would make the latency checks of the first pool fail, so they come after it.
+  await pool(['real', 'package', 'python'], { workers: 3, nice: true });
 }
 
 async function cluster() {
