@@ -31,13 +31,8 @@ export async function reconcile(
   const underWay = new Map<string, Promise<unknown>>();
   const begin = ({ what, about, reclaims, run, longest = ACTION_SECONDS }: Action): void => {
     const finish = async (): Promise<void> => {
-      if (
-        !(await within(
-          longest * 1000,
-          run().then(() => true),
-        ))
-      )
-        throw new Error(`it took over ${longest} s`);
+      const done = run().then(() => true);
+      if (!(await within(longest * 1000, done))) throw new Error(`it took over ${longest} s`);
       if (reclaims) await services.records.monitoring.countReclaimed(reclaims);
       note(`Done: ${what}`, about);
     };

@@ -1,6 +1,6 @@
 import type { z } from 'zod';
 import { Refusal } from '../support/errors.js';
-import { parseJson } from '../parsing/json.js';
+import { isJsonObject, parseJson } from '../parsing/json.js';
 import { nestsTooDeep, TOO_DEEP } from '../parsing/limits.js';
 
 /** A refusal that names a checkpoint's file. Whoever knows which checkpoint it is puts that in front. */
@@ -40,10 +40,6 @@ export function tooDeep(file: string): Defect {
 
 export function notJson(file: string): Defect {
   return new Defect(`${file} is not valid JSON. Save or download the checkpoint again.`);
-}
-
-export function isJsonObject(value: unknown): value is JsonObject {
-  return typeof value === 'object' && value !== null && !Array.isArray(value);
 }
 
 export function refuseLfsPointer(file: string, start: Uint8Array): void {

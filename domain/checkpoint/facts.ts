@@ -1,6 +1,7 @@
 // What can be told of a checkpoint with no table for its architecture.
+import { isJsonObject } from '../parsing/json.js';
 import type { ModelFacts } from './inspection.js';
-import { Defect, isJsonObject, quoted, type JsonObject } from './defect.js';
+import { Defect, quoted, type JsonObject } from './defect.js';
 import { isFloatType, type SourceTensor } from './safetensors.js';
 import { specialTokensOf, type AddedToken } from './tokenizer/special-tokens.js';
 import { parseTokenizerFile } from './tokenizer/file.js';

@@ -1,7 +1,7 @@
 import { parse as parseJson11 } from 'json11';
 import { Refusal } from '../support/errors.js';
 import { invalidFile } from './faults.js';
-import { parseJson } from './json.js';
+import { isJsonObject, parseJson } from './json.js';
 import { MAX_ROW_BYTES, MIB, nestsTooDeep, TOO_DEEP } from './limits.js';
 import { isFiller, normaliseHeader, type AddRow, type Lines, type Row, type RowFormat } from './row-format.js';
 
@@ -77,19 +77,15 @@ function slipIn(line: string): string | undefined {
 }
 
 function listOf(value: unknown, listKey: string | undefined): unknown[] | undefined {
-  const list = isObject(value) ? Object.entries(value).find(([key]) => key.toLowerCase() === listKey)?.[1] : value;
+  const list = isJsonObject(value) ? Object.entries(value).find(([key]) => key.toLowerCase() === listKey)?.[1] : value;
   return Array.isArray(list) ? (list as unknown[]) : undefined;
-}
-
-function isObject(value: unknown): value is Row {
-  return typeof value === 'object' && value !== null && !Array.isArray(value);
 }
 
 /** Remembers what each key means, since every row spells them alike. */
 function rowReader({ keys, example }: RowFormat): (value: unknown) => Row {
   const meanings = new Map<string, string | undefined>();
   return (value) => {
-    if (!isObject(value)) throw new Refusal(`it must be an object, such as ${example}.`);
+    if (!isJsonObject(value)) throw new Refusal(`it must be an object, such as ${example}.`);
     if (meanings.size > MAX_KEYS_REMEMBERED) meanings.clear();
     const row: Row = {};
     for (const written of Object.keys(value)) {

@@ -1,4 +1,5 @@
 import { z } from 'zod';
+import { isJsonObject } from '../parsing/json.js';
 import { choice, line, numeric, scalar, section, size } from '../parsing/fields.js';
 import { cores, nodeChoice, plainVariables } from '../capacity/hardware.js';
 import { MAX_PATH } from '../parsing/limits.js';
@@ -94,16 +95,12 @@ const CLUSTER_DEFAULTS = {
 
 /** Lays a settings document that names a cluster runtime over the cluster's defaults. */
 export function withClusterDefaults(document: unknown): unknown {
-  if (!isMapping(document)) return document;
+  if (!isJsonObject(document)) return document;
   const runtime = choice(RUNTIMES).safeParse(document.runtime).data;
   if (!runtime || sharesMachine({ runtime })) return document;
   const sections = Object.entries(CLUSTER_DEFAULTS).map(([key, defaults]): [string, unknown] => {
     const given = document[key] ?? {};
-    return [key, isMapping(given) ? { ...defaults, ...given } : given];
+    return [key, isJsonObject(given) ? { ...defaults, ...given } : given];
   });
   return { ...document, ...Object.fromEntries(sections) };
-}
-
-function isMapping(value: unknown): value is Record<string, unknown> {
-  return typeof value === 'object' && value !== null && !Array.isArray(value);
 }

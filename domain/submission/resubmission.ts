@@ -1,10 +1,10 @@
 import { z } from 'zod';
+import { isJsonObject } from '../parsing/json.js';
 import { line, scalar } from '../parsing/fields.js';
 import { generationParams } from '../inference/generation.js';
 import { submissionBody, type SubmissionBody, type SubmissionRequest } from './request.js';
 import { validate } from '../parsing/validate.js';
 
-type Mapping = Record<string, unknown>;
 type Removable<Shape extends z.ZodRawShape> = { [Key in keyof Shape]: z.ZodOptional<z.ZodNullable<Shape[Key]>> };
 
 function removable<Shape extends z.ZodRawShape>(shape: Shape): z.ZodObject<Removable<Shape>, z.core.$strict> {
@@ -30,13 +30,13 @@ export function withChanges(request: SubmissionRequest, changes: z.output<typeof
   const { reward_score: old, ...rest } = request;
   // Its forms exclude each other, so only weights are merged, with weights.
   const isOtherForm =
-    isMapping(changes.reward_score) && !('weights' in changes.reward_score && isMapping(old) && 'weights' in old);
+    isJsonObject(changes.reward_score) && !('weights' in changes.reward_score && isJsonObject(old) && 'weights' in old);
   return validate(submissionBody, merged(isOtherForm ? rest : request, changes), 'The request');
 }
 
 function merged(old: unknown, change: unknown): unknown {
-  if (!isMapping(change)) return change;
-  const result = new Map(Object.entries(isMapping(old) ? old : {}));
+  if (!isJsonObject(change)) return change;
+  const result = new Map(Object.entries(isJsonObject(old) ? old : {}));
   for (const [key, value] of Object.entries(change)) {
     if (value === null) result.delete(key);
     else result.set(key, merged(result.get(key), value));
@@ -54,7 +54,7 @@ export interface Difference {
 export function differencesOf(from: unknown, to: unknown, key = ''): Difference[] {
   const before = from ?? {};
   const after = to ?? {};
-  if (!isMapping(before) || !isMapping(after)) {
+  if (!isJsonObject(before) || !isJsonObject(after)) {
     return JSON.stringify(from) === JSON.stringify(to) ? [] : [{ key, from, to }];
   }
   const old = new Map(Object.entries(before));
@@ -62,8 +62,4 @@ export function differencesOf(from: unknown, to: unknown, key = ''): Difference[
   return [...new Set([...old.keys(), ...fresh.keys()])].flatMap((inner) =>
     differencesOf(old.get(inner), fresh.get(inner), key ? `${key}.${inner}` : inner),
   );
-}
-
-export function isMapping(value: unknown): value is Mapping {
-  return typeof value === 'object' && value !== null && !Array.isArray(value);
 }

@@ -1,7 +1,8 @@
 import { isAbsolute } from 'node:path';
 import type { z } from 'zod';
+import { isJsonObject } from '../../../domain/parsing/json.js';
 import { InvalidInput, Refusal, type Fault } from '../../../domain/support/errors.js';
-import { isMapping, submissionChanges, type SubmissionChanges } from '../../../domain/submission/resubmission.js';
+import { submissionChanges, type SubmissionChanges } from '../../../domain/submission/resubmission.js';
 import { submissionBody, type SubmissionInput } from '../../../domain/submission/request.js';
 import { validate } from '../../../domain/parsing/validate.js';
 import type { Host } from '../../support/context.js';
@@ -116,7 +117,7 @@ function build<Schema extends z.ZodType>(
     request.hf_token = host.env.HF_TOKEN;
   }
   const labels = request.labels ?? {};
-  if (label && isMapping(labels)) request.labels = { ...labels, ...label };
+  if (label && isJsonObject(labels)) request.labels = { ...labels, ...label };
 
   try {
     validate(schema, request, subject);
@@ -130,7 +131,7 @@ function build<Schema extends z.ZodType>(
 }
 
 function mappingOf({ origin, value }: Entry): Mapping {
-  if (!isMapping(value)) {
+  if (!isJsonObject(value)) {
     throw new InvalidInput(origin, [
       { key: '', message: 'it must hold keys and values, as in model_repo: owner/name' },
     ]);

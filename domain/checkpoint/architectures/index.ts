@@ -1,4 +1,5 @@
-import { CONVERT_ELSEWHERE, Defect, isJsonObject, quoted, UnknownToSlipway, type JsonObject } from '../defect.js';
+import { isJsonObject } from '../../parsing/json.js';
+import { CONVERT_ELSEWHERE, Defect, quoted, UnknownToSlipway, type JsonObject } from '../defect.js';
 import type { Architecture } from './architecture.js';
 import { bert } from './bert.js';
 import { gpt2 } from './gpt2.js';

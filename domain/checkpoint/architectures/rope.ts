@@ -1,13 +1,6 @@
 import { z } from 'zod';
-import {
-  CONVERT_ELSEWHERE,
-  Defect,
-  isJsonObject,
-  quoted,
-  understood,
-  UnknownToSlipway,
-  type JsonObject,
-} from '../defect.js';
+import { isJsonObject } from '../../parsing/json.js';
+import { CONVERT_ELSEWHERE, Defect, quoted, understood, UnknownToSlipway, type JsonObject } from '../defect.js';
 import { f32, text, u32 } from '../gguf.js';
 import type { ModelLayout } from './architecture.js';
 

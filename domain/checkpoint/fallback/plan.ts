@@ -1,4 +1,5 @@
-import { Defect, isJsonObject, parseJsonObject, quoted, type JsonObject } from '../defect.js';
+import { isJsonObject } from '../../parsing/json.js';
+import { Defect, parseJsonObject, quoted, type JsonObject } from '../defect.js';
 import { cacheBytesOf, chatFactsOf, contextOf, refuseUnlessFloats, windowOf } from '../facts.js';
 import { countOf, isFloatType, type SourceTensor } from '../safetensors.js';
 import { bytesOf, MIXES } from '../tensor-types.js';

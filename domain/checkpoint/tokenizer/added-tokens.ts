@@ -1,6 +1,7 @@
 import { z } from 'zod';
+import { isJsonObject } from '../../parsing/json.js';
 import { CONFIG_FILE, TOKENIZER_CONFIG_FILE, TOKENIZER_FILE } from '../../artifact/manifest.js';
-import { Defect, isJsonObject, quoted, understood, type JsonObject } from '../defect.js';
+import { Defect, quoted, understood, type JsonObject } from '../defect.js';
 import type { TokenizerFile } from './file.js';
 import { chatTemplateOf, contentOf, jsonIn, namedTokensOf, settingsOf, type SmallFiles } from './settings.js';
 

@@ -1,9 +1,10 @@
 // transformers makes one tokenizer out of five files and a class. An engine reads one file, or reads the five in its
 // own way. So where they disagree, an artifact is made from two files that say what transformers would have.
 import { isDeepStrictEqual } from 'node:util';
+import { isJsonObject } from '../../parsing/json.js';
 import { CONFIG_FILE, TOKENIZER_CONFIG_FILE, TOKENIZER_FILE } from '../../artifact/manifest.js';
 import { addedTokensIn, addedTokensOf, type AddedToken } from './added-tokens.js';
-import { isJsonObject, parseJsonObject, type JsonObject } from '../defect.js';
+import { parseJsonObject, type JsonObject } from '../defect.js';
 import { tokenizerClassOf, type TokenizerClass } from './class.js';
 import { parseTokenizerFile } from './file.js';
 import { frameOf, splittingOf, stepsOf } from './rules.js';

@@ -1,13 +1,6 @@
 import { z } from 'zod';
-import {
-  CONVERT_ELSEWHERE,
-  Defect,
-  isJsonObject,
-  quoted,
-  understood,
-  UnknownToSlipway,
-  type JsonObject,
-} from '../defect.js';
+import { isJsonObject } from '../../parsing/json.js';
+import { CONVERT_ELSEWHERE, Defect, quoted, understood, UnknownToSlipway, type JsonObject } from '../defect.js';
 import type { TextRules } from './text-rules.js';
 
 // llama.cpp does not read a tokenizer's rules: it has a fixed set, chosen by name. This file finds the name whose rules

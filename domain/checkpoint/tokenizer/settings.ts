@@ -1,6 +1,7 @@
 // A tokenizer's settings lie in several files, which may disagree. These functions choose as transformers does.
+import { isJsonObject } from '../../parsing/json.js';
 import { CONFIG_FILE, TOKENIZER_CONFIG_FILE } from '../../artifact/manifest.js';
-import { isJsonObject, parseJsonObject, refuseLfsPointer, type JsonObject } from '../defect.js';
+import { parseJsonObject, refuseLfsPointer, type JsonObject } from '../defect.js';
 import { tokenizerClassOf } from './class.js';
 
 /** A checkpoint's small files, by name. */
