@@ -6,9 +6,11 @@ import { sourceRef } from '../checkpoint/source.js';
 const hubAccess = z.union([z.literal('anonymous'), z.object({ sealed: z.string() })]);
 export type HubAccess = z.output<typeof hubAccess>;
 
+const pinned = z.object({ ref: sourceRef, revision: z.string(), stamp: z.string().optional() });
+
 /** What `jobs/convert/main` takes as its one argument, in JSON. Credentials come from its environment. */
 export const convertSpec = z.object({
-  source: z.object({ ref: sourceRef, revision: z.string(), stamp: z.string().optional() }),
+  source: pinned.extend({ base: pinned.optional() }),
   quantization: z.enum(QUANTIZATIONS),
   artifact: z.string(),
   hub_access: hubAccess.optional(),

@@ -8,6 +8,8 @@ export interface PinnedSource {
   revision: string;
   /** Stands for the inodes, sizes and times of files on disk. While it holds they need no second hashing. */
   stamp?: string;
+  /** Of an adapter: the model that it is merged into. */
+  base?: Omit<PinnedSource, 'base'>;
 }
 
 /** What a checkpoint's config and headers say about it. */

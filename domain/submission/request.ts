@@ -17,6 +17,7 @@ const modelRepo = line(4096).superRefine((model, context) => {
 
 export const submissionRequest = z.strictObject({
   model_repo: modelRepo.describe('owner/name[@revision], a Hub URL, or the absolute path of a folder or .gguf file'),
+  base_model: modelRepo.optional().describe('For an adapter: its base, in place of the one in adapter_config.json'),
   repo_name: line(128).optional().describe('For a source on disk: the repo name in place of local/<folder name>'),
   model_name: line(128).optional(),
   quantization: choice(QUANTIZATIONS)

@@ -2,7 +2,8 @@ import { createHash } from 'node:crypto';
 import { lstat, readFile, realpath, rename, rm } from 'node:fs/promises';
 import { join } from 'node:path';
 import { fileURLToPath } from 'node:url';
-import { formatOf, type OpenModel } from '../../application/checkpoint/inspect.js';
+import type { OpenModel } from '../../application/checkpoint/inspect.js';
+import { formatOf } from '../../application/checkpoint/recipe.js';
 import { createStore, type Store } from '../../adapters/store/index.js';
 import { Refusal } from '../../domain/support/errors.js';
 import {

@@ -1,5 +1,6 @@
 import { createHash } from 'node:crypto';
-import { formatOf, type OpenModel } from '../../application/checkpoint/inspect.js';
+import type { OpenModel } from '../../application/checkpoint/inspect.js';
+import { formatOf } from '../../application/checkpoint/recipe.js';
 import type { Store, Upload } from '../../adapters/store/store.js';
 import type { ConversionPlan } from '../../domain/checkpoint/plan.js';
 import { Refusal } from '../../domain/support/errors.js';

@@ -1,7 +1,8 @@
 import { join } from 'node:path';
 import { fileURLToPath } from 'node:url';
 import { sourceOptionsFrom } from '../../adapters/source/index.js';
-import { withModel, type Recipe } from '../../application/checkpoint/inspect.js';
+import { withModel } from '../../application/checkpoint/inspect.js';
+import type { Recipe } from '../../application/checkpoint/recipe.js';
 import { fetchArtifact } from '../../adapters/store/fetch.js';
 import { createStore } from '../../adapters/store/index.js';
 import { ensureTools } from '../../adapters/tools/index.js';
