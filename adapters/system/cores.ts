@@ -7,17 +7,26 @@ import { dirname, join } from 'node:path';
  * cgroup's quota. ggml's threads wait for the slowest at each step, so one too many slows them all.
  */
 export function usableCores(root = '/'): number {
-  const read = (path: string): string | undefined => {
+  const read = readerAt(root);
+  return Math.max(1, Math.min(physicalCores(read) ?? availableParallelism(), Math.floor(quotaOf(read))));
+}
+
+/** For threads that do not wait for each other: one for each logical processor, or enough to use the cgroup's quota. */
+export function usableProcessors(root = '/', processors = availableParallelism()): number {
+  return Math.min(processors, Math.ceil(quotaOf(readerAt(root))));
+}
+
+type Read = (path: string) => string | undefined;
+
+function readerAt(root: string): Read {
+  return (path) => {
     try {
       return readFileSync(join(root, path), 'utf8').trim();
     } catch {
       return undefined;
     }
   };
-  return Math.max(1, Math.min(physicalCores(read) ?? availableParallelism(), Math.floor(quotaOf(read))));
 }
-
-type Read = (path: string) => string | undefined;
 
 /** Where a processor has efficiency cores too, only its performance cores count. */
 function physicalCores(read: Read): number | undefined {

@@ -19,7 +19,7 @@ export async function* kernel(): AsyncGenerator<Figure> {
   const rate = async (pass: () => unknown): Promise<number> =>
     (PASSES * WEIGHTS) / 1e6 / (await secondsOf(() => Array.from({ length: PASSES }, pass)));
   const runs = await repeat(3, async () => ({
-    ours: await rate(() => vector.q8_0_BF16(0, 2 * WEIGHTS, 2 * WEIGHTS)),
+    ours: await rate(() => vector.Q8_0_BF16(0, 2 * WEIGHTS, 2 * WEIGHTS)),
     theirs: await rate(() => {
       ggml.widen('BF16', bytes, widened, WEIGHTS);
       ggml.quantize('Q8_0', widened, bytes.subarray(2 * WEIGHTS), WEIGHTS);

@@ -26,7 +26,8 @@ export async function writePlan(
 ): Promise<void> {
   const parallelism = parallelismFor(plan.tensors.map((tensor) => ({ dtype: floatTypeOf(tensor), type: tensor.type })));
   const largest = Math.max(...plan.tensors.map((tensor) => rowsPerChunk(tensor, parallelism) * tensor.columns));
-  const kernels = await Kernels.start(ggmlLibrary, parallelism, largest);
+  const types = plan.tensors.map(({ type }) => type);
+  const kernels = await Kernels.start(ggmlLibrary, parallelism, largest, types);
   const rows = new RowReader(cursor);
   // One slot is always being read into.
   const tasks = new Tasks(parallelism.slots - 1);

@@ -5,12 +5,14 @@ import { bytesOf, MIXES, TENSOR_TYPES, type TensorType } from '../../domain/chec
 import { encoderOn } from '../../jobs/convert/kernels/encode.js';
 import { loadGgml } from '../../jobs/convert/kernels/ggml.js';
 import { compileVectorKernels, sharedMemoryOf, vectorKernelsOn } from '../../jobs/convert/kernels/vector.js';
-import { tools } from './harness.js';
+import { K_TYPES } from '../../jobs/convert/kernels/wasm/layout.js';
+import { sha256, tools } from './harness.js';
+import { SHAPES, sampleOf } from './weight-samples.js';
 
 const TO = 2 ** 24;
 const ggml = loadGgml(tools.ggml_library);
 const memory = sharedMemoryOf(2 * TO);
-const encoder = encoderOn(memory, vectorKernelsOn(await compileVectorKernels(), memory), ggml);
+const encoder = encoderOn(memory, vectorKernelsOn(await compileVectorKernels(K_TYPES), memory), ggml);
 
 const bytesIn = (values: ArrayBufferView) => Buffer.from(values.buffer, values.byteOffset, values.byteLength);
 const bitsOf = (value: number) => new Uint32Array(Float32Array.of(value).buffer)[0]!;
@@ -24,12 +26,17 @@ function encode(dtype: FloatType, type: TensorType, raw: Buffer) {
   return flaw ?? Buffer.from(memory.buffer, TO, bytesOf(type, count));
 }
 
-function expectGgmlsBytes(dtype: FloatType, raw: Buffer) {
+function withGgml(dtype: FloatType, type: TensorType, raw: Buffer) {
   const count = raw.length / FLOAT_BYTES[dtype];
   const floats = dtype === 'F32' ? raw : Buffer.alloc(4 * count);
-  const theirs = Buffer.alloc(bytesOf('Q8_0', count));
+  const result = Buffer.alloc(bytesOf(type, count));
   if (dtype !== 'F32') ggml.widen(dtype, raw, floats, count);
-  ggml.quantize('Q8_0', floats, theirs, count);
+  ggml.quantize(type, floats, result, count);
+  return result;
+}
+
+function expectGgmlsBytes(dtype: FloatType, raw: Buffer) {
+  const theirs = withGgml(dtype, 'Q8_0', raw);
   const ours = encode(dtype, 'Q8_0', raw) as Buffer;
   if (process.arch !== 'x64') {
     // Where a scale has no finite inverse, C leaves the weights undefined. The scale is zero, so they mean nothing.
@@ -89,6 +96,30 @@ describe("the vector Q8_0 kernel gives ggml's bytes", () => {
   });
 });
 
+// Elsewhere ggml's compiler fuses multiplications with additions, which round differently.
+describe.runIf(process.arch === 'x64').each(K_TYPES)("the vector %s kernel gives ggml's bytes", (type) => {
+  test.each(Object.keys(SHAPES))('for %s weights', (shape) => {
+    for (const dtype of ['F32', 'BF16', 'F16'] as const) {
+      const floats = sampleOf(shape, 64).map((x) => (dtype === 'F16' ? Math.max(-65504, Math.min(x, 65504)) : x));
+      const raw = withGgml('F32', dtype, bytesIn(floats));
+      const ours = encode(dtype, type, raw);
+      expect(ours).toBeInstanceOf(Buffer);
+      expect(
+        withGgml(dtype, type, raw).findIndex((byte, at) => byte !== ours[at]),
+        dtype,
+      ).toBe(-1);
+    }
+  });
+});
+
+test.each([
+  ['Q4_K', '036648a317aed062'],
+  ['Q5_K', 'ad99b3c2661d57e4'],
+  ['Q6_K', '14fbaa0ad694b169'],
+] as const)('%s has on every machine the bytes that ggml gives on x86-64', (type, hash) => {
+  expect(sha256(encode('F32', type, bytesIn(sampleOf('normal', 64))) as Buffer).slice(0, 16)).toBe(hash);
+});
+
 describe('weights that cannot be stored', () => {
   const SPECIAL = { F32: 0x7f800000, BF16: 0x7f80, F16: 0x7c00 };
   const TYPES = ['F32', 'F16', 'BF16', 'Q8_0', 'Q4_0', 'Q5_0', 'Q5_1', 'Q4_K', 'Q5_K', 'Q6_K'] as const;
@@ -125,6 +156,7 @@ describe('weights that cannot be stored', () => {
     const withOne = (weight: number) => encode('F32', type, bytesIn(new Float32Array(512).fill(weight, 300, 301)));
     expect(withOne(fits)).toBeInstanceOf(Buffer);
     expect(withOne(overflows)).toBe('too large');
+    for (let weight = overflows; Math.abs(weight) < 3.4e38; weight *= 1.5) expect(withOne(weight)).toBe('too large');
     expect(withOne(3.4e38)).toBe('too large');
   });
 });

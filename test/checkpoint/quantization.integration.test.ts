@@ -76,7 +76,11 @@ describe.each(CASES)('%s', (_, options, expected) => {
       const theirs = `${folder}-${quantization}.gguf`;
       await promisify(execFile)(tools.llama_quantize, [unquantized, theirs, quantization, '1']);
       const ours = await tensorsOf(await convertFolder(folder, MIXES[quantization]));
-      expect(ours).toEqual(await tensorsOf(theirs));
+      const wanted = await tensorsOf(theirs);
+      // Elsewhere ggml's compiler fuses multiplications with additions, and its search for scales may end differently.
+      for (const tensor of process.arch === 'x64' ? [] : Object.values(wanted.tensors))
+        if (tensor.type.endsWith('_K')) tensor.sha256 = expect.any(String);
+      expect(ours).toEqual(wanted);
 
       const types = new Set(Object.values(ours.tensors).map(({ type }) => type));
       expect([...types].filter((type) => type !== 'F32').sort()).toEqual(expected[quantization]!.split(' '));

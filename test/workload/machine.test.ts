@@ -2,7 +2,7 @@ import { spawnSync } from 'node:child_process';
 import * as fs from 'node:fs';
 import { dirname, join } from 'node:path';
 import { describe, expect, it } from 'vitest';
-import { usableCores } from '../../adapters/system/cores.js';
+import { usableCores, usableProcessors } from '../../adapters/system/cores.js';
 import { findGpus } from '../../adapters/system/gpus.js';
 import { backendFor, examineEngine } from '../../adapters/engine/llama.cpp/local.js';
 import { tuningFor } from '../../adapters/engine/llama.cpp/tuning.js';
@@ -50,6 +50,14 @@ describe('the cores that count', () => {
     ['take -1 for no quota', version1('-1'), 8],
   ])('%s', (_, changes, cores) => {
     expect(usableCores(folderWith({ ...machine, ...changes }))).toBe(cores);
+  });
+
+  it.each([
+    ['max 100000', 16],
+    ['250000 100000', 3],
+    ['10000 100000', 1],
+  ])('are logical ones for a conversion, and enough for the quota %s', (quota, processors) => {
+    expect(usableProcessors(folderWith({ ...machine, 'sys/fs/cgroup/slice/cpu.max': quota }), 16)).toBe(processors);
   });
 });
 

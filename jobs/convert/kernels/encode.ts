@@ -2,11 +2,11 @@
 import type { FloatType } from '../../../domain/checkpoint/safetensors.js';
 import { bytesOf, TENSOR_TYPES, type TensorType } from '../../../domain/checkpoint/tensor-types.js';
 import type { Ggml } from './ggml.js';
-import { GROUP_WEIGHTS } from './vector-source.js';
 import type { SharedMemory, VectorKernels } from './vector.js';
+import { isKType, WORK_BYTES } from './wasm/layout.js';
 
 /** So many bytes after the weights, and after their result, may be overwritten. */
-export const SLACK_BYTES = bytesOf('F32', GROUP_WEIGHTS);
+export const SLACK_BYTES = WORK_BYTES;
 
 /** `from` and `to` are addresses in the shared memory. */
 export interface EncodeTask {
@@ -78,12 +78,13 @@ export function encoderOn(
     const { infinity, twoTo15, twoTo29 } = MAGNITUDES[dtype];
     const end = from + bytesOf(dtype, count);
     bytes.fill(0, end, end + SLACK_BYTES);
-    const largest = type === 'Q8_0' ? vector[`q8_0_${dtype}`](from, end, to) : vector[`largest_${dtype}`](from, end);
+    const largest = type === 'Q8_0' ? vector[`Q8_0_${dtype}`](from, end, to) : vector[`largest_${dtype}`](from, end);
     if (largest >= infinity) return largest === infinity ? 'infinite' : 'nan';
     // No block can hold this much, and a kernel's own sums might overflow and leave no trace in the result.
     if (largest >= twoTo29 && TENSOR_TYPES[type].block > 1) return 'too large';
 
     if (type === dtype) bytes.copyWithin(to, from, end);
+    else if (isKType(type)) vector[`${type}_${dtype}`](from, end, to, end);
     else if (type !== 'Q8_0') throughGgml(task);
     return largest >= twoTo15 && overflowed(task) ? 'too large' : undefined;
   };

@@ -1,4 +1,5 @@
-import { availableParallelism } from 'node:os';
+import { usableProcessors } from '../../../adapters/system/cores.js';
+import { usableMemory } from '../../../adapters/system/room.js';
 import { Threads } from '../../../adapters/system/threads.js';
 import { aligned } from '../../../domain/checkpoint/gguf.js';
 import { FLOAT_BYTES, type FloatType } from '../../../domain/checkpoint/safetensors.js';
@@ -9,12 +10,15 @@ import { compileVectorKernels, sharedMemoryOf, type SharedMemory } from './vecto
 
 export type { Flaw };
 
-/** Each thread costs about 10 MB. */
-const MAX_THREADS = 12;
-/** So many of our own kernel outrun the reading of any source. */
-const MAX_VECTOR_THREADS = 3;
-/** What all slots hold together. More threads get smaller chunks. */
+/** So many outrun the reading of any source, even at the slowest type. */
+const MAX_THREADS = 32;
+/** So many do at Q8_0. */
+const MAX_Q8_THREADS = 3;
+/** A thread and its slots cost about 12 MB. A container with little memory and no quota must not fill up with them. */
+const MEMORY_PER_THREAD = 48 * 2 ** 20;
+/** What all slots hold together. More threads get smaller chunks, down to a size that the reader can keep up with. */
 const WEIGHTS_UNDER_WAY = 5 * 2 ** 20;
+const MIN_CHUNK_WEIGHTS = 2 ** 19;
 
 /** How the work is shared out. */
 export interface Parallelism {
@@ -25,10 +29,11 @@ export interface Parallelism {
 }
 
 export function parallelismFor(tensors: { dtype: FloatType; type: TensorType }[]): Parallelism {
-  const needsGgml = tensors.some(({ dtype, type }) => type !== dtype && type !== 'Q8_0' && type !== 'F32');
-  const threads = Math.min(availableParallelism(), needsGgml ? MAX_THREADS : MAX_VECTOR_THREADS);
+  const isSlow = tensors.some(({ dtype, type }) => type !== dtype && type !== 'Q8_0' && type !== 'F32');
+  const affordable = Math.ceil(usableMemory() / MEMORY_PER_THREAD);
+  const threads = Math.min(usableProcessors(), affordable, isSlow ? MAX_THREADS : MAX_Q8_THREADS);
   const slots = 2 * threads + 1;
-  return { threads, slots, chunkWeights: Math.floor(WEIGHTS_UNDER_WAY / slots) };
+  return { threads, slots, chunkWeights: Math.max(MIN_CHUNK_WEIGHTS, Math.floor(WEIGHTS_UNDER_WAY / slots)) };
 }
 
 export interface ThreadData {
@@ -50,15 +55,20 @@ export class Kernels {
     private readonly free: Slot[],
   ) {}
 
-  /** `weights` is the most that a chunk will have. */
-  static async start(ggmlLibrary: string, parallelism: Parallelism, weights: number): Promise<Kernels> {
+  /** `weights` is the most that a chunk will have, and `types` are all that will be asked for. */
+  static async start(
+    ggmlLibrary: string,
+    parallelism: Parallelism,
+    weights: number,
+    types: TensorType[],
+  ): Promise<Kernels> {
     // This thread's hold keeps the library loaded as the others come and go.
     loadGgml(ggmlLibrary);
     const size = aligned(weights * FLOAT_BYTES.F32 + SLACK_BYTES);
     const memory = sharedMemoryOf(2 * parallelism.slots * size);
     const area = (index: number): Buffer => Buffer.from(memory.buffer, index * size, size);
     const slots = Array.from({ length: parallelism.slots }, (_, i) => ({ raw: area(2 * i), result: area(2 * i + 1) }));
-    const data: ThreadData = { module: await compileVectorKernels(), memory, ggmlLibrary };
+    const data: ThreadData = { module: await compileVectorKernels(types), memory, ggmlLibrary };
     return new Kernels(new Threads('jobs/convert/kernels/thread.js', parallelism.threads, data), slots);
   }
 

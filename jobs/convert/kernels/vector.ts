@@ -1,13 +1,15 @@
 import type { FloatType } from '../../../domain/checkpoint/safetensors.js';
-import { MAX_PAGES, vectorSource } from './vector-source.js';
+import type { TensorType } from '../../../domain/checkpoint/tensor-types.js';
+import { isKType, MAX_PAGES, type KType } from './wasm/layout.js';
 
 export interface SharedMemory {
   readonly buffer: SharedArrayBuffer;
 }
 
-/** The arguments are addresses in the shared memory. See vector-source.ts. */
+/** The arguments are addresses in the shared memory. See wasm/q8.ts and wasm/k.ts. */
 export type VectorKernels = Record<`largest_${FloatType}`, (from: number, end: number) => number> &
-  Record<`q8_0_${FloatType}`, (from: number, end: number, to: number) => number>;
+  Record<`Q8_0_${FloatType}`, (from: number, end: number, to: number) => number> &
+  Record<`${KType}_${FloatType}`, (from: number, end: number, to: number, work: number) => void>;
 
 // TypeScript declares these only together with the DOM.
 declare const WebAssembly: {
@@ -17,13 +19,25 @@ declare const WebAssembly: {
 };
 
 const PAGE_BYTES = 2 ** 16;
-let compiled: Promise<object> | undefined;
+const compiled = new Map<boolean, Promise<object>>();
 
-/** A module that can be sent to threads. Those load this file too, and need no assembler. */
-export function compileVectorKernels(): Promise<object> {
-  return (compiled ??= import('watr/compile').then(
-    ({ default: assemble }) => new WebAssembly.Module(assemble(vectorSource()) as Uint8Array),
-  ));
+/**
+ * A module that can be sent to threads. Those load this file too, and need no assembler. The K kernels double the time
+ * that assembling takes, so they are left out unless `types` has one of theirs.
+ */
+export function compileVectorKernels(types: readonly TensorType[] = []): Promise<object> {
+  const withK = types.some(isKType);
+  const module = compiled.get(withK) ?? compile(withK);
+  compiled.set(withK, module);
+  return module;
+}
+
+async function compile(withK: boolean): Promise<object> {
+  const [{ default: assemble }, { vectorSource }] = await Promise.all([
+    import('watr/compile'),
+    import('./wasm/index.js'),
+  ]);
+  return new WebAssembly.Module(assemble(vectorSource(withK)) as Uint8Array);
 }
 
 /** Pages that are never touched take no memory. */

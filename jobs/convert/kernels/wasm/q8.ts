@@ -1,66 +1,22 @@
-import type { FloatType } from '../../../domain/checkpoint/safetensors.js';
+import { FORMATS, toF16, WITH_CONSTANTS, type Format } from './floats.js';
+import { advance, floats, get, load, locals, set, shuffle } from './text.js';
 
-// Slipway's own kernels, in WebAssembly's text format with 128-bit vectors. For each float type there are two:
+// For each float type there are two kernels here:
 //
 //   largest_TYPE(from, end)     only looks
-//   q8_0_TYPE(from, end, to)    also quantizes
+//   Q8_0_TYPE(from, end, to)    also quantizes
 //
 // Both return the bits of the largest magnitude that they met. Without their signs, floats order as integers do, with
 // infinity and NaN on top, so one integer maximum both finds a block's scale and checks its weights.
 
-export const MAX_PAGES = 2 ** 15;
 /** The kernels take four blocks at a time, whose scales fill one vector. They run past `end` to finish a group. */
-export const GROUP_WEIGHTS = 128;
+const GROUP_WEIGHTS = 128;
 const BLOCKS = [0, 1, 2, 3];
-
-const splat = (bits: number): string => `(v128.const i32x4 ${`${bits} `.repeat(4)})`;
-const floats = (value: string): string => `(v128.const f32x4 ${`${value} `.repeat(4)})`;
-const set = (name: string, value: string): string => `(local.set $${name} ${value})`;
-const get = (name: string): string => `(local.get $${name})`;
-const advance = (name: string, bytes: number): string =>
-  `(local.set $${name} (i32.add ${get(name)} (i32.const ${bytes})))`;
-const load = (vector: number): string => `(v128.load offset=${16 * vector} ${get('from')})`;
-
-/** The busiest constants live in locals, because V8 would build each anew wherever it is used. */
-const CONSTANTS = {
-  one: 1,
-  /** 1.5 × 2^23. Adding it rounds a small float, and leaves the integer in the sum's low bits. */
-  rounder: 0x4b400000,
-  high_half: 0xffff0000,
-  unsigned_16: 0x7fff7fff,
-  unsigned_32: 0x7fffffff,
-  /** Where an F16's sign, exponent and fraction lie in an F32. */
-  f16_fields: 0x8fffe000,
-  /** 2^112, the ratio of the two types' exponent biases. */
-  f16_rebias: 0x77800000,
-};
-
-interface Format {
-  bits: 16 | 32;
-  /** Four floats from the top `bits` of each 32-bit lane. The rest of a lane is zero. */
-  widen(lanes: string): string;
-}
-
-const FORMATS: Record<FloatType, Format> = {
-  F32: { bits: 32, widen: (lanes) => lanes },
-  BF16: { bits: 16, widen: (lanes) => lanes },
-  F16: {
-    bits: 16,
-    widen: (lanes) =>
-      `(f32x4.mul (v128.and (i32x4.shr_s ${lanes} (i32.const 3)) ${get('f16_fields')}) ${get('f16_rebias')})`,
-  },
-};
 
 const shapeOf = ({ bits }: Format): string => (bits === 16 ? 'i16x8' : 'i32x4');
 const larger = (format: Format, a: string, b: string): string => `(${shapeOf(format)}.max_u ${a} ${b})`;
 const magnitudes = ({ bits }: Format, vector: number): string =>
-  `(v128.and ${load(vector)} ${get(`unsigned_${bits}`)})`;
-
-/** Picks lanes of `bytes` bytes from two vectors. The second's are numbered on from the first's. */
-function shuffle(bytes: number, lanes: number[], a: string, b: string): string {
-  const picks = lanes.flatMap((lane) => Array.from({ length: bytes }, (_, byte) => lane * bytes + byte));
-  return `(i8x16.shuffle ${picks.join(' ')} ${a} ${b})`;
-}
+  `(v128.and ${load('from', 16 * vector)} ${get(`unsigned_${bits}`)})`;
 
 /** Sets each 32-bit lane of `$top` to the largest magnitude in one of `$top0` to `$top3`, in the lane's top bits. */
 function foldTops(format: Format): string {
@@ -85,24 +41,16 @@ function scaledAndRounded(weights: string): string {
 /** The nth eight weights of a group, quantized, as 16-bit integers. */
 function eightQuantized(format: Format, nth: number): string {
   if (format.bits === 32) {
-    const four = (vector: number): string => `(i32x4.sub ${scaledAndRounded(load(vector))} ${get('rounder')})`;
+    const four = (vector: number): string =>
+      `(i32x4.sub ${scaledAndRounded(load('from', 16 * vector))} ${get('rounder')})`;
     return `(i16x8.narrow_i32x4_s ${four(2 * nth)} ${four(2 * nth + 1)})`;
   }
-  const even = scaledAndRounded(format.widen(`(i32x4.shl (local.tee $eight ${load(nth)}) (i32.const 16))`));
+  const even = scaledAndRounded(
+    format.widen(`(i32x4.shl (local.tee $eight ${load('from', 16 * nth)}) (i32.const 16))`),
+  );
   const odd = scaledAndRounded(format.widen(`(v128.and ${get('eight')} ${get('high_half')})`));
   return shuffle(2, [0, 9, 2, 11, 4, 13, 6, 15], even, `(i32x4.shl ${odd} (i32.const 16))`);
 }
-
-/** `$scales`, none negative, as the nearest F16s. Below 2^-14 those are subnormal, and adding 0.5 rounds to them. */
-const SCALES_AS_F16 = `
-  (v128.bitselect
-    (f32x4.add ${get('scales')} ${floats('0.5')})
-    (i32x4.shr_u
-      (i32x4.add
-        (i32x4.add ${get('scales')} ${splat(0xfff - (112 << 23))})
-        (v128.and (i32x4.shr_u ${get('scales')} (i32.const 13)) ${get('one')}))
-      (i32.const 13))
-    (f32x4.lt ${get('scales')} ${floats('0x1p-14')}))`;
 
 function quantizeGroup(format: Format): string {
   const sixteen = (block: number, nth: number): string => {
@@ -118,7 +66,7 @@ function quantizeGroup(format: Format): string {
   );
   return `
     ${set('scales', `(f32x4.div ${format.widen(get('top'))} ${floats('127')})`)}
-    ${set('halves', SCALES_AS_F16)}
+    ${set('halves', toF16(get('scales')))}
     ;; A scale of 2^-128 or less has no finite inverse. It is stored as zero, and so are its weights.
     (local.set $inverses
       (v128.and (f32x4.div ${floats('1')} ${get('scales')}) (f32x4.gt ${get('scales')} ${floats('0x1p-128')})))
@@ -136,14 +84,12 @@ function kernel(name: string, format: Format, work: string): string {
       vectors.reduce((a, b) => larger(format, a, b)),
     );
   });
-  const constants = Object.keys(CONSTANTS);
-  const locals = ['top', 'seen', 'scales', 'halves', 'inverses', 'inverse', 'eight', ...BLOCKS.map((n) => `top${n}`)];
+  const vectors = ['top', 'seen', 'scales', 'halves', 'inverses', 'inverse', 'eight', ...BLOCKS.map((n) => `top${n}`)];
   const spread = (lanes: number[]): string =>
     set('seen', `(i32x4.max_u ${get('seen')} ${shuffle(4, lanes, get('seen'), get('seen'))})`);
   return `
     (func (export "${name}") (param $from i32) (param $end i32) (param $to i32) (result i32)
-      ${[...locals, ...constants].map((local) => `(local $${local} v128)`).join(' ')}
-      ${constants.map((constant) => set(constant, `(global.get $${constant})`)).join(' ')}
+      ${locals('v128', vectors)} ${WITH_CONSTANTS}
       (block $done
         (loop $next
           (br_if $done (i32.ge_u ${get('from')} ${get('end')}))
@@ -158,11 +104,8 @@ function kernel(name: string, format: Format, work: string): string {
       (i32.shr_u (i32x4.extract_lane 0 ${get('seen')}) (i32.const ${32 - format.bits})))`;
 }
 
-export function vectorSource(): string {
-  const globals = Object.entries(CONSTANTS).map(([name, bits]) => `(global $${name} (mut v128) ${splat(bits)})`);
-  const kernels = Object.entries(FORMATS).flatMap(([type, format]) => [
-    kernel(`largest_${type}`, format, ''),
-    kernel(`q8_0_${type}`, format, quantizeGroup(format)),
+export const q8Kernels = (): string[] =>
+  Object.entries(FORMATS).flatMap(([dtype, format]) => [
+    kernel(`largest_${dtype}`, format, ''),
+    kernel(`Q8_0_${dtype}`, format, quantizeGroup(format)),
   ]);
-  return `(module (import "host" "memory" (memory 0 ${MAX_PAGES} shared)) ${[...globals, ...kernels].join('\n')})`;
-}
