@@ -10,6 +10,7 @@ import { judges } from './judges/index.js';
 import { latencyRule } from './latency-rule.js';
 import { load } from './load/index.js';
 import { pipeline } from './pipeline.js';
+import { quantize } from './quantize/index.js';
 import { scale } from './scale/index.js';
 import { serve } from './serve/index.js';
 
@@ -17,6 +18,7 @@ const SUITES: Record<string, () => AsyncGenerator<Figure> | Generator<Figure>> =
   pipeline,
   scale,
   convert,
+  quantize,
   serve,
   load,
   gateway,

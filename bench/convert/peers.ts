@@ -9,9 +9,9 @@ export async function convertWithPython(folder: string, file: string): Promise<C
 }
 
 /** Times `ollama create` against a server that is already up, and has never seen the model. The memory is the server's. */
-export function convertWithOllama(folder: string, scratch: string): Promise<Cost> {
+export function convertWithOllama(folder: string, scratch: string, quantization = 'q8_0'): Promise<Cost> {
   return withOllama(scratch, async ({ create, pid }) => {
-    const { seconds } = await create([`FROM "${folder}"`], '-q', 'q8_0');
+    const { seconds } = await create([`FROM "${folder}"`], '-q', quantization);
     return { seconds, megabytes: peakMegabytes(pid) };
   });
 }
