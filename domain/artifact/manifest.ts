@@ -18,6 +18,8 @@ export const HEAD_FILE = 'head.json';
 export const CONVERTER_VERSION = 1;
 /** The same, for an artifact whose source's names or tokenizer files are mended first. Others keep their names. */
 export const MENDING_VERSION = 'mended 1';
+/** The same, for an artifact that is made from an adapter and its base. */
+export const MERGE_VERSION = 'merged 1';
 
 export const artifactPart = z.object({
   /** From 1, in the file's order. */
