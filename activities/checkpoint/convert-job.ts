@@ -1,3 +1,4 @@
+import { baseCacheOf } from '../../adapters/settings/base-cache.js';
 import type { Hold } from '../../adapters/records/database/tables.js';
 import { Outage, Refusal } from '../../domain/support/errors.js';
 import type { NewEvent } from '../../domain/submission/events.js';
@@ -72,7 +73,7 @@ async function run(services: Services, job: ConvertJob, attempt: Attempt): Promi
 
   const [wanted] = await records.holds.find({ kind: 'artifact', name: artifact });
   if (!wanted) return 'abandoned';
-  // Every holder has shown that it may read the source.
+  // Every holder has shown that it may read the source, and an adapter's base.
   const holder = await submissionOf(services, { submission_id: wanted.holder });
   const hub_access = await hubAccessOf(services, holder);
   const tell = async (events: NewEvent[]): Promise<boolean> => (await tellHolders(services, artifact, events)) > 0;
@@ -85,7 +86,16 @@ async function run(services: Services, job: ConvertJob, attempt: Attempt): Promi
 
   await records.holds.take({ kind: 'job', holder: name, ...ref });
   const ggml_library = await ggmlLibrary(services);
-  const spec: ConvertSpec = { artifact, source, hub_access, quantization, store: settings.store, ggml_library };
+  const base_cache = source.base && baseCacheOf(settings);
+  const spec: ConvertSpec = {
+    artifact,
+    source,
+    hub_access,
+    base_cache,
+    quantization,
+    store: settings.store,
+    ggml_library,
+  };
   const isDone = async (): Promise<boolean> => (await store.manifest(artifact)) !== undefined;
   return followJob(services, { ref, owner: name, program: 'convert', spec, stage: 'convert', tell, isDone }, attempt);
 }

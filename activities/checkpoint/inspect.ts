@@ -1,4 +1,5 @@
 import type { Outline } from '../../application/checkpoint/inspect.js';
+import { baseModelOf } from '../../domain/checkpoint/adapter/base-model.js';
 import { Refusal } from '../../domain/support/errors.js';
 import { formatBytes, modelSize } from '../../domain/support/figures.js';
 import { resolveFormatter } from '../../domain/inference/formatter.js';
@@ -32,9 +33,11 @@ export async function inspect(services: Services, at: Phase, attempt: Attempt): 
   // Credentials that can write and not delete would leave a teardown that never ends.
   await services.store.check?.((name) => services.records.leftovers.watch(name, CHECK_SECONDS));
   const { model, source, artifact_bytes, memory } = inspected;
+  const base = baseModelOf(source);
   const found =
     `${model.architecture} with ${modelSize(model.num_parameters)} parameters and a context of ` +
-    `${model.context_length} tokens, at revision ${source.revision.slice(0, 12)}`;
+    `${model.context_length} tokens, at revision ${source.revision.slice(0, 12)}` +
+    (base ? `, as an adapter of ${base.model_repo} at revision ${base.revision.slice(0, 12)}` : '');
   const needs = `${formatBytes(artifact_bytes)} as ${model.quantization}, and about ${formatBytes(memory.total)} of memory to run`;
   await phases.endStage(at, 'inspect', 'done', { inspected }, [
     info('inspect', 'found', found),
@@ -48,10 +51,10 @@ export async function examine(services: Services, candidate: Candidate, attempt:
   const { request, gate } = candidate;
   const { machine } = services;
   const engine = services.engines[gate.hardware.engine];
-  const source = parseSourceRef(request.model_repo);
-  if (source.type === 'disk' && !machine) {
+  for (const model of [request.model_repo, request.base_model]) {
+    if (machine || !model || parseSourceRef(model).type !== 'disk') continue;
     throw new Refusal(
-      `${request.model_repo} is on a disk, which jobs in a cluster cannot read. Copy it to S3, and submit s3://bucket/prefix.`,
+      `${model} is on a disk, which jobs in a cluster cannot read. Copy it to S3, and submit s3://bucket/prefix.`,
     );
   }
   if (machine) engine.refuseIfMissing(machine);

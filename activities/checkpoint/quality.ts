@@ -1,3 +1,4 @@
+import { baseCacheOf } from '../../adapters/settings/base-cache.js';
 import { Outage, Refusal } from '../../domain/support/errors.js';
 import { brokenArtifact, quality, qualityFile, type QualitySpec } from '../../domain/checkpoint/quality.js';
 import { quantizationOf } from '../../domain/artifact/quantization.js';
@@ -73,6 +74,7 @@ async function runQualityJob(
     artifact: inspected.artifact,
     source: inspected.source,
     hub_access: await hubAccessOf(services, submission),
+    base_cache: inspected.source.base && baseCacheOf(settings),
     quantization: quantizationOf(submission),
     store: settings.store,
     ggml_library: await ggmlLibrary(services),

@@ -2,6 +2,7 @@ import { inspectSource } from '../../application/checkpoint/inspect.js';
 import { openSource } from '../../adapters/source/open.js';
 import { withReader } from '../../adapters/source/reading.js';
 import type { SourceOptions } from '../../adapters/source/source.js';
+import { refuseUnlessAllowed } from '../../domain/access/allowed-sources.js';
 import { Refusal } from '../../domain/support/errors.js';
 import type { Inspection } from '../../domain/checkpoint/inspection.js';
 import { quantizationOf } from '../../domain/artifact/quantization.js';
@@ -20,12 +21,14 @@ export async function inspectSourceOrStored(
 ): Promise<Inspection> {
   const { id, request, gate } = candidate;
   const ref = parseSourceRef(request.model_repo);
+  const base = request.base_model === undefined ? undefined : parseSourceRef(request.base_model);
   try {
-    return await inspectSource(ref, quantizationOf(candidate), options);
+    return await inspectSource(ref, quantizationOf(candidate), { ...options, base });
   } catch (error) {
     if (!(error instanceof Refusal) || !id || !gate.stored_by) throw error;
     const stored = (await records.submissions.get(gate.stored_by))?.inspected;
     if (!stored || !(await store.manifest(stored.artifact)) || !(await isGone(ref, options))) throw error;
+    if (stored.source.base && gate.allowed_sources) refuseUnlessAllowed(stored.source.base.ref, gate.allowed_sources);
     const line = `${request.model_repo} is gone, so it takes the stored weights of ${gate.stored_by}`;
     await records.events.append(id, [warning('inspect', 'stored', line)]);
     return stored;

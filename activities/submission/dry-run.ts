@@ -1,3 +1,4 @@
+import { baseModelOf } from '../../domain/checkpoint/adapter/base-model.js';
 import type { DryRun } from '../../domain/submission/dry-run.js';
 import { formatBytes, modelSize } from '../../domain/support/figures.js';
 import { SAMPLE_CONVERSATION } from '../../domain/inference/formatter.js';
@@ -27,6 +28,7 @@ export async function planSubmission(
     submission_id: id,
     model_repo: input.model_repo,
     revision: source.revision,
+    base_model: baseModelOf(source),
     kind: model.kind,
     model_architecture: model.architecture,
     model_num_parameters: model.num_parameters,

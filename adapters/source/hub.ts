@@ -22,6 +22,7 @@ export class HubSource implements Source {
   /** Undefined on a mirror that knows no commits. */
   private commit: string | undefined;
   private mayRead = false;
+  private readonly marks = new Map<string, string | undefined>();
 
   private constructor(
     private readonly ref: HubRef,
@@ -60,14 +61,8 @@ export class HubSource implements Source {
 
   async pin(files: string[]): Promise<PinnedSource> {
     if (this.commit) return { ref: this.ref, revision: this.commit };
-    const marks: unknown[] = [];
-    for (const file of files) {
-      const response = await this.client.send('HEAD', this.pathOf(file));
-      const etag = response.status < 300 ? (response.header('x-linked-etag') ?? response.header('etag')) : undefined;
-      // With no ETag either, only the content tells this upload from the next.
-      marks.push([file, etag ?? (await withReader(this.open(file), sha256Of))]);
-    }
-    return { ref: this.ref, revision: digestOf(marks) };
+    for (const file of files) if (!this.marks.has(file)) this.marks.set(file, await this.markOf(file));
+    return { ref: this.ref, revision: digestOf(files.map((file) => [file, this.marks.get(file)])) };
   }
 
   /** The Hub tells it for files in LFS, in the answer that redirects to its CDN. */
@@ -78,6 +73,13 @@ export class HubSource implements Source {
 
   close(): Promise<void> {
     return this.client.close();
+  }
+
+  private async markOf(file: string): Promise<string | undefined> {
+    const response = await this.client.send('HEAD', this.pathOf(file));
+    const etag = response.status < 300 ? (response.header('x-linked-etag') ?? response.header('etag')) : undefined;
+    // With no ETag either, only the content tells this upload from the next.
+    return etag ?? withReader(this.open(file), sha256Of);
   }
 
   /** Asks the route that serves files first, since a caching mirror's API may name a commit whose files it lacks. */

@@ -4,7 +4,10 @@ import { dirname, join } from 'node:path';
 import type { Inspection } from '../../domain/checkpoint/inspection.js';
 import { digestOf } from './reading.js';
 
-/** What `inspect` gave for this key before, else what it gives now. Refusals are not remembered. */
+/**
+ * What `inspect` gave for this key before, else what it gives now. Refusals are not remembered, and nor is an adapter,
+ * since its base may move on or be closed to the next who asks.
+ */
 export async function remembered(
   cacheDir: string,
   key: unknown[],
@@ -20,7 +23,7 @@ export async function remembered(
 
   const inspection = await inspect();
   // Without the cache, inspecting is only slower.
-  await keep(entry, JSON.stringify({ build, inspection })).catch(() => undefined);
+  if (!inspection.source.base) await keep(entry, JSON.stringify({ build, inspection })).catch(() => undefined);
   return inspection;
 }
 

@@ -1,9 +1,9 @@
-import type { JobLine } from '../../domain/artifact/convert-job.js';
+import type { BaseCache, JobLine } from '../../domain/artifact/convert-job.js';
 import { SERVED_BY } from '../../domain/artifact/quantization.js';
 import type { CommandDefinition } from '../support/command.js';
 import type { Context } from '../support/context.js';
 import { Interrupted } from '../support/exit.js';
-import { EXAMPLE_MODEL, MODEL_HELP, quantizationOption } from '../support/flags.js';
+import { baseOption, EXAMPLE_MODEL, MODEL_HELP, quantizationOption } from '../support/flags.js';
 import type { Progress } from '../support/view/progress.js';
 import { duration, oneLine, printable } from '../support/view/text.js';
 
@@ -15,21 +15,22 @@ export const convertCommand: CommandDefinition = {
     command
       .argument('<model>', MODEL_HELP)
       .requiredOption('--out <place>', 'a folder or s3://bucket/prefix for the model and manifest.json')
+      .addOption(baseOption())
       .addOption(quantizationOption()),
   handler: convert,
 };
 
 async function convert(
-  { host, terminal }: Context,
+  { host, terminal, config }: Context,
   model: string,
-  options: { out: string; quantization?: string },
+  options: { out: string; base?: string; quantization?: string },
 ): Promise<void> {
   const { submissionRequest } = await import('../../domain/submission/request.js');
   const { buildRequest } = await import('../submission/request/build.js');
   const { absolutePath } = await import('../support/model-path.js');
   const { LiveLines } = await import('../support/view/live.js');
   const { progressBar, progressText, progressThrottle } = await import('../support/view/progress.js');
-  const request = submissionRequest.parse(buildRequest(host, { model, quantization: options.quantization }));
+  const request = submissionRequest.parse(buildRequest(host, { ...options, model }));
   const out = options.out.includes('://')
     ? options.out.replace(/(?<=[^/:])\/+$/, '')
     : absolutePath(options.out, host.cwd);
@@ -58,7 +59,18 @@ async function convert(
 
   const signal = host.catchInterrupt();
   const { quantization = SERVED_BY['llama.cpp'].usual } = request;
-  const job = { model: request.model_repo, quantization, out, env: host.env, signal, onLine };
+  const baseCache = async (): Promise<BaseCache | undefined> =>
+    (await import('../../stack/config.js')).homeBaseCache(config, host.env);
+  const job = {
+    model: request.model_repo,
+    base: request.base_model,
+    baseCache,
+    quantization,
+    out,
+    env: host.env,
+    signal,
+    onLine,
+  };
   const manifest = await convertStandalone(job)
     .catch((error: unknown) => {
       throw signal.aborted ? new Interrupted(stopped(out, storing)) : error;

@@ -1,6 +1,6 @@
 import type { CommandDefinition } from '../support/command.js';
 import type { Context } from '../support/context.js';
-import { EXAMPLE_ID, idArgument, sendTokenOption, waitOption, type WaitOption } from '../support/flags.js';
+import { baseOption, EXAMPLE_ID, idArgument, sendTokenOption, waitOption, type WaitOption } from '../support/flags.js';
 import { lookUp } from '../support/lookup.js';
 
 export const resubmitCommand: CommandDefinition = {
@@ -11,6 +11,7 @@ export const resubmitCommand: CommandDefinition = {
     command
       .addArgument(idArgument())
       .option('-f, --file <file>', 'a submission file with the changes, which are merged into the request')
+      .addOption(baseOption())
       .addOption(sendTokenOption())
       .addOption(waitOption()),
   handler: resubmit,
@@ -19,7 +20,7 @@ export const resubmitCommand: CommandDefinition = {
 async function resubmit(
   context: Context,
   id: string,
-  { wait, ...flags }: { file?: string; sendToken?: boolean } & WaitOption,
+  { wait, ...flags }: { file?: string; base?: string; sendToken?: boolean } & WaitOption,
 ): Promise<void> {
   const { buildChanges } = await import('./request/build.js');
   const { reportSubmitted } = await import('./follow/conclusion.js');

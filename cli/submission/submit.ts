@@ -5,6 +5,7 @@ import type { CommandDefinition } from '../support/command.js';
 import type { Context } from '../support/context.js';
 import type { ExitCode } from '../support/exit.js';
 import {
+  baseOption,
   EXAMPLE_MODEL,
   MODEL_HELP,
   quantizationOption,
@@ -35,6 +36,7 @@ export const submitCommand: CommandDefinition = {
       .option('-f, --file <file>', FILE_HELP, (file: string, files: string[] = []) => [...files, file])
       .addOption(waitOption())
       .option('--name <name>', 'the repo name of a model on disk, or the model name of one on the Hub')
+      .addOption(baseOption())
       .addOption(quantizationOption())
       .option('--hardware <class>', "one of the operator's hardware classes")
       .option('--label <key=value>', 'a label; may be repeated', addLabel)

@@ -19,6 +19,10 @@ export function quantizationOption(): Option {
   return new Option('--quantization <type>', description);
 }
 
+export function baseOption(): Option {
+  return new Option('--base <model>', 'for an adapter: its base, in place of the one in adapter_config.json');
+}
+
 export function sendTokenOption(): Option {
   return new Option('--send-token', "send this shell's HF_TOKEN with it, for a private or gated repo");
 }

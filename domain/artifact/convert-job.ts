@@ -8,12 +8,17 @@ export type HubAccess = z.output<typeof hubAccess>;
 
 const pinned = z.object({ ref: sourceRef, revision: z.string(), stamp: z.string().optional() });
 
+/** Where adapters' bases are kept: a folder's path, or `s3://bucket/prefix`. Sizes are bytes. */
+const baseCache = z.object({ location: z.string(), size: z.number(), min_free_disk: z.number() });
+export type BaseCache = z.output<typeof baseCache>;
+
 /** What `jobs/convert/main` takes as its one argument, in JSON. Credentials come from its environment. */
 export const convertSpec = z.object({
   source: pinned.extend({ base: pinned.optional() }),
   quantization: z.enum(QUANTIZATIONS),
   artifact: z.string(),
   hub_access: hubAccess.optional(),
+  base_cache: baseCache.optional(),
   /** The store's URI. */
   store: z.string(),
   /** The path of llama.cpp's `libggml-base`. A job in a cluster finds its image's own. */

@@ -29,14 +29,16 @@ export const artifactPart = z.object({
 });
 export type ArtifactPart = z.infer<typeof artifactPart>;
 
+const origin = z.object({ type: z.string(), model: z.string(), revision: z.string() });
+
 /** Written last and deleted first: an artifact without one does not exist. */
 export const artifactManifest = z.object({
   artifact: z.string(),
   format: z.enum(['gguf', 'safetensors']),
   quantization: z.string(),
   converter_version: z.int(),
-  /** `model` is the Hub repo or the path that the artifact was first made from. */
-  source: z.object({ type: z.string(), model: z.string(), revision: z.string() }),
+  /** `model` is the Hub repo or the path that the artifact was first made from. An adapter has a `base`. */
+  source: origin.extend({ base: origin.optional() }),
   file: z.enum(Object.values(MODEL_FILES)),
   size: z.int().positive(),
   parts: z.array(artifactPart),

@@ -61,6 +61,10 @@ const keys = z.strictObject({
         'the artifacts that are in use or tear their models down.',
     ),
   store_keep: duration.prefault('7d').describe('How long an artifact that no submission uses stays cached.'),
+  base_cache: section({
+    enabled: onOrOff.default(true).describe('Whether bases are kept. Turning it off deletes nothing.'),
+    size: size.prefault('100GB').describe('The most that they may take. The least recently used are deleted first.'),
+  }).describe("Adapters' bases from the Hub or a bucket are downloaded once: see [the cache](adapters.md#the-cache)."),
   database: database
     .optional()
     .describe(

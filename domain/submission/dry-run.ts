@@ -10,6 +10,7 @@ export const dryRun = z.object({
   submission_id: z.string().describe('The id that it would get now'),
   model_repo: z.string(),
   revision: z.string(),
+  base_model: submissionRecord.shape.base_model,
   kind: submissionRecord.shape.kind.unwrap(),
   model_architecture: z.string(),
   model_num_parameters: z.number(),

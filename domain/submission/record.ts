@@ -1,4 +1,5 @@
 import { z } from 'zod';
+import { baseModel } from '../checkpoint/adapter/base-model.js';
 import { formatter } from '../inference/formatter.js';
 import { generationParams } from '../inference/generation.js';
 import { LATENCY_RULES } from '../latency/rounds.js';
@@ -71,6 +72,7 @@ export const submissionRecord = z.object({
   source: z.string().describe('The model as it was submitted'),
   request: z.record(z.string(), z.unknown()).describe('All that was submitted, but a token'),
   revision: z.string().nullable(),
+  base_model: baseModel,
   timestamp,
   status: z.enum(STATUSES),
   status_reason: z.string(),

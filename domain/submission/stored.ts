@@ -1,3 +1,4 @@
+import { baseModelOf } from '../checkpoint/adapter/base-model.js';
 import { UNRATED, type Rated } from '../arena/rating/ratings.js';
 import type { EngineName } from '../workload/engines.js';
 import { modelGroup, modelSize } from '../support/figures.js';
@@ -111,6 +112,7 @@ export function recordOf(
     source: request.model_repo,
     request,
     revision: inspected?.source.revision ?? null,
+    base_model: baseModelOf(inspected?.source),
     timestamp: submission.created_at,
     status: submission.status,
     status_reason: submission.status_reason,

@@ -30,8 +30,8 @@ export async function writeToFolder(
   const modelFile = MODEL_FILES[format];
   const earlier = await earlierResultIn(out, modelFile);
   if (earlier?.artifact === artifact) return { manifest: earlier, converted: false };
-  if (earlier?.artifact && source.ref.type === 'disk')
-    await refuseSource(join(out, earlier.file), source.ref.path, model);
+  const { ref } = source.base ?? source;
+  if (earlier?.artifact && ref.type === 'disk') await refuseSource(join(out, earlier.file), ref.path, model);
   // It would be another checkpoint's, whose weights the new file would hide.
   if (format === 'safetensors' && earlier?.format !== format && (await statOf(out, CONFIG_FILE))) {
     throw foreign(out, CONFIG_FILE);

@@ -2,6 +2,7 @@ import { stat } from 'node:fs/promises';
 import { resolve } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { createEngine } from '../../adapters/engine/index.js';
+import type { CacheUse } from '../../adapters/source/base-cache/index.js';
 import { sourceOptionsFrom } from '../../adapters/source/index.js';
 import { withModel, type OpenModel } from '../../application/checkpoint/inspect.js';
 import { formatOf } from '../../application/checkpoint/recipe.js';
@@ -15,7 +16,7 @@ import type { JobLine } from '../../domain/artifact/convert-job.js';
 import { MODEL_FILES, type ArtifactManifest } from '../../domain/artifact/manifest.js';
 import { SERVED_BY, type Quantization } from '../../domain/artifact/quantization.js';
 import { isS3Uri, parseS3Uri } from '../../domain/artifact/s3-uri.js';
-import { parseSourceRef } from '../../domain/checkpoint/source.js';
+import { labelOf, parseSourceRef } from '../../domain/checkpoint/source.js';
 import { ENGINES } from '../../domain/workload/engines.js';
 import { convertModel } from './convert.js';
 import { writeToFolder } from './out-folder.js';
@@ -24,6 +25,9 @@ import { sideFilesOf } from './side-files.js';
 export interface StandaloneOptions {
   /** As `parseSourceRef` takes it: a path must be absolute. */
   model: string;
+  /** For an adapter, in the same form: its base, in place of the one that it names. */
+  base?: string;
+  baseCache?: CacheUse['cache'];
   /** A folder, or `s3://bucket/prefix`. */
   out: string;
   quantization: Quantization;
@@ -40,8 +44,9 @@ const PROBE_MS = 8000;
 
 /** Writes the model file, its side files and `manifest.json` to a folder or under a prefix, with no stack. */
 export async function convertStandalone(options: StandaloneOptions): Promise<ArtifactManifest> {
-  const { out, quantization, env, signal, onLine } = options;
-  const ref = parseSourceRef(options.model);
+  const { base, baseCache, out, quantization, env, signal, onLine } = options;
+  const wanted = { ref: parseSourceRef(options.model), ...(base && { base: { ref: parseSourceRef(base) } }) };
+  const bases = baseCache && { cache: baseCache, log: (message: string) => onLine({ type: 'log', message }) };
   if (isS3Uri(out)) parseS3Uri(out);
   else if (out.includes('://') || (await stat(out).catch(() => undefined))?.isFile())
     throw new Refusal(`${out} is not a folder. Give --out the path of one, or s3://bucket/prefix.`);
@@ -51,7 +56,7 @@ export async function convertStandalone(options: StandaloneOptions): Promise<Art
 
   for (let attempt = 0; ; attempt++) {
     try {
-      return await withModel({ ref }, quantization, { ...sourceOptionsFrom(env), signal, engines }, (model) =>
+      return await withModel(wanted, quantization, { ...sourceOptionsFrom(env), signal, engines, bases }, (model) =>
         convertInto(model, options),
       );
     } catch (error) {
@@ -103,9 +108,10 @@ async function writeToBucket(
   const file = MODEL_FILES[formatOf(recipe)];
   const earlier = await store.finished(inspection.artifact, file);
   if (earlier) return { manifest: earlier, converted: false };
+  const { base } = inspection.source;
   const from = source.gguf
     ? source.label
-    : `${source.label}/${recipe.type === 'copy' ? recipe.file : MODEL_FILES.safetensors}`;
+    : `${base ? labelOf(base.ref) : source.label}/${recipe.type === 'copy' ? recipe.file : MODEL_FILES.safetensors}`;
   if ([file, await store.earlierFile()].some((replaced) => from === `${store.uri('')}/${replaced}`)) {
     throw new Refusal(`${from} is both the source and the result. Give --out another prefix.`);
   }

@@ -2,6 +2,7 @@ import { createHash } from 'node:crypto';
 import type { OpenModel } from '../../application/checkpoint/inspect.js';
 import { formatOf } from '../../application/checkpoint/recipe.js';
 import type { Store, Upload } from '../../adapters/store/store.js';
+import type { PinnedSource } from '../../domain/checkpoint/inspection.js';
 import type { ConversionPlan } from '../../domain/checkpoint/plan.js';
 import { Refusal } from '../../domain/support/errors.js';
 import { formatBytes } from '../../domain/support/figures.js';
@@ -85,13 +86,13 @@ export async function storeModel(
     await write(writer);
     const files = [...(sideFiles ?? (await sideFilesOf(model)))];
     for (const [name, bytes] of files) await store.putFile(artifact, name, bytes);
-    const { ref, revision } = inspection.source;
+    const { source } = inspection;
     const manifest: ArtifactManifest = {
       artifact,
       format,
       quantization: facts.quantization,
       converter_version: CONVERTER_VERSION,
-      source: { type: ref.type, model: labelOf(ref), revision },
+      source: { ...originOf(source), ...(source.base && { base: originOf(source.base) }) },
       file: upload.file,
       size,
       parts: await writer.finish(),
@@ -112,6 +113,10 @@ export async function storeModel(
     if (theirs) return theirs;
     throw error;
   }
+}
+
+function originOf({ ref, revision }: PinnedSource): ArtifactManifest['source'] {
+  return { type: ref.type, model: labelOf(ref), revision };
 }
 
 async function copyFile({ file, size }: { file: string; size: number }, cursor: Cursor, output: Output): Promise<void> {

@@ -1,7 +1,5 @@
 import { join } from 'node:path';
 import { fileURLToPath } from 'node:url';
-import { sourceOptionsFrom } from '../../adapters/source/index.js';
-import { withModel } from '../../application/checkpoint/inspect.js';
 import type { Recipe } from '../../application/checkpoint/recipe.js';
 import { fetchArtifact } from '../../adapters/store/fetch.js';
 import { createStore } from '../../adapters/store/index.js';
@@ -12,6 +10,7 @@ import { MODEL_FILES } from '../../domain/artifact/manifest.js';
 import { qualityFile, qualitySpec, type Quality, type QualitySpec } from '../../domain/checkpoint/quality.js';
 import { convertModel } from '../convert/convert.js';
 import { ggmlLibraryOf } from '../convert/ggml-library.js';
+import { withPinnedModel } from '../convert/pinned-model.js';
 import { withScratch } from '../convert/scratch.js';
 import { runJob } from '../run-job.js';
 import { BrokenArtifact, compareModels } from './perplexity.js';
@@ -23,12 +22,7 @@ await runJob(qualitySpec, async (spec, onLine) => {
   const store = createStore(spec.store);
   if (await store.getFile(spec.artifact, qualityFile(spec.tokens))) return;
   const log = (message: string): void => onLine({ type: 'log', message });
-  const { inspection, recipe } = await withModel(
-    spec.source,
-    spec.quantization,
-    sourceOptionsFrom(process.env, spec.hub_access),
-    (model) => Promise.resolve(model),
-  );
+  const { inspection, recipe } = await withPinnedModel(spec, onLine, (model) => Promise.resolve(model));
   if (recipe.type === 'copy' || recipe.type === 'safetensors' || inspection.model.kind !== 'chat') {
     throw new Refusal('Only a chat model that was converted to GGUF has a quality to measure. Turn quality_check off.');
   }
@@ -64,7 +58,7 @@ function convertUnquantized(
 ): Promise<string> {
   const store = createStore(folder);
   const ggmlLibrary = (): Promise<string> => ggmlLibraryOf(spec);
-  return withModel(spec.source, format, sourceOptionsFrom(process.env, spec.hub_access), async (model) => {
+  return withPinnedModel({ ...spec, quantization: format }, onLine, async (model) => {
     const { artifact, file } = await convertModel(model, { store, ggmlLibrary, onLine });
     return join(fileURLToPath(store.uri(artifact)), file);
   });

@@ -20,10 +20,13 @@ export async function storedBy(
   const { inspected, gate } = resubmitted;
   const earlier = !inspected && gate.stored_by ? await records.submissions.get(gate.stored_by) : resubmitted;
   if (!earlier || earlier.request.model_repo !== candidate.request.model_repo) return undefined;
+  if (earlier.request.base_model !== candidate.request.base_model) return undefined;
   if (earlier.engine !== candidate.gate.hardware.engine || quantizationOf(earlier) !== quantizationOf(candidate))
     return undefined;
 
-  const isHub = parseSourceRef(candidate.request.model_repo).type === 'hub';
+  // Until it is inspected, any source may turn out to be an adapter with its base on the Hub.
+  const hasBaseOnHub = !earlier.inspected || earlier.inspected.source.base?.ref.type === 'hub';
+  const isHub = parseSourceRef(candidate.request.model_repo).type === 'hub' || hasBaseOnHub;
   // The Hub answers alike for a repo that is deleted and one that is private, so a token must always be brought again.
   if (isHub && (await records.hubTokens.of(earlier.id))) return undefined;
   if (role === 'admin') return earlier.id;

@@ -28,6 +28,7 @@ export async function admit(context: Context, request: SubmissionRequest, { role
   const allowed_sources = role === 'admin' ? null : settings.allowed_sources;
   try {
     if (allowed_sources) refuseUnlessAllowed(source, allowed_sources);
+    if (allowed_sources && request.base_model) refuseUnlessAllowed(parseSourceRef(request.base_model), allowed_sources);
   } catch (error) {
     throw new HttpError(403, 'forbidden', messageOf(error));
   }

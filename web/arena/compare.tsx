@@ -11,7 +11,7 @@ import { useQuery } from '../query.js';
 import { flattened, pageOf, plain } from '../text.js';
 
 const SETTINGS =
-  'source revision model_architecture model_size quantization engine served_by hardware replicas generation_params formatter reward_model reward_score labels'.split(
+  'source revision base_model model_architecture model_size quantization engine served_by hardware replicas generation_params formatter reward_model reward_score labels'.split(
     ' ',
   );
 const RESULTS =

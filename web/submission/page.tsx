@@ -71,6 +71,11 @@ function Summary({ record }: { record: SubmissionRecord }): JSX.Element {
           </a>
         )}
       </p>
+      {record.base_model && (
+        <p class="muted">
+          An adapter of {record.base_model.model_repo} at revision {record.base_model.revision.slice(0, 12)}.
+        </p>
+      )}
       {served_by && <p class="muted">Served by {servedByText(served_by)}.</p>}
       {served_by?.warning && <p class="notice">{served_by.warning}</p>}
       <dl class="figures">

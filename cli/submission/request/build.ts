@@ -11,6 +11,7 @@ import { batchTooLarge, expandFolders, MAX_BATCH, readEntries, type Entry } from
 
 export interface RequestFlags {
   model?: string;
+  base?: string;
   name?: string;
   quantization?: string;
   hardware?: string;
@@ -79,11 +80,11 @@ export function batchRefusal(refused: Pick<InvalidInput, 'subject' | 'faults'>[]
 
 export async function buildChanges(
   host: Host,
-  { file, sendToken }: { file?: string; sendToken?: boolean },
+  { file, base, sendToken }: { file?: string; base?: string; sendToken?: boolean },
 ): Promise<SubmissionChanges> {
   const [entry] = file === undefined ? [] : await readEntries(host, file);
   if (entry?.isListed) throw new Refusal(`${file} holds a batch, and a resubmission takes one set of changes.`);
-  return build(host, { sendToken }, submissionChanges, entry);
+  return build(host, { base, sendToken }, submissionChanges, entry);
 }
 
 function build<Schema extends z.ZodType>(
@@ -97,15 +98,16 @@ function build<Schema extends z.ZodType>(
   const request = entry ? mappingOf(entry) : {};
   const faults: Fault[] = [];
 
-  const typed = model ?? request.model_repo;
-  let hasNoRepo = false;
-  if (typeof typed === 'string') {
-    const base = model === undefined && entry ? entry.base : host.cwd;
-    const resolved = resolveModel(typed, base, Boolean(host.env.SLIPWAY_URL));
-    request.model_repo = resolved.model;
-    hasNoRepo = isAbsolute(resolved.model) || /^s3:/i.test(resolved.model);
-    if (resolved.fault) faults.push({ key: 'model_repo', message: resolved.fault });
+  for (const [key, flag] of Object.entries({ model_repo: model, base_model: flags.base })) {
+    const typed = flag ?? request[key];
+    if (typeof typed !== 'string') continue;
+    const folder = flag === undefined && entry ? entry.base : host.cwd;
+    const resolved = resolveModel(typed, folder, Boolean(host.env.SLIPWAY_URL));
+    request[key] = resolved.model;
+    if (resolved.fault) faults.push({ key, message: resolved.fault });
   }
+  const { model_repo } = request;
+  const hasNoRepo = typeof model_repo === 'string' && (isAbsolute(model_repo) || /^s3:/i.test(model_repo));
   if (name !== undefined) request[hasNoRepo ? 'repo_name' : 'model_name'] = name;
   if (quantization !== undefined) request.quantization = quantization;
   if (hardware !== undefined) request.hardware = hardware;

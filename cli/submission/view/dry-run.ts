@@ -12,6 +12,7 @@ export function dryRunText(found: DryRun, { bold, dim }: Colors): string {
     found.kind === 'chat' ? `${max_input_tokens} in and ${max_output_tokens} out` : `${max_input_tokens} in`;
   const facts = [
     ['Model', `${found.model_repo} at ${found.revision}`],
+    ...(found.base_model ? [['Base', `${found.base_model.model_repo} at ${found.base_model.revision}`]] : []),
     ['Architecture', `${found.model_architecture}, ${found.model_num_parameters.toLocaleString('en')} parameters`],
     ['Kind', found.output_labels ? `${found.kind}: ${found.output_labels.join(', ')}` : found.kind],
     ['Tokens', `${limits}, of a context of ${found.context_length}`],

@@ -56,6 +56,7 @@ function facts(record: SubmissionRecord, colors: Colors, now: number): string {
     ['Model', record.model_repo],
     ['Source', record.source === record.model_repo ? null : record.source],
     ['Revision', record.revision],
+    ['Base', record.base_model && `${record.base_model.model_repo} at ${record.base_model.revision}`],
     ['Architecture', [record.model_architecture, model_size && `${model_size} parameters`].filter(Boolean).join(', ')],
     ['Engine', `${record.engine}, ${record.quantization}`],
     ['Served by', record.served_by && servedByText(record.served_by)],
