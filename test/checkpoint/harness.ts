@@ -15,7 +15,7 @@ import { ensureTools } from '../../adapters/tools/index.js';
 import { planConversion } from '../../domain/checkpoint/plan.js';
 import { MIXES, type Mix } from '../../domain/checkpoint/tensor-types.js';
 import type { Inspection } from '../../domain/checkpoint/inspection.js';
-import { jobLine, type JobLine } from '../../domain/artifact/convert-job.js';
+import { jobLine, type BaseCache, type JobLine } from '../../domain/artifact/convert-job.js';
 import { QUANTIZATIONS } from '../../domain/artifact/quantization.js';
 import { convertModel } from '../../jobs/convert/convert.js';
 import { startHub } from '../support/hub.js';
@@ -57,9 +57,14 @@ export function convertFolder(folder: string, mix = MIXES.q8_0) {
 }
 
 /** Runs the built job as a runtime would. */
-export function startJob({ source, artifact, model }: Inspection, root: string, env = {}, wrapper: string[] = []) {
+export function startJob(
+  { source, artifact, model, base_cache }: Inspection & { base_cache?: BaseCache },
+  root: string,
+  env = {},
+  wrapper: string[] = [],
+) {
   const quantization = QUANTIZATIONS.find((each) => each === model.quantization) ?? 'q8_0';
-  const spec = { source, artifact, quantization, store: pathToFileURL(root).href };
+  const spec = { source, artifact, quantization, base_cache, store: pathToFileURL(root).href };
   const argument = JSON.stringify({ ...spec, ggml_library: tools.ggml_library });
   const [program, ...args] = [...wrapper, process.execPath, JOB, argument];
   const child = spawn(program, args, { env: { HF_ENDPOINT: OFFLINE.endpoint, ...env } });

@@ -49,6 +49,14 @@ test.each([
   expect(outcome.stderr).toContain(said);
 });
 
+test('a base is found from the working folder if it is a flag, and from its file if it is a key', async () => {
+  const name = file('runs/lora.yaml', 'model_repo: acme/lora\nbase_model: ./sft');
+  expect((await submit(['-f', name])).sent.base_model).toBe(join(cwd, 'runs/sft'));
+  expect((await submit(['-f', name, '--base', './runs'])).sent.base_model).toBe(join(cwd, 'runs'));
+  expect((await submit(['acme/lora', '--base', 'acme/base@v2'])).sent.base_model).toBe('acme/base@v2');
+  expect((await submit(['acme/lora', '--base', './absent'])).stderr).toMatch(/base_model: .*absent does not exist/);
+});
+
 test('every fault is reported at once', async () => {
   const name = file('bad.yaml', 'model_repo: ./absent\nformater: chatml\ngeneration_params: {top_k: 0}');
   const { code, stdout, stderr } = await submit(['-f', name, '--json']);

@@ -5,7 +5,9 @@ import { afterAll, beforeAll, describe, expect, it } from 'vitest';
 import { SlipwayClient } from '../../client/api.js';
 import { dryRun } from '../../domain/submission/dry-run.js';
 import { makeCheckpoint } from '../support/checkpoints.js';
+import { HUB_TOKEN } from '../support/hub.js';
 import { Rig } from '../support/rig.js';
+import { makeAdapter } from '../support/tiny-adapter.js';
 
 const rig = new Rig();
 const runs = join(rig.root, 'runs');
@@ -146,6 +148,37 @@ describe('a resubmission whose source is gone', () => {
     rig.hub.removeRepo(model_repo);
     await refusedAtInspect(jun.resubmit(id));
     expect(await rig.reaches((await ines.resubmit(id)).submission_id, 'deployed')).toMatchObject({ artifact_uri });
+  });
+});
+
+describe('an adapter', () => {
+  it('is recorded with its base, which a second adapter takes from the cache', async () => {
+    const ines = await rig.clientFor('ines');
+    const revision = rig.hub.addRepo('acme/base', await makeCheckpoint(rig.root, { seed: 903 }), { gated: true });
+    const base_model = { model_repo: 'acme/base', revision };
+    const request = { model_repo: await makeAdapter(runs, 'acme/base'), hf_token: HUB_TOKEN };
+    expect(await ines.dryRun(request)).toMatchObject({ base_model });
+    const { submission_id: id } = await ines.submit(request);
+    expect(await rig.reaches(id, 'deployed')).toMatchObject({ base_model });
+    expect(await rig.lines(id, /as an adapter of acme\/base at revision/)).toHaveLength(1);
+
+    const model_repo = await makeAdapter(runs, '/workspace/base', { seed: 1 });
+    const second = await ines.submit({ ...request, model_repo, base_model: 'acme/base' });
+    expect(await rig.reaches(second.submission_id, 'deployed')).toMatchObject({ base_model });
+    expect(rig.hub.requests.filter(({ repo, kind }) => repo === 'acme/base' && kind === 'weights')).toHaveLength(1);
+
+    // The stored artifact holds the gated base, so it is not for a resubmission that brings no token.
+    rmSync(request.model_repo, { recursive: true });
+    await rig.reaches((await ines.resubmit(id)).submission_id, 'failed');
+  });
+
+  it('is refused a base outside allowed_sources, whoever names it', async () => {
+    const ines = await rig.clientFor('ines');
+    const base_model = await makeCheckpoint(`${runs}-private`);
+    const model_repo = await makeAdapter(runs, base_model);
+    await expect(ines.submit({ model_repo, base_model })).rejects.toMatchObject(refusal(403, /allowed_sources/));
+    await expect(ines.dryRun({ model_repo })).rejects.toMatchObject(refusal(422, /allowed_sources/));
+    expect(await rig.api.dryRun({ model_repo })).toMatchObject({ base_model: { model_repo: base_model } });
   });
 });
 

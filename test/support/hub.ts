@@ -43,6 +43,8 @@ const matches = (matcher: Matcher, request: HubRequest) =>
 export class Hub {
   url = '';
   readonly requests: HubRequest[] = [];
+  /** The bytes that it has begun to send in answer to requests for `weights`. */
+  weightBytesSent = 0;
   /** Answer 200 with the whole file. */
   ignoreRange = false;
   /** Answer 404 to everything under /api. */
@@ -123,7 +125,10 @@ export class Hub {
     const range = /^bytes=(\d+)-(\d*)$/.exec(headers.range ?? '');
     const start = Number(range?.[1] ?? 0);
     const { authorization } = headers;
-    const request = { method, url, repo: name, file, kind: kindOf(file, data, start), start, authorization };
+    // Without commits, a whole file may be asked for only to hash it.
+    const isWhole = method === 'GET' && !range && !this.noCommit;
+    const kind = kindOf(file, data, isWhole ? Infinity : start);
+    const request = { method, url, repo: name, file, kind, start, authorization };
     this.requests.push(request);
 
     const refuse = (status: number, extra: Record<string, string> = {}) => void response.writeHead(status, extra).end();
@@ -158,6 +163,7 @@ export class Hub {
     response.writeHead(partial ? 206 : 200, { 'content-length': to - from });
     if (method === 'HEAD') return void response.end();
 
+    if (kind === 'weights') this.weightBytesSent += to - from;
     const middle = Math.floor((Math.min(start, to) + to) / 2);
     await new Promise((resolve) => response.write(data.subarray(from, middle), resolve));
     if (takeOne(this.drops, request)) return void response.destroy();

@@ -32,7 +32,7 @@ export async function openBase(
 ): Promise<OpenBase | undefined> {
   const open = async (ref: SourceRef, earlier?: PinnedSource): Promise<Source> => {
     const base = await openSource(ref, options, earlier);
-    if (ref.type === 'disk' || base.gguf) return base;
+    if ((ref.type !== 'hub' && ref.type !== 's3') || base.gguf) return base;
     return new (await import('../../../adapters/source/base-cache/index.js')).CachedBase(base, options);
   };
   if ('revision' in wanted) {

@@ -26,7 +26,7 @@ export function namedBase(adapter: SourceRef, config: JsonObject, { allowed }: S
 
   // Checked before looking, so that no message tells what exists elsewhere.
   const mayRead = (location: string): boolean => !allowed || isUnder(location, allowed);
-  if (ref?.type === 's3' || ref?.type === 'disk') {
+  if (ref && ref.type !== 'hub') {
     if (!mayRead(name)) throw unusable('which is outside allowed_sources');
     if (ref.type === 'disk' && !existsSync(ref.path)) throw unusable('a path that does not exist here');
     return ref;

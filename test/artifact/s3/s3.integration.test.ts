@@ -2,3 +2,4 @@
 import './pipeline.js';
 import './store.js';
 import './convert.js';
+import './bases.js';
