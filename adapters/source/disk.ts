@@ -8,7 +8,7 @@ import type { PinnedSource } from '../../domain/checkpoint/inspection.js';
 import { hashStretches } from '../system/hashing.js';
 import { snapshotIn } from './hub-cache.js';
 import { digestOf, sha256Of, withReader } from './reading.js';
-import type { FileReader, Source, SourceOptions } from './source.js';
+import type { Entry, FileReader, Source, SourceOptions } from './source.js';
 
 /** A file's times are this coarse at worst, so a younger file could change again and keep them. */
 const SETTLING_MS = 2000;
@@ -130,6 +130,21 @@ export class DiskSource implements Source {
     const path = join(this.folder, file);
     return new Refusal(`${path} changed while it was being read. Submit it again once nothing is writing to it.`);
   }
+}
+
+/** Empty for what is no folder. */
+export async function entriesOnDisk(folder: string, options: SourceOptions): Promise<Entry[]> {
+  await refuseLinkOutside(folder, options);
+  const names = await readdir(folder).catch((error: unknown) => {
+    if (!isMissing(error)) throw unreadable(folder, error);
+    return [];
+  });
+  // Unlike the time of modification, rsync cannot carry this one over from the original.
+  const entryOf = async (name: string): Promise<Entry> => {
+    const stats = await stat(join(folder, name)).catch(() => undefined);
+    return { name, changedAt: stats?.isFile() ? stats.ctimeMs : undefined };
+  };
+  return Promise.all(names.map(entryOf));
 }
 
 async function refuseLinkOutside(path: string, { allowed }: SourceOptions): Promise<void> {

@@ -1,7 +1,7 @@
 import type { PinnedSource } from '../../domain/checkpoint/inspection.js';
-import type { SourceRef } from '../../domain/checkpoint/source.js';
-import { DiskSource } from './disk.js';
-import type { Source, SourceOptions } from './source.js';
+import type { FolderRef, SourceRef } from '../../domain/checkpoint/source.js';
+import { DiskSource, entriesOnDisk } from './disk.js';
+import type { Entry, Source, SourceOptions } from './source.js';
 
 /** A network client is loaded only when needed, so that a job starts sooner. */
 export async function openSource(ref: SourceRef, options: SourceOptions, earlier?: PinnedSource): Promise<Source> {
@@ -9,4 +9,10 @@ export async function openSource(ref: SourceRef, options: SourceOptions, earlier
   if (ref.type === 's3') return (await import('./s3.js')).S3Source.at(ref, options);
   const { HubSource } = await import('./hub.js');
   return HubSource.at(ref, options, earlier);
+}
+
+/** What is right under a folder or a prefix. Empty if there is none. */
+export async function entriesOf(ref: FolderRef, options: SourceOptions): Promise<Entry[]> {
+  if (ref.type === 'disk') return entriesOnDisk(ref.path, options);
+  return (await import('./s3.js')).entriesInBucket(ref, options);
 }

@@ -5,7 +5,7 @@ import type { SourceRef } from '../../domain/checkpoint/source.js';
 import { Bucket } from '../store/s3/bucket.js';
 import { digestOf } from './reading.js';
 import { S3File, type Opened } from './s3-file.js';
-import type { FileReader, Source, SourceOptions } from './source.js';
+import type { Entry, FileReader, Source, SourceOptions } from './source.js';
 
 type S3Ref = Extract<SourceRef, { type: 's3' }>;
 
@@ -29,7 +29,7 @@ export class S3Source implements Source {
     try {
       // A listing first: unlike a HEAD, its failure names the cause.
       const keys = await bucket.keys(folderOf(ref.prefix), true);
-      if (!keys) throw new Refusal(`There is no bucket ${ref.bucket}. Check its name, and AWS_ENDPOINT_URL.`);
+      if (!keys) throw noBucket(ref);
       if (keys.length > 0) return new S3Source(ref, bucket, undefined);
       const name = ref.prefix.split('/').at(-1)!;
       if (/\.gguf$/i.test(name) && (await bucket.head(ref.prefix))) return new S3Source(ref, bucket, name);
@@ -78,4 +78,15 @@ export class S3Source implements Source {
         'Submit it again once nothing is writing to it.',
     );
   }
+}
+
+export async function entriesInBucket(ref: S3Ref, { env = {}, stallSeconds, signal }: SourceOptions): Promise<Entry[]> {
+  const bucket = new Bucket(ref.bucket, { env, stallSeconds, signal });
+  const entries = await bucket.entries(folderOf(ref.prefix)).finally(() => bucket.close());
+  if (!entries) throw noBucket(ref);
+  return entries.filter(({ name }) => isPlainSegment(name));
+}
+
+function noBucket({ bucket }: S3Ref): Refusal {
+  return new Refusal(`There is no bucket ${bucket}. Check its name, and AWS_ENDPOINT_URL.`);
 }

@@ -16,6 +16,13 @@ export interface SourceOptions {
   signal?: AbortSignal;
 }
 
+/** A file or a folder in a listing. */
+export interface Entry {
+  name: string;
+  /** When a file was last written, in milliseconds since 1970. A folder has none. */
+  changedAt?: number;
+}
+
 /** One open file. Reading forwards is cheap. */
 export interface FileReader {
   /** Undefined where a server does not tell it. */

@@ -1,6 +1,7 @@
 import { z } from 'zod';
 import { Refusal } from '../support/errors.js';
-import { isS3Uri, parseS3Uri, s3UriOf } from '../artifact/s3-uri.js';
+import { folderOf, isS3Uri, parseS3Uri, s3UriOf } from '../artifact/s3-uri.js';
+import { runNameOf } from './training-run.js';
 
 /** Where a checkpoint is, as the user named it. A `disk` path is absolute. It, like a prefix, is a folder or a `.gguf` file. */
 export const sourceRef = z.discriminatedUnion('type', [
@@ -29,12 +30,24 @@ export function parseSourceRef(text: string): SourceRef {
   return at < 0 ? hubRef(model) : hubRef(model.slice(0, at), model.slice(at + 1));
 }
 
-/** The name that ids are made from. `chosen` renames a source on disk or in a bucket. */
+/** A source that has a path, and so may be a trainer's output folder. */
+export type FolderRef = Exclude<SourceRef, { type: 'hub' }>;
+
+export function pathOf(folder: FolderRef): string {
+  return folder.type === 'disk' ? folder.path : folder.prefix;
+}
+
+export function subfolderOf(folder: FolderRef, name: string): FolderRef {
+  if (folder.type === 'disk') return { ...folder, path: `${folder.path.replace(/\/$/, '')}/${name}` };
+  return { ...folder, prefix: folderOf(folder.prefix) + name };
+}
+
+/** The name that ids are made from, which a run's checkpoints share. `chosen` renames a source on disk or in a bucket. */
 export function repoNameOf(source: SourceRef, chosen?: string): string {
   if (source.type === 'hub') return source.repo;
-  const path = labelOf(source);
-  const name = chosen ?? path.slice(path.lastIndexOf('/') + 1).replace(/\.gguf$/i, '');
-  return name.includes('/') ? name : `${source.type === 's3' ? source.bucket : 'local'}/${name}`;
+  const owner = source.type === 's3' ? source.bucket : 'local';
+  const name = chosen ?? (runNameOf(pathOf(source)).replace(/\.gguf$/i, '') || owner);
+  return name.includes('/') ? name : `${owner}/${name}`;
 }
 
 /** The repo, path or `s3://` address, without a revision. */

@@ -123,6 +123,22 @@ export class Bucket {
     });
   }
 
+  /** The objects and prefixes right under a prefix, by their names in it. Undefined if there is no such bucket. */
+  entries(Prefix: string): Promise<{ name: string; changedAt?: number }[] | undefined> {
+    return this.call('list', Prefix, 's3:ListBucket', /^NoSuchBucket$/, async (options) => {
+      const input = { Bucket: this.name, Prefix, Delimiter: '/' };
+      const entries: { name: string; changedAt?: number }[] = [];
+      const add = (key: string | undefined, changed?: Date): void => {
+        if (key?.startsWith(Prefix)) entries.push({ name: key.slice(Prefix.length), changedAt: changed?.getTime() });
+      };
+      for await (const page of s3.paginateListObjectsV2({ client: this.client }, input, options)) {
+        for (const { Key, LastModified } of page.Contents ?? []) add(Key, LastModified);
+        for (const folder of page.CommonPrefixes ?? []) add(folder.Prefix?.slice(0, -1));
+      }
+      return entries;
+    });
+  }
+
   async delete(keys: string[], signal?: AbortSignal): Promise<void> {
     for (let at = 0; at < keys.length; at += DELETES_A_CALL) {
       const Objects = keys.slice(at, at + DELETES_A_CALL).map((Key) => ({ Key }));
