@@ -6,6 +6,7 @@ import type {
   SignalReceipt,
   SubmissionPage,
 } from '../domain/submission/api.js';
+import type { ChosenModels } from '../domain/submission/chosen-models.js';
 import type { DryRun } from '../domain/submission/dry-run.js';
 import type { SubmissionRecord } from '../domain/submission/record.js';
 import { isSettled } from '../domain/submission/is-settled.js';
@@ -61,6 +62,11 @@ export class SubmissionsClient extends ModelsClient {
   /** Rejects if `submit` would refuse this request. Unlike `dryRun`, it does not read the model and needs no worker. */
   async check(request: SubmissionInput): Promise<void> {
     await this.reconnecting(() => this.call('POST', '/api/submissions/check', { body: request }));
+  }
+
+  /** The whole models in a trainer's output folder or prefix, as the server sees it. */
+  checkpoints(model_repo: string): Promise<ChosenModels> {
+    return this.call('POST', '/api/submissions/checkpoints', { body: { model_repo }, timeoutSeconds: 0 });
   }
 
   /** What `submit` would do, without doing it. Rejects with the code `refused` if the model cannot work. */

@@ -25,11 +25,13 @@ import { replyRoutes } from './safety/routes.js';
 import { serviceRoutes } from './support/service-routes.js';
 import { sessionRoutes } from './access/session-routes.js';
 import { signalRoutes } from './submission/signal-routes.js';
+import { checkpointRoutes } from './submission/checkpoint-routes.js';
 import { submissionRoutes } from './submission/routes.js';
 
 const ROUTES = [
   serviceRoutes,
   submissionRoutes,
+  checkpointRoutes,
   eventRoutes,
   replyRoutes,
   signalRoutes,

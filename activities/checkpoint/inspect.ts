@@ -14,7 +14,7 @@ import { freshConversation } from '../../inference/latency/fresh-conversation.js
 import { READ_WEIGHTS_SECONDS, type Attempt } from '../support/attempt.js';
 import { refuseIfDiskIsShort, refuseIfMemoryIsShort } from '../capacity/fit.js';
 import { hubAccessOf } from './hub-access.js';
-import { info } from '../support/log-lines.js';
+import { info, warning } from '../support/log-lines.js';
 import type { Services } from '../support/services.js';
 import { inspectSourceOrStored } from './stored-source.js';
 
@@ -40,6 +40,7 @@ export async function inspect(services: Services, at: Phase, attempt: Attempt): 
     (base ? `, as an adapter of ${base.model_repo} at revision ${base.revision.slice(0, 12)}` : '');
   const needs = `${formatBytes(artifact_bytes)} as ${model.quantization}, and about ${formatBytes(memory.total)} of memory to run`;
   await phases.endStage(at, 'inspect', 'done', { inspected }, [
+    ...(inspected.choice ? [warning('inspect', 'choice', inspected.choice)] : []),
     info('inspect', 'found', found),
     info('inspect', 'needs', needs),
   ]);

@@ -1,3 +1,4 @@
+import { finalModelIn } from '../../application/checkpoint/choose-models.js';
 import { inspectSource } from '../../application/checkpoint/inspect.js';
 import { openSource } from '../../adapters/source/open.js';
 import { withReader } from '../../adapters/source/reading.js';
@@ -20,13 +21,15 @@ export async function inspectSourceOrStored(
   options: Parameters<typeof inspectSource>[2],
 ): Promise<Inspection> {
   const { id, request, gate } = candidate;
-  const ref = parseSourceRef(request.model_repo);
+  const given = parseSourceRef(request.model_repo);
+  const stored = gate.stored_by ? (await records.submissions.get(gate.stored_by))?.inspected : undefined;
+  // If a folder's own model is gone, a checkpoint that is left in it must not stand in.
+  const { ref, note } = stored && !stored.choice ? { ref: given } : await finalModelIn(given, options);
   const base = request.base_model === undefined ? undefined : parseSourceRef(request.base_model);
   try {
-    return await inspectSource(ref, quantizationOf(candidate), { ...options, base });
+    return { ...(await inspectSource(ref, quantizationOf(candidate), { ...options, base })), choice: note };
   } catch (error) {
     if (!(error instanceof Refusal) || !id || !gate.stored_by) throw error;
-    const stored = (await records.submissions.get(gate.stored_by))?.inspected;
     if (!stored || !(await store.manifest(stored.artifact)) || !(await isGone(ref, options))) throw error;
     if (stored.source.base && gate.allowed_sources) refuseUnlessAllowed(stored.source.base.ref, gate.allowed_sources);
     const line = `${request.model_repo} is gone, so it takes the stored weights of ${gate.stored_by}`;

@@ -44,6 +44,7 @@ export async function planSubmission(
     formatter,
     sample_input: formatOf(formatter, model).render(SAMPLE_CONVERSATION),
     plan: [
+      ...(inspected.choice ? [{ stage: 'inspect' as const, does: inspected.choice }] : []),
       {
         stage: 'convert',
         does: (await store.manifest(artifact)) ? 'Nothing: it is in the store' : conversionOf(inspected),

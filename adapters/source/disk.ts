@@ -8,6 +8,7 @@ import type { PinnedSource } from '../../domain/checkpoint/inspection.js';
 import { hashStretches } from '../system/hashing.js';
 import { snapshotIn } from './hub-cache.js';
 import { digestOf, sha256Of, withReader } from './reading.js';
+import type { Borrowed } from './run-tokenizer.js';
 import type { Entry, FileReader, Source, SourceOptions } from './source.js';
 
 /** A file's times are this coarse at worst, so a younger file could change again and keep them. */
@@ -31,23 +32,29 @@ export class DiskSource implements Source {
     readonly gguf: string | undefined,
     private readonly options: SourceOptions,
     private readonly earlier: PinnedSource | undefined,
+    private readonly borrowed?: Borrowed,
   ) {
     this.folder = gguf ? dirname(label) : label;
   }
 
-  static async at(path: string, options: SourceOptions, earlier?: PinnedSource): Promise<DiskSource> {
+  static async at(
+    path: string,
+    options: SourceOptions,
+    earlier?: PinnedSource,
+    borrowed?: Borrowed,
+  ): Promise<DiskSource> {
     const stats = await stat(path).catch((error: unknown) => {
       if (!isMissing(error)) throw unreadable(path, error);
       throw new Refusal(`${path} does not exist. Give a checkpoint's folder or a .gguf file that the worker can see.`);
     });
     await refuseLinkOutside(path, options);
-    if (stats.isDirectory()) return new DiskSource(await snapshotIn(path), undefined, options, earlier);
+    if (stats.isDirectory()) return new DiskSource(await snapshotIn(path), undefined, options, earlier, borrowed);
     if (stats.isFile() && /\.gguf$/i.test(path)) return new DiskSource(path, basename(path), options, earlier);
     throw new Refusal(`${path} is neither a folder nor a .gguf file. Give the folder that holds config.json.`);
   }
 
   async open(file: string): Promise<DiskReader | undefined> {
-    const path = join(this.folder, file);
+    const path = this.pathOf(file);
     await refuseLinkOutside(path, this.options);
     // Without O_NONBLOCK, opening a named pipe would wait for ever.
     const handle = await open(path, constants.O_RDONLY | constants.O_NONBLOCK).catch((error: unknown) => {
@@ -83,7 +90,10 @@ export class DiskSource implements Source {
   }
 
   list(): Promise<string[] | undefined> {
-    return readdir(this.folder).catch(() => undefined);
+    return readdir(this.folder).then(
+      (files) => [...files, ...(this.borrowed?.files ?? [])],
+      () => undefined,
+    );
   }
 
   async pin(files: string[]): Promise<PinnedSource> {
@@ -98,11 +108,15 @@ export class DiskSource implements Source {
 
   async close(): Promise<void> {}
 
+  private pathOf(file: string): string {
+    return join(this.borrowed?.files.includes(file) ? this.borrowed.from : this.folder, file);
+  }
+
   private async hashOf(file: string): Promise<string> {
     const { stamp, settled } = this.seen.get(file)!;
     const { cacheDir } = this.options;
     // One entry a path, so a folder that is overwritten every day does not make the cache grow.
-    const entry = cacheDir && settled ? join(cacheDir, digestOf(join(this.folder, file))) : undefined;
+    const entry = cacheDir && settled ? join(cacheDir, digestOf(this.pathOf(file))) : undefined;
     const [knownStamp, known] = entry ? (await readFile(entry, 'utf8').catch(() => '')).split(' ') : [];
     if (knownStamp === stamp && known?.length === 64) return known;
 
@@ -119,7 +133,7 @@ export class DiskSource implements Source {
     const starts = Array.from({ length: Math.ceil(size / STRETCH_BYTES) }, (_, i) => i * STRETCH_BYTES);
     const stretches = starts.map((start) => ({ fd, start, size: STRETCH_BYTES }));
     const hashes = await hashStretches('blake3', stretches, signal).catch((error: unknown) => {
-      throw signal?.aborted ? error : unreadable(join(this.folder, file), error);
+      throw signal?.aborted ? error : unreadable(this.pathOf(file), error);
     });
     // Even an empty read checks that the file has not changed.
     await reader.read(0, new Uint8Array());
@@ -127,7 +141,7 @@ export class DiskSource implements Source {
   }
 
   private changed(file: string): Refusal {
-    const path = join(this.folder, file);
+    const path = this.pathOf(file);
     return new Refusal(`${path} changed while it was being read. Submit it again once nothing is writing to it.`);
   }
 }

@@ -5,6 +5,7 @@ import type { SourceRef } from '../../domain/checkpoint/source.js';
 import { Bucket } from '../store/s3/bucket.js';
 import { digestOf } from './reading.js';
 import { S3File, type Opened } from './s3-file.js';
+import type { Borrowed } from './run-tokenizer.js';
 import type { Entry, FileReader, Source, SourceOptions } from './source.js';
 
 type S3Ref = Extract<SourceRef, { type: 's3' }>;
@@ -19,18 +20,23 @@ export class S3Source implements Source {
     private readonly ref: S3Ref,
     private readonly bucket: Bucket,
     readonly gguf: string | undefined,
+    private readonly borrowed?: Borrowed,
   ) {
     this.label = s3UriOf(ref);
     this.folder = gguf ? ref.prefix.slice(0, -gguf.length) : folderOf(ref.prefix);
   }
 
-  static async at(ref: S3Ref, { env = {}, stallSeconds, signal }: SourceOptions): Promise<S3Source> {
+  static async at(
+    ref: S3Ref,
+    { env = {}, stallSeconds, signal }: SourceOptions,
+    borrowed?: Borrowed,
+  ): Promise<S3Source> {
     const bucket = new Bucket(ref.bucket, { env, stallSeconds, signal });
     try {
       // A listing first: unlike a HEAD, its failure names the cause.
       const keys = await bucket.keys(folderOf(ref.prefix), true);
       if (!keys) throw noBucket(ref);
-      if (keys.length > 0) return new S3Source(ref, bucket, undefined);
+      if (keys.length > 0) return new S3Source(ref, bucket, undefined, borrowed);
       const name = ref.prefix.split('/').at(-1)!;
       if (/\.gguf$/i.test(name) && (await bucket.head(ref.prefix))) return new S3Source(ref, bucket, name);
       throw new Refusal(
@@ -48,17 +54,18 @@ export class S3Source implements Source {
     if (!first) return undefined;
     return new S3File(first, expect?.end !== undefined, {
       request: async (start, end) => (await this.request(file, start, end))!,
-      faultOf: (error) => this.bucket.readFault(this.folder + file, error),
+      faultOf: (error) => this.bucket.readFault(this.keyOf(file), error),
     });
   }
 
   async list(): Promise<string[] | undefined> {
-    return (await this.bucket.keys(this.folder, true))?.map((key) => key.slice(this.folder.length));
+    const keys = await this.bucket.keys(this.folder, true);
+    return keys?.map((key) => key.slice(this.folder.length)).concat(this.borrowed?.files ?? []);
   }
 
   /** An ETag need not be a hash of the content, so it counts only together with its bucket and key. */
   pin(files: string[]): Promise<PinnedSource> {
-    const marks = files.map((file) => [this.folder + file, this.marks.get(file)]);
+    const marks = files.map((file) => [this.keyOf(file), this.marks.get(file)]);
     return Promise.resolve({ ref: this.ref, revision: digestOf([this.ref.bucket, marks]) });
   }
 
@@ -66,15 +73,19 @@ export class S3Source implements Source {
     return Promise.resolve(this.bucket.close());
   }
 
+  private keyOf(file: string): string {
+    return (this.borrowed?.files.includes(file) ? folderOf(this.borrowed.from) : this.folder) + file;
+  }
+
   /** Undefined only for a file that has never been there. */
   private async request(file: string, start: number, end?: number): Promise<Opened | undefined> {
-    const object = await this.bucket.open(this.folder + file, start, end);
+    const object = await this.bucket.open(this.keyOf(file), start, end);
     const mark = object && `${object.size} ${object.mark}`;
     if (mark !== undefined && !this.marks.has(file)) this.marks.set(file, mark);
     if (mark === this.marks.get(file)) return object && { ...object, end: Math.min(end ?? Infinity, object.size) };
     object?.body?.destroy();
     throw new Refusal(
-      `s3://${this.ref.bucket}/${this.folder}${file} changed while it was being read. ` +
+      `s3://${this.ref.bucket}/${this.keyOf(file)} changed while it was being read. ` +
         'Submit it again once nothing is writing to it.',
     );
   }

@@ -21,6 +21,8 @@ export interface Entry {
   name: string;
   /** When a file was last written, in milliseconds since 1970. A folder has none. */
   changedAt?: number;
+  /** Of an object in a bucket. */
+  etag?: string;
 }
 
 /** One open file. Reading forwards is cheap. */

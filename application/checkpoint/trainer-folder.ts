@@ -15,7 +15,7 @@ import {
 import { isJsonObject, parseJson } from '../../domain/parsing/json.js';
 import { Refusal } from '../../domain/support/errors.js';
 import { allInOrder } from './read.js';
-import { PICKLED_WEIGHTS, whyUnfinished } from './unfinished.js';
+import { NO_WEIGHTS, PICKLED_WEIGHTS, whyUnfinished } from './unfinished.js';
 
 export { whyUnfinished };
 
@@ -65,12 +65,7 @@ export async function savedModelsIn(
   options: SourceOptions,
   isKnown: (ref: FolderRef) => boolean = () => false,
 ): Promise<SavedModel[]> {
-  if (ref.type === 'hub') {
-    throw new Refusal(
-      `Slipway reads only the top of a Hub repo, so it cannot take the checkpoints in ${ref.repo}. ` +
-        'Download them with `hf download --local-dir`, and give that folder.',
-    );
-  }
+  refuseHub(ref);
   const folders = (await modelFoldersIn(ref, options)).filter((folder) => !isKnown(folder.ref));
   return inTurns(folders, (folder) => savedModelOf(folder, options));
 }
@@ -109,24 +104,34 @@ export async function modelFoldersIn(run: FolderRef, options: SourceOptions): Pr
 export async function savedModelOf(folder: ModelFolder, options: SourceOptions): Promise<SavedModel> {
   const { ref, entries, isFinal, lacks } = folder;
   const changedAt = Math.max(0, ...entries.map((entry) => (READ_FILE.test(entry.name) && entry.changedAt) || 0));
-  let labels = progressLabelOf(pathOf(ref));
-  let unfinished: string | null = 'it has no weights as safetensors';
-  if (hasWeights(entries)) {
-    try {
-      const source = await openSource(ref, options);
-      try {
-        unfinished = (await whyUnfinished(source)) ?? (lacks[0] ? `it has no ${lacks[0]}` : null);
-        if (isFinal) labels = await finalLabelOf(source);
-      } finally {
-        await source.close();
-      }
-    } catch (error) {
-      // The trainer may be writing a file, or deleting an old checkpoint, at this moment.
-      if (!(error instanceof Refusal)) throw error;
-      unfinished = error.message.split('. ')[0]!.replace(`${labelOf(ref)}/`, '');
-    }
-  }
+  const labels = await labelsOf(folder, options);
+  const fault = hasWeights(entries) ? await readFrom(ref, options, whyUnfinished) : NO_WEIGHTS;
+  const unfinished =
+    fault instanceof Refusal
+      ? fault.message.split('. ')[0]!.replace(`${labelOf(ref)}/`, '')
+      : (fault ?? (lacks[0] ? `it has no ${lacks[0]}` : null));
   return { ref, step: labels.step ? Number(labels.step) : null, labels, isFinal, unfinished, changedAt };
+}
+
+/** A model's step or epoch, from its folder's name or else from the state that the trainer saved with it. */
+export async function labelsOf(
+  { ref, entries }: Pick<ModelFolder, 'ref' | 'entries'>,
+  options: SourceOptions,
+): Promise<Record<string, string>> {
+  const named = progressLabelOf(pathOf(ref));
+  if (Object.keys(named).length > 0 || !entries.some(({ name }) => name === TRAINER_STATE_FILE)) return named;
+  const state = parseJson(String(await readFrom(ref, options, (source) => readSmallFile(source, TRAINER_STATE_FILE))));
+  // With a best checkpoint, the final model may be that one or the last, and only a pickle says which.
+  if (!isJsonObject(state) || state.best_model_checkpoint || !Number.isSafeInteger(state.global_step)) return {};
+  return { step: String(state.global_step) };
+}
+
+export function refuseHub(ref: SourceRef): asserts ref is FolderRef {
+  if (ref.type !== 'hub') return;
+  throw new Refusal(
+    `Slipway reads only the top of a Hub repo, so it cannot take the checkpoints in ${ref.repo}. ` +
+      `Download them with \`hf download ${ref.repo} --local-dir FOLDER\`, and give that folder.`,
+  );
 }
 
 export function hasWeights(entries: Entry[]): boolean {
@@ -148,14 +153,22 @@ async function checkpointAt(ref: FolderRef, options: SourceOptions): Promise<Mod
   return top;
 }
 
-async function finalLabelOf(source: Source): Promise<Record<string, string>> {
-  const state = parseJson(String(await readSmallFile(source, TRAINER_STATE_FILE)));
-  // With a best checkpoint, the final model may be that one or the last, and only a pickle says which.
-  if (!isJsonObject(state) || state.best_model_checkpoint || !Number.isSafeInteger(state.global_step)) return {};
-  return { step: String(state.global_step) };
+/** A refusal is a result here, since the trainer may be writing a file or deleting an old checkpoint at this moment. */
+async function readFrom<T>(
+  ref: FolderRef,
+  options: SourceOptions,
+  read: (source: Source) => Promise<T>,
+): Promise<T | Refusal> {
+  try {
+    const source = await openSource(ref, options);
+    return await read(source).finally(() => source.close());
+  } catch (error) {
+    if (error instanceof Refusal) return error;
+    throw error;
+  }
 }
 
-async function inTurns<T, R>(items: T[], work: (item: T) => Promise<R>): Promise<R[]> {
+export async function inTurns<T, R>(items: T[], work: (item: T) => Promise<R>): Promise<R[]> {
   const results: R[] = [];
   for (let at = 0; at < items.length; at += FOLDERS_AT_ONCE) {
     results.push(...(await allInOrder(items.slice(at, at + FOLDERS_AT_ONCE).map(work))));

@@ -8,6 +8,7 @@ import { allInOrder, readHeader } from './read.js';
 
 const OLDER_VOCABULARIES = ['tokenizer.model', 'vocab.json', 'vocab.txt'];
 const OPTIONAL_JSON = ['generation_config.json', 'special_tokens_map.json', 'added_tokens.json'];
+export const NO_WEIGHTS = 'it has no weights as safetensors';
 export const PICKLED_WEIGHTS = /^(pytorch_model.*\.bin|adapter_model\.(bin|pt))$/;
 
 /** Why a source is not a whole model yet, judged by its own files. Null if a conversion finds all that it reads. */
@@ -35,7 +36,7 @@ export async function whyUnfinished(source: Source): Promise<string | null> {
 }
 
 /** The safetensors files that a conversion would read, whether or not every shard is there. */
-export async function weightFilesOf(source: Source): Promise<string[] | undefined> {
+async function weightFilesOf(source: Source): Promise<string[] | undefined> {
   for (const file of [ADAPTER_WEIGHTS_FILE, WEIGHTS_FILE]) if (await hasAny(source, [file])) return [file];
   const index = await readSmallFile(source, INDEX_FILE);
   return index && [...new Set(parseIndex(parseJsonObject(INDEX_FILE, index)).values())].sort();
@@ -46,7 +47,7 @@ async function whyNoWeights(source: Source): Promise<string | null> {
   if (files.some((file) => file.endsWith('.safetensors'))) return `it has no ${WEIGHTS_FILE} or ${INDEX_FILE}`;
   if (files.some((file) => /\.gguf$/i.test(file))) return null;
   const pickle = files.find((file) => PICKLED_WEIGHTS.test(file));
-  return pickle ? `its weights are only a pickle (${quoted(pickle)})` : 'it has no weights as safetensors';
+  return pickle ? `its weights are only a pickle (${quoted(pickle)})` : NO_WEIGHTS;
 }
 
 /** Throws a `Defect` for a file that is half written. */

@@ -16,6 +16,8 @@ import {
 import { warnIfStalled } from '../support/waiting.js';
 import type { RequestFlags } from './request/build.js';
 
+type SubmitFlags = RequestFlags & WaitOption & { file?: string[]; dryRun?: boolean; allCheckpoints?: boolean };
+
 const FILE_HELP = 'a submission file in YAML or JSON, a folder of them, or - for stdin; may be repeated';
 
 export const submitCommand: CommandDefinition = {
@@ -25,7 +27,7 @@ export const submitCommand: CommandDefinition = {
     EXAMPLE_MODEL,
     './out --name acme/sft-0412 --label run=0412',
     './out --wait all',
-    './out --evaluate-only',
+    './out --all-checkpoints --evaluate-only',
     '-f submission.yaml --wait none --json',
     '-f sweep/ --evaluate-only',
   ],
@@ -35,6 +37,7 @@ export const submitCommand: CommandDefinition = {
       .argument('[files...]', 'further submission files, as a shell glob after -f gives them')
       .option('-f, --file <file>', FILE_HELP, (file: string, files: string[] = []) => [...files, file])
       .addOption(waitOption())
+      .option('--all-checkpoints', "submit each checkpoint in a trainer's output folder, labelled with its step")
       .option('--name <name>', 'the repo name of a model on disk, or the model name of one on the Hub')
       .addOption(baseOption())
       .addOption(quantizationOption())
@@ -52,11 +55,12 @@ async function submit(
   context: Context,
   first: string | undefined,
   rest: string[],
-  { wait, dryRun, file = [], ...flags }: RequestFlags & WaitOption & { file?: string[]; dryRun?: boolean },
+  { wait, dryRun, allCheckpoints = false, file = [], ...flags }: SubmitFlags,
   command: Command,
 ): Promise<ExitCode | void> {
   const { buildRequests } = await import('./request/build.js');
   const { namesSubmissions } = await import('./request/files.js');
+  const { withCheckpoints } = await import('./request/checkpoints.js');
   const { dryRunBatch, submitBatch } = await import('./request/batch.js');
   const { reportSubmitted } = await import('./follow/conclusion.js');
   const { dryRunText } = await import('./view/dry-run.js');
@@ -78,8 +82,11 @@ async function submit(
   }
   const files = [...file, ...globbed].sort((a, b) => typed.indexOf(a) - typed.indexOf(b));
 
-  const request = await buildRequests(host, files, { ...flags, model });
-  const client = await context.connect({ start: true });
+  let connecting: ReturnType<Context['connect']> | undefined;
+  const connect = (): ReturnType<Context['connect']> => (connecting ??= context.connect({ start: true }));
+  const built = await buildRequests(host, files, { ...flags, model });
+  const request = await withCheckpoints(context, built, allCheckpoints, connect);
+  const client = await connect();
   if (Array.isArray(request)) {
     return dryRun ? dryRunBatch(context, client, request) : submitBatch(context, client, request, wait);
   }

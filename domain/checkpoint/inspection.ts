@@ -61,6 +61,8 @@ export interface ClassifierScoring {
 
 export interface Inspection {
   source: PinnedSource;
+  /** Which model in a trainer's output folder this is, and why. */
+  choice?: string;
   /** The artifact's name, made from its content: 32 lower-case hex digits. */
   artifact: string;
   model: ModelFacts;

@@ -9,11 +9,23 @@ const PICKED = /^(best|last|latest)([-_](checkpoint|model))?$/i;
 const COMMON =
   /^((q?lora[-_]|trainer[-_])?(out|outputs?)([-_]dir)?|results?|checkpoints?|ckpts?|tmp_trainer|q?lora|full|freeze)$/i;
 /** LLaMA-Factory saves to `MODEL/METHOD/STAGE`. */
-const METHOD = /^(q?lora|full|freeze)$/;
+const METHOD_AND_STAGE = /^(q?lora|full|freeze)\/(pretrain|pt|sft|reward|rm|ppo|dpo|kto|orpo|simpo)$/;
 
 /** Where a numbered folder keeps its model if not at its top, in order of preference. */
 export const INNER_FOLDERS = ['actor/lora_adapter', 'actor/huggingface', 'lora_adapter', 'huggingface', 'merged'];
 export const TRAINER_STATE_FILE = 'trainer_state.json';
+export const TOKENIZER_FILES = [
+  'tokenizer.json',
+  'tokenizer_config.json',
+  'tokenizer.model',
+  'special_tokens_map.json',
+  'added_tokens.json',
+  'chat_template.jinja',
+  'chat_template.json',
+  'vocab.json',
+  'vocab.txt',
+  'merges.txt',
+];
 
 export interface Progress {
   unit: 'step' | 'epoch';
@@ -50,7 +62,8 @@ export function runNameOf(path: string): string {
     .run.split('/')
     .filter((name) => name !== '' && name !== '.');
   const saysLittle = (at: number): boolean =>
-    [COMMON, NUMBERED, FINAL].some((pattern) => pattern.test(names[at]!)) || METHOD.test(names[at - 1]!);
+    [COMMON, NUMBERED, FINAL].some((pattern) => pattern.test(names[at]!)) ||
+    METHOD_AND_STAGE.test(`${names[at - 1]}/${names[at]}`);
   let first = names.length - 1;
   while (first > 0 && saysLittle(first)) first--;
   return names.slice(first).join('-');

@@ -7,6 +7,9 @@ import { QUANTIZATIONS } from '../artifact/quantization.js';
 import { rewardScore } from '../inference/reward.js';
 import { parseSourceRef } from '../checkpoint/source.js';
 
+export const MAX_NAME = 128;
+export const MAX_LABELS = 64;
+
 const modelRepo = line(4096).superRefine((model, context) => {
   try {
     if (model) parseSourceRef(model);
@@ -18,7 +21,7 @@ const modelRepo = line(4096).superRefine((model, context) => {
 export const submissionRequest = z.strictObject({
   model_repo: modelRepo.describe('owner/name[@revision], a Hub URL, or the absolute path of a folder or .gguf file'),
   base_model: modelRepo.optional().describe('For an adapter: its base, in place of the one in adapter_config.json'),
-  repo_name: line(128).optional().describe('For a source on disk: the repo name in place of local/<folder name>'),
+  repo_name: line(MAX_NAME).optional().describe('For a source on disk: the repo name in place of local/<run name>'),
   model_name: line(128).optional(),
   quantization: choice(QUANTIZATIONS)
     .optional()
@@ -33,7 +36,7 @@ export const submissionRequest = z.strictObject({
   skip_scoring: onOrOff.optional().describe('Do not score it once it is deployed. Refused under safety.minimum'),
   labels: z
     .record(line(63), scalar(256))
-    .refine((labels) => Object.keys(labels).length <= 64, 'may have at most 64 labels')
+    .refine((labels) => Object.keys(labels).length <= MAX_LABELS, `may have at most ${MAX_LABELS} labels`)
     .optional(),
 });
 export type SubmissionRequest = z.output<typeof submissionRequest>;

@@ -4,6 +4,7 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { createEngine } from '../../adapters/engine/index.js';
 import type { CacheUse } from '../../adapters/source/base-cache/index.js';
 import { sourceOptionsFrom } from '../../adapters/source/index.js';
+import { finalModelIn } from '../../application/checkpoint/choose-models.js';
 import { withModel, type OpenModel } from '../../application/checkpoint/inspect.js';
 import { formatOf } from '../../application/checkpoint/recipe.js';
 import { openSource } from '../../adapters/source/open.js';
@@ -56,9 +57,10 @@ export async function convertStandalone(options: StandaloneOptions): Promise<Art
 
   for (let attempt = 0; ; attempt++) {
     try {
-      return await withModel(wanted, quantization, { ...sourceOptionsFrom(env), signal, engines, bases }, (model) =>
-        convertInto(model, options),
-      );
+      const sources = { ...sourceOptionsFrom(env), signal, engines, bases };
+      const { ref, note } = await finalModelIn(wanted.ref, sources);
+      if (note) onLine({ type: 'log', message: note });
+      return await withModel({ ...wanted, ref }, quantization, sources, (model) => convertInto(model, options));
     } catch (error) {
       const pause = RETRY_SECONDS[attempt];
       if (!(error instanceof Outage) || pause === undefined) throw error;

@@ -2,6 +2,7 @@ import { isDeepStrictEqual } from 'node:util';
 import type { FastifyBaseLogger } from 'fastify';
 import { refuseUnlessAllowed } from '../../domain/access/allowed-sources.js';
 import { InvalidInput, messageOf, rootMessageOf } from '../../domain/support/errors.js';
+import { withProgressLabel } from '../../domain/submission/chosen-models.js';
 import { gateOf } from '../../domain/submission/gate.js';
 import type { Caller } from '../../domain/access/keys.js';
 import { refuseUnserved } from '../../domain/artifact/quantization.js';
@@ -66,11 +67,13 @@ async function rewardModelFor(
 /** The record comes first and is the acknowledgement. If its workflow cannot be started now, the reconciler does it. */
 export async function submit(
   context: Context,
-  { hf_token, ...request }: SubmissionBody,
+  { hf_token, ...given }: SubmissionBody,
   { caller, headers, log }: Sender,
   earlier?: Submission,
 ): Promise<{ status: 200 | 201; record: SubmissionRecord }> {
+  const request = withProgressLabel(given, earlier?.request);
   const candidate = await admit(context, request, caller);
+  if (earlier && isSameModel(earlier.request, request)) candidate.model_repo = earlier.model_repo;
   if (earlier) candidate.gate.stored_by = await storedBy(context, earlier, candidate, caller);
   const fresh = {
     ...candidate,
@@ -79,7 +82,7 @@ export async function submit(
     idempotency_key: headers['idempotency-key'],
   };
   const { submission, created } = await context.records.submissions.create(fresh, context.settings.max_pending);
-  if (!isDeepStrictEqual(submission.request, JSON.parse(JSON.stringify(request)))) {
+  if (![request, given].some((each) => isDeepStrictEqual(submission.request, JSON.parse(JSON.stringify(each))))) {
     const message = `That idempotency key made ${submission.id} from a different request. Use a new key.`;
     throw new HttpError(409, 'idempotency_conflict', message);
   }
@@ -94,6 +97,11 @@ export async function submit(
     const temporal_url = context.temporal.pageOf(submission.id);
     return { status: 201, record: recordOf(submission, { ...nothingYet, temporal_url }) };
   }
+}
+
+/** Its next version keeps its name, whatever name that source would be given today. */
+function isSameModel(earlier: SubmissionRequest, request: SubmissionRequest): boolean {
+  return earlier.model_repo === request.model_repo && earlier.repo_name === request.repo_name;
 }
 
 async function start(context: Context, submission: Submission, log: FastifyBaseLogger): Promise<Submission> {

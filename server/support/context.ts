@@ -20,7 +20,10 @@ export type App = FastifyInstance<
   ZodTypeProvider
 >;
 
-export interface Context extends Pick<Adapters, 'records' | 'runtime' | 'engines' | 'store' | 'limits' | 'sealToken'> {
+export interface Context extends Pick<
+  Adapters,
+  'records' | 'runtime' | 'engines' | 'store' | 'sources' | 'limits' | 'sealToken'
+> {
   settings: Settings;
   temporal: Temporal;
   standings: Standings;

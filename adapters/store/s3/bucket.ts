@@ -18,6 +18,13 @@ export interface ObjectFacts {
   artifact: string | undefined;
 }
 
+/** A prefix has only a name. */
+interface Listed {
+  name: string;
+  changedAt?: number;
+  etag?: string;
+}
+
 export interface StoredPart {
   number: number;
   etag: string;
@@ -124,15 +131,17 @@ export class Bucket {
   }
 
   /** The objects and prefixes right under a prefix, by their names in it. Undefined if there is no such bucket. */
-  entries(Prefix: string): Promise<{ name: string; changedAt?: number }[] | undefined> {
+  entries(Prefix: string): Promise<Listed[] | undefined> {
     return this.call('list', Prefix, 's3:ListBucket', /^NoSuchBucket$/, async (options) => {
       const input = { Bucket: this.name, Prefix, Delimiter: '/' };
-      const entries: { name: string; changedAt?: number }[] = [];
-      const add = (key: string | undefined, changed?: Date): void => {
-        if (key?.startsWith(Prefix)) entries.push({ name: key.slice(Prefix.length), changedAt: changed?.getTime() });
+      const entries: Listed[] = [];
+      const add = (key: string | undefined, facts = {}): void => {
+        if (key?.startsWith(Prefix)) entries.push({ name: key.slice(Prefix.length), ...facts });
       };
       for await (const page of s3.paginateListObjectsV2({ client: this.client }, input, options)) {
-        for (const { Key, LastModified } of page.Contents ?? []) add(Key, LastModified);
+        for (const { Key, LastModified, ETag } of page.Contents ?? []) {
+          add(Key, { changedAt: LastModified?.getTime() ?? 0, etag: unquoted(ETag) });
+        }
         for (const folder of page.CommonPrefixes ?? []) add(folder.Prefix?.slice(0, -1));
       }
       return entries;

@@ -2,12 +2,13 @@ import { isAbsolute } from 'node:path';
 import type { z } from 'zod';
 import { isJsonObject } from '../../../domain/parsing/json.js';
 import { InvalidInput, Refusal, type Fault } from '../../../domain/support/errors.js';
+import { MAX_BATCH } from '../../../domain/submission/chosen-models.js';
 import { submissionChanges, type SubmissionChanges } from '../../../domain/submission/resubmission.js';
 import { submissionBody, type SubmissionInput } from '../../../domain/submission/request.js';
 import { validate } from '../../../domain/parsing/validate.js';
 import type { Host } from '../../support/context.js';
 import { resolveModel } from '../../support/model-path.js';
-import { batchTooLarge, expandFolders, MAX_BATCH, readEntries, type Entry } from './files.js';
+import { batchTooLarge, expandFolders, readEntries, type Entry } from './files.js';
 
 export interface RequestFlags {
   model?: string;

@@ -4,6 +4,8 @@ import { documentTooLarge, parseDocuments } from '../../../domain/parsing/docume
 import { InvalidInput, Refusal } from '../../../domain/support/errors.js';
 import { chunksWithin, MAX_DOCUMENT_BYTES } from '../../../domain/parsing/limits.js';
 import { MANIFEST_FILE } from '../../../domain/artifact/manifest.js';
+import { isFinalFolder, progressIn } from '../../../domain/checkpoint/training-run.js';
+import { MAX_BATCH } from '../../../domain/submission/chosen-models.js';
 import type { Host } from '../../support/context.js';
 import { cannotRead } from '../../support/input.js';
 import { absolutePath } from '../../support/model-path.js';
@@ -18,8 +20,6 @@ export interface Entry {
   isListed: boolean;
 }
 
-export const MAX_BATCH = 1000;
-
 const SUBMISSION_FILE = /\.(ya?ml|json)$/i;
 const inOrder = new Intl.Collator('en', { numeric: true }).compare;
 
@@ -30,7 +30,7 @@ export function batchTooLarge(): Refusal {
 /** Tells the further files of a shell glob after -f from a MODEL, which may stand there too. */
 export function namesSubmissions(host: Host, word: string): boolean {
   const path = absolutePath(word, host.cwd);
-  if (isFolder(path)) return !isCheckpoint(path) && submissionFilesIn(path, word).length > 0;
+  if (isFolder(path)) return !isCheckpoint(path) && submissionFilesIn(path, word).length > 0 && !isTrainersFolder(path);
   return SUBMISSION_FILE.test(word) && !word.includes('://');
 }
 
@@ -89,6 +89,13 @@ function isCheckpoint(folder: string): boolean {
   return ['config.json', 'adapter_config.json', MANIFEST_FILE].some((file) => existsSync(join(folder, file)));
 }
 
-function isFolder(path: string): boolean {
+/** Trainers leave JSON files of their own beside the checkpoints. */
+function isTrainersFolder(folder: string): boolean {
+  return readdirSync(folder).some((name) =>
+    progressIn(name) ? isFolder(join(folder, name)) : isFinalFolder(name) && isCheckpoint(join(folder, name)),
+  );
+}
+
+export function isFolder(path: string): boolean {
   return existsSync(path) && statSync(path).isDirectory();
 }

@@ -1,7 +1,8 @@
 import { randomUUID } from 'node:crypto';
-import { existsSync, readdirSync, readFileSync, statSync } from 'node:fs';
+import { existsSync, readdirSync, readFileSync, rmSync, statSync } from 'node:fs';
 import { join } from 'node:path';
 import { afterAll, afterEach, beforeAll, describe, expect, it } from 'vitest';
+import { slipway } from '../../cli/support.js';
 import { submitAndHold } from '../../support/stages.js';
 import { makeCheckpoint } from '../../support/checkpoints.js';
 import { processesWith } from '../../support/processes.js';
@@ -86,6 +87,29 @@ describe('a stack whose store is a bucket', () => {
     expect(await rig.lines(id, /Starting it again/)).toEqual([]);
     await rig.api.signalAndWait(id, 'teardown');
     expect(await weed.everything(source)).toEqual(before);
+  });
+
+  it("lists a trainer's prefix for a command that has no credentials, and takes its last checkpoint", async () => {
+    const run = 's3://models/runs/tickets';
+    const last = await makeCheckpoint(rig.root, { seed: 72 });
+    await weed.putFolder(`${run}/checkpoint-9`, await makeCheckpoint(rig.root, { seed: 71 }));
+    const tokenizer = readdirSync(last).filter((file) => /token|template/.test(file));
+    for (const file of tokenizer) await weed.put(`${run}/${file}`, readFileSync(join(last, file)));
+    for (const file of tokenizer) rmSync(join(last, file));
+    await weed.putFolder(`${run}/checkpoint-8`, last);
+    await weed.put(`${run}/checkpoint-10/config.json`, Buffer.from('{}'));
+
+    const { plan, submission_id } = await rig.api.dryRun({ model_repo: run, generation_params });
+    expect(submission_id).toBe('models-tickets_v1');
+    expect(plan[0]!.does).toMatch(/last whole checkpoint, checkpoint-9\. checkpoint-10 is not whole/);
+
+    await weed.putFolder(`${run}/final`, last);
+    const { code, stdout, stderr } = await slipway(['submit', run, '--all-checkpoints', '--dry-run'], {
+      client: rig.api,
+    });
+    expect([code, stderr]).toEqual([0, '']);
+    expect(stdout).toContain('Skipping final, which has the same weights as checkpoint-8.');
+    expect(stdout.match(/^s3:.*/gm)).toEqual([`${run}/checkpoint-8`, `${run}/checkpoint-9`]);
   });
 
   it('aborts the upload on cancel', async () => {
