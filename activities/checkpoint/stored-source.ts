@@ -1,4 +1,5 @@
 import { finalModelIn } from '../../application/checkpoint/choose-models.js';
+import { ggufsBelow } from '../../application/checkpoint/find-gguf.js';
 import { inspectSource } from '../../application/checkpoint/inspect.js';
 import { openSource } from '../../adapters/source/open.js';
 import { withReader } from '../../adapters/source/reading.js';
@@ -45,7 +46,7 @@ async function isGone(ref: SourceRef, options: SourceOptions): Promise<boolean> 
     try {
       if (source.gguf) return false;
       const files = await source.list();
-      if (files) return !files.some((file) => WEIGHTS.test(file));
+      if (files) return !files.some((file) => WEIGHTS.test(file)) && (await ggufsBelow(source, files)).length === 0;
       return !(await withReader(source.open('config.json'), () => Promise.resolve(true)));
     } finally {
       await source.close();

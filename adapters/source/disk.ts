@@ -2,7 +2,7 @@ import { randomUUID } from 'node:crypto';
 import { constants, fstatSync, type BigIntStats } from 'node:fs';
 import { mkdir, open, readdir, readFile, realpath, rename, stat, writeFile } from 'node:fs/promises';
 import { basename, dirname, join } from 'node:path';
-import { isUnder, notAllowed } from '../../domain/access/allowed-sources.js';
+import { isUnder, notAllowed, refuseUnlessAllowed } from '../../domain/access/allowed-sources.js';
 import { codeOf, messageOf, Outage, Refusal } from '../../domain/support/errors.js';
 import type { PinnedSource } from '../../domain/checkpoint/inspection.js';
 import { hashStretches } from '../system/hashing.js';
@@ -55,6 +55,9 @@ export class DiskSource implements Source {
 
   async open(file: string): Promise<DiskReader | undefined> {
     const path = this.pathOf(file);
+    const { allowed } = this.options;
+    // The other pieces of a split model lie beside the path that was allowed.
+    if (allowed && this.gguf && file !== this.gguf) refuseUnlessAllowed({ type: 'disk', path }, allowed);
     await refuseLinkOutside(path, this.options);
     // Without O_NONBLOCK, opening a named pipe would wait for ever.
     const handle = await open(path, constants.O_RDONLY | constants.O_NONBLOCK).catch((error: unknown) => {
@@ -89,11 +92,12 @@ export class DiskSource implements Source {
     return { size: Number(stats.size), fd: handle.fd, read, close: () => handle.close() };
   }
 
-  list(): Promise<string[] | undefined> {
-    return readdir(this.folder).then(
-      (files) => [...files, ...(this.borrowed?.files ?? [])],
-      () => undefined,
-    );
+  async list(folder = ''): Promise<string[] | undefined> {
+    const path = join(this.folder, folder);
+    await refuseLinkOutside(path, this.options);
+    return (await readdir(path).catch(() => undefined))
+      ?.map((name) => join(folder, name))
+      .concat(folder ? [] : (this.borrowed?.files ?? []));
   }
 
   async pin(files: string[]): Promise<PinnedSource> {

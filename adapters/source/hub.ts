@@ -55,8 +55,8 @@ export class HubSource implements Source {
     return (await reader.connect(expect?.start ?? 0, expect?.end)) ? reader : undefined;
   }
 
-  async list(): Promise<string[] | undefined> {
-    return (await this.ask('tree', listing))?.map(({ path }) => path);
+  async list(folder?: string): Promise<string[] | undefined> {
+    return (await this.ask('tree', listing, folder))?.map(({ path }) => path);
   }
 
   async pin(files: string[]): Promise<PinnedSource> {
@@ -106,9 +106,9 @@ export class HubSource implements Source {
   }
 
   /** Undefined where there is no API, as on some mirrors. A fault that may pass is an `Outage`. */
-  private async ask<T>(view: 'revision' | 'tree', schema: z.ZodType<T>): Promise<T | undefined> {
-    const revision = encodeURIComponent(this.commit ?? this.named);
-    const { status, body } = await this.client.send('GET', `/api/models/${this.ref.repo}/${view}/${revision}`);
+  private async ask<T>(view: 'revision' | 'tree', schema: z.ZodType<T>, folder?: string): Promise<T | undefined> {
+    const place = [this.commit ?? this.named, ...(folder?.split('/') ?? [])].map(encodeURIComponent).join('/');
+    const { status, body } = await this.client.send('GET', `/api/models/${this.ref.repo}/${view}/${place}`);
     if (status !== 200) return undefined;
     const text = await body.text().catch((error: unknown) => {
       throw this.client.networkFault(error);

@@ -1,3 +1,4 @@
+import { refuseUnlessAllowed } from '../../domain/access/allowed-sources.js';
 import { Refusal } from '../../domain/support/errors.js';
 import type { PinnedSource } from '../../domain/checkpoint/inspection.js';
 import { folderOf, isPlainSegment, s3UriOf } from '../../domain/artifact/s3-uri.js';
@@ -21,6 +22,7 @@ export class S3Source implements Source {
     private readonly bucket: Bucket,
     readonly gguf: string | undefined,
     private readonly borrowed?: Borrowed,
+    private readonly allowed?: SourceOptions['allowed'],
   ) {
     this.label = s3UriOf(ref);
     this.folder = gguf ? ref.prefix.slice(0, -gguf.length) : folderOf(ref.prefix);
@@ -28,7 +30,7 @@ export class S3Source implements Source {
 
   static async at(
     ref: S3Ref,
-    { env = {}, stallSeconds, signal }: SourceOptions,
+    { env = {}, stallSeconds, signal, allowed }: SourceOptions,
     borrowed?: Borrowed,
   ): Promise<S3Source> {
     const bucket = new Bucket(ref.bucket, { env, stallSeconds, signal });
@@ -38,7 +40,8 @@ export class S3Source implements Source {
       if (!keys) throw noBucket(ref);
       if (keys.length > 0) return new S3Source(ref, bucket, undefined, borrowed);
       const name = ref.prefix.split('/').at(-1)!;
-      if (/\.gguf$/i.test(name) && (await bucket.head(ref.prefix))) return new S3Source(ref, bucket, name);
+      if (/\.gguf$/i.test(name) && (await bucket.head(ref.prefix)))
+        return new S3Source(ref, bucket, name, undefined, allowed);
       throw new Refusal(
         `There is no checkpoint at ${s3UriOf(ref)}. Give the prefix that holds config.json, or a .gguf object.`,
       );
@@ -50,6 +53,9 @@ export class S3Source implements Source {
 
   async open(file: string, expect?: { start: number; end?: number }): Promise<FileReader | undefined> {
     if (!file.split('/').every(isPlainSegment)) return undefined;
+    // The other pieces of a split model lie beside the object that was allowed.
+    if (this.allowed && file !== this.gguf)
+      refuseUnlessAllowed({ ...this.ref, prefix: this.folder + file }, this.allowed);
     const first = await this.request(file, expect?.start ?? 0, expect?.end);
     if (!first) return undefined;
     return new S3File(first, expect?.end !== undefined, {
@@ -58,9 +64,11 @@ export class S3Source implements Source {
     });
   }
 
-  async list(): Promise<string[] | undefined> {
-    const keys = await this.bucket.keys(this.folder, true);
-    return keys?.map((key) => key.slice(this.folder.length)).concat(this.borrowed?.files ?? []);
+  async list(folder = ''): Promise<string[] | undefined> {
+    const keys = await this.bucket.keys(this.folder + folderOf(folder), true);
+    return keys
+      ?.map((key) => key.slice(this.folder.length).replace(/\/$/, ''))
+      .concat(folder ? [] : (this.borrowed?.files ?? []));
   }
 
   /** An ETag need not be a hash of the content, so it counts only together with its bucket and key. */

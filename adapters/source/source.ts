@@ -42,8 +42,8 @@ export interface Source {
   readonly gguf?: string;
   /** Undefined if there is no such file. `expect` is the stretch that will probably be read. */
   open(file: string, expect?: { start: number; end?: number }): Promise<FileReader | undefined>;
-  /** The top folder's files. Undefined where they cannot be listed. */
-  list(): Promise<string[] | undefined>;
+  /** The files and subfolders in the top folder or in `folder`, named from the top. Undefined where there is no listing. */
+  list(folder?: string): Promise<string[] | undefined>;
   /** Identifies the content of these files, which have all been opened before. */
   pin(files: string[]): Promise<PinnedSource>;
   close(): Promise<void>;

@@ -3,12 +3,13 @@ import { planConversion, type ConversionPlan } from '../../domain/checkpoint/pla
 import { MIXES } from '../../domain/checkpoint/tensor-types.js';
 import type { SafetensorsPlan } from '../../domain/checkpoint/safetensors-artifact/plan.js';
 import type { FallbackPlan } from '../../domain/checkpoint/fallback/plan.js';
-import { chooseGguf } from '../../domain/checkpoint/gguf-choice.js';
+import type { GgufCopy } from '../../domain/checkpoint/gguf-pieces.js';
 import type { Inspection, ModelFacts } from '../../domain/checkpoint/inspection.js';
 import type { ArtifactFormat } from '../../domain/artifact/manifest.js';
 import { isForSafetensors, type GgufQuantization, type Quantization } from '../../domain/artifact/quantization.js';
 import type { SourceRef } from '../../domain/checkpoint/source.js';
-import { listUnlessWeights, readCheckpoint } from './read.js';
+import { findGguf } from './find-gguf.js';
+import { readCheckpoint } from './read.js';
 import { refuseUnlessRunnable } from './runnable.js';
 import type { ModelCheck } from '../../adapters/engine/engine.js';
 import type { Source } from '../../adapters/source/source.js';
@@ -17,7 +18,7 @@ import type { Source } from '../../adapters/source/source.js';
 export type Recipe =
   | { type: 'convert'; plan: ConversionPlan }
   | { type: 'llama.cpp'; plan: FallbackPlan }
-  | { type: 'copy'; file: string; size: number }
+  | ({ type: 'copy'; file: string } & GgufCopy)
   | { type: 'safetensors'; plan: SafetensorsPlan };
 
 export function formatOf({ type }: Recipe): ArtifactFormat {
@@ -54,7 +55,7 @@ async function examineForGguf(source: Source, quantization: GgufQuantization): P
     return { recipe: { type: 'convert', plan }, model: { ...plan.facts, quantization }, ...read };
   } catch (error) {
     if (!(error instanceof Defect)) throw error;
-    const gguf = chooseGguf(await listUnlessWeights(source), quantization);
+    const gguf = await findGguf(source, quantization);
     if (gguf) return examineGguf(source, gguf);
     const { readForFallback } = await import('./fallback.js');
     const { plan, sizes } = await readForFallback(source, quantization, error);
@@ -64,8 +65,9 @@ async function examineForGguf(source: Source, quantization: GgufQuantization): P
 
 async function examineGguf(source: Source, file: string): Promise<Examined> {
   const { readReadyGguf } = await import('./ready-gguf.js');
-  const { facts, size } = await readReadyGguf(source, file);
-  return { recipe: { type: 'copy', file, size }, model: facts, sizes: new Map([[file, size]]) };
+  const { facts, copy } = await readReadyGguf(source, file);
+  const sizes = new Map(copy.files.map((each) => [each.file, each.size]));
+  return { recipe: { type: 'copy', file: copy.files[0]!.file, ...copy }, model: facts, sizes };
 }
 
 export function outputOf(

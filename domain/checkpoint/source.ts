@@ -2,6 +2,7 @@ import { z } from 'zod';
 import { Refusal } from '../support/errors.js';
 import { folderOf, isS3Uri, parseS3Uri, s3UriOf } from '../artifact/s3-uri.js';
 import { runNameOf } from './training-run.js';
+import { PIECE_SUFFIX } from './gguf-pieces.js';
 
 /** Where a checkpoint is, as the user named it. A `disk` path is absolute. It, like a prefix, is a folder or a `.gguf` file. */
 export const sourceRef = z.discriminatedUnion('type', [
@@ -46,7 +47,12 @@ export function subfolderOf(folder: FolderRef, name: string): FolderRef {
 export function repoNameOf(source: SourceRef, chosen?: string): string {
   if (source.type === 'hub') return source.repo;
   const owner = source.type === 's3' ? source.bucket : 'local';
-  const name = chosen ?? (runNameOf(pathOf(source)).replace(/\.gguf$/i, '') || owner);
+  const name =
+    chosen ??
+    (runNameOf(pathOf(source))
+      .replace(PIECE_SUFFIX, '')
+      .replace(/\.gguf$/i, '') ||
+      owner);
   return name.includes('/') ? name : `${owner}/${name}`;
 }
 

@@ -13,8 +13,10 @@ export async function convertModel(model: OpenModel, destination: Destination): 
   const result = `${formatBytes(inspection.artifact_bytes)} of ${quantization}`;
 
   if (recipe.type === 'copy') {
-    log(`Copying ${source.gguf ? source.label : `${recipe.file} from ${source.label}`} as it is: ${result}`);
-    return streamCopy(model, { ...recipe, source: await checkedSource(source, recipe) }, destination);
+    const { file, files } = recipe;
+    const from = source.gguf ? source.label : `${file} from ${source.label}`;
+    log(`Copying ${from} ${files.length > 1 ? `and joining its ${files.length} pieces` : 'as it is'}: ${result}`);
+    return streamCopy(model, { ...recipe, source: await checkedSource(source, files) }, destination);
   }
   if (recipe.type === 'llama.cpp') {
     const sizes = `${formatBytes(inspection.source_bytes)} to about ${result}`;

@@ -3,6 +3,7 @@ import type { OpenModel } from '../../application/checkpoint/inspect.js';
 import { formatOf } from '../../application/checkpoint/recipe.js';
 import type { Store, Upload } from '../../adapters/store/store.js';
 import type { PinnedSource } from '../../domain/checkpoint/inspection.js';
+import type { GgufCopy } from '../../domain/checkpoint/gguf-pieces.js';
 import type { ConversionPlan } from '../../domain/checkpoint/plan.js';
 import { Refusal } from '../../domain/support/errors.js';
 import { formatBytes } from '../../domain/support/figures.js';
@@ -52,14 +53,14 @@ export async function streamPlan(
   return storeModel(model, { size: plan.size, write }, destination).finally(() => cursor.close());
 }
 
-/** Makes the model's artifact from a finished GGUF file, which need not be in the model's own source. */
+/** Makes the model's artifact from a finished GGUF file or its pieces, which need not be in the model's own source. */
 export function streamCopy(
   model: OpenModel,
-  from: { source: Source; file: string; size: number; madeAgain?: boolean },
+  from: GgufCopy & { source: Source; madeAgain?: boolean },
   destination: Destination,
 ): Promise<ArtifactManifest> {
   const cursor = new Cursor(from.source);
-  const write = (output: Output): Promise<void> => copyFile(from, cursor, output);
+  const write = (output: Output): Promise<void> => copyFiles(from, cursor, output);
   return storeModel(model, { ...from, write }, destination).finally(() => cursor.close());
 }
 
@@ -119,12 +120,18 @@ function originOf({ ref, revision }: PinnedSource): ArtifactManifest['source'] {
   return { type: ref.type, model: labelOf(ref), revision };
 }
 
-async function copyFile({ file, size }: { file: string; size: number }, cursor: Cursor, output: Output): Promise<void> {
+async function copyFiles({ head, files }: GgufCopy, cursor: Cursor, output: Output): Promise<void> {
+  await output.write(0, head);
   const buffer = Buffer.allocUnsafe(COPY_BYTES);
-  for (let position = 0; position < size; position += COPY_BYTES) {
-    const block = buffer.subarray(0, size - position);
-    if (!output.needs(position, block.length)) continue;
-    await cursor.fill(block, file, position);
-    await output.write(position, block);
+  let position = head.length;
+  for (const { file, size, header } of files) {
+    for (let from = header.length; from < size; from += COPY_BYTES) {
+      const block = buffer.subarray(0, size - from);
+      if (output.needs(position, block.length)) {
+        await cursor.fill(block, file, from);
+        await output.write(position, block);
+      }
+      position += block.length;
+    }
   }
 }

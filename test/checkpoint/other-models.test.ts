@@ -41,6 +41,7 @@ describe('choosing a GGUF file', () => {
     ['q4_k_m', 'M.bf16.q4_k_m.gguf'],
     ['q4_0', 'M-Q4_0.gguf'],
     ['q6_k', 'M_Q6_K.GGUF'],
+    ['q8_0', 'M-Q8_0-00001-of-00002.gguf'],
   ] as const)('takes %s for no other', (quantization, file) => {
     expect(chooseGguf(files, quantization)).toBe(file);
   });
@@ -49,12 +50,12 @@ describe('choosing a GGUF file', () => {
     expect(() => chooseGguf(files, 'q5_k_m')).toThrow(
       /no q5_k_m file, only bf16, iq4_xs.*Set the quantization to bf16/,
     );
-    expect(() => chooseGguf(files, 'q8_0')).toThrow(/split.*llama-gguf-split --merge/);
     expect(() => chooseGguf(['a-Q8_0.gguf', 'b-Q8_0.gguf'], 'q8_0')).toThrow(/several.*a-Q8_0.*b-Q8_0/);
   });
 
   test('takes a lone file that names no quantization, and none beside safetensors', () => {
     expect(chooseGguf(['model.gguf', 'mmproj.gguf'], 'q8_0')).toBe('model.gguf');
+    expect(chooseGguf(['m-00002-of-00002.gguf', 'm-00001-of-00002.gguf'], 'q8_0')).toBe('m-00001-of-00002.gguf');
     expect(chooseGguf(['model.safetensors', 'M-Q8_0.gguf'], 'q8_0')).toBeUndefined();
   });
 });
@@ -102,7 +103,7 @@ describe('a GGUF repo', async () => {
 
   test("is not stored if it fails the Hub's checksum", async () => {
     const { hub, store, take } = await setUp();
-    hub.wrongHashes = true;
+    hub.wrongHashes = /Q8_0/;
     await expect(take('q8_0')).rejects.toMatchObject(refusal(/Tiny-Q8_0\.gguf does not match the SHA-256/));
     expect(await store.list()).toEqual([]);
   });

@@ -21,6 +21,7 @@ describe('an s3:// source', () => {
   it.each([
     ['s3://runs/2026/sft-7/', 's3://runs/2026/sft-7', 'runs/sft-7'],
     ['s3://runs/a/tiny.Q8_0.gguf', 's3://runs/a/tiny.Q8_0.gguf', 'runs/tiny.Q8_0'],
+    ['s3://runs/m-00002-of-00003.gguf', 's3://runs/m-00002-of-00003.gguf', 'runs/m'],
     ['s3://runs', 's3://runs', 'runs/runs'],
   ])('%s is named', (text, label, repo) => {
     expect([labelOf(parseSourceRef(text)), repoNameOf(parseSourceRef(text))]).toEqual([label, repo]);

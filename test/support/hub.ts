@@ -1,5 +1,5 @@
 import { createHash } from 'node:crypto';
-import { readdirSync, readFileSync } from 'node:fs';
+import { readdirSync, readFileSync, statSync } from 'node:fs';
 import { createServer, type IncomingMessage, type ServerResponse } from 'node:http';
 import type { AddressInfo } from 'node:net';
 import { join } from 'node:path';
@@ -34,7 +34,7 @@ interface Repo {
 /** The only token that the stand-in accepts. It opens gated repos. */
 export const HUB_TOKEN = 'hf_standin';
 
-const ROUTE = /^\/(?:api\/models\/(.+?)\/(revision|tree)\/([^/]+)|(.+?)\/resolve\/([^/]+)\/(.+))$/;
+const ROUTE = /^\/(?:api\/models\/(.+?)\/(revision|tree)\/([^/]+)(?:\/(.+))?|(.+?)\/resolve\/([^/]+)\/(.+))$/;
 const hash = (algorithm: string, data: Buffer | string) => createHash(algorithm).update(data).digest('hex');
 const matches = (matcher: Matcher, request: HubRequest) =>
   typeof matcher === 'string' ? request.kind === matcher : matcher(request);
@@ -51,8 +51,8 @@ export class Hub {
   noListing = false;
   /** Send neither ETag nor X-Repo-Commit, and know no revision but `main`. */
   noCommit = false;
-  /** Give GGUF files a SHA-256 that is not theirs. */
-  wrongHashes = false;
+  /** Give the GGUF files that match a SHA-256 that is not theirs. */
+  wrongHashes: RegExp | undefined;
   /** Send requests for safetensors files on to this origin, as the Hub does to its CDN. */
   redirectTo: string | undefined;
 
@@ -76,7 +76,9 @@ export class Hub {
 
   /** Commits the folder's files as they are now to `main`, and returns the commit. */
   addRepo(name: string, folder: string, { gated = false } = {}) {
-    const names = readdirSync(folder).sort();
+    const names = readdirSync(folder, { recursive: true, encoding: 'utf8' })
+      .filter((name) => statSync(join(folder, name)).isFile())
+      .sort();
     const files = new Map(names.map((file) => [file, readFileSync(join(folder, file))]));
     const head = hash('sha1', [...files].map(([file, data]) => file + hash('sha1', data)).join());
     this.repos.set(name, { gated, head, commits: new Map(this.repos.get(name)?.commits).set(head, files) });
@@ -114,7 +116,7 @@ export class Hub {
 
   private async answer(incoming: IncomingMessage, response: ServerResponse) {
     const { method = 'GET', url = '/', headers } = incoming;
-    const [, apiRepo, view, apiRevision, fileRepo, fileRevision, path] = ROUTE.exec(url.split('?')[0]!) ?? [];
+    const [, apiRepo, view, apiRevision, folder, fileRepo, fileRevision, path] = ROUTE.exec(url.split('?')[0]!) ?? [];
     const name = apiRepo ?? fileRepo ?? '';
     const file = path && decodeURIComponent(path);
     const revision = decodeURIComponent(apiRevision ?? fileRevision ?? '');
@@ -143,7 +145,8 @@ export class Hub {
     if (file && repo.gated && !authorization) return refuse(401, { 'x-error-code': 'GatedRepo' });
     if (!files) return refuse(404, this.noCommit ? {} : { 'x-error-code': 'RevisionNotFound' });
     if (!file) {
-      const tree = [...files].map(([path, { length }]) => ({ type: 'file', path, size: length }));
+      const tree = treeOf(files, folder ? `${decodeURIComponent(folder)}/` : '');
+      if (folder && tree.length === 0) return refuse(404, { 'x-error-code': 'EntryNotFound' });
       response.writeHead(200, { 'content-type': 'application/json' });
       return void response.end(JSON.stringify(view === 'tree' ? tree : { id: name, sha: commit }));
     }
@@ -152,7 +155,7 @@ export class Hub {
     if (!data) return refuse(404, { 'x-error-code': 'EntryNotFound' });
     if (this.redirectTo && file.endsWith('.safetensors')) return refuse(302, { location: this.redirectTo + url });
     if (file.endsWith('.gguf'))
-      response.setHeader('x-linked-etag', `"${hash('sha256', this.wrongHashes ? file : data)}"`);
+      response.setHeader('x-linked-etag', `"${hash('sha256', this.wrongHashes?.test(file) ? file : data)}"`);
     if (!this.noCommit) response.setHeader('etag', `"${hash('sha1', commit + file)}"`);
 
     const partial = range !== null && !this.ignoreRange;
@@ -182,6 +185,16 @@ export class Hub {
 
 export function startHub({ host = '127.0.0.1' } = {}) {
   return new Hub().listen(host);
+}
+
+/** What lies directly under `prefix`, named from the top. */
+function treeOf(files: Map<string, Buffer>, prefix: string) {
+  const below = [...files.keys()].filter((file) => file.startsWith(prefix));
+  return [...new Set(below.map((file) => prefix + file.slice(prefix.length).split('/')[0]))].map((path) => ({
+    type: files.has(path) ? 'file' : 'directory',
+    path,
+    size: files.get(path)?.length ?? 0,
+  }));
 }
 
 function kindOf(file: string | undefined, data: Buffer | undefined, start: number): HubRequest['kind'] {

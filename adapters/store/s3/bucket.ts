@@ -118,13 +118,14 @@ export class Bucket {
     );
   }
 
-  /** Undefined if there is no such bucket. `shallow` leaves out the keys that have a further slash. */
+  /** Undefined if there is no such bucket. With `shallow`, a folder stands for the keys in it, and ends in a slash. */
   keys(Prefix: string, shallow = false): Promise<string[] | undefined> {
     return this.call('list', Prefix, 's3:ListBucket', /^NoSuchBucket$/, async (options) => {
       const input = { Bucket: this.name, Prefix, Delimiter: shallow ? '/' : undefined };
       const keys: string[] = [];
       for await (const page of s3.paginateListObjectsV2({ client: this.client }, input, options)) {
         for (const { Key } of page.Contents ?? []) if (Key?.startsWith(Prefix) && !Key.endsWith('/')) keys.push(Key);
+        for (const folder of page.CommonPrefixes ?? []) if (folder.Prefix?.startsWith(Prefix)) keys.push(folder.Prefix);
       }
       return keys;
     });

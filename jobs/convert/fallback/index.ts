@@ -5,6 +5,7 @@ import type { OpenModel } from '../../../application/checkpoint/inspect.js';
 import { ensureTools, type PythonTools } from '../../../adapters/tools/index.js';
 import { errorLineIn, runTool } from '../../../adapters/tools/run.js';
 import { Defect } from '../../../domain/checkpoint/defect.js';
+import { wholeCopy } from '../../../domain/checkpoint/gguf-pieces.js';
 import { WRAPPER_ANYWHERE, WRAPPER_IN_FRONT } from '../../../domain/checkpoint/wrappers.js';
 import type { FallbackPlan } from '../../../domain/checkpoint/fallback/plan.js';
 import type { ArtifactManifest } from '../../../domain/artifact/manifest.js';
@@ -48,11 +49,8 @@ export async function convertWithLlamaCpp(
     await rm(join(folder, UNQUANTIZED));
 
     const source = await DiskSource.at(file, { endpoint: '' });
-    return streamCopy(
-      model,
-      { source, file: basename(file), size: (await stat(file)).size, madeAgain: true },
-      destination,
-    );
+    const copy = wholeCopy(basename(file), (await stat(file)).size);
+    return streamCopy(model, { ...copy, source, madeAgain: true }, destination);
   });
 }
 
