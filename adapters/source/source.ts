@@ -1,4 +1,5 @@
 import type { PinnedSource } from '../../domain/checkpoint/inspection.js';
+import type { FloatType } from '../../domain/checkpoint/safetensors.js';
 
 export interface SourceOptions {
   /** The Hub's address, with no slash at the end. */
@@ -40,6 +41,12 @@ export interface Source {
   readonly label: string;
   /** The file's name, when the source is one GGUF file. */
   readonly gguf?: string;
+  /** Set when the weights are computed from an adapter and its base, and so are in no file that could be linked to. */
+  readonly merged?: {
+    baseType: FloatType;
+    /** The size of the real files behind those whose sizes are given. */
+    realBytesOf(sizes: Map<string, number>): number;
+  };
   /** Undefined if there is no such file. `expect` is the stretch that will probably be read. */
   open(file: string, expect?: { start: number; end?: number }): Promise<FileReader | undefined>;
   /** The files and subfolders in the top folder or in `folder`, named from the top. Undefined where there is no listing. */

@@ -8,7 +8,7 @@ import { isForSafetensors, type Quantization } from '../../domain/artifact/quant
 import { labelOf, type SourceRef } from '../../domain/checkpoint/source.js';
 import { changed, openBase, type WantedModel } from './adapter/base.js';
 import { mergedSource } from './adapter/merged-source.js';
-import { examine, formatOf, outputOf, type Recipe } from './recipe.js';
+import { examine, formatOf, outlineOf, type Recipe } from './recipe.js';
 import type { ModelCheck } from '../../adapters/engine/engine.js';
 import type { CacheUse } from '../../adapters/source/base-cache/index.js';
 import type { HubSource } from '../../adapters/source/hub.js';
@@ -117,8 +117,7 @@ async function openModel(
   { engines = [], vet }: InspectOptions,
 ): Promise<OpenModel> {
   const { recipe, model, sizes, mended } = await examine(source, quantization, engines);
-  const source_bytes = [...sizes.values()].reduce((sum, size) => sum + size);
-  const outline = { model, source_bytes, ...outputOf(recipe, source_bytes, ref) };
+  const outline = outlineOf({ recipe, model, sizes }, source, ref);
   await vet?.(outline);
   const pin = await source.pin([...sizes.keys()]);
   return { source, recipe, inspection: { source: pin, artifact: nameOf(pin, recipe, model, mended), ...outline } };

@@ -1,4 +1,5 @@
 import { ADDED_TOKENS_FILE } from '../../domain/checkpoint/tokenizer/added-tokens.js';
+import { ADAPTER_CONFIG_FILE, ADAPTER_WEIGHTS_FILE } from '../../domain/checkpoint/adapter/files.js';
 import { architectureOf } from '../../domain/checkpoint/architectures/index.js';
 import {
   Defect,
@@ -43,7 +44,7 @@ const BYTE_ORDER_MARK = Buffer.from('\ufeff');
 const OLDER_TOKENIZERS = ['tokenizer.model', 'vocab.json'];
 const USUAL_PICKLES = ['pytorch_model.bin', 'pytorch_model.bin.index.json'];
 const PICKLE = /^(?!training_args|optimizer|scheduler|rng_state|scaler).*\.(bin|pt|pth|ckpt)$/;
-const GENERATION_FILE = 'generation_config.json';
+export const GENERATION_FILE = 'generation_config.json';
 export const USUAL_FILES = [TOKENIZER_FILE, TOKENIZER_CONFIG_FILE, SPECIAL_TOKENS_FILE, GENERATION_FILE, TEMPLATE_FILE];
 export const NO_TOKENIZER =
   'it has no tokenizer.json. Load its tokenizer with AutoTokenizer, and save_pretrained it beside the weights.';
@@ -163,6 +164,12 @@ export class Files {
     }
   }
 
+  async header(file: string): Promise<SourceTensor[] | undefined> {
+    const tensors = await readHeader(this.source, file);
+    if (tensors) this.sizes.set(file, tensors.at(-1)?.end ?? 0);
+    return tensors;
+  }
+
   sortedSizes(): Map<string, number> {
     return new Map([...this.sizes].sort(([a], [b]) => (a < b ? -1 : 1)));
   }
@@ -190,12 +197,6 @@ export class Files {
     const bytes = await readSmallFile(this.source, file);
     if (bytes) this.sizes.set(file, bytes.length);
     return bytes;
-  }
-
-  private async header(file: string): Promise<SourceTensor[] | undefined> {
-    const tensors = await readHeader(this.source, file);
-    if (tensors) this.sizes.set(file, tensors.at(-1)?.end ?? 0);
-    return tensors;
   }
 }
 
@@ -232,15 +233,10 @@ async function readShards(
 
 /** Says what the source is instead of a checkpoint. */
 async function explainMissing(source: Source, missing: string): Promise<Defect> {
-  const adapter = await readSmallFile(source, 'adapter_config.json');
-  if (adapter) {
-    const base = parseJsonObject('adapter_config.json', adapter).base_model_name_or_path;
-    return new Defect(
-      `it holds only an adapter for ${base ? quoted(base) : 'another model'}. ` +
-        "Merge it into that model with PEFT's merge_and_unload, and submit the result.",
-    );
-  }
   const files = (await source.list()) ?? (await existing(source, USUAL_PICKLES));
+  if (files.includes(ADAPTER_WEIGHTS_FILE) && !files.includes(ADAPTER_CONFIG_FILE)) {
+    return new Defect(`it has ${ADAPTER_WEIGHTS_FILE} but no ${ADAPTER_CONFIG_FILE}. Copy that from the trainer too.`);
+  }
   const pickle = files.find((file) => PICKLE.test(file) || USUAL_PICKLES.includes(file));
   if (pickle && missing === WEIGHTS_FILE) {
     return new Defect(
@@ -255,7 +251,7 @@ async function explainMissing(source: Source, missing: string): Promise<Defect> 
   );
 }
 
-async function existing(source: Source, files: string[]): Promise<string[]> {
+export async function existing(source: Source, files: string[]): Promise<string[]> {
   const found = files.map((file) => withReader(source.open(file, { start: 0, end: 1 }), () => Promise.resolve(file)));
   return (await allInOrder(found)).filter((file) => file !== undefined);
 }

@@ -70,10 +70,25 @@ async function examineGguf(source: Source, file: string): Promise<Examined> {
   return { recipe: { type: 'copy', file: copy.files[0]!.file, ...copy }, model: facts, sizes };
 }
 
-export function outputOf(
+/** Whether another program can be given the weights where they lie, with no copy. */
+export function isLinkable(source: Source, ref: SourceRef): boolean {
+  return ref.type === 'disk' && !source.merged;
+}
+
+export function outlineOf(
+  { recipe, model, sizes }: Examined,
+  source: Source,
+  ref: SourceRef,
+): Omit<Inspection, 'source' | 'artifact'> {
+  const bytes = [...sizes.values()].reduce((sum, size) => sum + size);
+  const source_bytes = source.merged?.realBytesOf(sizes) ?? bytes;
+  return { model, source_bytes, ...outputOf(recipe, bytes, isLinkable(source, ref)) };
+}
+
+function outputOf(
   recipe: Recipe,
   sourceBytes: number,
-  ref: SourceRef,
+  isLinked: boolean,
 ): Pick<Inspection, 'artifact_bytes' | 'scratch_bytes' | 'converter' | 'tensor_types'> {
   if (recipe.type === 'copy') {
     return { artifact_bytes: recipe.size, scratch_bytes: 0, converter: 'none', tensor_types: {} };
@@ -81,7 +96,7 @@ export function outputOf(
   if (recipe.type === 'llama.cpp') {
     const { unquantizedBytes, artifactBytes } = recipe.plan;
     // The source is deleted before llama-quantize runs.
-    const scratch_bytes = unquantizedBytes + Math.max(ref.type === 'disk' ? 0 : sourceBytes, artifactBytes);
+    const scratch_bytes = unquantizedBytes + Math.max(isLinked ? 0 : sourceBytes, artifactBytes);
     return { artifact_bytes: artifactBytes, scratch_bytes, converter: 'llama.cpp', tensor_types: {} };
   }
   if (recipe.type === 'safetensors' && recipe.plan.compression) {

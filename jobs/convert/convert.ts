@@ -27,7 +27,10 @@ export async function convertModel(model: OpenModel, destination: Destination): 
   if (recipe.type === 'safetensors') {
     const { plan } = recipe;
     if (!plan.compression) {
-      log(`Copying ${source.label} (${architecture}) as it is, into one file of ${formatBytes(plan.size)}`);
+      const from = `${source.label} (${architecture})`;
+      log(
+        `${source.merged ? `Merging ${from}` : `Copying ${from} as it is,`} into one file of ${formatBytes(plan.size)}`,
+      );
       return streamTensors(model, { ...plan, source }, destination);
     }
     const sizes = `${formatBytes(inspection.source_bytes)} to about ${result}`;

@@ -22,11 +22,12 @@ await runJob(qualitySpec, async (spec, onLine) => {
   const store = createStore(spec.store);
   if (await store.getFile(spec.artifact, qualityFile(spec.tokens))) return;
   const log = (message: string): void => onLine({ type: 'log', message });
-  const { inspection, recipe } = await withPinnedModel(spec, onLine, (model) => Promise.resolve(model));
+  const { inspection, recipe, source } = await withPinnedModel(spec, onLine, (model) => Promise.resolve(model));
   if (recipe.type === 'copy' || recipe.type === 'safetensors' || inspection.model.kind !== 'chat') {
     throw new Refusal('Only a chat model that was converted to GGUF has a quality to measure. Turn quality_check off.');
   }
-  const format = isBf16(recipe) ? 'bf16' : 'f16';
+  // A merge's weights are F32, but its activations may need the range that its base has.
+  const format = (source.merged ? source.merged.baseType === 'BF16' : isBf16(recipe)) ? 'bf16' : 'f16';
   const { llama_perplexity: program } = await ensureTools(['llama.cpp'], { onLine: log });
   const bytes =
     inspection.scratch_bytes + 2 * inspection.model.num_parameters + inspection.artifact_bytes + LOGITS_BYTES;

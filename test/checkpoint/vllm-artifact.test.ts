@@ -152,7 +152,6 @@ describe('inspect', () => {
 
   it.each([
     'pickle-only',
-    'adapter-only',
     'custom-code',
     'already-quantized',
     'other-model-type',

@@ -48,14 +48,6 @@ export const DAMAGES = {
     apply: (folder) => Promise.all([rm(weights(folder)), writeFile(join(folder, 'pytorch_model.bin'), 'pickle')]),
     says: /pickle.*pytorch_model\.bin.*safetensors/s,
   },
-  'adapter-only': {
-    apply: async (folder) => {
-      await Promise.all([rm(weights(folder)), rm(join(folder, 'config.json'))]);
-      await writeFile(join(folder, 'adapter_config.json'), '{"base_model_name_or_path": "acme/base"}');
-      await writeFile(join(folder, 'adapter_model.safetensors'), '');
-    },
-    says: /adapter.*acme\/base.*merge/is,
-  },
   'unknown-architecture': {
     apply: config({ architectures: ['WalrusForCausalLM'], model_type: 'walrus' }),
     says: /WalrusForCausalLM.*LlamaForCausalLM/s,

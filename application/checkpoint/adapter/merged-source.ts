@@ -1,8 +1,23 @@
-import type { Source } from '../../../adapters/source/source.js';
-import { Defect, quoted, type JsonObject } from '../../../domain/checkpoint/defect.js';
+import type { FileReader, Source } from '../../../adapters/source/source.js';
+import { withinTime } from '../../../adapters/system/time-limit.js';
+import { CONFIG_FILE, TOKENIZER_FILE } from '../../../domain/artifact/manifest.js';
+import { parseLoraConfig } from '../../../domain/checkpoint/adapter/config.js';
+import { ADAPTER_CONFIG_FILE, ADAPTER_WEIGHTS_FILE } from '../../../domain/checkpoint/adapter/files.js';
+import { layOut, mainTypeOf, type MergedType } from '../../../domain/checkpoint/adapter/layout.js';
+import { planMerge, type MergeInput, type MergePlan } from '../../../domain/checkpoint/adapter/plan.js';
+import type { Side } from '../../../domain/checkpoint/adapter/weights.js';
+import { refuseUnconvertible } from '../../../domain/checkpoint/architectures/index.js';
+import { Defect, type JsonObject } from '../../../domain/checkpoint/defect.js';
+import { INDEX_FILE, type SourceTensor } from '../../../domain/checkpoint/safetensors.js';
+import { jsonBytes } from '../../../domain/checkpoint/tokenizer/mend.js';
+import { jsonIn } from '../../../domain/checkpoint/tokenizer/settings.js';
+import { codeOf, Refusal } from '../../../domain/support/errors.js';
+import { allInOrder, existing, Files } from '../read.js';
+import type { Kernel } from './kernel.js';
+import { MergedReader } from './merged-file.js';
+import { ownersOfSettings, padTokenOf } from './settings-files.js';
 
-/** The type of the weights that an adapter changes: F32 for a quantizer to round, or else the base's own. */
-export type MergedType = 'F32' | 'base';
+export type { MergedType };
 
 export interface Merging {
   adapter: Source;
@@ -12,7 +27,117 @@ export interface Merging {
   type: MergedType;
 }
 
+const PICKLE = 'adapter_model.bin';
+const MATCHING_LIMIT_MS = 2000;
+
 /** The checkpoint that merging would save, computed as it is read. Pinning or closing it does so to both sources. */
-export function mergedSource({ base }: Merging): Promise<Source> {
-  return Promise.reject(new Defect(`it holds only an adapter for ${quoted(base.label)}. Merge it, and submit that.`));
+export async function mergedSource({ adapter, config: json, base, type }: Merging): Promise<Source> {
+  const label = `${adapter.label} with its base ${base.label}`;
+  const sources = { adapter, base };
+  const read = { adapter: new Files(adapter), base: new Files(base) };
+  const config = await blaming(adapter.label, () => parseLoraConfig(json));
+  const [own, owners, ofBase] = await allInOrder([
+    blaming(adapter.label, () => readAdapter(adapter, read.adapter)),
+    blaming(adapter.label, () => ownersOfSettings(adapter)),
+    blaming(`${base.label}, the base of ${adapter.label}`, () => readBase(read.base)),
+  ]);
+  const plan = await blaming(label, () => planInTime({ config, adapter: own, base: ofBase }));
+  const takesPadToken =
+    plan.isClassifier && owners.get(TOKENIZER_FILE) === 'adapter' && typeof own.config?.pad_token_id !== 'number';
+  const pad_token_id = takesPadToken ? await blaming(adapter.label, () => padTokenOf(adapter)) : undefined;
+
+  const baseType = mainTypeOf(ofBase.tensors);
+  const shards = layOut(plan.tensors, type, baseType);
+  const places = [...shards].flatMap(([file, { tensors }]) =>
+    tensors.map(({ tensor }) => [tensor.name, file] as const),
+  );
+  const made = new Map([
+    [CONFIG_FILE, jsonBytes({ ...plan.config, ...(pad_token_id !== undefined && { pad_token_id }) })],
+    [INDEX_FILE, jsonBytes({ weight_map: Object.fromEntries(places) })],
+  ]);
+  const sizes = { adapter: read.adapter.sortedSizes(), base: read.base.sortedSizes() };
+  const realFiles = (side: Side, files: Iterable<string>): string[] =>
+    [...sizes[side].keys(), ...[...files].filter((file) => owners.get(file) === side)].sort();
+  const idleKernels: Kernel[] = [];
+
+  return {
+    label,
+    merged: {
+      baseType,
+      realBytesOf: (merged) =>
+        [...sizes.adapter, ...sizes.base, ...[...merged].filter(([file]) => owners.has(file))].reduce(
+          (sum, [, size]) => sum + size,
+          0,
+        ),
+    },
+    async open(file, expect) {
+      const shard = shards.get(file);
+      if (shard) return new MergedReader(shard, sources, idleKernels);
+      const owner = owners.get(file);
+      if (owner) return sources[owner].open(file, expect);
+      const bytes = made.get(file);
+      return bytes && readerOf(bytes);
+    },
+    list: () => Promise.resolve([...made.keys(), ...shards.keys()]),
+    async pin(files) {
+      const pinOf = (side: Side): ReturnType<Source['pin']> => sources[side].pin(realFiles(side, files));
+      const [ofAdapter, ofItsBase] = await allInOrder([pinOf('adapter'), pinOf('base')]);
+      return { ...ofAdapter, base: ofItsBase };
+    },
+    close: async () => void (await allInOrder([adapter.close(), base.close()])),
+  };
+}
+
+async function readAdapter(adapter: Source, files: Files): Promise<MergeInput['adapter']> {
+  const [tensors] = await allInOrder([
+    files.header(ADAPTER_WEIGHTS_FILE),
+    files.read([ADAPTER_CONFIG_FILE, CONFIG_FILE]),
+  ]);
+  if (tensors) return { tensors, config: jsonIn(files.small, CONFIG_FILE) };
+  if ((await existing(adapter, [PICKLE])).length > 0) {
+    throw new Defect(
+      `its weights are only a pickle (${PICKLE}), and loading one can run code. ` +
+        'Load it with PEFT and call save_pretrained, which writes safetensors.',
+    );
+  }
+  throw new Defect(`it has no ${ADAPTER_WEIGHTS_FILE}. If that is still being written, wait for it.`);
+}
+
+async function readBase(files: Files): Promise<{ config: JsonObject; tensors: SourceTensor[] }> {
+  const config = await files.config();
+  // Whether the base's own code matters is for the recipe to say.
+  refuseUnconvertible({ quantization_config: config.quantization_config });
+  return { config, tensors: await files.tensors() };
+}
+
+function planInTime(input: MergeInput): MergePlan {
+  try {
+    return withinTime(MATCHING_LIMIT_MS, () => planMerge(input));
+  } catch (error) {
+    if (codeOf(error) !== 'ERR_SCRIPT_EXECUTION_TIMEOUT') throw error;
+    throw new Defect(
+      `the patterns in ${ADAPTER_CONFIG_FILE} take over ${MATCHING_LIMIT_MS / 1000} seconds to match. ` +
+        'Write target_modules, rank_pattern and alpha_pattern without nested repeats.',
+    );
+  }
+}
+
+async function blaming<T>(label: string, work: () => T | Promise<T>): Promise<T> {
+  try {
+    return await work();
+  } catch (error) {
+    throw error instanceof Defect ? new Refusal(`Cannot use ${label}: ${error.message}`) : error;
+  }
+}
+
+function readerOf(bytes: Uint8Array): FileReader {
+  return {
+    size: bytes.length,
+    read(position, into) {
+      const part = bytes.subarray(position, position + into.length);
+      into.set(part);
+      return Promise.resolve(part.length);
+    },
+    close: () => Promise.resolve(),
+  };
 }

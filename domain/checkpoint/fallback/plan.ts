@@ -13,7 +13,7 @@ import { refuseIgnoredSettings } from './settings.js';
 /** Part of the artifact's name. Raise it with the pins in adapters/tools/packages.ts, or a change to the driver. */
 export const LLAMA_CPP_CONVERTER_VERSION = '8646.2';
 
-const VOCABULARIES = [
+export const VOCABULARIES = [
   'tokenizer.json',
   'tokenizer.model',
   'vocab.json',

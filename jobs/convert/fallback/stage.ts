@@ -1,9 +1,11 @@
 import { mkdir, open, symlink, writeFile } from 'node:fs/promises';
 import { join } from 'node:path';
 import type { OpenModel } from '../../../application/checkpoint/inspect.js';
+import { isLinkable } from '../../../application/checkpoint/recipe.js';
 import { withReader } from '../../../adapters/source/reading.js';
 import type { Source } from '../../../adapters/source/source.js';
 import type { FallbackPlan } from '../../../domain/checkpoint/fallback/plan.js';
+import { labelOf } from '../../../domain/checkpoint/source.js';
 import type { JobLine } from '../../../domain/artifact/convert-job.js';
 import { Cursor } from '../cursor.js';
 import { trackProgress } from '../progress.js';
@@ -27,14 +29,14 @@ export async function stage(
   for (const [file, bytes] of settings) await writeFile(join(folder, file), bytes);
   for (const [index, [file, size]] of [...weights].entries()) {
     const path = join(folder, `model-${String(index + 1).padStart(5, '0')}.safetensors`);
-    if (ref.type === 'disk') await symlink(join(ref.path, file), path).then(() => advance(size));
+    if (isLinkable(source, ref)) await symlink(join(labelOf(ref), file), path).then(() => advance(size));
     else await copy(source, file, size, path, advance);
   }
 }
 
 /** A folder's reader refuses a file that has changed, but the converter reads linked weights without it. */
 export async function refuseChanged({ source, inspection }: OpenModel, { weights }: FallbackPlan): Promise<void> {
-  if (inspection.source.ref.type !== 'disk') return;
+  if (!isLinkable(source, inspection.source.ref)) return;
   for (const file of weights.keys()) await withReader(source.open(file), (reader) => reader.read(0, Buffer.alloc(1)));
 }
 
