@@ -20,11 +20,14 @@ import { createStore, type Store } from './store/index.js';
 import { ChatActivity } from './system/chat-activity.js';
 import { limitsOf } from './system/limits.js';
 import { ensureCompressor, ensureTools, type Tools } from './tools/index.js';
+import { createUploadStore } from './upload/index.js';
+import type { UploadStore } from './upload/store.js';
 import { Webhooks } from './webhooks.js';
 
 export interface Adapters {
   records: Records;
   store: Store;
+  uploadStore: UploadStore;
   runtime: Runtime;
   engines: Engines;
   sources: SourceOptions;
@@ -69,9 +72,10 @@ export async function createAdapters(settings: Settings, given: NodeJS.ProcessEn
   return {
     records,
     store: createStore(settings.store, env),
+    uploadStore: createUploadStore(settings.store, { env }),
     runtime: await createRuntime({ settings, machine, engines, revocations: records.revocations }),
     engines,
-    sources: { ...sourceOptionsFrom(env), cacheDir: join(settings.home, 'hashes') },
+    sources: { ...sourceOptionsFrom(env), store: settings.store, cacheDir: join(settings.home, 'hashes') },
     webhooks: new Webhooks(env),
     sealToken: (token) => seal(token, env),
     openToken: (access) => openToken(access, env),

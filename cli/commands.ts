@@ -26,6 +26,7 @@ import { statusCommand } from './submission/status.js';
 import { submitCommand } from './submission/submit.js';
 import { watchCommand } from './submission/watch.js';
 import type { Definition } from './support/command.js';
+import { uploadsCommand } from './upload/uploads.js';
 
 /**
  * Every command, under its heading in the help. These files are all loaded at every start, even for a shell's
@@ -44,6 +45,7 @@ export const COMMAND_GROUPS: Record<string, Definition[]> = {
     downCommand,
     doctorCommand,
     keysCommand,
+    uploadsCommand,
     convertCommand,
     workerCommand,
     serverCommand,

@@ -19,6 +19,8 @@ export type {
 export type { SubmissionChanges } from '../domain/submission/resubmission.js';
 export type { LeaderboardFilter } from './arena.js';
 export type { ListFilter, SignalOptions, SignalResult } from './submissions.js';
+export { hashFolder, type HashedFolder, type LocalFile, type LocalFolder } from './uploads.js';
+export type { OpenUpload, UploadList, UploadRecord } from '../domain/upload/api.js';
 export type { AliasMove } from '../domain/inference/alias.js';
 export type { ChatInput, ChatReply, ConversationInput } from '../domain/inference/chat.js';
 export type { PredictInputs, PredictReply } from '../domain/inference/predict.js';

@@ -13,7 +13,8 @@ import type {
 import type { RowFilter } from '../domain/arena/leaderboard.js';
 import type { BattleJudge, Winner } from '../domain/arena/outcomes.js';
 import type { ConversationInput } from '../domain/inference/chat.js';
-import { Connection, type Upload } from './connection.js';
+import type { Upload } from './connection.js';
+import { UploadsClient } from './uploads.js';
 
 export interface LeaderboardFilter extends RowFilter {
   /** Default: people. */
@@ -21,7 +22,7 @@ export interface LeaderboardFilter extends RowFilter {
 }
 
 /** The arena's part of `SlipwayClient`. */
-export class ArenaClient extends Connection {
+export class ArenaClient extends UploadsClient {
   battle(conversation: ConversationInput, { signal }: { signal?: AbortSignal } = {}): Promise<Battle> {
     return this.call('POST', '/api/battles', { body: conversation, signal, timeoutSeconds: 0 });
   }

@@ -29,7 +29,7 @@ export type Transport = (
   request: {
     method: string;
     headers: Record<string, string>;
-    body?: string | Upload;
+    body?: string | Uint8Array | Upload;
     duplex?: 'half';
     signal: AbortSignal;
   },
@@ -50,7 +50,7 @@ export interface ClientOptions {
 export interface Call {
   body?: unknown;
   /** Sent as it is, in place of `body`. */
-  upload?: string | Upload;
+  upload?: string | Uint8Array | Upload;
   headers?: Record<string, string>;
   signal?: AbortSignal;
   /** Default 30; 0 for none. */
@@ -111,6 +111,10 @@ export class Connection {
     if (response.ok && document !== undefined) return document as Result;
     const { error } = (document ?? {}) as Partial<ErrorBody>;
     if (error?.code) throw new ApiError(response.status, error.code, error.message, error.faults);
+    if (response.status === 413) {
+      const message = `A proxy in front of ${url} refuses a body this large. Ask the operator to raise its limit, which must be at least 8 MiB for uploads.`;
+      throw new ApiError(413, 'invalid_input', message);
+    }
     throw new UnreachableError(`What answers at ${url} is not Slipway (HTTP ${response.status}). Check the address.`);
   }
 }

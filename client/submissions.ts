@@ -70,8 +70,8 @@ export class SubmissionsClient extends ModelsClient {
   }
 
   /** What `submit` would do, without doing it. Rejects with the code `refused` if the model cannot work. */
-  dryRun(request: SubmissionInput): Promise<DryRun> {
-    return this.call('POST', '/api/submissions/dry-run', { body: request, timeoutSeconds: 0 });
+  dryRun(request: SubmissionInput, signal?: AbortSignal): Promise<DryRun> {
+    return this.call('POST', '/api/submissions/dry-run', { body: request, signal, timeoutSeconds: 0 });
   }
 
   get(id: string): Promise<SubmissionRecord> {

@@ -27,6 +27,7 @@ import { sessionRoutes } from './access/session-routes.js';
 import { signalRoutes } from './submission/signal-routes.js';
 import { checkpointRoutes } from './submission/checkpoint-routes.js';
 import { submissionRoutes } from './submission/routes.js';
+import { uploadRoutes } from './upload/routes.js';
 
 const ROUTES = [
   serviceRoutes,
@@ -35,6 +36,7 @@ const ROUTES = [
   eventRoutes,
   replyRoutes,
   signalRoutes,
+  uploadRoutes,
   capacityRoutes,
   modelRoutes,
   openAiRoutes,

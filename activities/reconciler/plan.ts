@@ -6,6 +6,7 @@ import { compareArtifacts } from './artifacts.js';
 import { compareBattleRuns, compareQueue } from './shared-work.js';
 import { compareSubmissions } from './submissions.js';
 import { survey } from './survey.js';
+import { compareUploads } from './uploads.js';
 import { findHangs, findWrites } from './watchdog.js';
 import { compareEngines, compareWorkloads } from './workloads.js';
 
@@ -24,6 +25,7 @@ const COMPARISONS = [
   compareQueue,
   compareBattleRuns,
   compareArtifacts,
+  compareUploads,
 ];
 
 /** Only reads, and throws if it cannot, so that a pass that cannot see does nothing. */

@@ -26,6 +26,8 @@ import { Schema } from './database/schema.js';
 import { Submissions } from './submission/submissions.js';
 import type { Tables } from './database/tables.js';
 import { withoutNul } from './database/text.js';
+import { UploadTrash } from './upload/trash.js';
+import { Uploads } from './upload/uploads.js';
 
 /** The queries rely on one thing from a dialect: that its transactions run one at a time. */
 export interface Records {
@@ -42,6 +44,8 @@ export interface Records {
   events: Events;
   keys: Keys;
   hubTokens: HubTokens;
+  uploads: Uploads;
+  uploadTrash: UploadTrash;
   aliases: Aliases;
   routes: Routes;
   battles: Battles;
@@ -77,6 +81,8 @@ export async function openRecords(database: string, env: NodeJS.ProcessEnv = pro
     events: new Events(db),
     keys: new Keys(db),
     hubTokens: new HubTokens(db),
+    uploads: new Uploads(db),
+    uploadTrash: new UploadTrash(db),
     aliases: new Aliases(db),
     routes: new Routes(db),
     battles: new Battles(db),

@@ -1,6 +1,7 @@
 import { closeSync, openSync, readSync } from 'node:fs';
 import { dirname, join, resolve } from 'node:path';
 import { pathToFileURL } from 'node:url';
+import { UPLOAD_SCHEME } from '../../domain/checkpoint/source.js';
 import { withClusterDefaults } from '../../domain/settings/cluster.js';
 import { DATABASE_URL_HELP, isDatabaseUrl, isPostgresUrl } from '../../domain/settings/database-url.js';
 import { parseDocumentBytes } from '../../domain/parsing/document.js';
@@ -18,6 +19,8 @@ export interface Settings extends Omit<SettingsFile, 'store' | 'database'> {
   store: string;
   /** A path, or an address that may hold a password: print only its `databaseName`. */
   database: string;
+  /** Whether the file's `allowed_sources` has `upload://`, which is no prefix and is left out of the list here. */
+  allows_uploads: boolean;
 }
 
 const READ_FAULTS: Record<string, string> = {
@@ -47,7 +50,10 @@ export function loadSettings(config?: string, env: NodeJS.ProcessEnv = process.e
     home,
     file,
     store: chosen.store?.startsWith('s3://') ? chosen.store : pathToFileURL(pathOf(chosen.store, 'store')).href,
-    allowed_sources: chosen.allowed_sources.map((prefix) => (prefix.startsWith('s3://') ? prefix : pathOf(prefix, ''))),
+    allowed_sources: chosen.allowed_sources
+      .filter((prefix) => prefix !== UPLOAD_SCHEME)
+      .map((prefix) => (prefix.startsWith('s3://') ? prefix : pathOf(prefix, ''))),
+    allows_uploads: chosen.allowed_sources.includes(UPLOAD_SCHEME),
     safety: {
       ...chosen.safety,
       conversations: chosen.safety.conversations && pathOf(chosen.safety.conversations, ''),

@@ -8,6 +8,8 @@ export interface SourceOptions {
   proxy?: { http: string; https: string; except: string };
   /** Has the AWS and proxy variables, for a source in a bucket. */
   env?: NodeJS.ProcessEnv;
+  /** The URI of the store, for a source that was uploaded. */
+  store?: string;
   /** Where to remember the hashes of files on disk. Without it they are hashed each time. */
   cacheDir?: string;
   /** If given, a file on disk is read only if it is under one of these once its links are followed. */

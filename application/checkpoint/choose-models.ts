@@ -30,7 +30,7 @@ const WAIT = 'Wait if it is still being written. Otherwise save the model and it
 
 /** The one model that a trainer's output folder stands for. Any other source stands for itself. */
 export async function finalModelIn(ref: SourceRef, options: SourceOptions): Promise<FinalModel> {
-  if (ref.type === 'hub') return { ref, labels: {} };
+  if (ref.type === 'hub' || ref.type === 'upload') return { ref, labels: {} };
   // Whoever opens the source says why it cannot be read.
   const entries = await entriesOf(ref, options).catch(noneIfRefused);
   if (entries.length === 0) return { ref, labels: {} };

@@ -127,6 +127,7 @@ export async function labelsOf(
 }
 
 export function refuseHub(ref: SourceRef): asserts ref is FolderRef {
+  if (ref.type === 'upload') throw new Refusal(`${labelOf(ref)} is one model. Give the trainer's folder itself.`);
   if (ref.type !== 'hub') return;
   throw new Refusal(
     `Slipway reads only the top of a Hub repo, so it cannot take the checkpoints in ${ref.repo}. ` +

@@ -5,6 +5,7 @@ import type { Context } from '../support/context.js';
 import { MODEL_HELP } from '../support/flags.js';
 import { oneLine } from '../support/view/text.js';
 import { warnIfStalled } from '../support/waiting.js';
+import { withUploads } from '../upload/index.js';
 
 const LABELS = { origin: 'quickstart' };
 const QUESTION = 'In one sentence, what is a lighthouse for?';
@@ -33,8 +34,10 @@ async function quickstart(context: Context, model: string | undefined): Promise<
   const earlier = await client.list({ status: [...OPEN_STATUSES], labels: LABELS });
   const request = given ?? (await chooseExample(context, earlier));
 
-  const previous = earlier.find((record) => record.source === request.model_repo);
-  const id = previous ? await reuse(context, client, previous) : await submit(context, client, request);
+  const id = await withUploads(context, client, [request], {}, () => {
+    const previous = earlier.find((record) => record.source === request.model_repo);
+    return previous ? reuse(context, client, previous) : submit(context, client, request);
+  });
   const record = await follow(context, client, id);
   if (record.status !== 'deployed') terminal.result(record);
   requireDeployed(record);

@@ -2,6 +2,7 @@ import type { CommandDefinition } from '../support/command.js';
 import type { Context } from '../support/context.js';
 import { baseOption, EXAMPLE_ID, idArgument, sendTokenOption, waitOption, type WaitOption } from '../support/flags.js';
 import { lookUp } from '../support/lookup.js';
+import { noUploadOption, withUploads, type UploadOption } from '../upload/index.js';
 
 export const resubmitCommand: CommandDefinition = {
   name: 'resubmit',
@@ -13,6 +14,7 @@ export const resubmitCommand: CommandDefinition = {
       .option('-f, --file <file>', 'a submission file with the changes, which are merged into the request')
       .addOption(baseOption())
       .addOption(sendTokenOption())
+      .addOption(noUploadOption())
       .addOption(waitOption()),
   handler: resubmit,
 };
@@ -20,7 +22,7 @@ export const resubmitCommand: CommandDefinition = {
 async function resubmit(
   context: Context,
   id: string,
-  { wait, ...flags }: { file?: string; base?: string; sendToken?: boolean } & WaitOption,
+  { wait, upload, ...flags }: { file?: string; base?: string; sendToken?: boolean } & WaitOption & UploadOption,
 ): Promise<void> {
   const { buildChanges } = await import('./request/build.js');
   const { reportSubmitted } = await import('./follow/conclusion.js');
@@ -29,7 +31,9 @@ async function resubmit(
   const changes = await buildChanges(context.host, flags);
   const client = await context.connect({ start: true });
   const earlier = await lookUp(context, client, id);
-  const record = await client.resubmit(id, changes);
+  const record = await withUploads(context, client, [changes], { upload, earlier: earlier.request }, () =>
+    client.resubmit(id, changes),
+  );
   context.terminal.print(changesText(earlier, record));
   await reportSubmitted(context, client, record, wait);
 }

@@ -14,9 +14,12 @@ import {
   type WaitOption,
 } from '../support/flags.js';
 import { warnIfStalled } from '../support/waiting.js';
+import { noUploadOption, withUploads, type UploadOption } from '../upload/index.js';
 import type { RequestFlags } from './request/build.js';
 
-type SubmitFlags = RequestFlags & WaitOption & { file?: string[]; dryRun?: boolean; allCheckpoints?: boolean };
+type SubmitFlags = RequestFlags &
+  WaitOption &
+  UploadOption & { file?: string[]; dryRun?: boolean; allCheckpoints?: boolean };
 
 const FILE_HELP = 'a submission file in YAML or JSON, a folder of them, or - for stdin; may be repeated';
 
@@ -47,6 +50,7 @@ export const submitCommand: CommandDefinition = {
       .option('--skip-profile', 'do not profile it')
       .option('--skip-scoring', 'do not score it for family-friendliness')
       .addOption(sendTokenOption())
+      .addOption(noUploadOption())
       .option('--dry-run', 'print what it would need and do, and submit nothing'),
   handler: submit,
 };
@@ -55,7 +59,7 @@ async function submit(
   context: Context,
   first: string | undefined,
   rest: string[],
-  { wait, dryRun, allCheckpoints = false, file = [], ...flags }: SubmitFlags,
+  { wait, dryRun, upload, allCheckpoints = false, file = [], ...flags }: SubmitFlags,
   command: Command,
 ): Promise<ExitCode | void> {
   const { buildRequests } = await import('./request/build.js');
@@ -87,10 +91,13 @@ async function submit(
   const built = await buildRequests(host, files, { ...flags, model });
   const request = await withCheckpoints(context, built, allCheckpoints, connect);
   const client = await connect();
-  if (Array.isArray(request)) {
-    return dryRun ? dryRunBatch(context, client, request) : submitBatch(context, client, request, wait);
-  }
-  if (!dryRun) return reportSubmitted(context, client, await client.submit(request), wait);
-  const found = await warnIfStalled(client, (message) => context.terminal.warn(message), client.dryRun(request));
-  context.terminal.result(found, (colors) => dryRunText(found, colors));
+  const requests = Array.isArray(request) ? request.map((each) => each.request) : [request];
+  return withUploads(context, client, requests, { upload, dryRun }, async () => {
+    if (Array.isArray(request)) {
+      return dryRun ? dryRunBatch(context, client, request) : submitBatch(context, client, request, wait);
+    }
+    if (!dryRun) return reportSubmitted(context, client, await client.submit(request), wait);
+    const found = await warnIfStalled(client, (message) => context.terminal.warn(message), client.dryRun(request));
+    context.terminal.result(found, (colors) => dryRunText(found, colors));
+  });
 }

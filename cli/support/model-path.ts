@@ -11,14 +11,15 @@ export function absolutePath(path: string, base: string): string {
 
 /**
  * Makes a model on disk absolute, as the server wants it, and leaves one on the Hub or in a bucket as it is.
- * A `remote` server has its own disk, so an absolute path for it is not checked.
+ * A `remote` server has its own disk, so an absolute path that is not on this one may be there.
  */
 export function resolveModel(typed: string, base: string, remote = false): { model: string; fault?: string } {
   const model = typed.trim();
-  if (!model || A_URL.test(model) || (remote && isAbsolute(model))) return { model };
+  if (!model || A_URL.test(model)) return { model };
 
   const path = absolutePath(model, base);
   const found = kindOf(path);
+  if (remote && isAbsolute(model) && (found === 'missing' || found === 'forbidden')) return { model };
   if (found === 'folder' || (found === 'file' && /\.gguf$/i.test(path))) return { model: path };
   if (found === 'file') {
     const hint = /(?<!config)\.(ya?ml|json)$/i.test(path)
@@ -33,7 +34,7 @@ export function resolveModel(typed: string, base: string, remote = false): { mod
   };
 }
 
-function kindOf(path: string): 'folder' | 'file' | 'forbidden' | 'missing' {
+export function kindOf(path: string): 'folder' | 'file' | 'forbidden' | 'missing' {
   try {
     return statSync(path).isDirectory() ? 'folder' : 'file';
   } catch (error) {

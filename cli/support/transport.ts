@@ -8,7 +8,7 @@ export const nodeTransport: Transport = async (url, { body, duplex, ...options }
   const { request } = await (new URL(url).protocol === 'https:' ? import('node:https') : import('node:http'));
   const response = await new Promise<IncomingMessage>((resolve, reject) => {
     const sent = request(url, options, resolve).on('error', reject);
-    if (typeof body === 'object') pipeline(body, sent).catch(reject);
+    if (typeof body === 'object' && !(body instanceof Uint8Array)) pipeline(body, sent).catch(reject);
     else sent.end(body);
   });
   const status = response.statusCode ?? 0;

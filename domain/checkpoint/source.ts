@@ -9,19 +9,24 @@ export const sourceRef = z.discriminatedUnion('type', [
   z.object({ type: z.literal('hub'), repo: z.string(), revision: z.string().optional() }),
   z.object({ type: z.literal('disk'), path: z.string() }),
   z.object({ type: z.literal('s3'), bucket: z.string(), prefix: z.string() }),
+  z.object({ type: z.literal('upload'), id: z.string(), name: z.string() }),
 ]);
 export type SourceRef = z.output<typeof sourceRef>;
 
+export const UPLOAD_SCHEME = 'upload://';
+const UPLOAD = /^upload:\/\/([0-9a-f]{32})\/([^/]+)$/;
 const HUB_URL = /^(?:https?:\/\/)?(?:www\.)?(?:huggingface\.co|hf\.co)\/([^?#]*)/i;
 const REPO_PART = /^\w(?:[\w.-]{0,94}\w)?$/;
 const FORMS = 'Give owner/name[@revision], a Hub URL, s3://bucket/prefix, or the path of a folder or .gguf file.';
 
-/** Reads `owner/name[@revision]`, a Hub URL, `s3://bucket/prefix` or an absolute path. */
+/** Reads `owner/name[@revision]`, a Hub URL, `s3://bucket/prefix`, `upload://id/name` or an absolute path. */
 export function parseSourceRef(text: string): SourceRef {
   const model = text.trim();
   if (model.startsWith('/')) return { type: 'disk', path: model.replace(/(?<=[^/])\/+$/, '') };
   if (/^(\.{1,2}|~)(\/|$)/.test(model)) throw new Refusal(`${model} is a relative path. Give the absolute one.`);
   if (isS3Uri(model)) return { type: 's3', ...parseS3Uri(model) };
+  const [, id, name] = UPLOAD.exec(model) ?? [];
+  if (id && name) return { type: 'upload', id, name };
 
   const urlPath = HUB_URL.exec(model)?.[1];
   if (urlPath !== undefined) return fromHubUrl(urlPath, model);
@@ -32,7 +37,7 @@ export function parseSourceRef(text: string): SourceRef {
 }
 
 /** A source that has a path, and so may be a trainer's output folder. */
-export type FolderRef = Exclude<SourceRef, { type: 'hub' }>;
+export type FolderRef = Exclude<SourceRef, { type: 'hub' | 'upload' }>;
 
 export function pathOf(folder: FolderRef): string {
   return folder.type === 'disk' ? folder.path : folder.prefix;
@@ -49,7 +54,7 @@ export function repoNameOf(source: SourceRef, chosen?: string): string {
   const owner = source.type === 's3' ? source.bucket : 'local';
   const name =
     chosen ??
-    (runNameOf(pathOf(source))
+    (runNameOf(source.type === 'upload' ? source.name : pathOf(source))
       .replace(PIECE_SUFFIX, '')
       .replace(/\.gguf$/i, '') ||
       owner);
@@ -59,6 +64,7 @@ export function repoNameOf(source: SourceRef, chosen?: string): string {
 /** The repo, path or `s3://` address, without a revision. */
 export function labelOf(source: SourceRef): string {
   if (source.type === 's3') return s3UriOf(source);
+  if (source.type === 'upload') return `${UPLOAD_SCHEME}${source.id}/${source.name}`;
   return source.type === 'hub' ? source.repo : source.path;
 }
 

@@ -13,18 +13,19 @@ import { safetySettings } from '../safety/settings.js';
 import { MAX_PATH, MAX_URL } from '../parsing/limits.js';
 import { count } from './fields.js';
 import { RUNTIMES, sharesMachine } from '../workload/runtimes.js';
+import { UPLOAD_SCHEME } from '../checkpoint/source.js';
+import { uploadSettings } from '../upload/settings.js';
 import { operatorSettings } from './operator.js';
 
 const port = numeric(z.int().min(1).max(65_535));
 
-const location = z
-  .string()
-  .min(1)
-  .max(MAX_PATH)
-  .refine(
-    (text) => !text.includes('://') || /^s3:\/\/[a-z0-9][a-z0-9.-]+(\/|$)/.test(text),
-    'must be a folder or s3://bucket/prefix',
-  );
+const place = z.string().min(1).max(MAX_PATH);
+const isLocation = (text: string): boolean => !text.includes('://') || /^s3:\/\/[a-z0-9][a-z0-9.-]+(\/|$)/.test(text);
+const location = place.refine(isLocation, 'must be a folder or s3://bucket/prefix');
+const allowedSource = place.refine(
+  (text) => text === UPLOAD_SCHEME || isLocation(text),
+  `must be a folder, s3://bucket/prefix or ${UPLOAD_SCHEME}`,
+);
 const database = z
   .string()
   .min(1)
@@ -73,9 +74,13 @@ const keys = z.strictObject({
     ),
   min_free_disk: size.prefault('500MB').describe('How much space a submission must leave free on a disk.'),
   allowed_sources: z
-    .array(location)
-    .default([])
-    .describe('The folders and `s3://` prefixes that developers may submit from. An admin may submit from anywhere.'),
+    .array(allowedSource)
+    .default([UPLOAD_SCHEME])
+    .describe(
+      'The folders and `s3://` prefixes that developers may submit from. They may upload only if the list has ' +
+        '`upload://`. An admin may submit from anywhere.',
+    ),
+  uploads: uploadSettings,
   share_hf_token: onOrOff.default(false).describe("Whether developers' submissions may use the worker's `HF_TOKEN`."),
   max_pending: count
     .default(2000)

@@ -19,7 +19,7 @@ const modelRepo = line(4096).superRefine((model, context) => {
 });
 
 export const submissionRequest = z.strictObject({
-  model_repo: modelRepo.describe('owner/name[@revision], a Hub URL, or the absolute path of a folder or .gguf file'),
+  model_repo: modelRepo.describe("owner/name[@revision], a Hub URL, an upload's source, or a path on the server"),
   base_model: modelRepo.optional().describe('For an adapter: its base, in place of the one in adapter_config.json'),
   repo_name: line(MAX_NAME).optional().describe('For a source on disk: the repo name in place of local/<run name>'),
   model_name: line(128).optional(),

@@ -1,5 +1,6 @@
 import { isDeepStrictEqual } from 'node:util';
 import type { FastifyBaseLogger } from 'fastify';
+import { allowedSourcesOf } from '../../application/upload/access.js';
 import { refuseUnlessAllowed } from '../../domain/access/allowed-sources.js';
 import { InvalidInput, messageOf, rootMessageOf } from '../../domain/support/errors.js';
 import { withProgressLabel } from '../../domain/submission/chosen-models.js';
@@ -23,10 +24,10 @@ interface Sender {
 }
 
 /** Puts a request under the operator's settings as they are now. */
-export async function admit(context: Context, request: SubmissionRequest, { role }: Caller): Promise<DryRunInput> {
+export async function admit(context: Context, request: SubmissionRequest, caller: Caller): Promise<DryRunInput> {
   const { settings } = context;
   const source = parseSourceRef(request.model_repo);
-  const allowed_sources = role === 'admin' ? null : settings.allowed_sources;
+  const allowed_sources = await allowedSourcesOf(context, request, caller);
   try {
     if (allowed_sources) refuseUnlessAllowed(source, allowed_sources);
     if (allowed_sources && request.base_model) refuseUnlessAllowed(parseSourceRef(request.base_model), allowed_sources);

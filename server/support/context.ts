@@ -22,7 +22,7 @@ export type App = FastifyInstance<
 
 export interface Context extends Pick<
   Adapters,
-  'records' | 'runtime' | 'engines' | 'store' | 'sources' | 'limits' | 'sealToken'
+  'records' | 'runtime' | 'engines' | 'store' | 'uploadStore' | 'sources' | 'limits' | 'sealToken'
 > {
   settings: Settings;
   temporal: Temporal;

@@ -410,6 +410,45 @@ export function recordsContract(freshDatabase: () => string | Promise<string>) {
     });
   });
 
+  describe('an upload', () => {
+    const file = (digit: string, size = 40) => ({ name: digit, size, parts: [digit.repeat(64)] });
+    const begin = async (...files: ReturnType<typeof file>[]) => {
+      const begun = await records.uploads.begin('me', { name: 'out', files }, 100);
+      return 'id' in begun ? begun : undefined;
+    };
+
+    it('stays within the quota among others that begin at once, where a shared file counts once', async () => {
+      const begun = await Promise.all(['a', 'b', 'c', 'd'].map((digit) => begin(file(digit), file('0', 20))));
+      const [first, second, ...more] = begun.filter((each) => each !== undefined);
+      expect([more, await records.uploads.usedBy('me')]).toEqual([[], 100]);
+      const part = { id: first!.id, file: '0', number: 1 };
+      expect(await records.uploads.part('me', part)).toMatchObject({ size: 20, sha256: '0'.repeat(64) });
+
+      const folders = await records.uploads.remove(first!.id, () => true);
+      expect(folders).toEqual([first!.id, first!.files[1]!.folder]);
+      expect((await records.uploadTrash.due()).sort()).toEqual(folders.sort());
+      expect([await records.uploads.usedBy('me'), await records.uploads.list()]).toMatchObject([
+        60,
+        [{ id: second!.id }],
+      ]);
+    });
+
+    it('is either used by a new submission or removed, and never both', async () => {
+      for (const order of [
+        [0, 1],
+        [1, 0],
+      ]) {
+        const { id } = (await begin(file(String(order[0]))))!;
+        await records.uploads.touch(id, { complete: 1 });
+        const rivals = [
+          () => records.submissions.create(fresh(`upload://${id}/out`)).then(Boolean, () => false),
+          async () => (await records.uploads.remove(id, ({ users }) => users.length === 0)).length > 0,
+        ];
+        expect((await Promise.all(order.map((at) => rivals[at]!()))).sort()).toEqual([false, true]);
+      }
+    });
+  });
+
   describe('a key', () => {
     it('has an owner until it is revoked', async () => {
       const owner = { developer_uid: 'me', role: 'developer' } as const;

@@ -1,5 +1,6 @@
 import { sql, type ColumnDefinitionBuilder, type Kysely, type Migration } from 'kysely';
 import { renameReservedKeys } from '../access/reserved-keys.js';
+import { createUploadTables } from '../upload/migration.js';
 
 const required = (column: ColumnDefinitionBuilder): ColumnDefinitionBuilder => column.notNull();
 const submission = (column: ColumnDefinitionBuilder): ColumnDefinitionBuilder =>
@@ -367,4 +368,6 @@ export const MIGRATIONS: Record<string, Migration> = {
       await schema.alterTable('outcome_parts').addColumn('times', 'text').execute();
     },
   },
+
+  '0013-uploads': { up: createUploadTables },
 };

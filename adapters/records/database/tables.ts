@@ -8,6 +8,7 @@ import type { ExaminationAnswer } from '../../../domain/safety/examination.js';
 import type { JudgedReply, ReplyOutcome } from '../../../domain/safety/record.js';
 import type { Stage, Status } from '../../../domain/submission/status.js';
 import type { StoredMeasurement } from '../../../domain/measurement/stored.js';
+import type { UploadTables } from '../upload/tables.js';
 
 /** JSON is stored as text and times as ISO text, which every SQL dialect reads alike. */
 type Json = string;
@@ -100,7 +101,7 @@ export interface ReplyRow extends Pick<JudgedReply, 'position' | 'conversation_i
   categories: Json;
 }
 
-export interface Tables {
+export interface Tables extends UploadTables {
   submissions: SubmissionRow;
   labels: { submission_id: string; key: string; value: string };
   events: { cursor: number; submission_id: string; key: string; time: string; body: Json };

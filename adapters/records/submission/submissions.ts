@@ -11,6 +11,7 @@ import { appendEvents } from './events.js';
 import { keepToken } from './hub-tokens.js';
 import { MAX_INTEGER, type SubmissionRow, type Tables } from '../database/tables.js';
 import { contains, inJson } from '../database/text.js';
+import { useUploads } from '../upload/uses.js';
 
 export interface NewSubmission {
   model_repo: string;
@@ -109,6 +110,7 @@ export class Submissions {
         .returningAll()
         .executeTakeFirstOrThrow();
 
+      await useUploads(trx, row.id, fresh);
       if (sealed_token) await keepToken(trx, row.id, sealed_token);
       const labels = Object.entries(request.labels ?? {}).map(([key, value]) => ({
         submission_id: row.id,

@@ -118,14 +118,18 @@ export class Bucket {
     );
   }
 
-  /** Undefined if there is no such bucket. With `shallow`, a folder stands for the keys in it, and ends in a slash. */
-  keys(Prefix: string, shallow = false): Promise<string[] | undefined> {
+  /**
+   * Undefined if there is no such bucket. With `shallow`, a folder stands for the keys in it, and ends in a slash. Keys
+   * that sort after `until` may be left out.
+   */
+  keys(Prefix: string, shallow = false, until?: string): Promise<string[] | undefined> {
     return this.call('list', Prefix, 's3:ListBucket', /^NoSuchBucket$/, async (options) => {
       const input = { Bucket: this.name, Prefix, Delimiter: shallow ? '/' : undefined };
       const keys: string[] = [];
       for await (const page of s3.paginateListObjectsV2({ client: this.client }, input, options)) {
         for (const { Key } of page.Contents ?? []) if (Key?.startsWith(Prefix) && !Key.endsWith('/')) keys.push(Key);
         for (const folder of page.CommonPrefixes ?? []) if (folder.Prefix?.startsWith(Prefix)) keys.push(folder.Prefix);
+        if (until !== undefined && (keys.at(-1) ?? '') > until) break;
       }
       return keys;
     });

@@ -45,7 +45,9 @@ export class S3Store implements Store {
   async list(): Promise<string[]> {
     const bucket = await this.bucket();
     const root = folderOf(this.location.prefix);
-    const keys = [...((await bucket.keys(root)) ?? []), ...(await bucket.uploads(root)).map(({ key }) => key)];
+    // Developers' uploads, which have a key for each part, sort after every artifact's hex digits.
+    const stored = (await bucket.keys(root, false, `${root}g`)) ?? [];
+    const keys = [...stored, ...(await bucket.uploads(root)).map(({ key }) => key)];
     const names = keys.map((key) => key.slice(root.length, key.indexOf('/', root.length)));
     return [...new Set(names)].filter((name) => ARTIFACT_NAME.test(name)).sort();
   }

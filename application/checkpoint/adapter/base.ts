@@ -76,7 +76,7 @@ class Unfit extends Refusal {
   }
 }
 
-async function adapterConfigOf(source: Source): Promise<JsonObject | undefined> {
+export async function adapterConfigOf(source: Source): Promise<JsonObject | undefined> {
   const saved = !source.gguf && (await readSmallFile(source, ADAPTER_CONFIG_FILE));
   if (!saved) return undefined;
   if (await hasAny(source, ADAPTER_WEIGHTS)) return parseJsonObject(ADAPTER_CONFIG_FILE, saved);
@@ -89,7 +89,7 @@ async function adapterConfigOf(source: Source): Promise<JsonObject | undefined> 
  * transformers adds a Hub repo's adapter to the base that it names, and a folder's to the weights beside it. Those
  * may have it merged in already, and nothing tells.
  */
-async function refuseTwoModels(source: Source, config: JsonObject): Promise<void> {
+export async function refuseTwoModels(source: Source, config: JsonObject): Promise<void> {
   if (!(await hasAny(source, WHOLE_WEIGHTS))) return;
   throw new Defect(
     `it holds both a whole model and an adapter for ${quoted(config.base_model_name_or_path)}. To add the adapter to ` +

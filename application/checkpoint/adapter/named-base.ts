@@ -21,7 +21,7 @@ export function namedBase(adapter: SourceRef, config: JsonObject, { allowed }: S
   const ref = refOfName(name);
   if (adapter.type !== 'disk') {
     if (ref?.type === 'hub') return atTrainedRevision(ref, config);
-    throw unusable('and an adapter on the Hub or in a bucket may name only a Hub repo');
+    throw unusable('and an adapter on the Hub, in a bucket or in an upload may name only a Hub repo');
   }
 
   // Checked before looking, so that no message tells what exists elsewhere.

@@ -2,6 +2,7 @@ import { randomUUID } from 'node:crypto';
 import { existsSync, readdirSync, readFileSync, rmSync, statSync } from 'node:fs';
 import { join } from 'node:path';
 import { afterAll, afterEach, beforeAll, describe, expect, it } from 'vitest';
+import { apiKeyOf } from '../../../adapters/settings/api-key.js';
 import { slipway } from '../../cli/support.js';
 import { submitAndHold } from '../../support/stages.js';
 import { makeCheckpoint } from '../../support/checkpoints.js';
@@ -110,6 +111,23 @@ describe('a stack whose store is a bucket', () => {
     expect([code, stderr]).toEqual([0, '']);
     expect(stdout).toContain('Skipping final, which has the same weights as checkpoint-8.');
     expect(stdout.match(/^s3:.*/gm)).toEqual([`${run}/checkpoint-8`, `${run}/checkpoint-9`]);
+  });
+
+  it("keeps a developer's upload in the bucket, and reads it from there across its parts", async () => {
+    const folder = await makeCheckpoint(rig.root, { hidden: 512, intermediate: 1536, layers: 2 });
+    const env = { SLIPWAY_URL: rig.url, SLIPWAY_API_KEY: apiKeyOf(rig.home) };
+    const stdin = JSON.stringify({ generation_params });
+    const submitted = await slipway(['submit', folder, '-f', '-', '--wait', 'none', '--json'], { env, stdin });
+    const id = JSON.parse(submitted.stdout).submission_id;
+    const { artifact_uri } = await until('it is converted', async () => {
+      const record = await rig.api.get(id);
+      return record.artifact_uri ? record : undefined;
+    });
+    await slipway(['convert', folder, '--out', `${folder}-gguf`], { env: rig.env });
+    const model = await weed.read(`${artifact_uri}/model.gguf`);
+    expect(model.equals(readFileSync(`${folder}-gguf/model.gguf`))).toBe(true);
+    await rig.api.signalAndWait(id, 'teardown');
+    await rig.api.removeUpload((await rig.api.listUploads()).uploads[0]!.upload_id);
   });
 
   it('aborts the upload on cancel', async () => {

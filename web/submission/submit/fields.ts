@@ -12,7 +12,7 @@ export interface FieldSpec {
 }
 
 export const MODEL_FIELDS: FieldSpec[] = [
-  { key: 'model_repo', label: 'Model', hint: 'owner/name, s3://bucket/prefix or /a/folder', isWide: true },
+  { key: 'model_repo', label: 'Model', hint: 'owner/name, s3://bucket/prefix or /on/the/server', isWide: true },
   { key: 'base_model', label: 'Base', hint: 'For an adapter: the one in its adapter_config.json', isWide: true },
   { key: 'model_name', label: 'Name', hint: 'Its id' },
   { key: 'repo_name', label: 'Repo name', hint: 'For a folder or bucket' },
