@@ -24,6 +24,11 @@ export class InvalidInput extends Refusal {
   }
 }
 
+/** What this caller's role does not allow. */
+export class Forbidden extends Refusal {
+  override readonly name = 'Forbidden';
+}
+
 /** A developer's share of the queue is full. */
 export class TooManyPending extends Error {
   override readonly name = 'TooManyPending';

@@ -1,11 +1,11 @@
 import { everyModelIn } from '../../application/checkpoint/choose-models.js';
+import { admit } from '../../application/submission/admit.js';
 import { parseSourceRef } from '../../domain/checkpoint/source.js';
 import { chosenModels } from '../../domain/submission/chosen-models.js';
 import { submissionRequest } from '../../domain/submission/request.js';
 import type { App, Context } from '../support/context.js';
 import { ERRORS } from '../support/errors.js';
 import { whenClientLeaves } from '../support/route-options.js';
-import { admit } from './submitting.js';
 
 export function checkpointRoutes(app: App, context: Context): void {
   app.post(

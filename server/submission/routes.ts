@@ -1,5 +1,6 @@
 import { randomUUID } from 'node:crypto';
 import { z } from 'zod';
+import { admit } from '../../application/submission/admit.js';
 import { submissionPage } from '../../domain/submission/api.js';
 import { dryRun } from '../../domain/submission/dry-run.js';
 import { Refusal, rootMessageOf } from '../../domain/support/errors.js';
@@ -10,7 +11,7 @@ import { submissionChanges, withChanges } from '../../domain/submission/resubmis
 import { submissionBody } from '../../domain/submission/request.js';
 import { findSubmission, present, presentAll, type App, type Context } from '../support/context.js';
 import { ERRORS, HttpError } from '../support/errors.js';
-import { admit, submit } from './submitting.js';
+import { submit } from './submitting.js';
 import { idParams, labelsOf, statusAndLabels, whenClientLeaves } from '../support/route-options.js';
 
 const headers = z.looseObject({

@@ -5,6 +5,7 @@ import { log } from '../../adapters/log.js';
 import { errorBody, type ErrorBody } from '../../domain/submission/api.js';
 import {
   codeOf,
+  Forbidden,
   InvalidInput,
   isDiskFull,
   messageOf,
@@ -103,6 +104,7 @@ function describe(error: unknown): [status: number, body: ErrorBody['error']] {
   if (error instanceof HttpError) return [error.status, { code: error.code, message }];
   if (error instanceof GatewayError) return [STATUSES[error.code], { code: error.code, message }];
   if (error instanceof InvalidInput) return [400, { code: 'invalid_input', message, faults: error.faults }];
+  if (error instanceof Forbidden) return [403, { code: 'forbidden', message }];
   if (error instanceof TooManyPending) return [429, { code: 'too_many_pending', message }];
   if (error instanceof Refusal) return [422, { code: 'refused', message }];
   if (error instanceof Outage) return [503, { code: 'outage', message }];
