@@ -5,6 +5,7 @@ import { removeConvertJob, reportToHolders, runConvertJob } from './checkpoint/c
 import { convert } from './checkpoint/convert.js';
 import { inspect } from './checkpoint/inspect.js';
 import { verify } from './checkpoint/verify.js';
+import { lookForCheckpoints } from './following/look.js';
 import { latencyRound } from './latency/round.js';
 import { endMeasurement, measureAgain } from './measurement/lifecycle.js';
 import { profileLevel } from './profile/level.js';
@@ -68,6 +69,9 @@ const ACTIVITIES = {
   reviewModels: activity(reviewModels, { deadline: DEADLINES.services, ...noRetry }),
   fightBattles: activity(withVerdict(fightBattles), { deadline: DEADLINES.services }),
   endBattleRun: activity(endBattleRun, { deadline: DEADLINES.records, ...neverFail }),
+
+  // A followed source. A run that failed would be replaced twice a minute.
+  lookForCheckpoints: activity(lookForCheckpoints, { deadline: DEADLINES.services, ...neverFail }),
 
   // Work for all submissions.
   grantClaims: activity(grantClaims, { deadline: DEADLINES.services, ...neverFail }),

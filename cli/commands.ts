@@ -7,6 +7,8 @@ import { capacityCommand } from './capacity/capacity.js';
 import { scaleCommand } from './capacity/scale.js';
 import { convertCommand } from './checkpoint/convert.js';
 import { completeCommand, completionCommand } from './completion/completion.js';
+import { followCommand } from './following/follow.js';
+import { unfollowCommand } from './following/unfollow.js';
 import { aliasCommand } from './inference/alias.js';
 import { chatCommand } from './inference/chat.js';
 import { pinCommand, unpinCommand } from './inference/pin.js';
@@ -33,7 +35,7 @@ import { uploadsCommand } from './upload/uploads.js';
  * completion, so their handlers load views and libraries with `await import`.
  */
 export const COMMAND_GROUPS: Record<string, Definition[]> = {
-  'Run a model': [quickstartCommand, submitCommand, resubmitCommand],
+  'Run a model': [quickstartCommand, submitCommand, resubmitCommand, followCommand, unfollowCommand],
   Serve: [chatCommand, predictCommand, aliasCommand, pinCommand, unpinCommand],
   'Measure a deployed model': [profileCommand, scoreCommand, repliesCommand],
   Rank: [leaderboardCommand, battlesCommand, reviewCommand, pauseCommand, resumeCommand],

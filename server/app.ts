@@ -18,6 +18,7 @@ import { battleRoutes } from './arena/battle-routes.js';
 import { capacityRoutes } from './capacity/routes.js';
 import { consoleRoutes } from './support/console-routes.js';
 import { eventRoutes } from './submission/event-routes.js';
+import { followRoutes } from './following/routes.js';
 import { keyRoutes } from './access/key-routes.js';
 import { modelRoutes } from './inference/model-routes.js';
 import { openAiRoutes } from './inference/openai-routes.js';
@@ -37,6 +38,7 @@ const ROUTES = [
   replyRoutes,
   signalRoutes,
   uploadRoutes,
+  followRoutes,
   capacityRoutes,
   modelRoutes,
   openAiRoutes,

@@ -3,6 +3,7 @@ import type { Attempt } from '../support/attempt.js';
 import type { Services } from '../support/services.js';
 import type { Action, Findings } from './action.js';
 import { compareArtifacts } from './artifacts.js';
+import { compareFollows } from './follows.js';
 import { compareBattleRuns, compareQueue } from './shared-work.js';
 import { compareSubmissions } from './submissions.js';
 import { survey } from './survey.js';
@@ -24,6 +25,7 @@ const COMPARISONS = [
   compareWorkloads,
   compareQueue,
   compareBattleRuns,
+  compareFollows,
   compareArtifacts,
   compareUploads,
 ];

@@ -8,6 +8,7 @@ import { Battles } from './arena/battles.js';
 import { Claims } from './capacity/claims.js';
 import { Events } from './submission/events.js';
 import { Examinations } from './safety/examinations.js';
+import { Follows } from './following/follows.js';
 import { Holds } from './capacity/holds.js';
 import { HubTokens } from './submission/hub-tokens.js';
 import { Keys } from './access/keys.js';
@@ -47,6 +48,7 @@ export interface Records {
   uploads: Uploads;
   uploadTrash: UploadTrash;
   aliases: Aliases;
+  follows: Follows;
   routes: Routes;
   battles: Battles;
   battleRuns: BattleRuns;
@@ -84,6 +86,7 @@ export async function openRecords(database: string, env: NodeJS.ProcessEnv = pro
     uploads: new Uploads(db),
     uploadTrash: new UploadTrash(db),
     aliases: new Aliases(db),
+    follows: new Follows(db),
     routes: new Routes(db),
     battles: new Battles(db),
     battleRuns: new BattleRuns(db),

@@ -1,11 +1,12 @@
 import { randomUUID } from 'node:crypto';
-import { constants, fstatSync, type BigIntStats } from 'node:fs';
+import { constants, existsSync, fstatSync, type BigIntStats } from 'node:fs';
 import { mkdir, open, readdir, readFile, realpath, rename, stat, writeFile } from 'node:fs/promises';
 import { basename, dirname, join } from 'node:path';
 import { isUnder, notAllowed, refuseUnlessAllowed } from '../../domain/access/allowed-sources.js';
 import { codeOf, messageOf, Outage, Refusal } from '../../domain/support/errors.js';
 import type { PinnedSource } from '../../domain/checkpoint/inspection.js';
 import { hashStretches } from '../system/hashing.js';
+import { deletedCheckpoint } from './deleted.js';
 import { snapshotIn } from './hub-cache.js';
 import { digestOf, sha256Of, withReader } from './reading.js';
 import type { Borrowed } from './run-tokenizer.js';
@@ -45,7 +46,8 @@ export class DiskSource implements Source {
   ): Promise<DiskSource> {
     const stats = await stat(path).catch((error: unknown) => {
       if (!isMissing(error)) throw unreadable(path, error);
-      throw new Refusal(`${path} does not exist. Give a checkpoint's folder or a .gguf file that the worker can see.`);
+      const advice = "Give a checkpoint's folder or a .gguf file that the worker can see.";
+      throw deletedCheckpoint(path) ?? new Refusal(`${path} does not exist. ${advice}`);
     });
     await refuseLinkOutside(path, options);
     if (stats.isDirectory()) return new DiskSource(await snapshotIn(path), undefined, options, earlier, borrowed);
@@ -146,6 +148,8 @@ export class DiskSource implements Source {
 
   private changed(file: string): Refusal {
     const path = this.pathOf(file);
+    const deleted = !existsSync(path) && deletedCheckpoint(this.label);
+    if (deleted) return deleted;
     return new Refusal(`${path} changed while it was being read. Submit it again once nothing is writing to it.`);
   }
 }

@@ -1,5 +1,5 @@
 import { z } from 'zod';
-import { Outage } from '../../domain/support/errors.js';
+import { Outage, Refusal } from '../../domain/support/errors.js';
 import { parseJson } from '../../domain/parsing/json.js';
 import type { PinnedSource } from '../../domain/checkpoint/inspection.js';
 import type { SourceRef } from '../../domain/checkpoint/source.js';
@@ -8,11 +8,14 @@ import { HubFile } from './hub-file.js';
 import { digestOf, sha256Of, withReader } from './reading.js';
 import type { FileReader, Source, SourceOptions } from './source.js';
 
-type HubRef = Extract<SourceRef, { type: 'hub' }>;
+export type HubRef = Extract<SourceRef, { type: 'hub' }>;
 
 const COMMIT = /^[0-9a-f]{40}$/;
 const revisionInfo = z.object({ sha: z.string() });
-const listing = z.array(z.object({ path: z.string() }));
+const listing = z.array(z.object({ path: z.string(), oid: z.string().optional() }));
+const history = z.array(z.object({ id: z.string().regex(COMMIT), title: z.string(), date: z.string() }));
+export type Commit = z.output<typeof history>[number];
+const HISTORY_LENGTH = 100;
 
 /** A repo on the Hub or a mirror of it. All that it needs of a mirror is `GET /repo/resolve/revision/file`. */
 export class HubSource implements Source {
@@ -65,6 +68,27 @@ export class HubSource implements Source {
     return { ref: this.ref, revision: digestOf(files.map((file) => [file, this.marks.get(file)])) };
   }
 
+  /** The commit that the revision names now. */
+  async head(): Promise<string> {
+    if (this.commit) return this.commit;
+    // This says so if the repo is missing or private.
+    await (await this.open('config.json'))?.close();
+    throw this.cannotFollow('commits');
+  }
+
+  /** The newest commits up to this one, newest first. Undefined where they cannot be listed. */
+  commits(): Promise<Commit[] | undefined> {
+    return this.ask('commits', history);
+  }
+
+  /** Some of the top folder's files, each with a hash of its content. */
+  async hashes(isWanted: (file: string) => boolean): Promise<[file: string, mark: string][]> {
+    const files = await this.ask('tree', listing);
+    if (!files) throw this.cannotFollow('files');
+    const wanted = files.filter(({ path }) => isWanted(path));
+    return Promise.all(wanted.map(async ({ path, oid }) => [path, oid ?? (await this.markOf(path)) ?? '']));
+  }
+
   /** The Hub tells it for files in LFS, in the answer that redirects to its CDN. */
   async sha256Of(file: string): Promise<string | undefined> {
     const response = await this.client.send('HEAD', this.pathOf(file));
@@ -80,6 +104,11 @@ export class HubSource implements Source {
     const etag = response.status < 300 ? (response.header('x-linked-etag') ?? response.header('etag')) : undefined;
     // With no ETag either, only the content tells this upload from the next.
     return etag ?? withReader(this.open(file), sha256Of);
+  }
+
+  private cannotFollow(what: string): Refusal {
+    const hub = new URL(this.options.endpoint).origin;
+    return new Refusal(`The Hub at ${hub} does not name the ${what} of ${this.label}, so it cannot be followed there.`);
   }
 
   /** Asks the route that serves files first, since a caching mirror's API may name a commit whose files it lacks. */
@@ -106,9 +135,14 @@ export class HubSource implements Source {
   }
 
   /** Undefined where there is no API, as on some mirrors. A fault that may pass is an `Outage`. */
-  private async ask<T>(view: 'revision' | 'tree', schema: z.ZodType<T>, folder?: string): Promise<T | undefined> {
+  private async ask<T>(
+    view: 'revision' | 'tree' | 'commits',
+    schema: z.ZodType<T>,
+    folder?: string,
+  ): Promise<T | undefined> {
     const place = [this.commit ?? this.named, ...(folder?.split('/') ?? [])].map(encodeURIComponent).join('/');
-    const { status, body } = await this.client.send('GET', `/api/models/${this.ref.repo}/${view}/${place}`);
+    const query = view === 'commits' ? `?limit=${HISTORY_LENGTH}` : '';
+    const { status, body } = await this.client.send('GET', `/api/models/${this.ref.repo}/${view}/${place}${query}`);
     if (status !== 200) return undefined;
     const text = await body.text().catch((error: unknown) => {
       throw this.client.networkFault(error);

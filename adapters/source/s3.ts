@@ -4,6 +4,7 @@ import type { PinnedSource } from '../../domain/checkpoint/inspection.js';
 import { folderOf, isPlainSegment, s3UriOf } from '../../domain/artifact/s3-uri.js';
 import type { SourceRef } from '../../domain/checkpoint/source.js';
 import { Bucket } from '../store/s3/bucket.js';
+import { deletedCheckpoint } from './deleted.js';
 import { digestOf } from './reading.js';
 import { S3File, type Opened } from './s3-file.js';
 import type { Borrowed } from './run-tokenizer.js';
@@ -42,9 +43,8 @@ export class S3Source implements Source {
       const name = ref.prefix.split('/').at(-1)!;
       if (/\.gguf$/i.test(name) && (await bucket.head(ref.prefix)))
         return new S3Source(ref, bucket, name, undefined, allowed);
-      throw new Refusal(
-        `There is no checkpoint at ${s3UriOf(ref)}. Give the prefix that holds config.json, or a .gguf object.`,
-      );
+      const advice = 'Give the prefix that holds config.json, or a .gguf object.';
+      throw deletedCheckpoint(s3UriOf(ref)) ?? new Refusal(`There is no checkpoint at ${s3UriOf(ref)}. ${advice}`);
     } catch (error) {
       bucket.close();
       throw error;
@@ -92,6 +92,8 @@ export class S3Source implements Source {
     if (mark !== undefined && !this.marks.has(file)) this.marks.set(file, mark);
     if (mark === this.marks.get(file)) return object && { ...object, end: Math.min(end ?? Infinity, object.size) };
     object?.body?.destroy();
+    const deleted = !object && deletedCheckpoint(this.label);
+    if (deleted) throw deleted;
     throw new Refusal(
       `s3://${this.ref.bucket}/${this.keyOf(file)} changed while it was being read. ` +
         'Submit it again once nothing is writing to it.',

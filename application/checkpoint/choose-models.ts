@@ -77,16 +77,24 @@ export async function everyModelIn(ref: SourceRef, options: SourceOptions): Prom
     else if (twin) chosen.notes.push(`Skipping ${name}, which has the same weights as ${nameIn(ref, twin)}.`);
     else {
       taken.push(folder);
-      const isUnlabelled = Object.keys(labels).length === 0;
-      chosen.models.push({ model_repo: labelOf(folder.ref), labels: isUnlabelled ? { step: 'final' } : labels });
+      chosen.models.push({ model_repo: labelOf(folder.ref), labels: labelsOrFinal(labels) });
     }
   }
   if (taken.length === 0) throw noneWhole(ref, saved.at(-1)!);
   return chosen;
 }
 
+/** Among a run's checkpoints, only the final model may have no known step. */
+export function labelsOrFinal(labels: Record<string, string>): Record<string, string> {
+  return Object.keys(labels).length === 0 ? { step: 'final' } : labels;
+}
+
 /** With `load_best_model_at_end`, the final model may be any of the checkpoints. */
-async function twinOf(final: ModelFolder, others: ModelFolder[], options: SourceOptions): Promise<ModelFolder | void> {
+export async function twinOf(
+  final: ModelFolder,
+  others: ModelFolder[],
+  options: SourceOptions,
+): Promise<ModelFolder | void> {
   for (const other of [...others].reverse()) if (await haveSameWeights(final, other, options)) return other;
 }
 

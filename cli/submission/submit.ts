@@ -1,18 +1,9 @@
 import type { Command } from 'commander';
 import { Refusal } from '../../domain/support/errors.js';
-import { addLabel } from '../support/arguments.js';
 import type { CommandDefinition } from '../support/command.js';
 import type { Context } from '../support/context.js';
 import type { ExitCode } from '../support/exit.js';
-import {
-  baseOption,
-  EXAMPLE_MODEL,
-  MODEL_HELP,
-  quantizationOption,
-  sendTokenOption,
-  waitOption,
-  type WaitOption,
-} from '../support/flags.js';
+import { addRequestOptions, EXAMPLE_MODEL, MODEL_HELP, waitOption, type WaitOption } from '../support/flags.js';
 import { warnIfStalled } from '../support/waiting.js';
 import { noUploadOption, withUploads, type UploadOption } from '../upload/index.js';
 import type { RequestFlags } from './request/build.js';
@@ -35,21 +26,14 @@ export const submitCommand: CommandDefinition = {
     '-f sweep/ --evaluate-only',
   ],
   flags: (command) =>
-    command
-      .argument('[model]', MODEL_HELP)
-      .argument('[files...]', 'further submission files, as a shell glob after -f gives them')
-      .option('-f, --file <file>', FILE_HELP, (file: string, files: string[] = []) => [...files, file])
-      .addOption(waitOption())
-      .option('--all-checkpoints', "submit each checkpoint in a trainer's output folder, labelled with its step")
-      .option('--name <name>', 'the repo name of a model on disk, or the model name of one on the Hub')
-      .addOption(baseOption())
-      .addOption(quantizationOption())
-      .option('--hardware <class>', "one of the operator's hardware classes")
-      .option('--label <key=value>', 'a label; may be repeated', addLabel)
-      .option('--evaluate-only', 'deactivate it once it is profiled and scored; implies --wait all')
-      .option('--skip-profile', 'do not profile it')
-      .option('--skip-scoring', 'do not score it for family-friendliness')
-      .addOption(sendTokenOption())
+    addRequestOptions(
+      command
+        .argument('[model]', MODEL_HELP)
+        .argument('[files...]', 'further submission files, as a shell glob after -f gives them')
+        .option('-f, --file <file>', FILE_HELP, (file: string, files: string[] = []) => [...files, file])
+        .addOption(waitOption())
+        .option('--all-checkpoints', "submit each checkpoint in a trainer's output folder, labelled with its step"),
+    )
       .addOption(noUploadOption())
       .option('--dry-run', 'print what it would need and do, and submit nothing'),
   handler: submit,

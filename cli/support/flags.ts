@@ -1,4 +1,4 @@
-import { Argument, Option } from 'commander';
+import { Argument, Option, type Command } from 'commander';
 import { SERVED_BY } from '../../domain/artifact/quantization.js';
 import { addLabel, addStatuses, submissionId, wholeNumber } from './arguments.js';
 
@@ -25,6 +25,20 @@ export function baseOption(): Option {
 
 export function sendTokenOption(): Option {
   return new Option('--send-token', "send this shell's HF_TOKEN with it, for a private or gated repo");
+}
+
+/** The flags that stand for keys of a submission file. */
+export function addRequestOptions(command: Command): Command {
+  return command
+    .option('--name <name>', 'the repo name of a model on disk, or the model name of one on the Hub')
+    .addOption(baseOption())
+    .addOption(quantizationOption())
+    .option('--hardware <class>', "one of the operator's hardware classes")
+    .option('--label <key=value>', 'a label; may be repeated', addLabel)
+    .option('--evaluate-only', 'deactivate it once it is profiled and scored, which submit waits for')
+    .option('--skip-profile', 'do not profile it')
+    .option('--skip-scoring', 'do not score it for family-friendliness')
+    .addOption(sendTokenOption());
 }
 
 export function reasonOption(): Option {

@@ -1,4 +1,4 @@
-import { ScheduleAlreadyRunning, ScheduleNotFoundError } from '@temporalio/client';
+import { ScheduleAlreadyRunning, ScheduleNotFoundError, type ScheduleHandle } from '@temporalio/client';
 import {
   ARENA_SCHEDULE,
   RECONCILER_RUN_SECONDS,
@@ -8,44 +8,45 @@ import {
 import type { Link, Workflows } from './link.js';
 
 /** How soon a run that someone has ended is followed by the next, at the latest. */
-const RECONCILER_INTERVAL_MS = 30_000;
+const RESTART_MS = 30_000;
+/** Comes before a follow's id, which is `follow-` and some digits. */
+const FOLLOW_PREFIX = 'slipway-';
 
-/** The Schedules of the reconciler and of the arena's review. */
+/** The Schedules of the reconciler, of the arena's review and of each follow. */
 export class Schedules {
   constructor(private readonly link: Link) {}
 
-  /** The next run waits behind the one under way, so there is no gap, and a run that someone ends is replaced. */
-  async ensureReconciler(): Promise<void> {
-    try {
-      await this.link.bounded((client) =>
-        client.schedule.create({
-          scheduleId: RECONCILER_SCHEDULE,
-          spec: { intervals: [{ every: RECONCILER_INTERVAL_MS }] },
-          action: {
-            type: 'startWorkflow',
-            workflowType: 'reconciler' satisfies keyof Workflows,
-            workflowId: 'reconciler',
-            taskQueue: TASK_QUEUE,
-            staticSummary: 'Compare the records with the world',
-          },
-          policies: { overlap: 'BUFFER_ONE', catchupWindow: RECONCILER_RUN_SECONDS * 1000 },
-        }),
-      );
-    } catch (error) {
-      if (!(error instanceof ScheduleAlreadyRunning)) throw error;
-    }
-    // Not `triggerImmediately`, whose run the schedule does not count, so that a second run would start beside it.
-    await this.link.bounded((client) => client.schedule.getHandle(RECONCILER_SCHEDULE).trigger('BUFFER_ONE'));
+  ensureReconciler(): Promise<void> {
+    return this.keepRunning(RECONCILER_SCHEDULE, 'reconciler', [], 'reconciler', 'Compare the records with the world');
   }
 
-  async hasReconciler(): Promise<boolean> {
-    try {
-      await this.link.bounded((client) => client.schedule.getHandle(RECONCILER_SCHEDULE).describe());
-      return true;
-    } catch (error) {
-      if (error instanceof ScheduleNotFoundError) return false;
-      throw error;
-    }
+  hasReconciler(): Promise<boolean> {
+    return this.ifThere(RECONCILER_SCHEDULE, (schedule) => schedule.describe());
+  }
+
+  ensureFollow(follow_id: string): Promise<void> {
+    const summary = 'Submit each new checkpoint of a source';
+    return this.keepRunning(FOLLOW_PREFIX + follow_id, 'follow', [{ follow_id }], follow_id, summary);
+  }
+
+  hasFollow(id: string): Promise<boolean> {
+    return this.ifThere(FOLLOW_PREFIX + id, (schedule) => schedule.describe());
+  }
+
+  /** The run under way ends by itself, when it finds that the follow is not on record. */
+  async removeFollow(id: string): Promise<void> {
+    await this.ifThere(FOLLOW_PREFIX + id, (schedule) => schedule.delete());
+  }
+
+  /** The ids of the follows that have a Schedule, from an index that lags. */
+  follows(): Promise<string[]> {
+    return this.link.bounded(async (client) => {
+      const ids: string[] = [];
+      for await (const { scheduleId } of client.schedule.list()) {
+        if (scheduleId.startsWith(`${FOLLOW_PREFIX}follow-`)) ids.push(scheduleId.slice(FOLLOW_PREFIX.length));
+      }
+      return ids;
+    });
   }
 
   async ensureArena(everySeconds: number): Promise<void> {
@@ -67,6 +68,41 @@ export class Schedules {
         () => schedule.update(({ state, policies }) => ({ spec, action, state, policies })),
         30_000,
       );
+    }
+  }
+
+  /** The next run waits behind the one under way, so there is no gap, and a run that someone ends is replaced. */
+  private async keepRunning<Name extends keyof Workflows>(
+    scheduleId: string,
+    workflowType: Name,
+    args: Parameters<Workflows[Name]>,
+    workflowId: string,
+    staticSummary: string,
+  ): Promise<void> {
+    try {
+      await this.link.bounded((client) =>
+        client.schedule.create({
+          scheduleId,
+          spec: { intervals: [{ every: RESTART_MS }] },
+          action: { type: 'startWorkflow', workflowType, args, workflowId, taskQueue: TASK_QUEUE, staticSummary },
+          policies: { overlap: 'BUFFER_ONE', catchupWindow: RECONCILER_RUN_SECONDS * 1000 },
+        }),
+      );
+    } catch (error) {
+      if (!(error instanceof ScheduleAlreadyRunning)) throw error;
+    }
+    // Not `triggerImmediately`, whose run the schedule does not count, so that a second run would start beside it.
+    await this.link.bounded((client) => client.schedule.getHandle(scheduleId).trigger('BUFFER_ONE'));
+  }
+
+  /** Returns false if there is no such Schedule. */
+  private async ifThere(id: string, call: (schedule: ScheduleHandle) => Promise<unknown>): Promise<boolean> {
+    try {
+      await this.link.bounded((client) => call(client.schedule.getHandle(id)));
+      return true;
+    } catch (error) {
+      if (error instanceof ScheduleNotFoundError) return false;
+      throw error;
     }
   }
 }

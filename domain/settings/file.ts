@@ -6,6 +6,7 @@ import { choice, duration, line, numeric, onOrOff, section, size } from '../pars
 import { hardwareClass } from '../capacity/hardware.js';
 import { capacitySettings } from '../capacity/settings.js';
 import { qualityCheckSettings } from '../checkpoint/settings.js';
+import { followingSettings } from '../following/settings.js';
 import { gatewaySettings, giveWaySettings } from '../inference/settings.js';
 import { latencyCheckSettings } from '../latency/settings.js';
 import { profileSettings } from '../profile/settings.js';
@@ -90,6 +91,7 @@ const keys = z.strictObject({
     .describe("The reward model that the name `default` stands for, as a submission's id or an alias."),
   gateway: gatewaySettings,
   arena: arenaSettings,
+  following: followingSettings,
   outage_timeout: duration
     .prefault('15m')
     .describe(

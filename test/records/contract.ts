@@ -449,6 +449,46 @@ export function recordsContract(freshDatabase: () => string | Promise<string>) {
     });
   });
 
+  describe('a follow', () => {
+    it('counts its submissions, and makes none once its key is revoked or it is removed', async () => {
+      const owner = { developer_uid: 'me', role: 'developer' } as const;
+      const { key_id } = await records.keys.create(owner);
+      const terms = { ...owner, request: { model_repo: 'a/b' }, key_id, sealed_token: 'sealed' };
+      const { follow_id } = await records.follows.put(terms);
+      const submit = (idempotency_key: string) =>
+        records.submissions.create({ ...fresh('a/b'), follow_id, idempotency_key });
+      await Promise.all(['one', 'one', 'two'].map(submit));
+      expect(await records.follows.list()).toMatchObject([
+        { submitted: 2, last_checkpoint: { submission_id: 'a-b_v2', status: 'pending' } },
+      ]);
+
+      await records.keys.revoke(key_id);
+      await expect(submit('three')).rejects.toThrow('no longer followed');
+      await expect(records.follows.put(terms)).rejects.toThrow('revoked');
+      expect(await records.follows.activeIds()).toEqual([]);
+      expect(await records.follows.put({ ...terms, key_id: null })).toEqual({ follow_id, created: false });
+      expect(await records.follows.activeIds()).toEqual([follow_id]);
+
+      await records.follows.remove(follow_id);
+      await expect(submit('three')).rejects.toThrow('no longer followed');
+      expect(await records.submissions.ids()).toHaveLength(2);
+    });
+
+    it('is one of at most 20 for each developer', async () => {
+      const put = (developer_uid: string, model_repo: string) =>
+        records.follows.put({
+          developer_uid,
+          role: 'admin',
+          request: { model_repo },
+          key_id: null,
+          sealed_token: null,
+        });
+      for (let n = 0; n < 20; n++) await put('me', `a/b${n}`);
+      await expect(put('me', 'a/c')).rejects.toThrow('follows 20 sources');
+      expect([(await put('me', 'a/b0')).created, (await put('you', 'a/b0')).created]).toEqual([false, true]);
+    });
+  });
+
   describe('a key', () => {
     it('has an owner until it is revoked', async () => {
       const owner = { developer_uid: 'me', role: 'developer' } as const;

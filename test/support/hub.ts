@@ -29,12 +29,14 @@ interface Repo {
   gated: boolean;
   head: string;
   commits: Map<string, Map<string, Buffer>>;
+  /** Newest first. */
+  history: { id: string; title: string; date: string }[];
 }
 
 /** The only token that the stand-in accepts. It opens gated repos. */
 export const HUB_TOKEN = 'hf_standin';
 
-const ROUTE = /^\/(?:api\/models\/(.+?)\/(revision|tree)\/([^/]+)(?:\/(.+))?|(.+?)\/resolve\/([^/]+)\/(.+))$/;
+const ROUTE = /^\/(?:api\/models\/(.+?)\/(revision|tree|commits)\/([^/]+)(?:\/(.+))?|(.+?)\/resolve\/([^/]+)\/(.+))$/;
 const hash = (algorithm: string, data: Buffer | string) => createHash(algorithm).update(data).digest('hex');
 const matches = (matcher: Matcher, request: HubRequest) =>
   typeof matcher === 'string' ? request.kind === matcher : matcher(request);
@@ -75,13 +77,15 @@ export class Hub {
   }
 
   /** Commits the folder's files as they are now to `main`, and returns the commit. */
-  addRepo(name: string, folder: string, { gated = false } = {}) {
+  addRepo(name: string, folder: string, { gated = false, title = 'Upload folder' } = {}) {
     const names = readdirSync(folder, { recursive: true, encoding: 'utf8' })
       .filter((name) => statSync(join(folder, name)).isFile())
       .sort();
     const files = new Map(names.map((file) => [file, readFileSync(join(folder, file))]));
     const head = hash('sha1', [...files].map(([file, data]) => file + hash('sha1', data)).join());
-    this.repos.set(name, { gated, head, commits: new Map(this.repos.get(name)?.commits).set(head, files) });
+    const earlier = this.repos.get(name);
+    const history = [{ id: head, title, date: new Date().toISOString() }, ...(earlier?.history ?? [])];
+    this.repos.set(name, { gated, head, history, commits: new Map(earlier?.commits).set(head, files) });
     return head;
   }
 
@@ -147,8 +151,9 @@ export class Hub {
     if (!file) {
       const tree = treeOf(files, folder ? `${decodeURIComponent(folder)}/` : '');
       if (folder && tree.length === 0) return refuse(404, { 'x-error-code': 'EntryNotFound' });
+      const commits = repo.history.slice(repo.history.findIndex(({ id }) => id === commit));
       response.writeHead(200, { 'content-type': 'application/json' });
-      return void response.end(JSON.stringify(view === 'tree' ? tree : { id: name, sha: commit }));
+      return void response.end(JSON.stringify({ tree, commits }[view!] ?? { id: name, sha: commit }));
     }
 
     if (!this.noCommit) response.setHeader('x-repo-commit', commit!);
@@ -194,6 +199,7 @@ function treeOf(files: Map<string, Buffer>, prefix: string) {
     type: files.has(path) ? 'file' : 'directory',
     path,
     size: files.get(path)?.length ?? 0,
+    oid: hash('sha1', files.get(path) ?? path),
   }));
 }
 

@@ -52,6 +52,7 @@ it('replays the histories that the workflows write today, and loses no signal or
 
   await rig.workerSettings({
     profile: { levels: [1], samples: 1, input_tokens: 16 },
+    following: { interval: '100ms' },
     safety: { samples: 2, judge: { type: 'moderations', url: service.url } },
     webhooks: [{ name: 'chat', url: `${service.url}/moderations`, format: 'slack', statuses: ['deployed'] }],
   });
@@ -105,6 +106,13 @@ it('replays the histories that the workflows write today, and loses no signal or
   await keepClosed('dry-run', await newest('dryRun'));
   await keepClosed('reconciler-dry-run', await newest('reconcilerDryRun'));
   await Promise.all([keep('reconciler', await newest('reconciler')), keep('capacity', 'capacity')]);
+
+  const { follow_id } = await rig.api.followSource({ model_repo: 'acme/missing' });
+  const following = await newest('follow');
+  await until('it has looked', async () => (await rig.api.listFollows())[0]!.last_look_at);
+  await keep('follow-running', following);
+  await rig.api.unfollow(follow_id);
+  await keepClosed('follow', following);
 
   expect(await faultsInReplay(texts)).toEqual({});
   for (const [name, text] of Object.entries(texts)) {

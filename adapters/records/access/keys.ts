@@ -1,6 +1,7 @@
 import { createHash, randomBytes } from 'node:crypto';
 import type { Kysely } from 'kysely';
 import type { ApiKey, Caller, NewApiKey } from '../../../domain/access/keys.js';
+import { stopFollowsOf } from '../following/follows.js';
 import { routesChanged } from '../inference/routes.js';
 import type { Tables } from '../database/tables.js';
 
@@ -32,6 +33,12 @@ export class Keys {
     return this.db.selectFrom('keys').select(PUBLIC).orderBy('created_at').execute();
   }
 
+  /** Null for the operator's key, which is not on record. */
+  async idOf(key: string): Promise<string | null> {
+    const query = this.db.selectFrom('keys').select('key_id').where('sha256', '=', hashOf(key));
+    return (await query.executeTakeFirst())?.key_id ?? null;
+  }
+
   /** Returns false if this sign-in link has been used. It is remembered for well over the `seconds` that it lasts. */
   spendLink(link: Buffer, seconds: number): Promise<boolean> {
     const row = {
@@ -53,6 +60,7 @@ export class Keys {
     return this.db.transaction().execute(async (trx) => {
       const update = trx.updateTable('keys').set({ revoked_at: new Date().toISOString() });
       await update.where('key_id', '=', id).where('revoked_at', 'is', null).execute();
+      await stopFollowsOf(trx, id);
       await routesChanged(trx);
       return trx.selectFrom('keys').select(PUBLIC).where('key_id', '=', id).executeTakeFirst();
     });

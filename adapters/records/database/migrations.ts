@@ -370,4 +370,27 @@ export const MIGRATIONS: Record<string, Migration> = {
   },
 
   '0013-uploads': { up: createUploadTables },
+
+  '0014-follows': {
+    async up({ schema }: Kysely<unknown>): Promise<void> {
+      await schema
+        .createTable('follows')
+        .addColumn('follow_id', 'text', (column) => column.primaryKey())
+        .addColumn('source', 'text', required)
+        .addColumn('developer_uid', 'text', required)
+        .addColumn('role', 'text', required)
+        .addColumn('key_id', 'text')
+        .addColumn('sealed_token', 'text')
+        .addColumn('request', 'text', required)
+        .addColumn('status', 'text', required)
+        .addColumn('created_at', 'text', required)
+        .addColumn('submitted', 'integer', required)
+        .addColumn('last_submission', 'text')
+        .addColumn('last_look_at', 'text')
+        .addColumn('last_error', 'text')
+        .addColumn('seen', 'text', required)
+        .addColumn('waiting', 'text', required)
+        .execute();
+    },
+  },
 };

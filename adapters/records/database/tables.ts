@@ -3,7 +3,8 @@ import type { BattleRun, Pause } from '../../../domain/arena/api.js';
 import type { BattleJudge, PackedOutcomes, Winner } from '../../../domain/arena/outcomes.js';
 import type { ResourceRequest } from '../../../domain/capacity/queue.js';
 import type { EngineName } from '../../../domain/workload/engines.js';
-import type { ApiKey } from '../../../domain/access/keys.js';
+import type { ApiKey, Caller } from '../../../domain/access/keys.js';
+import type { Follow } from '../../../domain/following/api.js';
 import type { ExaminationAnswer } from '../../../domain/safety/examination.js';
 import type { JudgedReply, ReplyOutcome } from '../../../domain/safety/record.js';
 import type { Stage, Status } from '../../../domain/submission/status.js';
@@ -101,6 +102,15 @@ export interface ReplyRow extends Pick<JudgedReply, 'position' | 'conversation_i
   categories: Json;
 }
 
+export interface FollowRow extends Caller, Omit<Follow, 'request' | 'last_checkpoint' | 'waiting' | 'missed'> {
+  key_id: string | null;
+  sealed_token: string | null;
+  request: Json;
+  last_submission: string | null;
+  seen: Json;
+  waiting: Json;
+}
+
 export interface Tables extends UploadTables {
   submissions: SubmissionRow;
   labels: { submission_id: string; key: string; value: string };
@@ -139,6 +149,7 @@ export interface Tables extends UploadTables {
   pause: Pause;
   aliases: { name: string; submission_id: string };
   alias_moves: AliasMove;
+  follows: FollowRow;
   /** One row, which counts the changes that a gateway must see. */
   routing: { version: number };
   /** Each server's last word on the models that are being taken down. */

@@ -7,6 +7,7 @@ import type { Gate } from '../../../domain/submission/run.js';
 import { OPEN_STATUSES, type Status } from '../../../domain/submission/status.js';
 import type { Submission } from '../../../domain/submission/stored.js';
 import type { SubmissionRequest } from '../../../domain/submission/request.js';
+import { countSubmitted } from '../following/follows.js';
 import { appendEvents } from './events.js';
 import { keepToken } from './hub-tokens.js';
 import { MAX_INTEGER, type SubmissionRow, type Tables } from '../database/tables.js';
@@ -20,6 +21,8 @@ export interface NewSubmission {
   gate: Gate;
   idempotency_key?: string;
   sealed_token?: string;
+  /** The follow that found it. */
+  follow_id?: string;
 }
 
 export interface SubmissionFilter {
@@ -59,7 +62,7 @@ export class Submissions {
 
   /** With an idempotency key that its developer has used before, returns that submission instead. Throws `TooManyPending`. */
   create(
-    { sealed_token, ...fresh }: NewSubmission,
+    { sealed_token, follow_id, ...fresh }: NewSubmission,
     maxPending = Infinity,
   ): Promise<{ submission: Submission; created: boolean }> {
     const { developer_uid, idempotency_key, request } = fresh;
@@ -111,6 +114,7 @@ export class Submissions {
         .executeTakeFirstOrThrow();
 
       await useUploads(trx, row.id, fresh);
+      if (follow_id) await countSubmitted(trx, follow_id, row.id);
       if (sealed_token) await keepToken(trx, row.id, sealed_token);
       const labels = Object.entries(request.labels ?? {}).map(([key, value]) => ({
         submission_id: row.id,

@@ -1,3 +1,4 @@
+import { existsSync } from 'node:fs';
 import { isAbsolute } from 'node:path';
 import type { z } from 'zod';
 import { isJsonObject } from '../../../domain/parsing/json.js';
@@ -21,6 +22,8 @@ export interface RequestFlags {
   skipProfile?: boolean;
   skipScoring?: boolean;
   sendToken?: boolean;
+  /** `model` is to be followed, so the trainer may have yet to make it. */
+  mayBeMissing?: boolean;
 }
 
 type Mapping = Record<string, unknown>;
@@ -105,7 +108,8 @@ function build<Schema extends z.ZodType>(
     const folder = flag === undefined && entry ? entry.base : host.cwd;
     const resolved = resolveModel(typed, folder, Boolean(host.env.SLIPWAY_URL));
     request[key] = resolved.model;
-    if (resolved.fault) faults.push({ key, message: resolved.fault });
+    const isAwaited = key === 'model_repo' && flags.mayBeMissing && !existsSync(resolved.model);
+    if (resolved.fault && !isAwaited) faults.push({ key, message: resolved.fault });
   }
   const { model_repo } = request;
   const hasNoRepo = typeof model_repo === 'string' && (isAbsolute(model_repo) || /^s3:/i.test(model_repo));

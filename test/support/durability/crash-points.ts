@@ -14,7 +14,9 @@ type Message =
 const HANG_MS = 120_000;
 const HOOK = new URL('worker-hook.js', import.meta.url).href;
 /** The runs that Temporal's Schedules start. They stand still, so that no reconciler hides a leak. */
-const SCHEDULED = /^(reconciler|arena)-\d{4}-/;
+const SCHEDULED = /^(reconciler|arena|follow-\w+)-\d{4}-/;
+/** A real run of these takes minutes to reach its end. A follow's makes one look. */
+const SHORTENED: Record<string, number> = { reconcile: 0.3, lookForCheckpoints: 0 };
 /** They only wait for other activities. */
 const WAITERS = ['convert', 'grantClaims'];
 
@@ -104,8 +106,8 @@ export class CrashPoints {
     const run = [...this.runs].find((each) => each.owns(attempt));
     const fate = run?.fateOf(attempt, moment, result);
     if (fate ?? moment === 'before') this.live.set(attempt.key, { ...attempt, state: fate ?? 'working' });
-    // A real run of the reconciler takes minutes to reach its report.
-    const input = attempt.activity === 'reconcile' ? { seconds: 0.3 } : run?.tamper?.(attempt);
+    const seconds = SHORTENED[attempt.activity];
+    const input = seconds === undefined ? run?.tamper?.(attempt) : { ...attempt.input, seconds };
     return { wait: fate !== undefined, input };
   }
 

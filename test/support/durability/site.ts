@@ -49,6 +49,7 @@ export class Site {
       profile: { levels: [1, 2], samples: 2, input_tokens: 32 },
       safety: { judge: 'lexicon', samples: 3 },
       arena: { promotion: { enabled: true } },
+      following: { interval: '1ms' },
       webhooks: [{ name: 'all', url, secret_env: 'HOOK_SECRET' }],
     });
   }

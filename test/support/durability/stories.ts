@@ -1,6 +1,7 @@
 import { randomUUID } from 'node:crypto';
 import { localWorkloads } from '../../../adapters/runtime/local/index.js';
 import type { ReconcilerPlan } from '../../../domain/reconciler/plan.js';
+import { TASK_QUEUE } from '../../../domain/support/temporal-names.js';
 import { csvOf, times } from '../../arena/support.js';
 import { standingOf } from './evidence.js';
 import type { Run } from './run.js';
@@ -29,6 +30,7 @@ export const STORIES = {
   plan: { workflows: ['dryRun'], tell: plan },
   battles: { workflows: ['battleRun'], tell: battles },
   promotion: { workflows: ['arenaReview'], tell: promotion },
+  following: { workflows: ['follow'], tell: following },
 } satisfies Record<string, Story>;
 
 /** The story that shows that the matrix can fail: its `answerSignal` is not idempotent, for want of a steady key. */
@@ -146,4 +148,20 @@ async function promotion(site: Site, run: Run) {
   await site.execute('arenaReview');
   const moves = (await rig.api.aliasHistory('champion')).filter((move) => move.number > number);
   return { moves: moves.map(({ submission_id, actor }) => [submission_id === arena.challenger, actor]) };
+}
+
+/** Only the second look, which submits, has the run's name and so its deaths. */
+async function following(site: Site, run: Run) {
+  const { rig } = site;
+  const { model_repo } = await site.newModel(run.name);
+  // It fails at `inspect`, since the rest of a submission's life is another story.
+  const { follow_id } = await rig.api.followSource({ model_repo, reward_score: { label: 'none' } });
+  for (const look of ['first', run.name, 'third']) {
+    const workflowId = `${look}-look-of-${follow_id}`;
+    await rig.temporal.workflow.execute('follow', { workflowId, taskQueue: TASK_QUEUE, args: [{ follow_id }] });
+  }
+  const { submitted, last_checkpoint, last_error } = await rig.api.unfollow(follow_id);
+  const id = last_checkpoint!.submission_id;
+  await rig.closing(id);
+  return { id, submitted, last_error, records: (await rig.api.list({ model_repo })).length };
 }
