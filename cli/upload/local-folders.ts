@@ -3,7 +3,7 @@ import { SERVED_BY, type Quantization } from '../../domain/artifact/quantization
 import { labelOf } from '../../domain/checkpoint/source.js';
 import type { SubmissionChanges } from '../../domain/submission/resubmission.js';
 import { submissionRequest } from '../../domain/submission/request.js';
-import { chooseFiles, type LocalCheckpoint } from '../../jobs/upload/index.js';
+import type { LocalCheckpoint } from '../../jobs/upload/index.js';
 import type { Context } from '../support/context.js';
 import { kindOf } from '../support/model-path.js';
 
@@ -45,6 +45,7 @@ export class LocalFolders {
       this.announce(`${path} is not on this machine, so it names a path on the server.`);
       return undefined;
     }
+    const { chooseFiles } = await import('../../jobs/upload/index.js');
     // Among GGUF files, the quantization chooses.
     const key = `${quantization} ${path}`;
     if (!this.found.has(key)) this.found.set(key, { path, checkpoint: await chooseFiles(path, quantization) });

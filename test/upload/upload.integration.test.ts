@@ -61,7 +61,8 @@ const stored = () => rig.stored().filter((path) => path.startsWith('uploads/'));
 
 describe('submit with SLIPWAY_URL', () => {
   it('sends what a conversion reads, once, and keeps it for the owner alone while the run is open', async () => {
-    const [ines, jun] = [await developer('ines'), await developer('jun')];
+    const ines = await developer('ines');
+    const jun = await developer('jun');
     const out = join(rig.root, 'tickets é');
     fs.renameSync(await makeCheckpoint(rig.root), out);
     const needed = fs.readdirSync(out).map((name) => `${name},1`);

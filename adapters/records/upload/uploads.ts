@@ -144,8 +144,10 @@ export class Uploads {
           'in',
           names.map(({ folder }) => folder),
         )
-        .where(({ not, exists, selectFrom }) =>
-          not(exists(selectFrom('upload_names').select('name').whereRef('folder', '=', 'upload_files.folder'))),
+        .where((row) =>
+          row.not(
+            row.exists(row.selectFrom('upload_names').select('name').whereRef('folder', '=', 'upload_files.folder')),
+          ),
         )
         .returning('folder')
         .execute();
