@@ -1,4 +1,13 @@
-import { existsSync, mkdtempSync, readdirSync, readFileSync, statSync, truncateSync, writeFileSync } from 'node:fs';
+import {
+  existsSync,
+  mkdtempSync,
+  readdirSync,
+  readFileSync,
+  statSync,
+  symlinkSync,
+  truncateSync,
+  writeFileSync,
+} from 'node:fs';
 import { join } from 'node:path';
 import { describe, expect, test } from 'vitest';
 import { inspectSource } from '../../application/checkpoint/inspect.js';
@@ -74,6 +83,16 @@ describe('the cache of bases', () => {
     expect((await reader.readAll()).equals(weights)).toBe(true);
     expect(reader.lines.at(-1)).toMatch(/without the cache: it was evicted/);
     expect(blocks()).toHaveLength(4);
+  });
+
+  test.skipIf(!existsSync('/dev/full'))('gives its room back when the disk fills, and its reader goes on', async () => {
+    const { cache, open, blocks } = await setUp();
+    const reader = await open();
+    await reader.read(0, 100);
+    symlinkSync('/dev/full', (await until('its first block is stored', () => blocks()[0])).replace(/0$/, '1'));
+    expect((await reader.readAll()).equals(weights)).toBe(true);
+    expect(reader.lines.at(-1)).toMatch(/without the cache: ENOSPC/);
+    expect(readdirSync(cache.location)).toEqual([]);
   });
 
   test('does not wait for ever for a reader that has stopped', async () => {

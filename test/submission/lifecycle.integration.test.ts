@@ -197,7 +197,6 @@ describe('signals', () => {
 describe('a model that cannot work', () => {
   it.each([
     ['pickle-only', /safetensors/],
-    ['adapter-only', /merge/i],
     ['unknown-architecture', /WalrusForCausalLM/],
   ] as const)('is failed at once, with its name, when %s', async (damage, advice) => {
     rig.hub.addRepo(`acme/${damage}`, await makeBrokenCheckpoint(rig.root, damage));

@@ -41,10 +41,12 @@ describe("adapters' bases", () => {
 
   test('may be in a bucket, like the adapter, if the user names them', async () => {
     const folder = await makeCheckpoint(scratch);
-    const [model, base] = [newUri(), newUri()];
+    const model = newUri();
+    const base = newUri();
     await weed.putFolder(base, folder);
     await weed.putFolder(model, await makeAdapter(scratch, base));
-    const [out, cache] = [join(scratch, 'out'), cacheAt(join(scratch, 'bases'))];
+    const out = join(scratch, 'out');
+    const cache = cacheAt(join(scratch, 'bases'));
     const job = { model, out, env: weed.env, baseCache: () => cache, onLine: () => undefined };
     await expect(convertStandalone({ ...job, quantization: 'q8_0' })).rejects.toThrow(/may name only a Hub repo/);
 
