@@ -4,15 +4,15 @@
 //   widen_TYPE(from, end, to)     16-bit floats to F32, eight at a time
 //   narrow_TYPE(from, end, to)    the reverse, to the nearest even. Returns whether a finite value was too large
 //   add_product(to, rowBytes, left, right, rank)
+//   sum_squares(from, end)        of F32s, in double precision
+//   scale(from, end, factor)      of F32s, in place
 //
 // `add_product` adds left · right to TILE_ROWS rows. It keeps a tile of sums in registers, and both factors are laid out
-// in the order in which it reads them: `left` as [rank][TILE_ROWS], and `right` as [tile][rank][TILE_COLUMNS]. Both are
-// padded with zeros, so a last tile that runs past its row adds nothing there.
+// in the order in which it reads them: `left` as [rank][TILE_ROWS], and `right` as [tile][rank][TILE_COLUMNS]. The last
+// tile is padded with zeros, so it adds nothing where it runs past its row.
 
 export const TILE_ROWS = 4;
 export const TILE_COLUMNS = 8;
-/** The rank is padded to a multiple of this. */
-export const RANK_STEP = 4;
 
 const range = (length: number): number[] => Array.from({ length }, (_, index) => index);
 const get = (name: string): string => `(local.get $${name})`;
@@ -94,21 +94,17 @@ function addProduct(): string {
   const rows = range(TILE_ROWS);
   const sum = (row: number, half: number): string => `sum${row}_${half}`;
   const sums = rows.flatMap((row) => halves.map((half) => sum(row, half)));
-  const step = (k: number): string[] => [
-    ...halves.map((half) =>
-      set(`right${half}`, `(v128.load offset=${4 * k * TILE_COLUMNS + 16 * half} ${get('right')})`),
-    ),
+  // Unrolled, this is slower: V8 puts all the loads first, and runs out of registers.
+  const step = [
+    ...halves.map((half) => set(`right${half}`, `(v128.load offset=${16 * half} ${get('right')})`)),
     ...rows.flatMap((row) => [
-      set('factor', `(v128.load32_splat offset=${4 * (k * TILE_ROWS + row)} ${get('at')})`),
+      set('factor', `(v128.load32_splat offset=${4 * row} ${get('at')})`),
       ...halves.map((half) =>
         set(sum(row, half), `(f32x4.add ${get(sum(row, half))} (f32x4.mul ${get('factor')} ${get(`right${half}`)}))`),
       ),
     ]),
-  ];
-  const steps = [
-    ...range(RANK_STEP).flatMap(step),
-    advance('at', int(4 * RANK_STEP * TILE_ROWS)),
-    advance('right', int(4 * RANK_STEP * TILE_COLUMNS)),
+    advance('at', int(4 * TILE_ROWS)),
+    advance('right', int(4 * TILE_COLUMNS)),
   ];
   const addRow = (row: number): string[] => [
     ...halves.map((half) => {
@@ -120,7 +116,7 @@ function addProduct(): string {
   const tile = [
     ...sums.map((name) => set(name, splat(0))),
     set('at', get('left')),
-    until('at', 'leftEnd', steps.join(' ')),
+    until('at', 'leftEnd', step.join(' ')),
     set('row', get('to')),
     ...rows.flatMap(addRow),
     advance('to', int(4 * TILE_COLUMNS)),
@@ -134,7 +130,36 @@ function addProduct(): string {
       ${until('to', 'end', tile.join(' '))})`;
 }
 
+/** Runs `many` on each whole `bytes` from `$from` to `$end`, and `one` on each float that is left. */
+function overFloats(bytes: number, many: string, one: string): string {
+  const loop = (step: number, body: string): string => `
+    (block $done${step} (loop $next${step}
+      (br_if $done${step} (i32.gt_u (i32.add ${get('from')} ${int(step)}) ${get('end')}))
+      ${body} ${advance('from', int(step))} (br $next${step})))`;
+  return loop(bytes, many) + loop(4, one);
+}
+
+function sumSquares(): string {
+  const sums = range(4).map((pair) => `sum${pair}`);
+  const add = (sum: string, floats: string): string => `
+    ${set('pair', `(f64x2.promote_low_f32x4 ${floats})`)}
+    ${set(sum, `(f64x2.add ${get(sum)} (f64x2.mul ${get('pair')} ${get('pair')}))`)}`;
+  const eight = sums.map((sum, pair) => add(sum, `(v128.load64_zero offset=${8 * pair} ${get('from')})`));
+  const total = sums.map(get).reduce((a, b) => `(f64x2.add ${a} ${b})`);
+  return `
+    (func (export "sum_squares") ${params('from', 'end')} (result f64) ${locals('v128', ['pair', ...sums])}
+      ${overFloats(32, eight.join(' '), add('sum0', `(v128.load32_zero ${get('from')})`))}
+      ${set('pair', total)}
+      (f64.add (f64x2.extract_lane 0 ${get('pair')}) (f64x2.extract_lane 1 ${get('pair')})))`;
+}
+
+function scale(): string {
+  const four = `(v128.store ${get('from')} (f32x4.mul (v128.load ${get('from')}) (f32x4.splat ${get('factor')})))`;
+  const one = `(f32.store ${get('from')} (f32.mul (f32.load ${get('from')}) ${get('factor')}))`;
+  return `(func (export "scale") ${params('from', 'end')} (param $factor f32) ${overFloats(16, four, one)})`;
+}
+
 export function kernelSource(): string {
   const conversions = Object.entries(FORMATS).flatMap(([type, format]) => [widen(type, format), narrow(type, format)]);
-  return `(module (memory (export "memory") 0) ${conversions.join('\n')} ${addProduct()})`;
+  return `(module (memory (export "memory") 0) ${conversions.join('\n')} ${addProduct()} ${sumSquares()} ${scale()})`;
 }

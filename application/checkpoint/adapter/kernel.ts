@@ -6,6 +6,8 @@ type Half = Exclude<FloatType, 'F32'>;
 /** The arguments are addresses in `memory`. See kernel-source.ts. */
 export type Kernel = Record<`${'widen' | 'narrow'}_${Half}`, (from: number, end: number, to: number) => number> & {
   add_product(to: number, rowBytes: number, left: number, right: number, rank: number): void;
+  sum_squares(from: number, end: number): number;
+  scale(from: number, end: number, factor: number): void;
   memory: { buffer: ArrayBuffer; grow(pages: number): void };
 };
 
@@ -45,6 +47,14 @@ export function areasIn<Name extends string>(
 
 export function bytesIn({ buffer, byteOffset }: Float32Array, length: number, start = 0): Buffer {
   return Buffer.from(buffer, byteOffset + start, length);
+}
+
+export function lengthOf(kernel: Kernel, { byteOffset, byteLength }: Float32Array): number {
+  return Math.sqrt(kernel.sum_squares(byteOffset, byteOffset + byteLength));
+}
+
+export function giveLength(kernel: Kernel, values: Float32Array, length: number): void {
+  kernel.scale(values.byteOffset, values.byteOffset + values.byteLength, length / lengthOf(kernel, values));
 }
 
 /** `from` must be in the kernel's memory too. */

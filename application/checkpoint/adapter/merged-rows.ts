@@ -3,8 +3,8 @@ import { faultOf } from '../../../domain/checkpoint/adapter/tensors.js';
 import type { LowRank, MergedTensor } from '../../../domain/checkpoint/adapter/weights.js';
 import { Defect, quoted } from '../../../domain/checkpoint/defect.js';
 import { countOf, FLOAT_BYTES, type FloatTensor, type FloatType } from '../../../domain/checkpoint/safetensors.js';
-import { RANK_STEP, TILE_COLUMNS, TILE_ROWS } from './kernel-source.js';
-import { areasIn, bytesIn, widen, type Kernel } from './kernel.js';
+import { TILE_COLUMNS, TILE_ROWS } from './kernel-source.js';
+import { areasIn, bytesIn, giveLength, lengthOf, widen, type Kernel } from './kernel.js';
 
 /** About so many weights are computed at a time, which keeps them in the processor's cache. */
 const SLICE = 2 ** 15;
@@ -49,7 +49,7 @@ export class MergedRows {
     const { shape, lowRank, tokens } = tensor;
     const columns = (this.columns = shape.at(-1) ?? 1);
     this.rows = countOf(shape.slice(0, -1));
-    this.rank = roundUp(lowRank?.rank ?? 0, RANK_STEP);
+    this.rank = lowRank?.rank ?? 0;
     const rowsIn = (numbers: number, width: number, step: number): number =>
       roundUp(Math.min(this.rows, numbers / width), step);
     this.sliceRows = rowsIn(SLICE, columns, TILE_ROWS);
@@ -75,11 +75,12 @@ export class MergedRows {
       const row = roundDown(Math.floor((position + done) / rowBytes), this.sliceRows);
       const values = await this.sumAt(row);
       await this.finish(row, values);
-      const bytes = this.encode(values).subarray(position + done - row * rowBytes);
-      const end = Math.min(into.length, done + bytes.length);
-      // Unlike `set`, this is a plain memcpy even into shared memory.
-      into.fill(bytes, done, end);
-      done = end;
+      const bytes = this.encode(values).subarray(
+        position + done - row * rowBytes,
+        position + into.length - row * rowBytes,
+      );
+      into.set(bytes, done);
+      done += bytes.length;
     }
   }
 
@@ -136,7 +137,7 @@ export class MergedRows {
     for (let row = firstRow, start = 0; start < slice.length; row++, start += columns) {
       const values = slice.subarray(start, start + columns);
       if (columnScales) for (let i = 0; i < columns; i++) values[i]! *= columnScales[i]!;
-      else if (magnitudes) giveLength(values, magnitudes[row]!);
+      else if (magnitudes) giveLength(this.kernel, values, magnitudes[row]!);
       if (addend) {
         await this.eachPiece(addend.values, 0, columns, (piece, at) =>
           piece.forEach((value, i) => (values[at + i]! += value * addend.scale)),
@@ -191,22 +192,20 @@ export class MergedRows {
   /** W + B·A, or else W + Aᵀ·Bᵀ. */
   private async loadRight({ a, b, rank, transposed }: LowRank): Promise<void> {
     const { columns, areas } = this;
-    const padded = this.rank;
     const right = areas.right.fill(0);
     const put = (k: number, column: number, value: number): void => {
       const lane = column % TILE_COLUMNS;
-      right[(column - lane) * padded + k * TILE_COLUMNS + lane] = value;
+      right[(column - lane) * rank + k * TILE_COLUMNS + lane] = value;
     };
     if (transposed) await this.eachNumber(b, 0, columns * rank, (column, k, value) => put(k, column, value));
     else await this.eachNumber(a, 0, columns * rank, put);
   }
 
   private async loadLeft({ a, b, rank, scale, transposed }: LowRank, firstRow: number): Promise<void> {
-    const padded = this.rank;
     const left = this.areas.left.fill(0);
     const put = (row: number, k: number, value: number): void => {
       const lane = row % TILE_ROWS;
-      left[(row - lane - firstRow) * padded + k * TILE_ROWS + lane] = value * scale;
+      left[(row - lane - firstRow) * rank + k * TILE_ROWS + lane] = value * scale;
     };
     const count = Math.min(this.windowRows, this.rows - firstRow);
     this.window = undefined;
@@ -249,21 +248,10 @@ export class MergedRows {
       const raw = bytesIn(this.areas.rawPiece, values.length * width);
       await this.cursors.adapter.fill(raw, tensor.file, tensor.start + (first + at) * width);
       widen(this.kernel, tensor.dtype, raw, values);
-      if (!Number.isFinite(sumOfSquares(values))) {
+      if (!Number.isFinite(lengthOf(this.kernel, values))) {
         throw faultOf(tensor, 'holds NaN or infinity. Training diverged: use an earlier checkpoint.');
       }
       use(values, at);
     }
   }
-}
-
-function sumOfSquares(values: Float32Array): number {
-  let sum = 0;
-  for (let i = 0; i < values.length; i++) sum += values[i]! * values[i]!;
-  return sum;
-}
-
-function giveLength(values: Float32Array, length: number): void {
-  const factor = length / Math.sqrt(sumOfSquares(values));
-  for (let i = 0; i < values.length; i++) values[i]! *= factor;
 }

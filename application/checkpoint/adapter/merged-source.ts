@@ -5,6 +5,7 @@ import { parseLoraConfig } from '../../../domain/checkpoint/adapter/config.js';
 import { ADAPTER_CONFIG_FILE, ADAPTER_WEIGHTS_FILE } from '../../../domain/checkpoint/adapter/files.js';
 import { layOut, mainTypeOf, type MergedType } from '../../../domain/checkpoint/adapter/layout.js';
 import { planMerge, type MergeInput, type MergePlan } from '../../../domain/checkpoint/adapter/plan.js';
+import { hasPatterns } from '../../../domain/checkpoint/adapter/targets.js';
 import type { Side } from '../../../domain/checkpoint/adapter/weights.js';
 import { refuseUnconvertible } from '../../../domain/checkpoint/architectures/index.js';
 import { Defect, type JsonObject } from '../../../domain/checkpoint/defect.js';
@@ -111,6 +112,7 @@ async function readBase(files: Files): Promise<{ config: JsonObject; tensors: So
 }
 
 function planInTime(input: MergeInput): MergePlan {
+  if (!hasPatterns(input.config)) return planMerge(input);
   try {
     return withinTime(MATCHING_LIMIT_MS, () => planMerge(input));
   } catch (error) {

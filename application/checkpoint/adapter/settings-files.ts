@@ -15,8 +15,7 @@ const FILES = [...SETTINGS_FILES, VOCAB_FILE];
 
 /** The tokenizer's files come as one set, since two tokenizers' files would make a third that nobody trained with. */
 export async function ownersOfSettings(adapter: Source): Promise<Map<string, Side>> {
-  const listed = await adapter.list().catch(() => undefined);
-  const own = listed?.filter((file) => FILES.includes(file)) ?? (await existing(adapter, FILES));
+  const own = await existing(adapter, FILES);
   const part = own.find((file) => file !== GENERATION_FILE);
   if (part && !own.some((file) => [...VOCABULARIES, VOCAB_FILE].includes(file))) {
     throw new Defect(

@@ -48,6 +48,13 @@ export class Targets {
   }
 }
 
+export function hasPatterns(config: LoraConfig): boolean {
+  const texts = [config.target_modules, config.exclude_modules].some((it) => typeof it === 'string');
+  return (
+    texts || !!config.layers_pattern || Object.keys({ ...config.rank_pattern, ...config.alpha_pattern }).length > 0
+  );
+}
+
 function namedTest({ target_modules: targets, layers_to_transform, layers_pattern }: LoraConfig): Test | undefined {
   if (!targets) return undefined;
   if (typeof targets === 'string') {
