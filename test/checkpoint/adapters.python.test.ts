@@ -1,6 +1,6 @@
 import { execFile } from 'node:child_process';
 import * as fs from 'node:fs';
-import { join } from 'node:path';
+import { dirname, join } from 'node:path';
 import { fileURLToPath } from 'node:url';
 import { promisify } from 'node:util';
 import { gguf, GGMLQuantizationType } from '@huggingface/gguf';
@@ -184,7 +184,17 @@ function distance(ours: Tensors, theirs: Tensors, floor = 1) {
   return largest;
 }
 
-const unquantized = async (folder: string) => readGguf(await convertFolder(folder, UNQUANTIZED));
+/** With a classifier's head among the tensors. */
+async function unquantized(folder: string) {
+  const file = await convertFolder(folder, UNQUANTIZED);
+  const read = await readGguf(file);
+  const { layers = [] } = fs.existsSync(join(dirname(file), 'head.json')) ? jsonIn(dirname(file), 'head.json') : {};
+  for (const [index, { weight, bias, outputs }] of layers.entries()) {
+    const bytes = Buffer.concat([weight, bias ?? ''].map((text) => Buffer.from(text, 'base64')));
+    read.tensors[`head.${index}`] = { shape: outputs, values: toFloats(bytes, 'F32') };
+  }
+  return read;
+}
 
 async function convert(model: string, quantization: Quantization) {
   const out = `${model}-${quantization}`;
@@ -200,11 +210,6 @@ test.for(NAMES.filter((name) => name !== 'granite'))('%s converts as the model t
   expect(ours!.metadata).toEqual(theirs!.metadata);
   const [facts, expected] = await Promise.all(folders.map((folder) => inspectSource(disk(folder), 'q8_0', OFFLINE)));
   expect(facts!.model).toEqual(expected!.model);
-  if (!('labels' in CASES[name])) return;
-  const [head, expectedHead] = await Promise.all(
-    folders.map(async (it) => jsonIn(await convert(it, 'f16'), 'head.json')),
-  );
-  expect(head).toEqual(expectedHead);
 });
 
 test.for([
