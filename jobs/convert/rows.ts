@@ -2,7 +2,7 @@ import { toFloats } from '../../domain/checkpoint/floats.js';
 import type { PlannedTensor } from '../../domain/checkpoint/plan.js';
 import { columnsAsRows, interleaveRows } from '../../domain/checkpoint/rearrange.js';
 import { FLOAT_BYTES, type FloatTensor, type FloatType } from '../../domain/checkpoint/safetensors.js';
-import type { Cursor } from './cursor.js';
+import type { Cursor } from '../../adapters/source/cursor.js';
 
 export interface Rows {
   tensor: PlannedTensor;

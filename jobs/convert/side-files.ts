@@ -5,7 +5,7 @@ import type { PlannedLayer } from '../../domain/checkpoint/plan.js';
 import type { FloatTensor } from '../../domain/checkpoint/safetensors.js';
 import { HEAD_FILE, TOKENIZER_CONFIG_FILE, TOKENIZER_FILE } from '../../domain/artifact/manifest.js';
 import { encodeFloats, type ScoringHead } from '../../domain/artifact/scoring-head.js';
-import { Cursor } from './cursor.js';
+import { Cursor } from '../../adapters/source/cursor.js';
 import { readFloats } from './rows.js';
 
 /** The small files that an artifact keeps beside its model, by name. */

@@ -17,7 +17,7 @@ import {
 } from '../../domain/artifact/manifest.js';
 import { labelOf } from '../../domain/checkpoint/source.js';
 import type { Source } from '../../adapters/source/source.js';
-import { Cursor } from './cursor.js';
+import { Cursor } from '../../adapters/source/cursor.js';
 import { PartWriter, type Output } from './parts.js';
 import { trackProgress } from './progress.js';
 import { sideFilesOf } from './side-files.js';

@@ -2,7 +2,7 @@ import { Defect, quoted } from '../../domain/checkpoint/defect.js';
 import { aligned } from '../../domain/checkpoint/gguf.js';
 import type { ConversionPlan, PlannedTensor } from '../../domain/checkpoint/plan.js';
 import { bytesOf } from '../../domain/checkpoint/tensor-types.js';
-import type { Cursor } from './cursor.js';
+import type { Cursor } from '../../adapters/source/cursor.js';
 import { parallelismFor, Kernels, type Parallelism, type Flaw, type Slot } from './kernels/index.js';
 import type { Output } from './parts.js';
 import { floatTypeOf, RowReader } from './rows.js';

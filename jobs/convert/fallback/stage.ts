@@ -7,7 +7,7 @@ import type { Source } from '../../../adapters/source/source.js';
 import type { FallbackPlan } from '../../../domain/checkpoint/fallback/plan.js';
 import { labelOf } from '../../../domain/checkpoint/source.js';
 import type { JobLine } from '../../../domain/artifact/convert-job.js';
-import { Cursor } from '../cursor.js';
+import { Cursor } from '../../../adapters/source/cursor.js';
 import { trackProgress } from '../progress.js';
 
 const BLOCK_BYTES = 4 * 2 ** 20;

@@ -1,7 +1,7 @@
 import { Defect, quoted } from '../../../domain/checkpoint/defect.js';
 import type { Merged } from '../../../domain/checkpoint/merge.js';
 import { isFloatType, type FloatType } from '../../../domain/checkpoint/safetensors.js';
-import type { Cursor } from '../cursor.js';
+import type { Cursor } from '../../../adapters/source/cursor.js';
 import type { Output } from '../parts.js';
 
 const BLOCK_BYTES = 4 * 2 ** 20;

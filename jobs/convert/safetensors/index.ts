@@ -3,7 +3,7 @@ import type { Source } from '../../../adapters/source/source.js';
 import { mergeTensors } from '../../../domain/checkpoint/merge.js';
 import type { SafetensorsPlan } from '../../../domain/checkpoint/safetensors-artifact/plan.js';
 import type { ArtifactManifest } from '../../../domain/artifact/manifest.js';
-import { Cursor } from '../cursor.js';
+import { Cursor } from '../../../adapters/source/cursor.js';
 import { storeModel, type Destination } from '../stream.js';
 import { writeMerged } from './copy.js';
 

@@ -5,7 +5,7 @@ import { mergeTensors } from '../../../domain/checkpoint/merge.js';
 import { INDEX_FILE, type SourceTensor } from '../../../domain/checkpoint/safetensors.js';
 import type { JobLine } from '../../../domain/artifact/convert-job.js';
 import { CONFIG_FILE } from '../../../domain/artifact/manifest.js';
-import { Cursor } from '../cursor.js';
+import { Cursor } from '../../../adapters/source/cursor.js';
 import { trackProgress } from '../progress.js';
 import { writeMerged } from './copy.js';
 

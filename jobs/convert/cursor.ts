@@ -1,1 +1,0 @@
-export { Cursor } from '../../adapters/source/cursor.js';
