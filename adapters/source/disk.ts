@@ -9,7 +9,7 @@ import { hashStretches } from '../system/hashing.js';
 import { deletedCheckpoint } from './deleted.js';
 import { snapshotIn } from './hub-cache.js';
 import { digestOf, sha256Of, withReader } from './reading.js';
-import type { Borrowed } from './run-tokenizer.js';
+import { runTokenizerFor, type Borrowed } from './run-tokenizer.js';
 import type { Entry, FileReader, Source, SourceOptions } from './source.js';
 
 /** A file's times are this coarse at worst, so a younger file could change again and keep them. */
@@ -38,19 +38,17 @@ export class DiskSource implements Source {
     this.folder = gguf ? dirname(label) : label;
   }
 
-  static async at(
-    path: string,
-    options: SourceOptions,
-    earlier?: PinnedSource,
-    borrowed?: Borrowed,
-  ): Promise<DiskSource> {
+  static async at(path: string, options: SourceOptions, earlier?: PinnedSource): Promise<DiskSource> {
     const stats = await stat(path).catch((error: unknown) => {
       if (!isMissing(error)) throw unreadable(path, error);
       const advice = "Give a checkpoint's folder or a .gguf file that the worker can see.";
       throw deletedCheckpoint(path) ?? new Refusal(`${path} does not exist. ${advice}`);
     });
     await refuseLinkOutside(path, options);
-    if (stats.isDirectory()) return new DiskSource(await snapshotIn(path), undefined, options, earlier, borrowed);
+    if (stats.isDirectory()) {
+      const borrowed = await runTokenizerFor({ type: 'disk', path }, options, (each) => entriesOnDisk(each, options));
+      return new DiskSource(await snapshotIn(path), undefined, options, earlier, borrowed);
+    }
     if (stats.isFile() && /\.gguf$/i.test(path)) return new DiskSource(path, basename(path), options, earlier);
     throw new Refusal(`${path} is neither a folder nor a .gguf file. Give the folder that holds config.json.`);
   }

@@ -13,15 +13,15 @@ export interface Borrowed {
 /** A Trainer that was given no tokenizer saves none, and scripts then save it once, at the top of the run's folder. */
 export async function runTokenizerFor(
   ref: FolderRef,
-  options: SourceOptions,
-  list: (ref: FolderRef, options: SourceOptions) => Promise<Entry[]>,
+  { allowed }: SourceOptions,
+  list: (path: string) => Promise<Entry[]>,
 ): Promise<Borrowed | undefined> {
   const { run: from } = placeInRun(pathOf(ref));
   const run = ref.type === 'disk' ? { ...ref, path: from || '/' } : { ...ref, prefix: from };
-  if (from === pathOf(ref) || (options.allowed && !isUnder(labelOf(run), options.allowed))) return undefined;
+  if (from === pathOf(ref) || (allowed && !isUnder(labelOf(run), allowed))) return undefined;
 
   const tokenizerIn = async (folder: FolderRef): Promise<string[]> =>
-    (await list(folder, options)).map(({ name }) => name).filter((name) => TOKENIZER_FILES.includes(name));
+    (await list(pathOf(folder))).map(({ name }) => name).filter((name) => TOKENIZER_FILES.includes(name));
   try {
     // One tokenizer's files are never mixed with another's.
     return (await tokenizerIn(ref)).length > 0 ? undefined : { from: pathOf(run), files: await tokenizerIn(run) };

@@ -7,7 +7,7 @@ import { Bucket } from '../store/s3/bucket.js';
 import { deletedCheckpoint } from './deleted.js';
 import { digestOf } from './reading.js';
 import { S3File, type Opened } from './s3-file.js';
-import type { Borrowed } from './run-tokenizer.js';
+import { runTokenizerFor, type Borrowed } from './run-tokenizer.js';
 import type { Entry, FileReader, Source, SourceOptions } from './source.js';
 
 type S3Ref = Extract<SourceRef, { type: 's3' }>;
@@ -29,17 +29,17 @@ export class S3Source implements Source {
     this.folder = gguf ? ref.prefix.slice(0, -gguf.length) : folderOf(ref.prefix);
   }
 
-  static async at(
-    ref: S3Ref,
-    { env = {}, stallSeconds, signal, allowed }: SourceOptions,
-    borrowed?: Borrowed,
-  ): Promise<S3Source> {
+  static async at(ref: S3Ref, options: SourceOptions): Promise<S3Source> {
+    const { env = {}, stallSeconds, signal, allowed } = options;
     const bucket = new Bucket(ref.bucket, { env, stallSeconds, signal });
     try {
       // A listing first: unlike a HEAD, its failure names the cause.
       const keys = await bucket.keys(folderOf(ref.prefix), true);
       if (!keys) throw noBucket(ref);
-      if (keys.length > 0) return new S3Source(ref, bucket, undefined, borrowed);
+      if (keys.length > 0) {
+        const borrowed = await runTokenizerFor(ref, options, (prefix) => entriesInBucket({ ...ref, prefix }, options));
+        return new S3Source(ref, bucket, undefined, borrowed);
+      }
       const name = ref.prefix.split('/').at(-1)!;
       if (/\.gguf$/i.test(name) && (await bucket.head(ref.prefix)))
         return new S3Source(ref, bucket, name, undefined, allowed);

@@ -1,5 +1,7 @@
 import { entriesOf } from '../../adapters/source/open.js';
 import type { Entry, SourceOptions } from '../../adapters/source/source.js';
+import { CONFIG_FILE } from '../../domain/artifact/manifest.js';
+import { ADAPTER_CONFIG_FILE } from '../../domain/checkpoint/adapter/files.js';
 import { labelOf, pathOf, subfolderOf, type FolderRef, type SourceRef } from '../../domain/checkpoint/source.js';
 import { placeInRun } from '../../domain/checkpoint/training-run.js';
 import { MAX_BATCH, type ChosenModels } from '../../domain/submission/chosen-models.js';
@@ -115,7 +117,8 @@ async function refuseIfRunsBelow(parent: FolderRef, entries: Entry[], options: S
   const names = foldersAmong(entries).filter((name) => !name.startsWith('.'));
   const below = await inTurns(names.slice(0, MAX_SUBFOLDERS_SEARCHED), async (name) => {
     const ref = subfolderOf(parent, name);
-    return (await modelFoldersIn(ref, options).catch(noneIfRefused)).length > 0 ? [{ ref }] : [];
+    const files = (await modelFoldersIn(ref, options).catch(noneIfRefused)).flatMap((folder) => folder.entries);
+    return files.some((file) => [CONFIG_FILE, ADAPTER_CONFIG_FILE].includes(file.name)) ? [{ ref }] : [];
   });
   const runs = below.flat();
   if (runs.length === 0) return;

@@ -6,6 +6,8 @@ import { fakeClient, record, slipway } from './support.js';
 
 const cwd = mkdtempSync(join(tmpdir(), 'slipway-cli-'));
 afterAll(() => rmSync(cwd, { recursive: true }));
+// A real home may hold models, which `submit ~` would find.
+vi.stubEnv('HOME', cwd);
 mkdirSync(join(cwd, 'runs/sft'), { recursive: true });
 writeFileSync(join(cwd, 'ready.gguf'), '');
 writeFileSync(join(cwd, 'runs/sft/model.safetensors'), '');
