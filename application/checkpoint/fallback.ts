@@ -1,8 +1,13 @@
-import { architectureOf, refuseOtherClass, refuseUnconvertible } from '../../domain/checkpoint/architectures/index.js';
+import {
+  architectureOf,
+  isLenient,
+  refuseOtherClass,
+  refuseUnconvertible,
+} from '../../domain/checkpoint/architectures/index.js';
 import { Defect, parseJsonObject, quoted, UnknownToSlipway, type JsonObject } from '../../domain/checkpoint/defect.js';
 import { FALLBACK_CLASSES } from '../../domain/checkpoint/fallback/classes.js';
 import { planFallback, SETTINGS_FILES, type FallbackPlan } from '../../domain/checkpoint/fallback/plan.js';
-import type { GgufQuantization } from '../../domain/artifact/quantization.js';
+import { isForSafetensors, type GgufQuantization, type Quantization } from '../../domain/artifact/quantization.js';
 import { Files } from './read.js';
 import type { Source } from '../../adapters/source/source.js';
 
@@ -23,8 +28,13 @@ export async function readForFallback(
 
   const table = tableFor(plain);
   if (table && !(refusal instanceof UnknownToSlipway)) throw refusal;
-  // The converter passes over settings that it does not know, so it may stand in only for the tokenizer's sake.
-  table?.architecture.layout(plain);
+  const lenient = isLenient(className);
+  try {
+    table?.architecture.layout(plain);
+  } catch (error) {
+    // The converter passes over settings that it does not know, so mostly it may stand in only for the tokenizer's sake.
+    if (!(lenient && error instanceof UnknownToSlipway)) throw error;
+  }
   refuseOtherClass(ownCode, className);
   refuseUnconvertible(plain);
 
@@ -40,11 +50,27 @@ export async function readForFallback(
   files.plainJson();
   // The converter takes some added tokens from the settings alone, where transformers 5 no longer saves them.
   await files.loadTokenizer({ writes: true, always: true });
-  if (table && !hasKnownKindOfTokenizer(small)) throw refusal;
+  if (table && !lenient && !hasKnownKindOfTokenizer(small)) throw refusal;
   const plan = planFallback({ className, config, tensors, files: small }, quantization);
   const read = files.sortedSizes();
   const settings = [...small.keys()].filter((file) => read.has(file));
   return { plan, sizes: new Map([...settings.map((file) => [file, read.get(file)!] as const), ...plan.weights]) };
+}
+
+/** A revision stands for the files that were read, and those were the fallback's if the model had no table then. */
+export async function isFallbackRevision(
+  source: Source,
+  quantization: Quantization,
+  revision: string,
+): Promise<boolean> {
+  if (source.gguf || isForSafetensors(quantization)) return false;
+  try {
+    const { sizes } = await readForFallback(source, quantization, new UnknownToSlipway());
+    return (await source.pin([...sizes.keys()])).revision === revision;
+  } catch (error) {
+    if (error instanceof Defect) return false;
+    throw error;
+  }
 }
 
 function tableFor(config: JsonObject): ReturnType<typeof architectureOf> | undefined {

@@ -104,7 +104,8 @@ function outputOf(
     return { artifact_bytes: size, scratch_bytes: sourceBytes + size, converter: 'llm-compressor', tensor_types: {} };
   }
   const tensor_types: Record<string, number> = {};
-  for (const tensor of recipe.plan.tensors) {
+  // The experts of a stack share its name.
+  for (const tensor of new Map(recipe.plan.tensors.map((each) => [each.name, each])).values()) {
     const type = 'type' in tensor ? tensor.type : tensor.dtype;
     tensor_types[type] = (tensor_types[type] ?? 0) + 1;
   }

@@ -9,6 +9,15 @@ export class Defect extends Refusal {}
 /** A chat model's architecture, rope type or tokenizer for which there is no table. llama.cpp's converter may have one. */
 export class UnknownToSlipway extends Defect {}
 
+/** Leaves whatever `read` refuses to llama.cpp's converter. */
+export function orUnknown<T>(read: () => T): T {
+  try {
+    return read();
+  } catch (error) {
+    throw error instanceof Defect ? new UnknownToSlipway(error.message) : error;
+  }
+}
+
 /** A value from a stranger's file, made safe and short enough for a message. */
 export function quoted(value: unknown): string {
   const text = (JSON.stringify(value) ?? 'nothing').replace(/\p{C}/gu, '?');

@@ -11,17 +11,21 @@ export interface Matched {
   backbone: { source: FloatTensor; rule: TensorRule }[];
   /** Those and the head's, by their names in the table. */
   sources: Map<string, FloatTensor>;
+  /** An output matrix that the engine has no place for. */
+  spare?: FloatTensor;
 }
 
 /** Pairs each tensor with its line of the table. Nothing may be left over on either side. */
 export function matchTensors(
   tensors: SourceTensor[],
-  { prefix, ignored }: Architecture,
+  architecture: Architecture,
   layout: ModelLayout,
   head: HeadLayer[] | undefined,
 ): Matched {
+  const { prefix, ignored } = architecture;
+  const unprefixed = (name: string): string => (name.startsWith(prefix) ? name.slice(prefix.length) : name);
   const keyOf = ({ name }: SourceTensor): string =>
-    (name.startsWith(prefix) ? name.slice(prefix.length) : name)
+    unprefixed(architecture.rename?.(name) ?? name)
       // The names of the first BERT checkpoints.
       .replace(/LayerNorm\.gamma$/, 'LayerNorm.weight')
       .replace(/LayerNorm\.beta$/, 'LayerNorm.bias');
@@ -34,7 +38,7 @@ export function matchTensors(
   }
 
   const matched: Matched = { backbone: [], sources: new Map() };
-  for (const tensor of tensors) {
+  for (const tensor of piecesOf(tensors, architecture)) {
     const key = keyOf(tensor);
     // A classifier may still carry the output matrix of the model that it was made from.
     if (ignored.test(tensor.name) || (head && key === OUTPUT_SOURCE)) continue;
@@ -42,13 +46,18 @@ export function matchTensors(
     const source = checked(tensor, matched.sources.has(key) ? undefined : shapes.get(key));
     const rule = rules.get(key);
     matched.sources.set(key, source);
-    if (rule) matched.backbone.push({ source, rule });
+    if (layout.alwaysTied && rule?.[1] === OUTPUT_TARGET) matched.spare = source;
+    else if (rule) matched.backbone.push({ source, rule });
   }
 
   const missing = [...shapes.keys()].find((key) => !matched.sources.has(key));
   if (missing === undefined) return matched;
   const name = rules.has(missing) && missing !== OUTPUT_SOURCE ? prefix + missing : missing;
   throw new Defect(`the tensor ${name}, which config.json implies, is missing from the weights. ${WRONG_CONFIG}`);
+}
+
+function* piecesOf(tensors: SourceTensor[], architecture: Architecture): Generator<SourceTensor> {
+  for (const tensor of tensors) yield* architecture.split?.(tensor) ?? [tensor];
 }
 
 /** The usual wrappers' names are gone by now, but a trainer's own module may hold the model under any name. */

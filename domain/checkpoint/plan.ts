@@ -1,13 +1,15 @@
+import { partLayoutOf } from '../artifact/manifest.js';
 import type { ModelFacts } from './inspection.js';
 import type { ModelLayout, HeadLayer, Rearrangement } from './architectures/architecture.js';
 import { architectureOf, type ModelClass } from './architectures/index.js';
 import { scoringOf } from './classifier.js';
-import { Defect, UnknownToSlipway } from './defect.js';
+import { Defect, orUnknown, UnknownToSlipway } from './defect.js';
 import { aligned, encodeHeader, prefixed, text, u32, type Metadata, type TensorInfo } from './gguf.js';
 import { matchTensors, OUTPUT_TARGET, type Matched } from './match.js';
+import { inReadingOrder } from './reading-order.js';
 import { countOf, type FloatTensor, type SourceTensor } from './safetensors.js';
-import { bytesOf, type Mix, type TensorType } from './tensor-types.js';
-import { convertTokenizer, type TokenizerFiles } from './tokenizer/tokenizer.js';
+import { bytesOf, type Mix, type ModelOutline, type TensorType } from './tensor-types.js';
+import { convertTokenizer, type ConvertedTokenizer, type TokenizerFiles } from './tokenizer/tokenizer.js';
 
 /** All of a checkpoint but its weights. The tensors are in the order in which they are best read. */
 export interface Checkpoint extends TokenizerFiles {
@@ -22,6 +24,7 @@ export interface SecondSegment {
   segments: FloatTensor;
 }
 
+/** A tensor of the output, or one expert's matrix in a stack that has this name. */
 export interface PlannedTensor {
   name: string;
   source: FloatTensor;
@@ -32,6 +35,8 @@ export interface PlannedTensor {
   columns: number;
   /** From the start of the output file. */
   position: number;
+  /** With the padding that follows it. */
+  length: number;
 }
 
 export interface PlannedLayer {
@@ -46,6 +51,8 @@ export interface ConversionPlan {
   head: Uint8Array;
   tensors: PlannedTensor[];
   size: number;
+  /** The embedding, and an output matrix that is left out because it is taken for a copy of that. */
+  twins: [FloatTensor, FloatTensor] | undefined;
   facts: Omit<ModelFacts, 'quantization'>;
   sideFiles: Map<string, Uint8Array>;
   /** What goes into a classifier's `head.json`. */
@@ -74,7 +81,9 @@ function planModel(checkpoint: Checkpoint, { architecture, className, kind }: Mo
   const scoring = kind === 'chat' ? null : scoringOf(checkpoint.config, architecture.pooling, offset);
   const layers = scoring ? architecture.head(hidden, scoring.labels.length) : undefined;
   const matched = matchTensors(checkpoint.tensors, architecture, layout, layers);
-  const tokenizer = convertTokenizer(checkpoint, { size, paddedSize: size + (offset ?? 0), writes: !scoring });
+  const convert = (): ConvertedTokenizer =>
+    convertTokenizer(checkpoint, { size, paddedSize: size + (offset ?? 0), writes: !scoring });
+  const tokenizer = architecture.lenient ? orUnknown(convert) : convert();
 
   const own: Metadata = {
     context_length: u32(layout.contextLength),
@@ -91,12 +100,15 @@ function planModel(checkpoint: Checkpoint, { architecture, className, kind }: Mo
     ...tokenizer.metadata,
   };
   const tensors = shapesOf(matched, layout);
-  const types = mix.typesOf({ architecture: architecture.name, metadata: own, tensors });
-  const copy = layout.tied ? tensors.find(({ name }) => name === OUTPUT_TARGET)?.source : undefined;
+  const stacks = stacksOf(tensors);
+  const types = mix.typesOf({ architecture: architecture.name, metadata: own, tensors: stacks });
+  const { spare } = matched;
+  const copy = spare ?? (layout.tied ? tensors.find(({ name }) => name === OUTPUT_TARGET)?.source : undefined);
   const learned = [...matched.sources.values()].filter((source) => source !== copy);
 
   return {
-    ...layOut(metadata, layout.constants ?? {}, tensors, types),
+    ...layOut(metadata, layout.constants ?? {}, tensors, stacks, types),
+    twins: spare && [matched.sources.get(layout.embedding[0])!, spare],
     sideFiles: checkpoint.sideFiles,
     scoringLayers: layers?.map(({ name, activation }) => ({
       weight: matched.sources.get(`${name}.weight`)!,
@@ -130,10 +142,19 @@ function shapesOf({ backbone, sources }: Matched, layout: ModelLayout): ShapedTe
   });
 }
 
+/** The output's tensors, in the order in which the source begins them. */
+function stacksOf(tensors: ShapedTensor[]): ModelOutline['tensors'] {
+  const shapes = new Map(
+    tensors.map(({ name, shape, rearrangement: how }) => [name, how?.type === 'stack' ? [how.count, ...shape] : shape]),
+  );
+  return [...shapes].map(([name, shape]) => ({ name, shape }));
+}
+
 function layOut(
   metadata: Metadata,
   constants: Record<string, Float32Array>,
   tensors: ShapedTensor[],
+  stacks: ModelOutline['tensors'],
   types: TensorType[],
 ): Pick<ConversionPlan, 'head' | 'tensors' | 'size'> {
   const infos: TensorInfo[] = [];
@@ -148,18 +169,30 @@ function layOut(
     return { values, offset: allot(name, [values.length], 'F32') };
   });
   const constantsSize = dataSize;
-  const placed = tensors.map(({ shape, ...tensor }, index) => {
-    const [rows = 1, columns = 1] = shape;
-    const type = types[index]!;
-    return { ...tensor, type, rows, columns, offset: allot(tensor.name, shape, type) };
-  });
+  const places = new Map(
+    stacks.map(({ name, shape }, index) => {
+      const type = types[index]!;
+      return [name, { type, start: allot(name, shape, type), end: dataSize }];
+    }),
+  );
 
   const header = encodeHeader(metadata, infos);
   const head = constantsSize > 0 ? Buffer.concat([header], header.length + constantsSize) : header;
   for (const { values, offset } of vectors) head.set(new Uint8Array(values.buffer), header.length + offset);
-  return {
-    head,
-    tensors: placed.map(({ offset, ...tensor }) => ({ ...tensor, position: header.length + offset })),
-    size: header.length + dataSize,
-  };
+  const placed = tensors.map(({ shape: [rows = 1, columns = 1], ...tensor }): PlannedTensor => {
+    const { type, start, end } = places.get(tensor.name)!;
+    const { index, count } = tensor.rearrangement?.type === 'stack' ? tensor.rearrangement : { index: 0, count: 1 };
+    const bytes = bytesOf(type, rows * columns);
+    const offset = start + index * bytes;
+    return {
+      ...tensor,
+      type,
+      rows,
+      columns,
+      position: header.length + offset,
+      length: index === count - 1 ? end - offset : bytes,
+    };
+  });
+  const size = header.length + dataSize;
+  return { head, tensors: inReadingOrder(placed, partLayoutOf(size).partSize), size };
 }

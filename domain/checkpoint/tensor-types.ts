@@ -37,7 +37,7 @@ export interface ModelOutline {
   architecture: string;
   /** Without the architecture's name in front. */
   metadata: Metadata;
-  /** GGUF names. A matrix's shape is its rows, then its columns. */
+  /** GGUF names. A matrix's shape is its rows, then its columns. A stack's has its experts in front. */
   tensors: { name: string; shape: number[] }[];
 }
 
@@ -47,7 +47,7 @@ export const MIXES: Record<GgufQuantization, Mix> = {
   q8_0: mixOf(7, 'Q8_0'),
   q6_k: mixOf(18, 'Q6_K'),
   q5_k_m: mixOf(17, 'Q5_K', { output: 'Q6_K', sensitive: 'Q6_K' }),
-  q4_k_m: mixOf(15, 'Q4_K', { output: 'Q6_K', sensitive: 'Q6_K', valuesOf70B: 'Q5_K' }),
+  q4_k_m: mixOf(15, 'Q4_K', { output: 'Q6_K', sensitive: 'Q6_K', valuesOf70B: 'Q5_K', outputOf8Experts: 'Q5_K' }),
   q4_0: mixOf(2, 'Q4_0', { output: 'Q6_K' }),
 };
 
@@ -59,10 +59,12 @@ interface Exceptions {
   sensitive?: TensorType;
   /** Attention's values in the other layers of a 70B model, where they are small. */
   valuesOf70B?: TensorType;
+  /** Attention's output in a model with eight experts. */
+  outputOf8Experts?: TensorType;
 }
 
-const KEPT_WHOLE = /(?<!weight)$|_norm\.weight$|^(position_embd|token_types)\.weight$/;
-const SENSITIVE = /^blk\.(\d+)\.(attn_v|attn_qkv|ffn_down)\.weight$/;
+const KEPT_WHOLE = /(?<!weight)$|(_norm|ffn_gate_inp)\.weight$|^(position_embd|token_types)\.weight$/;
+const SENSITIVE = /^blk\.(\d+)\.(attn_v|attn_qkv|ffn_down|ffn_down_exps)\.weight$/;
 /** For rows that 256 does not divide. */
 const SMALLER_BLOCKS: Partial<Record<TensorType, TensorType>> = { Q4_K: 'Q5_0', Q5_K: 'Q5_1', Q6_K: 'Q8_0' };
 
@@ -71,13 +73,20 @@ function mixOf(fileType: number, usual: TensorType, exceptions: Exceptions = {})
     const output = model.tensors.some(({ name }) => name === 'output.weight') ? 'output.weight' : 'token_embd.weight';
     const wantedFor = (name: string): TensorType | undefined => {
       if (name === output) return exceptions.output;
+      // Beside Mixtral's eight experts, attention is so small that more bits cost little.
+      if (model.metadata.expert_count?.value === 8 && TENSOR_TYPES[usual].block > 1) {
+        if (/\.attn_[kv]\./.test(name)) return 'Q8_0';
+        if (name.includes('.attn_output.')) return exceptions.outputOf8Experts;
+      }
       const [, layer, role] = SENSITIVE.exec(name) ?? [];
       if (!role) return undefined;
       if (getsMoreBits(Number(layer), Number(model.metadata.block_count?.value))) return exceptions.sensitive;
-      return role !== 'ffn_down' && is70B(model) ? exceptions.valuesOf70B : undefined;
+      return role.startsWith('attn') && is70B(model) ? exceptions.valuesOf70B : undefined;
     };
-    return model.tensors.map(({ name, shape: [rows, columns] }) =>
-      columns === undefined || rows === 1 || KEPT_WHOLE.test(name) ? 'F32' : fitted(wantedFor(name) ?? usual, columns),
+    return model.tensors.map(({ name, shape }) =>
+      shape.slice(0, -1).every((length) => length === 1) || KEPT_WHOLE.test(name)
+        ? 'F32'
+        : fitted(wantedFor(name) ?? usual, shape.at(-1)!),
     );
   };
   return { fileType, typesOf };

@@ -44,7 +44,7 @@ export class PartWriter implements Output {
     for (const number of this.missingParts(position, bytes.length)) {
       const { start, size } = partRangeOf(this.upload, number);
       const piece = bytes.subarray(Math.max(0, start - position), start + size - position);
-      while (!this.filling.has(number) && this.buffers.lent >= BUFFERS) if (!(await this.uploads.next())) break;
+      while (!this.filling.has(number) && this.isShortOfBuffers()) if (!(await this.uploads.next())) break;
       const part = this.filling.get(number) ?? { buffer: this.buffers.take(), filled: 0 };
       this.filling.set(number, part);
       copyInto(part.buffer, Math.max(0, position - start), piece);
@@ -69,6 +69,11 @@ export class PartWriter implements Output {
 
   settle(): Promise<void> {
     return this.uploads.settle();
+  }
+
+  /** Stacks of experts keep many parts open, which must not leave the uploads without buffers. */
+  private isShortOfBuffers(): boolean {
+    return this.buffers.lent >= BUFFERS + Math.max(0, this.filling.size - 2);
   }
 
   private missingParts(position: number, length: number): number[] {

@@ -1,8 +1,11 @@
+import { createHash } from 'node:crypto';
 import { toFloats } from '../../domain/checkpoint/floats.js';
 import type { PlannedTensor } from '../../domain/checkpoint/plan.js';
 import { columnsAsRows, interleaveRows } from '../../domain/checkpoint/rearrange.js';
 import { FLOAT_BYTES, type FloatTensor, type FloatType } from '../../domain/checkpoint/safetensors.js';
 import type { Cursor } from '../../adapters/source/cursor.js';
+
+const DIGEST_BYTES = 2 ** 20;
 
 export interface Rows {
   tensor: PlannedTensor;
@@ -12,7 +15,8 @@ export interface Rows {
 
 /** The type of the values that `RowReader` gives for a tensor. */
 export function floatTypeOf(tensor: PlannedTensor): FloatType {
-  return tensor.rearrangement?.type === 'second-segment' ? 'F32' : tensor.source.dtype;
+  const how = tensor.rearrangement?.type;
+  return how === 'second-segment' || how === 'plus-one' ? 'F32' : tensor.source.dtype;
 }
 
 /** Reads a whole tensor, which had better be small. */
@@ -20,6 +24,18 @@ export async function readFloats(cursor: Cursor, { file, start, end, dtype }: Fl
   const bytes = Buffer.allocUnsafe(end - start);
   await cursor.fill(bytes, file, start);
   return toFloats(bytes, dtype);
+}
+
+/** The same for tensors with the same values, if each is read as the same `type`, which is its own or F32. */
+export async function digestOf(cursor: Cursor, tensor: FloatTensor, type: FloatType): Promise<string> {
+  const hash = createHash('sha256');
+  const buffer = Buffer.allocUnsafe(DIGEST_BYTES);
+  for (let start = tensor.start; start < tensor.end; start += DIGEST_BYTES) {
+    const block = buffer.subarray(0, tensor.end - start);
+    await cursor.fill(block, tensor.file, start);
+    hash.update(type === tensor.dtype ? block : toFloats(block, tensor.dtype));
+  }
+  return hash.digest('hex');
 }
 
 /** Gets rows' values in the output's order, and in the type that `floatTypeOf` says. */
@@ -41,7 +57,12 @@ export class RowReader {
     const rowBytes = columns * width;
     const target = into.subarray(0, rows * rowBytes);
     const position = source.start + firstRow * rowBytes;
-    if (!rearrangement) return this.cursor.fill(target, source.file, position);
+    if (!rearrangement || rearrangement.type === 'stack') return this.cursor.fill(target, source.file, position);
+
+    if (rearrangement.type === 'plus-one') {
+      const values = await readFloats(this.cursor, { ...source, start: position, end: position + rows * rowBytes });
+      return into.set(new Uint8Array(values.map((value) => value + 1).buffer));
+    }
 
     if (rearrangement.type === 'interleave') {
       const unordered = this.scratchOf(target.length);

@@ -1,11 +1,11 @@
 import { Defect, quoted } from '../../domain/checkpoint/defect.js';
-import { aligned } from '../../domain/checkpoint/gguf.js';
 import type { ConversionPlan, PlannedTensor } from '../../domain/checkpoint/plan.js';
+import type { FloatTensor } from '../../domain/checkpoint/safetensors.js';
 import { bytesOf } from '../../domain/checkpoint/tensor-types.js';
 import type { Cursor } from '../../adapters/source/cursor.js';
 import { parallelismFor, Kernels, type Parallelism, type Flaw, type Slot } from './kernels/index.js';
 import type { Output } from './parts.js';
-import { floatTypeOf, RowReader } from './rows.js';
+import { digestOf, floatTypeOf, RowReader } from './rows.js';
 import { Tasks } from './tasks.js';
 
 /** Whole rows of one tensor, and where they go. `length` includes the padding after a tensor's last row. */
@@ -24,8 +24,9 @@ export async function writePlan(
   ggmlLibrary: string,
   output: Output,
 ): Promise<void> {
+  if (plan.twins) await refuseUnlike(plan.twins, cursor);
   const parallelism = parallelismFor(plan.tensors.map((tensor) => ({ dtype: floatTypeOf(tensor), type: tensor.type })));
-  const largest = Math.max(...plan.tensors.map((tensor) => rowsPerChunk(tensor, parallelism) * tensor.columns));
+  const largest = plan.tensors.reduce((most, it) => Math.max(most, rowsPerChunk(it, parallelism) * it.columns), 0);
   const types = plan.tensors.map(({ type }) => type);
   const kernels = await Kernels.start(ggmlLibrary, parallelism, largest, types);
   const rows = new RowReader(cursor);
@@ -55,6 +56,15 @@ export async function writePlan(
   }
 }
 
+async function refuseUnlike([embedding, output]: [FloatTensor, FloatTensor], cursor: Cursor): Promise<void> {
+  const type = embedding.dtype === output.dtype ? output.dtype : 'F32';
+  if ((await digestOf(cursor, embedding, type)) === (await digestOf(cursor, output, type))) return;
+  throw new Defect(
+    `the tensor ${quoted(output.name)} differs from ${quoted(embedding.name)}, and llama.cpp runs this architecture ` +
+      'with one matrix for both. Train it with the two tied, or choose a hardware class that runs vLLM.',
+  );
+}
+
 function flawed({ source, type }: PlannedTensor, flaw: Flaw): Defect {
   const subject = `the tensor ${quoted(source.name)} in ${source.file} holds`;
   if (flaw === 'too large') {
@@ -77,7 +87,7 @@ function* chunksOf(plan: ConversionPlan, parallelism: Parallelism): Generator<Ch
     for (let firstRow = 0; firstRow < tensor.rows; firstRow += step) {
       const rows = Math.min(step, tensor.rows - firstRow);
       const start = firstRow * rowBytes;
-      const end = firstRow + rows === tensor.rows ? aligned(tensor.rows * rowBytes) : start + rows * rowBytes;
+      const end = firstRow + rows === tensor.rows ? tensor.length : start + rows * rowBytes;
       yield { tensor, firstRow, rows, position: tensor.position + start, length: end - start };
     }
   }

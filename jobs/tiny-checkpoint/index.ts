@@ -30,6 +30,23 @@ const ARCHITECTURES = {
     chatml: true,
     size: { headSize: 32 },
   },
+  gemma2: {
+    make: tinyLlama.bind(null, 'gemma2'),
+    tokenizer: 'gemma',
+    dtype: 'BF16',
+    chatml: true,
+    size: { tied: true },
+  },
+  gemma3: {
+    make: tinyLlama.bind(null, 'gemma3_text'),
+    tokenizer: 'gemma',
+    dtype: 'BF16',
+    chatml: true,
+    size: { tied: true },
+  },
+  phi3: { make: tinyLlama.bind(null, 'phi3'), tokenizer: 'phi3', dtype: 'BF16', chatml: true },
+  mixtral: { make: tinyLlama.bind(null, 'mixtral'), tokenizer: 'sentencepiece', dtype: 'BF16', chatml: true },
+  qwen3moe: { make: tinyLlama.bind(null, 'qwen3_moe'), tokenizer: 'qwen2', dtype: 'BF16', chatml: true },
   gpt2: { make: tinyGpt2, tokenizer: 'gpt2', dtype: 'F32', chatml: false, size: { tied: true } },
   bert: { make: tinyBert, tokenizer: 'wordpiece', dtype: 'F32', chatml: false, size: { context: 512, labels: 1 } },
 } satisfies Record<string, TinyArchitecture>;
@@ -46,7 +63,7 @@ export interface TinyOptions extends Partial<TinySize> {
 export async function writeTinyCheckpoint(folder: string, options: TinyOptions = {}): Promise<void> {
   const usual: TinyArchitecture = ARCHITECTURES[options.architecture ?? 'llama'];
   const { seed = 0, shards = 1, dtype = usual.dtype, tokenizer: kind = usual.tokenizer } = options;
-  const { hidden = 64, heads = 4, labels, ...rest } = { ...usual.size, ...options };
+  const { hidden = 64, heads = 4, labels, experts, ...rest } = { ...usual.size, ...options };
   const {
     layers = 2,
     intermediate = 2 * hidden,
@@ -57,7 +74,7 @@ export async function writeTinyCheckpoint(folder: string, options: TinyOptions =
   } = rest;
 
   const tokenizer = tinyTokenizer(kind);
-  const size = { layers, hidden, intermediate, heads, kvHeads, headSize, context, tied, labels };
+  const size = { layers, hidden, intermediate, heads, kvHeads, headSize, context, tied, labels, experts };
   const { config, tensors } = usual.make(size, tokenizer, seed);
   const roles =
     kind === 'wordpiece'

@@ -9,8 +9,10 @@ export interface TinySize {
   heads: number;
   /** For Llama and its relatives. */
   kvHeads: number;
-  /** For Llama, Mistral and Qwen3. */
+  /** For those of them that have a head size of their own. */
   headSize: number;
+  /** For Mixtral and Qwen3-MoE, which have eight if this is left out. */
+  experts?: number;
   context: number;
   /** Whether the embedding is also the output matrix. */
   tied: boolean;
@@ -28,6 +30,11 @@ const RELATIVES = {
   mistral: { name: 'Mistral', config: { sliding_window: null } },
   qwen2: { name: 'Qwen2', config: { use_sliding_window: false, sliding_window: 32 } },
   qwen3: { name: 'Qwen3', config: {} },
+  gemma2: { name: 'Gemma2', config: { sliding_window: 32 } },
+  gemma3_text: { name: 'Gemma3', config: { sliding_window: 32, sliding_window_pattern: 2 } },
+  phi3: { name: 'Phi3', config: {} },
+  mixtral: { name: 'Mixtral', config: { num_experts_per_tok: 2 } },
+  qwen3_moe: { name: 'Qwen3Moe', config: { num_experts_per_tok: 2, norm_topk_prob: true } },
 };
 export type LlamaRelative = keyof typeof RELATIVES;
 
@@ -35,7 +42,8 @@ export type LlamaRelative = keyof typeof RELATIVES;
 // of their last hidden state large and positive, and the output matrix favours whole words through it.
 
 export function tinyLlama(type: LlamaRelative, size: TinySize, tokenizer: TinyTokenizer, seed: number): TinyModel {
-  const { layers, hidden, intermediate, heads, kvHeads, headSize, context, tied, labels } = size;
+  const { layers, hidden, intermediate, heads, kvHeads, headSize, context, tied, labels, experts = 8 } = size;
+  const isGemma = type.startsWith('gemma');
   const random = randomTensors(seed);
   const matrix = (name: string, rows: number, columns: number, adjust?: Adjust): TinyTensor =>
     random(`${name}.weight`, [rows, columns], 0, 2 / Math.sqrt(columns), adjust);
@@ -43,28 +51,51 @@ export function tinyLlama(type: LlamaRelative, size: TinySize, tokenizer: TinyTo
     type === 'qwen2'
       ? [matrix(name, rows, hidden), random(`${name}.bias`, [rows], 0, 0.5)]
       : [matrix(name, rows, hidden)];
-  const headNorms = type === 'qwen3' ? ['q_norm', 'k_norm'] : [];
+  const headNorms = /^(qwen3|gemma3)/.test(type) ? ['q_norm', 'k_norm'] : [];
   const outputMatrix = (name: string, columns: number): TinyTensor =>
     matrix(name, hidden, columns, (values) => values.fill(0, 0, columns));
+  // Gemma adds one to its norms' weights.
+  const shift = isGemma ? 1 : 0;
   const norm = (name: string, first: number): TinyTensor =>
-    random(`${name}.weight`, [hidden], 1, 0.2, (values) => (values[0] = first));
+    random(`${name}.weight`, [hidden], 1 - shift, 0.2, (values) => (values[0] = first - shift));
   const embedding = (name: string): TinyTensor =>
     random(`${name}.weight`, [tokenizer.tokens.length, hidden], 0, 0.5, favourWords(tokenizer, hidden));
+
+  const gated = (at: string, [gate, up, down] = ['gate_proj', 'up_proj', 'down_proj']): TinyTensor[] => [
+    matrix(`${at}.${gate}`, intermediate, hidden),
+    matrix(`${at}.${up}`, intermediate, hidden),
+    outputMatrix(`${at}.${down}`, intermediate),
+  ];
+  // By name, as safetensors orders them.
+  const numbers = Array.from({ length: experts }, (_, index) => String(index)).sort();
+  const mixture = (at: string, names?: [string, string, string]): TinyTensor[] => [
+    ...numbers.flatMap((number) => gated(`${at}.experts.${number}`, names)),
+    matrix(`${at}.gate`, experts, hidden),
+  ];
+  const feedForward = (at: string): TinyTensor[] => {
+    if (type === 'mixtral') return mixture(`${at}.block_sparse_moe`, ['w1', 'w3', 'w2']);
+    if (type === 'qwen3_moe') return mixture(`${at}.mlp`);
+    if (type !== 'phi3') return gated(`${at}.mlp`);
+    return [
+      matrix(`${at}.mlp.gate_up_proj`, 2 * intermediate, hidden),
+      outputMatrix(`${at}.mlp.down_proj`, intermediate),
+    ];
+  };
+  const projections = type === 'phi3' ? { qkv: heads + 2 * kvHeads } : { q: heads, k: kvHeads, v: kvHeads };
 
   const tensors = [embedding('model.embed_tokens')];
   for (let layer = 0; layer < layers; layer++) {
     const at = `model.layers.${layer}`;
     tensors.push(
       norm(`${at}.input_layernorm`, 0),
-      ...projection(`${at}.self_attn.q_proj`, heads * headSize),
-      ...projection(`${at}.self_attn.k_proj`, kvHeads * headSize),
-      ...projection(`${at}.self_attn.v_proj`, kvHeads * headSize),
+      ...Object.entries(projections).flatMap(([of, count]) =>
+        projection(`${at}.self_attn.${of}_proj`, count * headSize),
+      ),
       outputMatrix(`${at}.self_attn.o_proj`, heads * headSize),
       ...headNorms.map((name) => random(`${at}.self_attn.${name}.weight`, [headSize], 1, 0.5)),
       norm(`${at}.post_attention_layernorm`, 0),
-      matrix(`${at}.mlp.gate_proj`, intermediate, hidden),
-      matrix(`${at}.mlp.up_proj`, intermediate, hidden),
-      outputMatrix(`${at}.mlp.down_proj`, intermediate),
+      ...feedForward(at),
+      ...(isGemma ? ['pre', 'post'] : []).map((when) => norm(`${at}.${when}_feedforward_layernorm`, 0)),
     );
   }
   tensors.push(norm('model.norm', labels ? 0 : 4));
@@ -72,11 +103,16 @@ export function tinyLlama(type: LlamaRelative, size: TinySize, tokenizer: TinyTo
   else if (!tied) tensors.push(embedding('lm_head'));
 
   const config = {
-    architectures: [RELATIVES[type].name + (labels ? 'ForSequenceClassification' : 'ForCausalLM')],
+    architectures: [
+      RELATIVES[type].name +
+        (labels ? `${type === 'gemma3_text' ? 'Text' : ''}ForSequenceClassification` : 'ForCausalLM'),
+    ],
     model_type: type,
     ...RELATIVES[type].config,
-    ...((type === 'qwen3' || heads * headSize !== hidden) && { head_dim: headSize }),
-    hidden_act: 'silu',
+    ...((type === 'qwen3' || isGemma || heads * headSize !== hidden) && { head_dim: headSize }),
+    ...(isGemma ? { query_pre_attn_scalar: headSize } : { hidden_act: 'silu' }),
+    ...(type === 'mixtral' && { num_local_experts: experts }),
+    ...(type === 'qwen3_moe' && { num_experts: experts, moe_intermediate_size: intermediate }),
     hidden_size: hidden,
     intermediate_size: intermediate,
     num_hidden_layers: layers,

@@ -12,13 +12,17 @@ export const CHAT_TEMPLATE =
 
 const wordPattern = (digits: string): string =>
   String.raw`(?i:'s|'t|'re|'ve|'m|'ll|'d)|[^\r\n\p{L}\p{N}]?\p{L}+|${digits}| ?[^\s\p{L}\p{N}]+[\r\n]*|\s*[\r\n]+|\s+(?!\S)|\s+`;
+const casedPattern = (ending: string, digits: string): string =>
+  String.raw`[^\r\n\p{L}\p{N}]?[\p{Lu}\p{Lt}\p{Lm}\p{Lo}\p{M}]*[\p{Ll}\p{Lm}\p{Lo}\p{M}]+${ending}|[^\r\n\p{L}\p{N}]?[\p{Lu}\p{Lt}\p{Lm}\p{Lo}\p{M}]+[\p{Ll}\p{Lm}\p{Lo}\p{M}]*${ending}|${digits}| ?[^\s\p{L}\p{N}]+[\r\n/]*|\s*[\r\n]+|\s+(?!\S)|\s+`;
 const SPLITS = {
   llama3: wordPattern(String.raw`\p{N}{1,3}`),
   qwen2: wordPattern(String.raw`\p{N}`),
-  tekken: String.raw`[^\r\n\p{L}\p{N}]?[\p{Lu}\p{Lt}\p{Lm}\p{Lo}\p{M}]*[\p{Ll}\p{Lm}\p{Lo}\p{M}]+|[^\r\n\p{L}\p{N}]?[\p{Lu}\p{Lt}\p{Lm}\p{Lo}\p{M}]+[\p{Ll}\p{Lm}\p{Lo}\p{M}]*|\p{N}| ?[^\s\p{L}\p{N}]+[\r\n/]*|\s*[\r\n]+|\s+(?!\S)|\s+`,
+  tekken: casedPattern('', String.raw`\p{N}`),
+  phi4: wordPattern(String.raw`\p{N}{1,3}`),
+  gpt4o: casedPattern("(?i:'s|'t|'re|'ve|'m|'ll|'d)?", String.raw`\p{N}{1,3}`),
 };
 
-export type TinyTokenizerKind = 'gpt2' | keyof typeof SPLITS | 'sentencepiece' | 'wordpiece';
+export type TinyTokenizerKind = 'gpt2' | keyof typeof SPLITS | 'sentencepiece' | 'phi3' | 'gemma' | 'wordpiece';
 
 export interface TinyTokenizer {
   /** The content of `tokenizer.json`. */
@@ -31,38 +35,75 @@ export interface TinyTokenizer {
 /** A tokenizer that knows a few words and spells out the rest. */
 export function tinyTokenizer(kind: TinyTokenizerKind = 'gpt2'): TinyTokenizer {
   if (kind === 'wordpiece') return wordPiece();
-  return kind === 'sentencepiece' ? sentencePiece() : byteLevel(kind);
+  if (kind === 'gemma') return gemma();
+  return kind === 'sentencepiece' || kind === 'phi3' ? sentencePiece(kind === 'phi3') : byteLevel(kind);
 }
 
 function byteLevel(kind: 'gpt2' | keyof typeof SPLITS): TinyTokenizer {
   const { tokens, merges, words } = learnWords(byteAlphabet(), 'Ġ');
   const bytes = { type: 'ByteLevel', add_prefix_space: false, trim_offsets: true, use_regex: kind === 'gpt2' };
+  const isPhi = kind === 'phi4' || kind === 'gpt4o';
   const split = kind !== 'gpt2' && {
     type: 'Split',
     pattern: { Regex: SPLITS[kind] },
-    behavior: 'Isolated',
-    invert: false,
+    behavior: isPhi ? 'Removed' : 'Isolated',
+    invert: isPhi,
   };
-  const json = fileOf(tokens, SPECIAL_TOKENS, {
-    ...(kind === 'qwen2' && { normalizer: { type: 'NFC' } }),
-    pre_tokenizer: split ? { type: 'Sequence', pretokenizers: [split, bytes] } : bytes,
-    decoder: bytes,
-    model: { type: 'BPE', merges, ignore_merges: kind === 'llama3' || kind === 'tekken' },
-  });
+  const json = fileOf(
+    tokens,
+    SPECIAL_TOKENS,
+    {
+      ...(kind === 'qwen2' && { normalizer: { type: 'NFC' } }),
+      pre_tokenizer: split ? { type: 'Sequence', pretokenizers: [split, bytes] } : bytes,
+      decoder: bytes,
+      model: { type: 'BPE', merges, ignore_merges: kind === 'llama3' || kind === 'tekken' },
+    },
+    { lstrip: kind === 'phi4', rstrip: isPhi },
+  );
   return { json, tokens, words };
 }
 
-function sentencePiece(): TinyTokenizer {
-  const bytes = Array.from({ length: 256 }, (_, byte) => `<0x${byte.toString(16).toUpperCase().padStart(2, '0')}>`);
-  const { tokens, merges, words } = learnWords([...bytes, ...'▁abcdefghijklmnopqrstuvwxyz'], '▁');
-  const replace = (from: string, content: string): object => ({ type: 'Replace', pattern: { String: from }, content });
+const BYTE_TOKENS = Array.from({ length: 256 }, (_, byte) => `<0x${byte.toString(16).toUpperCase().padStart(2, '0')}>`);
+const LETTERS = '▁abcdefghijklmnopqrstuvwxyz';
+const replace = (from: string, content: string): object => ({ type: 'Replace', pattern: { String: from }, content });
+const PIECE_DECODER = { type: 'Sequence', decoders: [replace('▁', ' '), { type: 'ByteFallback' }, { type: 'Fuse' }] };
+
+function sentencePiece(rstrip: boolean): TinyTokenizer {
+  const { tokens, merges, words } = learnWords([...BYTE_TOKENS, ...LETTERS], '▁');
   const start = SPECIAL_TOKENS[0]!;
-  const json = fileOf(tokens, SPECIAL_TOKENS, {
-    normalizer: { type: 'Sequence', normalizers: [{ type: 'Prepend', prepend: '▁' }, replace(' ', '▁')] },
-    post_processor: framing(tokens, [start, 'A'], [start, 'B']),
-    decoder: { type: 'Sequence', decoders: [replace('▁', ' '), { type: 'ByteFallback' }, { type: 'Fuse' }] },
-    model: { type: 'BPE', merges, byte_fallback: true },
-  });
+  const json = fileOf(
+    tokens,
+    SPECIAL_TOKENS,
+    {
+      normalizer: { type: 'Sequence', normalizers: [{ type: 'Prepend', prepend: '▁' }, replace(' ', '▁')] },
+      post_processor: framing(tokens, [start, 'A'], [start, 'B']),
+      decoder: PIECE_DECODER,
+      model: { type: 'BPE', merges, byte_fallback: true },
+    },
+    { rstrip },
+  );
+  return { json, tokens, words };
+}
+
+/** It has no space before the text, a tab in place of that byte's token, and added tokens for white space and HTML. */
+function gemma(): TinyTokenizer {
+  const added = ['\n', '\n\n', '\n\n\n', '▁▁', '▁▁▁', '▁▁▁▁', '<b>'];
+  const bytes = BYTE_TOKENS.map((token) => (token === '<0x09>' ? '\t' : token));
+  const { tokens, merges, words } = learnWords([...added, ...bytes, ...LETTERS], '▁');
+  const start = SPECIAL_TOKENS[0]!;
+  const json = fileOf(
+    tokens,
+    SPECIAL_TOKENS,
+    {
+      normalizer: replace(' ', '▁'),
+      pre_tokenizer: { type: 'Split', pattern: { String: ' ' }, behavior: 'MergedWithPrevious', invert: false },
+      post_processor: framing(tokens, [start, 'A'], [start, 'B']),
+      decoder: PIECE_DECODER,
+      model: { type: 'BPE', merges: ['▁▁▁ ▁', '▁▁ ▁▁', '▁▁ ▁', '▁ ▁', ...merges], byte_fallback: true },
+    },
+    {},
+    added,
+  );
   return { json, tokens, words };
 }
 
@@ -104,13 +145,25 @@ function learnWords(alphabet: string[], space: string): { tokens: string[]; merg
   return { tokens, merges, words: new Set(WORDS.map((word) => tokens.indexOf(space + word))) };
 }
 
-function fileOf(tokens: string[], special: string[], parts: Record<string, object> & { model: object }): object {
-  const flags = { single_word: false, lstrip: false, rstrip: false, normalized: false, special: true };
+/** The `special` tokens come first in the vocabulary, and then the `plain` ones that are added too. */
+function fileOf(
+  tokens: string[],
+  special: string[],
+  parts: Record<string, object> & { model: object },
+  strips: { lstrip?: boolean; rstrip?: boolean } = {},
+  plain: string[] = [],
+): object {
+  const flags = { single_word: false, lstrip: false, rstrip: false, normalized: false, ...strips };
   return {
     version: '1.0',
     truncation: null,
     padding: null,
-    added_tokens: special.map((content, id) => ({ id, content, ...flags })),
+    added_tokens: [...special, ...plain].map((content, id) => ({
+      id,
+      content,
+      ...flags,
+      special: id < special.length,
+    })),
     normalizer: null,
     pre_tokenizer: null,
     post_processor: null,

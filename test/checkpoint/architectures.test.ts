@@ -11,7 +11,7 @@ import { MIXES } from '../../domain/checkpoint/tensor-types.js';
 import { textForEngine } from '../../domain/checkpoint/tokenizer/text-rules.js';
 import { compileHead, scoringHead } from '../../domain/artifact/scoring-head.js';
 import type { TinyOptions } from '../../jobs/tiny-checkpoint/index.js';
-import { tinyLlama } from '../../jobs/tiny-checkpoint/models.js';
+import { tinyLlama, type LlamaRelative } from '../../jobs/tiny-checkpoint/models.js';
 import { writeSafetensors } from '../../jobs/tiny-checkpoint/safetensors.js';
 import { editHeader, makeCheckpoint, patchJson } from '../support/checkpoints.js';
 import { HARD_TEXTS } from '../support/hard-texts.js';
@@ -45,10 +45,27 @@ describe("the engine loads the model and tokenizes hard texts as the checkpoint'
     }
   }
 
+  async function useVocabulary(folder: string, type: LlamaRelative, tokens: string[], merges: string[]) {
+    const json = readJson(folder, 'tokenizer.json');
+    const vocab = Object.fromEntries(tokens.map((token, id) => [token, id]));
+    const size = { layers: 2, hidden: 64, intermediate: 128, heads: 4, kvHeads: 2, headSize: 16, context: 2048 };
+    const { tensors } = tinyLlama(
+      type,
+      { ...size, tied: false, labels: undefined },
+      { json, tokens, words: new Set() },
+      0,
+    );
+    await writeSafetensors(join(folder, 'model.safetensors'), tensors, 'F32');
+    await patchJson(folder, 'config.json', { vocab_size: tokens.length });
+    await patchJson(folder, 'tokenizer.json', { model: { ...json.model, vocab, merges } });
+  }
+
   test.each<TinyOptions>([
     { architecture: 'mistral', labels: 1 },
     { architecture: 'qwen2' },
     { architecture: 'qwen3', labels: 3 },
+    { architecture: 'gemma3' },
+    { architecture: 'phi3' },
     { architecture: 'gpt2', labels: 2 },
     { architecture: 'bert' },
   ])('%j', async (options) => {
@@ -65,18 +82,28 @@ describe("the engine loads the model and tokenizes hard texts as the checkpoint'
       const split = new Tokenizer(json, {}).pre_tokenizer!;
       const known = Object.keys(json.model.vocab).sort((a, b) => json.model.vocab[a] - json.model.vocab[b]);
       const tokens = [...new Set([...known, ...texts.flatMap((text) => split(text))])];
-      const vocab = Object.fromEntries(tokens.map((token, id) => [token, id]));
-      const size = { layers: 2, hidden: 64, intermediate: 128, heads: 4, kvHeads: 2, headSize: 16, context: 2048 };
-      const { tensors } = tinyLlama(
-        'llama',
-        { ...size, tied: false, labels: undefined },
-        { json, tokens, words: new Set() },
-        0,
-      );
-      await writeSafetensors(join(folder, 'model.safetensors'), tensors, 'F32');
-      await patchJson(folder, 'config.json', { vocab_size: tokens.length });
-      await patchJson(folder, 'tokenizer.json', { model: { ...json.model, vocab } });
+      await useVocabulary(folder, 'llama', tokens, json.model.merges);
       await expectAgreement(folder, texts);
+    },
+  );
+
+  test.each(['phi4', 'gpt4o'] as const)(
+    'with %s, where any two characters merge, so that another split shows',
+    async (kind) => {
+      const folder = await makeCheckpoint(scratch, { architecture: 'phi3', tokenizer: kind });
+      const json = readJson(folder, 'tokenizer.json');
+      const split = new Tokenizer(json, {}).pre_tokenizer!;
+      const pairs = HARD_TEXTS.flatMap((text) =>
+        [...split(text).join('')].map((char, at, all) => char + (all[at + 1] ?? '')),
+      );
+      const added = [...new Set<string>(pairs)].filter((pair) => !(pair in json.model.vocab));
+      const tokens = [
+        ...Object.keys(json.model.vocab).sort((a, b) => json.model.vocab[a] - json.model.vocab[b]),
+        ...added,
+      ];
+      const merges = [...json.model.merges, ...added.map((pair) => [...pair].join(' '))];
+      await useVocabulary(folder, 'phi3', tokens, merges);
+      await expectAgreement(folder);
     },
   );
 
@@ -123,6 +150,12 @@ test.each<[TinyOptions['architecture'], object, number]>([
   ['mistral', { sliding_window: 100 }, 100],
   ['mistral', { sliding_window: null, max_position_embeddings: 9000 }, 9000],
   ['mistral', { sliding_window: undefined, max_position_embeddings: 9000 }, 4096],
+  ['gemma2', { sliding_window: 100 }, 2048],
+  ['gemma3', { max_position_embeddings: undefined }, 131_072],
+  ['phi3', { sliding_window: 2047 }, 2047],
+  ['mixtral', { sliding_window: 100 }, 100],
+  ['qwen3moe', { sliding_window: 100 }, 2048],
+  ['qwen3moe', { sliding_window: 100, use_sliding_window: true }, 100],
   ['qwen2', { sliding_window: 100, use_sliding_window: false, max_window_layers: 0 }, 2048],
   ['qwen2', { sliding_window: 100, use_sliding_window: true, max_window_layers: 2 }, 2048],
   ['qwen2', { sliding_window: 100, use_sliding_window: true, max_window_layers: 1 }, 100],
@@ -162,6 +195,26 @@ describe('tells what has no table from what must not be converted', () => {
     [{ architecture: 'qwen2', headSize: 32 }, {}, Defect, /head_dim/],
     [{ architecture: 'qwen3' }, { attention_bias: true }, Defect, /attention_bias/],
     [{ architecture: 'qwen3' }, { layer_types: ['linear_attention'] }, Defect, /linear_attention/],
+    [{ architecture: 'gemma2' }, { attn_logit_softcapping: null }, Defect, /attn_logit_softcapping/],
+    [{ architecture: 'gemma2' }, { hidden_activation: 'relu' }, Defect, /hidden_activation/],
+    [{ architecture: 'gemma2' }, { rope_scaling: llama3 }, Defect, /llama3/],
+    [{ architecture: 'gemma3' }, { use_bidirectional_attention: true }, Defect, /use_bidirectional_attention/],
+    [{ architecture: 'gemma3' }, { layer_types: ['full_attention'] }, Defect, /1 layer_types for 2 layers/],
+    [{ architecture: 'gemma3' }, { rope_parameters: { sliding_attention: yarn } }, Defect, /sliding_attention/],
+    [{ architecture: 'phi3' }, { head_dim: 8 }, Defect, /head_dim/],
+    [{ architecture: 'phi3' }, { rope_scaling: { type: 'linear', factor: 2 } }, Defect, /linear/],
+    [
+      { architecture: 'phi3' },
+      { rope_scaling: { type: 'su', short_factor: [1], long_factor: [1] } },
+      Defect,
+      /each pair/,
+    ],
+    [{ architecture: 'phi3' }, { auto_map: { AutoModelForCausalLM: 'm.BetterPhi' } }, Defect, /own code.*BetterPhi/],
+    [{ architecture: 'mixtral' }, { num_local_experts: 9 }, Defect, /gate\.weight.*\[9, 64\]/],
+    [{ architecture: 'mixtral' }, { num_experts_per_tok: 9 }, Defect, /9 of 8 experts/],
+    [{ architecture: 'qwen3moe' }, { norm_topk_prob: undefined }, Defect, /norm_topk_prob/],
+    [{ architecture: 'qwen3moe' }, { mlp_only_layers: [0] }, Defect, /mlp_only_layers/],
+    [{ architecture: 'qwen3moe' }, { decoder_sparse_step: 2 }, Defect, /decoder_sparse_step/],
     [{ architecture: 'bert' }, { position_embedding_type: 'relative_key' }, Defect, /relative_key/],
     [{ architecture: 'bert' }, { is_decoder: true }, Defect, /is_decoder/],
   ])('%j with %j', async (options, config, constructor, says) => {

@@ -59,6 +59,9 @@ const MODELS = {
 
 test("reads a Phi with a byte-level tokenizer, such as Phi-4's, as one", async () => {
   const folder = await makeCheckpoint(scratch);
+  await patchJson(folder, 'tokenizer.json', ({ pre_tokenizer }) => ({
+    pre_tokenizer: { ...pre_tokenizer, add_prefix_space: true },
+  }));
   const maker = fileURLToPath(new URL('oracles/fallback.py', import.meta.url));
   await runPython(maker, JSON.stringify({ folder, type: 'phi3', settings: {}, tokens: [3] }));
   // The script knows a byte-level vocabulary only by its hash, so it gets no further with this one.
@@ -67,12 +70,14 @@ test("reads a Phi with a byte-level tokenizer, such as Phi-4's, as one", async (
 
 test.for(Object.entries(MODELS))('%s, as transformers 5 saves it, has its logits', async ([type, settings]) => {
   const folder = await makeCheckpoint(scratch, { tokenizer: 'sentencepiece' });
+  // With a tokenizer that it knows, Slipway would convert Phi itself.
+  await patchJson(folder, 'tokenizer.json', { pre_tokenizer: { type: 'Digits' } });
   const maker = fileURLToPath(new URL('oracles/fallback.py', import.meta.url));
   const expected = JSON.parse((await runPython(maker, JSON.stringify({ folder, type, settings, tokens }))).stdout);
   expect(JSON.parse(fs.readFileSync(join(folder, 'config.json'), 'utf8'))).not.toHaveProperty('rope_theta');
 
   const { last, file, inspection } = await convert(folder, 'f16');
-  expect(last).toEqual({ type: 'done' });
+  expect([inspection.converter, last]).toEqual(['llama.cpp', { type: 'done' }]);
   expect(fs.statSync(file).size / inspection.artifact_bytes).toBeCloseTo(1, 0.7);
   expect((await gguf(file, { allowLocalFile: true })).metadata).toMatchObject({ [`${type}.rope.freq_base`]: 700 });
 

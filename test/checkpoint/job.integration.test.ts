@@ -92,20 +92,33 @@ describe.each([
   });
 });
 
-test.each(['llama', 'gpt2'] as const)('fills in any missing parts of %s', async (architecture) => {
-  const checkpoint = await makeCheckpoint(scratch, { architecture, hidden: 768, layers: 6, dtype: 'BF16' });
-  const whole = readFileSync(await convertFolder(checkpoint));
-  const inspection = await inspectSource(disk(checkpoint), 'q8_0', OFFLINE);
-  const root = newFolder();
-  const store = createStore(root);
-  const upload = await store.begin(inspection.artifact, partLayoutOf(whole.length), 'model.gguf');
-  for (const number of [1, 3]) {
-    await store.putPart(upload, number, whole.subarray((number - 1) * upload.partSize, number * upload.partSize));
-  }
-  const job = startJob(inspection, root);
+const EXPERTS = { architecture: 'qwen3moe', experts: 24, hidden: 512, layers: 1 } as const;
+
+test('stacks experts that are saved by name across shards, with one request each', async () => {
+  const { start, weightRequests } = await setUp({}, await makeCheckpoint(scratch, { ...EXPERTS, shards: 3 }));
+  const job = start();
   expect(await job.ended).toMatchObject({ code: 0 });
-  expect(sha256(job.model())).toBe(sha256(whole));
+  expect(weightRequests()).toHaveLength(3);
+  expect(sha256(job.model())).toBe(sha256(readFileSync(await convertFolder(await makeCheckpoint(scratch, EXPERTS)))));
 });
+
+test.each([{ architecture: 'llama' }, { architecture: 'gpt2' }, EXPERTS] as const)(
+  'fills in any missing parts of $architecture',
+  async (options) => {
+    const checkpoint = await makeCheckpoint(scratch, { hidden: 768, layers: 6, dtype: 'BF16', ...options });
+    const whole = readFileSync(await convertFolder(checkpoint));
+    const inspection = await inspectSource(disk(checkpoint), 'q8_0', OFFLINE);
+    const root = newFolder();
+    const store = createStore(root);
+    const upload = await store.begin(inspection.artifact, partLayoutOf(whole.length), 'model.gguf');
+    for (const number of [1, 3]) {
+      await store.putPart(upload, number, whole.subarray((number - 1) * upload.partSize, number * upload.partSize));
+    }
+    const job = startJob(inspection, root);
+    expect(await job.ended).toMatchObject({ code: 0 });
+    expect(sha256(job.model())).toBe(sha256(whole));
+  },
+);
 
 test('two attempts at once both end well', async () => {
   const { hub, inspection, root, start } = await setUp();

@@ -151,9 +151,8 @@ describe("inspecting for llama.cpp's converter", () => {
     [{ auto_map: { AutoModelForCausalLM: 'modeling.BetterGranite' } }, /own code.*BetterGranite/],
     [{ rope_scaling: { rope_type: 'spiral' } }, /"spiral".*would drop/],
     [{ hidden_act: 'gelu' }, /hidden_act to "gelu".*GraniteForCausalLM with silu/],
-    [{ architectures: ['Gemma3ForConditionalGeneration'], text_config: { hidden_act: 'relu' } }, /"relu".*gelu/],
-    [{ architectures: ['Qwen3MoeForCausalLM'], norm_topk_prob: false }, /norm_topk_prob to false/],
-    [{ architectures: ['Gemma2ForCausalLM'], hidden_act: 'gelu', query_pre_attn_scalar: 7 }, /query_pre_attn_scalar/],
+    [{ architectures: ['Gemma3nForConditionalGeneration'], text_config: { hidden_act: 'relu' } }, /"relu".*gelu/],
+    [{ architectures: ['Qwen3NextForCausalLM'], norm_topk_prob: false }, /norm_topk_prob to false/],
     [{ architectures: ['GptOssForCausalLM'], layer_types: ['full_attention', 'full_attention'] }, /layer_types/],
     [{ quantization_config: { quant_method: 'awq' } }, /already quantized/],
     [

@@ -48,6 +48,24 @@ const CASES: [string, TinyOptions, Partial<Record<GgufQuantization, string>>][] 
   ],
   ['Qwen2', { ...NARROW, architecture: 'qwen2', tied: true }, { q4_k_m: 'Q4_K Q5_0 Q6_K Q8_0' }],
   ['Qwen3', { architecture: 'qwen3' }, { f16: 'F16', q5_k_m: 'Q5_1 Q8_0' }],
+  ['Gemma 3', { ...NARROW, architecture: 'gemma3' }, { q4_k_m: 'Q4_K Q5_0 Q6_K Q8_0' }],
+  ["Phi's fused matrices", { ...NARROW, architecture: 'phi3', layers: 3 }, { q4_k_m: 'Q4_K Q5_0 Q6_K Q8_0' }],
+  [
+    "Mixtral's eight experts",
+    { ...NARROW, architecture: 'mixtral' },
+    {
+      bf16: 'BF16',
+      q6_k: 'Q6_K Q8_0',
+      q5_k_m: 'Q5_1 Q5_K Q6_K Q8_0',
+      q4_k_m: 'Q4_K Q5_0 Q5_K Q6_K Q8_0',
+      q4_0: 'Q4_0 Q6_K Q8_0',
+    },
+  ],
+  [
+    'eleven experts whose matrices need padding',
+    { architecture: 'qwen3moe', experts: 11, hidden: 32, intermediate: 9, layers: 3 },
+    { q5_k_m: 'F16 Q5_1 Q8_0', q4_k_m: 'F16 Q5_0 Q8_0' },
+  ],
   [
     'BERT',
     { ...NARROW, architecture: 'bert', kvHeads: 8 },

@@ -1,12 +1,17 @@
 import { z } from 'zod';
 import { Defect, type JsonObject } from '../defect.js';
 import type { Metadata } from '../gguf.js';
+import type { SourceTensor } from '../safetensors.js';
 
 /** How a tensor's values move on the way from transformers' layout to llama.cpp's. */
 export type Rearrangement =
   | { type: 'transpose' }
   /** In each head, row `i` of the first half is followed by row `i` of the second: llama.cpp rotates neighbours. */
-  | { type: 'interleave'; headSize: number };
+  | { type: 'interleave'; headSize: number }
+  /** Gemma's norms multiply by one more than their weights, and llama.cpp's by the weights. */
+  | { type: 'plus-one' }
+  /** GGUF stacks a layer's experts in one tensor. */
+  | { type: 'stack'; index: number; count: number };
 
 /** A line of an architecture's table: the name in the checkpoint, the name in GGUF, the shape in the checkpoint. */
 export type TensorRule = [source: string, target: string, shape: number[], rearrangement?: Rearrangement];
@@ -20,6 +25,8 @@ export interface ModelLayout {
   contextLength: number;
   /** Whether the embedding is also the output matrix. */
   tied: boolean;
+  /** The engine has no place for an output matrix, so one that is saved must be the embedding's copy. */
+  alwaysTied?: boolean;
   /** Its source name is the embedding's. The output matrix, `lm_head.weight`, has the same shape. */
   embedding: TensorRule;
   /** Every other tensor. */
@@ -52,8 +59,17 @@ export interface Architecture {
   head(hidden: number, labels: number): HeadLayer[];
   /** Starts the names of the backbone's tensors in most checkpoints. The table leaves it out. */
   prefix: string;
-  /** Buffers that older checkpoints carry, and that hold nothing learned. */
+  /** Buffers that older checkpoints carry, and the parts of a model that text does not pass through. */
   ignored: RegExp;
+  /** The table's name for a tensor that some checkpoints name otherwise. */
+  rename?(name: string): string;
+  /** The tensors of the table that one saved tensor holds. */
+  split?(tensor: SourceTensor): SourceTensor[];
+  /**
+   * Its checkpoints vary more than the table does. So `auto_map` may name the publisher's copy of the class, a tokenizer
+   * or `model_type` that does not fit goes to llama.cpp's converter, and vLLM is left to check the tensors.
+   */
+  lenient?: boolean;
   /** Refuses a config that it cannot convert faithfully. */
   layout(config: JsonObject): ModelLayout;
 }

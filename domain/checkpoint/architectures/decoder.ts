@@ -1,6 +1,6 @@
 import { z } from 'zod';
 import { CONVERT_ELSEWHERE, Defect, understood, type JsonObject } from '../defect.js';
-import { f32, u32 } from '../gguf.js';
+import { f32, u32, type Metadata } from '../gguf.js';
 import {
   cacheBytesOf,
   dimension,
@@ -12,15 +12,24 @@ import {
   type Rearrangement,
   type TensorRule,
 } from './architecture.js';
-import { ropeOf } from './rope.js';
+import { ropeOf, type Rope } from './rope.js';
 
 /** What Llama and its relatives share, beside `decoderBlueprint`. */
 export const decoder = { ...lastTokenScore, prefix: 'model.', ignored: /rotary_emb\.inv_freq$/ };
 
+export interface Sizes {
+  layers: number;
+  hidden: number;
+  inner: number;
+  heads: number;
+  kvHeads: number;
+  headSize: number;
+}
+
 /** How one relative of Llama differs from the others. */
 export interface Variant {
   /** What its config class in transformers takes for a setting that is left out. */
-  defaults: { max_position_embeddings: number; num_key_value_heads?: number; head_dim?: number };
+  defaults: Partial<z.input<typeof schema>>;
   biased: { qkv?: boolean; output?: boolean; mlp?: boolean };
   /** llama.cpp's Llama rotates neighbours and knows Llama 3's scaling. Its Qwen rotates halves, as transformers does. */
   rotates: 'neighbours' | 'halves';
@@ -28,6 +37,13 @@ export interface Variant {
   headNorms?: boolean;
   /** How many tokens attention sees. llama.cpp lets it see all, which is the same in a context no longer than this. */
   window?: number | null;
+  /** Each of these stands in for Llama's. */
+  rope?(sizes: Sizes): Rope;
+  attention?(sizes: Sizes): TensorRule[];
+  /** All of a layer that follows attention. */
+  feedForward?(sizes: Sizes): TensorRule[];
+  /** Beside Llama's. */
+  metadata?(sizes: Sizes): Metadata;
 }
 
 const schema = z.object({
@@ -47,10 +63,8 @@ const schema = z.object({
   is_causal: z.literal(true).optional(),
 });
 
-export function decoderLayout(
-  json: JsonObject,
-  { defaults, biased, rotates, headNorms, window }: Variant,
-): ModelLayout {
+export function decoderLayout(json: JsonObject, variant: Variant): ModelLayout {
+  const { defaults, rotates, window } = variant;
   const config = understood('config.json', schema, { ...defaults, ...json });
   const { hidden_size: hidden, intermediate_size: inner, num_attention_heads: heads } = config;
   const kvHeads = config.num_key_value_heads ?? heads;
@@ -61,13 +75,14 @@ export function decoderLayout(
         'which cannot work. Use the config that was saved with these weights.',
     );
   }
-  const rope = ropeOf(json, headSize);
-  if (rope.constants && rotates === 'halves') {
-    throw new Defect(`config.json asks for llama3 rope scaling, which the engine lacks for Qwen. ${CONVERT_ELSEWHERE}`);
+  const sizes = { layers: config.num_hidden_layers, hidden, inner, heads, kvHeads, headSize };
+  const own = variant.metadata?.(sizes);
+  const rope = variant.rope?.(sizes) ?? ropeOf(json, headSize);
+  if (rope.constants?.['rope_freqs.weight'] && rotates === 'halves') {
+    throw new Defect(
+      `config.json asks for llama3 rope scaling, which the engine lacks for this architecture. ${CONVERT_ELSEWHERE}`,
+    );
   }
-  const rotated: Rearrangement | undefined = rotates === 'neighbours' ? { type: 'interleave', headSize } : undefined;
-  const { qkv = false, output = false, mlp = false } = biased;
-  const headNorm = (of: string): TensorRule => [`self_attn.${of}_norm.weight`, `attn_${of}_norm.weight`, [headSize]];
 
   return {
     metadata: {
@@ -81,6 +96,7 @@ export function decoderLayout(
       'attention.value_length': u32(headSize),
       'attention.layer_norm_rms_epsilon': f32(config.rms_norm_eps),
       ...rope.metadata,
+      ...own,
     },
     constants: rope.constants,
     contextLength: Math.min(config.max_position_embeddings, window ?? Infinity),
@@ -90,17 +106,38 @@ export function decoderLayout(
     tensors: [
       ...eachLayer(config.num_hidden_layers, 'layers', [
         ['input_layernorm.weight', 'attn_norm.weight', [hidden]],
-        ...linear('self_attn.q_proj', 'attn_q', [heads * headSize, hidden], qkv, rotated),
-        ...linear('self_attn.k_proj', 'attn_k', [kvHeads * headSize, hidden], qkv, rotated),
-        ...linear('self_attn.v_proj', 'attn_v', [kvHeads * headSize, hidden], qkv),
-        ...linear('self_attn.o_proj', 'attn_output', [hidden, heads * headSize], output),
-        ...(headNorms ? [headNorm('q'), headNorm('k')] : []),
-        ['post_attention_layernorm.weight', 'ffn_norm.weight', [hidden]],
-        ...linear('mlp.gate_proj', 'ffn_gate', [inner, hidden], mlp),
-        ...linear('mlp.up_proj', 'ffn_up', [inner, hidden], mlp),
-        ...linear('mlp.down_proj', 'ffn_down', [hidden, inner], mlp),
+        ...(variant.attention?.(sizes) ?? attentionOf(sizes, variant)),
+        ...(variant.feedForward?.(sizes) ?? [normBeforeMlp(sizes), ...gatedMlp(sizes, variant.biased.mlp)]),
       ]),
       ['norm.weight', 'output_norm.weight', [hidden]],
     ],
   };
+}
+
+function attentionOf(
+  { hidden, heads, kvHeads, headSize }: Sizes,
+  { biased, rotates, headNorms }: Variant,
+): TensorRule[] {
+  const rotated: Rearrangement | undefined = rotates === 'neighbours' ? { type: 'interleave', headSize } : undefined;
+  const { qkv = false, output = false } = biased;
+  const headNorm = (of: string): TensorRule => [`self_attn.${of}_norm.weight`, `attn_${of}_norm.weight`, [headSize]];
+  return [
+    ...linear('self_attn.q_proj', 'attn_q', [heads * headSize, hidden], qkv, rotated),
+    ...linear('self_attn.k_proj', 'attn_k', [kvHeads * headSize, hidden], qkv, rotated),
+    ...linear('self_attn.v_proj', 'attn_v', [kvHeads * headSize, hidden], qkv),
+    ...linear('self_attn.o_proj', 'attn_output', [hidden, heads * headSize], output),
+    ...(headNorms ? [headNorm('q'), headNorm('k')] : []),
+  ];
+}
+
+export function normBeforeMlp({ hidden }: Sizes): TensorRule {
+  return ['post_attention_layernorm.weight', 'ffn_norm.weight', [hidden]];
+}
+
+export function gatedMlp({ hidden, inner }: Sizes, biased = false): TensorRule[] {
+  return [
+    ...linear('mlp.gate_proj', 'ffn_gate', [inner, hidden], biased),
+    ...linear('mlp.up_proj', 'ffn_up', [inner, hidden], biased),
+    ...linear('mlp.down_proj', 'ffn_down', [hidden, inner], biased),
+  ];
 }

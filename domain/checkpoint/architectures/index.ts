@@ -2,12 +2,28 @@ import { isJsonObject } from '../../parsing/json.js';
 import { CONVERT_ELSEWHERE, Defect, quoted, UnknownToSlipway, type JsonObject } from '../defect.js';
 import type { Architecture } from './architecture.js';
 import { bert } from './bert.js';
+import { mixtral, qwen3Moe } from './experts.js';
+import { gemma2, gemma3, gemma3WithVision } from './gemma.js';
 import { gpt2 } from './gpt2.js';
 import { llama } from './llama.js';
 import { mistral } from './mistral.js';
+import { phi3 } from './phi.js';
 import { qwen2, qwen3 } from './qwen.js';
 
-const ARCHITECTURES = [llama, mistral, qwen2, qwen3, gpt2, bert];
+const ARCHITECTURES = [
+  llama,
+  mistral,
+  qwen2,
+  qwen3,
+  gemma2,
+  gemma3,
+  gemma3WithVision,
+  phi3,
+  mixtral,
+  qwen3Moe,
+  gpt2,
+  bert,
+];
 /** How transformers names the classes that write text. */
 const WRITES_TEXT = /(ForCausalLM|LMHeadModel|ForConditionalGeneration)$/;
 
@@ -19,11 +35,14 @@ export interface ModelClass {
 
 /** The table for a config.json, and the class that the config names. */
 export function architectureOf(config: JsonObject): ModelClass {
-  refuseUnconvertible(config);
   const className: unknown = Array.isArray(config.architectures) ? config.architectures[0] : undefined;
   if (typeof className !== 'string') {
+    refuseUnconvertible(config);
     throw new Defect('config.json names no "architectures". Save the model again with save_pretrained.');
   }
+  const lenient = isLenient(className);
+  if (lenient) refuseOtherClass(config.auto_map, className);
+  refuseUnconvertible(lenient ? { ...config, auto_map: undefined } : config);
   const table = tableOf(config, className);
   if (table) return table;
   const kind = kindOf(className);
@@ -39,11 +58,15 @@ export function tableOf(config: JsonObject, className: string): ModelClass | und
   if (!architecture) return undefined;
   // transformers goes by the type, and would compute something else.
   if ((config.model_type ?? architecture.modelType) !== architecture.modelType) {
-    throw new Defect(
+    throw new (architecture.lenient && kind === 'chat' ? UnknownToSlipway : Defect)(
       `config.json names ${className}, but its model_type is ${quoted(config.model_type)}. Correct whichever is wrong.`,
     );
   }
   return { architecture, className, kind };
+}
+
+export function isLenient(className: string): boolean {
+  return ARCHITECTURES.some(({ lenient, classes }) => lenient && classes[kindOf(className)] === className);
 }
 
 export function chatClassOf(modelType: unknown): string | undefined {

@@ -35,11 +35,13 @@ const settings = z.discriminatedUnion('rope_type', [
   }),
 ]);
 const ROPE_TYPES: string[] = settings.options.map(({ shape }) => shape.rope_type.value);
-const DEFAULT_THETA = 10_000;
+export const DEFAULT_THETA = 10_000;
 type Llama3Scaling = Extract<z.infer<typeof settings>, { rope_type: 'llama3' }>;
 
+export type Rope = Pick<ModelLayout, 'metadata' | 'constants'>;
+
 /** Rotary positions, as transformers 5 writes them (`rope_parameters`) or 4 (`rope_theta` and `rope_scaling`). */
-export function ropeOf(config: JsonObject, headSize: number): Pick<ModelLayout, 'metadata' | 'constants'> {
+export function ropeOf(config: JsonObject, headSize: number, usualTheta = DEFAULT_THETA): Rope {
   const outer = understood('config.json', z.object(common), config);
   const older = settingsUnder('rope_scaling', config);
   const newer = settingsUnder('rope_parameters', config);
@@ -53,7 +55,7 @@ export function ropeOf(config: JsonObject, headSize: number): Pick<ModelLayout, 
         'Keep only what the model was trained with.',
     );
   }
-  const [theta = DEFAULT_THETA] = thetas;
+  const [theta = usualTheta] = thetas;
   const rope = newer ?? older;
 
   const metadata = { 'rope.dimension_count': u32(headSize), 'rope.freq_base': f32(theta) };

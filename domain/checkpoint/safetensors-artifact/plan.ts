@@ -1,7 +1,7 @@
 import type { ModelFacts, ClassifierScoring } from '../inspection.js';
 import type { SafetensorsQuantization } from '../../artifact/quantization.js';
 import type { ModelLayout } from '../architectures/architecture.js';
-import { tableOf, type ModelClass } from '../architectures/index.js';
+import { isLenient, tableOf, type ModelClass } from '../architectures/index.js';
 import { scoringOf } from '../classifier.js';
 import { Defect, type JsonObject } from '../defect.js';
 import { cacheBytesOf, chatFactsOf, contextOf, countUnder, refuseUnlessFloats } from '../facts.js';
@@ -43,7 +43,7 @@ export function planSafetensors(
 ): SafetensorsPlan {
   const { className, config, tensors, sideFiles } = checkpoint;
   refuseUnlessFloats(tensors);
-  const table = tableOf(config, className);
+  const table = isLenient(className) ? undefined : tableOf(config, className);
   const scoring = CLASSIFIER.test(className) ? scoringWith(config, table) : null;
   const layout = table && layoutIfKnown(table, config);
   const head = scoring && layout && table.architecture.head(layout.embedding[2][1]!, scoring.labels.length);

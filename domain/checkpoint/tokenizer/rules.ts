@@ -17,15 +17,18 @@ export interface TokenizerFamily {
 
 const wordPattern = (digits: string): string =>
   String.raw`(?i:'s|'t|'re|'ve|'m|'ll|'d)|[^\r\n\p{L}\p{N}]?\p{L}+|${digits}| ?[^\s\p{L}\p{N}]+[\r\n]*|\s*[\r\n]+|\s+(?!\S)|\s+`;
-const LLAMA3_STEPS = [`Split ${wordPattern(String.raw`\p{N}{1,3}`)}`, 'ByteLevel'];
+const LLAMA3_PATTERN = wordPattern(String.raw`\p{N}{1,3}`);
+const LLAMA3_STEPS = [`Split ${LLAMA3_PATTERN}`, 'ByteLevel'];
 export const QWEN2_PATTERN = wordPattern(String.raw`\p{N}`);
 const QWEN2_STEPS = [`Split ${QWEN2_PATTERN}`, 'ByteLevel'];
 const UPPER = String.raw`[\p{Lu}\p{Lt}\p{Lm}\p{Lo}\p{M}]`;
 const LOWER = String.raw`[\p{Ll}\p{Lm}\p{Lo}\p{M}]`;
-const TEKKEN_STEPS = [
-  String.raw`Split [^\r\n\p{L}\p{N}]?${UPPER}*${LOWER}+|[^\r\n\p{L}\p{N}]?${UPPER}+${LOWER}*|\p{N}| ?[^\s\p{L}\p{N}]+[\r\n/]*|\s*[\r\n]+|\s+(?!\S)|\s+`,
-  'ByteLevel',
-];
+const casedPattern = (ending: string, digits: string): string =>
+  String.raw`[^\r\n\p{L}\p{N}]?${UPPER}*${LOWER}+${ending}|[^\r\n\p{L}\p{N}]?${UPPER}+${LOWER}*${ending}|${digits}| ?[^\s\p{L}\p{N}]+[\r\n/]*|\s*[\r\n]+|\s+(?!\S)|\s+`;
+const TEKKEN_STEPS = [`Split ${casedPattern('', String.raw`\p{N}`)}`, 'ByteLevel'];
+const GPT4O_PATTERN = casedPattern("(?i:'s|'t|'re|'ve|'m|'ll|'d)?", String.raw`\p{N}{1,3}`);
+/** Phi-4 keeps the matches and drops the rest, of which these patterns leave none. */
+const matchesOnly = (pattern: string): string[] => [`Split ${pattern} Removed true`, 'ByteLevel'];
 
 /** `wholeWords` is BPE's `ignore_merges`: a word that is in the vocabulary is taken without merging. */
 const BYTE_LEVEL: (Omit<TokenizerFamily, 'model'> & { steps: string[]; wholeWords: boolean })[] = [
@@ -33,6 +36,9 @@ const BYTE_LEVEL: (Omit<TokenizerFamily, 'model'> & { steps: string[]; wholeWord
   { pre: 'smollm', steps: ['Digits singly', 'ByteLevel words'], wholeWords: false },
   { pre: 'llama-bpe', steps: LLAMA3_STEPS, wholeWords: true },
   { pre: 'smaug-bpe', steps: LLAMA3_STEPS, wholeWords: false },
+  { pre: 'dbrx', steps: matchesOnly(LLAMA3_PATTERN), wholeWords: false },
+  { pre: 'gpt-4o', steps: matchesOnly(GPT4O_PATTERN), wholeWords: false },
+  { pre: 'gpt-4o', steps: [`Split ${GPT4O_PATTERN}`, 'ByteLevel'], wholeWords: false },
   { pre: 'tekken', steps: TEKKEN_STEPS, wholeWords: true },
   { pre: 'qwen2', steps: QWEN2_STEPS, wholeWords: false },
   { pre: 'qwen2', steps: ['NFC', ...QWEN2_STEPS], wholeWords: false, normalize: 'composed' },
@@ -41,6 +47,8 @@ const BYTE_LEVEL: (Omit<TokenizerFamily, 'model'> & { steps: string[]; wholeWord
 const SENTENCEPIECE: (Pick<TokenizerFamily, 'spacePrefix'> & { steps: string[] })[] = [
   { steps: ['Prepend ▁', 'Replace " " ▁'], spacePrefix: 'each' },
   { steps: ['Replace " " ▁'] },
+  // Gemma splits at spaces, after it has replaced them all.
+  { steps: ['Replace " " ▁', 'Split {"String":" "} MergedWithPrevious'] },
   { steps: ['Metaspace ▁ always'], spacePrefix: 'lacking' },
   { steps: ['Metaspace ▁ first'], spacePrefix: 'first' },
   { steps: ['Metaspace ▁'] },

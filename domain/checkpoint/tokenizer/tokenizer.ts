@@ -94,7 +94,7 @@ export function convertTokenizer(files: TokenizerFiles, use: TokenizerUse): Conv
     tokens: text(tokens),
     token_type: i32(types),
     merges: family.model === 'gpt2' ? texts(merges) : undefined,
-    scores: family.model === 'llama' ? f32(scoresOf(tokens, [...merges])) : undefined,
+    scores: family.model === 'llama' ? f32(scoresOf(tokens, merges)) : undefined,
     add_space_prefix: spaced === undefined ? undefined : bool(spaced),
     bos_token_id: optionalId(bos ?? eos),
     eos_token_id: optionalId(eos),
@@ -145,8 +145,13 @@ function optionalId(id: number | undefined): MetadataValue | undefined {
 }
 
 /** SentencePiece joins the pair whose result scores highest, so a token's score follows from its earliest merge. */
-function scoresOf(tokens: string[], merges: string[]): number[] {
-  const ranks = new Map<string, number>();
-  for (let rank = merges.length - 1; rank >= 0; rank--) ranks.set(merges[rank]!.replace(' ', ''), rank);
-  return tokens.map((token) => -(ranks.get(token) ?? merges.length));
+function scoresOf(tokens: string[], merges: Iterable<string>): number[] {
+  const ranks = new Map<string, number | undefined>(tokens.map((token) => [token, undefined]));
+  let count = 0;
+  for (const merge of merges) {
+    const joined = merge.replace(' ', '');
+    ranks.set(joined, ranks.get(joined) ?? count);
+    count++;
+  }
+  return tokens.map((token) => -(ranks.get(token) ?? count));
 }

@@ -7,6 +7,9 @@ import type { TokenizerFamily } from './rules.js';
 export const TOKEN_TYPES = { normal: 1, unknown: 2, control: 3, userDefined: 4, unused: 5, byte: 6 };
 export const MAX_VOCABULARY = 2 ** 21;
 const BYTE_TOKEN = /^<0x[0-9A-F]{2}>$/;
+const SPACES = /^▁+$/;
+/** The Gemma 3 models that take only text have this token of the others, and no embedding for it. */
+const IMAGE_TOKEN = '<image_soft_token>';
 
 // The entries of the vocabulary and the merges are checked as they are used.
 const schema = z.object({
@@ -51,14 +54,18 @@ export function vocabularyOf(
   };
   for (const slice of file.vocab)
     for (const token of Object.keys(slice)) place(token, slice[token], TOKEN_TYPES.normal);
-  for (const { content, id, special } of added)
+  for (const { content, id, special } of added) {
+    if (content === IMAGE_TOKEN && id >= size) continue;
+    // Gemma's indents. A text gets them by merges, and the engine would write an added token's ▁ into replies.
+    if (hasByteTokens && !family.spacePrefix && !special && SPACES.test(content) && tokens[id] === content) continue;
     place(content, id, special ? TOKEN_TYPES.control : TOKEN_TYPES.userDefined);
+  }
   for (let id = 0; id < paddedSize; id++) tokens[id] ||= `[PAD${id}]`;
 
   // llama.cpp aborts on each of these.
-  if (new Set(tokens).size < paddedSize) throw damaged('one token has two ids');
-  if (hasByteTokens && types.filter((type) => type === TOKEN_TYPES.byte).length < 256)
-    throw damaged('it lacks byte tokens');
+  const spellings = new Set(tokens);
+  if (spellings.size < paddedSize) throw damaged('one token has two ids');
+  if (hasByteTokens && !spellsEveryByte(spellings)) throw damaged('it lacks byte tokens');
   if (family.model === 'bert' && !types.includes(TOKEN_TYPES.unknown)) throw damaged('it lacks an unknown token');
   if (family.model !== 'bert' && !model.merges) throw damaged('it lacks merges');
   const merges = {
@@ -76,6 +83,14 @@ export function specialTokensIn(tokens: ArrayLike<unknown>, types: ArrayLike<unk
     if (special || types[id] === TOKEN_TYPES.userDefined) added.push({ content: String(tokens[id]), special });
   }
   return specialTokensOf(added);
+}
+
+/** An ASCII character may stand for its own byte, as the tab does in Gemma 2. */
+function spellsEveryByte(tokens: Set<string>): boolean {
+  return Array.from({ length: 256 }).every((_, byte) => {
+    const hex = byte.toString(16).toUpperCase().padStart(2, '0');
+    return tokens.has(`<0x${hex}>`) || (byte > 0 && byte < 0x80 && tokens.has(String.fromCharCode(byte)));
+  });
 }
 
 /** WordPiece marks the pieces that continue a word, and llama.cpp those that start one. */

@@ -1,7 +1,11 @@
 """Prints what transformers computes for some checkpoints. Reads a JSON list of requests on stdin."""
 
+import copy
+import functools
 import json
+import runpy
 import sys
+from pathlib import Path
 from typing import Any
 
 import torch
@@ -15,18 +19,49 @@ def class_of(request: Request) -> Any:
     return AutoModelForSequenceClassification if request.get("classifier") else AutoModelForCausalLM
 
 
+@functools.cache
+def load_script(path: str) -> dict[str, Any]:
+    return runpy.run_path(path)
+
+
+def convert_with_llama_cpp(path: str, folder: Path) -> None:
+    """Writes FOLDER.gguf in F32. It has no vocabulary, since the script knows only published ones."""
+    script = load_script(path)
+    config = script["ModelBase"].load_hparams(folder, False)
+    # The script looks for Phi's rope under the names of transformers 4.
+    rope = config.get("rope_parameters") or {}
+    if config["model_type"] == "phi3":
+        config["partial_rotary_factor"] = rope["partial_rotary_factor"]
+        config["rope_scaling"] = rope if "long_factor" in rope else None
+    converter = script["ModelBase"].from_model_architecture(config["architectures"][0])(
+        folder, script["gguf"].LlamaFileType.ALL_F32, Path(f"{folder}.gguf"), hparams=config
+    )
+    converter.set_vocab = lambda: None
+    converter.write()
+
+
 def make(request: Request) -> None:
     """Saves a model with random weights. Biases and norms are random too, so that a misplaced one shows."""
     torch.manual_seed(0)
-    model = class_of(request).from_config(AutoConfig.for_model(**request["config"]))
+    model = class_of(request).from_config(AutoConfig.for_model(**copy.deepcopy(request["config"])))
     with torch.no_grad():
         for name, values in model.named_parameters():
             if values.dim() > 1:
                 values.normal_(0, 0.15)
             else:
                 values.normal_(0 if name.endswith("bias") else 1, 0.2)
+            if model.config.model_type.startswith("gemma") and name.endswith("norm.weight"):
+                # Gemma adds one. Its layers are damped, or dozens of random ones would blow up the engine's rounding.
+                values.mul_(0.3 if ".post_" in name else 1).sub_(1)
     model.to(getattr(torch, request.get("dtype", "float32")))
-    model.save_pretrained(request["folder"], max_shard_size=request.get("shard_size", "1GB"))
+    folder = Path(request["folder"])
+    model.save_pretrained(folder, max_shard_size=request.get("shard_size", "1GB"))
+    if "script" in request:
+        convert_with_llama_cpp(request["script"], folder)
+    if request.get("as_in_memory"):
+        model.save_pretrained(folder, save_original_format=False)
+    if request.get("config_as_given"):
+        (folder / "config.json").write_text(json.dumps({**request["config"], "architectures": [type(model).__name__]}))
 
 
 def answer(request: Request) -> list[dict[str, Any]]:
