@@ -62,10 +62,13 @@ export function withModel<T>(
   use: (model: OpenModel) => Promise<T>,
 ): Promise<T> {
   return withSource(wanted, options, (source) =>
-    withMerged(source, wanted, quantization, options, (model) => {
+    withMerged(source, wanted, quantization, options, async (model) => {
       const { revision, base } = model.inspection.source;
       if (!('revision' in wanted)) return use(model);
-      if (revision !== wanted.revision) throw changed(source.label);
+      if (revision !== wanted.revision) {
+        const { isFallbackRevision } = await import('./fallback.js');
+        if (!(await isFallbackRevision(source, quantization, wanted.revision))) throw changed(source.label);
+      }
       if (wanted.base && base?.revision !== wanted.base.revision) throw changed(labelOf(wanted.base.ref));
       return use(model);
     }),
