@@ -1,6 +1,6 @@
 /** A part is in memory from its first byte's arrival until its last. */
 const OPEN_BYTES = 192 * 2 ** 20;
-const FEWEST_OPEN = 8;
+const FEWEST_OPEN = 16;
 
 interface Placed {
   position: number;

@@ -76,7 +76,8 @@ describe('experts', () => {
   });
 
   // One layer of Qwen3-30B-A3B in Q8_0.
-  const [PART, MATRIX] = [8 * 2 ** 20, 1_671_168];
+  const PART = 8 * 2 ** 20;
+  const MATRIX = 1_671_168;
   const layerOf = (experts: number[]) =>
     experts.flatMap((index) =>
       [0, 1, 2].map((stack) => ({ position: (128 * stack + index) * MATRIX, length: MATRIX })),
