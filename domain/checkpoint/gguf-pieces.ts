@@ -53,12 +53,13 @@ export function joinPieces(pieces: Piece[]): GgufCopy {
   const first = pieces[0]!;
   const metadata = Buffer.from(first.header.subarray(0, first.table[0]));
   metadata.writeBigUInt64LE(BigInt(first.says.tensors), TENSOR_COUNT_AT);
-  // With any count above one, llama.cpp would look for more pieces.
   const countAt = metadata.lastIndexOf(COUNT_KEY);
   if (countAt < 0) throw new Defect(`${first.file} has a split.count that llama.cpp cannot read. ${SAME_SPLIT}`);
-  metadata.writeUInt16LE(0, countAt + COUNT_KEY.length);
 
-  const parts: Buffer[] = [metadata];
+  // The count moves to the end and becomes 0, so that llama.cpp looks for no more pieces.
+  const zero = Buffer.alloc(2);
+  const afterCount = metadata.subarray(countAt + COUNT_KEY.length + zero.length);
+  const parts: Buffer[] = [metadata.subarray(0, countAt), afterCount, COUNT_KEY, zero];
   let dataBytes = 0;
   for (const piece of pieces) {
     parts.push(movedTable(piece, dataBytes));
