@@ -2,6 +2,7 @@ import { availableParallelism, cpus } from 'node:os';
 import { closestTo } from '../domain/parsing/validate.js';
 import { arena } from './arena/index.js';
 import { webConsole } from './console/index.js';
+import { adapter } from './convert/adapter.js';
 import { convert } from './convert/index.js';
 import { example } from './example.js';
 import { report, type Figure } from './figures.js';
@@ -19,6 +20,7 @@ const SUITES: Record<string, () => AsyncGenerator<Figure> | Generator<Figure>> =
   scale,
   convert,
   quantize,
+  adapter,
   serve,
   load,
   gateway,

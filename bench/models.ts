@@ -1,7 +1,8 @@
-import { writeFile } from 'node:fs/promises';
+import { mkdir, writeFile } from 'node:fs/promises';
 import { join } from 'node:path';
 import { writeTinyCheckpoint } from '../jobs/tiny-checkpoint/index.js';
 import { tinyLlama } from '../jobs/tiny-checkpoint/models.js';
+import { randomTensors } from '../jobs/tiny-checkpoint/random.js';
 import { writeSafetensors } from '../jobs/tiny-checkpoint/safetensors.js';
 import { tinyTokenizer, type TinyTokenizer } from '../jobs/tiny-checkpoint/tokenizer.js';
 import { patchJson } from '../test/support/checkpoints.js';
@@ -32,6 +33,34 @@ export async function writeLlama(parent: string, size: keyof typeof SIZES): Prom
     await writeSafetensors(join(folder, file), shard, 'BF16');
   }
   await patchJson(folder, 'model.safetensors.index.json', { weight_map });
+  return folder;
+}
+
+/** Writes a LoRA adapter for every linear layer of that Llama, as PEFT saves one, and returns its folder. */
+export async function writeLora(base: string, size: keyof typeof SIZES, rank: number): Promise<string> {
+  const folder = `${base}-lora`;
+  const random = randomTensors(1);
+  const linear = tinyLlama('llama', SIZES[size], fullTokenizer(), 0).tensors.filter(({ name }) => /_proj\./.test(name));
+  const tensors = linear.flatMap(({ name, shape }) => {
+    const [rows, columns] = shape as [number, number];
+    const module = `base_model.model.${name.replace(/\.weight$/, '')}`;
+    // A change that is far larger than Q8_0's rounding, so that a merge that went wrong would show.
+    return [
+      random(`${module}.lora_A.weight`, [rank, columns], 0, 1 / Math.sqrt(columns)),
+      random(`${module}.lora_B.weight`, [rows, rank], 0, 0.5 / Math.sqrt(rank)),
+    ];
+  });
+  const config = {
+    peft_type: 'LORA',
+    task_type: 'CAUSAL_LM',
+    base_model_name_or_path: base,
+    r: rank,
+    lora_alpha: 2 * rank,
+    target_modules: [...new Set(linear.map(({ name }) => name.split('.').at(-2)))],
+  };
+  await mkdir(folder, { recursive: true });
+  await writeFile(join(folder, 'adapter_config.json'), JSON.stringify(config));
+  await writeSafetensors(join(folder, 'adapter_model.safetensors'), tensors, 'F32');
   return folder;
 }
 
