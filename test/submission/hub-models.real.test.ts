@@ -1,20 +1,13 @@
-import { execFile } from 'node:child_process';
 import { mkdtempSync, readdirSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
-import { promisify } from 'node:util';
 import { afterAll, expect, it } from 'vitest';
 import { processesWith } from '../support/processes.js';
 import { RECORDED } from '../support/recorded-submission.js';
+import { slipwayIn } from './real-cli.js';
 
 const home = mkdtempSync(join(tmpdir(), 'slipway-real-'));
-const { SLIPWAY_URL: _url, SLIPWAY_API_KEY: _key, ...env } = process.env;
-
-async function slipway(...args: string[]) {
-  const options = { env: { ...env, SLIPWAY_HOME: home } };
-  const { stdout } = await promisify(execFile)(process.execPath, ['dist/cli/main.js', ...args, '--json'], options);
-  return JSON.parse(stdout);
-}
+const slipway = slipwayIn(home);
 
 afterAll(async () => {
   await slipway('down');
