@@ -90,7 +90,7 @@ async function killHalfway(model: string, out: string, bytes: number): Promise<v
 
 async function resume(model: string, out: string): Promise<Cost> {
   let said = '';
-  const cost = await withSlipway(model, out, ({ stderr }) => stderr!.on('data', (text) => (said += text)));
+  const cost = await withSlipway(model, out, ({ stdout }) => stdout!.on('data', (text) => (said += text)));
   ok(said.includes('Resuming with'), `The second attempt started from the beginning:\n${said}`);
   return cost;
 }
