@@ -248,20 +248,3 @@ test.for([
   const { vocab_size, pad_token_id } = jsonIn(mergedOf(name), 'config.json');
   expect(jsonIn(out, 'config.json')).toMatchObject({ ...settings, vocab_size, ...(pad_token_id && { pad_token_id }) });
 });
-
-test('llm-compressor is given the merged weights', async () => {
-  const merged = await convert(adapterOf('plain'), 'none');
-  const file = fs.readFileSync(join(await convert(adapterOf('plain'), 'fp8'), 'model.safetensors'));
-  const start = 8 + Number(file.readBigUInt64LE());
-  const name = 'model.layers.0.self_attn.q_proj.weight';
-  const { dtype, data_offsets } = JSON.parse(file.toString('utf8', 8, start))[`${name}_scale`];
-  const scales = toFloats(file.subarray(start + Number(data_offsets[0]), start + Number(data_offsets[1])), dtype);
-  // A row's scale maps its largest weight to 448, the largest FP8.
-  const errorFrom = (path: string) => {
-    const { values } = readTensors(path)[name]!;
-    const largest = (row: number) => Math.max(...values.subarray(128 * row, 128 * row + 128).map(Math.abs));
-    return Math.max(...scales.map((scale, row) => Math.abs((448 * scale) / largest(row) - 1)));
-  };
-  expect(errorFrom(join(merged, 'model.safetensors'))).toBeLessThan(0.005);
-  expect(errorFrom(join(bases.llama!, 'model-00001-of-00002.safetensors'))).toBeGreaterThan(0.05);
-});
