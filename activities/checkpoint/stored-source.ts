@@ -31,9 +31,12 @@ export async function inspectSourceOrStored(
     return { ...(await inspectSource(ref, quantizationOf(candidate), { ...options, base })), choice: note };
   } catch (error) {
     if (!(error instanceof Refusal) || !id || !gate.stored_by) throw error;
-    if (!stored || !(await store.manifest(stored.artifact)) || !(await isGone(ref, options))) throw error;
+    if (!stored || !(await store.manifest(stored.artifact))) throw error;
+    // An uploaded adapter never changes, so the stored weights are still its own once its base's upload is removed.
+    const lacksBase = ref.type === 'upload' && base?.type === 'upload' && (await isGone(base, options));
+    if (!lacksBase && !(await isGone(ref, options))) throw error;
     if (stored.source.base && gate.allowed_sources) refuseUnlessAllowed(stored.source.base.ref, gate.allowed_sources);
-    const line = `${request.model_repo} is gone, so it takes the stored weights of ${gate.stored_by}`;
+    const line = `${lacksBase ? request.base_model : request.model_repo} is gone, so it takes the stored weights of ${gate.stored_by}`;
     await records.events.append(id, [warning('inspect', 'stored', line)]);
     return stored;
   }

@@ -17,6 +17,9 @@ const SETTLING_MS = 2000;
 /** A larger file is hashed in stretches of this size, so that several cores can share it. */
 const STRETCH_BYTES = 16 * 2 ** 20;
 
+/** The hashes under way, by their files' stamps. A run's adapters are inspected at once, and share a base. */
+const hashing = new Map<string, Promise<string>>();
+
 interface DiskReader extends FileReader {
   readonly size: number;
   readonly fd: number;
@@ -46,7 +49,9 @@ export class DiskSource implements Source {
     });
     await refuseLinkOutside(path, options);
     if (stats.isDirectory()) {
-      const borrowed = await runTokenizerFor({ type: 'disk', path }, options, (each) => entriesOnDisk(each, options));
+      const borrowed = await runTokenizerFor({ type: 'disk', path }, options, (each) =>
+        entriesOnDisk(each, { ...options, allowed: null }),
+      );
       return new DiskSource(await snapshotIn(path), undefined, options, earlier, borrowed);
     }
     if (stats.isFile() && /\.gguf$/i.test(path)) return new DiskSource(path, basename(path), options, earlier);
@@ -117,6 +122,20 @@ export class DiskSource implements Source {
   }
 
   private async hashOf(file: string): Promise<string> {
+    const { stamp, settled } = this.seen.get(file)!;
+    if (!settled) return this.knownOrNewHashOf(file);
+    while (hashing.has(stamp)) {
+      // Whoever began it may be cancelled.
+      const hash = await hashing.get(stamp)!.catch(() => undefined);
+      this.options.signal?.throwIfAborted();
+      if (hash) return hash;
+    }
+    const hash = this.knownOrNewHashOf(file).finally(() => hashing.delete(stamp));
+    hashing.set(stamp, hash);
+    return hash;
+  }
+
+  private async knownOrNewHashOf(file: string): Promise<string> {
     const { stamp, settled } = this.seen.get(file)!;
     const { cacheDir } = this.options;
     // One entry a path, so a folder that is overwritten every day does not make the cache grow.

@@ -18,15 +18,24 @@ export async function runTokenizerFor(
 ): Promise<Borrowed | undefined> {
   const { run: from } = placeInRun(pathOf(ref));
   const run = ref.type === 'disk' ? { ...ref, path: from || '/' } : { ...ref, prefix: from };
-  if (from === pathOf(ref) || (allowed && !isUnder(labelOf(run), allowed))) return undefined;
+  if (from === pathOf(ref)) return undefined;
 
   const tokenizerIn = async (folder: FolderRef): Promise<string[]> =>
     (await list(pathOf(folder))).map(({ name }) => name).filter((name) => TOKENIZER_FILES.includes(name));
+  let files: string[];
   try {
     // One tokenizer's files are never mixed with another's.
-    return (await tokenizerIn(ref)).length > 0 ? undefined : { from: pathOf(run), files: await tokenizerIn(run) };
+    if ((await tokenizerIn(ref)).length > 0) return undefined;
+    files = await tokenizerIn(run);
   } catch (error) {
     if (error instanceof Refusal) return undefined;
     throw error;
   }
+  // Doing without would give an adapter its base's tokenizer, and its job, which has no list, the run's.
+  if (files.length > 0 && allowed && !isUnder(labelOf(run), allowed)) {
+    throw new Refusal(
+      `${labelOf(ref)} has no tokenizer, and its run's is outside allowed_sources. Save the tokenizer beside the weights.`,
+    );
+  }
+  return { from: pathOf(run), files };
 }

@@ -2,7 +2,7 @@ import type { CommandDefinition } from '../support/command.js';
 import type { Context } from '../support/context.js';
 import { baseOption, EXAMPLE_ID, idArgument, sendTokenOption, waitOption, type WaitOption } from '../support/flags.js';
 import { lookUp } from '../support/lookup.js';
-import { noUploadOption, withUploads, type UploadOption } from '../upload/index.js';
+import { onServerOption, withUploads, type UploadOption } from '../upload/index.js';
 
 export const resubmitCommand: CommandDefinition = {
   name: 'resubmit',
@@ -14,7 +14,7 @@ export const resubmitCommand: CommandDefinition = {
       .option('-f, --file <file>', 'a submission file with the changes, which are merged into the request')
       .addOption(baseOption())
       .addOption(sendTokenOption())
-      .addOption(noUploadOption())
+      .addOption(onServerOption())
       .addOption(waitOption()),
   handler: resubmit,
 };
@@ -22,7 +22,7 @@ export const resubmitCommand: CommandDefinition = {
 async function resubmit(
   context: Context,
   id: string,
-  { wait, upload, ...flags }: { file?: string; base?: string; sendToken?: boolean } & WaitOption & UploadOption,
+  { wait, onServer, ...flags }: { file?: string; base?: string; sendToken?: boolean } & WaitOption & UploadOption,
 ): Promise<void> {
   const { buildChanges } = await import('./request/build.js');
   const { reportSubmitted } = await import('./follow/conclusion.js');
@@ -31,7 +31,7 @@ async function resubmit(
   const changes = await buildChanges(context.host, flags);
   const client = await context.connect({ start: true });
   const earlier = await lookUp(context, client, id);
-  const record = await withUploads(context, client, [changes], { upload, earlier: earlier.request }, () =>
+  const record = await withUploads(context, client, [changes], { onServer, earlier: earlier.request }, () =>
     client.resubmit(id, changes),
   );
   context.terminal.print(changesText(earlier, record));

@@ -5,7 +5,7 @@ import type { Context } from '../support/context.js';
 import type { ExitCode } from '../support/exit.js';
 import { addRequestOptions, EXAMPLE_MODEL, MODEL_HELP, waitOption, type WaitOption } from '../support/flags.js';
 import { warnIfStalled } from '../support/waiting.js';
-import { noUploadOption, withUploads, type UploadOption } from '../upload/index.js';
+import { onServerOption, withUploads, type UploadOption } from '../upload/index.js';
 import type { RequestFlags } from './request/build.js';
 
 type SubmitFlags = RequestFlags &
@@ -34,7 +34,7 @@ export const submitCommand: CommandDefinition = {
         .addOption(waitOption())
         .option('--all-checkpoints', "submit each checkpoint in a trainer's output folder, labelled with its step"),
     )
-      .addOption(noUploadOption())
+      .addOption(onServerOption())
       .option('--dry-run', 'print what it would need and do, and submit nothing'),
   handler: submit,
 };
@@ -43,7 +43,7 @@ async function submit(
   context: Context,
   first: string | undefined,
   rest: string[],
-  { wait, dryRun, upload, allCheckpoints = false, file = [], ...flags }: SubmitFlags,
+  { wait, dryRun, onServer, allCheckpoints = false, file = [], ...flags }: SubmitFlags,
   command: Command,
 ): Promise<ExitCode | void> {
   const { buildRequests } = await import('./request/build.js');
@@ -73,12 +73,13 @@ async function submit(
   let connecting: ReturnType<Context['connect']> | undefined;
   const connect = (): ReturnType<Context['connect']> => (connecting ??= context.connect({ start: true }));
   const built = await buildRequests(host, files, { ...flags, model });
-  const request = await withCheckpoints(context, built, allCheckpoints, connect);
+  const refused = dryRun && (Array.isArray(built) || allCheckpoints) ? new Map<object, Refusal>() : undefined;
+  const request = await withCheckpoints(context, built, { all: allCheckpoints, onServer, refused }, connect);
   const client = await connect();
   const requests = Array.isArray(request) ? request.map((each) => each.request) : [request];
-  return withUploads(context, client, requests, { upload, dryRun }, async () => {
+  return withUploads(context, client, requests, { onServer, dryRun, refused }, async () => {
     if (Array.isArray(request)) {
-      return dryRun ? dryRunBatch(context, client, request) : submitBatch(context, client, request, wait);
+      return dryRun ? dryRunBatch(context, client, request, refused) : submitBatch(context, client, request, wait);
     }
     if (!dryRun) return reportSubmitted(context, client, await client.submit(request), wait);
     const found = await warnIfStalled(client, (message) => context.terminal.warn(message), client.dryRun(request));

@@ -4,11 +4,11 @@ import type { Context } from '../support/context.js';
 import type { Purpose } from './step.js';
 
 export interface UploadOption {
-  upload?: boolean;
+  onServer?: boolean;
 }
 
-export function noUploadOption(): Option {
-  return new Option('--no-upload', "with SLIPWAY_URL: a path is one on the server's disk, so send nothing");
+export function onServerOption(): Option {
+  return new Option('--on-server', "with SLIPWAY_URL: a path is one on the server's disk");
 }
 
 /**
@@ -19,7 +19,7 @@ export async function withUploads<Result>(
   context: Context,
   client: SlipwayClient,
   requests: SubmissionChanges[],
-  { upload = true, ...purpose }: UploadOption & Purpose,
+  { onServer, ...purpose }: UploadOption & Purpose,
   use: () => Promise<Result>,
 ): Promise<Result> {
   // An uploaded base may have been only what the earlier adapter named, so another model does not inherit it.
@@ -27,7 +27,7 @@ export async function withUploads<Result>(
     for (const changes of requests) if (changes.model_repo) changes.base_model ??= null;
   }
   const hasPath = requests.some(({ model_repo, base_model }) => model_repo?.[0] === '/' || base_model?.[0] === '/');
-  if (!upload || !hasPath || !context.host.env.SLIPWAY_URL?.trim()) return use();
+  if (onServer || !hasPath || !context.host.env.SLIPWAY_URL?.trim()) return use();
   const { sendFolders } = await import('./step.js');
   const discard = await sendFolders(context, client, requests, purpose);
   return purpose.dryRun ? use().finally(discard) : use();

@@ -1,9 +1,10 @@
 import { ApiError, type SlipwayClient, type SubmissionChanges, type SubmissionInput } from '../../client/api.js';
 import { parseSourceRef, repoNameOf } from '../../domain/checkpoint/source.js';
 import { MAX_NAME } from '../../domain/submission/request.js';
+import { Refusal } from '../../domain/support/errors.js';
 import { NOT_SENT } from '../../domain/upload/parts.js';
 import type { Context } from '../support/context.js';
-import { LocalFolders, SOURCE_KEYS, type FoldersOfRequest, type LocalFolder } from './local-folders.js';
+import { LocalFolders, SOURCE_KEYS, type Earlier, type FoldersOfRequest, type LocalFolder } from './local-folders.js';
 import { Sender } from './sender.js';
 
 /** Temporal still counts a worker that has just died. */
@@ -13,7 +14,9 @@ export interface Purpose {
   /** Only what `inspect` reads is sent. */
   dryRun?: boolean;
   /** Of a resubmission, whose requests are only changes to this one. */
-  earlier?: { base_model?: unknown };
+  earlier?: Earlier;
+  /** With it, a request whose folder will not do is noted here, and stops no other. */
+  refused?: Map<object, Refusal>;
 }
 
 /**
@@ -24,12 +27,19 @@ export async function sendFolders(
   context: Context,
   client: SlipwayClient,
   requests: SubmissionChanges[],
-  { dryRun, earlier }: Purpose,
+  { dryRun, earlier, refused }: Purpose,
 ): Promise<() => Promise<void>> {
   const { terminal } = context;
   const local = new LocalFolders(context);
   const folders: FoldersOfRequest[] = [];
-  for (const request of requests) folders.push(await local.of(request, earlier));
+  for (const request of requests) {
+    const setAside = (error: unknown): FoldersOfRequest => {
+      if (!refused || !(error instanceof Refusal)) throw error;
+      refused.set(request, error);
+      return {};
+    };
+    folders.push(refused?.has(request) ? {} : await local.of(request, earlier).catch(setAside));
+  }
 
   const senders = new Map<LocalFolder, Sender>();
   const discard = async (): Promise<void> => {
@@ -49,7 +59,7 @@ export async function sendFolders(
           if (sender.lacksWeights && !dryRun && !earlier) toTry.add(request);
         }
         request[key] = senders.get(folder)!.begun.source;
-        if (key === 'model_repo' && !earlier) keepName(request, folder.path);
+        if (key === 'model_repo' && !earlier?.repo_name) keepName(request, folder.path);
       }
     }
     for (const sender of senders.values()) terminal.note(sender.plan(dryRun ? 'It would send' : 'Sending'));

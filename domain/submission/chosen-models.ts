@@ -28,5 +28,5 @@ export function withProgressLabel(request: SubmissionRequest, earlier?: Submissi
 
 function labelFor({ model_repo }: SubmissionRequest): Record<string, string> {
   const source = parseSourceRef(model_repo);
-  return source.type === 'hub' || source.type === 'upload' ? {} : progressLabelOf(pathOf(source));
+  return source.type === 'hub' ? {} : progressLabelOf(source.type === 'upload' ? source.name : pathOf(source));
 }

@@ -3,7 +3,8 @@ import { sourceOptionsFrom } from '../../adapters/source/index.js';
 import { openSource } from '../../adapters/source/open.js';
 import { withReader } from '../../adapters/source/reading.js';
 import type { Source } from '../../adapters/source/source.js';
-import { adapterConfigOf, refuseTwoModels } from '../../application/checkpoint/adapter/base.js';
+import { adapterConfigOf, openBase, refuseTwoModels } from '../../application/checkpoint/adapter/base.js';
+import { mergedSource } from '../../application/checkpoint/adapter/merged-source.js';
 import { namedBase } from '../../application/checkpoint/adapter/named-base.js';
 import { findGguf } from '../../application/checkpoint/find-gguf.js';
 import { Files, readHeader } from '../../application/checkpoint/read.js';
@@ -14,7 +15,6 @@ import { ADAPTER_CONFIG_FILE, ADAPTER_WEIGHTS_FILE } from '../../domain/checkpoi
 import { Defect } from '../../domain/checkpoint/defect.js';
 import { SETTINGS_FILES } from '../../domain/checkpoint/fallback/plan.js';
 import { INDEX_FILE, WEIGHTS_FILE } from '../../domain/checkpoint/safetensors.js';
-import type { SourceRef } from '../../domain/checkpoint/source.js';
 import { VOCAB_FILE } from '../../domain/checkpoint/tokenizer/wordpiece.js';
 import { Refusal } from '../../domain/support/errors.js';
 
@@ -30,8 +30,8 @@ export interface CheckpointFile {
 export interface LocalCheckpoint {
   name: string;
   files: CheckpointFile[];
-  /** Of an adapter: the base that its config means on this machine. */
-  namedBase?: () => Promise<SourceRef>;
+  /** Of an adapter: the folder on this machine that its config names as its base, if it names one. */
+  localBase?: () => Promise<string | undefined>;
 }
 
 /** Besides the weights, all that any way of converting reads. */
@@ -64,11 +64,16 @@ export async function chooseFiles(path: string, quantization: Quantization): Pro
     files.push({ name, size, headBytes: furthest.get(name) ?? size, read });
   }
   if (!adapter) return { name: basename(path), files };
-  const base = async (): Promise<SourceRef> => {
+  const base = async (): Promise<string | undefined> => {
     await refuseTwoModels(disk, adapter);
-    return namedBase(ref, adapter, options);
+    const named = namedBase(ref, adapter, options);
+    if (named.type !== 'disk') return undefined;
+    // A stranger may have written the name, so nothing of a model that the adapter does not fit may be sent.
+    const opened = (await openBase(disk, { ref }, options))!;
+    await mergedSource({ adapter: disk, ...opened, type: 'F32' }).finally(() => opened.base.close());
+    return named.path;
   };
-  return { name: basename(path), files, namedBase: () => base().catch(refuse) };
+  return { name: basename(path), files, localBase: () => base().catch(refuse) };
 }
 
 async function namesInModel(source: Source, quantization: Quantization): Promise<string[]> {

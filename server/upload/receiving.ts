@@ -54,7 +54,7 @@ export function requireUploader({ settings }: Context, { role }: Caller): void {
   if (role === 'admin' || settings.allows_uploads) return;
   const message =
     `This key may not upload. Ask the operator to add ${UPLOAD_SCHEME} to allowed_sources. ` +
-    "To name a folder on the server's own disk, give --no-upload.";
+    "To name a folder on the server's own disk, give --on-server.";
   throw new HttpError(403, 'forbidden', message);
 }
 

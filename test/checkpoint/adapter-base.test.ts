@@ -1,6 +1,7 @@
 import { cpSync, mkdirSync, mkdtempSync, rmSync, symlinkSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
-import { describe, expect, test } from 'vitest';
+import { describe, expect, onTestFinished, test, vi } from 'vitest';
+import { DiskSource } from '../../adapters/source/disk.js';
 import { inspectSource, withModel } from '../../application/checkpoint/inspect.js';
 import { originalOf } from '../../domain/checkpoint/adapter/base-name.js';
 import type { PinnedSource } from '../../domain/checkpoint/inspection.js';
@@ -126,6 +127,28 @@ describe('the base that a config names', () => {
     await expect(attempt(`../${base.split('/').at(-1)}`)).rejects.toThrow(/does not exist here/);
     for (const name of [join(runs, 'link'), './link']) await expect(attempt(name)).rejects.toThrow(/leads elsewhere/);
     expect((await attempt(copyOf(base, join(runs, 'own')))).source.base).toBeDefined();
+  });
+
+  test("does not stand in for a run's tokenizer that is outside allowed_sources", async () => {
+    const run = mkdtempSync(join(scratch, 'run-'));
+    const final = copyOf(await makeAdapter(scratch, base), join(run, 'final'));
+    const options = { allowed: [final, base] };
+    const { source } = await inspect(final, options);
+    expect((await reopen(source)).source.revision).toBe(source.revision);
+    cpSync(join(base, 'tokenizer.json'), join(run, 'tokenizer.json'));
+    await expect(inspect(final, options)).rejects.toThrow(/its run's is outside allowed_sources/);
+  });
+
+  test('is hashed once for adapters that are inspected at the same time', async () => {
+    const adapters = await Promise.all([1, 2, 3, 4].map((seed) => makeAdapter(scratch, base, { seed })));
+    // Files that have only just been written are hashed each time.
+    vi.spyOn(Date, 'now').mockReturnValue(Date.now() + 60_000);
+    const hashes = vi.spyOn(DiskSource.prototype as unknown as { hashContent(file: string): unknown }, 'hashContent');
+    onTestFinished(() => void vi.restoreAllMocks());
+    const cacheDir = mkdtempSync(join(scratch, 'hashes-'));
+    const found = await Promise.all(adapters.map((adapter) => inspect(adapter, { cacheDir })));
+    expect(new Set(found.map(({ source }) => source.base!.revision)).size).toBe(1);
+    expect(hashes.mock.calls.filter(([file]) => file === 'model.safetensors')).toHaveLength(1);
   });
 
   test('is refused if it is a 4-bit copy, with the repo to give', async () => {

@@ -1,3 +1,4 @@
+import { writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { afterAll, afterEach, beforeAll, expect, it } from 'vitest';
 import { PIPELINE_STAGES } from '../../domain/submission/status.js';
@@ -5,6 +6,7 @@ import type { SubmissionInput } from '../../client/api.js';
 import { SEVERAL_PARTS } from '../support/checkpoints.js';
 import { ensurePostgres } from '../support/postgres.js';
 import { processesWith } from '../support/processes.js';
+import { makeAdapter } from '../support/tiny-adapter.js';
 import { eventually, run } from './support/cluster.js';
 import { Installation } from './support/installation.js';
 
@@ -50,16 +52,20 @@ afterEach(async ({ task }) => {
   expect(site.apiRequests().filter(({ status }) => status === 403)).toEqual([]);
 });
 
-it('takes a checkpoint through a Job to a pod, profiles it, chats with it, and leaves nothing', async () => {
-  const id = await site.deploy(SHORT);
+it('takes an uploaded adapter through a Job to a pod, profiles it, chats with it, and leaves nothing', async () => {
+  const file = join(site.root, 'adapter.json');
+  writeFileSync(file, JSON.stringify({ ...SHORT, model_repo: await makeAdapter(site.root, await site.newRepo()) }));
+  const { submission_id: id } = JSON.parse(await site.cli('submit', '-f', file, '--wait', 'none', '--json'));
+  await site.reaches(id, 'deployed');
   await expectMeasured(id);
   expect(await site.cli('chat', id, 'Hello')).toMatch(/\S/);
   const [pod, ...others] = await site.pods('model');
   expect([pod!.spec!.serviceAccountName, others]).toEqual(['slipway-workloads', []]);
-  expect(await site.stored()).not.toEqual([]);
+  expect(await site.stored()).toContainEqual(expect.stringMatching(/^bases\/.*-0$/));
 
   await site.cli('teardown', id);
   expect((await site.api.get(id)).status).toBe('torndown');
+  await site.api.removeUpload((await site.api.listUploads()).uploads[0]!.upload_id);
   expect(await site.leftovers()).toEqual([]);
 
   const requests = site.apiRequests().map(({ account, verb, resource }) => `${account} ${verb} ${resource}`);

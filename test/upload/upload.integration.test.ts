@@ -199,21 +199,52 @@ describe('submit with SLIPWAY_URL', () => {
     const { base_model, ...last } = await rig.reaches(records[1].submission_id, 'deployed');
     expect(last).toMatchObject({ submission_id: 'local-sorter_v2', labels: { step: '20' } });
     expect(base_model!.model_repo).toMatch(new RegExp(`^upload://.*/${basename(base)}$`));
-    await api.signalAndWait(last.submission_id, 'teardown');
+
+    // The base takes most of the quota, and a resubmission does without it.
+    await api.removeUpload(base_model!.model_repo.split('/')[2]!);
+    const again = await api.resubmit(last.submission_id);
+    expect(await rig.reaches(again.submission_id, 'deployed')).toMatchObject({ artifact_uri: last.artifact_uri });
+    fs.renameSync(await makeAdapter(out, base, { seed: 30 }), join(out, 'checkpoint-30'));
+    fs.writeFileSync(join(rig.root, 'next.yaml'), 'model_repo: ./sorter');
+    const next = await run('resubmit', last.submission_id, '-f', 'next.yaml', '--wait', 'none', '--json');
+    expect(JSON.parse(next.stdout)).toMatchObject({ submission_id: 'local-sorter_v4', labels: { step: '30' } });
+    for (const version of [4, 3, 2]) await api.signalAndWait(`local-sorter_v${version}`, 'teardown');
 
     const { source } = (await rig.api.listUploads()).uploads.find(({ developer_uid }) => developer_uid === 'kofi')!;
     const borrowing = await makeAdapter(rig.root, source);
-    expect((await run('submit', borrowing, '--dry-run')).stderr).toContain('nils has no upload');
+    expect((await run('submit', borrowing, '--dry-run')).stderr).toContain('may name only a Hub repo');
+    expect((await run('submit', borrowing, '--base', source)).stderr).toContain('nils has no upload');
     const files = fs.readdirSync(borrowing).map((name) => [name, fs.readFileSync(join(borrowing, name))]);
     const model_repo = (await api.upload(await folderOf(Object.fromEntries(files)))).source;
     await expect(api.dryRun({ model_repo })).rejects.toMatchObject(refusal(422, /may name only a Hub repo/));
+    await expect(api.followSource({ model_repo })).rejects.toMatchObject(refusal(422, /cannot use an upload/));
   });
 
-  it("names the server's disk only for a path that is not here, or with --no-upload", async () => {
+  it("sends nothing of a model that an adapter names and does not fit, and goes on with a batch's dry run", async () => {
+    const { run } = await developer('nora');
+    const unfinished = join(rig.root, 'unfinished');
+    fs.mkdirSync(join(unfinished, 'checkpoint-1'), { recursive: true });
+    const folders = [await makeAdapter(rig.root, large), unfinished, await makeCheckpoint(rig.root)];
+    fs.writeFileSync(join(rig.root, 'three.yaml'), JSON.stringify(folders.map((model_repo) => ({ model_repo }))));
+    const { code, stdout } = await run('submit', '-f', 'three.yaml', '--dry-run', '--json');
+    expect([code, JSON.parse(stdout)]).toMatchObject([
+      2,
+      [
+        { error: { message: expect.stringContaining(`with its base ${large}`) } },
+        { error: { message: expect.stringContaining('no whole model') } },
+        { model_architecture: 'LlamaForCausalLM' },
+      ],
+    ]);
+    expect(sent().sort()).toEqual(fs.readdirSync(folders[2]!).map((name) => `${name},1`));
+  });
+
+  it("names the server's disk only for a path that is not here, or with --on-server", async () => {
     const { run } = await developer('noor');
     const absent = await run('submit', '/srv/absent');
     expect(absent.stderr).toMatch(/names a path on the server[^]*allowed_sources/);
-    expect((await run('submit', large, '--no-upload')).stderr).toMatch(/is not a source that this key may submit/);
+    expect((await run('submit', large, '--on-server')).stderr).toMatch(/is not a source that this key may submit/);
+    const { stderr } = await run('submit', join(rig.root, 'unfinished'), '--on-server');
+    expect(stderr, 'the folder of that name here is not read').toMatch(/is not a source that this key may submit/);
     expect(relay.seen(/uploads/)).toEqual([]);
   });
 
@@ -243,7 +274,7 @@ describe('the server', () => {
     const [earlier] = (await api.listUploads()).uploads;
     rig.settings({ ...SETTINGS, allowed_sources: ['/srv/runs'], min_free_disk: '900TB' });
     await rig.restart('server');
-    expect((await run('submit', large)).stderr).toMatch(/may not upload.*upload:\/\/ to allowed_sources.*--no-upload/);
+    expect((await run('submit', large)).stderr).toMatch(/may not upload.*upload:\/\/ to allowed_sources.*--on-server/);
     await expect(api.submit({ model_repo: earlier!.source })).rejects.toMatchObject({ status: 403 });
 
     const full = rig.api.beginUpload(await folderOf({ a: randomBytes(1) }));

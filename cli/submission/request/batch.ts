@@ -1,4 +1,5 @@
 import { ApiError, UnreachableError, type SlipwayClient, type SubmissionRecord } from '../../../client/api.js';
+import { Refusal } from '../../../domain/support/errors.js';
 import type { Context } from '../../support/context.js';
 import { EXIT, explain, Interrupted, type ExitCode } from '../../support/exit.js';
 import { isEvaluation } from '../../measurement/state.js';
@@ -38,22 +39,25 @@ export async function submitBatch(
   return EXIT.done;
 }
 
-/** One that cannot work does not stop the others. */
+/** One that cannot work does not stop the others. Those in `refused` have already failed on this machine. */
 export async function dryRunBatch(
   { terminal, host }: Context,
   client: SlipwayClient,
   batch: Planned[],
+  refused?: Map<object, Refusal>,
 ): Promise<ExitCode> {
   const documents: unknown[] = [];
   let exitCode: ExitCode = EXIT.done;
   for (const { origin, request } of batch) {
     try {
+      const refusal = refused?.get(request);
+      if (refusal) throw refusal;
       const found = await warnIfStalled(client, (message) => terminal.warn(message), client.dryRun(request));
       documents.push(found);
       if (!terminal.json)
         terminal.print(`${terminal.colors.bold(oneLine(origin))}\n${dryRunText(found, terminal.colors)}\n`);
     } catch (error) {
-      if (!(error instanceof ApiError) || error.status === 401) throw error;
+      if (error instanceof ApiError ? error.status === 401 : !(error instanceof Refusal)) throw error;
       const { exit, ...problem } = explain(error, host.env);
       if (exit > exitCode) exitCode = exit;
       terminal.error(`${origin}: ${problem.message}`);

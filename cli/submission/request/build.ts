@@ -112,7 +112,7 @@ function build<Schema extends z.ZodType>(
     if (resolved.fault && !isAwaited) faults.push({ key, message: resolved.fault });
   }
   const { model_repo } = request;
-  const hasNoRepo = typeof model_repo === 'string' && (isAbsolute(model_repo) || /^s3:/i.test(model_repo));
+  const hasNoRepo = typeof model_repo === 'string' && (isAbsolute(model_repo) || /^(s3|upload):/i.test(model_repo));
   if (name !== undefined) request[hasNoRepo ? 'repo_name' : 'model_name'] = name;
   if (quantization !== undefined) request.quantization = quantization;
   if (hardware !== undefined) request.hardware = hardware;

@@ -229,12 +229,12 @@ export class Installation extends Subject {
     return everythingIn(client, this.store).finally(() => client.destroy());
   }
 
-  /** Every object, pod, stored object and hold that submissions have left. */
+  /** Every object, pod, stored object and hold that submissions have left. The cache of bases is meant to stay. */
   async leftovers() {
     const objects = await this.get(this.kinds);
     return [
       ...objects.map(({ kind, metadata }) => `${kind} ${metadata!.name}`),
-      ...(await this.stored()),
+      ...(await this.stored()).filter((key) => !key.startsWith('bases/')),
       ...(await this.records.holds.find()),
     ];
   }
