@@ -46,6 +46,8 @@ export interface Source {
   /** Set when the weights are computed from an adapter and its base, and so are in no file that could be linked to. */
   readonly merged?: {
     baseType: FloatType;
+    /** For the log. */
+    notes: string[];
     /** The size of the real files behind those whose sizes are given. */
     realBytesOf(sizes: Map<string, number>): number;
   };

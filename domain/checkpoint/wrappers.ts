@@ -1,5 +1,5 @@
 // A model that is saved while a trainer's wrapper is round it gets the wrapper's names.
-import { chatClassOf } from './architectures/index.js';
+import { classOf } from './architectures/index.js';
 import { Defect, quoted, type JsonObject } from './defect.js';
 import type { SourceTensor } from './safetensors.js';
 
@@ -32,6 +32,6 @@ export function unwrappedConfig(config: JsonObject): JsonObject {
   const saved: unknown = Array.isArray(config.architectures) ? config.architectures[0] : undefined;
   if (typeof saved !== 'string') return config;
   const bare = saved.replace(/^(FSDP)+(?=\w)/, '');
-  const className = WRAPPER_CLASS.test(bare) ? (chatClassOf(config.model_type) ?? saved) : bare;
+  const className = WRAPPER_CLASS.test(bare) ? (classOf(config.model_type, 'chat') ?? saved) : bare;
   return className === saved ? config : { ...config, architectures: [className] };
 }

@@ -11,6 +11,7 @@ export async function convertModel(model: OpenModel, destination: Destination): 
   const { architecture, quantization } = inspection.model;
   const log = (message: string): void => destination.onLine({ type: 'log', message });
   const result = `${formatBytes(inspection.artifact_bytes)} of ${quantization}`;
+  source.merged?.notes.forEach(log);
 
   if (recipe.type === 'copy') {
     const { file, files } = recipe;

@@ -26,16 +26,24 @@ const BASES = {
   gpt2: { architecture: 'gpt2' },
   bert: { architecture: 'bert' },
   granite: { tokenizer: 'sentencepiece' },
+  gemma2: { architecture: 'gemma2' },
+  gemma3: { architecture: 'gemma3' },
+  phi3: { architecture: 'phi3' },
+  mixtral: { architecture: 'mixtral', experts: 3, layers: 3 },
+  // A layer's gate and up matrices are square together, so a transposed LoRA would fit.
+  qwen3moe: { architecture: 'qwen3moe', experts: 11, intermediate: 32 },
 } satisfies Record<string, TinyOptions>;
 
 interface Case {
-  base: keyof typeof BASES;
+  base: keyof typeof BASES | 'vision';
   lora: object;
   labels?: number;
   special_tokens?: object;
   template?: string;
   dtype?: string;
   saving?: object;
+  /** With a LoRA for each expert, as under transformers 4. */
+  older?: true;
   /** merge_and_unload writes a change into both tied matrices, so the oracle unties them first. */
   peftErrs?: true;
 }
@@ -121,12 +129,27 @@ const CASES = {
   'a reward model': { base: 'llama', lora: { ...all, ...scores }, labels: 1, ...grown },
   'a classifier without a task type': { base: 'gpt2', lora: { ...all, ...saving('score') }, labels: 2, ...grown },
   'a BERT classifier': { base: 'bert', lora: { ...on('query', 'dense'), ...scores, bias: 'all' }, labels: 3 },
+  'Gemma 2': { base: 'gemma2', lora: { ...all, ...saving('norm', 'post_feedforward_layernorm') } },
+  'Gemma 3': { base: 'gemma3', lora: { ...all, ...saving('q_norm', 'lm_head'), use_dora: true } },
+  "Gemma 3's embedding": { base: 'gemma3', lora: on('embed_tokens'), peftErrs: true },
+  'a Gemma 3 reward model': { base: 'gemma3', lora: { ...all, ...scores }, labels: 1 },
+  'Gemma 3 with vision': { base: 'vision', lora: { ...all, ...saving('lm_head') } },
+  'Phi-3': { base: 'phi3', lora: all },
+  "Mixtral's attention": { base: 'mixtral', lora: { ...on('q_proj', 'v_proj'), ...saving('gate') } },
+  "Mixtral's fused experts": { base: 'mixtral', lora: { ...all, r: 3 } },
+  "Mixtral's experts one by one": { base: 'mixtral', lora: on('q_proj', 'gate', 'w1', 'w2', 'w3'), older: true },
+  "Qwen3-MoE's fused experts": { base: 'qwen3moe', lora: { ...all, use_rslora: true }, dtype: 'bfloat16' },
+  'one parameter of fused experts': {
+    base: 'qwen3moe',
+    lora: { ...on(), target_parameters: ['1.mlp.experts.gate_up_proj', 'o_proj.weight'], alpha_pattern: { weight: 3 } },
+  },
+  "Qwen3-MoE's experts one by one": { base: 'qwen3moe', lora: on('gate_proj', 'up_proj', 'down_proj'), older: true },
   granite: { base: 'granite', lora: { ...all, ...saving('lm_head') } },
 } satisfies Record<string, Case>;
 type Name = keyof typeof CASES;
 
 const NAMES = Object.keys(CASES) as Name[];
-const bases: Record<string, string> = {};
+const bases: Record<string, string> = { vision: join(scratch, 'vision') };
 const adapterOf = (name: Name) => join(scratch, `adapter-${NAMES.indexOf(name)}`);
 const mergedOf = (name: Name) => join(scratch, `merged-${NAMES.indexOf(name)}`);
 const jsonIn = (folder: string, file: string) => JSON.parse(fs.readFileSync(join(folder, file), 'utf8'));
@@ -137,6 +160,7 @@ let peftAgrees: boolean[];
 beforeAll(async () => {
   for (const [name, options] of Object.entries(BASES)) bases[name] = await makeCheckpoint(scratch, options);
   await patchJson(bases.granite!, 'config.json', { architectures: ['GraniteForCausalLM'], model_type: 'granite' });
+  await patchJson(bases.phi3!, 'config.json', { pad_token_id: 0 });
   // As in the published gpt2.
   await editHeader(bases.gpt2!, (header) => {
     for (const name of Object.keys(header).filter((each) => each.startsWith('transformer.'))) {
@@ -144,9 +168,9 @@ beforeAll(async () => {
       delete header[name];
     }
   });
+  const size = jsonIn(bases.tied!, 'config.json').vocab_size;
   const cases = NAMES.map((name) => {
     const base = bases[CASES[name].base]!;
-    const size = jsonIn(base, 'config.json').vocab_size;
     const lora = JSON.parse(JSON.stringify(CASES[name].lora), (_, it) =>
       NEW_TOKENS.includes(it) ? size - it - 1 : it,
     );
@@ -154,7 +178,8 @@ beforeAll(async () => {
   });
   const oracle = fileURLToPath(new URL('oracles/adapters.py', import.meta.url));
   const env = { HOME: scratch, HF_HUB_OFFLINE: '1', HF_HUB_DISABLE_TELEMETRY: '1' };
-  peftAgrees = JSON.parse((await promisify(execFile)(python, ['-I', oracle, JSON.stringify(cases)], { env })).stdout);
+  const args = ['-I', oracle, JSON.stringify(cases), bases.gemma3!, bases.vision!];
+  peftAgrees = JSON.parse((await promisify(execFile)(python, args, { env })).stdout);
 });
 
 type Tensors = Record<string, { shape: unknown; values: Float32Array }>;
@@ -222,6 +247,17 @@ test.for([
   await patchJson(changed, 'adapter_config.json', patch);
   const [ours, theirs] = await Promise.all([changed, mergedOf(name)].map(unquantized));
   expect(distance(ours!.tensors, theirs!.tensors)).toBeGreaterThan(100 * ROUNDING);
+});
+
+test("an adapter of Gemma 3's text model fits the one with vision, as does the text model's config", async () => {
+  const moved = `${adapterOf('Gemma 3')}-moved`;
+  fs.cpSync(adapterOf('Gemma 3'), moved, { recursive: true });
+  fs.cpSync(join(bases.gemma3!, 'config.json'), join(moved, 'config.json'));
+  await patchJson(moved, 'config.json', { max_position_embeddings: 4096 });
+  await patchJson(moved, 'adapter_config.json', { base_model_name_or_path: bases.vision });
+  const [ours, theirs] = await Promise.all([moved, mergedOf('Gemma 3')].map(unquantized));
+  expect(distance(ours!.tensors, theirs!.tensors)).toBeLessThan(ROUNDING);
+  expect(ours!.metadata).toMatchObject({ 'gemma3.context_length': 4096 });
 });
 
 test("llama.cpp's converter is given the merged weights", async () => {

@@ -228,6 +228,9 @@ describe('a merged source', () => {
     const trained = { max_position_embeddings: 4096, quantization_config: { load_in_4bit: true } };
     fs.writeFileSync(join(folder, 'config.json'), JSON.stringify({ ...jsonIn(base, 'config.json'), ...trained }));
     expect((await inspect(folder)).model.context_length).toBe(4096);
+    const lines: object[] = [];
+    await convert(folder, undefined, undefined, lines);
+    expect(JSON.stringify(lines)).toMatch(/beside the adapter overrides.*max_position_embeddings/);
   });
 
   test("is the same with an adapter's name, a trainer's wrappers, and settings without effect", async () => {
@@ -239,8 +242,12 @@ describe('a merged source', () => {
       }
     });
     const idle = { unsloth_training_method: 'qlora', auto_mapping: { unsloth_fixed: true }, newer: [], newest: null };
+    const older = { enable_lora: null, merge_weights: true, loftq_config: {}, megatron_core: 'megatron.core' };
+    Object.assign(idle, older, { qalora_group_size: 16, use_bdlora: null, lora_B_layout: 'rank_major' });
     const shapes = { ...lora(q(0), '.default'), ...lora(q(1).replace('.1.', '.1._checkpoint_wrapped_module.')) };
     const [plain, other] = await Promise.all([makeAdapter(), makeAdapter(idle, tensorsOf(shapes), wrapped)]);
+    const saved = JSON.stringify(jsonIn(other, 'adapter_config.json'), null, 2);
+    fs.writeFileSync(join(other, 'adapter_config.json'), `\ufeff${saved.replaceAll('\n', '\r\n')}`);
     expect(sha256(await convert(other))).toBe(sha256(await convert(plain)));
   });
 
@@ -252,6 +259,12 @@ describe('a merged source', () => {
     const before = tensorsOf(shapes).map(({ values }) => values());
     expect(text).not.toEqual(before[0]);
     expect(vision).toEqual(before[1]);
+
+    const ofTower = tensorsOf(lora('model.vision_tower.layers.0.q_proj'));
+    const both = await open(await makeAdapter({}, [...tensors, ...ofTower], on));
+    expect(both.merged!.notes).toEqual([expect.stringMatching(/^Leaving out the parts for images/)]);
+    const alone = await makeAdapter({ target_modules: '.*vision_tower.*q_proj' }, ofTower, on);
+    await expect(open(alone)).rejects.toThrow(/changes only the parts for images/);
   });
 });
 
@@ -263,7 +276,7 @@ describe('inspect refuses', () => {
       init_lora_weights: 'pissa_niter_4',
       alora_invocation_tokens: [1, 2],
       layer_replication: [[0, 2]],
-      target_parameters: ['experts.gate_up_proj'],
+      lora_B_layout: 'grouped_by_expert',
       megatron_config: { num_layers: 2 },
       use_qalora: true,
       kasa_config: { beta: 1 },
@@ -310,11 +323,40 @@ describe('inspect refuses', () => {
     ['no config', (at) => fs.rmSync(join(at, 'adapter_config.json')), /but no adapter_config\.json/],
     ['a pickle', (at) => fs.renameSync(join(at, WEIGHTS), join(at, 'adapter_model.bin')), /only a pickle/],
     ['a template alone', (at) => fs.writeFileSync(join(at, 'chat_template.jinja'), 'x'), /but no tokenizer\.json/],
-    ["another model's config", (at) => fs.writeFileSync(join(at, 'config.json'), '{"model_type": "x"}'), /"x" model/],
+    ["another model's config", (at) => fs.writeFileSync(join(at, 'config.json'), '{"model_type": "x"}'), /type "x"/],
   ])('a folder with %s', async ([, damage, says]) => {
     const folder = await makeAdapter();
     await damage(folder);
     await expect(inspect(folder)).rejects.toThrow(says);
+  });
+
+  test.for([{ num_attention_heads: 8 }, { tie_word_embeddings: true }])('a stale config with %j', async (stale) => {
+    const folder = await makeAdapter();
+    fs.writeFileSync(join(folder, 'config.json'), JSON.stringify({ ...jsonIn(base, 'config.json'), ...stale }));
+    await expect(inspect(folder)).rejects.toThrow(new RegExp(`${Object.keys(stale)[0]}.*left over`));
+  });
+
+  test.for<[object, RegExp]>([
+    [{ peft_version: '0.18.1' }, /PEFT before 0\.19\.1/],
+    [{ peft_version: null }, /PEFT before 0\.19\.1/],
+    [{ auto_mapping: { unsloth_fixed: true } }, /Unsloth without lora_B_layout/],
+    [{ r: 1 }, /\[4, 128\], but the rank.*\[2, 128\]/],
+    [{ target_parameters: ['gate.weight'] }, /unused: target_parameters/],
+    [{ target_parameters: ['down_proj', 'gate_up_proj'] }, /lacks lora_A.*experts\.gate_up_proj/],
+  ])('fused experts with %j', async ([patch, says]) => {
+    const on = await makeCheckpoint(scratch, { architecture: 'mixtral', layers: 1, experts: 2 });
+    const at = 'model.layers.0.mlp.experts';
+    const tensors = tensorsOf({ [`${at}.lora_A.weight`]: [4, 128], [`${at}.lora_B.weight`]: [64, 4] });
+    const config = { peft_version: '0.22.0', target_modules: [], target_parameters: ['down_proj'], ...patch };
+    await expect(inspect(await makeAdapter(config, tensors, on))).rejects.toThrow(says);
+  });
+
+  test("a LoRA that an older PEFT left unscaled on Gemma 3's embedding", async () => {
+    const on = await makeCheckpoint(scratch, { architecture: 'gemma3' });
+    const at = 'model.embed_tokens.lora_embedding';
+    const tensors = tensorsOf({ [`${at}_A`]: [2, jsonIn(on, 'config.json').vocab_size], [`${at}_B`]: [64, 2] });
+    const folder = await makeAdapter({ target_modules: ['embed_tokens'] }, tensors, on);
+    await expect(inspect(folder)).rejects.toThrow(/without the scale.*before 0\.18/);
   });
 
   test('biases that were trained and not saved', async () => {

@@ -4,11 +4,13 @@ import type { MergedFile, PlacedTensor } from '../../../domain/checkpoint/adapte
 import type { Side } from '../../../domain/checkpoint/adapter/weights.js';
 import { startKernel, type Kernel } from './kernel.js';
 import { MergedRows } from './merged-rows.js';
+import { PackedFactors } from './packed-factors.js';
 
 /** Reads a file of the merged model. Its head is in memory, so reading only that asks neither source for anything. */
 export class MergedReader implements FileReader {
   readonly size: number;
   private readonly cursors: { from: Cursor; adapter: Cursor };
+  private readonly packed: PackedFactors;
   private kernel: Kernel | undefined;
   private rows: MergedRows | undefined;
 
@@ -20,6 +22,7 @@ export class MergedReader implements FileReader {
   ) {
     this.size = file.size;
     this.cursors = { from: new Cursor(sources[file.side]), adapter: new Cursor(sources.adapter) };
+    this.packed = new PackedFactors(this.cursors.adapter);
   }
 
   async read(position: number, into: Uint8Array): Promise<number> {
@@ -45,7 +48,9 @@ export class MergedReader implements FileReader {
   private async fill(into: Buffer, { tensor, computedAs }: PlacedTensor, position: number): Promise<void> {
     if (!computedAs) return this.cursors.from.fill(into, tensor.weight.file, tensor.weight.start + position);
     this.kernel ??= this.idleKernels.pop() ?? (await startKernel());
-    if (this.rows?.tensor !== tensor) this.rows = new MergedRows(tensor, computedAs, this.kernel, this.cursors);
+    if (this.rows?.tensor !== tensor) {
+      this.rows = new MergedRows(tensor, computedAs, this.kernel, this.cursors, this.packed);
+    }
     return this.rows.read(position, into);
   }
 }

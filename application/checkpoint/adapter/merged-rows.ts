@@ -1,10 +1,11 @@
 import type { Cursor } from '../../../adapters/source/cursor.js';
 import { faultOf } from '../../../domain/checkpoint/adapter/tensors.js';
-import type { LowRank, MergedTensor } from '../../../domain/checkpoint/adapter/weights.js';
+import type { Factor, LowRank, MergedTensor } from '../../../domain/checkpoint/adapter/weights.js';
 import { Defect, quoted } from '../../../domain/checkpoint/defect.js';
 import { countOf, FLOAT_BYTES, type FloatTensor, type FloatType } from '../../../domain/checkpoint/safetensors.js';
 import { TILE_COLUMNS, TILE_ROWS } from './kernel-source.js';
 import { areasIn, bytesIn, giveLength, lengthOf, widen, type Kernel } from './kernel.js';
+import type { PackedFactors } from './packed-factors.js';
 
 /** About so many weights are computed at a time, which keeps them in the processor's cache. */
 const SLICE = 2 ** 15;
@@ -45,6 +46,7 @@ export class MergedRows {
     private readonly type: FloatType,
     private readonly kernel: Kernel,
     private readonly cursors: { from: Cursor; adapter: Cursor },
+    private readonly packed: PackedFactors,
   ) {
     const { shape, lowRank, tokens } = tensor;
     const columns = (this.columns = shape.at(-1) ?? 1);
@@ -217,7 +219,7 @@ export class MergedRows {
   }
 
   private eachNumber(
-    matrix: FloatTensor,
+    matrix: Factor,
     first: number,
     count: number,
     use: (row: number, column: number, value: number) => void,
@@ -237,7 +239,7 @@ export class MergedRows {
 
   /** Reads numbers of one of the adapter's tensors. `at` counts from `first`. */
   private async eachPiece(
-    tensor: FloatTensor,
+    tensor: Factor,
     first: number,
     count: number,
     use: (values: Float32Array, at: number) => void,
@@ -246,7 +248,9 @@ export class MergedRows {
     for (let at = 0; at < count; at += PIECE) {
       const values = this.areas.piece.subarray(0, count - at);
       const raw = bytesIn(this.areas.rawPiece, values.length * width);
-      await this.cursors.adapter.fill(raw, tensor.file, tensor.start + (first + at) * width);
+      const { share } = tensor;
+      if (share) await this.packed.fill(raw, { ...tensor, share }, first + at);
+      else await this.cursors.adapter.fill(raw, tensor.file, tensor.start + (first + at) * width);
       widen(this.kernel, tensor.dtype, raw, values);
       if (!Number.isFinite(lengthOf(this.kernel, values))) {
         throw faultOf(tensor, 'holds NaN or infinity. Training diverged: use an earlier checkpoint.');

@@ -4,11 +4,12 @@ import { CONFIG_FILE, TOKENIZER_FILE } from '../../../domain/artifact/manifest.j
 import { parseLoraConfig } from '../../../domain/checkpoint/adapter/config.js';
 import { ADAPTER_CONFIG_FILE, ADAPTER_WEIGHTS_FILE } from '../../../domain/checkpoint/adapter/files.js';
 import { layOut, mainTypeOf, type MergedType } from '../../../domain/checkpoint/adapter/layout.js';
+import { overriddenIn } from '../../../domain/checkpoint/adapter/model-config.js';
 import { planMerge, type MergeInput, type MergePlan } from '../../../domain/checkpoint/adapter/plan.js';
 import { hasPatterns } from '../../../domain/checkpoint/adapter/targets.js';
 import type { Side } from '../../../domain/checkpoint/adapter/weights.js';
 import { refuseUnconvertible } from '../../../domain/checkpoint/architectures/index.js';
-import { Defect, type JsonObject } from '../../../domain/checkpoint/defect.js';
+import { Defect, quoted, type JsonObject } from '../../../domain/checkpoint/defect.js';
 import { INDEX_FILE, type SourceTensor } from '../../../domain/checkpoint/safetensors.js';
 import { jsonBytes } from '../../../domain/checkpoint/tokenizer/mend.js';
 import { jsonIn } from '../../../domain/checkpoint/tokenizer/settings.js';
@@ -43,6 +44,7 @@ export async function mergedSource({ adapter, config: json, base, type }: Mergin
     blaming(`${base.label}, the base of ${adapter.label}`, () => readBase(read.base)),
   ]);
   const plan = await blaming(label, () => planInTime({ config, adapter: own, base: ofBase }));
+  const notes = await blaming(label, () => notesOf(plan, type, overriddenIn(ofBase.config, own.config)));
   const takesPadToken =
     plan.isClassifier && owners.get(TOKENIZER_FILE) === 'adapter' && typeof own.config?.pad_token_id !== 'number';
   const pad_token_id = takesPadToken ? await blaming(adapter.label, () => padTokenOf(adapter)) : undefined;
@@ -65,6 +67,7 @@ export async function mergedSource({ adapter, config: json, base, type }: Mergin
     label,
     merged: {
       baseType,
+      notes,
       realBytesOf: (merged) =>
         [...sizes.adapter, ...sizes.base, ...[...merged].filter(([file]) => owners.has(file))].reduce(
           (sum, [, size]) => sum + size,
@@ -122,6 +125,20 @@ function planInTime(input: MergeInput): MergePlan {
         'Write target_modules, rank_pattern and alpha_pattern without nested repeats.',
     );
   }
+}
+
+/** Only a GGUF file is made from F32, and it has no tower. */
+function notesOf({ changed }: MergePlan, type: MergedType, overridden: string[]): string[] {
+  const notes: string[] = [];
+  if (overridden.length > 0) notes.push(`The config.json beside the adapter overrides the base's ${quoted(overridden)}`);
+  if (type !== 'F32' || changed.towers === 0) return notes;
+  if (changed.text === 0) {
+    throw new Defect(
+      'the adapter changes only the parts for images or sound, and Slipway serves only text. ' +
+        "Submit the base, or train the language model's layers too.",
+    );
+  }
+  return [...notes, `Leaving out the parts for images or sound, with the ${changed.towers} tensors that the adapter changes there`];
 }
 
 async function blaming<T>(label: string, work: () => T | Promise<T>): Promise<T> {

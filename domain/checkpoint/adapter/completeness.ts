@@ -2,12 +2,13 @@
 import { quoted, type JsonObject } from '../defect.js';
 import { countUnder } from '../facts.js';
 import type { LoraConfig } from './config.js';
+import { parameterOf } from './experts.js';
 import type { Targets } from './targets.js';
-import { keyOf, moduleOf, type AdapterTensors } from './tensors.js';
+import { isForOtherInput, keyOf, moduleOf, type AdapterTensors } from './tensors.js';
 import { missing, type Weights } from './weights.js';
 
 /** Parts of a checkpoint that the trained model may have left out, or held in a form that no LoRA attaches to. */
-const OPTIONAL_PART = /(?:^|\.)(experts|mtp|visual|vision_tower|audio_tower|multi_modal_projector)\./;
+const OPTIONAL_PART = /(?:^|\.)(experts|mtp)\./;
 
 export function refuseIncomplete(
   weights: Weights,
@@ -15,14 +16,19 @@ export function refuseIncomplete(
   { config, targets, model }: { config: LoraConfig; targets: Targets; model: JsonObject },
 ): void {
   const nameOf = loadedNames(weights, adapter);
-  const partOf = (key: string): string | undefined => OPTIONAL_PART.exec(key)?.[1];
+  const partOf = (key: string): string | undefined => isForOtherInput(key) ? key.split('.')[0] : OPTIONAL_PART.exec(key)?.[1];
   const parts = new Set([undefined, ...[...adapter.modules.keys()].map(partOf)]);
   // Some checkpoints keep a layer for drafting after the model's own.
   const layers = countUnder(model, 'num_hidden_layers') ?? Infinity;
 
   for (const [key, { shape, side, lowRank }] of weights) {
-    if (!parts.has(partOf(key)) || Number(/^layers\.(\d+)\./.exec(key)?.[1]) >= layers) continue;
+    if (Number(/^layers\.(\d+)\./.exec(key)?.[1]) >= layers) continue;
     const name = nameOf(key);
+    const part = partOf(key);
+    if (!lowRank && (parts.has(part) || part === 'experts') && targets.hasParameter(parameterOf(name))) {
+      throw missing(`lora_A and lora_B of ${quoted(parameterOf(name))}`, 'target_parameters');
+    }
+    if (!parts.has(part)) continue;
     const module = moduleOf(name);
     const isWeight = key.endsWith('.weight');
     const isBias = key.endsWith('.bias') && shape.length === 1;

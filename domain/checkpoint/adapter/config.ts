@@ -14,8 +14,12 @@ const flag = z.boolean().nullish();
 // The defaults are PEFT's.
 const schema = z.object({
   task_type: z.enum(['CAUSAL_LM', 'SEQ_CLS']).nullish(),
+  /** Written since PEFT 0.18. */
+  peft_version: z.string().nullish(),
   /** Names the model's class where there is no `task_type`. */
-  auto_mapping: z.object({ base_model_class: z.string().optional() }).nullish(),
+  auto_mapping: z.object({ base_model_class: z.string().optional(), unsloth_fixed: z.unknown().optional() }).nullish(),
+  /** Unsloth's note of how it packed fused experts. */
+  lora_B_layout: z.literal('rank_major').nullish(),
   r: rank.default(8),
   lora_alpha: z.number().default(8),
   rank_pattern: z.record(z.string(), rank).nullish(),
@@ -25,6 +29,7 @@ const schema = z.object({
   bias: z.enum(['none', 'all', 'lora_only']).default('none'),
   lora_bias: flag,
   target_modules: z.union([z.string(), names]).nullish(),
+  target_parameters: names.nullish(),
   exclude_modules: z.union([z.string(), names]).nullish(),
   layers_to_transform: z.union([z.int(), z.array(z.int())]).nullish(),
   layers_pattern: z.union([z.string(), names]).nullish(),
@@ -36,7 +41,7 @@ export type LoraConfig = z.output<typeof schema>;
 
 const WITHOUT_EFFECT = new Set([
   // These say what the adapter and its base are.
-  ...'peft_type peft_version base_model_name_or_path revision'.split(' '),
+  ...'peft_type base_model_name_or_path revision'.split(' '),
   // These matter only while training. The last four are of early PEFT and of ms-swift.
   ...'inference_mode lora_dropout runtime_config merge_weights lora_dtype lorap_lr_ratio lorap_emb_lr'.split(' '),
   // These count only under an `init_lora_weights`, which is judged by itself.
@@ -57,10 +62,6 @@ const REFUSED = new Map([
   ['alora_invocation_tokens', `aLoRA acts only after certain tokens. ${NO_MERGED_FORM}`],
   ['arrow_config', `Arrow chooses among adapters for each token. ${NO_MERGED_FORM}`],
   ['layer_replication', `Slipway does not add layers to a base. ${MERGE_IT_YOURSELF}`],
-  [
-    'target_parameters',
-    `Slipway does not merge adapters on bare parameters, such as fused experts. ${MERGE_IT_YOURSELF}`,
-  ],
   ['megatron_config', `Slipway does not merge into Megatron's layers. ${MERGE_IT_YOURSELF}`],
   ['use_qalora', 'QA-LoRA fits only its GPTQ base. Train a plain LoRA or QLoRA.'],
   ['use_bdlora', `Slipway does not merge BD-LoRA. ${MERGE_IT_YOURSELF}`],
@@ -93,6 +94,16 @@ export function parseLoraConfig(json: JsonObject): LoraConfig {
   const issue = result.error.issues[0]!;
   const known = issue.code === 'invalid_value' && `Slipway takes ${issue.values.map(quoted).join(' or ')}.`;
   throw fault(String(issue.path[0]), known || 'PEFT writes no such value. Save the adapter again.');
+}
+
+/** Fused experts have been packed in three ways, which the tensors' shapes need not tell apart. */
+export function refuseOtherPacking({ peft_version: version, auto_mapping, lora_B_layout }: LoraConfig): void {
+  const isUnsloths = auto_mapping?.unsloth_fixed && !lora_B_layout;
+  if (!isUnsloths && (version ?? '').localeCompare('0.19.1', 'en', { numeric: true }) >= 0) return;
+  throw new Defect(
+    `its target_parameters are fused experts, which ${isUnsloths ? 'Unsloth without lora_B_layout' : 'PEFT before 0.19.1'} ` +
+      'packs in another way. Merge it with the version that trained it, and submit the result.',
+  );
 }
 
 function isOff(value: unknown): boolean {

@@ -3,10 +3,11 @@ import { classNameOf } from '../safetensors-artifact/plan.js';
 import { isFloatType, type SourceTensor } from '../safetensors.js';
 import { refuseIncomplete } from './completeness.js';
 import { MERGE_IT_YOURSELF, type LoraConfig } from './config.js';
+import { keyIn, putExperts } from './experts.js';
 import { ADAPTER_WEIGHTS_FILE } from './files.js';
 import { asClassifier, CLASSIFIER, trainedConfig, withTextSettings } from './model-config.js';
 import { Targets } from './targets.js';
-import { faultOf, keyOf, sortTensors, unused, type AdapterTensors } from './tensors.js';
+import { faultOf, isForOtherInput, keyOf, sortTensors, unused, type AdapterTensors } from './tensors.js';
 import { EMBEDDING, isTied, OUTPUT, refuseIfAlwaysTied, shareMatrix, shareTokens } from './tied-head.js';
 import {
   addLowRank,
@@ -31,6 +32,8 @@ export interface MergePlan {
   config: JsonObject;
   tensors: MergedTensor[];
   isClassifier: boolean;
+  /** How many tensors the adapter changes in the language model, and in towers for images or sound. */
+  changed: { text: number; towers: number };
 }
 
 const SCORES = /^(score|classifier)\.(weight|bias)$/;
@@ -63,10 +66,15 @@ export function planMerge(input: MergeInput): MergePlan {
 
   putSaved(adapter, weights);
   const sharesMatrix = tiedKey !== undefined && shareMatrix(tiedKey, weights, adapter, adapting);
+  putExperts(adapter, weights, adapting);
   putModules(adapter, weights, adapting);
   if (tiedKey) shareTokens(weights.get(tiedKey)!, weights.get(OUTPUT)!);
   refuseIncomplete(weights, adapter, { ...adapting, model });
   for (const tensor of weights.values()) refuseUnmergeable(tensor);
+
+  refuseUnscaled(weights.get(embeddingKeyOf(weights) ?? ''), config, model);
+  const changed = [...weights].filter(([, it]) => it.side === 'adapter' || (it.lowRank ?? it.tokens));
+  const towers = changed.filter(([key]) => isForOtherInput(key)).length;
 
   const rows = vocabularyOf(weights);
   const settings: JsonObject = rows === rowsBefore ? {} : { vocab_size: rows };
@@ -85,6 +93,7 @@ export function planMerge(input: MergeInput): MergePlan {
     config: isClassifier ? asClassifier(merged, labelsOf(weights)) : merged,
     tensors: [...weights.values()],
     isClassifier,
+    changed: { text: changed.length - towers, towers },
   };
 }
 
@@ -119,7 +128,8 @@ function spellOutTie(weights: Weights, className: string): string | undefined {
 }
 
 function putSaved({ saved }: AdapterTensors, weights: Weights): void {
-  for (const [key, { name, used, original }] of saved) {
+  for (const [own, { name, used, original }] of saved) {
+    const key = keyIn(weights, own);
     const tensor = (used[0] ?? original)!;
     const replaced = weights.get(key);
     const isScores = SCORES.test(key);
@@ -136,7 +146,8 @@ function putSaved({ saved }: AdapterTensors, weights: Weights): void {
 
 function putModules({ modules }: AdapterTensors, weights: Weights, adapting: Adapting): void {
   const { config, targets } = adapting;
-  for (const [key, module] of modules) {
+  for (const [own, module] of modules) {
+    const key = keyIn(weights, own);
     const { a, b, bias, magnitude, tokens } = module;
     const part = a ?? b ?? bias ?? magnitude;
     const target = weights.get(key);
@@ -144,7 +155,8 @@ function putModules({ modules }: AdapterTensors, weights: Weights, adapting: Ada
     if (tokens) addTokens(module, tokens, target, targets);
     if (!part) continue;
     // PEFT takes a head that it ties out of target_modules.
-    if (targets.includes?.(module.name) === false && !(key === OUTPUT && config.ensure_weight_tying)) {
+    const isTiedHead = key === OUTPUT && config.ensure_weight_tying;
+    if (targets.includes?.(module.name) === false && !isTiedHead && !targets.hasParameter(`${module.name}.weight`)) {
       throw unused(part, 'target_modules and the settings that narrow it leave its module out');
     }
     addLowRank(module, key, weights, adapting);
@@ -158,6 +170,17 @@ function refuseUnmergeable({ name, weight, lowRank, addend, tokens }: MergedTens
   if ((lowRank ?? addend ?? tokens) && !isFloatType(weight.dtype)) {
     throw new Defect(`the base's ${quoted(name)} is ${quoted(weight.dtype)}. Give the unquantized model as --base.`);
   }
+}
+
+/** Gemma 3's embedding scales its own output, and PEFT left that out of what it added until 0.18. */
+function refuseUnscaled(embedding: MergedTensor | undefined, config: LoraConfig, model: JsonObject): void {
+  const added = embedding?.lowRank?.a ?? embedding?.tokens?.values;
+  if (!added || config.peft_version || !String(model.model_type).startsWith('gemma3')) return;
+  throw faultOf(
+    added,
+    "was trained without the scale of Gemma 3's embedding, as PEFT did before 0.18, so a merge would change the " +
+      'model. Train it again with a newer PEFT.',
+  );
 }
 
 function noPlace(tensor: SourceTensor): Defect {

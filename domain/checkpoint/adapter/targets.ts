@@ -12,6 +12,8 @@ const NOT_LINEAR = /(embed[^.]*|\bw[tp]e|\blm_head|^score|^classifier)$/;
 const READ_OTHERWISE = /^(\\[^dDwWsSbBAZ\W_]|\[\^?\]|\{,)$/;
 
 export class Targets {
+  /** Whether PEFT gives a LoRA to the parameter itself, and not to its module. */
+  readonly hasParameter: Test;
   /** Whether PEFT gives the module a LoRA. Undefined where the config leaves that to PEFT's tables. */
   readonly includes: Test | undefined;
   private readonly ranks: [RegExp, number][];
@@ -22,6 +24,8 @@ export class Targets {
       Object.entries(config[setting] ?? {}).map(([key, value]) => [regexOf(setting, key, '^(.*\\.)?', '$'), value]);
     this.ranks = compiled('rank_pattern');
     this.alphas = compiled('alpha_pattern');
+    const parameters = config.target_parameters ?? [];
+    this.hasParameter = parameters.length > 0 ? testOf('target_parameters', parameters) : () => false;
     const isNamed = namedTest(config);
     const isExcluded = testOf('exclude_modules', config.exclude_modules ?? []);
     this.includes = isNamed && ((module) => !isExcluded(module) && !this.isSaved(module) && isNamed(module));

@@ -48,6 +48,11 @@ export function keyOf(name: string): string {
     .replace(/LayerNorm\.beta$/, 'LayerNorm.bias');
 }
 
+/** Whether it is part of a tower for images or sound, or of what joins that to the language model. */
+export function isForOtherInput(key: string): boolean {
+  return /^(visual|(vision|audio)_(tower|model)|embed_(vision|audio)|multi_?modal_projector)\./.test(key);
+}
+
 export function moduleOf(parameter: string): string {
   return parameter.slice(0, Math.max(0, parameter.lastIndexOf('.')));
 }

@@ -1,6 +1,6 @@
 // How each tensor of a merged model is made from its base and its adapter.
 import { Defect, quoted } from '../defect.js';
-import type { FloatTensor, SourceTensor } from '../safetensors.js';
+import { countOf, type FloatTensor, type SourceTensor } from '../safetensors.js';
 import type { LoraConfig } from './config.js';
 import { ADAPTER_CONFIG_FILE, ADAPTER_WEIGHTS_FILE } from './files.js';
 import type { Targets } from './targets.js';
@@ -8,10 +8,13 @@ import { faultOf, unused, type AdaptedModule } from './tensors.js';
 
 export type Side = 'adapter' | 'base';
 
+/** With `share`, it is only every `step`th number of the stored tensor, from `first`. */
+export type Factor = FloatTensor & { share?: { first: number; step: number } };
+
 /** Adds `scale · B · A`. DoRA then gives each output's weights the length that `magnitude` says. */
 export interface LowRank {
-  a: FloatTensor;
-  b: FloatTensor;
+  a: Factor;
+  b: Factor;
   rank: number;
   scale: number;
   /** An embedding and GPT-2's Conv1D keep an output in each column, where a linear layer keeps one in each row. */
@@ -39,7 +42,7 @@ export interface MergedTensor {
 export type Weights = Map<string, MergedTensor>;
 
 export const WRONG_BASE = 'Give the model that the adapter was trained on as --base.';
-/** The smaller factor is held whole, at four bytes a number. */
+/** The smaller factor is held whole, at four bytes a number, and so are the packed ones of fused experts. */
 const MAX_FACTOR_NUMBERS = 2 ** 26;
 
 export function savedAs(name: string, [weight, ...twins]: FloatTensor[]): MergedTensor {
@@ -50,6 +53,11 @@ export function savedAs(name: string, [weight, ...twins]: FloatTensor[]): Merged
 export function requireShape(tensor: SourceTensor, shape: number[], by: string, advice = WRONG_BASE): void {
   const [has, needs] = [tensor.shape, shape].map((each) => each.join(', '));
   if (has !== needs) throw faultOf(tensor, `has shape [${has}], but ${by} implies [${needs}]. ${advice}`);
+}
+
+export function requireFits(...held: FloatTensor[]): void {
+  const large = held.find(({ shape }) => countOf(shape) > MAX_FACTOR_NUMBERS);
+  if (large) throw faultOf(large, `has over ${MAX_FACTOR_NUMBERS} numbers, so its rank is too high. Merge it with PEFT.`);
 }
 
 export function missing(what: string, setting: string): Defect {
@@ -76,8 +84,9 @@ export function addLowRank(module: AdaptedModule, key: string, weights: Weights,
   if (config.lora_bias && !bias) throw missing(`lora_B.bias of ${quoted(name)}`, 'lora_bias');
   if (bias && !config.lora_bias) throw unused(bias, 'lora_bias is off');
 
-  const { rank, scale } = targets.settingsOf(name);
-  const transposed = module.isEmbedding || isConv1d(name);
+  const isBare = targets.hasParameter(`${name}.weight`);
+  const { rank, scale } = targets.settingsOf(isBare ? `${name}.weight` : name);
+  const transposed = module.isEmbedding || (!isBare && isConv1d(name));
   const [outputs, inputs] = (transposed ? target.shape.toReversed() : target.shape) as [number, number];
   const implied = `the base's ${quoted(target.name)}`;
   const sameConfig = `Use the ${ADAPTER_CONFIG_FILE} that was saved with it.`;
@@ -85,12 +94,7 @@ export function addLowRank(module: AdaptedModule, key: string, weights: Weights,
   requireShape(a, [rank, inputs], implied);
   requireShape(b, [outputs, rank], implied);
   if (magnitude) requireShape(magnitude, [outputs], implied);
-  if (rank * target.shape[1]! > MAX_FACTOR_NUMBERS) {
-    throw faultOf(
-      a,
-      `has rank ${rank}, and rank times a row's length may be ${MAX_FACTOR_NUMBERS}. Merge it with PEFT.`,
-    );
-  }
+  requireFits(transposed ? b : a);
   target.lowRank = { a, b, rank, scale, transposed, magnitude };
   if (!bias) return;
 

@@ -69,8 +69,8 @@ export function isLenient(className: string): boolean {
   return ARCHITECTURES.some(({ lenient, classes }) => lenient && classes[kindOf(className)] === className);
 }
 
-export function chatClassOf(modelType: unknown): string | undefined {
-  return ARCHITECTURES.find((each) => each.modelType === modelType)?.classes.chat;
+export function classOf(modelType: unknown, kind: ModelClass['kind']): string | undefined {
+  return ARCHITECTURES.find((each) => each.modelType === modelType)?.classes[kind];
 }
 
 function kindOf(className: string): ModelClass['kind'] {
