@@ -60,8 +60,8 @@ async function refuseUnlike([embedding, output]: [FloatTensor, FloatTensor], cur
   const type = embedding.dtype === output.dtype ? output.dtype : 'F32';
   if ((await digestOf(cursor, embedding, type)) === (await digestOf(cursor, output, type))) return;
   throw new Defect(
-    `the tensor ${quoted(output.name)} differs from ${quoted(embedding.name)}, and llama.cpp runs this architecture ` +
-      'with one matrix for both. Train it with the two tied, or choose a hardware class that runs vLLM.',
+    `the tensor ${quoted(output.name)} differs from ${quoted(embedding.name)}, and the engines run this architecture ` +
+      'with one matrix for both. Train it with the two tied.',
   );
 }
 

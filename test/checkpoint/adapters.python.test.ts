@@ -160,7 +160,7 @@ let peftAgrees: boolean[];
 beforeAll(async () => {
   for (const [name, options] of Object.entries(BASES)) bases[name] = await makeCheckpoint(scratch, options);
   await patchJson(bases.granite!, 'config.json', { architectures: ['GraniteForCausalLM'], model_type: 'granite' });
-  await patchJson(bases.phi3!, 'config.json', { pad_token_id: 0 });
+  for (const name of ['gemma2', 'gemma3', 'phi3']) await patchJson(bases[name]!, 'config.json', { pad_token_id: 0 });
   // As in the published gpt2.
   await editHeader(bases.gpt2!, (header) => {
     for (const name of Object.keys(header).filter((each) => each.startsWith('transformer.'))) {

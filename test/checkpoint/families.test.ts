@@ -139,6 +139,7 @@ describe('Gemma', () => {
     expect(await convertedTensors(copied)).toEqual(await convertedTensors(await makeCheckpoint(scratch, options)));
     const untied = await makeCheckpoint(scratch, { ...options, tied: false });
     await expect(convertFolder(untied)).rejects.toThrow(/"lm_head\.weight" differs from "model\.embed_tokens\.weight"/);
+    await expect(inspectSource(disk(untied), 'none', OFFLINE)).rejects.toThrow(/lm_head of its own/);
   });
 });
 

@@ -30,7 +30,6 @@ export interface Merging {
 }
 
 const PICKLE = 'adapter_model.bin';
-const MATCHING_LIMIT_MS = 2000;
 
 /** The checkpoint that merging would save, computed as it is read. Pinning or closing it does so to both sources. */
 export async function mergedSource({ adapter, config: json, base, type }: Merging): Promise<Source> {
@@ -116,12 +115,14 @@ async function readBase(files: Files): Promise<{ config: JsonObject; tensors: So
 
 function planInTime(input: MergeInput): MergePlan {
   if (!hasPatterns(input.config)) return planMerge(input);
+  // The limit covers all of the planning, which takes a second for the largest mixtures of experts.
+  const seconds = Math.min(10, 2 + Math.floor(input.base.tensors.length / 2000));
   try {
-    return withinTime(MATCHING_LIMIT_MS, () => planMerge(input));
+    return withinTime(1000 * seconds, () => planMerge(input));
   } catch (error) {
     if (codeOf(error) !== 'ERR_SCRIPT_EXECUTION_TIMEOUT') throw error;
     throw new Defect(
-      `the patterns in ${ADAPTER_CONFIG_FILE} take over ${MATCHING_LIMIT_MS / 1000} seconds to match. ` +
+      `the patterns in ${ADAPTER_CONFIG_FILE} take over ${seconds} seconds to match. ` +
         'Write target_modules, rank_pattern and alpha_pattern without nested repeats.',
     );
   }
@@ -130,7 +131,8 @@ function planInTime(input: MergeInput): MergePlan {
 /** Only a GGUF file is made from F32, and it has no tower. */
 function notesOf({ changed }: MergePlan, type: MergedType, overridden: string[]): string[] {
   const notes: string[] = [];
-  if (overridden.length > 0) notes.push(`The config.json beside the adapter overrides the base's ${quoted(overridden)}`);
+  if (overridden.length > 0)
+    notes.push(`The config.json beside the adapter overrides the base's ${quoted(overridden)}`);
   if (type !== 'F32' || changed.towers === 0) return notes;
   if (changed.text === 0) {
     throw new Defect(
@@ -138,7 +140,10 @@ function notesOf({ changed }: MergePlan, type: MergedType, overridden: string[])
         "Submit the base, or train the language model's layers too.",
     );
   }
-  return [...notes, `Leaving out the parts for images or sound, with the ${changed.towers} tensors that the adapter changes there`];
+  return [
+    ...notes,
+    `Leaving out the parts for images or sound, with the ${changed.towers} tensors that the adapter changes there`,
+  ];
 }
 
 async function blaming<T>(label: string, work: () => T | Promise<T>): Promise<T> {

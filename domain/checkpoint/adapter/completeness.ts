@@ -16,7 +16,8 @@ export function refuseIncomplete(
   { config, targets, model }: { config: LoraConfig; targets: Targets; model: JsonObject },
 ): void {
   const nameOf = loadedNames(weights, adapter);
-  const partOf = (key: string): string | undefined => isForOtherInput(key) ? key.split('.')[0] : OPTIONAL_PART.exec(key)?.[1];
+  const partOf = (key: string): string | undefined =>
+    isForOtherInput(key) ? key.split('.')[0] : OPTIONAL_PART.exec(key)?.[1];
   const parts = new Set([undefined, ...[...adapter.modules.keys()].map(partOf)]);
   // Some checkpoints keep a layer for drafting after the model's own.
   const layers = countUnder(model, 'num_hidden_layers') ?? Infinity;

@@ -24,8 +24,7 @@ export class Targets {
       Object.entries(config[setting] ?? {}).map(([key, value]) => [regexOf(setting, key, '^(.*\\.)?', '$'), value]);
     this.ranks = compiled('rank_pattern');
     this.alphas = compiled('alpha_pattern');
-    const parameters = config.target_parameters ?? [];
-    this.hasParameter = parameters.length > 0 ? testOf('target_parameters', parameters) : () => false;
+    this.hasParameter = testOf('target_parameters', config.target_parameters ?? []);
     const isNamed = namedTest(config);
     const isExcluded = testOf('exclude_modules', config.exclude_modules ?? []);
     this.includes = isNamed && ((module) => !isExcluded(module) && !this.isSaved(module) && isNamed(module));
@@ -80,7 +79,11 @@ function testOf(setting: string, value: string | string[]): Test {
     return (module) => pattern.test(module);
   }
   const endings = new Set(value);
-  return (module) => module.split('.').some((_, at, steps) => endings.has(steps.slice(at).join('.')));
+  return (module) => {
+    let start = 0;
+    while (!endings.has(module.slice(start))) if ((start = module.indexOf('.', start) + 1) === 0) return false;
+    return true;
+  };
 }
 
 function regexOf(setting: string, python: string, before: string, after: string): RegExp {

@@ -57,7 +57,8 @@ export function requireShape(tensor: SourceTensor, shape: number[], by: string, 
 
 export function requireFits(...held: FloatTensor[]): void {
   const large = held.find(({ shape }) => countOf(shape) > MAX_FACTOR_NUMBERS);
-  if (large) throw faultOf(large, `has over ${MAX_FACTOR_NUMBERS} numbers, so its rank is too high. Merge it with PEFT.`);
+  if (large)
+    throw faultOf(large, `has over ${MAX_FACTOR_NUMBERS} numbers, so its rank is too high. Merge it with PEFT.`);
 }
 
 export function missing(what: string, setting: string): Defect {

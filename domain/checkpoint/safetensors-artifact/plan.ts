@@ -27,6 +27,8 @@ export interface SafetensorsPlan extends Omit<SafetensorsCheckpoint, 'className'
 }
 
 const CLASSIFIER = /ForSequenceClassification$/;
+/** vLLM reads no output matrix for these. */
+const ALWAYS_TIED = /^(Gemma2|Cohere2?)ForCausalLM$/;
 const MAX_GPUS = 64;
 
 export function classNameOf({ architectures }: JsonObject): string {
@@ -43,6 +45,12 @@ export function planSafetensors(
 ): SafetensorsPlan {
   const { className, config, tensors, sideFiles } = checkpoint;
   refuseUnlessFloats(tensors);
+  if (ALWAYS_TIED.test(className) && config.tie_word_embeddings === false) {
+    throw new Defect(
+      `config.json gives it an lm_head of its own, and the engines run ${className} with its embedding in that place. ` +
+        'Train it with the two tied. If they are equal, set tie_word_embeddings to true.',
+    );
+  }
   const table = isLenient(className) ? undefined : tableOf(config, className);
   const scoring = CLASSIFIER.test(className) ? scoringWith(config, table) : null;
   const layout = table && layoutIfKnown(table, config);
