@@ -132,7 +132,7 @@ const CASES = {
   'Gemma 2': { base: 'gemma2', lora: { ...all, ...saving('norm', 'post_feedforward_layernorm') } },
   'Gemma 3': { base: 'gemma3', lora: { ...all, ...saving('q_norm', 'lm_head'), use_dora: true } },
   "Gemma 3's embedding": { base: 'gemma3', lora: on('embed_tokens'), peftErrs: true },
-  'a Gemma 3 reward model': { base: 'gemma3', lora: { ...all, ...scores }, labels: 1 },
+  'a Gemma 3 reward model': { base: 'gemma3', lora: { ...all, ...scores }, labels: 1, ...grown },
   'Gemma 3 with vision': { base: 'vision', lora: { ...all, ...saving('lm_head') } },
   'Phi-3': { base: 'phi3', lora: all },
   "Mixtral's attention": { base: 'mixtral', lora: { ...on('q_proj', 'v_proj'), ...saving('gate') } },
