@@ -1,7 +1,7 @@
 import type { SubmissionRecord } from '../../client/api.js';
 import type { Measurement } from '../../domain/measurement/kinds.js';
 import { Refusal } from '../../domain/support/errors.js';
-import { follow } from '../submission/follow/follow.js';
+import { follow } from '../submission/watch/follow.js';
 import type { Context } from '../support/context.js';
 import { RunFailed } from '../support/exit.js';
 import { lookUp } from '../support/lookup.js';

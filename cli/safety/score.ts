@@ -14,7 +14,7 @@ export const scoreCommand: CommandDefinition = {
 
 async function score(context: Context, id: string, { wait }: MeasureFlags): Promise<void> {
   const { measure } = await import('../measurement/measure.js');
-  const { requireDeployed } = await import('../submission/follow/success.js');
+  const { requireDeployed } = await import('../submission/watch/success.js');
   const { repliesHint } = await import('../submission/view/results.js');
   const { safetyDetails } = await import('./view/details.js');
 

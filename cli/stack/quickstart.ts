@@ -22,8 +22,8 @@ export const quickstartCommand: CommandDefinition = {
 async function quickstart(context: Context, model: string | undefined): Promise<void> {
   const { askForScores } = await import('../inference/ask.js');
   const { scoreTable } = await import('../inference/view/scores.js');
-  const { follow } = await import('../submission/follow/follow.js');
-  const { requireDeployed } = await import('../submission/follow/success.js');
+  const { follow } = await import('../submission/watch/follow.js');
+  const { requireDeployed } = await import('../submission/watch/success.js');
   const { buildRequest } = await import('../submission/request/build.js');
   const { chooseExample } = await import('./example-model.js');
   const { closingText } = await import('./view/quickstart.js');

@@ -25,7 +25,7 @@ async function resubmit(
   { wait, onServer, ...flags }: { file?: string; base?: string; sendToken?: boolean } & WaitOption & UploadOption,
 ): Promise<void> {
   const { buildChanges } = await import('./request/build.js');
-  const { reportSubmitted } = await import('./follow/conclusion.js');
+  const { reportSubmitted } = await import('./watch/conclusion.js');
   const { changesText } = await import('./view/changes.js');
 
   const changes = await buildChanges(context.host, flags);

@@ -56,7 +56,7 @@ function signalHandler(
   signal: StatusSignal,
 ): (context: Context, ids: string[], options: SignalOptions & WaitOption) => Promise<ExitCode> {
   return async (context, ids, { reason, force, wait = 'deployed' }) => {
-    const { follow } = await import('./follow/follow.js');
+    const { follow } = await import('./watch/follow.js');
     const { terminal, host } = context;
     const client = await context.connect();
     const untilDeployed = signal === 'redeploy' && wait !== 'none';
@@ -127,7 +127,7 @@ async function reportRedeploy(
   record: SubmissionRecord,
   { results }: { results: boolean },
 ): Promise<void> {
-  const { requireDeployed, measurementFailures } = await import('./follow/success.js');
+  const { requireDeployed, measurementFailures } = await import('./watch/success.js');
   const { resultSections } = await import('./view/results.js');
   const id = oneLine(record.submission_id);
   const sections = results ? resultSections(record, terminal.colors) : [];

@@ -50,7 +50,7 @@ async function submit(
   const { namesSubmissions } = await import('./request/files.js');
   const { withCheckpoints } = await import('./request/checkpoints.js');
   const { dryRunBatch, submitBatch } = await import('./request/batch.js');
-  const { reportSubmitted } = await import('./follow/conclusion.js');
+  const { reportSubmitted } = await import('./watch/conclusion.js');
   const { dryRunText } = await import('./view/dry-run.js');
 
   const { host, slipway } = context;

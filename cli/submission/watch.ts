@@ -12,7 +12,7 @@ export const watchCommand: CommandDefinition = {
 };
 
 async function watch(context: Context, id: string, { wait }: { wait?: 'deployed' | 'all' }): Promise<void> {
-  const { followToEnd } = await import('./follow/conclusion.js');
+  const { followToEnd } = await import('./watch/conclusion.js');
   const client = await context.connect();
   await followToEnd(context, client, await lookUp(context, client, id), wait);
 }

@@ -4,7 +4,7 @@ import type { Context } from '../../support/context.js';
 import { EXIT, explain, Interrupted, type ExitCode } from '../../support/exit.js';
 import { isEvaluation } from '../../measurement/state.js';
 import { batchRefusal, type Planned } from './build.js';
-import { requireSuccess, measurementFailures } from '../follow/success.js';
+import { requireSuccess, measurementFailures } from '../watch/success.js';
 import { dryRunText } from '../view/dry-run.js';
 import { recordList } from '../view/list.js';
 import { oneLine } from '../../support/view/text.js';

@@ -1,6 +1,6 @@
 import type { SubmissionEvent } from '../../../domain/submission/events.js';
 import type { SubmissionRecord } from '../../../domain/submission/record.js';
-import { taskOf, type Task } from '../follow/goal.js';
+import { taskOf, type Task } from '../watch/goal.js';
 import { eventLine, isWarning, eventThrottle } from './events.js';
 import { LiveLines } from '../../support/view/live.js';
 import { timeLeft } from '../../measurement/view/section.js';
