@@ -25,7 +25,7 @@ export async function inspectSourceOrStored(
   const given = parseSourceRef(request.model_repo);
   const stored = gate.stored_by ? (await records.submissions.get(gate.stored_by))?.inspected : undefined;
   // If a folder's own model is gone, a checkpoint that is left in it must not stand in.
-  const { ref, note } = stored && !stored.choice ? { ref: given } : await finalModelIn(given, options);
+  const { ref, note } = stored ? { ref: given } : await finalModelIn(given, options);
   const base = request.base_model === undefined ? undefined : parseSourceRef(request.base_model);
   try {
     return { ...(await inspectSource(ref, quantizationOf(candidate), { ...options, base })), choice: note };

@@ -1,7 +1,12 @@
 import { entriesOf, openSource } from '../../adapters/source/open.js';
 import type { Entry } from '../../adapters/source/source.js';
-import { labelsOrFinal, twinOf } from '../../application/checkpoint/choose-models.js';
-import { modelFoldersIn, savedModelOf, type ModelFolder } from '../../application/checkpoint/trainer-folder.js';
+import { labelsOrFinal, twinOf, unknownNames } from '../../application/checkpoint/choose-models.js';
+import {
+  modelFoldersIn,
+  otherFoldersIn,
+  savedModelOf,
+  type ModelFolder,
+} from '../../application/checkpoint/trainer-folder.js';
 import { labelOf, type FolderRef } from '../../domain/checkpoint/source.js';
 import { isModelFile, sight, stampOf, whyUnsettled, type Mark } from '../../domain/following/sightings.js';
 import { Refusal } from '../../domain/support/errors.js';
@@ -14,8 +19,11 @@ const MISSED_KEPT = 10;
 export async function lookInFolder(run: FolderRef, look: Look): Promise<void> {
   const { follow, options, interval, waiting } = look;
   const { seen } = follow;
-  const folders = await modelFoldersIn(run, options);
-  if (folders.length === 0) waiting.push(`${labelOf(run)} does not exist yet, or has no checkpoint yet`);
+  const top = await entriesOf(run, options);
+  const folders = await modelFoldersIn(run, top, options);
+  const others = await otherFoldersIn(run, top, options);
+  if (others.length > 0) waiting.push(`Slipway passes over ${unknownNames(others)}. Follow each by its own path`);
+  else if (folders.length === 0) waiting.push(`${labelOf(run)} does not exist yet, or has no checkpoint yet`);
 
   const now = Date.now();
   const earlier = seen.folders;

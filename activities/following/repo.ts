@@ -1,5 +1,5 @@
 import { HubSource, type Commit, type HubRef } from '../../adapters/source/hub.js';
-import { whyUnfinished } from '../../application/checkpoint/trainer-folder.js';
+import { whyUnfinished } from '../../application/checkpoint/unfinished.js';
 import {
   isContinuedBy,
   isModelFile,

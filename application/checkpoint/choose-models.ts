@@ -1,18 +1,17 @@
 import { entriesOf } from '../../adapters/source/open.js';
-import type { Entry, SourceOptions } from '../../adapters/source/source.js';
-import { CONFIG_FILE } from '../../domain/artifact/manifest.js';
-import { ADAPTER_CONFIG_FILE } from '../../domain/checkpoint/adapter/files.js';
+import type { SourceOptions } from '../../adapters/source/source.js';
 import { labelOf, pathOf, subfolderOf, type FolderRef, type SourceRef } from '../../domain/checkpoint/source.js';
 import { placeInRun } from '../../domain/checkpoint/training-run.js';
 import { MAX_BATCH, type ChosenModels } from '../../domain/submission/chosen-models.js';
 import { Refusal } from '../../domain/support/errors.js';
 import { haveSameWeights } from './same-weights.js';
 import {
-  foldersAmong,
   hasWeights,
   inTurns,
   labelsOf,
   modelFoldersIn,
+  noneIfRefused,
+  otherFoldersIn,
   refuseHub,
   savedModelOf,
   type ModelFolder,
@@ -26,7 +25,6 @@ export interface FinalModel {
   note?: string;
 }
 
-const MAX_SUBFOLDERS_SEARCHED = 64;
 const MAX_CHOICES_SHOWN = 8;
 const WAIT = 'Wait if it is still being written. Otherwise save the model and its tokenizer with save_pretrained.';
 
@@ -38,12 +36,14 @@ export async function finalModelIn(ref: SourceRef, options: SourceOptions): Prom
   if (entries.length === 0) return { ref, labels: {} };
   if (hasWeights(entries)) return { ref, labels: await labelsOf({ ref, entries }, options) };
 
-  const folders = await modelFoldersIn(ref, options);
-  if (folders.length === 0) await refuseIfRunsBelow(ref, entries, options);
+  const folders = await modelFoldersIn(ref, entries, options);
+  if (folders.length === 0) refuseIfRunsBelow(ref, await otherFoldersIn(ref, entries, options));
   if (folders.every((folder) => folder.ref === ref)) return { ref, labels: {} };
   const finals = folders.filter(({ isFinal }) => isFinal);
   if (finals.length > 1) {
-    throw new Refusal(`${labelOf(ref)} holds several final models. Give one of them: ${choices(finals)}.`);
+    throw new Refusal(
+      `${labelOf(ref)} holds several final models. Give one of them: ${choices(finals.map((folder) => folder.ref))}.`,
+    );
   }
 
   // A final model that is half written is no reason to take an older one.
@@ -59,9 +59,11 @@ export async function finalModelIn(ref: SourceRef, options: SourceOptions): Prom
 /** Each whole model in a trainer's output folder, once. */
 export async function everyModelIn(ref: SourceRef, options: SourceOptions): Promise<ChosenModels> {
   refuseHub(ref);
-  const folders = await modelFoldersIn(ref, options);
+  const entries = await entriesOf(ref, options);
+  const folders = await modelFoldersIn(ref, entries, options);
+  const others = await otherFoldersIn(ref, entries, options);
   if (folders.length === 0) {
-    await refuseIfRunsBelow(ref, await entriesOf(ref, options), options);
+    refuseIfRunsBelow(ref, others);
     throw new Refusal(`There is no checkpoint in ${labelOf(ref)}. Give the folder that holds checkpoint-N folders.`);
   }
   if (folders.length > MAX_BATCH) {
@@ -70,7 +72,7 @@ export async function everyModelIn(ref: SourceRef, options: SourceOptions): Prom
 
   const saved = await inTurns(folders, (folder) => savedModelOf(folder, options));
   const taken: ModelFolder[] = [];
-  const chosen: ChosenModels = { models: [], notes: [] };
+  const chosen: ChosenModels = { models: [], notes: others.length > 0 ? [`Skipping ${unknownNames(others)}.`] : [] };
   for (const [at, folder] of folders.entries()) {
     const { unfinished, labels } = saved[at]!;
     const name = nameIn(ref, folder);
@@ -84,6 +86,12 @@ export async function everyModelIn(ref: SourceRef, options: SourceOptions): Prom
   }
   if (taken.length === 0) throw noneWhole(ref, saved.at(-1)!);
   return chosen;
+}
+
+/** For what `otherFoldersIn` finds. */
+export function unknownNames(others: FolderRef[]): string {
+  const whose = others.length > 1 ? 'whose names are' : 'whose name is';
+  return `${choices(others)}, ${whose} not like checkpoint-20 or final`;
 }
 
 /** Among a run's checkpoints, only the final model may have no known step. */
@@ -113,28 +121,16 @@ function noneWhole(run: FolderRef, last: SavedModel): Refusal {
 }
 
 /** For a folder of runs, such as ms-swift's, and for a model in a subfolder with a name of the user's own. */
-async function refuseIfRunsBelow(parent: FolderRef, entries: Entry[], options: SourceOptions): Promise<void> {
-  const names = foldersAmong(entries).filter((name) => !name.startsWith('.'));
-  const below = await inTurns(names.slice(0, MAX_SUBFOLDERS_SEARCHED), async (name) => {
-    const ref = subfolderOf(parent, name);
-    const files = (await modelFoldersIn(ref, options).catch(noneIfRefused)).flatMap((folder) => folder.entries);
-    return files.some((file) => [CONFIG_FILE, ADAPTER_CONFIG_FILE].includes(file.name)) ? [{ ref }] : [];
-  });
-  const runs = below.flat();
-  if (runs.length === 0) return;
-  throw new Refusal(`${labelOf(parent)} holds no model of its own. Give one of its subfolders: ${choices(runs)}.`);
+function refuseIfRunsBelow(parent: FolderRef, others: FolderRef[]): void {
+  if (others.length === 0) return;
+  throw new Refusal(`${labelOf(parent)} holds no model of its own. Give one of its subfolders: ${choices(others)}.`);
 }
 
-function choices(folders: { ref: FolderRef }[]): string {
-  const shown = folders.slice(0, MAX_CHOICES_SHOWN).map(({ ref }) => labelOf(ref));
+function choices(folders: FolderRef[]): string {
+  const shown = folders.slice(0, MAX_CHOICES_SHOWN).map(labelOf);
   return shown.join(', ') + (folders.length > shown.length ? ' and others' : '');
 }
 
 function nameIn(run: FolderRef, { ref }: { ref: FolderRef }): string {
   return labelOf(ref).slice(labelOf(run).length + 1) || 'the final model';
-}
-
-function noneIfRefused(error: unknown): [] {
-  if (error instanceof Refusal) return [];
-  throw error;
 }

@@ -1,7 +1,8 @@
 import { entriesOf, openSource } from '../../adapters/source/open.js';
 import { readSmallFile } from '../../adapters/source/reading.js';
 import type { Entry, Source, SourceOptions } from '../../adapters/source/source.js';
-import { TOKENIZER_CONFIG_FILE, TOKENIZER_FILE } from '../../domain/artifact/manifest.js';
+import { CONFIG_FILE, TOKENIZER_CONFIG_FILE, TOKENIZER_FILE } from '../../domain/artifact/manifest.js';
+import { ADAPTER_CONFIG_FILE } from '../../domain/checkpoint/adapter/files.js';
 import { labelOf, pathOf, subfolderOf, type FolderRef, type SourceRef } from '../../domain/checkpoint/source.js';
 import { TEMPLATE_FILE } from '../../domain/checkpoint/tokenizer/settings.js';
 import {
@@ -17,21 +18,13 @@ import { Refusal } from '../../domain/support/errors.js';
 import { allInOrder } from './read.js';
 import { NO_WEIGHTS, PICKLED_WEIGHTS, whyUnfinished } from './unfinished.js';
 
-export { whyUnfinished };
-
 export interface SavedModel {
   ref: FolderRef;
-  step: number | null;
   /** Its `step` or `epoch`, where that is known. */
   labels: Record<string, string>;
   isFinal: boolean;
   /** Why it is not whole yet, as in `it has no config.json`. */
   unfinished: string | null;
-  /**
-   * When a file that a conversion reads was last written, in milliseconds since 1970. Nothing shows that an optional
-   * file of a run's first checkpoint is still on its way, so whoever polls should wait until this is a while ago.
-   */
-  changedAt: number;
 }
 
 /** A folder that holds a model, or is going to. */
@@ -39,40 +32,26 @@ export interface ModelFolder {
   ref: FolderRef;
   entries: Entry[];
   isFinal: boolean;
-  /** The files that the run's earlier checkpoints have and it lacks. */
-  lacks: string[];
+  /** What the rest of its run shows it to lack, as in `it has no chat_template.jinja`. */
+  lack?: string;
 }
 
 const FOLDERS_AT_ONCE = 8;
+const MAX_SUBFOLDERS_SEARCHED = 64;
 const WEIGHTS = /^(adapter_)?model([-.].*)?\.safetensors(\.index\.json)?$|\.gguf$/i;
-const READ_FILE = /\.(safetensors|gguf|jinja|model)$|(config|index|tokenizer|_map|_tokens|vocab|template)\.json$/i;
-/** A model converts without these, but to something else. `trainer_state.json` is the last file that Trainer writes. */
-const ALIKE_IN_A_RUN = [
-  TOKENIZER_FILE,
-  TOKENIZER_CONFIG_FILE,
-  TEMPLATE_FILE,
-  'generation_config.json',
-  TRAINER_STATE_FILE,
-];
-const BY_TRAINER = /^(training_args\.bin|scheduler\.pt|rng_state(_\d+)?\.pth)$/;
+/** A model converts without these, but to something else. */
+const ALIKE_IN_A_RUN = [TOKENIZER_FILE, TOKENIZER_CONFIG_FILE, TEMPLATE_FILE, 'generation_config.json'];
+/** Trainer writes these after the model and its tokenizer, and their names sort after those too. */
+const LAST_FILES = ['training_args.bin', TRAINER_STATE_FILE];
+const BY_TRAINER = /^(optimizer\.pt|scheduler\.pt|rng_state(_\d+)?\.pth)$/;
+/** After this, a checkpoint with neither is taken to be a copy that left them out. */
+const LAST_FILE_MINUTES = 10;
 
 /**
- * The models in a trainer's output folder or prefix, in order of step and with the final one last. There are none in a
- * folder that does not exist yet. Those that `isKnown` picks are left out, and their files are not read.
+ * The models in a trainer's output folder or prefix, from listings alone, in order of step and with the final one last.
+ * There are none in a folder that does not exist yet.
  */
-export async function savedModelsIn(
-  ref: SourceRef,
-  options: SourceOptions,
-  isKnown: (ref: FolderRef) => boolean = () => false,
-): Promise<SavedModel[]> {
-  refuseHub(ref);
-  const folders = (await modelFoldersIn(ref, options)).filter((folder) => !isKnown(folder.ref));
-  return inTurns(folders, (folder) => savedModelOf(folder, options));
-}
-
-/** As `savedModelsIn`, from listings alone. */
-export async function modelFoldersIn(run: FolderRef, options: SourceOptions): Promise<ModelFolder[]> {
-  const entries = await entriesOf(run, options);
+export async function modelFoldersIn(run: FolderRef, entries: Entry[], options: SourceOptions): Promise<ModelFolder[]> {
   const names = foldersAmong(entries);
   const numbered = names
     .filter((name) => progressIn(name))
@@ -84,33 +63,57 @@ export async function modelFoldersIn(run: FolderRef, options: SourceOptions): Pr
   }
 
   const checkpoints = await inTurns(numbered, (name) => checkpointAt(subfolderOf(run, name), options));
-  const usual = new Set<string>();
+  const earlier = new Set<string>();
   for (const checkpoint of checkpoints) {
-    const files = checkpoint.entries.map(({ name }) => name);
-    if (files.some((file) => BY_TRAINER.test(file))) usual.add(TRAINER_STATE_FILE);
-    checkpoint.lacks = [...usual].filter((file) => !files.includes(file));
-    for (const file of ALIKE_IN_A_RUN) if (files.includes(file)) usual.add(file);
+    checkpoint.lack = lackOf(checkpoint.entries, earlier);
+    for (const { name } of checkpoint.entries) earlier.add(name);
   }
 
   // Axolotl saves the configs and the tokenizer at the top before it trains, so only weights make a final model.
-  if (hasWeights(entries)) return [...checkpoints, { ref: run, entries, isFinal: true, lacks: [] }];
+  if (hasWeights(entries)) return [...checkpoints, { ref: run, entries, isFinal: true }];
   const finals = await inTurns(names.filter(isFinalFolder), async (name) => {
     const ref = subfolderOf(run, name);
-    return { ref, entries: await entriesOf(ref, options), isFinal: true, lacks: [] };
+    return { ref, entries: await entriesOf(ref, options), isFinal: true };
   });
   return [...checkpoints, ...finals.filter((folder) => hasWeights(folder.entries))];
 }
 
+function lackOf(entries: Entry[], earlier: Set<string>): string | undefined {
+  const files = entries.map(({ name }) => name);
+  const missing = ALIKE_IN_A_RUN.find((file) => earlier.has(file) && !files.includes(file));
+  if (missing) return `it has no ${missing}, which an earlier checkpoint has`;
+
+  if (LAST_FILES.some((file) => files.includes(file))) return undefined;
+  const isTrainers = earlier.has(TRAINER_STATE_FILE) || files.some((file) => BY_TRAINER.test(file));
+  const isRecent = entries.some(({ changedAt = 0 }) => Date.now() - changedAt < LAST_FILE_MINUTES * 60_000);
+  if (!isTrainers || !isRecent) return undefined;
+  return `it has no ${TRAINER_STATE_FILE}, and has changed in the last ${LAST_FILE_MINUTES} minutes`;
+}
+
+/** Those of a folder's subfolders that hold a model or a run, under a name that `modelFoldersIn` passes over. */
+export async function otherFoldersIn(run: FolderRef, entries: Entry[], options: SourceOptions): Promise<FolderRef[]> {
+  const isKnown = (name: string): boolean => Boolean(progressIn(name)) || isFinalFolder(name);
+  const holdsModel = async (ref: FolderRef): Promise<boolean> => {
+    const own = await entriesOf(ref, options);
+    // One checkpoint is enough to tell a run by, and each listing of a bucket has its price.
+    const inner = foldersAmong(own).find(isKnown);
+    return hasConfig(own) || (!!inner && hasConfig((await checkpointAt(subfolderOf(ref, inner), options)).entries));
+  };
+  const names = foldersAmong(entries).filter((name) => !name.startsWith('.') && !isKnown(name));
+  const found = await inTurns(names.slice(0, MAX_SUBFOLDERS_SEARCHED), async (name) => {
+    const ref = subfolderOf(run, name);
+    return holdsModel(ref).then((holds) => (holds ? [ref] : []), noneIfRefused);
+  });
+  return found.flat();
+}
+
 export async function savedModelOf(folder: ModelFolder, options: SourceOptions): Promise<SavedModel> {
-  const { ref, entries, isFinal, lacks } = folder;
-  const changedAt = Math.max(0, ...entries.map((entry) => (READ_FILE.test(entry.name) && entry.changedAt) || 0));
+  const { ref, entries, isFinal, lack = null } = folder;
   const labels = await labelsOf(folder, options);
   const fault = hasWeights(entries) ? await readFrom(ref, options, whyUnfinished) : NO_WEIGHTS;
   const unfinished =
-    fault instanceof Refusal
-      ? fault.message.split('. ')[0]!.replace(`${labelOf(ref)}/`, '')
-      : (fault ?? (lacks[0] ? `it has no ${lacks[0]}` : null));
-  return { ref, step: labels.step ? Number(labels.step) : null, labels, isFinal, unfinished, changedAt };
+    fault instanceof Refusal ? fault.message.split('. ')[0]!.replace(`${labelOf(ref)}/`, '') : (fault ?? lack);
+  return { ref, labels, isFinal, unfinished };
 }
 
 /** A model's step or epoch, from its folder's name or else from the state that the trainer saved with it. */
@@ -120,7 +123,9 @@ export async function labelsOf(
 ): Promise<Record<string, string>> {
   const named = progressLabelOf(pathOf(ref));
   if (Object.keys(named).length > 0 || !entries.some(({ name }) => name === TRAINER_STATE_FILE)) return named;
-  const state = parseJson(String(await readFrom(ref, options, (source) => readSmallFile(source, TRAINER_STATE_FILE))));
+  const text = String(await readFrom(ref, options, (source) => readSmallFile(source, TRAINER_STATE_FILE)));
+  // Python writes these, as for the gradient of a step that overflowed, and JSON has no such numbers.
+  const state = parseJson(text.replace(/\bNaN\b|-?\bInfinity\b/g, 'null'));
   // With a best checkpoint, the final model may be that one or the last, and only a pickle says which.
   if (!isJsonObject(state) || state.best_model_checkpoint || !Number.isSafeInteger(state.global_step)) return {};
   return { step: String(state.global_step) };
@@ -139,12 +144,16 @@ export function hasWeights(entries: Entry[]): boolean {
   return entries.some(({ name }) => WEIGHTS.test(name) || PICKLED_WEIGHTS.test(name));
 }
 
-export function foldersAmong(entries: Entry[]): string[] {
+function hasConfig(entries: Entry[]): boolean {
+  return entries.some(({ name }) => name === CONFIG_FILE || name === ADAPTER_CONFIG_FILE);
+}
+
+function foldersAmong(entries: Entry[]): string[] {
   return entries.flatMap(({ name, changedAt }) => (changedAt === undefined ? [name] : [])).sort();
 }
 
 async function checkpointAt(ref: FolderRef, options: SourceOptions): Promise<ModelFolder> {
-  const top = { ref, entries: await entriesOf(ref, options), isFinal: false, lacks: [] };
+  const top = { ref, entries: await entriesOf(ref, options), isFinal: false };
   if (hasWeights(top.entries)) return top;
   const names = foldersAmong(top.entries);
   for (const inner of INNER_FOLDERS.filter((path) => names.includes(path.split('/')[0]!))) {
@@ -167,6 +176,11 @@ async function readFrom<T>(
     if (error instanceof Refusal) return error;
     throw error;
   }
+}
+
+export function noneIfRefused(error: unknown): [] {
+  if (error instanceof Refusal) return [];
+  throw error;
 }
 
 export async function inTurns<T, R>(items: T[], work: (item: T) => Promise<R>): Promise<R[]> {

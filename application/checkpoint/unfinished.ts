@@ -4,6 +4,7 @@ import { CONFIG_FILE, TOKENIZER_CONFIG_FILE, TOKENIZER_FILE } from '../../domain
 import { ADAPTER_CONFIG_FILE, ADAPTER_WEIGHTS_FILE } from '../../domain/checkpoint/adapter/files.js';
 import { Defect, parseJsonObject, quoted } from '../../domain/checkpoint/defect.js';
 import { INDEX_FILE, parseIndex, WEIGHTS_FILE } from '../../domain/checkpoint/safetensors.js';
+import { TOKENIZER_FILES } from '../../domain/checkpoint/training-run.js';
 import { allInOrder, readHeader } from './read.js';
 
 const OLDER_VOCABULARIES = ['tokenizer.model', 'vocab.json', 'vocab.txt'];
@@ -26,9 +27,9 @@ export async function whyUnfinished(source: Source): Promise<string | null> {
     );
     if (!hasConfig) return `it has no ${config}`;
     const hasVocabulary = hasTokenizer || (await hasAny(source, OLDER_VOCABULARIES));
+    if (hasVocabulary) return hasSettings ? null : `it has no ${TOKENIZER_CONFIG_FILE}`;
     // An adapter with no tokenizer at all takes its base's.
-    if (!hasVocabulary && (hasSettings || !isAdapter)) return `it has no ${TOKENIZER_FILE}`;
-    return hasVocabulary && !hasSettings ? `it has no ${TOKENIZER_CONFIG_FILE}` : null;
+    return isAdapter && !(await hasAny(source, TOKENIZER_FILES)) ? null : `it has no ${TOKENIZER_FILE}`;
   } catch (error) {
     if (error instanceof Defect) return error.message.split('. ')[0]!;
     throw error;

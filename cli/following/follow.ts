@@ -10,6 +10,8 @@ import { addRequestOptions } from '../support/flags.js';
 type FollowFlags = RequestFlags & { file?: string; list?: boolean; onServer?: boolean };
 
 const FIRST_LOOK_MS = 3000;
+/** Too deep for a Hub repo's name, so it is a folder even before it exists. */
+const DEEP_PATH = /^[\w-]+\/[^/@]+\/[^@]+$/;
 
 export const followCommand: CommandDefinition = {
   name: 'follow',
@@ -41,7 +43,8 @@ async function follow(
   }
   if (source === undefined) throw new Refusal(`Give a source, or --list. See \`${slipway} follow --help\`.`);
 
-  const request = await buildRequests(host, file ? [file] : [], { ...flags, model: source, mayBeMissing: true });
+  const model = DEEP_PATH.test(source) ? `./${source}` : source;
+  const request = await buildRequests(host, file ? [file] : [], { ...flags, model, mayBeMissing: true });
   if (Array.isArray(request)) throw new Refusal(`${file} holds a batch, and a follow takes one set of keys.`);
   const isFolder = isAbsolute(request.model_repo);
   if (host.env.SLIPWAY_URL && isFolder && !(onServer && isAbsolute(source))) {
@@ -59,7 +62,9 @@ async function follow(
   terminal.result(followed, (colors) => followedText(followed, slipway, colors));
   if (followed.last_error) {
     const mayBeFolder = !isFolder && !source.includes('://');
-    const hint = mayBeFolder ? ` If you meant a folder that is not there yet, write ./${source}.` : '';
+    const hint = mayBeFolder
+      ? ` If you meant a folder that is not there yet, unfollow this and follow ./${source}.`
+      : '';
     terminal.warn(`${followed.last_error} Slipway keeps trying.${hint}`);
   }
   if (!followed.request.evaluate_only) {

@@ -16,7 +16,7 @@ const FILE_HELP = 'a submission file in YAML or JSON, a folder of them, or - for
 
 export const submitCommand: CommandDefinition = {
   name: 'submit',
-  summary: 'Submit a model and follow it until it is deployed',
+  summary: 'Submit a model and watch it until it is deployed',
   examples: [
     EXAMPLE_MODEL,
     './out --name acme/sft-0412 --label run=0412',

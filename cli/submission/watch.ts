@@ -5,7 +5,7 @@ import { lookUp } from '../support/lookup.js';
 
 export const watchCommand: CommandDefinition = {
   name: 'watch',
-  summary: 'Follow a run, and exit as submit does',
+  summary: 'Watch a run, and exit as submit does',
   examples: [EXAMPLE_ID, `${EXAMPLE_ID} --wait all`],
   flags: (command) => command.addArgument(idArgument()).addOption(waitOption(['deployed', 'all'])),
   handler: watch,

@@ -51,12 +51,12 @@ export interface WaitOption {
 }
 
 export function waitOption(choices = ['none', 'deployed', 'all']): Option {
-  const description = 'how long to follow: by default until deployed; all adds the profile and the score';
+  const description = 'how long to watch: by default until deployed; all adds the profile and the score';
   return new Option('--wait <until>', description).choices(choices);
 }
 
 export function waitUntilDoneOption(): Option {
-  return new Option('--wait <until>', 'how long to follow it').choices(['none', 'done']).default('done');
+  return new Option('--wait <until>', 'how long to watch it').choices(['none', 'done']).default('done');
 }
 
 export function statusFilter(): Option {

@@ -24,9 +24,11 @@ export class Schedules {
     return this.ifThere(RECONCILER_SCHEDULE, (schedule) => schedule.describe());
   }
 
-  ensureFollow(follow_id: string): Promise<void> {
+  /** Lifts a pause, which would otherwise stop the follow again when the run that this starts has ended. */
+  async ensureFollow(follow_id: string): Promise<void> {
     const summary = 'Submit each new checkpoint of a source';
-    return this.keepRunning(FOLLOW_PREFIX + follow_id, 'follow', [{ follow_id }], follow_id, summary);
+    await this.keepRunning(FOLLOW_PREFIX + follow_id, 'follow', [{ follow_id }], follow_id, summary);
+    await this.ifThere(FOLLOW_PREFIX + follow_id, (schedule) => schedule.unpause());
   }
 
   hasFollow(id: string): Promise<boolean> {

@@ -1,5 +1,6 @@
 import { z } from 'zod';
-import { parseSourceRef, pathOf } from '../checkpoint/source.js';
+import type { Inspection } from '../checkpoint/inspection.js';
+import { labelOf, parseSourceRef, pathOf } from '../checkpoint/source.js';
 import { progressLabelOf } from '../checkpoint/training-run.js';
 import { MAX_LABELS, type SubmissionRequest } from './request.js';
 
@@ -24,6 +25,15 @@ export function withProgressLabel(request: SubmissionRequest, earlier?: Submissi
   const given = Object.entries(request.labels ?? {}).filter(([key, value]) => stale[key] !== value);
   const labels = { ...(given.length < MAX_LABELS && labelFor(request)), ...Object.fromEntries(given) };
   return request.labels || Object.keys(labels).length > 0 ? { ...request, labels } : request;
+}
+
+/** The request as if it had named the model that `inspect` took from a trainer's output folder. */
+export function withChoice(submission: {
+  request: SubmissionRequest;
+  inspected: Inspection | null;
+}): SubmissionRequest {
+  const { request, inspected } = submission;
+  return inspected?.choice ? withProgressLabel({ ...request, model_repo: labelOf(inspected.source.ref) }) : request;
 }
 
 function labelFor({ model_repo }: SubmissionRequest): Record<string, string> {

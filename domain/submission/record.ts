@@ -69,7 +69,7 @@ export const submissionRecord = z.object({
   model_group: z.string(),
   ranking_group: z.string(),
   labels: z.record(z.string(), z.string()),
-  source: z.string().describe('The model as it was submitted'),
+  source: z.string().describe("The model as it was submitted, or the one that was taken from a trainer's folder"),
   request: z.record(z.string(), z.unknown()).describe('All that was submitted, but a token'),
   revision: z.string().nullable(),
   base_model: baseModel,

@@ -14,6 +14,7 @@ import type { Gate, SubmissionState } from './run.js';
 import type { ServedByStart } from '../workload/served-by.js';
 import type { Status } from './status.js';
 import { endedStages, givingWay, measuredFields, type StoredMeasurement } from '../measurement/stored.js';
+import { withChoice } from './chosen-models.js';
 import type { SubmissionRequest } from './request.js';
 import type { Verification } from '../checkpoint/verification.js';
 import type { Manifest } from '../workload/spec.js';
@@ -88,6 +89,7 @@ export function recordOf(
   { measurements, rated = UNRATED, ...extras }: RecordExtras,
 ): SubmissionRecord {
   const { id, request, inspected, stages, verification } = submission;
+  const { model_repo: source, labels = {} } = withChoice(submission);
   // A verification that has ended says why it has no figure, unless 0.1.0 made it.
   const unverified =
     verification && ['deployed', 'inactive'].includes(submission.status)
@@ -108,8 +110,8 @@ export function recordOf(
     model_repo: submission.model_repo,
     model_group: modelGroup(submission.model_repo),
     ranking_group: 'single',
-    labels: request.labels ?? {},
-    source: request.model_repo,
+    labels,
+    source,
     request,
     revision: inspected?.source.revision ?? null,
     base_model: baseModelOf(inspected?.source),

@@ -7,6 +7,7 @@ import { Refusal, rootMessageOf } from '../../domain/support/errors.js';
 import { line, numeric } from '../../domain/parsing/fields.js';
 import { MAX_PATH } from '../../domain/parsing/limits.js';
 import { submissionRecord } from '../../domain/submission/record.js';
+import { withChoice } from '../../domain/submission/chosen-models.js';
 import { submissionChanges, withChanges } from '../../domain/submission/resubmission.js';
 import { submissionBody } from '../../domain/submission/request.js';
 import { findSubmission, present, presentAll, type App, type Context } from '../support/context.js';
@@ -53,7 +54,8 @@ export function submissionRoutes(app: App, context: Context): void {
       },
     },
     async (request, reply) => {
-      const earlier = await findSubmission(context, request.params.id);
+      const found = await findSubmission(context, request.params.id);
+      const earlier = { ...found, request: withChoice(found) };
       const { status, record } = await submit(context, withChanges(earlier.request, request.body), request, earlier);
       return reply.status(status).send(record);
     },

@@ -1,5 +1,6 @@
 import type { Caller } from '../../domain/access/keys.js';
 import { quantizationOf } from '../../domain/artifact/quantization.js';
+import { withChoice } from '../../domain/submission/chosen-models.js';
 import type { DryRunInput } from '../../domain/submission/run.js';
 import { parseSourceRef } from '../../domain/checkpoint/source.js';
 import { isOpen } from '../../domain/submission/status.js';
@@ -19,7 +20,7 @@ export async function storedBy(
   // One that has not come through `inspect` knows no artifact, but the version before it may.
   const { inspected, gate } = resubmitted;
   const earlier = !inspected && gate.stored_by ? await records.submissions.get(gate.stored_by) : resubmitted;
-  if (!earlier || earlier.request.model_repo !== candidate.request.model_repo) return undefined;
+  if (!earlier || withChoice(earlier).model_repo !== candidate.request.model_repo) return undefined;
   if (earlier.request.base_model !== candidate.request.base_model) return undefined;
   if (earlier.engine !== candidate.gate.hardware.engine || quantizationOf(earlier) !== quantizationOf(candidate))
     return undefined;

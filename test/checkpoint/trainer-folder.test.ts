@@ -1,9 +1,10 @@
 import * as fs from 'node:fs';
 import { dirname, join, relative } from 'node:path';
-import { describe, expect, it } from 'vitest';
+import { describe, expect, it, onTestFinished, vi } from 'vitest';
+import { entriesOf } from '../../adapters/source/open.js';
 import { everyModelIn, finalModelIn } from '../../application/checkpoint/choose-models.js';
 import { inspectSource } from '../../application/checkpoint/inspect.js';
-import { savedModelsIn } from '../../application/checkpoint/trainer-folder.js';
+import { modelFoldersIn, savedModelOf } from '../../application/checkpoint/trainer-folder.js';
 import { SlipwayClient } from '../../client/api.js';
 import { labelOf, parseSourceRef, repoNameOf } from '../../domain/checkpoint/source.js';
 import { slipway } from '../cli/support.js';
@@ -52,6 +53,11 @@ it.each([
 ])('%s is named %s', (model, name) => expect(repoNameOf(parseSourceRef(model))).toBe(name));
 
 describe('a checkpoint is whole', () => {
+  async function savedModelsIn(run: string) {
+    const ref = { type: 'disk', path: run } as const;
+    const folders = await modelFoldersIn(ref, await entriesOf(ref, OFFLINE), OFFLINE);
+    return Promise.all(folders.map((folder) => savedModelOf(folder, OFFLINE)));
+  }
   const without = (file: string) => (folder: string) => fs.rmSync(join(folder, file));
   const cut = (file: string) => (folder: string) =>
     fs.truncateSync(join(folder, file), fs.statSync(join(folder, file)).size - 9);
@@ -70,28 +76,46 @@ describe('a checkpoint is whole', () => {
     [/tokenizer\.json is not valid JSON/, cut('tokenizer.json')],
     [/no tokenizer\.json/, without('tokenizer.json')],
     [/no tokenizer_config\.json/, without('tokenizer_config.json')],
-    [/no trainer_state\.json/, (folder: string) => fs.writeFileSync(join(folder, 'training_args.bin'), '')],
+    [/no trainer_state\.json/, (folder: string) => fs.writeFileSync(join(folder, 'optimizer.pt'), '')],
     [/pickle/, (folder: string) => fs.renameSync(join(folder, 'model.safetensors'), join(folder, 'pytorch_model.bin'))],
   ])('unless %s', async (why, damage) => {
     const run = runWith({ 'checkpoint-1': 1 });
-    expect(await savedModelsIn(disk(run), OFFLINE)).toMatchObject([{ step: 1, isFinal: false, unfinished: null }]);
+    expect(await savedModelsIn(run)).toMatchObject([{ labels: { step: '1' }, isFinal: false, unfinished: null }]);
     damage(join(run, 'checkpoint-1'));
-    expect(await savedModelsIn(disk(run), OFFLINE)).toMatchObject([{ unfinished: expect.stringMatching(why) }]);
+    expect(await savedModelsIn(run)).toMatchObject([{ unfinished: expect.stringMatching(why) }]);
   });
 
   it('only once it has the optional files that the one before it has', async () => {
     const run = runWith({ step_1: 1, step_2: 2, 'step_1/chat_template.jinja': '{{ messages }}' });
     fs.rmSync(join(run, 'step_2/chat_template.jinja'), { force: true });
-    const models = await savedModelsIn(disk(run), OFFLINE);
-    expect(models.map(({ unfinished }) => unfinished)).toEqual([null, 'it has no chat_template.jinja']);
+    const models = await savedModelsIn(run);
+    expect(models.map(({ unfinished }) => unfinished)).toEqual([null, expect.stringMatching(/no chat_template/)]);
   });
 
-  it('as an adapter with a config and no tokenizer', async () => {
+  it('with no trainer_state.json, at once after save_model and else when it has rested', async () => {
+    const run = runWith({
+      step1: 1,
+      'step1/trainer_state.json': '{}',
+      step2: 2,
+      'step2/training_args.bin': '',
+      step3: 3,
+    });
+    const faults = async () => (await savedModelsIn(run)).map(({ unfinished }) => unfinished);
+    expect(await faults()).toEqual([null, null, expect.stringMatching(/no trainer_state.json.*10 minutes/)]);
+    vi.setSystemTime(Date.now() + 601_000);
+    onTestFinished(() => void vi.useRealTimers());
+    expect(await faults()).toEqual([null, null, null]);
+  });
+
+  it('as an adapter with a config, and with no part of a tokenizer or all of it', async () => {
     const run = runWith({ 'checkpoint-1/README.md': '' });
     fs.cpSync(join(plain, 'model.safetensors'), join(run, 'checkpoint-1/adapter_model.safetensors'));
-    expect(await savedModelsIn(disk(run), OFFLINE)).toMatchObject([{ unfinished: 'it has no adapter_config.json' }]);
+    expect(await savedModelsIn(run)).toMatchObject([{ unfinished: 'it has no adapter_config.json' }]);
     fs.writeFileSync(join(run, 'checkpoint-1/adapter_config.json'), '{}');
-    expect(await savedModelsIn(disk(run), OFFLINE)).toMatchObject([{ unfinished: null }]);
+    expect(await savedModelsIn(run)).toMatchObject([{ unfinished: null }]);
+    // As rsync leaves it while it copies optimizer.pt.
+    fs.writeFileSync(join(run, 'checkpoint-1/chat_template.jinja'), '{{ messages }}');
+    expect(await savedModelsIn(run)).toMatchObject([{ unfinished: 'it has no tokenizer.json' }]);
   });
 });
 
@@ -100,6 +124,7 @@ describe('the final model', () => {
     ['', {}, { '': 1, 'checkpoint-9': 2, merged: 3 }],
     ['', { step: '12' }, { '': 1, 'trainer_state.json': '{"global_step": 12, "best_model_checkpoint": null}' }],
     ['', {}, { '': 1, 'trainer_state.json': '{"global_step": 12, "best_model_checkpoint": "out/checkpoint-9"}' }],
+    ['', { step: '12' }, { '': 1, 'trainer_state.json': '{"global_step": 12, "log_history": [NaN, -Infinity]}' }],
     ['final', {}, { final: 1, 'checkpoint-9': 2 }],
     ['checkpoint-10', { step: '10' }, { 'checkpoint-9': 1, 'checkpoint-10': 2, 'tmp-checkpoint-11': 3 }],
     ['checkpoint-9', { step: '9' }, { 'checkpoint-9': 1, 'checkpoint-10/config.json': '{}', 'config.json': '{}' }],
@@ -119,6 +144,11 @@ describe('the final model', () => {
     [/subfolders: .*mine, .*v0-20260101-120000\.$/, { mine: 1, 'v0-20260101-120000/checkpoint-9': 2, 'logs/a': '' }],
   ])('is not guessed: %s', async (said, contents) => {
     await expect(finalModelIn(disk(runWith(contents)), OFFLINE)).rejects.toThrow(said);
+  });
+
+  it('is not the only one that a subfolder may hold, which is said', async () => {
+    const { notes } = await everyModelIn(disk(runWith({ step100: 1, v1: 2, 'logs/a': '' })), OFFLINE);
+    expect(notes).toEqual([expect.stringMatching(/^Skipping \S+v1, whose name is not like checkpoint-20/)]);
   });
 
   it('is what convert takes', async () => {

@@ -38,6 +38,16 @@ it("follows a folder that is not there yet, with a file's keys and the flags", a
   expect((await slipway(['follow', './out'], { client })).stderr).toMatch(/stay deployed.*--evaluate-only/);
 });
 
+it.each([
+  ['saves/lora/sft', '/runs/saves/lora/sft'],
+  ['acme/sft@refs/pr/1', 'acme/sft@refs/pr/1'],
+  ['hf.co/acme/sft', 'hf.co/acme/sft'],
+])('takes %s, which is not there, for %s', async (typed, model_repo) => {
+  const client = clientWith();
+  await slipway(['follow', typed], { client, cwd: '/runs' });
+  expect(client.followSource.mock.calls).toEqual([[{ model_repo }]]);
+});
+
 const remote = { SLIPWAY_URL: 'http://127.0.0.1:1' };
 it.each([
   [['./out', '-f', '-'], { stdin: 'quantisation: f16' }, /quantisation/],

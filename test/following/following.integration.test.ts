@@ -104,6 +104,17 @@ it('submits each checkpoint of a folder once it is whole, and none twice', async
   expect((await submittedFrom(out)).map(({ labels }) => labels.step)).toEqual(['10', '20', '100', '10', 'final']);
 });
 
+it('names the models that it passes over, and lifts a pause when it is asked to follow again', async () => {
+  const out = join(runs, 'parent');
+  save(0, join(out, 'v1'));
+  save(1, join(out, 'run-a', 'checkpoint-1'));
+  const { says, follow_id } = await follow(out);
+  expect(await says(/passes over \S+run-a, \S+v1, whose names/)).toMatchObject({ submitted: 0 });
+  await scheduleOf(follow_id).pause();
+  await follow(out);
+  expect((await scheduleOf(follow_id).describe()).state.paused).toBe(false);
+});
+
 it('waits for every object of a checkpoint in S3', async () => {
   const out = 's3://models/runs/bucketed';
   await seaweed.putFolder(`${out}/checkpoint-5`, models[0]!);

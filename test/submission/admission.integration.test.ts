@@ -109,6 +109,24 @@ describe('a developer', () => {
   });
 });
 
+it("records which checkpoint of a trainer's folder was taken, and resubmits that one", async () => {
+  const run = join(runs, 'picked');
+  const source = join(run, 'checkpoint-5');
+  mkdirSync(run);
+  renameSync(await makeCheckpoint(runs, { seed: 904 }), source);
+  const id = await rig.deploy({ model_repo: run, labels: { run: 'picked' } });
+  const taken = { source, labels: { run: 'picked', step: '5' } };
+  expect(await rig.api.get(id)).toMatchObject({ ...taken, request: { model_repo: run } });
+  expect(await rig.records.submissions.list({ labels: [['step', '5']], limit: 2 })).toMatchObject([{ id }]);
+
+  renameSync(await makeCheckpoint(runs, { seed: 905 }), join(run, 'checkpoint-6'));
+  rmSync(source, { recursive: true });
+  const { submission_id: next } = await rig.api.resubmit(id);
+  const { revision } = await rig.api.get(id);
+  expect(await rig.reaches(next, 'deployed')).toMatchObject({ ...taken, revision });
+  await Promise.all([id, next].map((each) => rig.api.signalAndWait(each, 'teardown')));
+});
+
 describe('a resubmission whose source is gone', () => {
   const refusedAtInspect = async (sent: Promise<{ submission_id: string }>) => {
     const record = await rig.reaches((await sent).submission_id, 'failed');

@@ -1,3 +1,4 @@
+import { withChoice } from '../../../domain/submission/chosen-models.js';
 import type { NewEvent } from '../../../domain/submission/events.js';
 import type { LatencyCheckRecord } from '../../../domain/submission/record.js';
 import type { Stage, StageOutcome } from '../../../domain/submission/status.js';
@@ -48,7 +49,8 @@ export async function endOpenStage({ submission, set, emit }: Edit, outcome: Sta
   await emit([{ key: `${name}:ended`, type: 'stage', source: name, message, stage: name, outcome, seconds }]);
 }
 
-export async function saveFindings({ set, emit }: Edit, findings: StageFindings, events: NewEvent[]): Promise<void> {
+export async function saveFindings(edit: Edit, findings: StageFindings, events: NewEvent[]): Promise<void> {
+  const { trx, submission, set, emit } = edit;
   const { inspected, manifest, verification, engine_start, ...plain } = findings;
   const columns = {
     ...plain,
@@ -58,6 +60,14 @@ export async function saveFindings({ set, emit }: Edit, findings: StageFindings,
     ...(engine_start && { engine_start: JSON.stringify(engine_start) }),
   };
   if (Object.keys(columns).length > 0) await set(columns);
+  if (inspected && !submission.inspected) {
+    const { id: submission_id, request } = submission;
+    const { labels = {} } = withChoice({ request, inspected });
+    for (const [key, value] of Object.entries(labels)) {
+      if (request.labels?.[key] === undefined)
+        await trx.insertInto('labels').values({ submission_id, key, value }).execute();
+    }
+  }
   await emit(events);
 }
 
