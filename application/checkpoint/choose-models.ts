@@ -1,6 +1,6 @@
 import { entriesOf } from '../../adapters/source/open.js';
 import type { SourceOptions } from '../../adapters/source/source.js';
-import { labelOf, pathOf, subfolderOf, type FolderRef, type SourceRef } from '../../domain/checkpoint/source.js';
+import { labelOf, pathOf, type FolderRef, type SourceRef } from '../../domain/checkpoint/source.js';
 import { placeInRun } from '../../domain/checkpoint/training-run.js';
 import { MAX_BATCH, type ChosenModels } from '../../domain/submission/chosen-models.js';
 import { Refusal } from '../../domain/support/errors.js';
