@@ -1,5 +1,5 @@
 import { Defect, quoted } from './defect.js';
-import { PIECE_SUFFIX } from './gguf-pieces.js';
+import { PIECE_SUFFIX } from './source.js';
 import { GGUF_QUANTIZATIONS, type GgufQuantization } from '../artifact/quantization.js';
 
 /** Projectors, importance matrices, adapters, draft heads and macOS's shadow files. */

@@ -1,8 +1,7 @@
 import { Defect, quoted } from './defect.js';
 import { cutOff } from './safetensors.js';
+import { PIECE_SUFFIX } from './source.js';
 
-/** How llama.cpp names the pieces of a split model. */
-export const PIECE_SUFFIX = /-(\d{5})-of-(\d{5})(?=\.gguf$)/i;
 /** `split.count` as a header holds it: the key's length, the key, and the type of a 16-bit number. */
 const COUNT_KEY = Buffer.from('\x0b\0\0\0\0\0\0\0split.count\x02\0\0\0', 'latin1');
 const TENSOR_COUNT_AT = 8;

@@ -2,7 +2,6 @@ import { z } from 'zod';
 import { Refusal } from '../support/errors.js';
 import { folderOf, isS3Uri, parseS3Uri, s3UriOf } from '../artifact/s3-uri.js';
 import { runNameOf } from './training-run.js';
-import { PIECE_SUFFIX } from './gguf-pieces.js';
 
 /** Where a checkpoint is, as the user named it. A `disk` path is absolute. It, like a prefix, is a folder or a `.gguf` file. */
 export const sourceRef = z.discriminatedUnion('type', [
@@ -15,6 +14,8 @@ export type SourceRef = z.output<typeof sourceRef>;
 
 export const UPLOAD_SCHEME = 'upload://';
 const UPLOAD = /^upload:\/\/([0-9a-f]{32})\/([^/]+)$/;
+/** How llama.cpp names the pieces of a split GGUF. */
+export const PIECE_SUFFIX = /-(\d{5})-of-(\d{5})(?=\.gguf$)/i;
 const HUB_URL = /^(?:https?:\/\/)?(?:www\.)?(?:huggingface\.co|hf\.co)\/([^?#]*)/i;
 const REPO_PART = /^\w(?:[\w.-]{0,94}\w)?$/;
 const FORMS = 'Give owner/name[@revision], a Hub URL, s3://bucket/prefix, or the path of a folder or .gguf file.';
