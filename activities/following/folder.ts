@@ -1,4 +1,5 @@
 import { entriesOf, openSource } from '../../adapters/source/open.js';
+import { hasFile } from '../../adapters/source/reading.js';
 import type { Entry } from '../../adapters/source/source.js';
 import { labelsOrFinal, twinOf, unknownNames } from '../../application/checkpoint/choose-models.js';
 import {
@@ -79,11 +80,7 @@ async function contentOf({ ref, entries }: ModelFolder, { options, attempt }: Lo
   const source = await openSource(ref, options);
   try {
     const files: string[] = [];
-    for (const [file] of marksOf(entries)) {
-      const reader = await source.open(file, { start: 0, end: 1 });
-      await reader?.close();
-      if (reader) files.push(file);
-    }
+    for (const [file] of marksOf(entries)) if (await hasFile(source, file)) files.push(file);
     return (await attempt.allow(READ_WEIGHTS_SECONDS, source.pin(files.sort()))).revision;
   } finally {
     await source.close();

@@ -117,7 +117,7 @@ export class DiskSource implements Source {
 
   async close(): Promise<void> {}
 
-  private pathOf(file: string): string {
+  pathOf(file: string): string {
     return join(this.borrowed?.files.includes(file) ? this.borrowed.from : this.folder, file);
   }
 

@@ -24,6 +24,15 @@ export async function withReader<T, Reader extends FileReader = FileReader>(
   }
 }
 
+export async function hasFile(source: Source, file: string): Promise<boolean> {
+  return (await withReader(source.open(file, { start: 0, end: 1 }), () => Promise.resolve(true))) ?? false;
+}
+
+export async function hasAny(source: Source, files: string[]): Promise<boolean> {
+  for (const file of files) if (await hasFile(source, file)) return true;
+  return false;
+}
+
 export async function readStart(reader: FileReader, length: number): Promise<Buffer> {
   const bytes = Buffer.allocUnsafe(length);
   return bytes.subarray(0, await reader.read(0, bytes));

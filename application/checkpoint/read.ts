@@ -32,7 +32,7 @@ import { VOCAB_FILE, wordPieceTokenizer } from '../../domain/checkpoint/tokenize
 import { unwrappedConfig, unwrappedTensors } from '../../domain/checkpoint/wrappers.js';
 import { Outage } from '../../domain/support/errors.js';
 import { CONFIG_FILE, TOKENIZER_CONFIG_FILE, TOKENIZER_FILE } from '../../domain/artifact/manifest.js';
-import { readSmallFile, readStart, withReader } from '../../adapters/source/reading.js';
+import { hasFile, readSmallFile, readStart, withReader } from '../../adapters/source/reading.js';
 import type { Source } from '../../adapters/source/source.js';
 
 /** Most headers fit, so that one request gets them. */
@@ -252,8 +252,8 @@ async function explainMissing(source: Source, missing: string): Promise<Defect> 
 }
 
 export async function existing(source: Source, files: string[]): Promise<string[]> {
-  const found = files.map((file) => withReader(source.open(file, { start: 0, end: 1 }), () => Promise.resolve(file)));
-  return (await allInOrder(found)).filter((file) => file !== undefined);
+  const found = await allInOrder(files.map((file) => hasFile(source, file)));
+  return files.filter((_, index) => found[index]);
 }
 
 /** Like `Promise.all`, but leaves nothing running, and which failure it throws does not depend on timing. */

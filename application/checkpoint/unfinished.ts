@@ -1,4 +1,4 @@
-import { readSmallFile } from '../../adapters/source/reading.js';
+import { hasAny, hasFile, readSmallFile } from '../../adapters/source/reading.js';
 import type { Source } from '../../adapters/source/source.js';
 import { CONFIG_FILE, TOKENIZER_CONFIG_FILE, TOKENIZER_FILE } from '../../domain/artifact/manifest.js';
 import { ADAPTER_CONFIG_FILE, ADAPTER_WEIGHTS_FILE } from '../../domain/checkpoint/adapter/files.js';
@@ -38,7 +38,7 @@ export async function whyUnfinished(source: Source): Promise<string | null> {
 
 /** The safetensors files that a conversion would read, whether or not every shard is there. */
 async function weightFilesOf(source: Source): Promise<string[] | undefined> {
-  for (const file of [ADAPTER_WEIGHTS_FILE, WEIGHTS_FILE]) if (await hasAny(source, [file])) return [file];
+  for (const file of [ADAPTER_WEIGHTS_FILE, WEIGHTS_FILE]) if (await hasFile(source, file)) return [file];
   const index = await readSmallFile(source, INDEX_FILE);
   return index && [...new Set(parseIndex(parseJsonObject(INDEX_FILE, index)).values())].sort();
 }
@@ -56,13 +56,4 @@ async function hasJson(source: Source, file: string): Promise<boolean> {
   const bytes = await readSmallFile(source, file);
   if (bytes) parseJsonObject(file, bytes);
   return bytes !== undefined;
-}
-
-async function hasAny(source: Source, files: string[]): Promise<boolean> {
-  for (const file of files) {
-    const reader = await source.open(file, { start: 0, end: 1 });
-    await reader?.close();
-    if (reader) return true;
-  }
-  return false;
 }

@@ -1,6 +1,6 @@
 import { basename } from 'node:path';
+import { DiskSource } from '../../adapters/source/disk.js';
 import { sourceOptionsFrom } from '../../adapters/source/index.js';
-import { openSource } from '../../adapters/source/open.js';
 import { withReader } from '../../adapters/source/reading.js';
 import type { Source } from '../../adapters/source/source.js';
 import { adapterConfigOf, openBase, refuseTwoModels } from '../../application/checkpoint/adapter/base.js';
@@ -11,12 +11,13 @@ import { Files, readHeader } from '../../application/checkpoint/read.js';
 import { examine } from '../../application/checkpoint/recipe.js';
 import { CONFIG_FILE } from '../../domain/artifact/manifest.js';
 import { isForSafetensors, type Quantization } from '../../domain/artifact/quantization.js';
-import { ADAPTER_CONFIG_FILE, ADAPTER_WEIGHTS_FILE } from '../../domain/checkpoint/adapter/files.js';
+import { ADAPTER_CONFIG_FILE, ADAPTER_WEIGHTS_FILE, ONLY_A_PICKLE } from '../../domain/checkpoint/adapter/files.js';
 import { Defect } from '../../domain/checkpoint/defect.js';
 import { SETTINGS_FILES } from '../../domain/checkpoint/fallback/plan.js';
 import { INDEX_FILE, WEIGHTS_FILE } from '../../domain/checkpoint/safetensors.js';
 import { VOCAB_FILE } from '../../domain/checkpoint/tokenizer/wordpiece.js';
 import { Refusal } from '../../domain/support/errors.js';
+import { refuseStrayLink } from './links.js';
 
 export interface CheckpointFile {
   name: string;
@@ -44,7 +45,7 @@ const SMALL_FILES = [CONFIG_FILE, VOCAB_FILE, ...SETTINGS_FILES];
 export async function chooseFiles(path: string, quantization: Quantization): Promise<LocalCheckpoint> {
   const ref = { type: 'disk', path } as const;
   const options = sourceOptionsFrom({});
-  const disk = await openSource(ref, options);
+  const disk = await DiskSource.at(path, options);
   const { source, furthest } = watched(disk);
   const refuse = (error: unknown): never => {
     throw error instanceof Defect ? new Refusal(`Cannot use ${path}: ${error.message}`) : error;
@@ -56,6 +57,7 @@ export async function chooseFiles(path: string, quantization: Quantization): Pro
   for (const name of new Set(names)) {
     const size = await withReader(disk.open(name), (reader) => Promise.resolve(reader.size));
     if (size === undefined) continue;
+    await refuseStrayLink(disk.pathOf(name));
     const read: CheckpointFile['read'] = async (start, length) => {
       const bytes = new Uint8Array(length);
       await withReader(disk.open(name), (reader) => reader.read(start, bytes));
@@ -89,12 +91,7 @@ async function namesInCheckpoint(source: Source): Promise<string[]> {
 }
 
 async function namesInAdapter(source: Source): Promise<string[]> {
-  if (!(await readHeader(source, ADAPTER_WEIGHTS_FILE))) {
-    throw new Defect(
-      'its weights are only a pickle (adapter_model.bin), and loading one can run code. ' +
-        'Load it with PEFT and call save_pretrained, which writes safetensors.',
-    );
-  }
+  if (!(await readHeader(source, ADAPTER_WEIGHTS_FILE))) throw new Defect(ONLY_A_PICKLE);
   // Such a folder may be given as its own base.
   const isWholeToo = (await source.list())?.some((name) => name === WEIGHTS_FILE || name === INDEX_FILE);
   return [ADAPTER_CONFIG_FILE, ADAPTER_WEIGHTS_FILE, ...(isWholeToo ? await namesInCheckpoint(source) : SMALL_FILES)];

@@ -1,10 +1,14 @@
 import type { CachedBase } from '../../../adapters/source/base-cache/index.js';
 import { openSource } from '../../../adapters/source/open.js';
-import { readSmallFile, withReader } from '../../../adapters/source/reading.js';
+import { hasAny, readSmallFile } from '../../../adapters/source/reading.js';
 import type { Source, SourceOptions } from '../../../adapters/source/source.js';
 import { CONFIG_FILE } from '../../../domain/artifact/manifest.js';
 import { giveBase, originalOf } from '../../../domain/checkpoint/adapter/base-name.js';
-import { ADAPTER_CONFIG_FILE, ADAPTER_WEIGHTS_FILE } from '../../../domain/checkpoint/adapter/files.js';
+import {
+  ADAPTER_CONFIG_FILE,
+  ADAPTER_PICKLE_FILE,
+  ADAPTER_WEIGHTS_FILE,
+} from '../../../domain/checkpoint/adapter/files.js';
 import { Defect, parseJsonObject, quoted, type JsonObject } from '../../../domain/checkpoint/defect.js';
 import type { PinnedSource } from '../../../domain/checkpoint/inspection.js';
 import { INDEX_FILE, WEIGHTS_FILE } from '../../../domain/checkpoint/safetensors.js';
@@ -21,7 +25,7 @@ export interface OpenBase {
   config: JsonObject;
 }
 
-const ADAPTER_WEIGHTS = [ADAPTER_WEIGHTS_FILE, 'adapter_model.bin'];
+const ADAPTER_WEIGHTS = [ADAPTER_WEIGHTS_FILE, ADAPTER_PICKLE_FILE];
 const WHOLE_WEIGHTS = [WEIGHTS_FILE, INDEX_FILE];
 
 /** Opens the base of `source`, for the caller to close. Undefined if `source` is a whole model. */
@@ -110,11 +114,4 @@ async function refuseUnfit(base: Source, isTheAdapter: boolean): Promise<void> {
 
 async function holdsGguf(source: Source): Promise<boolean> {
   return ((await source.list()) ?? []).some((file) => /\.gguf$/i.test(file));
-}
-
-async function hasAny(source: Source, files: string[]): Promise<boolean> {
-  for (const file of files) {
-    if (await withReader(source.open(file, { start: 0, end: 1 }), () => Promise.resolve(true))) return true;
-  }
-  return false;
 }

@@ -1,8 +1,14 @@
+import { hasFile } from '../../../adapters/source/reading.js';
 import type { FileReader, Source } from '../../../adapters/source/source.js';
 import { withinTime } from '../../../adapters/system/time-limit.js';
 import { CONFIG_FILE, TOKENIZER_FILE } from '../../../domain/artifact/manifest.js';
 import { parseLoraConfig } from '../../../domain/checkpoint/adapter/config.js';
-import { ADAPTER_CONFIG_FILE, ADAPTER_WEIGHTS_FILE } from '../../../domain/checkpoint/adapter/files.js';
+import {
+  ADAPTER_CONFIG_FILE,
+  ADAPTER_PICKLE_FILE,
+  ADAPTER_WEIGHTS_FILE,
+  ONLY_A_PICKLE,
+} from '../../../domain/checkpoint/adapter/files.js';
 import { layOut, mainTypeOf, type MergedType } from '../../../domain/checkpoint/adapter/layout.js';
 import { overriddenIn } from '../../../domain/checkpoint/adapter/model-config.js';
 import { planMerge, type MergeInput, type MergePlan } from '../../../domain/checkpoint/adapter/plan.js';
@@ -14,7 +20,7 @@ import { INDEX_FILE, type SourceTensor } from '../../../domain/checkpoint/safete
 import { jsonBytes } from '../../../domain/checkpoint/tokenizer/mend.js';
 import { jsonIn } from '../../../domain/checkpoint/tokenizer/settings.js';
 import { codeOf, Refusal } from '../../../domain/support/errors.js';
-import { allInOrder, existing, Files } from '../read.js';
+import { allInOrder, Files } from '../read.js';
 import type { Kernel } from './kernel.js';
 import { MergedReader } from './merged-file.js';
 import { ownersOfSettings, padTokenOf } from './settings-files.js';
@@ -28,8 +34,6 @@ export interface Merging {
   base: Source;
   type: MergedType;
 }
-
-const PICKLE = 'adapter_model.bin';
 
 /** The checkpoint that merging would save, computed as it is read. Pinning or closing it does so to both sources. */
 export async function mergedSource({ adapter, config: json, base, type }: Merging): Promise<Source> {
@@ -97,12 +101,7 @@ async function readAdapter(adapter: Source, files: Files): Promise<MergeInput['a
     files.read([ADAPTER_CONFIG_FILE, CONFIG_FILE]),
   ]);
   if (tensors) return { tensors, config: jsonIn(files.small, CONFIG_FILE) };
-  if ((await existing(adapter, [PICKLE])).length > 0) {
-    throw new Defect(
-      `its weights are only a pickle (${PICKLE}), and loading one can run code. ` +
-        'Load it with PEFT and call save_pretrained, which writes safetensors.',
-    );
-  }
+  if (await hasFile(adapter, ADAPTER_PICKLE_FILE)) throw new Defect(ONLY_A_PICKLE);
   throw new Defect(`it has no ${ADAPTER_WEIGHTS_FILE}. If that is still being written, wait for it.`);
 }
 
