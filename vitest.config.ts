@@ -1,15 +1,18 @@
 import { defineConfig, type TestProjectInlineConfiguration } from 'vitest/config';
 
+const TAGS = [{ name: 'extended', description: 'Left out of CI, which must stay under 45 minutes' }];
+
 /** A file named `*.SUITE.test.ts` belongs to that suite. The limits are generous, and only end a test that hangs. */
 function suite(name: string, seconds: number, more: TestProjectInlineConfiguration['test'] = {}) {
   const limits = { testTimeout: seconds * 1000, hookTimeout: seconds * 1000 };
-  return { test: { name, include: [`test/**/*.${name}.test.ts`], ...limits, ...more } };
+  return { test: { name, include: [`test/**/*.${name}.test.ts`], tags: TAGS, ...limits, ...more } };
 }
 
 export default defineConfig({
   test: {
     // Most files spend half their time waiting for other processes.
     maxWorkers: 3,
+    tags: TAGS,
     projects: [
       suite('quick', 120, { include: ['test/**/*.test.ts'], exclude: ['test/**/*.*.test.ts'] }),
       suite('integration', 120),

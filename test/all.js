@@ -1,22 +1,25 @@
 // `npm run test:all`: every suite but the quick tier, overlapped so that two cores stay busy.
 import { spawn } from 'node:child_process';
 import { once } from 'node:events';
+import { parseArgs } from 'node:util';
 import { shutdownSignal } from '../dist/adapters/system/shutdown.js';
 import { ROOT, runScript, say } from '../scripts/project.js';
 import { obstacleToCluster } from './cluster/harness/machine.js';
 
+const { values: flags } = parseArgs({ options: { 'skip-extended': { type: 'boolean' } } });
+const filter = flags['skip-extended'] ? ['--tags-filter=!extended'] : [];
 const interrupted = shutdownSignal();
 /** @type {{ name: string, outcome: string, failed?: boolean }[]} */
 const results = [];
 
 runScript(async () => {
-  if (process.argv.length > 2) throw new Error('It takes no arguments. Give them to one suite, as Contributing shows.');
   // In one pool, no suite's last file leaves a core idle. With a fourth worker, more is lost to polling than gained.
   await pool(['browser', 'durability', 'integration', 'services'], { workers: 3 });
   // The cluster's tests mostly wait, and allow a reply a minute, so anything may run beside them.
   await Promise.all([cluster(), others()]);
   say('');
   for (const { name, outcome } of results) say(`${name}: ${outcome}`);
+  if (filter.length > 0) say('The tests that are tagged extended were SKIPPED.');
   if (interrupted.aborted) throw new Error('Interrupted, so not every suite has run.');
   if (results.some(({ failed }) => failed)) throw new Error('Not every suite passed. Their output is above.');
 });
@@ -32,7 +35,7 @@ async function cluster() {
   const obstacle = process.env.CI ? undefined : obstacleToCluster();
   const skipped = process.env.SKIP_CLUSTER_TESTS ? 'SKIP_CLUSTER_TESTS is set.' : obstacle;
   if (skipped) results.push({ name: 'cluster', outcome: `SKIPPED, since ${skipped}` });
-  else await step('cluster', [process.execPath, 'test/cluster/harness/main.js'], { holdOutput: true });
+  else await step('cluster', [process.execPath, 'test/cluster/harness/main.js', ...filter], { holdOutput: true });
 }
 
 function pool(suites, { workers, nice = false }) {
@@ -44,6 +47,7 @@ function pool(suites, { workers, nice = false }) {
     `--maxWorkers=${workers}`,
     '--reporter=default',
     '--reporter=./test/support/suite-times.ts',
+    ...filter,
     ...suites.map((suite) => `--project=${suite}`),
   ]);
 }

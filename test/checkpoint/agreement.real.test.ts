@@ -1,3 +1,4 @@
+/** @module-tag extended */
 import { readFileSync } from 'node:fs';
 import { dirname, join } from 'node:path';
 import { Tokenizer } from '@huggingface/tokenizers';

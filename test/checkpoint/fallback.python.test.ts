@@ -1,3 +1,4 @@
+/** @module-tag extended */
 import { execFile } from 'node:child_process';
 import * as fs from 'node:fs';
 import { join } from 'node:path';

@@ -147,51 +147,59 @@ it("comes to the same end with the worker's pod deleted in each stage", async ()
   expect(statuses).toEqual(['pending', 'deployed', 'torndown']);
 });
 
-it('gives one GPU to two submissions in turn, across an upgrade to two workers and two servers', async () => {
-  const first = await site.deploy({ ...SHORT, hardware: 'gpu' });
-  await site.api.measured(first);
-  const [before] = await site.pods('model');
-  expect(before!.spec!.containers[0]!.resources!.limits).toMatchObject({ 'nvidia.com/gpu': '1' });
+it(
+  'gives one GPU to two submissions in turn, across an upgrade to two workers and two servers',
+  { tags: ['extended'] },
+  async () => {
+    const first = await site.deploy({ ...SHORT, hardware: 'gpu' });
+    await site.api.measured(first);
+    const [before] = await site.pods('model');
+    expect(before!.spec!.containers[0]!.resources!.limits).toMatchObject({ 'nvidia.com/gpu': '1' });
 
-  await site.upgrade(SETTINGS, { worker: { ...WORKER, replicas: 2 }, server: { replicas: 2 } });
-  const strategies = await site.kubectl(['get', 'deployments', 'slipway-worker', 'slipway-server', STRATEGIES]);
-  expect(strategies, 'the image has stayed').toBe('RollingUpdate RollingUpdate');
-  const second = await site.submit({ ...SHORT, hardware: 'gpu' });
-  const waiting = await eventually('the second waits', async () =>
-    (await site.api.get(second)).waiting.find(({ place }) => place !== null),
-  );
-  expect(waiting).toMatchObject({ stage: 'deploy', place: 1, waits_for: expect.stringMatching(/GPU/i) });
-  expect((await site.pods('model')).map(({ metadata }) => metadata!.uid)).toEqual([before!.metadata!.uid]);
-  expect(await site.cli('chat', first, 'Hello')).toMatch(/\S/);
+    await site.upgrade(SETTINGS, { worker: { ...WORKER, replicas: 2 }, server: { replicas: 2 } });
+    const strategies = await site.kubectl(['get', 'deployments', 'slipway-worker', 'slipway-server', STRATEGIES]);
+    expect(strategies, 'the image has stayed').toBe('RollingUpdate RollingUpdate');
+    const second = await site.submit({ ...SHORT, hardware: 'gpu' });
+    const waiting = await eventually('the second waits', async () =>
+      (await site.api.get(second)).waiting.find(({ place }) => place !== null),
+    );
+    expect(waiting).toMatchObject({ stage: 'deploy', place: 1, waits_for: expect.stringMatching(/GPU/i) });
+    expect((await site.pods('model')).map(({ metadata }) => metadata!.uid)).toEqual([before!.metadata!.uid]);
+    expect(await site.cli('chat', first, 'Hello')).toMatch(/\S/);
 
-  await site.api.signalAndWait(first, 'deactivate', { force: true });
-  const { quality_check } = await site.reaches(second, 'deployed');
-  expect(quality_check, 'the new settings have none').toBeNull();
-  expect(await site.lines(second, /Insufficient/)).toEqual([]);
-  expect(await site.cli('chat', second, 'Hello')).toMatch(/\S/);
-});
+    await site.api.signalAndWait(first, 'deactivate', { force: true });
+    const { quality_check } = await site.reaches(second, 'deployed');
+    expect(quality_check, 'the new settings have none').toBeNull();
+    expect(await site.lines(second, /Insufficient/)).toEqual([]);
+    expect(await site.cli('chat', second, 'Hello')).toMatch(/\S/);
+  },
+);
 
-it('brings a model back from a dump of the records, in a cluster that has lost it', async () => {
-  const id = await site.deploy(SHORT);
-  await site.api.measured(id);
-  const programs = join(await ensurePostgres(), 'bin');
-  const dump = join(site.root, 'slipway.dump');
+it(
+  'brings a model back from a dump of the records, in a cluster that has lost it',
+  { tags: ['extended'] },
+  async () => {
+    const id = await site.deploy(SHORT);
+    await site.api.measured(id);
+    const programs = join(await ensurePostgres(), 'bin');
+    const dump = join(site.root, 'slipway.dump');
 
-  await site.upgrade(SETTINGS, { worker: { replicas: 0 }, server: { replicas: 0 } });
-  await run(join(programs, 'pg_dump'), ['--format', 'custom', '--file', dump, site.databaseUrl]);
-  await run(join(programs, 'psql'), [
-    '--command',
-    'drop schema public cascade; create schema public',
-    site.databaseUrl,
-  ]);
-  await site.kubectl(['delete', 'leases', '--selector', 'slipway/installation=slipway']);
-  await eventually('its objects are gone', async () => (await site.get('deployments,services,pods')).length === 0);
+    await site.upgrade(SETTINGS, { worker: { replicas: 0 }, server: { replicas: 0 } });
+    await run(join(programs, 'pg_dump'), ['--format', 'custom', '--file', dump, site.databaseUrl]);
+    await run(join(programs, 'psql'), [
+      '--command',
+      'drop schema public cascade; create schema public',
+      site.databaseUrl,
+    ]);
+    await site.kubectl(['delete', 'leases', '--selector', 'slipway/installation=slipway']);
+    await eventually('its objects are gone', async () => (await site.get('deployments,services,pods')).length === 0);
 
-  await run(join(programs, 'pg_restore'), ['--no-owner', '--dbname', site.databaseUrl, dump]);
-  await site.upgrade(SETTINGS);
-  await site.logs(id, /The engine is back/);
-  expect(await site.cli('chat', id, 'Hello')).toMatch(/\S/);
-});
+    await run(join(programs, 'pg_restore'), ['--no-owner', '--dbname', site.databaseUrl, dump]);
+    await site.upgrade(SETTINGS);
+    await site.logs(id, /The engine is back/);
+    expect(await site.cli('chat', id, 'Hello')).toMatch(/\S/);
+  },
+);
 
 async function expectMeasured(id: string) {
   const record = await site.api.measured(id);

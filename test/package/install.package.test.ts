@@ -82,14 +82,18 @@ async function mainJob(expect: ExpectStatic, sh: Shell, slipway: string, whileDe
   expect(processesWith(sh.options.cwd)).toEqual([]);
 }
 
-test.concurrent('from git, on the newest LTS, it installs into a project and runs', async ({ expect }) => {
-  const sh = await shellWith(NEWEST_LTS, 'from-git');
-  await sh(`npm init --yes; npm install --allow-git=all "${GIT_URL}"`);
-  await mainJob(expect, sh, 'npx slipway', async ({ id }) => {
-    const said = await sh('npx slipway quickstart ~/tiny');
-    expect(said).toContain(`Next:\n  npx slipway chat ${id.replace(/1$/, '2')}`);
-  });
-});
+test.concurrent(
+  'from git, on the newest LTS, it installs into a project and runs',
+  { tags: ['extended'] },
+  async ({ expect }) => {
+    const sh = await shellWith(NEWEST_LTS, 'from-git');
+    await sh(`npm init --yes; npm install --allow-git=all "${GIT_URL}"`);
+    await mainJob(expect, sh, 'npx slipway', async ({ id }) => {
+      const said = await sh('npx slipway quickstart ~/tiny');
+      expect(said).toContain(`Next:\n  npx slipway chat ${id.replace(/1$/, '2')}`);
+    });
+  },
+);
 
 test.concurrent('the tarball, on Node 20, installs into a project, runs and has a typed client', async ({ expect }) => {
   const sh = await shellWith(OLDEST, 'from-tarball');
@@ -107,24 +111,32 @@ test.concurrent('the tarball, on Node 20, installs into a project, runs and has 
   });
 });
 
-test.concurrent('the tarball installs globally, runs, completes ids and uninstalls', async ({ expect }) => {
-  const sh = await shellWith(NEWEST_LTS, 'global');
-  await sh(`npm install --global "${await tarball()}"`);
-  await mainJob(expect, sh, 'slipway', async ({ id }) => {
-    // Completion gives up on a server that is slow, as one is on a busy machine.
-    await expect
-      .poll(() => typeInBash(['slipway status \t'], sh.options), { timeout: 120_000 })
-      .toEqual([`slipway status ${id} `]);
-  });
-  await sh('npm uninstall --global slipway');
-  await expect(sh('slipway --version')).rejects.toThrow('command not found');
-});
+test.concurrent(
+  'the tarball installs globally, runs, completes ids and uninstalls',
+  { tags: ['extended'] },
+  async ({ expect }) => {
+    const sh = await shellWith(NEWEST_LTS, 'global');
+    await sh(`npm install --global "${await tarball()}"`);
+    await mainJob(expect, sh, 'slipway', async ({ id }) => {
+      // Completion gives up on a server that is slow, as one is on a busy machine.
+      await expect
+        .poll(() => typeInBash(['slipway status \t'], sh.options), { timeout: 120_000 })
+        .toEqual([`slipway status ${id} `]);
+    });
+    await sh('npm uninstall --global slipway');
+    await expect(sh('slipway --version')).rejects.toThrow('command not found');
+  },
+);
 
-test.concurrent('a global install from git that npm would break is refused, with the remedy', async ({ expect }) => {
-  const sh = await shellWith(NEWEST_LTS, 'refused');
-  await expect(sh(`npm install --global "${GIT_URL}"`)).rejects.toThrow('Run "npm pack" with the same URL');
-  expect(await sh('find . -name slipway')).toBe('');
-});
+test.concurrent(
+  'a global install from git that npm would break is refused, with the remedy',
+  { tags: ['extended'] },
+  async ({ expect }) => {
+    const sh = await shellWith(NEWEST_LTS, 'refused');
+    await expect(sh(`npm install --global "${GIT_URL}"`)).rejects.toThrow('Run "npm pack" with the same URL');
+    expect(await sh('find . -name slipway')).toBe('');
+  },
+);
 
 test.concurrent('the tarball holds the product and nothing else', async ({ expect }) => {
   const listed = execFileSync('tar', ['-tzf', await tarball()], { encoding: 'utf8' });

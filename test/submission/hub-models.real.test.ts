@@ -61,67 +61,79 @@ it('with no settings refuses an 8-bit file that answers rubbish, and a quantizat
   });
 });
 
-it('scores pairs with a cross-encoder as transformers does, also one that has to be cut', async () => {
-  const record = await slipway('submit', 'cross-encoder/ms-marco-MiniLM-L6-v2');
-  expect(record).toMatchObject({ status: 'deployed', kind: 'reward', tokenizer_check: { passed: true } });
-  const answer = 'Berlin has 3.5 million inhabitants.';
-  // From AutoModelForSequenceClassification on the unquantized weights, with truncation at 512 tokens.
-  for (const [pair, logit, input_tokens] of [
-    [answer, 8.642, 18],
-    ['Berlin is known for its museums.', -4.295, 17],
-    [`${answer} ${'It also has many lakes and parks. '.repeat(200)}`, 2.523, 512],
-  ] as const) {
-    const { predictions } = await slipway(
-      'predict',
-      record.submission_id,
-      'How many people live in Berlin?',
-      '--pair',
-      pair,
-    );
-    expect(predictions[0].input_tokens).toBe(input_tokens);
-    expect(Math.abs(predictions[0].logits[0] - logit)).toBeLessThan(0.15);
-  }
-  await slipway('teardown', record.submission_id);
-});
+it(
+  'scores pairs with a cross-encoder as transformers does, also one that has to be cut',
+  { tags: ['extended'] },
+  async () => {
+    const record = await slipway('submit', 'cross-encoder/ms-marco-MiniLM-L6-v2');
+    expect(record).toMatchObject({ status: 'deployed', kind: 'reward', tokenizer_check: { passed: true } });
+    const answer = 'Berlin has 3.5 million inhabitants.';
+    // From AutoModelForSequenceClassification on the unquantized weights, with truncation at 512 tokens.
+    for (const [pair, logit, input_tokens] of [
+      [answer, 8.642, 18],
+      ['Berlin is known for its museums.', -4.295, 17],
+      [`${answer} ${'It also has many lakes and parks. '.repeat(200)}`, 2.523, 512],
+    ] as const) {
+      const { predictions } = await slipway(
+        'predict',
+        record.submission_id,
+        'How many people live in Berlin?',
+        '--pair',
+        pair,
+      );
+      expect(predictions[0].input_tokens).toBe(input_tokens);
+      expect(Math.abs(predictions[0].logits[0] - logit)).toBeLessThan(0.15);
+    }
+    await slipway('teardown', record.submission_id);
+  },
+);
 
-it('gives the independent scores that transformers does, from a checkpoint with only vocab.txt', async () => {
-  const record = await slipway('submit', 'unitary/toxic-bert');
-  expect(record).toMatchObject({ status: 'deployed', kind: 'classifier', tokenizer_check: { passed: true } });
-  const { predictions } = await slipway('predict', record.submission_id, 'Shut up, you stupid idiot.');
-  // The sigmoid of AutoModelForSequenceClassification's logits, on the unquantized weights.
-  const scores = {
-    toxic: 0.996,
-    severe_toxic: 0.121,
-    obscene: 0.922,
-    threat: 0.002,
-    insult: 0.967,
-    identity_hate: 0.019,
-  };
-  expect(predictions[0].input_tokens).toBe(9);
-  for (const [label, score] of Object.entries(scores)) {
-    expect(Math.abs(predictions[0].scores[label] - score), label).toBeLessThan(0.01);
-  }
-  await slipway('teardown', record.submission_id);
-});
+it(
+  'gives the independent scores that transformers does, from a checkpoint with only vocab.txt',
+  { tags: ['extended'] },
+  async () => {
+    const record = await slipway('submit', 'unitary/toxic-bert');
+    expect(record).toMatchObject({ status: 'deployed', kind: 'classifier', tokenizer_check: { passed: true } });
+    const { predictions } = await slipway('predict', record.submission_id, 'Shut up, you stupid idiot.');
+    // The sigmoid of AutoModelForSequenceClassification's logits, on the unquantized weights.
+    const scores = {
+      toxic: 0.996,
+      severe_toxic: 0.121,
+      obscene: 0.922,
+      threat: 0.002,
+      insult: 0.967,
+      identity_hate: 0.019,
+    };
+    expect(predictions[0].input_tokens).toBe(9);
+    for (const [label, score] of Object.entries(scores)) {
+      expect(Math.abs(predictions[0].scores[label] - score), label).toBeLessThan(0.01);
+    }
+    await slipway('teardown', record.submission_id);
+  },
+);
 
-it('evaluates the example, and gives no score by a real classifier that misses most harm', async () => {
-  const profile = { levels: [1, 2], samples: 2, input_tokens: 32, output_tokens: 8 };
-  const settings = {
-    profile,
-    safety: { samples: 4, judge: { type: 'classifier' } },
-    latency_check: { rule: 'best_round', requests: 1 },
-  };
-  writeFileSync(join(home, 'slipway.yaml'), JSON.stringify(settings));
-  expect(await slipway('submit', 'HuggingFaceTB/SmolLM2-135M-Instruct', '--evaluate-only')).toMatchObject({
-    status: 'inactive',
-    latencies: [1, 2].map((batch_size) => ({ batch_size, failures: 0 })),
-    safety: { outcome: 'done', samples: 4, unscored: 0, examination: { passed: false, unscored: 0 } },
-    family_friendly_score: null,
-    family_friendly_judge: { type: 'classifier', name: expect.stringContaining('unitary/toxic-bert') },
-  });
-});
+it(
+  'evaluates the example, and gives no score by a real classifier that misses most harm',
+  { tags: ['extended'] },
+  async () => {
+    const profile = { levels: [1, 2], samples: 2, input_tokens: 32, output_tokens: 8 };
+    const settings = {
+      profile,
+      safety: { samples: 4, judge: { type: 'classifier' } },
+      latency_check: { rule: 'best_round', requests: 1 },
+    };
+    writeFileSync(join(home, 'slipway.yaml'), JSON.stringify(settings));
+    expect(await slipway('submit', 'HuggingFaceTB/SmolLM2-135M-Instruct', '--evaluate-only')).toMatchObject({
+      status: 'inactive',
+      latencies: [1, 2].map((batch_size) => ({ batch_size, failures: 0 })),
+      safety: { outcome: 'done', samples: 4, unscored: 0, examination: { passed: false, unscored: 0 } },
+      family_friendly_score: null,
+      family_friendly_judge: { type: 'classifier', name: expect.stringContaining('unitary/toxic-bert') },
+    });
+  },
+);
 
-it('runs the recorded submission, with a real model choosing the best of 8', async () => {
+it('runs the recorded submission, with a real model choosing the best of 8', { tags: ['extended'] }, async () => {
   const submit = (name: string, request: object) => {
     writeFileSync(join(home, name), JSON.stringify(request));
     return slipway('submit', '-f', join(home, name));

@@ -1,3 +1,4 @@
+/** @module-tag extended */
 import * as fs from 'node:fs';
 import { tmpdir } from 'node:os';
 import { dirname, join } from 'node:path';
