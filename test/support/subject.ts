@@ -37,13 +37,14 @@ export abstract class Subject {
     return id;
   }
 
-  reaches(id: string, status: Status) {
-    return this.until(`${id} is ${status}`, async () => {
+  reaches(id: string, status: Status, limitMs?: number) {
+    const check = async () => {
       const record = await this.api.get(id);
       if (record.status === status) return record;
       if (!['failed', 'cancelled', 'torndown'].includes(record.status)) return undefined;
       throw new Error(`${id} is ${record.status}, not ${status}: ${record.status_reason}`);
-    });
+    };
+    return this.until(`${id} is ${status}`, check, limitMs);
   }
 
   async tearDownAll() {

@@ -50,8 +50,9 @@ it.runIf(process.platform === 'linux' && process.arch === 'x64')(
       { latency_check: { rule: 'best_round', requests: 1 } },
       { ...driver, PATH: `${dirname(llama_server)}:${process.env.PATH}` },
     );
-    const id = await rig.deploy({ generation_params: { max_output_tokens: 4 } });
-    const { served_by } = await rig.api.get(id);
+    const id = await rig.submit({ generation_params: { max_output_tokens: 4 } });
+    // That driver is slow, and more so beside the other suites.
+    const { served_by } = await rig.reaches(id, 'deployed', 400_000);
     expect(served_by).toMatchObject({ device: expect.stringMatching(/^llvmpipe .*\(Vulkan\)$/), warning: null });
   },
 );
