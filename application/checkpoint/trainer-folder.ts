@@ -15,7 +15,7 @@ import {
 } from '../../domain/checkpoint/training-run.js';
 import { isJsonObject, parseJson } from '../../domain/parsing/json.js';
 import { Refusal } from '../../domain/support/errors.js';
-import { allInOrder } from './read.js';
+import { allInOrder, GENERATION_FILE } from './read.js';
 import { NO_WEIGHTS, PICKLED_WEIGHTS, whyUnfinished } from './unfinished.js';
 
 export interface SavedModel {
@@ -40,7 +40,7 @@ const FOLDERS_AT_ONCE = 8;
 const MAX_SUBFOLDERS_SEARCHED = 64;
 const WEIGHTS = /^(adapter_)?model([-.].*)?\.safetensors(\.index\.json)?$|\.gguf$/i;
 /** A model converts without these, but to something else. */
-const ALIKE_IN_A_RUN = [TOKENIZER_FILE, TOKENIZER_CONFIG_FILE, TEMPLATE_FILE, 'generation_config.json'];
+const ALIKE_IN_A_RUN = [TOKENIZER_FILE, TOKENIZER_CONFIG_FILE, TEMPLATE_FILE, GENERATION_FILE];
 /** Trainer writes these after the model and its tokenizer, and their names sort after those too. */
 const LAST_FILES = ['training_args.bin', TRAINER_STATE_FILE];
 const BY_TRAINER = /^(optimizer\.pt|scheduler\.pt|rng_state(_\d+)?\.pth)$/;

@@ -3,12 +3,13 @@ import type { Source } from '../../adapters/source/source.js';
 import { CONFIG_FILE, TOKENIZER_CONFIG_FILE, TOKENIZER_FILE } from '../../domain/artifact/manifest.js';
 import { ADAPTER_CONFIG_FILE, ADAPTER_WEIGHTS_FILE } from '../../domain/checkpoint/adapter/files.js';
 import { Defect, parseJsonObject, quoted } from '../../domain/checkpoint/defect.js';
+import { isGguf } from '../../domain/checkpoint/gguf-choice.js';
 import { INDEX_FILE, parseIndex, WEIGHTS_FILE } from '../../domain/checkpoint/safetensors.js';
 import { TOKENIZER_FILES } from '../../domain/checkpoint/training-run.js';
-import { allInOrder, readHeader } from './read.js';
+import { allInOrder, GENERATION_FILE, readHeader } from './read.js';
 
 const OLDER_VOCABULARIES = ['tokenizer.model', 'vocab.json', 'vocab.txt'];
-const OPTIONAL_JSON = ['generation_config.json', 'special_tokens_map.json', 'added_tokens.json'];
+const OPTIONAL_JSON = [GENERATION_FILE, 'special_tokens_map.json', 'added_tokens.json'];
 export const NO_WEIGHTS = 'it has no weights as safetensors';
 export const PICKLED_WEIGHTS = /^(pytorch_model.*\.bin|adapter_model\.(bin|pt))$/;
 
@@ -46,7 +47,7 @@ async function weightFilesOf(source: Source): Promise<string[] | undefined> {
 async function whyNoWeights(source: Source): Promise<string | null> {
   const files = (await source.list()) ?? [];
   if (files.some((file) => file.endsWith('.safetensors'))) return `it has no ${WEIGHTS_FILE} or ${INDEX_FILE}`;
-  if (files.some((file) => /\.gguf$/i.test(file))) return null;
+  if (files.some(isGguf)) return null;
   const pickle = files.find((file) => PICKLED_WEIGHTS.test(file));
   return pickle ? `its weights are only a pickle (${quoted(pickle)})` : NO_WEIGHTS;
 }

@@ -6,8 +6,9 @@ import type { RequestFlags } from '../submission/request/build.js';
 import type { CommandDefinition } from '../support/command.js';
 import type { Context } from '../support/context.js';
 import { addRequestOptions } from '../support/flags.js';
+import { onServerOption, type UploadOption } from '../upload/index.js';
 
-type FollowFlags = RequestFlags & { file?: string; list?: boolean; onServer?: boolean };
+type FollowFlags = RequestFlags & UploadOption & { file?: string; list?: boolean };
 
 const FIRST_LOOK_MS = 3000;
 /** Too deep for a Hub repo's name, so it is a folder even before it exists. */
@@ -23,7 +24,7 @@ export const followCommand: CommandDefinition = {
         .argument('[source]', "a trainer's output folder, s3://bucket/prefix or owner/name[@branch]")
         .option('-f, --file <file>', 'a submission file, whose keys each checkpoint is submitted with'),
     )
-      .option('--on-server', "with SLIPWAY_URL: a path is one on the server's disk")
+      .addOption(onServerOption())
       .option('--list', 'list what is followed, with the last checkpoint and error of each'),
   handler: follow,
 };

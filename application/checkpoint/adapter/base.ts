@@ -10,6 +10,7 @@ import {
   ADAPTER_WEIGHTS_FILE,
 } from '../../../domain/checkpoint/adapter/files.js';
 import { Defect, parseJsonObject, quoted, type JsonObject } from '../../../domain/checkpoint/defect.js';
+import { isGguf } from '../../../domain/checkpoint/gguf-choice.js';
 import type { PinnedSource } from '../../../domain/checkpoint/inspection.js';
 import { INDEX_FILE, WEIGHTS_FILE } from '../../../domain/checkpoint/safetensors.js';
 import { labelOf, type SourceRef } from '../../../domain/checkpoint/source.js';
@@ -113,5 +114,5 @@ async function refuseUnfit(base: Source, isTheAdapter: boolean): Promise<void> {
 }
 
 async function holdsGguf(source: Source): Promise<boolean> {
-  return ((await source.list()) ?? []).some((file) => /\.gguf$/i.test(file));
+  return ((await source.list()) ?? []).some(isGguf);
 }

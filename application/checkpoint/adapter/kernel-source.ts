@@ -11,17 +11,13 @@
 // in the order in which it reads them: `left` as [rank][TILE_ROWS], and `right` as [tile][rank][TILE_COLUMNS]. The last
 // tile is padded with zeros, so it adds nothing where it runs past its row.
 
+import { get, int, locals, range, set, splat } from '../../../adapters/system/wasm-text.js';
+
 export const TILE_ROWS = 4;
 export const TILE_COLUMNS = 8;
 
-const range = (length: number): number[] => Array.from({ length }, (_, index) => index);
-const get = (name: string): string => `(local.get $${name})`;
-const set = (name: string, value: string): string => `(local.set $${name} ${value})`;
-const int = (value: number): string => `(i32.const ${value})`;
 const advance = (name: string, by: string): string => set(name, `(i32.add ${get(name)} ${by})`);
-const splat = (bits: number): string => `(v128.const i32x4 ${`${bits} `.repeat(4)})`;
 const params = (...names: string[]): string => names.map((name) => `(param $${name} i32)`).join(' ');
-const locals = (type: string, names: string[]): string => names.map((name) => `(local $${name} ${type})`).join(' ');
 const until = (name: string, end: string, body: string): string =>
   `(loop $${name}_loop ${body} (br_if $${name}_loop (i32.lt_u ${get(name)} ${get(end)})))`;
 

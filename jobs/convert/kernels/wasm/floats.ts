@@ -1,5 +1,18 @@
 import type { FloatType } from '../../../../domain/checkpoint/safetensors.js';
-import { add, and, choose, each, floats, get, int, less, locals, mul, set, splat } from './text.js';
+import {
+  add,
+  and,
+  choose,
+  each,
+  floats,
+  get,
+  int,
+  less,
+  locals,
+  mul,
+  set,
+  splat,
+} from '../../../../adapters/system/wasm-text.js';
 
 /** The busiest constants live in locals, because V8 would build each anew wherever it is used. */
 const CONSTANTS = {

@@ -24,7 +24,7 @@ import {
   set,
   splat,
   walk,
-} from './text.js';
+} from '../../../../adapters/system/wasm-text.js';
 
 // `$TYPE(work, to)` writes one block. What belongs to the whole block or to one sub-block is the same in all lanes.
 

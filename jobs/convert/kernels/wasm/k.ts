@@ -5,7 +5,7 @@ import { K_TYPES, WEIGHTS, type KType } from './layout.js';
 import { transpose } from './rows.js';
 import { searchSymmetric } from './search-symmetric.js';
 import { searchWithMin } from './search-with-min.js';
-import { advance, get, int, load, store, walk } from './text.js';
+import { advance, get, int, load, store, walk } from '../../../../adapters/system/wasm-text.js';
 
 // `TYPE_DTYPE(from, end, to, work)` quantizes whole blocks of finite weights, and overwrites WORK_BYTES at `work`.
 

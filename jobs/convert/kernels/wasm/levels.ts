@@ -20,7 +20,7 @@ import {
   store,
   sub,
   walk,
-} from './text.js';
+} from '../../../../adapters/system/wasm-text.js';
 
 const inEachByte = (byte: number): string => splat((byte & 0xff) * 0x01010101);
 

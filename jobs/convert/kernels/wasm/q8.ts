@@ -1,5 +1,5 @@
 import { FORMATS, toF16, WITH_CONSTANTS, type Format } from './floats.js';
-import { advance, floats, get, load, locals, set, shuffle } from './text.js';
+import { advance, floats, get, load, locals, set, shuffle } from '../../../../adapters/system/wasm-text.js';
 
 // For each float type there are two kernels here:
 //

@@ -1,5 +1,16 @@
 import { ROW_BYTES, SIDES, weightAt, WEIGHTS } from './layout.js';
-import { advance, each, get, load, locals, range, set, shuffle, store, walk } from './text.js';
+import {
+  advance,
+  each,
+  get,
+  load,
+  locals,
+  range,
+  set,
+  shuffle,
+  store,
+  walk,
+} from '../../../../adapters/system/wasm-text.js';
 
 // ggml adds up a sub-block's terms one after another, and any other order would round differently. So a vector holds
 // one weight from each of four sub-blocks, and each lane does just what ggml does. Two vectors go side by side, so that

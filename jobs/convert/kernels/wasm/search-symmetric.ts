@@ -17,7 +17,7 @@ import {
   neg,
   set,
   store,
-} from './text.js';
+} from '../../../../adapters/system/wasm-text.js';
 
 // The search of Q6_K, which is ggml's make_qx_quants. Each step puts a sub-block's largest weight near level -32, and
 // fits a scale to the levels by least squares, with each weight's square as its importance.

@@ -18,7 +18,7 @@ import {
   set,
   store,
   sub,
-} from './text.js';
+} from '../../../../adapters/system/wasm-text.js';
 
 // The search of Q4_K and Q5_K, which is ggml's make_qkx2_quants. Each step spreads a sub-block over a slightly different
 // number of levels, fits a scale and a min to those levels by weighted least squares, and keeps the fit with the least
