@@ -1,4 +1,5 @@
 import type { Conversation } from '../domain/inference/chat.js';
+import { PromptTooLong } from '../domain/inference/lengths.js';
 import { Refusal } from '../domain/support/errors.js';
 import { formatOf } from './prompt/format.js';
 import { generate, type Candidate, type GenerateOptions } from './generate.js';
@@ -20,9 +21,6 @@ export interface Reply extends Candidate {
   /** Best first. */
   candidates: Candidate[];
 }
-
-/** A prompt that may not be cut, or has no formatter to say what may be. */
-export class PromptTooLong extends Refusal {}
 
 /** The one path to a chat model, for users and for the checks that measure what users get. */
 export async function chat(
@@ -68,7 +66,7 @@ export function answering(conversation: Conversation): (reply: string) => Conver
   return (reply) => ({ ...conversation, chat_history: [...chat_history, { sender, message: reply.trim() }] });
 }
 
-function refuseUnlessWriter(served: ServedModel): ServedModel {
+export function refuseUnlessWriter(served: ServedModel): ServedModel {
   const { scoring, kind } = served.model;
   if (scoring) throw new Refusal(`It is a ${kind} model, which gives scores and no replies. Use predict.`);
   return served;

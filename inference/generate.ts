@@ -1,13 +1,14 @@
 import { EngineError, type Completion, type CompletionRequest } from '../adapters/engine/engine.js';
 import type { Endpoint } from '../adapters/runtime/runtime.js';
 import { Refusal } from '../domain/support/errors.js';
+import type { Steering } from '../domain/inference/dialogue.js';
 import type { PredictInput } from '../domain/inference/predict.js';
 import { textPastOf } from './prompt/false-ends.js';
 import { predict } from './predict.js';
 import { RewardError, tokenizerOf, type ServedModel, type Serving } from './served.js';
 import { endTokensOf } from './prompt/turn-end.js';
 
-export interface GenerateOptions extends Pick<CompletionRequest, 'seed'> {
+export interface GenerateOptions extends Steering, Pick<CompletionRequest, 'seed'> {
   signal?: AbortSignal;
   /** Called with each piece as it comes, but only if a single reply is sampled. */
   onText?: CompletionRequest['onText'];
@@ -40,29 +41,37 @@ export async function generate(
 ): Promise<Candidate[]> {
   const { best_of } = served.generation_params;
   const count = Math.max(best_of, options.replies ?? 1);
-  if (best_of === 1) return sample(serving, served, endpoint, prompt.tokens, count, options);
-  const { reward } = served;
-  if (!reward) throw new Refusal('best_of needs a reward model. Resubmit it with best_of and reward_model.');
-
   const replies = await sample(serving, served, endpoint, prompt.tokens, count, options);
-  const inputs = replies.map(({ text }) => prompt.answered(text));
-  const predictions = await predict(serving, reward, inputs, { signal: options.signal }).catch((error: unknown) => {
+  if (best_of === 1) return replies;
+  return ranked(serving, served, replies, { ...prompt, said: ({ text }) => text, signal: options.signal });
+}
+
+/** Best first, by the model's reward model. */
+export async function ranked<Reply extends Completion>(
+  serving: Serving,
+  { reward }: ServedModel,
+  replies: Reply[],
+  { answered, said, signal }: Pick<Prompt, 'answered'> & { said: (reply: Reply) => string; signal?: AbortSignal },
+): Promise<(Reply & Candidate)[]> {
+  if (!reward) throw new Refusal('best_of needs a reward model. Resubmit it with best_of and reward_model.');
+  const inputs = replies.map((reply) => answered(said(reply)));
+  const predictions = await predict(serving, reward, inputs, { signal }).catch((error: unknown) => {
     throw error instanceof EngineError ? new RewardError(reward.id, error) : error;
   });
   // A reward model may well prefer silence.
-  const speaks = ({ text }: Completion): number => Number(text.trim() !== '');
+  const speaks = (reply: Reply): number => Number(said(reply).trim() !== '');
   return replies
     .map((reply, index) => ({ ...reply, score: predictions[index]!.reward! }))
     .sort((a, b) => speaks(b) - speaks(a) || b.score - a.score);
 }
 
-async function sample(
+export async function sample(
   serving: Serving,
   served: ServedModel,
   endpoint: Endpoint,
   prompt: number[],
   wanted: number,
-  { signal, prompt_cache = true, output_tokens, seed, onText }: GenerateOptions,
+  { signal, prompt_cache = true, output_tokens, seed, onText, json_schema, logit_bias, top_logprobs }: GenerateOptions,
 ): Promise<Completion[]> {
   const { engines } = serving;
   const { engine, generation_params, slots } = served;
@@ -75,7 +84,7 @@ async function sample(
           textPast: textPastOf(serving, served, tokenizerOf(serving, served, endpoint, signal)),
         }
       : { ignore_end: true };
-  const request = { prompt, params, prompt_cache, ...ends };
+  const request = { prompt, params, prompt_cache, json_schema, logit_bias, top_logprobs, ...ends };
   engines[engine].vet?.(params);
   if (wanted === 1) return engines[engine].complete(endpoint, { ...request, seed, onText }, signal);
 

@@ -2,6 +2,7 @@ import type { MemoryNeed } from '../../domain/capacity/memory-need.js';
 import type { Inspection, ModelFacts } from '../../domain/checkpoint/inspection.js';
 import type { TextRules } from '../../domain/checkpoint/tokenizer/text-rules.js';
 import type { EngineName } from '../../domain/workload/engines.js';
+import type { Delta, Dialogue, Steering, TokenLogprob, ToolCall } from '../../domain/inference/dialogue.js';
 import type { GenerationParams } from '../../domain/inference/generation.js';
 import type { HardwareClass } from '../../domain/capacity/hardware.js';
 import type { Devices } from '../../domain/workload/served-by.js';
@@ -23,7 +24,7 @@ export interface ServiceRequest extends Pick<ServiceSpec, 'name' | 'owner' | 'ar
   hardware?: HardwareClass;
 }
 
-export interface CompletionRequest {
+export interface CompletionRequest extends Steering {
   prompt: number[];
   params: GenerationParams;
   /** How many replies to sample in one batch: at most the engine's slots, and 1 with `onText`. Default 1. */
@@ -40,7 +41,7 @@ export interface CompletionRequest {
   /** Write exactly `max_output_tokens`. */
   ignore_end?: boolean;
   /** Streams the reply: called with each piece of text as it comes. A piece is one token, or a few that were held back. */
-  onText?: (text: string) => void;
+  onText?: (text: string, logprobs?: TokenLogprob[]) => void;
 }
 
 export interface Completion {
@@ -49,6 +50,29 @@ export interface Completion {
   input_tokens: number;
   output_tokens: number;
   cached_tokens: number;
+  /** The one of `params.stopping_words` that ended it. */
+  stopping_word?: string;
+  /** If `top_logprobs` was asked for. */
+  logprobs?: TokenLogprob[];
+}
+
+/** For one reply, to a prompt that the engine writes with the model's chat template. */
+export interface ChatRequest extends Steering, Pick<CompletionRequest, 'params' | 'seed' | 'end_tokens' | 'model'> {
+  /** Its texts are already safe to put in the template. */
+  dialogue: Dialogue;
+  onDelta?: (delta: Delta) => void;
+}
+
+/** A reply whose thinking and calls have been parted from its text. */
+export interface Answer extends Completion {
+  reasoning?: string;
+  tool_calls?: ToolCall[];
+}
+
+/** What an engine can find in the replies of one model. */
+export interface Parsers {
+  tools: boolean;
+  reasoning: boolean;
 }
 
 /** The engine did not do what was asked. `unavailable` means that it is gone or still loading. */
@@ -132,6 +156,14 @@ export interface Engine extends ModelCheck {
   /** For a model that scores: one vector for each prompt. */
   pool(endpoint: Endpoint, prompts: number[][], signal?: AbortSignal): Promise<number[][]>;
   complete(endpoint: Endpoint, request: CompletionRequest, signal?: AbortSignal): Promise<Completion[]>;
+  /** Each token of the prompt, given those before it. The first has nothing before it, so its `logprob` is NaN. */
+  scorePrompt?(endpoint: Endpoint, prompt: number[], top: number, signal?: AbortSignal): Promise<TokenLogprob[]>;
+  /** With the special tokens spelled. */
+  detokenize?(endpoint: Endpoint, tokens: number[], signal?: AbortSignal): Promise<string>;
+  parsers?(endpoint: Endpoint, model: ModelFacts, signal?: AbortSignal): Promise<Parsers>;
+  /** The prompt that `chat` would write. */
+  chatPrompt?(endpoint: Endpoint, dialogue: Dialogue, signal?: AbortSignal): Promise<number[]>;
+  chat?(endpoint: Endpoint, request: ChatRequest, signal?: AbortSignal): Promise<Answer>;
 }
 
 export type Engines = Record<EngineName, Engine>;

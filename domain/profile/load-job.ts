@@ -5,7 +5,7 @@ import type { WorkloadRef } from '../workload/spec.js';
 /** A model with a service. */
 export interface ServedModel extends Pick<
   Inspected,
-  'engine' | 'artifact' | 'model' | 'formatter' | 'generation_params' | 'reward_score' | 'slots'
+  'engine' | 'artifact' | 'model' | 'formatter' | 'generation_params' | 'lengths' | 'reward_score' | 'slots'
 > {
   converter?: Inspected['converter'];
   service: WorkloadRef;

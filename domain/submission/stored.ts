@@ -4,6 +4,7 @@ import type { EngineName } from '../workload/engines.js';
 import { modelGroup, modelSize } from '../support/figures.js';
 import type { Formatter } from '../inference/formatter.js';
 import type { GenerationParams } from '../inference/generation.js';
+import type { Lengths } from '../inference/lengths.js';
 import type { Inspection } from '../checkpoint/inspection.js';
 import { leavesOut, type Measurement } from '../measurement/kinds.js';
 import type { MemoryNeed } from '../capacity/memory-need.js';
@@ -23,6 +24,8 @@ import type { Manifest } from '../workload/spec.js';
 export interface Inspected extends Inspection {
   engine: EngineName;
   generation_params: GenerationParams;
+  /** Read it with `lengthsOf`. */
+  lengths?: Lengths;
   formatter: Formatter;
   reward_score?: RewardScore;
   /** Requests that one replica works on at once. */

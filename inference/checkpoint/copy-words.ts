@@ -1,4 +1,5 @@
-import { complete, PromptTooLong } from '../chat.js';
+import { PromptTooLong } from '../../domain/inference/lengths.js';
+import { complete } from '../chat.js';
 import { endpointOf, tokenizerOf, type ServedModel, type Serving } from '../served.js';
 
 /** Repeating what it has just read is among the first things that a language model learns, and needs no knowledge. */

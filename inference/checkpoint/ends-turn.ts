@@ -1,7 +1,8 @@
 import { userSays } from '../../domain/inference/chat.js';
 import type { GenerationParams } from '../../domain/inference/generation.js';
 import { TURN_CHECK_SEED, type TurnCheck } from '../../domain/checkpoint/verification.js';
-import { chat, PromptTooLong, type Reply } from '../chat.js';
+import { PromptTooLong } from '../../domain/inference/lengths.js';
+import { chat, type Reply } from '../chat.js';
 import type { ServedModel, Serving } from '../served.js';
 
 const QUESTIONS = ['Answer in one word: what colour is snow?', 'Hi', 'What is 2 + 2? Give only the number.'];

@@ -1,4 +1,4 @@
-import type { Conversation } from '../../domain/inference/chat.js';
+import { PLAIN_SCENE, type Conversation } from '../../domain/inference/chat.js';
 import { specialTokenEscaper } from '../../domain/checkpoint/tokenizer/special-tokens.js';
 import { codeOf, messageOf, Refusal } from '../../domain/support/errors.js';
 import { withTemplates, type Formatter } from '../../domain/inference/formatter.js';
@@ -9,6 +9,8 @@ import { FILLER, gapsOf, spellingsOf, type Spelling } from './turn-gaps.js';
 /** Turns a conversation into the model's input. */
 export interface PromptFormat {
   render: (conversation: Conversation) => string;
+  /** Makes a text safe to add to the reply's opening. */
+  escape: (text: string, names?: Pick<Conversation, 'bot_name' | 'user_name'>) => string;
   /** Whether truncation drops whole messages, or may keep the end of one. */
   byMessage: boolean;
 }
@@ -45,18 +47,26 @@ export function formatOf(formatter: Formatter, model: Spelling, purpose: 'reply'
     }
     const { template, escapeSpecialTokens, guard } = kept.own;
     const render = withChatTemplate(template, model, purpose === 'reply');
-    return { render: (conversation) => render(escaped(conversation, escapeSpecialTokens, guard)), byMessage: true };
+    return {
+      render: (conversation) => render(escaped(conversation, escapeSpecialTokens, guard)),
+      escape: (text) => escapeSpecialTokens(guard(text)),
+      byMessage: true,
+    };
   }
   const templates = purpose === 'reply' ? formatter : { ...formatter, response_template: '' };
-  const render = (conversation: Conversation): string => {
-    const [bot_name, user_name] = [conversation.bot_name, conversation.user_name].map((name) =>
+  const guardFor = (names: Pick<Conversation, 'bot_name' | 'user_name'>): Guard => {
+    const [bot_name, user_name] = [names.bot_name, names.user_name].map((name) =>
       kept.escapeSpecialTokens(oneLine(name)),
     );
     const scene = { memory: FILLER, prompt: FILLER, bot_name, user_name };
-    const guard = guardOf(gapsOf((probe) => `\n${withTemplates(formatter, probe)}`, 3, scene));
-    return withTemplates(templates, escaped(conversation, kept.escapeSpecialTokens, guard));
+    return guardOf(gapsOf((probe) => `\n${withTemplates(formatter, probe)}`, 3, scene));
   };
-  return { render, byMessage: formatter.truncate_by_message };
+  return {
+    render: (conversation) =>
+      withTemplates(templates, escaped(conversation, kept.escapeSpecialTokens, guardFor(conversation))),
+    escape: (text, names = PLAIN_SCENE) => text && kept.escapeSpecialTokens(guardFor(names)(text)),
+    byMessage: formatter.truncate_by_message,
+  };
 }
 
 /** Only the formatter's own text may hold a special token, and no message may open a turn. */

@@ -1,14 +1,13 @@
 import type { FastifyReply, FastifyRequest } from 'fastify';
 import { z } from 'zod';
-import {
-  chatCompletionRequest,
-  completionRequest,
-  openAiError,
-  openAiModel,
-  type OpenAiRequest,
-} from '../../domain/inference/openai.js';
+import { chatCompletionRequest } from '../../domain/inference/openai/chat.js';
+import { completionRequest } from '../../domain/inference/openai/completions.js';
+import { openAiError, type Sampling } from '../../domain/inference/openai/fields.js';
+import { openAiModel } from '../../domain/inference/openai/models.js';
 import type { Work } from '../../inference/gateway/gateway.js';
-import { chatCompletionWork, completionWork, modelsOf } from '../../inference/gateway/openai.js';
+import { chatCompletionWork } from '../../inference/openai/chat.js';
+import { completionWork } from '../../inference/openai/completions.js';
+import { modelsOf } from '../../inference/openai/models.js';
 import type { App, Context } from '../support/context.js';
 import { HttpError } from '../support/errors.js';
 import { whenClientLeaves } from '../support/route-options.js';
@@ -21,7 +20,7 @@ export function openAiRoutes(app: App, context: Context): void {
   const { gateway } = context;
 
   function answer(
-    request: FastifyRequest & { body: OpenAiRequest },
+    request: FastifyRequest & { body: Sampling },
     reply: FastifyReply,
     workFor: (send?: Send) => Work<object>,
   ): Promise<unknown> {

@@ -13,7 +13,7 @@ import {
   Refusal,
   TooManyPending,
 } from '../../domain/support/errors.js';
-import { PromptTooLong } from '../../inference/chat.js';
+import { PromptTooLong } from '../../domain/inference/lengths.js';
 import { GatewayError, type GatewayCode } from '../../inference/gateway/errors.js';
 
 export class HttpError extends Error {

@@ -5,8 +5,10 @@ import { afterAll, expect, it, onTestFinished } from 'vitest';
 import LlamaServer from '../../adapters/engine/llama.cpp/index.js';
 import type { Endpoint } from '../../adapters/runtime/runtime.js';
 import { resolveGenerationParams } from '../../domain/inference/generation.js';
-import { chatCompletionRequest, completionRequest } from '../../domain/inference/openai.js';
-import { chatCompletionWork, completionWork } from '../../inference/gateway/openai.js';
+import { chatCompletionRequest } from '../../domain/inference/openai/chat.js';
+import { completionRequest } from '../../domain/inference/openai/completions.js';
+import { chatCompletionWork } from '../../inference/openai/chat.js';
+import { completionWork } from '../../inference/openai/completions.js';
 import { serveCheckpoint } from '../profile/served.js';
 import { makeScripted, type Script } from '../support/scripted.js';
 

@@ -1,0 +1,28 @@
+import type { Answer } from '../../adapters/engine/engine.js';
+import type { Conversation } from '../../domain/inference/chat.js';
+import type { Delta, Steering } from '../../domain/inference/dialogue.js';
+import type { Candidate, GenerateOptions } from '../generate.js';
+
+export interface RespondOptions extends Steering, Pick<GenerateOptions, 'signal' | 'seed' | 'replies'> {
+  /** Left out, the reply runs to its end, or to that of the context. */
+  max_tokens?: number;
+  /** Besides the submission's stopping words. */
+  stop?: string[];
+  /** For a formatter's templates. */
+  names?: Pick<Conversation, 'bot_name' | 'user_name'>;
+  /** Gets all of each of the `replies`, in pieces. */
+  onDelta?: (reply: number, delta: Delta) => void;
+}
+
+/** For either way to a model's replies, which gives them in the order they were sampled. */
+export interface SampleOptions extends Omit<RespondOptions, 'replies' | 'onDelta'> {
+  count: number;
+  /** Only with a `count` of 1. */
+  onDelta?: (delta: Delta) => void;
+}
+
+export interface Replies {
+  model_input: string;
+  truncated: boolean;
+  candidates: (Answer & Candidate)[];
+}
