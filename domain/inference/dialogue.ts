@@ -6,6 +6,8 @@ export interface Tool {
   name: string;
   description?: string;
   parameters: JsonSchema;
+  /** A call whose arguments do not fit `parameters` fails the request. */
+  strict?: boolean;
 }
 
 export interface ToolCall {

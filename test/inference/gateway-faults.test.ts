@@ -163,8 +163,8 @@ it('refuses what is past a limit, or cannot be done, before the engine sees it',
   for (const [rest, param] of [
     [{ messages: Array(10_001).fill(messages[0]) }, 'messages'],
     [{ best_of: 17 }, 'best_of'],
-    [{ tools: [{ type: 'function', function: { name: 'f' } }] }, 'tools'],
-    [{ response_format: { type: 'json_object' } }, 'response_format'],
+    [{ tools: [{ type: 'custom', custom: { name: 'f' } }] }, 'tools.0.type'],
+    [{ guided_choice: ['yes', 'no'] }, 'guided_choice'],
     [{ messages: [{ role: 'user', content: [{ type: 'image_url' }] }] }, expect.stringMatching(/^messages.0.content/)],
     [{ best_of: 2 }, null],
   ]) {
