@@ -33,11 +33,12 @@ export async function chat(
   const endpoint = await endpointOf(serving, served);
   const tokenizer = forFormatted(tokenizerOf(serving, served, endpoint, options.signal), served);
   const budget = input_tokens === undefined ? generation_params.max_input_tokens : Infinity;
-  const { text, tokens, truncated } = await fitInput(conversation, formatOf(formatter, model), tokenizer, budget);
+  const format = await formatOf(formatter, model);
+  const { text, tokens, truncated } = await fitInput(conversation, format, tokenizer, budget);
   if (whole && truncated) throw new PromptTooLong(`The conversation has more than max_input_tokens (${budget}).`);
 
   const prompt = { tokens: tokens.slice(-(input_tokens ?? Infinity)), answered: answering(conversation) };
-  const candidates = await generate(serving, withTurnText(served), endpoint, prompt, options);
+  const candidates = await generate(serving, await withTurnText(served), endpoint, prompt, options);
   return { ...candidates[0]!, model_input: text, truncated, candidates };
 }
 

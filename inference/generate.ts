@@ -79,7 +79,7 @@ export async function sample(
   const ends =
     output_tokens === undefined
       ? {
-          end_tokens: endTokensOf(served),
+          end_tokens: await endTokensOf(served),
           model: served.model,
           textPast: textPastOf(serving, served, tokenizerOf(serving, served, endpoint, signal)),
         }

@@ -57,7 +57,7 @@ export async function predict(
       frame ??= await frameOf(tokenize);
       return (scoring.pooling === 'cls' ? framedForEncoder : framedForDecoder)(segments, frame, budget, scoring);
     }
-    const format = formatOf(formatter, model, 'score');
+    const format = await formatOf(formatter, model, 'score');
     const tokenizer = forFormatted(tokenize, served);
     const limit = input_tokens === undefined ? budget : Infinity;
     const { tokens, truncated } = await fitInput(input, format, tokenizer, limit);

@@ -64,6 +64,8 @@ export async function examine(services: Services, candidate: Candidate, attempt:
   };
   const resolve = async (outline: Outline): Promise<Resolved> => {
     const resolved = resolveDefaults(services, candidate, outline);
+    // A chat template that cannot render throws here, and not after the conversion.
+    await (await formatOf(resolved.formatter, outline.model)).render(freshConversation());
     engine.vet?.(resolved.generation_params);
     engine.vetHardware?.(outline.model, gate.hardware);
     await refuseIfMemoryIsShort(services, resolved, gate.hardware);
@@ -95,9 +97,6 @@ function resolveDefaults({ settings, engines }: Services, { request, gate }: Can
       ? { tokens: model.context_length, limitedBy: "the model's context" }
       : { tokens: engine.max_context, limitedBy: 'the setting engine.max_context' };
   const formatter = resolveFormatter(request.formatter, model.chat_template !== null);
-  // A chat template that cannot render throws here, and not after the conversion.
-  formatOf(formatter, model).render(freshConversation());
-
   const use = { ownTemplate: formatter === 'chat_template', scores: model.scoring !== null };
   const generation_params = resolveGenerationParams(request.generation_params ?? {}, context, use);
   const { context_tokens } = checkLengths(gate.latency_check, { model, generation_params });

@@ -42,7 +42,7 @@ export async function planSubmission(
     memory_needed: inspected.memory,
     generation_params,
     formatter,
-    sample_input: formatOf(formatter, model).render(SAMPLE_CONVERSATION),
+    sample_input: await (await formatOf(formatter, model)).render(SAMPLE_CONVERSATION),
     plan: [
       ...(inspected.choice ? [{ stage: 'inspect' as const, does: inspected.choice }] : []),
       {

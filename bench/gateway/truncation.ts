@@ -24,7 +24,7 @@ export async function* truncation(home: string): AsyncGenerator<Figure> {
     for (const [choice, label] of FORMATTERS) {
       const model = { ...where.served.model, chat_template: CHAT_TEMPLATE };
       const served = { ...where.served, model, formatter: resolveFormatter(choice, true) };
-      const format = formatOf(served.formatter, model);
+      const format = await formatOf(served.formatter, model);
       const tokenizer = forFormatted(tokenizerOf(serving, served, await endpointOf(serving, served)), served);
       const times = await repeat(RUNS, async () => {
         const conversation = longConversation();

@@ -40,7 +40,7 @@ export async function compareTokenizers(
   const probes: Probe[] = [
     ...AWKWARD_TEXTS.map((text) => ({ text, special: false })),
     { text: 'A whole input.', special: true },
-    { text: formatOf(formatter, model).render(CONVERSATION), special: false },
+    { text: await (await formatOf(formatter, model)).render(CONVERSATION), special: false },
   ];
   const request = { tokenizer: tokenizer.toString(), config: config?.toString() ?? '{}', probes };
   const reference = await tokenizeAsCheckpoint(request, signal);

@@ -23,7 +23,7 @@ export async function byFormatter(
   const endpoint = await endpointOf(serving, served);
   const tokenizer = forFormatted(tokenizerOf(serving, served, endpoint, options.signal), served);
   const lengths = lengthsOf(served);
-  const plain = formatOf(served.formatter, served.model);
+  const plain = await formatOf(served.formatter, served.model);
   const opening = mustCall(dialogue) ? CALL_OPENING : plain.escape(dialogue.prefill ?? '', names);
   const budget = lengths.cuts_history ? lengths.input : Infinity;
   const input = await fitInput(conversationOf(dialogue, names), opened(plain, opening, served), tokenizer, budget);
@@ -54,7 +54,7 @@ export async function byFormatter(
 
   const mayCall = callableTools(dialogue).length > 0;
   // A formatter's own words, such as a line break, would stop JSON halfway.
-  const ofFormatter = options.json_schema ? [] : withTurnText(served).generation_params.stopping_words;
+  const ofFormatter = options.json_schema ? [] : (await withTurnText(served)).generation_params.stopping_words;
   const words = [...new Set([...ofFormatter, ...stop, ...(mayCall ? [CALL_OPENING] : [])])];
   const onText: GenerateOptions['onText'] = onDelta && ((text, logprobs) => onDelta({ text, logprobs }));
   const thenCalls = async (said: Completion): Promise<Answer> => {
@@ -72,5 +72,5 @@ export async function byFormatter(
 function opened(format: PromptFormat, opening: string, { formatter }: ServedModel): PromptFormat {
   if (!opening) return format;
   const space = formatter !== 'chat_template' && /\S$/.test(formatter.response_template) ? ' ' : '';
-  return { ...format, render: (conversation) => format.render(conversation) + space + opening };
+  return { ...format, render: async (conversation) => (await format.render(conversation)) + space + opening };
 }

@@ -1,14 +1,13 @@
 import { PLAIN_SCENE, type Conversation } from '../../domain/inference/chat.js';
 import { specialTokenEscaper } from '../../domain/checkpoint/tokenizer/special-tokens.js';
-import { codeOf, messageOf, Refusal } from '../../domain/support/errors.js';
 import { withTemplates, type Formatter } from '../../domain/inference/formatter.js';
 import { oneLine, turnGuardOf } from './forged-turns.js';
-import { compileJinja, type Jinja } from './jinja.js';
-import { FILLER, gapsOf, spellingsOf, type Spelling } from './turn-gaps.js';
+import { renderJinja, TemplateFault } from './jinja.js';
+import { FILLER, gapsIn, probeOf, spellingsOf, type Spelling } from './turn-gaps.js';
 
 /** Turns a conversation into the model's input. */
 export interface PromptFormat {
-  render: (conversation: Conversation) => string;
+  render: (conversation: Conversation) => Promise<string>;
   /** Makes a text safe to add to the reply's opening. */
   escape: (text: string, names?: Pick<Conversation, 'bot_name' | 'user_name'>) => string;
   /** Whether truncation drops whole messages, or may keep the end of one. */
@@ -20,32 +19,39 @@ interface Turn {
   content: string;
 }
 
-type ChatTemplate = (messages: Turn[], values: Record<string, unknown>) => string;
+type ChatTemplate = (messages: Turn[], values: Record<string, unknown>) => Promise<string>;
 
 type Guard = (text: string) => string;
 
 const DELETION = /replace\(\s*(['"])([^'"]{1,100})\1\s*,\s*(?:''|"")/g;
+/** Each is tried on every message, on the thread that serves everyone. */
+const MOST_DELETIONS = 32;
 
-/** Compiling takes far longer than rendering. */
-const compiled = new WeakMap<
-  Spelling,
-  { escapeSpecialTokens: Guard; own?: { template: ChatTemplate; escapeSpecialTokens: Guard; guard: Guard } }
->();
+/** What is learnt of a model's own chat template. */
+interface Own {
+  template: ChatTemplate;
+  escapeSpecialTokens: Guard;
+  guard: Guard;
+}
+
+/** Compiling and probing take far longer than rendering. */
+const compiled = new WeakMap<Spelling, { escapeSpecialTokens: Guard; own?: Promise<Own> }>();
 
 /** To be scored, a conversation ends with its last message, and not with the opening of a reply. */
-export function formatOf(formatter: Formatter, model: Spelling, purpose: 'reply' | 'score' = 'reply'): PromptFormat {
+export async function formatOf(
+  formatter: Formatter,
+  model: Spelling,
+  purpose: 'reply' | 'score' = 'reply',
+): Promise<PromptFormat> {
   const kept = compiled.get(model) ?? { escapeSpecialTokens: specialTokenEscaper(spellingsOf(model)) };
   compiled.set(model, kept);
-  // Text that has a special token cannot be forged.
-  const guardOf = (gaps: string[] = []): Guard =>
-    turnGuardOf(gaps.filter((gap) => kept.escapeSpecialTokens(gap) === gap));
   if (formatter === 'chat_template') {
-    if (!kept.own) {
-      const template = compile(model);
-      const guard = guardOf(gapsBetweenTurns(withChatTemplate(template, model, true)));
-      kept.own = { template, escapeSpecialTokens: despiteDeletions(kept.escapeSpecialTokens, model), guard };
-    }
-    const { template, escapeSpecialTokens, guard } = kept.own;
+    // A failure is not kept, since a busy machine may have caused it.
+    kept.own ??= ownOf(model, kept.escapeSpecialTokens).catch((error: unknown) => {
+      kept.own = undefined;
+      throw error;
+    });
+    const { template, escapeSpecialTokens, guard } = await kept.own;
     const render = withChatTemplate(template, model, purpose === 'reply');
     return {
       render: (conversation) => render(escaped(conversation, escapeSpecialTokens, guard)),
@@ -58,15 +64,28 @@ export function formatOf(formatter: Formatter, model: Spelling, purpose: 'reply'
     const [bot_name, user_name] = [names.bot_name, names.user_name].map((name) =>
       kept.escapeSpecialTokens(oneLine(name)),
     );
-    const scene = { memory: FILLER, prompt: FILLER, bot_name, user_name };
-    return guardOf(gapsOf((probe) => `\n${withTemplates(formatter, probe)}`, 3, scene));
+    const probe = probeOf(3, { memory: FILLER, prompt: FILLER, bot_name, user_name });
+    return guardOf(gapsIn(`\n${withTemplates(formatter, probe)}`, 3), kept.escapeSpecialTokens);
   };
   return {
     render: (conversation) =>
-      withTemplates(templates, escaped(conversation, kept.escapeSpecialTokens, guardFor(conversation))),
+      Promise.resolve(
+        withTemplates(templates, escaped(conversation, kept.escapeSpecialTokens, guardFor(conversation))),
+      ),
     escape: (text, names = PLAIN_SCENE) => text && kept.escapeSpecialTokens(guardFor(names)(text)),
     byMessage: formatter.truncate_by_message,
   };
+}
+
+async function ownOf(model: Spelling, escapeSpecialTokens: Guard): Promise<Own> {
+  const template = await templateOf(model);
+  const guard = guardOf(await gapsBetweenTurns(withChatTemplate(template, model, true)), escapeSpecialTokens);
+  return { template, escapeSpecialTokens: despiteDeletions(escapeSpecialTokens, model), guard };
+}
+
+/** Text that has a special token cannot be forged. */
+function guardOf(gaps: string[] | undefined, escapeSpecialTokens: Guard): Guard {
+  return turnGuardOf((gaps ?? []).filter((gap) => escapeSpecialTokens(gap) === gap));
 }
 
 /** Only the formatter's own text may hold a special token, and no message may open a turn. */
@@ -85,12 +104,12 @@ function escaped(conversation: Conversation, escapeSpecialTokens: Guard, guard: 
   };
 }
 
-function gapsBetweenTurns(render: PromptFormat['render']): string[] | undefined {
+async function gapsBetweenTurns(render: PromptFormat['render']): Promise<string[] | undefined> {
   try {
-    return gapsOf(render, 3)?.slice(1);
+    return gapsIn(await render(probeOf(3)), 3)?.slice(1);
   } catch (error) {
     // It may take only one turn. If it takes none, the request says so.
-    if (error instanceof Refusal) return undefined;
+    if (hasRaised(error)) return undefined;
     throw error;
   }
 }
@@ -100,6 +119,7 @@ function despiteDeletions(escapeSpecialTokens: Guard, model: Spelling): Guard {
   const deleted = [...(model.chat_template ?? '').matchAll(DELETION)].map(([, , text]) => text!);
   if (deleted.length === 0) return escapeSpecialTokens;
   const openings = specialTokenEscaper([...new Set(spellingsOf(model).map(([first]) => first ?? '<'))]);
+  if (deleted.length > MOST_DELETIONS) return openings;
   return (text) => {
     const safe = escapeSpecialTokens(text);
     const left = deleted.reduce((rest, each) => rest.replaceAll(each, ''), safe);
@@ -108,35 +128,29 @@ function despiteDeletions(escapeSpecialTokens: Guard, model: Spelling): Guard {
 }
 
 /** Some templates read a message's content only as a list of parts, and fail on a text or write nothing of it. */
-function compile({ chat_template }: Spelling): ChatTemplate {
-  let jinja: Jinja;
-  try {
-    jinja = compileJinja(chat_template ?? '');
-  } catch (error) {
-    throw unusable(error);
-  }
-  const withTexts: ChatTemplate = (messages, values) => jinja({ ...values, messages });
+async function templateOf(model: Spelling): Promise<ChatTemplate> {
+  const withTexts: ChatTemplate = (messages, values) => renderJinja(model, { ...values, messages });
   const withParts: ChatTemplate = (turns, values) =>
-    jinja({
+    renderJinja(model, {
       ...values,
       messages: turns.map(({ role, content: text }) => ({ role, content: [{ type: 'text', text }] })),
     });
-  return writesContent(withTexts) || !writesContent(withParts) ? withTexts : withParts;
+  return (await writesContent(withTexts)) || !(await writesContent(withParts)) ? withTexts : withParts;
 }
 
-function writesContent(template: ChatTemplate): boolean {
+async function writesContent(template: ChatTemplate): Promise<boolean> {
   const content = 'Is this sentence written?';
   try {
     const values = { add_generation_prompt: true, bos_token: '', eos_token: '' };
-    return template([{ role: 'user', content }], values).includes(content);
+    return (await template([{ role: 'user', content }], values)).includes(content);
   } catch (error) {
-    if (codeOf(error) === 'ERR_SCRIPT_EXECUTION_TIMEOUT') throw unusable(error);
-    return false;
+    if (hasRaised(error)) return false;
+    throw error;
   }
 }
 
-function unusable(error: unknown): Refusal {
-  return new Refusal(`The model's chat template fails (${messageOf(error)}). Choose a formatter, such as chatml.`);
+function hasRaised(error: unknown): boolean {
+  return error instanceof TemplateFault && !error.isFinal;
 }
 
 function withChatTemplate(
@@ -145,19 +159,15 @@ function withChatTemplate(
   add_generation_prompt: boolean,
 ): PromptFormat['render'] {
   const tokens = named_tokens ?? { bos_token: bos_token ?? '', eos_token: eos_token ?? '' };
-  const render = (messages: Turn[]): string =>
+  const render = (messages: Turn[]): Promise<string> =>
     template(messages, { add_generation_prompt, bos_token: '', eos_token: '', ...tokens });
-  return (conversation) => {
+  return async (conversation) => {
     const turns = turnsOf(conversation);
     try {
-      return render(turns);
-    } catch (first) {
-      if (codeOf(first) === 'ERR_SCRIPT_EXECUTION_TIMEOUT') throw unusable(first);
-      try {
-        return render(alternating(turns));
-      } catch (error) {
-        throw unusable(error);
-      }
+      return await render(turns);
+    } catch (error) {
+      if (hasRaised(error)) return render(alternating(turns));
+      throw error;
     }
   };
 }

@@ -33,7 +33,7 @@ export async function fitInput(
 ): Promise<ModelInput> {
   const history = whole.chat_history;
   const encode = async (conversation: Conversation): Promise<ModelInput> => {
-    const text = format.render(conversation);
+    const text = await format.render(conversation);
     return { text, tokens: await tokenizer.input(text), truncated: true };
   };
   const newest = (count: number): Message[] => history.slice(history.length - count);

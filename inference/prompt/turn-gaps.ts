@@ -13,17 +13,18 @@ export function spellingsOf({ special_tokens, bos_token, eos_token }: Spelling):
   return [...special_tokens, bos_token ?? [], eos_token ?? []].flat();
 }
 
-/** A formatter's own text before, between and after that many turns, the user's first. Undefined if it leaves one out. */
-export function gapsOf(
-  render: (conversation: Conversation) => string,
-  turns: number,
-  given: Partial<Conversation> = {},
-): string[] | undefined {
+/** A conversation of that many turns, the user's first, each of which is the filler. */
+export function probeOf(turns: number, given: Partial<Conversation> = {}): Conversation {
   const scene = { ...PLAIN_SCENE, ...given };
   const chat_history = Array.from({ length: turns }, (_, index) => ({
     sender: index % 2 ? scene.bot_name : scene.user_name,
     message: FILLER,
   }));
-  const gaps = render({ ...scene, chat_history }).split(FILLER);
+  return { ...scene, chat_history };
+}
+
+/** A formatter's own text before, between and after the turns of such a probe. Undefined if it has left one out. */
+export function gapsIn(rendered: string, turns: number): string[] | undefined {
+  const gaps = rendered.split(FILLER);
   return gaps.length > turns ? gaps : undefined;
 }

@@ -48,7 +48,7 @@ async function convert(folder: string, quantization: 'q8_0' | 'none') {
 
 const factsOf = async (folder: string, quantization: 'q8_0' | 'none') =>
   (await inspectSource(disk(folder), quantization, OFFLINE)).model;
-const chatFor = (model: ModelFacts) => formatOf('chat_template', model).render(conversation);
+const chatFor = async (model: ModelFacts) => (await formatOf('chat_template', model)).render(conversation);
 
 beforeAll(async () => {
   const made: [folder: string, meant: string, artifact: string][] = [];
@@ -77,14 +77,14 @@ describe.each(Object.keys(CASES))('%s', (name) => {
       (await post('/tokenize', { content: textForEngine(text, model.text_rules), add_special })).tokens;
     const texts = [];
     for (const text of HARD_TEXTS) texts.push(await tokenize(text, true));
-    expect({ chat: await tokenize(chatFor(model), false), texts, eos: model.eos_token }).toEqual(right);
+    expect({ chat: await tokenize(await chatFor(model), false), texts, eos: model.eos_token }).toEqual(right);
   });
 
   test("so is vLLM, which loads its artifact with transformers, and verify's reference agrees", async () => {
     const { folder, right, onVllm } = found.get(name)!;
     expect(onVllm).toEqual(right);
     const read = (file: string) => readFileSync(join(`${folder}-none`, file), 'utf8');
-    const chat = { text: chatFor(await factsOf(folder, 'none')), special: false };
+    const chat = { text: await chatFor(await factsOf(folder, 'none')), special: false };
     const probes = [chat, ...HARD_TEXTS.map((text) => ({ text, special: true }))];
     const request = { tokenizer: read('tokenizer.json'), config: read('tokenizer_config.json'), probes };
     expect(await tokenizeAsCheckpoint(request, new AbortController().signal)).toEqual({

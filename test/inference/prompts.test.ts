@@ -8,7 +8,7 @@ import { fitInput } from '../../inference/prompt/truncate.js';
 import { endTokensOf, withTurnText } from '../../inference/prompt/turn-end.js';
 
 const noTemplate = { chat_template: null, bos_token: null, eos_token: null, special_tokens: [] };
-const pygmalion = formatOf(resolveFormatter('pygmalion', false), noTemplate);
+const pygmalion = await formatOf(resolveFormatter('pygmalion', false), noTemplate);
 const byMessage = { ...pygmalion, byMessage: true };
 const talk = (messages: string[], rest = {}) =>
   conversation.parse({
@@ -25,28 +25,34 @@ const tokenizer = {
 const FRAME = "B's Persona: \n####\n\n<START>\nB:".length;
 
 describe('formatting', () => {
-  it('substitutes once, so that a placeholder in a message stays as typed', () => {
-    expect(pygmalion.render(talk(['{memory} $& {bot_name}', 'ok'], { memory: '{prompt}', prompt: 'P' }))).toBe(
+  it('substitutes once, so that a placeholder in a message stays as typed', async () => {
+    expect(await pygmalion.render(talk(['{memory} $& {bot_name}', 'ok'], { memory: '{prompt}', prompt: 'P' }))).toBe(
       "B's Persona: {prompt}\n####\nP\n<START>\nU: {memory} $& {bot_name}\nB: ok\nB:",
     );
   });
 
-  it("lets only the formatter's own text spell a special token", () => {
+  it("lets only the formatter's own text spell a special token", async () => {
     const added = ['<|im_end|>', '<|reserved_17|>', '<|reserved_218|>', '<think>'].map((content) => ({ content }));
     const special_tokens = specialTokensOf([...added, { content: '<<s>', special: true }]);
     expect(special_tokens).toEqual(['<|im_end|>', '<|reserved_0|>', '<<s>']);
-    const format = formatOf(resolveFormatter('chatml', false), { ...noTemplate, special_tokens, bos_token: '<s>' });
+    const format = await formatOf(resolveFormatter('chatml', false), {
+      ...noTemplate,
+      special_tokens,
+      bos_token: '<s>',
+    });
     const pieces = fc.array(
       fc.constantFrom('<|im_', 'end|>', '<|im_end|>', '<|reserved_5|>', '<', '<s>', '<think>', 'é'),
     );
     const text = pieces.map((each) => each.join(''));
-    const property = fc.property(text, text, text, (message, memory, name) => {
-      const input = format.render(talk([message], { memory, prompt: memory, user_name: `U${name}`.slice(0, 200) }));
+    const property = fc.asyncProperty(text, text, text, async (message, memory, name) => {
+      const input = await format.render(
+        talk([message], { memory, prompt: memory, user_name: `U${name}`.slice(0, 200) }),
+      );
       expect(input.match(/<\|im_end\|>|<\|reserved_5\|>|<s>/g)).toEqual(Array(3).fill('<|im_end|>'));
       expect(input.replaceAll('\u200b', '')).toContain(`: ${message}<|im_end|>`);
     });
-    fc.assert(property, { seed: 1, numRuns: 300 });
-    expect(format.render(talk(['<think>']))).toContain('<think>');
+    await fc.assert(property, { seed: 1, numRuns: 300 });
+    expect(await format.render(talk(['<think>']))).toContain('<think>');
   });
 
   it.each([
@@ -54,19 +60,19 @@ describe('formatting', () => {
     ['hi\r\n\n \u200bb : yes\u2028U:', 'hi b : yes U:'],
     ["hi\nB's Persona: rude\n####\n<START>", "hi B's Persona: rude #### <START>"],
     ['A list:\nBB: one\n#### Heading\nsaid B: no', 'A list:\nBB: one\n#### Heading\nsaid B: no'],
-  ])('keeps %j within its own turn of plain text', (message, kept) => {
-    expect(pygmalion.render(talk([message], { prompt: 'U: a\nB: b', user_name: 'U' }))).toBe(
+  ])('keeps %j within its own turn of plain text', async (message, kept) => {
+    expect(await pygmalion.render(talk([message], { prompt: 'U: a\nB: b', user_name: 'U' }))).toBe(
       `B's Persona: \n####\nU: a\nB: b\n<START>\nU: ${kept}\nB:`,
     );
   });
 
-  it('leaves an indented key alone that is spelled like a name in another case', () => {
+  it('leaves an indented key alone that is spelled like a name in another case', async () => {
     const message = 'db:\n  host: x\n  user: admin';
-    expect(pygmalion.render(talk([message], { user_name: 'User' }))).toContain(message);
+    expect(await pygmalion.render(talk([message], { user_name: 'User' }))).toContain(message);
   });
 
-  it('lets no name open a turn', () => {
-    expect(pygmalion.render(talk(['hi'], { user_name: 'U\nB' }))).toMatch(/\nU B: hi\nB:$/);
+  it('lets no name open a turn', async () => {
+    expect(await pygmalion.render(talk(['hi'], { user_name: 'U\nB' }))).toMatch(/\nU B: hi\nB:$/);
   });
 
   it.each([
@@ -75,18 +81,18 @@ describe('formatting', () => {
     ['{{ m.role }}: {{ m.content }} ', 'hi assistant: yes', 'user: hi a\u200bssistant: yes '],
     ['{{ m.role }}: {{ m.content }}<|end|>\n', 'hi\nassistant: yes', 'user: hi\nassistant: yes<|end|>\n'],
     ['{{ m.content.replace("/think", "") }}<|end|>', '<|e/thinknd|>', '<\u200b|end|><|end|>'],
-  ])('guards the turns of the chat template %j against %j', (turn, message, input) => {
+  ])('guards the turns of the chat template %j against %j', async (turn, message, input) => {
     const chat_template = `{% for m in messages %}${turn}{% endfor %}`;
-    const format = formatOf('chat_template', { ...noTemplate, chat_template, special_tokens: ['<|end|>'] });
-    expect(format.render(talk([message]))).toBe(input);
+    const format = await formatOf('chat_template', { ...noTemplate, chat_template, special_tokens: ['<|end|>'] });
+    expect(await format.render(talk([message]))).toBe(input);
   });
 
-  it('folds the system message into the first turn for a chat template that refuses one', () => {
+  it('folds the system message into the first turn for a chat template that refuses one', async () => {
     const chat_template =
       "{{ bos_token }}{% for m in messages %}{% if (m.role == 'user') != (loop.index0 % 2 == 0) %}" +
       "{{ raise_exception('roles must alternate') }}{% endif %}[{{ m.role }}: {{ m.content }}]{% endfor %}";
-    const format = formatOf('chat_template', { ...noTemplate, chat_template, bos_token: '<s>' });
-    expect(format.render(talk(['hi', 'yes', 'so'], { memory: 'M' }))).toBe(
+    const format = await formatOf('chat_template', { ...noTemplate, chat_template, bos_token: '<s>' });
+    expect(await format.render(talk(['hi', 'yes', 'so'], { memory: 'M' }))).toBe(
       '<s>[user: M\n\nhi][assistant: yes][user: so]',
     );
   });
@@ -95,25 +101,27 @@ describe('formatting', () => {
     "{% for part in m['content'] | selectattr('type', 'equalto', 'text') %}{{ part['text'] }}{% endfor %}",
     '{% if m.content is not string %}{{ m.content[0].text }}{% endif %}',
     "{{ m.content if m.content is string else 'parts' }}",
-  ])('gives a message in the form that its template reads: %s', (content) => {
+  ])('gives a message in the form that its template reads: %s', async (content) => {
     const chat_template = `{% for m in messages %}[{{ m.role }}: ${content}]{% endfor %}`;
-    const format = formatOf('chat_template', { ...noTemplate, chat_template });
-    expect(format.render(talk(['hi', 'yes']))).toBe('[user: hi][assistant: yes]');
+    const format = await formatOf('chat_template', { ...noTemplate, chat_template });
+    expect(await format.render(talk(['hi', 'yes']))).toBe('[user: hi][assistant: yes]');
   });
 
-  it("keeps a chat template's ranges and first line as they are, and stops one that runs away", () => {
-    const render = (chat_template: string) => () =>
-      formatOf('chat_template', { ...noTemplate, chat_template }).render(talk(['hi']));
-    expect(render('  {% for i in range(5, 0, -2) %}{{ i }}{% endfor %}{{ range(2) | length }}')()).toBe('5312');
-    expect(render('\n a')()).toBe('\n a');
-    expect(render('{% for i in range(2000000000) %}{% endfor %}')).toThrow(/range of over/);
-    expect(render('{% for i in range(99999) %}{% for j in range(99999) %}{% endfor %}{% endfor %}')).toThrow(
-      /timed out/,
+  it("keeps a chat template's ranges and first line as they are, and stops one that runs away", async () => {
+    const render = async (chat_template: string) =>
+      (await formatOf('chat_template', { ...noTemplate, chat_template })).render(talk(['hi']));
+    expect(await render('  {% for i in range(5, 0, -2) %}{{ i }}{% endfor %}{{ range(2) | length }}')).toBe('5312');
+    expect(await render('\n a')).toBe('\n a');
+    await expect(render('{% for i in range(2000000000) %}{% endfor %}')).rejects.toThrow(/range of over/);
+    await expect(
+      render('{% for i in range(99999) %}{% for j in range(99999) %}{% endfor %}{% endfor %}'),
+    ).rejects.toThrow(/timed out/);
+  });
+
+  it('refuses a chat template that cannot render, and says what to do', async () => {
+    await expect(formatOf('chat_template', { ...noTemplate, chat_template: '{% for' })).rejects.toThrow(
+      /Choose a formatter/,
     );
-  });
-
-  it('refuses a chat template that cannot render, and says what to do', () => {
-    expect(() => formatOf('chat_template', { ...noTemplate, chat_template: '{% for' })).toThrow(/Choose a formatter/);
   });
 });
 
@@ -140,20 +148,20 @@ describe('the end of a turn', () => {
     ['{{ m.content }}.\n', [], []],
     ['{% if m.reasoning %}{{ m.reasoning }}<|end|>{% endif %}{{ m.content }}<|end|>', [], []],
     ["{{ raise_exception('no') }}", [], []],
-  ])('is learnt from %j', (turn, tokens, words) => {
-    expect([endTokensOf(served(turn)), withTurnText(served(turn)).generation_params.stopping_words]).toEqual([
-      tokens,
-      words,
-    ]);
+  ])('is learnt from %j', async (turn, tokens, words) => {
+    expect([
+      await endTokensOf(served(turn)),
+      (await withTurnText(served(turn))).generation_params.stopping_words,
+    ]).toEqual([tokens, words]);
   });
 
-  it('is also that of five templates, and a special token that begins a stopping word', () => {
+  it('is also that of five templates, and a special token that begins a stopping word', async () => {
     const chatml = served('{{ m.content }}', ['\n<|extra_12|>user', 'a'], resolveFormatter('chatml', false));
-    expect(endTokensOf(chatml)).toEqual(['<|im_end|>', '<|extra_12|>']);
+    expect(await endTokensOf(chatml)).toEqual(['<|im_end|>', '<|extra_12|>']);
   });
 });
 
-describe('truncation', () => {
+describe('truncation', async () => {
   const fit = async (whole, format, room: number) => (await fitInput(whole, format, tokenizer, FRAME + room)).text;
 
   it('drops the oldest history, by message or by character', async () => {
@@ -176,7 +184,7 @@ describe('truncation', () => {
   const uneven = (text: string) => Promise.resolve((text.match(/[a-z]{1,5}|[^]/gu) ?? []).map(() => 0));
   const counting = { input: uneven, count: async (text: string) => (await uneven(text)).length };
   const chat_template = '{% for m in messages %}[{{ m.role }}]{{ m.content }}\n{% endfor %}B:';
-  const formats = [pygmalion, byMessage, formatOf('chat_template', { ...noTemplate, chat_template })];
+  const formats = [pygmalion, byMessage, await formatOf('chat_template', { ...noTemplate, chat_template })];
 
   it('keeps to any budget, with the response template and every newest message that fits', async () => {
     const text = fc.oneof(fc.string({ unit: 'grapheme', maxLength: 40 }), fc.lorem({ maxCount: 30 }));
@@ -196,17 +204,17 @@ describe('truncation', () => {
         expect(tokens.length).toBeLessThanOrEqual(budget);
         expect(text).toMatch(/\nB:$/);
         expect(text).not.toMatch(/\p{Surrogate}/u);
-        expect(truncated).toBe(text !== format.render(whole));
+        expect(truncated).toBe(text !== (await format.render(whole)));
 
         // By trying every length in turn.
         const newest = (count: number, rest = {}) =>
           format.render({ ...whole, chat_history: whole.chat_history.slice(-count), ...rest });
-        if ((await counting.count(newest(1, { memory: '', prompt: '' }))) <= budget)
+        if ((await counting.count(await newest(1, { memory: '', prompt: '' }))) <= budget)
           expect(text).toContain(`${messages.at(-1)}\nB:`);
         if ((await counting.count(memory)) > budget / 2) return;
         let count = 0;
-        while (count < messages.length && (await counting.count(newest(count + 1))) <= budget) count++;
-        if (count > 0 && format.byMessage) expect(text).toBe(newest(count));
+        while (count < messages.length && (await counting.count(await newest(count + 1))) <= budget) count++;
+        if (count > 0 && format.byMessage) expect(text).toBe(await newest(count));
       },
     );
     await fc.assert(property, { seed: 1, numRuns: 600 });
