@@ -56,10 +56,21 @@ export interface Completion {
   logprobs?: TokenLogprob[];
 }
 
-/** For one reply, to a prompt that the engine writes with the model's chat template. */
-export interface ChatRequest extends Steering, Pick<CompletionRequest, 'params' | 'seed' | 'end_tokens' | 'model'> {
+/** For a prompt that the engine writes with the model's chat template. */
+export interface PromptRequest extends Pick<Steering, 'json_schema'> {
   /** Its texts are already safe to put in the template. */
   dialogue: Dialogue;
+  model: ModelFacts;
+}
+
+export interface ChatPrompt {
+  text: string;
+  tokens: number[];
+}
+
+/** For one reply. It has a `json_schema` or tools that may be called, never both. Stopping words end only its text. */
+export interface ChatRequest
+  extends PromptRequest, Steering, Pick<CompletionRequest, 'params' | 'seed' | 'end_tokens'> {
   onDelta?: (delta: Delta) => void;
 }
 
@@ -160,9 +171,12 @@ export interface Engine extends ModelCheck {
   scorePrompt?(endpoint: Endpoint, prompt: number[], top: number, signal?: AbortSignal): Promise<TokenLogprob[]>;
   /** With the special tokens spelled. */
   detokenize?(endpoint: Endpoint, tokens: number[], signal?: AbortSignal): Promise<string>;
+  /** It is asked once for each served model. */
   parsers?(endpoint: Endpoint, model: ModelFacts, signal?: AbortSignal): Promise<Parsers>;
-  /** The prompt that `chat` would write. */
-  chatPrompt?(endpoint: Endpoint, dialogue: Dialogue, signal?: AbortSignal): Promise<number[]>;
+  /** The prompt that `chat` would write. Both throw a `Refusal` for what the template or the grammar cannot take. */
+  chatPrompt?(endpoint: Endpoint, request: PromptRequest, signal?: AbortSignal): Promise<ChatPrompt>;
+  /** Those of `end_tokens` at which `chat` could not stop. */
+  missedEnds?(endpoint: Endpoint, model: ModelFacts, end_tokens: string[], signal?: AbortSignal): Promise<string[]>;
   chat?(endpoint: Endpoint, request: ChatRequest, signal?: AbortSignal): Promise<Answer>;
 }
 

@@ -10,7 +10,7 @@ const failure = z.object({ error: z.object({ message: z.string() }) });
 /** The engine's own failure. `said` is its message, uncut. */
 export class Rejection extends EngineError {
   constructor(
-    status: number,
+    readonly status: number,
     readonly said: string,
   ) {
     const how = status === 200 ? 'failed while it answered' : `answered ${status}`;
