@@ -1,9 +1,9 @@
 import type { Conversation } from '../domain/inference/chat.js';
-import { PromptTooLong } from '../domain/inference/lengths.js';
+import { lengthsOf, PromptTooLong } from '../domain/inference/lengths.js';
 import { Refusal } from '../domain/support/errors.js';
 import { formatOf } from './prompt/format.js';
 import { generate, type Candidate, type GenerateOptions } from './generate.js';
-import { endpointOf, forFormatted, tokenizerOf, type ServedModel, type Serving } from './served.js';
+import { endpointOf, forFormatted, tokenizerOf, type ServedModel, type Serving, type Tokenize } from './served.js';
 import { fitInput } from './prompt/truncate.js';
 import { withTurnText } from './prompt/turn-end.js';
 
@@ -38,28 +38,20 @@ export async function chat(
   if (whole && truncated) throw new PromptTooLong(`The conversation has more than max_input_tokens (${budget}).`);
 
   const prompt = { tokens: tokens.slice(-(input_tokens ?? Infinity)), answered: answering(conversation) };
-  const candidates = await generate(serving, await withTurnText(served), endpoint, prompt, options);
+  // A measurement's own length may be past the context, and the engine has been given room for it.
+  const room = input_tokens === undefined ? lengthsOf(served).context - tokens.length : Infinity;
+  const max_output_tokens = Math.min(generation_params.max_output_tokens, room);
+  const within = { ...served, generation_params: { ...generation_params, max_output_tokens } };
+  const candidates = await generate(serving, await withTurnText(within), endpoint, prompt, options);
   return { ...candidates[0]!, model_input: text, truncated, candidates };
 }
 
-/** Continues a text as it is, special tokens and all. */
-export async function complete(
-  serving: Serving,
-  served: ServedModel,
-  text: string,
-  options: GenerateOptions = {},
-): Promise<Reply> {
-  const { model, generation_params } = refuseUnlessWriter(served);
-  const endpoint = await endpointOf(serving, served);
+/** The tokens of a text that is to be continued as it is, special tokens and all. */
+export async function promptTokens(tokenize: Tokenize, { model }: ServedModel, text: string): Promise<number[]> {
   const hasOpening = model.bos_token !== null && text.startsWith(model.bos_token);
-  const tokens = await tokenizerOf(serving, served, endpoint, options.signal)(text, !hasOpening);
-  const limit = generation_params.max_input_tokens;
+  const tokens = await tokenize(text, !hasOpening);
   if (tokens.length === 0) throw new Refusal('The prompt has no tokens.');
-  if (tokens.length > limit) {
-    throw new PromptTooLong(`The prompt has ${tokens.length} tokens, and max_input_tokens is ${limit}. Shorten it.`);
-  }
-  const candidates = await generate(serving, served, endpoint, { tokens, answered: (reply) => text + reply }, options);
-  return { ...candidates[0]!, model_input: text, truncated: false, candidates };
+  return tokens;
 }
 
 export function answering(conversation: Conversation): (reply: string) => Conversation {
@@ -69,6 +61,7 @@ export function answering(conversation: Conversation): (reply: string) => Conver
 
 export function refuseUnlessWriter(served: ServedModel): ServedModel {
   const { scoring, kind } = served.model;
+  if (scoring?.embedding) throw new Refusal('It is an embedding model, which gives no replies. Use /v1/embeddings.');
   if (scoring) throw new Refusal(`It is a ${kind} model, which gives scores and no replies. Use predict.`);
   return served;
 }

@@ -15,17 +15,13 @@ import {
   type ServedModel,
   type Serving,
 } from './served.js';
+import { framedForDecoder, framedForEncoder, type Encoded } from './prompt/framing.js';
 import { fitInput } from './prompt/truncate.js';
 
 export interface PredictOptions {
   signal?: AbortSignal;
-  /** For a measurement: a length that replaces the submission's limit. */
+  /** A length that replaces the submission's `max_input_tokens`. */
   input_tokens?: number;
-}
-
-interface Encoded {
-  tokens: number[];
-  truncated: boolean;
 }
 
 type Scores = ReturnType<typeof scoresOf>;
@@ -40,6 +36,7 @@ export async function predict(
   const { model, formatter, generation_params } = served;
   const { scoring } = model;
   if (!scoring) throw new Refusal('It is a chat model, which gives replies and no scores. Use its chat route.');
+  if (scoring.embedding) throw new Refusal('It is an embedding model, which gives no scores. Use /v1/embeddings.');
   const endpoint = await endpointOf(serving, served);
   const score = await scorerOf(serving, served, scoring, endpoint);
   const budget = input_tokens ?? generation_params.max_input_tokens;
@@ -98,43 +95,6 @@ export async function scorerOf(
       return scoresOf(logits, scoring);
     });
   };
-}
-
-/** `[CLS] first [SEP] second [SEP]`. As in transformers, the longer text loses its end first. */
-function framedForEncoder(
-  segments: number[][],
-  { opening, closing }: Frame,
-  budget: number,
-  scoring: ClassifierScoring,
-): Encoded {
-  const kept = shares(segments, budget - opening.length - closing.length * segments.length);
-  const tokens = segments.flatMap((segment, index) => {
-    const offset = index === 0 ? 0 : (scoring.second_segment_offset ?? 0);
-    return [...segment.slice(0, kept[index]), ...closing].map((token) => token + offset);
-  });
-  return { tokens: [...opening, ...tokens], truncated: segments.some(({ length }, index) => length > kept[index]!) };
-}
-
-/** The score is read at the last token, so a text loses its start. */
-function framedForDecoder(segments: number[][], { opening, closing }: Frame, budget: number): Encoded {
-  const kept = shares(segments, budget - (opening.length + closing.length) * segments.length);
-  return {
-    tokens: segments.flatMap((segment, index) => [
-      ...opening,
-      ...segment.slice(segment.length - kept[index]!),
-      ...closing,
-    ]),
-    truncated: segments.some(({ length }, index) => length > kept[index]!),
-  };
-}
-
-/** How many tokens each of one or two texts keeps. The shorter is cut only once both are down to half. */
-function shares([first = [], second = []]: number[][], room: number): number[] {
-  if (room < 1) throw new Refusal("max_input_tokens leaves no room beside the model's special tokens. Raise it.");
-  const [shorter, longer] = [first.length, second.length].sort((a, b) => a - b) as [number, number];
-  const forShorter = Math.min(shorter, Math.max(Math.floor(room / 2), room - longer));
-  const forLonger = Math.min(longer, room - forShorter);
-  return first.length > second.length ? [forLonger, forShorter] : [forShorter, forLonger];
 }
 
 function withoutPadding(tokens: number[], { pooling, pad_token_id }: ClassifierScoring): number[] {

@@ -22,6 +22,7 @@ import { followRoutes } from './following/routes.js';
 import { keyRoutes } from './access/key-routes.js';
 import { modelRoutes } from './inference/model-routes.js';
 import { openAiRoutes } from './inference/openai-routes.js';
+import { responsesRoutes } from './inference/responses-routes.js';
 import { replyRoutes } from './safety/routes.js';
 import { serviceRoutes } from './support/service-routes.js';
 import { sessionRoutes } from './access/session-routes.js';
@@ -42,6 +43,7 @@ const ROUTES = [
   capacityRoutes,
   modelRoutes,
   openAiRoutes,
+  responsesRoutes,
   aliasRoutes,
   battleRoutes,
   battleRunRoutes,
@@ -77,7 +79,7 @@ export async function createApp(context: Context): Promise<App> {
   app.setNotFoundHandler((request) => {
     throw new HttpError(404, 'no_route', `There is no route ${request.method} ${request.url}. See /openapi.json.`);
   });
-  readJsonBodies(app);
+  readJsonBodies(app, context.settings.engine.max_context);
 
   refuseOtherOrigins(app, context);
   requireKeys(app, context);

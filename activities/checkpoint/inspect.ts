@@ -4,7 +4,7 @@ import { Refusal } from '../../domain/support/errors.js';
 import { formatBytes, modelSize } from '../../domain/support/figures.js';
 import { resolveFormatter } from '../../domain/inference/formatter.js';
 import { resolveGenerationParams } from '../../domain/inference/generation.js';
-import { checkLengths } from '../../domain/latency/rounds.js';
+import { lengthsOf, lengthsText } from '../../domain/inference/lengths.js';
 import { refuseUnfitRewardScore } from '../../domain/inference/reward.js';
 import type { DryRunInput, Phase } from '../../domain/submission/run.js';
 import { parseSourceRef } from '../../domain/checkpoint/source.js';
@@ -14,12 +14,16 @@ import { freshConversation } from '../../inference/latency/fresh-conversation.js
 import { READ_WEIGHTS_SECONDS, type Attempt } from '../support/attempt.js';
 import { refuseIfDiskIsShort, refuseIfMemoryIsShort } from '../capacity/fit.js';
 import { hubAccessOf } from './hub-access.js';
+import { sizeEngine } from './lengths.js';
 import { info, warning } from '../support/log-lines.js';
 import type { Services } from '../support/services.js';
 import { inspectSourceOrStored } from './stored-source.js';
 
 type Candidate = DryRunInput;
-type Resolved = Pick<Inspected, 'engine' | 'formatter' | 'generation_params' | 'reward_score' | 'slots' | 'memory'>;
+type Resolved = Pick<
+  Inspected,
+  'engine' | 'formatter' | 'generation_params' | 'lengths' | 'chosen_stops' | 'reward_score' | 'slots' | 'memory'
+>;
 
 /** After this, what the store's check has left is abandoned. */
 const CHECK_SECONDS = 30;
@@ -42,6 +46,7 @@ export async function inspect(services: Services, at: Phase, attempt: Attempt): 
   await phases.endStage(at, 'inspect', 'done', { inspected }, [
     ...(inspected.choice ? [warning('inspect', 'choice', inspected.choice)] : []),
     info('inspect', 'found', found),
+    info('inspect', 'context', `Serving a context of ${lengthsText(lengthsOf(inspected))}`),
     info('inspect', 'needs', needs),
   ]);
   return {};
@@ -63,7 +68,7 @@ export async function examine(services: Services, candidate: Candidate, attempt:
     throw error instanceof Refusal ? new Refusal(`${candidate.model_repo}: ${error.message}`) : error;
   };
   const resolve = async (outline: Outline): Promise<Resolved> => {
-    const resolved = resolveDefaults(services, candidate, outline);
+    const resolved = await resolveDefaults(services, candidate, outline);
     // A chat template that cannot render throws here, and not after the conversion.
     await (await formatOf(resolved.formatter, outline.model)).render(freshConversation());
     engine.vet?.(resolved.generation_params);
@@ -89,8 +94,8 @@ export async function examine(services: Services, candidate: Candidate, attempt:
   return inspected;
 }
 
-function resolveDefaults({ settings, engines }: Services, { request, gate }: Candidate, outline: Outline): Resolved {
-  const { engine } = settings;
+async function resolveDefaults(services: Services, { request, gate }: Candidate, outline: Outline): Promise<Resolved> {
+  const { engine } = services.settings;
   const { model } = outline;
   const context =
     model.context_length <= engine.max_context
@@ -99,11 +104,11 @@ function resolveDefaults({ settings, engines }: Services, { request, gate }: Can
   const formatter = resolveFormatter(request.formatter, model.chat_template !== null);
   const use = { ownTemplate: formatter === 'chat_template', scores: model.scoring !== null };
   const generation_params = resolveGenerationParams(request.generation_params ?? {}, context, use);
-  const { context_tokens } = checkLengths(gate.latency_check, { model, generation_params });
   // Its candidates are sampled in one batch.
   const slots = Math.max(gate.hardware.slots ?? engine.slots, generation_params.best_of);
-  const memory = engines[gate.hardware.engine].memoryNeed(outline, context_tokens * slots);
+  const sized = await sizeEngine(services, { request, gate }, { ...outline, generation_params, slots });
   const { reward_score } = request;
   if (reward_score) refuseUnfitRewardScore(reward_score, model);
-  return { engine: gate.hardware.engine, formatter, generation_params, reward_score, slots, memory };
+  const chosen_stops = request.generation_params?.stopping_words ?? [];
+  return { engine: gate.hardware.engine, formatter, generation_params, chosen_stops, reward_score, slots, ...sized };
 }

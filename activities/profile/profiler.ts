@@ -1,10 +1,11 @@
 import { describeHardware } from '../../adapters/system/hardware.js';
 import { Refusal } from '../../domain/support/errors.js';
 import { containerMemory } from '../../domain/capacity/hardware.js';
+import { checkLengths } from '../../domain/latency/rounds.js';
 import type { Hardware } from '../../domain/profile/record.js';
 import type { MeasurementRef } from '../../domain/submission/run.js';
 import { areAlike, type ServedByStart } from '../../domain/workload/served-by.js';
-import { saved, type Submission } from '../../domain/submission/stored.js';
+import { saved, type Inspected, type Submission } from '../../domain/submission/stored.js';
 import { measurementName } from '../../domain/support/temporal-names.js';
 import type { Attempt } from '../support/attempt.js';
 import { claimForMeasurement, measurementHold } from '../capacity/claims.js';
@@ -39,7 +40,13 @@ export async function placeProfile(
   const lines = isolated ? [] : [info('profile', 'placed', 'Measuring the serving copy (profile.isolated)')];
   if (isolated) {
     try {
-      await claimForMeasurement(services, at, submission, null, attempt);
+      await claimForMeasurement(
+        services,
+        at,
+        { ...submission, inspected: copyOf(services, submission) },
+        null,
+        attempt,
+      );
     } catch (error) {
       if (!(error instanceof Refusal)) throw error;
       await holds.release(measurementHold(at, 'slot'));
@@ -59,7 +66,7 @@ export async function templateProfiler(services: Services, at: Profiling): Promi
   const submission = await submissionOf(services, at);
   const own = { id: measurementName(at), service_name: profilerName(submission), replicas: 1 };
   // Its prompts never come again, so keeping them would only cost time.
-  const inspected = saved(submission, 'inspected');
+  const inspected = copyOf(services, submission);
   const uncached = { ...inspected, memory: { ...inspected.memory, prompt_cache: 0 } };
   const manifest = manifestOf(services, { ...submission, ...own, inspected: uncached });
   await services.records.measurements.save(at, { manifest });
@@ -139,6 +146,14 @@ async function hardwareUnder(services: Services, submission: Submission, isolate
     memory: containerMemory(hardware, saved(submission, 'inspected').memory) * copies,
     gpu_counts: hardware.gpus > 0 ? { [hardware.gpu_type ?? hardware.gpu_resource]: hardware.gpus * copies } : {},
   };
+}
+
+/** A profiler needs room only for the fixed lengths. An engine's speed follows the tokens that it holds, not its room. */
+function copyOf({ engines }: Services, submission: Submission): Inspected {
+  const { lengths, ...inspected } = saved(submission, 'inspected');
+  if (!lengths) return inspected;
+  const { context_tokens } = checkLengths(submission.gate.latency_check, inspected);
+  return { ...inspected, memory: engines[inspected.engine].memoryNeed(inspected, context_tokens * inspected.slots) };
 }
 
 function profilerName({ service_name }: Submission): string {

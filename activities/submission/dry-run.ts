@@ -1,7 +1,9 @@
 import { baseModelOf } from '../../domain/checkpoint/adapter/base-model.js';
+import { outputLabelsOf } from '../../domain/checkpoint/inspection.js';
 import type { DryRun } from '../../domain/submission/dry-run.js';
 import { formatBytes, modelSize } from '../../domain/support/figures.js';
 import { SAMPLE_CONVERSATION } from '../../domain/inference/formatter.js';
+import { lengthsOf } from '../../domain/inference/lengths.js';
 import { describeRule } from '../../domain/latency/rules.js';
 import type { DryRunInput, Gate } from '../../domain/submission/run.js';
 import type { Inspected } from '../../domain/submission/stored.js';
@@ -34,13 +36,14 @@ export async function planSubmission(
     model_num_parameters: model.num_parameters,
     model_size: modelSize(model.num_parameters),
     context_length: model.context_length,
-    output_labels: model.scoring?.labels ?? null,
+    output_labels: outputLabelsOf(model),
     quantization: model.quantization,
     source_bytes,
     artifact_bytes,
     artifact_uri,
     memory_needed: inspected.memory,
     generation_params,
+    lengths: lengthsOf(inspected),
     formatter,
     sample_input: await (await formatOf(formatter, model)).render(SAMPLE_CONVERSATION),
     plan: [

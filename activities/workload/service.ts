@@ -238,7 +238,7 @@ async function answers(
   const timeoutSeconds = Math.min(submission.gate.deploy_timeout, 60);
   const answer = await attempt.within<unknown>(timeoutSeconds, async (signal) => {
     const prompt = await engine.tokenize(endpoint, 'Hello', true, signal);
-    if (model.scoring) return engine.pool(endpoint, [prompt], signal);
+    if (model.scoring) return engine[model.scoring.embedding ? 'embed' : 'pool'](endpoint, [prompt], signal);
     return engine.complete(endpoint, { prompt, params, prompt_cache: false }, signal);
   });
   return answer !== undefined;

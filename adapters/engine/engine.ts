@@ -1,5 +1,5 @@
 import type { MemoryNeed } from '../../domain/capacity/memory-need.js';
-import type { Inspection, ModelFacts } from '../../domain/checkpoint/inspection.js';
+import type { Inspection, ModelFacts, Pooling } from '../../domain/checkpoint/inspection.js';
 import type { TextRules } from '../../domain/checkpoint/tokenizer/text-rules.js';
 import type { EngineName } from '../../domain/workload/engines.js';
 import type { Delta, Dialogue, Steering, TokenLogprob, ToolCall } from '../../domain/inference/dialogue.js';
@@ -13,7 +13,10 @@ export interface ServiceRequest extends Pick<ServiceSpec, 'name' | 'owner' | 'ar
   /** Input and output tokens of one request, together. */
   context_tokens: number;
   /** For a model that scores: whose hidden state counts. */
-  pooling?: 'last' | 'cls';
+  pooling?: Pooling;
+  embeds?: boolean;
+  /** If it is the model's formatter. It says how calls and thinking are written. */
+  chat_template?: string | null;
   /** What Slipway does to a text before the engine sees it. */
   text_rules?: TextRules;
   /** Requests that it works on at once. */
@@ -40,8 +43,8 @@ export interface CompletionRequest extends Steering {
   textPast?: (token: number) => Promise<string | undefined>;
   /** Write exactly `max_output_tokens`. */
   ignore_end?: boolean;
-  /** Streams the reply: called with each piece of text as it comes. A piece is one token, or a few that were held back. */
-  onText?: (text: string, logprobs?: TokenLogprob[]) => void;
+  /** Streams the reply: called with each piece of text as it comes. A piece is one token, or a few that were held back. Not with `top_logprobs`. */
+  onText?: (text: string) => void;
 }
 
 export interface Completion {
@@ -52,7 +55,7 @@ export interface Completion {
   cached_tokens: number;
   /** The one of `params.stopping_words` that ended it. */
   stopping_word?: string;
-  /** If `top_logprobs` was asked for. */
+  /** If `top_logprobs` was asked for: one for each token written, also for those that ended it. */
   logprobs?: TokenLogprob[];
 }
 
@@ -60,8 +63,9 @@ export interface Completion {
 export interface PromptRequest extends Pick<Steering, 'json_schema'> {
   /** Its texts are already safe to put in the template. */
   dialogue: Dialogue;
-  model: ModelFacts;
 }
+
+export type Ending = Required<Pick<CompletionRequest, 'model' | 'end_tokens'>>;
 
 export interface ChatPrompt {
   text: string;
@@ -69,8 +73,9 @@ export interface ChatPrompt {
 }
 
 /** For one reply. It has a `json_schema` or tools that may be called, never both. Stopping words end only its text. */
-export interface ChatRequest
-  extends PromptRequest, Steering, Pick<CompletionRequest, 'params' | 'seed' | 'end_tokens'> {
+export interface ChatRequest extends PromptRequest, Steering, Ending, Pick<CompletionRequest, 'params' | 'seed'> {
+  /** What `chatPrompt` gave for it. */
+  prompt: number[];
   onDelta?: (delta: Delta) => void;
 }
 
@@ -112,6 +117,8 @@ export interface UsableGpu {
   name: string;
   /** CUDA, MTL, Vulkan and so on. */
   backend: string;
+  /** All that it has, in bytes. */
+  memory?: number;
 }
 
 /** What is asked of an engine before a model's weights are read. */
@@ -135,6 +142,10 @@ export interface Engine extends ModelCheck {
   vet?(params: GenerationParams): void;
   /** `tokens` is the context of all its slots together. `memoryNeedOf` is the usual estimate. */
   memoryNeed(outline: Pick<Inspection, 'artifact_bytes' | 'model'>, tokens: number): MemoryNeed;
+  /** Whether its slots draw on one cache, so that it starts if a single context fits. */
+  readonly sharesCache?: boolean;
+  /** How many of a machine's GPUs it takes, if not all. */
+  mostGpus?(hardware: HardwareClass): number;
 
   // How it is launched, in a pod or on this machine.
 
@@ -166,18 +177,21 @@ export interface Engine extends ModelCheck {
   tokenize(endpoint: Endpoint, text: string, addSpecial: boolean, signal?: AbortSignal): Promise<number[]>;
   /** For a model that scores: one vector for each prompt. */
   pool(endpoint: Endpoint, prompts: number[][], signal?: AbortSignal): Promise<number[][]>;
+  /** For a model that embeds: each prompt's pooled hidden state, not normalized. */
+  embed(endpoint: Endpoint, prompts: number[][], signal?: AbortSignal): Promise<number[][]>;
   complete(endpoint: Endpoint, request: CompletionRequest, signal?: AbortSignal): Promise<Completion[]>;
   /** Each token of the prompt, given those before it. The first has nothing before it, so its `logprob` is NaN. */
-  scorePrompt?(endpoint: Endpoint, prompt: number[], top: number, signal?: AbortSignal): Promise<TokenLogprob[]>;
+  scorePrompt(endpoint: Endpoint, prompt: number[], top: number, signal?: AbortSignal): Promise<TokenLogprob[]>;
   /** With the special tokens spelled. */
-  detokenize?(endpoint: Endpoint, tokens: number[], signal?: AbortSignal): Promise<string>;
-  /** It is asked once for each served model. */
-  parsers?(endpoint: Endpoint, model: ModelFacts, signal?: AbortSignal): Promise<Parsers>;
-  /** The prompt that `chat` would write. Both throw a `Refusal` for what the template or the grammar cannot take. */
-  chatPrompt?(endpoint: Endpoint, request: PromptRequest, signal?: AbortSignal): Promise<ChatPrompt>;
-  /** Those of `end_tokens` at which `chat` could not stop. */
-  missedEnds?(endpoint: Endpoint, model: ModelFacts, end_tokens: string[], signal?: AbortSignal): Promise<string[]>;
-  chat?(endpoint: Endpoint, request: ChatRequest, signal?: AbortSignal): Promise<Answer>;
+  detokenize(endpoint: Endpoint, tokens: number[], signal?: AbortSignal): Promise<string>;
+
+  // Its own way from a chat to a reply, through the model's chat template, its parsers and its grammars.
+
+  /** It is asked once for each served model, and has none if `chat` could not stop at one of the end tokens. */
+  parsers(endpoint: Endpoint, ending: Ending, signal?: AbortSignal): Promise<Parsers>;
+  /** The prompt that `chat` would write. It throws a `Refusal` for what the template or the grammar cannot take. */
+  chatPrompt(endpoint: Endpoint, request: PromptRequest, signal?: AbortSignal): Promise<ChatPrompt>;
+  chat(endpoint: Endpoint, request: ChatRequest, signal?: AbortSignal): Promise<Answer>;
 }
 
 export type Engines = Record<EngineName, Engine>;

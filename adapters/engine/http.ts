@@ -1,11 +1,15 @@
 import { createParser } from 'eventsource-parser';
 import { z } from 'zod';
-import { rootMessageOf } from '../../domain/support/errors.js';
+import { PromptTooLong } from '../../domain/inference/lengths.js';
+import { Refusal, rootMessageOf } from '../../domain/support/errors.js';
 import { parseJson } from '../../domain/parsing/json.js';
 import type { Answer, Endpoint } from '../runtime/runtime.js';
 import { EngineError } from './engine.js';
 
 const failure = z.object({ error: z.object({ message: z.string() }) });
+
+/** As llama.cpp and vLLM put it. A class's `args` can give an engine less than the record says. */
+const TOO_LONG = /exceeds the available context size|max(imum)? (context|model) (size|length)/i;
 
 /** The engine's own failure. `said` is its message, uncut. */
 export class Rejection extends EngineError {
@@ -16,6 +20,13 @@ export class Rejection extends EngineError {
     const how = status === 200 ? 'failed while it answered' : `answered ${status}`;
     super(`the engine ${how}: ${said.trim().slice(0, 300)}`, status === 503);
   }
+}
+
+/** For a request that a user wrote: what the engine refuses of it, such as a schema or a token, is the user's to mend. */
+export function asRefusal(error: unknown): unknown {
+  if (!(error instanceof Rejection) || error.status !== 400) return error;
+  const message = `its engine refuses the request: ${error.said.trim().slice(0, 300)}`;
+  return TOO_LONG.test(error.said) ? new PromptTooLong(message) : new Refusal(message);
 }
 
 /** A GET, or with `json` a POST. */
@@ -61,6 +72,7 @@ export async function stream(
   json: object,
   take: (data: string) => boolean,
   signal?: AbortSignal,
+  isEnough?: () => boolean,
 ): Promise<void> {
   const response = await answered(endpoint.fetch(path, { method: 'POST', json, signal }), signal);
   if (response.status !== 200) throw refusal(response.status, await answered(textOf(response), signal));
@@ -74,7 +86,10 @@ export async function stream(
   const decoder = new TextDecoder();
   // Leaving the loop closes the connection, which is what stops the engine writing.
   const read = async (): Promise<void> => {
-    for await (const chunk of response.body) parser.feed(decoder.decode(chunk, { stream: true }));
+    for await (const chunk of response.body) {
+      parser.feed(decoder.decode(chunk, { stream: true }));
+      if (isEnough?.()) return;
+    }
   };
   await answered(read(), signal);
 }

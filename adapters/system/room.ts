@@ -10,9 +10,13 @@ export function usableMemory(): number {
 
 /** All that one engine could have: that, and with CUDA the GPUs' too. */
 export async function memoryForEngines(cuda: boolean): Promise<number> {
-  const args = ['--query-gpu=memory.total', '--format=csv,noheader,nounits'];
-  const gpus = cuda ? await nvidiaSmi(args, process.env) : '';
-  return (gpus.match(/\d+/g) ?? []).reduce((sum, mebibytes) => sum + Number(mebibytes) * 2 ** 20, usableMemory());
+  return (cuda ? await cudaMemory(process.env) : []).reduce((sum, bytes) => sum + bytes, usableMemory());
+}
+
+/** The bytes of each NVIDIA card that says. */
+export async function cudaMemory(env: NodeJS.ProcessEnv): Promise<number[]> {
+  const table = await nvidiaSmi(['--query-gpu=memory.total', '--format=csv,noheader,nounits'], env);
+  return (table.match(/\d+/g) ?? []).map((mebibytes) => Number(mebibytes) * 2 ** 20);
 }
 
 /** The disk that a folder is on, or will be. */

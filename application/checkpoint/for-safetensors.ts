@@ -1,5 +1,5 @@
 import { ADDED_TOKENS_FILE } from '../../domain/checkpoint/tokenizer/added-tokens.js';
-import { refuseOtherClass, refuseUnconvertible } from '../../domain/checkpoint/architectures/index.js';
+import { embedderClassOf, refuseOtherClass, refuseUnconvertible } from '../../domain/checkpoint/architectures/index.js';
 import { Defect } from '../../domain/checkpoint/defect.js';
 import { jsonIn } from '../../domain/checkpoint/tokenizer/settings.js';
 import {
@@ -26,7 +26,8 @@ export async function readForSafetensors(
   const files = new Files(source);
   const { auto_map: ownCode, ...config } = await files.config();
   refuseUnconvertible(config);
-  const className = classNameOf(config);
+  const embedder = await files.embedder(config);
+  const className = embedder ? embedderClassOf(config).className : classNameOf(config);
   refuseUnlessRunnable(className, engines);
   refuseOtherClass(ownCode, className);
 
@@ -39,12 +40,15 @@ export async function readForSafetensors(
         `If ${TOKENIZER_FILE} is the whole tokenizer, remove auto_map and set tokenizer_class to PreTrainedTokenizerFast.`,
     );
   }
-  await files.loadTokenizer({ writes: !className.endsWith('Classification') }, config.model_type === 'bert');
+  await files.loadTokenizer(
+    { writes: !embedder && !className.endsWith('Classification') },
+    config.model_type === 'bert',
+  );
   if (!small.has(TOKENIZER_FILE)) throw new Defect(NO_TOKENIZER);
   // The code that auto_map names stays behind, so the artifact must not ask for it.
   if (ownCode !== undefined) small.set(CONFIG_FILE, Buffer.from(JSON.stringify(config, null, 2)));
 
-  const plan = planSafetensors({ className, config, tensors, sideFiles: small }, quantization);
+  const plan = planSafetensors({ className, config, tensors, sideFiles: small, embedder }, quantization);
   return { plan, sizes: files.sortedSizes(), mended: files.mended };
 }
 

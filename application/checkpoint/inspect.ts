@@ -17,6 +17,9 @@ import { digestOf } from '../../adapters/source/reading.js';
 import { remembered } from '../../adapters/source/remembered.js';
 import type { Source, SourceOptions } from '../../adapters/source/source.js';
 
+/** Raise it when inspecting the same source would give other facts, so that those remembered are not used. */
+const FACTS_VERSION = 2;
+
 export interface OpenModel {
   source: Source;
   inspection: Inspection;
@@ -46,7 +49,13 @@ export function inspectSource(
       withMerged(source, wanted, quantization, options, ({ inspection }) => Promise.resolve(inspection));
     const { readableCommit: commit } = source;
     if (!commit || !options.cacheDir || wanted.base) return inspect();
-    const versions = [CONVERTER_VERSION, MENDING_VERSION, LLAMA_CPP_CONVERTER_VERSION, COMPRESSOR_VERSION];
+    const versions = [
+      FACTS_VERSION,
+      CONVERTER_VERSION,
+      MENDING_VERSION,
+      LLAMA_CPP_CONVERTER_VERSION,
+      COMPRESSOR_VERSION,
+    ];
     const engines = options.engines?.map(({ title }) => title) ?? [];
     const key = [options.endpoint, labelOf(ref), commit, quantization, ...engines, ...versions];
     const found = await remembered(options.cacheDir, key, inspect);
@@ -129,7 +138,7 @@ async function openModel(
 function nameOf(
   { ref, revision, base }: PinnedSource,
   recipe: Recipe,
-  { quantization }: ModelFacts,
+  { quantization, kind }: ModelFacts,
   mended = false,
 ): string {
   // Repos may share a mirror's ETags without sharing content. A folder's path says nothing about its files.
@@ -138,6 +147,8 @@ function nameOf(
   if (recipe.type === 'copy' && ref.type === 'hub') parts.push(recipe.file);
   if (recipe.type === 'llama.cpp') parts.push(LLAMA_CPP_CONVERTER_VERSION);
   if (recipe.type === 'safetensors' && recipe.plan.compression) parts.push(COMPRESSOR_VERSION);
+  // 0.1.0 took some of these for chat models.
+  if (kind === 'embedding') parts.push(kind);
   if (mended) parts.push(MENDING_VERSION);
   if (base) parts.push(base.ref.type === 'hub' ? base.ref.repo : null, base.revision, MERGE_VERSION);
   return digestOf(parts).slice(0, 32);

@@ -1,6 +1,6 @@
 import { ADDED_TOKENS_FILE } from '../../domain/checkpoint/tokenizer/added-tokens.js';
 import { ADAPTER_CONFIG_FILE, ADAPTER_WEIGHTS_FILE } from '../../domain/checkpoint/adapter/files.js';
-import { architectureOf } from '../../domain/checkpoint/architectures/index.js';
+import { architectureOf, embedderClassOf } from '../../domain/checkpoint/architectures/index.js';
 import {
   Defect,
   parseJsonObject,
@@ -9,6 +9,7 @@ import {
   UnknownToSlipway,
   type JsonObject,
 } from '../../domain/checkpoint/defect.js';
+import { readEmbedder, type Embedder } from '../../domain/checkpoint/embedder.js';
 import { jsonBytes, mendTokenizer, type Mending } from '../../domain/checkpoint/tokenizer/mend.js';
 import type { Checkpoint } from '../../domain/checkpoint/plan.js';
 import {
@@ -60,7 +61,8 @@ export interface CheckpointFiles {
 export async function readCheckpoint(source: Source): Promise<CheckpointFiles> {
   const files = new Files(source);
   const config = await files.config();
-  const { architecture, kind } = architectureOf(config);
+  const embedder = await files.embedder(config);
+  const { architecture, kind } = (embedder ? embedderClassOf : architectureOf)(config);
   const [tensors] = await allInOrder([files.tensors(), files.read(USUAL_FILES)]);
   await files.loadTokenizer({ writes: kind === 'chat' }, architecture.name === 'bert');
   const { small } = files;
@@ -72,6 +74,7 @@ export async function readCheckpoint(source: Source): Promise<CheckpointFiles> {
   return {
     checkpoint: {
       config,
+      embedder,
       tensors,
       tokenizer: parseTokenizerFile(tokenizer),
       tokenizerConfig: jsonIn(small, TOKENIZER_CONFIG_FILE),
@@ -115,6 +118,12 @@ export class Files {
     const config = unwrappedConfig(saved);
     if (config !== saved) this.mend(CONFIG_FILE, jsonBytes(config));
     return config;
+  }
+
+  /** If sentence-transformers saved it as one. */
+  async embedder({ architectures }: JsonObject): Promise<Embedder | undefined> {
+    if (String(architectures).endsWith('Classification')) return undefined;
+    return readEmbedder((file) => this.bytes(file));
   }
 
   async tensors(): Promise<SourceTensor[]> {

@@ -125,11 +125,14 @@ function factsOf(file: string, { metadata, parameters }: Pick<GgufFile, 'metadat
   const tokens = metadata['tokenizer.ggml.tokens'] as unknown[] | undefined;
   const tokenFor = (role: string): string | null =>
     textOf(tokens?.[Number(metadata[`tokenizer.ggml.${role}_token_id`])]);
+  // YaRN has an original length too, but always names its type.
+  const hasLongRope = (own('rope.scaling.type') ?? 'longrope') === 'longrope';
   return {
     kind: 'chat',
     architecture,
     num_parameters: parameters,
     context_length: context,
+    short_context: hasLongRope ? Number(own('rope.scaling.original_context_length')) || undefined : undefined,
     quantization: GGMLFileQuantizationType[Number(metadata['general.file_type'])]?.toLowerCase() ?? 'unknown',
     chat_template: textOf(metadata['tokenizer.chat_template']),
     bos_token: tokenFor('bos'),

@@ -6,6 +6,7 @@ import {
   type PredictReply,
   type SlipwayClient,
 } from '../../client/api.js';
+import { NO_LIMITS } from '../../domain/inference/lengths.js';
 import type { Context } from '../support/context.js';
 import { retryWhileEngineRestarts } from '../support/waiting.js';
 import type { ReplyPrinter } from './view/reply.js';
@@ -27,7 +28,7 @@ export function createAsk(
   id: string,
   { memory, candidates, preview }: Pick<ChatInput, 'memory' | 'candidates' | 'preview'> = {},
 ): Ask {
-  return (message, { history = [], generation_params, signal, printer } = {}) => {
+  return (message, { history = [], generation_params = NO_LIMITS, signal, printer } = {}) => {
     const request = {
       ...NAMES,
       memory,

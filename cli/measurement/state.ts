@@ -26,7 +26,7 @@ export function stateOf(record: SubmissionRecord, kind: Measurement): Measuremen
 export function runningMeasurements(record: SubmissionRecord): Measurement[] {
   const running = MEASUREMENTS.filter((kind) => stateOf(record, kind) === 'running');
   // A model that writes no replies has its scoring skipped a moment after it opens.
-  return record.output_labels ? running.filter((kind) => kind !== 'safety') : running;
+  return (record.kind ?? 'chat') !== 'chat' ? running.filter((kind) => kind !== 'safety') : running;
 }
 
 /** Why a measurement that failed or was cancelled has no result. */

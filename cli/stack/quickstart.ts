@@ -44,7 +44,9 @@ async function quickstart(context: Context, model: string | undefined): Promise<
 
   const reply = record.output_labels
     ? scoreTable(await askForScores(context, client, id, QUESTION))
-    : await replyOf(context, client, id);
+    : record.kind === 'embedding'
+      ? '(An embedding model gives vectors, and no replies.)'
+      : await replyOf(context, client, id);
   terminal.print(closingText(context, record, { question: QUESTION, reply, tries: TRIES_FOR_A_REPLY }));
   terminal.result({ ...record, quickstart: { question: QUESTION, reply } });
 }
@@ -55,7 +57,7 @@ async function replyOf(context: Context, client: SlipwayClient, id: string): Pro
   const ask = createAsk(context, client, id);
   let cutShort = '';
   for (let tries = 0; tries < TRIES_FOR_A_REPLY; tries++) {
-    const generation_params = tries === 0 ? { temperature: 0 } : undefined;
+    const generation_params = tries === 0 ? { temperature: 0 } : {};
     const { model_output, finish_reason } = await ask(QUESTION, { generation_params });
     const reply = model_output.trim();
     if (reply && finish_reason === 'stop') return reply;

@@ -46,7 +46,7 @@ export function plainVariables(advice: string): z.ZodRecord<z.ZodString, ReturnT
 }
 
 /** The estimate is of the engine at rest, and the kernel kills a container that passes its limit. */
-const HEADROOM = 1.25;
+export const HEADROOM = 1.25;
 /** What CUDA's libraries and a Python engine take of the host's memory. */
 const GPU_HOST_BYTES = 8e9;
 
@@ -58,6 +58,12 @@ export const hardwareClass = section({
   gpu_type: line(64)
     .optional()
     .describe("The name of these GPUs in a record's `gpu_counts`, and of their pool under `capacity.gpus`."),
+  gpu_memory: size
+    .optional()
+    .describe(
+      "The memory of each of these GPUs, which decides [a model's context](inference.md#the-context). With " +
+        '`runtime: local`, it is by default what the GPUs report.',
+    ),
   gpu_resource: line(317).default('nvidia.com/gpu').describe('The resource that Kubernetes counts these GPUs as.'),
   cpu: cores
     .default(2)

@@ -1,5 +1,5 @@
 import { z } from 'zod';
-import type { ClassifierScoring } from './inspection.js';
+import type { ClassifierScoring, ModelFacts } from './inspection.js';
 import { Defect, understood, type JsonObject } from './defect.js';
 
 const MAX_LABELS = 2 ** 14;
@@ -31,4 +31,9 @@ export function scoringOf(
     pad_token_id: pooling === 'last' ? (pad_token_id ?? null) : null,
     second_segment_offset: secondSegmentOffset,
   };
+}
+
+export function kindOf(scoring: ClassifierScoring | null): ModelFacts['kind'] {
+  if (!scoring) return 'chat';
+  return scoring.embedding ? 'embedding' : scoring.labels.length === 1 ? 'reward' : 'classifier';
 }

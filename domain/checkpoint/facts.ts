@@ -26,6 +26,12 @@ export function contextOf(config: JsonObject): number {
   return countUnder(config, ...keys, 'model_max_length') ?? (config.model_type === 'gemma3_text' ? 131_072 : 2048);
 }
 
+export function shortContextOf(config: JsonObject): number | undefined {
+  const rope = config.rope_scaling ?? config.rope_parameters;
+  if (!isJsonObject(rope) || !rope.long_factor) return undefined;
+  return countUnder({ ...rope, ...config }, 'original_max_position_embeddings');
+}
+
 export function windowOf(config: JsonObject): number {
   const types = ['mistral', 'mixtral', 'phi3', 'phimoe', 'starcoder2'];
   const windowed = types.includes(config.model_type as string) || config.use_sliding_window === true;

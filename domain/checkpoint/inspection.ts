@@ -12,12 +12,19 @@ export interface PinnedSource {
   base?: Omit<PinnedSource, 'base'>;
 }
 
+export const MODEL_KINDS = ['chat', 'reward', 'classifier', 'embedding'] as const;
+
+/** Whose hidden state counts: the last token's, the first's, or all alike. */
+export type Pooling = 'last' | 'cls' | 'mean';
+
 /** What a checkpoint's config and headers say about it. */
 export interface ModelFacts {
-  kind: 'chat' | 'reward' | 'classifier';
+  kind: (typeof MODEL_KINDS)[number];
   architecture: string;
   num_parameters: number;
   context_length: number;
+  /** With longrope: an engine that is given a longer context than this computes short texts differently too. */
+  short_context?: number;
   /** What the artifact will hold: a ready GGUF keeps its own. */
   quantization: string;
   /** Jinja source. */
@@ -40,11 +47,10 @@ export interface ModelFacts {
   gpu_splits?: number[];
 }
 
-/** How a reward model or classifier gets from tokens to scores. */
+/** How a reward model or classifier gets from tokens to scores, or an embedding model to a vector. */
 export interface ClassifierScoring {
-  /** Whose hidden state counts: the last token's or the first's. */
-  pooling: 'last' | 'cls';
-  /** One for each output. */
+  pooling: Pooling;
+  /** One for each output. An embedding model has none. */
   labels: string[];
   /** What turns logits into scores, as transformers' text-classification pipeline would. */
   activation: 'none' | 'sigmoid' | 'softmax';
@@ -57,6 +63,12 @@ export interface ClassifierScoring {
   second_segment_offset: number | null;
   /** The model tells a pair's texts apart by their segments, and its engine cannot. */
   single_text?: boolean;
+  /** Of an embedding model. `prompt` goes before every text. */
+  embedding?: { normalizes: boolean; lowercases: boolean; prompt: string };
+}
+
+export function outputLabelsOf({ scoring }: ModelFacts): string[] | null {
+  return scoring && !scoring.embedding ? scoring.labels : null;
 }
 
 export interface Inspection {

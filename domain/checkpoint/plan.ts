@@ -1,9 +1,11 @@
 import { partLayoutOf } from '../artifact/manifest.js';
 import type { ModelFacts } from './inspection.js';
 import type { ModelLayout, HeadLayer, Rearrangement } from './architectures/architecture.js';
-import { architectureOf, type ModelClass } from './architectures/index.js';
-import { scoringOf } from './classifier.js';
+import { architectureOf, embedderClassOf, type ModelClass } from './architectures/index.js';
+import { kindOf, scoringOf } from './classifier.js';
 import { Defect, orUnknown, UnknownToSlipway } from './defect.js';
+import { contextOfEmbedder, type Embedder } from './embedder.js';
+import { shortContextOf } from './facts.js';
 import { aligned, encodeHeader, prefixed, text, u32, type Metadata, type TensorInfo } from './gguf.js';
 import { matchTensors, OUTPUT_TARGET, type Matched } from './match.js';
 import { inReadingOrder } from './reading-order.js';
@@ -16,6 +18,7 @@ export interface Checkpoint extends TokenizerFiles {
   tensors: SourceTensor[];
   /** The files that the artifact keeps beside its model. */
   sideFiles: Map<string, Uint8Array>;
+  embedder?: Embedder;
 }
 
 /** Every row twice: as it is, then moved from the first row of `segments` to the second. See `ClassifierScoring`. */
@@ -62,10 +65,10 @@ export interface ConversionPlan {
 type ShapedTensor = Pick<PlannedTensor, 'name' | 'source' | 'rearrangement'> & { shape: number[] };
 
 const QUANTIZATION_VERSION = 2;
-const POOLING_TYPES = { cls: 2, last: 3 };
+const POOLING_TYPES = { mean: 1, cls: 2, last: 3 };
 
 export function planConversion(checkpoint: Checkpoint, mix: Mix): ConversionPlan {
-  const modelClass = architectureOf(checkpoint.config);
+  const modelClass = (checkpoint.embedder ? embedderClassOf : architectureOf)(checkpoint.config);
   try {
     return planModel(checkpoint, modelClass, mix);
   } catch (error) {
@@ -75,12 +78,15 @@ export function planConversion(checkpoint: Checkpoint, mix: Mix): ConversionPlan
 }
 
 function planModel(checkpoint: Checkpoint, { architecture, className, kind }: ModelClass, mix: Mix): ConversionPlan {
-  const layout = architecture.layout(checkpoint.config);
+  const { config, embedder } = checkpoint;
+  // An embedding model reads one text, and has no use for BERT's pooler.
+  const layout = { ...architecture.layout(config), ...(embedder && { segments: undefined }) };
+  const saved = embedder ? checkpoint.tensors.filter(({ name }) => !/(^|\.)pooler\./.test(name)) : checkpoint.tensors;
   const [size, hidden] = layout.embedding[2] as [number, number];
   const offset = layout.segments ? size : null;
-  const scoring = kind === 'chat' ? null : scoringOf(checkpoint.config, architecture.pooling, offset);
-  const layers = scoring ? architecture.head(hidden, scoring.labels.length) : undefined;
-  const matched = matchTensors(checkpoint.tensors, architecture, layout, layers);
+  const scoring = embedder?.scoring ?? (kind === 'chat' ? null : scoringOf(config, architecture.pooling, offset));
+  const layers = scoring && !embedder ? architecture.head(hidden, scoring.labels.length) : undefined;
+  const matched = matchTensors(saved, architecture, layout, embedder ? [] : layers);
   const convert = (): ConvertedTokenizer =>
     convertTokenizer(checkpoint, { size, paddedSize: size + (offset ?? 0), writes: !scoring });
   const tokenizer = architecture.lenient ? orUnknown(convert) : convert();
@@ -116,10 +122,13 @@ function planModel(checkpoint: Checkpoint, { architecture, className, kind }: Mo
       activation,
     })),
     facts: {
-      kind: !scoring ? 'chat' : scoring.labels.length === 1 ? 'reward' : 'classifier',
+      kind: kindOf(scoring),
       architecture: className,
       num_parameters: learned.reduce((sum, { shape }) => sum + countOf(shape), 0),
-      context_length: layout.contextLength,
+      context_length: embedder
+        ? contextOfEmbedder(embedder, checkpoint.tokenizerConfig, layout.contextLength)
+        : layout.contextLength,
+      short_context: shortContextOf(config),
       ...checkpoint.template,
       bos_token: tokenizer.bos,
       eos_token: tokenizer.eos,

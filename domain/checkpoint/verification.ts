@@ -67,7 +67,7 @@ const LEAST_SHARE_COPIED = 0.25;
 
 function whyNoPredictions({ model }: Inspected, { enabled }: QualitySettings): string | undefined {
   if (!enabled) return 'The setting quality_check is off';
-  return model.scoring ? 'A reward model or classifier predicts no tokens' : undefined;
+  return model.scoring ? 'A reward model, classifier or embedding model predicts no tokens' : undefined;
 }
 
 export function whyNoCoherenceCheck(inspected: Inspected, settings: QualitySettings): string | undefined {

@@ -73,6 +73,21 @@ export function callableTools({ tools, tool_choice }: Dialogue): Tool[] {
   return typeof tool_choice === 'string' ? tools : tools.filter(({ name }) => name === tool_choice.name);
 }
 
+/** As chat templates and engines take them. */
+export function describedTools(dialogue: Dialogue): object[] {
+  return callableTools(dialogue).map(({ strict, ...tool }) => ({ type: 'function', function: tool }));
+}
+
+export function callsOnce({ parallel_tool_calls, tool_choice }: Dialogue): boolean {
+  return !parallel_tool_calls || typeof tool_choice === 'object';
+}
+
+/** In the reply, or earlier. */
+export function usesTools(dialogue: Dialogue): boolean {
+  const hasCalls = (message: Message): boolean => message.role === 'assistant' && Boolean(message.tool_calls?.length);
+  return callableTools(dialogue).length > 0 || dialogue.messages.some((each) => each.role === 'tool' || hasCalls(each));
+}
+
 /** Nine letters and digits, which is all that Mistral's templates take back. */
 export function newCallId(): string {
   return crypto.randomUUID().replaceAll('-', '').slice(0, 9);

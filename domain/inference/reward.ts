@@ -17,7 +17,11 @@ export const rewardScore = z.union(
 export type RewardScore = z.output<typeof rewardScore>;
 
 export function refuseUnfitRewardScore(rule: RewardScore, { scoring }: Pick<ModelFacts, 'scoring'>): void {
-  if (!scoring) throw new Refusal('It is a chat model, and has no outputs for reward_score. Leave that out.');
+  if (!scoring || scoring.embedding) {
+    throw new Refusal(
+      `It is ${scoring ? 'an embedding' : 'a chat'} model, and has no outputs for reward_score. Leave that out.`,
+    );
+  }
   if (rule === 'expected_bin') {
     if (scoring.labels.length > 1) return;
     throw new Refusal('It has one output, and so no bins. Leave reward_score out.');
@@ -31,7 +35,7 @@ export function refuseUnfitRewardScore(rule: RewardScore, { scoring }: Pick<Mode
 
 /** Undefined if it can. */
 export function whyCannotRank({ scoring }: Pick<ModelFacts, 'scoring'>, rule?: RewardScore): string | undefined {
-  if (!scoring) return 'it is a chat model, which gives no scores';
+  if (!scoring || scoring.embedding) return `it is ${scoring ? 'an embedding' : 'a chat'} model, which gives no scores`;
   if (scoring.labels.length === 1 || rule) return undefined;
   return `it has ${scoring.labels.length} outputs. Resubmit it with reward_score: ${FORMS}`;
 }

@@ -5,7 +5,15 @@ import type { WorkloadRef } from '../workload/spec.js';
 /** A model with a service. */
 export interface ServedModel extends Pick<
   Inspected,
-  'engine' | 'artifact' | 'model' | 'formatter' | 'generation_params' | 'lengths' | 'reward_score' | 'slots'
+  | 'engine'
+  | 'artifact'
+  | 'model'
+  | 'formatter'
+  | 'generation_params'
+  | 'lengths'
+  | 'chosen_stops'
+  | 'reward_score'
+  | 'slots'
 > {
   converter?: Inspected['converter'];
   service: WorkloadRef;

@@ -129,7 +129,14 @@ const keys = z.strictObject({
       ),
     max_context: count
       .default(32_768)
-      .describe('The most input and output tokens together that a submission may ask for.'),
+      .describe('The longest context that a submission may have: its input and output tokens together.'),
+    cache_memory: size
+      .optional()
+      .describe(
+        'The most key-value cache that a model gets for [its context](inference.md#the-context), unless its token ' +
+          "limits need more. By default it is an eighth of the machine's or its GPUs' memory. In a cluster it is " +
+          "what the class's `memory` or `gpu_memory` has room for, and 1 GB if the class does not say.",
+      ),
     memory: size
       .optional()
       .describe('The most memory that one model may need. By default it is all that the machine has.'),

@@ -23,6 +23,7 @@ export const dryRun = z.object({
   artifact_uri: z.string(),
   memory_needed: memoryNeed,
   generation_params: generationParams,
+  lengths: submissionRecord.shape.lengths.unwrap(),
   formatter,
   sample_input: z.string().describe('A short conversation, as the model would be given it'),
   plan: z.array(z.object({ stage: z.enum(STAGES), does: z.string() })),

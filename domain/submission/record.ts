@@ -1,7 +1,9 @@
 import { z } from 'zod';
 import { baseModel } from '../checkpoint/adapter/base-model.js';
+import { MODEL_KINDS } from '../checkpoint/inspection.js';
 import { formatter } from '../inference/formatter.js';
 import { generationParams } from '../inference/generation.js';
+import { lengths } from '../inference/lengths.js';
 import { LATENCY_RULES } from '../latency/rounds.js';
 import { memoryNeed } from '../capacity/memory-need.js';
 import { profileLevel, profileRecord } from '../profile/record.js';
@@ -86,7 +88,7 @@ export const submissionRecord = z.object({
     .describe('Its work that is queued for capacity, that gives way to a chat, or that the cluster is not running'),
   evaluate_only: z.boolean(),
   deployment: stageRecord.shape.deployment,
-  kind: z.enum(['chat', 'reward', 'classifier']).nullable(),
+  kind: z.enum(MODEL_KINDS).nullable(),
   model_architecture: z.string().nullable(),
   model_num_parameters: z.number().nullable(),
   model_size: z.string().nullable(),
@@ -101,6 +103,7 @@ export const submissionRecord = z.object({
   memory_needed: memoryNeed.nullable(),
   gpu_counts: z.record(z.string(), z.number()).nullable(),
   generation_params: generationParams.partial().describe('As submitted, then with the defaults once inspected'),
+  lengths: lengths.nullable().describe('How long a request may be, in tokens'),
   formatter: formatter.nullable(),
   reward_model: z.string().nullable().describe('With a best_of above 1, the submission that picks its replies'),
   reward_score: rewardScore.nullable(),

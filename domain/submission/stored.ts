@@ -4,8 +4,8 @@ import type { EngineName } from '../workload/engines.js';
 import { modelGroup, modelSize } from '../support/figures.js';
 import type { Formatter } from '../inference/formatter.js';
 import type { GenerationParams } from '../inference/generation.js';
-import type { Lengths } from '../inference/lengths.js';
-import type { Inspection } from '../checkpoint/inspection.js';
+import { lengthsOf, type Lengths } from '../inference/lengths.js';
+import { outputLabelsOf, type Inspection } from '../checkpoint/inspection.js';
 import { leavesOut, type Measurement } from '../measurement/kinds.js';
 import type { MemoryNeed } from '../capacity/memory-need.js';
 import { quantizationOf } from '../artifact/quantization.js';
@@ -26,6 +26,8 @@ export interface Inspected extends Inspection {
   generation_params: GenerationParams;
   /** Read it with `lengthsOf`. */
   lengths?: Lengths;
+  /** The stopping words that the submission gave, without the default. Absent if it was stored by 0.1.0. */
+  chosen_stops?: string[];
   formatter: Formatter;
   reward_score?: RewardScore;
   /** Requests that one replica works on at once. */
@@ -131,7 +133,7 @@ export function recordOf(
     model_architecture: inspected?.model.architecture ?? null,
     model_num_parameters: inspected?.model.num_parameters ?? null,
     model_size: inspected && modelSize(inspected.model.num_parameters),
-    output_labels: inspected?.model.scoring?.labels ?? null,
+    output_labels: inspected ? outputLabelsOf(inspected.model) : null,
     engine: submission.engine,
     served_by: submission.engine_start?.served_by ?? null,
     hardware: submission.gate.hardware.name,
@@ -141,6 +143,7 @@ export function recordOf(
     artifact_bytes: inspected?.artifact_bytes ?? null,
     memory_needed: inspected?.memory ?? null,
     generation_params: inspected?.generation_params ?? request.generation_params ?? {},
+    lengths: inspected ? lengthsOf(inspected) : null,
     formatter: inspected?.formatter ?? null,
     reward_model: submission.gate.reward_model ?? request.reward_model ?? null,
     reward_score: request.reward_score ?? null,

@@ -1,5 +1,5 @@
-import { PromptTooLong } from '../../domain/inference/lengths.js';
-import { complete } from '../chat.js';
+import { promptTokens } from '../chat.js';
+import { sample } from '../generate.js';
 import { endpointOf, tokenizerOf, type ServedModel, type Serving } from '../served.js';
 
 /** Repeating what it has just read is among the first things that a language model learns, and needs no knowledge. */
@@ -17,7 +17,9 @@ export async function copyWords(
   served: ServedModel,
   signal: AbortSignal,
 ): Promise<{ asked: number; right: number } | { skipped: string }> {
-  const tokens = await tokenizerOf(serving, served, await endpointOf(serving, served), signal)(TEXT, false);
+  const endpoint = await endpointOf(serving, served);
+  const tokenize = tokenizerOf(serving, served, endpoint, signal);
+  const tokens = await tokenize(TEXT, false);
   if (tokens.length > MOST_TOKENS_A_WORD * WORDS.length) {
     return { skipped: 'Its vocabulary lacks everyday English words, so it may never have learnt any' };
   }
@@ -27,23 +29,19 @@ export async function copyWords(
     temperature: 0,
     presence_penalty: 0,
     frequency_penalty: 0,
-    best_of: 1,
     stopping_words: [],
-    max_input_tokens: max_input_tokens + max_output_tokens - ANSWER_TOKENS,
     max_output_tokens: ANSWER_TOKENS,
   };
   const asked = WORDS.length - WORDS_GIVEN;
   let right = 0;
   for (let given = WORDS_GIVEN; given < WORDS.length; given++) {
-    const prompt = `${TEXT}. ${TEXT}. ${WORDS.slice(0, given).join(' ')}`;
-    try {
-      const { text } = await complete(serving, { ...served, generation_params }, prompt, { signal });
-      const [said = ''] = text.trim().split(/\W/);
-      if (said.length >= FEWEST_LETTERS && WORDS[given]!.startsWith(said)) right++;
-    } catch (error) {
-      if (error instanceof PromptTooLong) return { skipped: 'Its max_input_tokens leaves no room for the text' };
-      throw error;
+    const prompt = await promptTokens(tokenize, served, `${TEXT}. ${TEXT}. ${WORDS.slice(0, given).join(' ')}`);
+    if (prompt.length + ANSWER_TOKENS > max_input_tokens + max_output_tokens) {
+      return { skipped: 'Its max_input_tokens leaves no room for the text' };
     }
+    const [reply] = await sample(serving, { ...served, generation_params }, endpoint, prompt, 1, { signal });
+    const [said = ''] = reply!.text.trim().split(/\W/);
+    if (said.length >= FEWEST_LETTERS && WORDS[given]!.startsWith(said)) right++;
   }
   return { asked, right };
 }

@@ -1,6 +1,6 @@
 import type { Answer } from '../../adapters/engine/engine.js';
 import type { Conversation } from '../../domain/inference/chat.js';
-import type { Delta, Steering } from '../../domain/inference/dialogue.js';
+import type { Delta, Dialogue, Steering } from '../../domain/inference/dialogue.js';
 import type { Candidate, GenerateOptions } from '../generate.js';
 
 export interface RespondOptions extends Steering, Pick<GenerateOptions, 'signal' | 'seed' | 'replies'> {
@@ -14,10 +14,14 @@ export interface RespondOptions extends Steering, Pick<GenerateOptions, 'signal'
   onDelta?: (reply: number, delta: Delta) => void;
 }
 
-/** For either way to a model's replies, which gives them in the order they were sampled. */
+/** The replies come in the order they were sampled. */
 export interface SampleOptions extends Omit<RespondOptions, 'replies' | 'onDelta'> {
   count: number;
-  /** Only with a `count` of 1. */
+  /** Slipway has added to the system message, so none of that may be cut. */
+  keepsSystem?: boolean;
+  /** The reply is under way, so a `max_tokens` for which the context has no room is lowered, and not refused. */
+  takesLess?: boolean;
+  /** Only with a `count` of 1, and not with `top_logprobs`. */
   onDelta?: (delta: Delta) => void;
 }
 
@@ -26,3 +30,6 @@ export interface Replies {
   truncated: boolean;
   candidates: (Answer & Candidate)[];
 }
+
+/** A way to one model's replies. */
+export type Writer = (dialogue: Dialogue, options: SampleOptions) => Promise<Replies>;

@@ -1,12 +1,16 @@
-import type { Answer } from '../../adapters/engine/engine.js';
-import { callableTools, mustCall, type Delta, type Dialogue } from '../../domain/inference/dialogue.js';
+import type { Answer, Parsers } from '../../adapters/engine/engine.js';
+import { callableTools, mustCall, usesTools, type Delta, type Dialogue } from '../../domain/inference/dialogue.js';
+import { refuseUnheededEffort } from '../../domain/inference/thinking.js';
 import { Refusal } from '../../domain/support/errors.js';
 import { answering, refuseUnlessWriter } from '../chat.js';
 import { ranked } from '../generate.js';
 import type { ServedModel, Serving } from '../served.js';
-import { byFormatter } from './by-formatter.js';
-import type { Replies, RespondOptions } from './options.js';
-import { conversationOf, withCalls } from './prompted-tools.js';
+import { byEngine, parsersOf } from './by-engine.js';
+import { byFormatter, conversationOf } from './by-formatter.js';
+import type { Replies, RespondOptions, Writer } from './options.js';
+import { withCalls, withPromptedTools, withToolsSpelled } from './prompted-tools.js';
+import { refuseMismatch, withSchemas } from './schemas.js';
+import { withTextLogprobs } from './text-logprobs.js';
 
 /** The one path from an application's chat to a model's replies, best first. */
 export async function respond(
@@ -17,24 +21,40 @@ export async function respond(
 ): Promise<Replies> {
   refuseUnlessWriter(served);
   refuseContradictions(dialogue, options);
+  const parsers = await parsersOf(serving, served, options.signal);
+  refuseUnheededEffort(dialogue.reasoning_effort, parsers.reasoning ? served.model.chat_template : null);
   const { best_of } = served.generation_params;
   const count = Math.max(best_of, replies);
   // A template such as `Ada:` leaves the space after it to the model.
   const trims = dialogue.prefill === undefined;
-  const live = onDelta && count === 1 ? relayOf(trims, (delta) => onDelta(0, delta)) : undefined;
+  const isLive = onDelta && count === 1 && options.top_logprobs === undefined;
+  const live = isLive ? relayOf(trims, (delta) => onDelta(0, delta)) : undefined;
 
-  const sampled = await byFormatter(serving, served, dialogue, { ...options, count, onDelta: live });
-  let candidates = sampled.candidates.map((each) => (trims ? { ...each, text: each.text.trimStart() } : each));
+  const write = withSchemas(writerFor(serving, served, parsers));
+  const sampled = await write(dialogue, { ...options, count, onDelta: live });
+  let candidates = sampled.candidates
+    .map(withTextLogprobs)
+    .map((each) => (trims ? { ...each, text: each.text.trimStart() } : each));
   if (best_of > 1) {
-    const answered = answering(conversationOf(dialogue, options.names));
+    const answered = answering(conversationOf(withToolsSpelled(dialogue), options.names));
     const said = ({ text, tool_calls }: Answer): string => withCalls((dialogue.prefill ?? '') + text, tool_calls);
     candidates = await ranked(serving, served, candidates, { answered, said, signal: options.signal });
   }
+  const given = candidates.slice(0, replies);
+  for (const answer of given) await refuseMismatch(answer, dialogue, options);
   if (onDelta && !live) {
-    for (const [index, answer] of candidates.slice(0, replies).entries())
-      for (const delta of deltasOf(answer)) onDelta(index, delta);
+    for (const [index, answer] of given.entries()) for (const delta of deltasOf(answer)) onDelta(index, delta);
   }
   return { ...sampled, candidates };
+}
+
+/** A plain chat takes the way on which the model was checked and profiled, unless it has thinking to part from it. */
+function writerFor(serving: Serving, served: ServedModel, parsers: Parsers): Writer {
+  const formatter: Writer = (dialogue, options) => byFormatter(serving, served, dialogue, options);
+  const engine: Writer = (dialogue, options) => byEngine(serving, served, dialogue, options);
+  const plain = parsers.reasoning ? engine : formatter;
+  const withTools = parsers.tools ? engine : withPromptedTools(plain, formatter);
+  return (dialogue, options) => (usesTools(dialogue) ? withTools : plain)(dialogue, options);
 }
 
 function refuseContradictions(dialogue: Dialogue, { json_schema }: RespondOptions): void {
@@ -57,11 +77,11 @@ function relayOf(trims: boolean, onDelta: (delta: Delta) => void): (delta: Delta
   return (given) => {
     const delta = hasBegun || !given.text ? given : { ...given, text: given.text.trimStart() };
     hasBegun ||= Boolean(delta.text);
-    if (delta.text || delta.reasoning || delta.tool_call || delta.logprobs?.length) onDelta(delta);
+    if (delta.text || delta.reasoning || delta.tool_call) onDelta(delta);
   };
 }
 
-function deltasOf({ reasoning, text, logprobs, tool_calls = [] }: Answer): Delta[] {
+export function deltasOf({ reasoning, text, logprobs, tool_calls = [] }: Answer): Delta[] {
   return [
     ...(reasoning ? [{ reasoning }] : []),
     ...(text || logprobs?.length ? [{ text, logprobs }] : []),

@@ -1,5 +1,6 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { EngineError } from '../../adapters/engine/engine.js';
+import { asRefusal } from '../../adapters/engine/http.js';
 import { log } from '../../adapters/log.js';
 import type { Records } from '../../adapters/records/index.js';
 import type { ChatActivity } from '../../adapters/system/chat-activity.js';
@@ -221,7 +222,8 @@ export class Gateway {
     this.options.records.submissions.touch(route.id).catch(() => undefined);
   }
 
-  private explained(error: unknown, { id }: Route, atFault: Route): unknown {
+  private explained(thrown: unknown, { id }: Route, atFault: Route): unknown {
+    const error = asRefusal(thrown);
     if (error instanceof Refusal) error.message = `${id}: ${error.message}`;
     if (!(error instanceof EngineError)) return error;
     if (!error.unavailable) return new GatewayError('engine_error', `${id}: ${error.message}`);

@@ -1,5 +1,6 @@
 import { Refusal } from '../../domain/support/errors.js';
 import type { GenerationParams } from '../../domain/inference/generation.js';
+import { limitsWithin } from '../../domain/inference/lengths.js';
 import type { ServedModel } from '../served.js';
 
 /** A request's own parameters over the submission's. Lengths are cut to the submission's, for which the engine has room. */
@@ -11,7 +12,5 @@ export function withOverrides(served: ServedModel, given: Partial<GenerationPara
   if (params.best_of > 1 && !served.reward) {
     throw new Refusal('It has no reward model to pick a reply. Resubmit it with best_of and reward_model.');
   }
-  params.max_input_tokens = Math.min(params.max_input_tokens, own.max_input_tokens);
-  params.max_output_tokens = Math.min(params.max_output_tokens, own.max_output_tokens);
-  return { ...served, generation_params: params };
+  return { ...served, generation_params: { ...params, ...limitsWithin(served, params) } };
 }

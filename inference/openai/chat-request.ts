@@ -29,8 +29,9 @@ export function dialogueOf(request: ChatCompletionRequest): Dialogue {
     system: system.join('\n\n'),
     messages,
     prefill: prefill || undefined,
-    tools: (tools ?? []).map(({ function: { name, description, parameters } }) => ({
+    tools: (tools ?? []).map(({ function: { name, description, parameters, strict } }) => ({
       name,
+      strict: strict ?? undefined,
       description: description ?? undefined,
       parameters: parameters ?? { type: 'object', properties: {} },
     })),

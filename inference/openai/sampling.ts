@@ -42,10 +42,10 @@ export function headOf(idPrefix: string, model: string): { id: string; created: 
   return { id: `${idPrefix}-${randomUUID()}`, created: Math.floor(Date.now() / 1000), model };
 }
 
-/** For the replies to one prompt. As at OpenAI, every candidate's tokens count. */
-export function usageOf(candidates: Candidate[]): Usage {
-  const prompt_tokens = candidates[0]!.input_tokens;
-  const completion_tokens = candidates.reduce((sum, { output_tokens }) => sum + output_tokens, 0);
+/** Each list has the replies to one prompt. As at OpenAI, every candidate's tokens count. */
+export function usageOf(...replies: Candidate[][]): Usage {
+  const prompt_tokens = replies.reduce((sum, [first]) => sum + first!.input_tokens, 0);
+  const completion_tokens = replies.flat().reduce((sum, { output_tokens }) => sum + output_tokens, 0);
   return { prompt_tokens, completion_tokens, total_tokens: prompt_tokens + completion_tokens };
 }
 

@@ -1,6 +1,7 @@
 import { EngineError, type Completion } from '../../adapters/engine/engine.js';
 import type { LoadSpec } from '../../domain/profile/load-job.js';
 import { answering } from '../chat.js';
+import { embed } from '../embed.js';
 import { freshConversation } from '../latency/fresh-conversation.js';
 import { freshPrompts } from './fresh-prompts.js';
 import { generate } from '../generate.js';
@@ -25,11 +26,12 @@ export async function exactRequests(
   const endpoint = await endpointOf(serving, served);
   const tokenize = tokenizerOf(serving, served, endpoint, signal);
   const nextPrompt = await freshPrompts(tokenize, lengths.input_tokens, { closed: scoring !== null });
-  const score = scoring && (await scorerOf(serving, served, scoring, endpoint));
+  const score = scoring && !scoring.embedding && (await scorerOf(serving, served, scoring, endpoint));
 
   return () => {
     const prompt = nextPrompt();
     if (score) return async (signal) => void (await score([prompt], signal));
+    if (scoring) return async (signal) => void (await embed(serving, served, endpoint, [prompt], { signal }));
     // The prompt is no text, so the reward model reads a conversation of about its length.
     const answered = answering(freshConversation(served.reward ? lengths.input_tokens * WORDS_A_TOKEN : 0));
     return async (signal, onText) => {

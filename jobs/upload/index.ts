@@ -85,7 +85,7 @@ async function namesInModel(source: Source, quantization: Quantization): Promise
 
 async function namesInCheckpoint(source: Source): Promise<string[]> {
   const files = new Files(source);
-  await files.config();
+  await files.embedder(await files.config());
   await files.tensors();
   return [...files.sortedSizes().keys(), ...SMALL_FILES];
 }

@@ -2,11 +2,13 @@ import type { FastifyReply, FastifyRequest } from 'fastify';
 import { z } from 'zod';
 import { chatCompletionRequest } from '../../domain/inference/openai/chat.js';
 import { completionRequest } from '../../domain/inference/openai/completions.js';
+import { embeddingRequest, rerankRequest } from '../../domain/inference/openai/embeddings.js';
 import { openAiError, type Sampling } from '../../domain/inference/openai/fields.js';
 import { openAiModel } from '../../domain/inference/openai/models.js';
 import type { Work } from '../../inference/gateway/gateway.js';
 import { chatCompletionWork } from '../../inference/openai/chat.js';
 import { completionWork } from '../../inference/openai/completions.js';
+import { embeddingWork, rerankWork } from '../../inference/openai/embeddings.js';
 import { modelsOf } from '../../inference/openai/models.js';
 import type { App, Context } from '../support/context.js';
 import { HttpError } from '../support/errors.js';
@@ -14,7 +16,7 @@ import { whenClientLeaves } from '../support/route-options.js';
 import { streamEvents, type Send } from './stream.js';
 
 const ERRORS = { '4xx': openAiError, '5xx': openAiError };
-const response = { 200: z.unknown().describe("As OpenAI's, whole or as server-sent events"), ...ERRORS };
+export const response = { 200: z.unknown().describe("As OpenAI's, whole or as server-sent events"), ...ERRORS };
 
 export function openAiRoutes(app: App, context: Context): void {
   const { gateway } = context;
@@ -23,12 +25,14 @@ export function openAiRoutes(app: App, context: Context): void {
     request: FastifyRequest & { body: Sampling },
     reply: FastifyReply,
     workFor: (send?: Send) => Work<object>,
+    prompts = 1,
   ): Promise<unknown> {
-    const { model, stream } = request.body;
+    const { model, stream, n, best_of } = request.body;
     const left = whenClientLeaves(reply);
-    if (!stream) return gateway.ask(model, left, workFor(), request.body);
+    const batch = { n: (n ?? 1) * prompts, best_of };
+    if (!stream) return gateway.ask(model, left, workFor(), batch);
     return streamEvents(request, reply, async (send) => {
-      await gateway.ask(model, left, workFor(send), request.body);
+      await gateway.ask(model, left, workFor(send), batch);
       send('[DONE]');
     });
   }
@@ -42,7 +46,23 @@ export function openAiRoutes(app: App, context: Context): void {
   app.post(
     '/v1/completions',
     { schema: { summary: 'The continuation of a text, with no formatter', body: completionRequest, response } },
-    (request, reply) => answer(request, reply, (send) => completionWork(context, request.body, send)),
+    (request, reply) =>
+      answer(request, reply, (send) => completionWork(context, request.body, send), request.body.prompt.length),
+  );
+
+  const whole = { ...response, 200: z.unknown() };
+  app.post(
+    '/v1/embeddings',
+    { schema: { summary: "An embedding model's vectors", body: embeddingRequest, response: whole } },
+    ({ body }, reply) =>
+      gateway.ask(body.model, whenClientLeaves(reply), embeddingWork(context, body), { n: body.input.length }),
+  );
+
+  app.post(
+    '/v1/rerank',
+    { schema: { summary: 'Documents in order of relevance to a query', body: rerankRequest, response: whole } },
+    ({ body }, reply) =>
+      gateway.ask(body.model, whenClientLeaves(reply), rerankWork(context, body), { n: body.documents.length }),
   );
 
   const list = z.object({ object: z.literal('list'), data: z.array(openAiModel) });

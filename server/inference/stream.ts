@@ -1,7 +1,7 @@
 import type { FastifyReply, FastifyRequest } from 'fastify';
 import { errorAnswer } from '../support/errors.js';
 
-export type Send = (data: object | string) => void;
+export type Send = (data: object | string, event?: string) => void;
 
 /** Answers in server-sent events. The headers wait for the first, so that an early failure gets its own status. */
 export async function streamEvents(
@@ -10,7 +10,7 @@ export async function streamEvents(
   work: (send: Send) => Promise<void>,
 ): Promise<void> {
   const { raw } = reply;
-  const send: Send = (data) => {
+  const send: Send = (data, event) => {
     if (!raw.headersSent) {
       reply.hijack();
       // The last keeps nginx from holding the pieces back.
@@ -20,7 +20,8 @@ export async function streamEvents(
         'x-accel-buffering': 'no',
       });
     }
-    raw.write(`data: ${typeof data === 'string' ? data : JSON.stringify(data)}\n\n`);
+    const name = event === undefined ? '' : `event: ${event}\n`;
+    raw.write(`${name}data: ${typeof data === 'string' ? data : JSON.stringify(data)}\n\n`);
   };
   try {
     await work(send);

@@ -11,12 +11,17 @@ const MAX_ENTRIES = 150_000;
 const MAX_KEYS = 2000;
 /** A body within both of these costs too little to be worth a wait, whatever is wrong with it. */
 const SMALL = { characters: 16_384, entries: 256 };
+/** A request to a model has room for the longest context, even in JSON's escapes. */
+const BYTES_A_TOKEN = 32;
 const MAX_WAITING = 128 * MIB;
 
 /** Fastify's types also allow one that returns a promise. */
 type Parser = (...args: Parameters<FastifyBodyParser<string>>) => void;
 
-export function readJsonBodies(app: App): void {
+export function readJsonBodies(app: App, max_context: number): void {
+  app.addHook('onRoute', (route) => {
+    if (/^\/(v1|models)\//.test(route.url)) route.bodyLimit = Math.ceil((max_context * BYTES_A_TOKEN) / MIB) * MIB;
+  });
   const parse = app.getDefaultJsonParser('error', 'error') as Parser;
   const pacer = new Pacer(MAX_WAITING);
   app.removeAllContentTypeParsers();

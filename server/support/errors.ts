@@ -14,6 +14,7 @@ import {
   TooManyPending,
 } from '../../domain/support/errors.js';
 import { PromptTooLong } from '../../domain/inference/lengths.js';
+import { MIB } from '../../domain/parsing/limits.js';
 import { GatewayError, type GatewayCode } from '../../inference/gateway/errors.js';
 
 export class HttpError extends Error {
@@ -32,7 +33,6 @@ export class HttpError extends Error {
 export const ERRORS = { '4xx': errorBody, '5xx': errorBody };
 
 const ADVICE: Record<number, string> = {
-  413: 'The body is too large: the limit is 1 MiB.',
   414: 'An id or name in the path is too long: the limit is 100 characters.',
   415: 'Send the body as JSON, with Content-Type: application/json.',
 };
@@ -78,7 +78,7 @@ export function refuseUnreadable(error: Error, socket: Socket): void {
 
 /** Every failure leaves in one shape, with OpenAI's fields added on its routes. Only the server's own log sees a stack. */
 export function errorAnswer(error: unknown, request: FastifyRequest): { status: number; body: ErrorBody } {
-  const [status, said] = describe(error);
+  const [status, said] = describe(error, request);
   if (status >= 500) logFailure(error, request, status);
   if (!request.url.startsWith('/v1/')) return { status, body: { error: said } };
 
@@ -99,7 +99,7 @@ function logFailure(error: unknown, { method, routeOptions, params }: FastifyReq
   else log.warn(fields, messageOf(error));
 }
 
-function describe(error: unknown): [status: number, body: ErrorBody['error']] {
+function describe(error: unknown, request: FastifyRequest): [status: number, body: ErrorBody['error']] {
   const message = messageOf(error);
   if (error instanceof HttpError) return [error.status, { code: error.code, message }];
   if (error instanceof GatewayError) return [STATUSES[error.code], { code: error.code, message }];
@@ -112,7 +112,10 @@ function describe(error: unknown): [status: number, body: ErrorBody['error']] {
   // Fastify's own refusals: a body that is not JSON, is too large, and so on.
   const { statusCode = 500 } = error as { statusCode?: number };
   if (statusCode < 500) {
-    const advice = ADVICE[statusCode] ?? message;
+    const advice =
+      statusCode === 413
+        ? `The body is too large: the limit is ${request.routeOptions.bodyLimit / MIB} MiB.`
+        : (ADVICE[statusCode] ?? message);
     return [statusCode, { code: 'invalid_input', message: advice, faults: [{ key: '', message: advice }] }];
   }
   return [500, { code: 'internal', message: `Slipway's server failed: ${message}. Its log has more.` }];

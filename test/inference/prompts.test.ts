@@ -115,7 +115,7 @@ describe('formatting', () => {
     await expect(render('{% for i in range(2000000000) %}{% endfor %}')).rejects.toThrow(/range of over/);
     await expect(
       render('{% for i in range(99999) %}{% for j in range(99999) %}{% endfor %}{% endfor %}'),
-    ).rejects.toThrow(/timed out/);
+    ).rejects.toThrow(/takes over 1 s/);
   });
 
   it('refuses a chat template that cannot render, and says what to do', async () => {

@@ -23,11 +23,20 @@ interface ServeOptions {
   command?: (llamaServer: string) => string[];
   contextTokens?: number;
   threads?: number;
+  /** Of the service, where a home has several. */
+  name?: string;
+  quantization?: 'q8_0' | 'f16';
 }
 
 /** Converts a folder, or a repo of the Hub, and serves it from `home` as a deployment would, with no stack. */
 export async function serveCheckpoint(home: string, from: string | { repo: string }, options: ServeOptions = {}) {
-  const { command = (server) => [server], contextTokens = 512, threads } = options;
+  const {
+    command = (server) => [server],
+    contextTokens = 512,
+    threads,
+    name = 'measured',
+    quantization = 'q8_0',
+  } = options;
   const tools = await ensureTools(['llama.cpp']);
   const storeUri = pathToFileURL(join(home, 'store')).href;
   const store = createStore(storeUri);
@@ -36,7 +45,7 @@ export async function serveCheckpoint(home: string, from: string | { repo: strin
     typeof from === 'string'
       ? [{ type: 'disk', path: from } as const, { endpoint: 'http://127.0.0.1:0' }]
       : [{ type: 'hub', ...from } as const, sourceOptionsFrom(process.env)];
-  const { artifact, model, converter } = await withModel({ ref }, 'q8_0', source, async (open) => {
+  const { artifact, model, converter } = await withModel({ ref }, quantization, source, async (open) => {
     await convertModel(open, { store, ggmlLibrary, onLine: () => undefined });
     return open.inspection;
   });
@@ -45,7 +54,7 @@ export async function serveCheckpoint(home: string, from: string | { repo: strin
   const runtime = new LocalRuntime({ home, env: process.env, commandOf });
   const engines = await createEngines();
   const engine = engines['llama.cpp'];
-  const service = { name: 'measured', lease: artifact };
+  const service = { name, lease: artifact };
   const spec = engine.serviceSpec({
     name: service.name,
     owner: artifact,
@@ -54,6 +63,7 @@ export async function serveCheckpoint(home: string, from: string | { repo: strin
     slots: settingsFile.parse({}).engine.slots,
     threads,
     pooling: model.scoring?.pooling,
+    text_rules: model.text_rules,
   });
   const stop = () => runtime.remove(service);
   await runtime.ensure(service, runtime.render(spec));

@@ -1,5 +1,5 @@
 /* eslint-disable @typescript-eslint/no-explicit-any -- these helpers edit arbitrary JSON */
-import { appendFile, mkdtemp, readFile, rm, stat, truncate, writeFile } from 'node:fs/promises';
+import { appendFile, mkdir, mkdtemp, readFile, rm, stat, truncate, writeFile } from 'node:fs/promises';
 import { join } from 'node:path';
 import { writeTinyCheckpoint, type TinyOptions } from '../../jobs/tiny-checkpoint/index.js';
 
@@ -156,5 +156,19 @@ export async function makeBrokenCheckpoint(parent: string, name: keyof typeof DA
   const damage: Damage = DAMAGES[name];
   const folder = await makeCheckpoint(parent, damage.options);
   await damage.apply(folder);
+  return folder;
+}
+
+/** Adds the files that sentence-transformers saves. */
+export async function asEmbedder(folder: string, pooling: object, { modules = ['Normalize'], settings = {} } = {}) {
+  const listed = ['Transformer', 'Pooling', ...modules].map((name, idx) => ({
+    idx,
+    path: idx === 0 ? '' : `${idx}_${name}`,
+    type: `sentence_transformers.models.${name}`,
+  }));
+  await mkdir(join(folder, '1_Pooling'));
+  await writeFile(join(folder, 'modules.json'), JSON.stringify(listed));
+  await writeFile(join(folder, '1_Pooling/config.json'), JSON.stringify(pooling));
+  await writeFile(join(folder, 'sentence_bert_config.json'), JSON.stringify(settings));
   return folder;
 }

@@ -9,6 +9,8 @@ export interface Script {
   added?: Record<string, boolean>;
   /** Takes the place of `<|im_end|>` in the chat template alone. */
   turnEnd?: string;
+  /** Takes the place of the whole chat template. */
+  template?: string;
   /** More end tokens for generation_config.json. */
   ends?: string[];
 }
@@ -23,8 +25,9 @@ const spelled = (bytes: Uint8Array) =>
   );
 
 /** A tiny Llama whose layers do nothing, so that each token alone decides the next. */
-export async function makeScripted(parent: string, { says, added = {}, turnEnd = '<|im_end|>', ends = [] }: Script) {
-  const folder = await makeCheckpoint(parent, { layers: 1, hidden: WIDTH });
+export async function makeScripted(parent: string, given: Script) {
+  const { says, added = {}, turnEnd = '<|im_end|>', template, ends = [] } = given;
+  const folder = await makeCheckpoint(parent, { layers: 1, hidden: WIDTH, heads: 2, context: 4096 });
   const script = says.map((token) => (typeof token === 'string' ? token : spelled(token)));
   const tokens: string[] = [];
   await patchJson(folder, 'tokenizer.json', ({ model, added_tokens }) => {
@@ -39,7 +42,7 @@ export async function makeScripted(parent: string, { says, added = {}, turnEnd =
   });
   await patchJson(folder, 'config.json', { vocab_size: tokens.length });
   await patchJson(folder, 'tokenizer_config.json', ({ chat_template }) => ({
-    chat_template: chat_template.replaceAll('<|im_end|>', turnEnd),
+    chat_template: template ?? chat_template.replaceAll('<|im_end|>', turnEnd),
   }));
   const eos_token_id = ['<|im_end|>', ...ends].map((token) => tokens.indexOf(token));
   await writeFile(join(folder, 'generation_config.json'), JSON.stringify({ eos_token_id }));

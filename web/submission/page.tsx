@@ -1,6 +1,7 @@
 import type { JSX } from 'preact';
 import type { SubmissionRecord } from '../../client/api.js';
 import { shownScore } from '../../domain/safety/score-text.js';
+import { lengthsText } from '../../domain/inference/lengths.js';
 import { servedByText } from '../../domain/workload/served-by.js';
 import { api } from '../api.js';
 import { useLive } from '../live.js';
@@ -76,6 +77,7 @@ function Summary({ record }: { record: SubmissionRecord }): JSX.Element {
           An adapter of {record.base_model.model_repo} at revision {record.base_model.revision.slice(0, 12)}.
         </p>
       )}
+      {record.lengths && <p class="muted">Its context is {lengthsText(record.lengths)}.</p>}
       {served_by && <p class="muted">Served by {servedByText(served_by)}.</p>}
       {served_by?.warning && <p class="notice">{served_by.warning}</p>}
       <dl class="figures">

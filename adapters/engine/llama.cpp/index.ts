@@ -3,19 +3,36 @@ import type { HardwareClass } from '../../../domain/capacity/hardware.js';
 import { memoryNeedOf, type MemoryNeed } from '../../../domain/capacity/memory-need.js';
 import type { Inspection } from '../../../domain/checkpoint/inspection.js';
 import type { TextRules } from '../../../domain/checkpoint/tokenizer/text-rules.js';
+import type { TokenLogprob } from '../../../domain/inference/dialogue.js';
 import { MIB } from '../../../domain/parsing/limits.js';
 import type { Devices } from '../../../domain/workload/served-by.js';
 import type { ServiceSpec } from '../../../domain/workload/spec.js';
 import type { Endpoint } from '../../runtime/runtime.js';
 import { ensureTools } from '../../tools/index.js';
 import { LLAMA_CPP } from '../../tools/llama-cpp/release.js';
-import type { Completion, CompletionRequest, Engine, Machine, ServiceRequest, UsableGpu } from '../engine.js';
+import type {
+  Answer,
+  ChatPrompt,
+  ChatRequest,
+  Completion,
+  CompletionRequest,
+  Ending,
+  Engine,
+  Machine,
+  Parsers,
+  PromptRequest,
+  ServiceRequest,
+  UsableGpu,
+} from '../engine.js';
 import { call, ifOffered, succeeds, wellFormed } from '../http.js';
+import { chat, chatPrompt, parsersOf } from './chat.js';
 import { gpuWarning } from './gpu-warning.js';
 import { prepareEngine, type LocalEngine } from './local.js';
 import { devicesIn } from './log.js';
+import { scorePrompt } from './logprobs.js';
 import { writeReplies } from './reply.js';
 import { tuningFor } from './tuning.js';
+import { detokenize, refuseUnknownTokens, type Line } from './vocabulary.js';
 
 const health = z.object({ status: z.literal('ok') });
 const properties = z.object({ build_info: z.string() });
@@ -49,6 +66,8 @@ export default class LlamaServer implements Engine {
     const {
       context_tokens,
       pooling,
+      embeds,
+      chat_template,
       text_rules,
       slots,
       prompt_cache_bytes = 0,
@@ -114,11 +133,38 @@ export default class LlamaServer implements Engine {
     return reply.sort((a, b) => a.index - b.index).map(({ embedding: [state] }) => state.map((value) => value ?? NaN));
   }
 
+  embed(endpoint: Endpoint, prompts: number[][], signal?: AbortSignal): Promise<number[][]> {
+    return this.pool(endpoint, prompts, signal);
+  }
+
   complete(endpoint: Endpoint, request: CompletionRequest, signal?: AbortSignal): Promise<Completion[]> {
-    return writeReplies(
-      { endpoint, signal, tokenize: (text) => this.tokenize(endpoint, text, false, signal) },
-      request,
-    );
+    return writeReplies(this.lineTo(endpoint, signal), request);
+  }
+
+  async scorePrompt(endpoint: Endpoint, prompt: number[], top: number, signal?: AbortSignal): Promise<TokenLogprob[]> {
+    const line = this.lineTo(endpoint, signal);
+    await refuseUnknownTokens(line, prompt, 'prompt');
+    return scorePrompt(line, prompt, top);
+  }
+
+  detokenize(endpoint: Endpoint, tokens: number[], signal?: AbortSignal): Promise<string> {
+    return detokenize(this.lineTo(endpoint, signal), tokens);
+  }
+
+  parsers(endpoint: Endpoint, ending: Ending, signal?: AbortSignal): Promise<Parsers> {
+    return parsersOf(this.lineTo(endpoint, signal), ending);
+  }
+
+  chatPrompt(endpoint: Endpoint, request: PromptRequest, signal?: AbortSignal): Promise<ChatPrompt> {
+    return chatPrompt(this.lineTo(endpoint, signal), request);
+  }
+
+  chat(endpoint: Endpoint, request: ChatRequest, signal?: AbortSignal): Promise<Answer> {
+    return chat(this.lineTo(endpoint, signal), request);
+  }
+
+  private lineTo(endpoint: Endpoint, signal?: AbortSignal): Line {
+    return { endpoint, signal, tokenize: (text) => this.tokenize(endpoint, text, false, signal) };
   }
 
   /** Once, unless it fails. */

@@ -1,5 +1,6 @@
 import { existsSync } from 'node:fs';
 import { dirname, join } from 'node:path';
+import { MIB } from '../../../domain/parsing/limits.js';
 import { deviceText } from '../../../domain/workload/served-by.js';
 import { kernelsIn } from './log.js';
 import { findGpus, type Gpu } from '../../system/gpus.js';
@@ -53,8 +54,8 @@ export function examineEngine(server: string, present: Gpu[], env: NodeJS.Proces
   const isPinned = version.includes(LLAMA_CPP.commit);
   const { output } = run(server, ['--list-devices'], env);
   const [, list = ''] = output.split('Available devices:');
-  const gpus = [...list.matchAll(/^ {2}([A-Za-z]+)\d*: (.*) \(\d+ MiB/gm)]
-    .map(([, backend = '', name = '']) => ({ backend, name }))
+  const gpus = [...list.matchAll(/^ {2}([A-Za-z]+)\d*: (.*) \((\d+) MiB/gm)]
+    .map(([, backend = '', name = '', size]) => ({ backend, name, memory: Number(size) * MIB }))
     .filter(({ backend }) => backend !== 'BLAS');
   // Built-in graphics do not make up for a card.
   const hasNvidia = gpus.some(({ backend, name }) => backend === 'CUDA' || name.includes('NVIDIA'));

@@ -1,24 +1,16 @@
+import type { TokenLogprob } from '../../../domain/inference/dialogue.js';
 import type { Completion, CompletionRequest } from '../engine.js';
 import { wellFormed } from '../http.js';
-import {
-  ANY_SEED,
-  following,
-  reseeded,
-  writeStreamed,
-  writeWhole,
-  type Body,
-  type Line,
-  type Stretch,
-} from './stretch.js';
-import { StoppedText } from './stopped-text.js';
-
-/** In the order of vLLM and transformers. Those left out are off, whatever a GGUF file's own defaults say. */
-const SAMPLERS = ['penalties', 'temperature', 'top_k', 'top_p', 'min_p'];
+import { StoppedText } from '../stopped-text.js';
+import { scoreWritten } from './logprobs.js';
+import { samplingFields } from './sampling.js';
+import { following, reseeded, writeStreamed, writeWhole, type Body, type Stretch } from './stretch.js';
+import type { Line } from './vocabulary.js';
 
 type Request = Body & { stop: string[] };
 
 export async function writeReplies(line: Line, request: CompletionRequest): Promise<Completion[]> {
-  const body = bodyOf(request);
+  const body = await bodyOf(line, request);
   if (request.onText) return [await writeReply(line, body, request)];
   const firsts = await writeWhole(line, body);
   return Promise.all(firsts.map((first, index) => writeReply(line, reseeded(body, index), request, first)));
@@ -28,15 +20,20 @@ export async function writeReplies(line: Line, request: CompletionRequest): Prom
 async function writeReply(
   line: Line,
   whole: Request,
-  { onText, textPast }: CompletionRequest,
+  { onText, textPast, top_logprobs }: CompletionRequest,
   given?: Stretch,
 ): Promise<Completion> {
   // The engine stops at these words too. It misses one that spans two stretches, or shares a token with half a character.
   const text = new StoppedText(whole.stop, onText);
+  let logprobs: TokenLogprob[] = [];
   const write = async (body: Request, written?: Stretch): Promise<Stretch> => {
     if (onText) return writeStreamed(line, body, (piece) => text.add(piece));
     const stretch = written ?? (await writeWhole(line, body))[0]!;
-    text.add(stretch.text);
+    // The engine has cut its text before the word.
+    text.add(stretch.text + (stretch.word ?? ''));
+    if (top_logprobs !== undefined && stretch.scored) {
+      logprobs = logprobs.concat(await scoreWritten(line, { prompt: body.prompt, ...stretch.scored }, top_logprobs));
+    }
     return stretch;
   };
 
@@ -44,7 +41,8 @@ async function writeReply(
   let stretch = await write(body, given);
   const { input_tokens, cached_tokens } = stretch;
   let { output_tokens, isAtLimit } = stretch;
-  while (stretch.stop && !text.isStopped) {
+  // A grammar allows an end only where it is complete.
+  while (stretch.stop && !text.isStopped && !whole.json_schema) {
     const past = await textPast?.(stretch.stop.token);
     if (past === undefined) break;
     text.add(past);
@@ -56,27 +54,18 @@ async function writeReply(
     isAtLimit = stretch.isAtLimit;
   }
   const finish_reason = isAtLimit && !text.isStopped ? 'length' : 'stop';
-  return { text: text.end(), finish_reason, input_tokens, output_tokens, cached_tokens };
+  const reply = { text: text.end(), finish_reason, input_tokens, output_tokens, cached_tokens } as const;
+  const stopping_word = text.word ?? stretch.word;
+  return { ...reply, ...(stopping_word && { stopping_word }), ...(top_logprobs !== undefined && { logprobs }) };
 }
 
-function bodyOf(request: CompletionRequest): Request {
-  const { prompt, params, count = 1, seed = ANY_SEED, prompt_cache, ignore_end = false, end_tokens = [] } = request;
+async function bodyOf(line: Line, request: CompletionRequest): Promise<Request> {
+  const { prompt, params, count = 1, prompt_cache, ignore_end = false, end_tokens = [], json_schema } = request;
   const body = {
+    ...(await samplingFields(line, request)),
     prompt,
     n_cmpl: count,
-    seed,
-    samplers: SAMPLERS,
-    mirostat: 0,
-    n_predict: params.max_output_tokens,
-    temperature: params.temperature,
-    top_p: params.top_p,
-    min_p: params.min_p,
-    top_k: params.top_k,
-    presence_penalty: params.presence_penalty,
-    frequency_penalty: params.frequency_penalty,
-    repeat_penalty: 1,
-    // The penalties see this many tokens back, which must cover the reply.
-    repeat_last_n: params.max_output_tokens,
+    json_schema,
     stop: ignore_end ? [] : [...new Set([...params.stopping_words, ...end_tokens])].map(wellFormed),
     // A special token has no text to match, unless it is listed here.
     preserved_tokens: end_tokens,

@@ -1,23 +1,17 @@
 // One run of llama-server's /completion, whole or streamed, with the same text either way.
 import { z } from 'zod';
 import { parseJson } from '../../../domain/parsing/json.js';
-import type { Endpoint } from '../../runtime/runtime.js';
 import { brokenOff, call, Rejection, stream } from '../http.js';
-
-export interface Line {
-  endpoint: Endpoint;
-  signal?: AbortSignal;
-  tokenize(text: string): Promise<number[]>;
-}
+import { entries, type Entry } from './logprobs.js';
+import { ANY_SEED, type SamplingFields } from './sampling.js';
+import type { Line } from './vocabulary.js';
 
 /** What is read of a request here. The rest is passed on. */
-export interface Body {
+export interface Body extends SamplingFields {
   prompt: number[];
-  n_predict: number;
   n_cmpl: number;
-  seed: number;
-  temperature: number;
   ignore_eos: boolean;
+  json_schema?: object;
 }
 
 /** What the engine wrote before it stopped. */
@@ -29,9 +23,10 @@ export interface Stretch {
   cached_tokens: number;
   /** If it stopped at a token, and not at a word that it was given: that one, and all that it wrote with it. */
   stop?: { token: number; written(): Promise<number[]> };
+  /** The word that it was given and stopped at. */
+  word?: string;
+  scored?: { tokens: number[]; given: Entry[] };
 }
-
-export const ANY_SEED = -1;
 
 const ids = z.array(z.int()).default([]);
 const completed = z.object({
@@ -39,6 +34,7 @@ const completed = z.object({
   tokens: ids,
   stop_type: z.string().optional(),
   stopping_word: z.string().optional(),
+  completion_probabilities: entries,
   tokens_evaluated: z.int(),
   tokens_predicted: z.int(),
   timings: z.object({ prompt_n: z.int() }),
@@ -118,6 +114,8 @@ export function following<Given extends Body>(body: Given, tokens: number[], cou
   return {
     ...reseeded(body, count),
     n_cmpl: 1,
+    // It would begin again.
+    json_schema: undefined,
     prompt: [...body.prompt, ...tokens.slice(-count)],
     n_predict: body.n_predict - count,
   };
@@ -168,6 +166,8 @@ function stretchOf(reply: Completed, written: () => Promise<number[]>): Stretch 
     output_tokens: reply.tokens_predicted,
     cached_tokens: reply.tokens_evaluated - reply.timings.prompt_n,
     stop: token === undefined ? undefined : { token, written },
+    word: reply.stopping_word || undefined,
+    scored: { tokens: reply.tokens, given: reply.completion_probabilities },
   };
 }
 

@@ -5,7 +5,7 @@
  */
 const NAMES = `
   AXK1ForCausalLM AfmoeForCausalLM ApertusForCausalLM ArceeForCausalLM BailingMoeV2_5ForCausalLM BailingMoeV3ForCausalLM
-  BeamForCausalLM BertForSequenceClassification BloomForCausalLM Cohere2ForCausalLM Cohere2MoeForCausalLM
+  BeamForCausalLM BertForSequenceClassification BertModel BloomForCausalLM Cohere2ForCausalLM Cohere2MoeForCausalLM
   CohereForCausalLM CwmForCausalLM DeepseekV2ForCausalLM DeepseekV32ForCausalLM DeepseekV3ForCausalLM
   DeepseekV4ForCausalLM DoryForCausalLM Ernie4_5ForCausalLM Ernie4_5_MoeForCausalLM Exaone4ForCausalLM ExaoneForCausalLM
   ExaoneMoEForCausalLM ExaoneMoeForCausalLM FalconForCausalLM FalconH1ForCausalLM FlexOlmoForCausalLM FlintForCausalLM

@@ -1,4 +1,3 @@
-import { randomUUID } from 'node:crypto';
 import { join } from 'node:path';
 import { z } from 'zod';
 import type { HardwareClass } from '../../../domain/capacity/hardware.js';
@@ -7,26 +6,42 @@ import { quoted } from '../../../domain/checkpoint/defect.js';
 import type { Inspection, ModelFacts } from '../../../domain/checkpoint/inspection.js';
 import { Refusal } from '../../../domain/support/errors.js';
 import { MAX_STOPPING_WORDS, type GenerationParams } from '../../../domain/inference/generation.js';
-import { parseJson } from '../../../domain/parsing/json.js';
+import type { TokenLogprob } from '../../../domain/inference/dialogue.js';
 import type { ServiceSpec } from '../../../domain/workload/spec.js';
 import type { Endpoint } from '../../runtime/runtime.js';
 import { findGpus } from '../../system/gpus.js';
+import { cudaMemory } from '../../system/room.js';
 import { onPath } from '../../tools/locate.js';
-import type { Completion, CompletionRequest, Engine, Machine, ServiceRequest, UsableGpu } from '../engine.js';
-import { brokenOff, call, ifOffered, stream, succeeds, wellFormed } from '../http.js';
+import type {
+  Answer,
+  ChatPrompt,
+  ChatRequest,
+  Completion,
+  CompletionRequest,
+  Ending,
+  Engine,
+  Machine,
+  Parsers,
+  PromptRequest,
+  ServiceRequest,
+  UsableGpu,
+} from '../engine.js';
+import { call, ifOffered, succeeds, wellFormed } from '../http.js';
+import { promptFields, rendered } from '../openai-chat.js';
 import { VLLM_CLASSES } from './classes.js';
+import { parserFlags, parserNamesFor } from './parsers.js';
+import { chat, complete, scorePrompt, type Ends } from './replies.js';
 
 /** Flags, variables and routes are this version's. So is classes.ts. */
 const IMAGE = 'vllm/vllm-openai:v0.35.0';
 const MAX_TEMPERATURE = 2;
-const END_OF_STREAM = '[DONE]';
 
 const ENV = {
   HF_HUB_OFFLINE: '1',
   HF_HUB_DISABLE_TELEMETRY: '1',
   VLLM_NO_USAGE_STATS: '1',
-  // A submission's own and a request's, and the end of a turn by its formatter and by its chat template.
-  VLLM_MAX_STOP_STRINGS: String(2 * MAX_STOPPING_WORDS + 2),
+  // A submission's own and a request's, the end of a turn by its formatter and by its chat template, and a call's start.
+  VLLM_MAX_STOP_STRINGS: String(2 * MAX_STOPPING_WORDS + 3),
   // No limit, since a message is tokenized before it is cut.
   VLLM_MAX_TOKENIZE_TOKENS: '0',
   // Its own processes find each other at this address.
@@ -35,21 +50,10 @@ const ENV = {
   USER: 'slipway',
 };
 
-const usage = z.object({
-  prompt_tokens: z.int(),
-  completion_tokens: z.int(),
-  prompt_tokens_details: z.object({ cached_tokens: z.int().nullish() }).nullish(),
-});
-const choice = z.object({
-  text: z.string(),
-  finish_reason: z.string().nullish(),
-  token_ids: z.array(z.int()).nullish(),
-});
-const completed = z.object({ choices: z.array(choice).min(1), usage });
-/** The last has no choice, and only it has the usage. */
-const streamed = z.object({ choices: z.array(choice), usage: usage.nullish() });
 const versioned = z.object({ version: z.string() });
 const tokenized = z.object({ tokens: z.array(z.int()) });
+const detokenized = z.object({ prompt: z.string() });
+const embedded = z.object({ data: z.array(z.object({ index: z.int(), embedding: z.array(z.number()) })) });
 /** With no activation, `probs` are logits. */
 const classified = z.object({ data: z.array(z.object({ index: z.int(), probs: z.array(z.number()) })) });
 
@@ -57,12 +61,13 @@ export default class Vllm implements Engine {
   readonly title: string = 'vLLM';
   readonly program: string = 'vllm';
   readonly pools = 'logits';
+  readonly sharesCache = true;
   /** The tokens of each end token's spelling, by model. */
   private readonly endTokens = new WeakMap<object, Map<string, number[]>>();
 
   whyNotArchitecture(architecture: string): string | undefined {
-    // vLLM puts a classifier's head on any model that writes text.
-    const writer = architecture.replace(/ForSequenceClassification$/, 'ForCausalLM');
+    // vLLM puts a classifier's head on any model that writes text, or pools it.
+    const writer = architecture.replace(/(ForSequenceClassification|Model)$/, 'ForCausalLM');
     if (VLLM_CLASSES.has(architecture) || VLLM_CLASSES.has(writer)) return undefined;
     return `its architecture is ${quoted(architecture)}, which is not among vLLM's for text. Try a hardware class that runs llama.cpp.`;
   }
@@ -87,8 +92,23 @@ export default class Vllm implements Engine {
     return memoryNeedOf(outline, tokens);
   }
 
+  mostGpus({ gpus }: HardwareClass): number {
+    return Math.max(1, gpus);
+  }
+
   serviceSpec(request: ServiceRequest): ServiceSpec {
-    const { context_tokens, pooling, text_rules, slots, prompt_cache_bytes, threads, hardware, ...service } = request;
+    const {
+      context_tokens,
+      pooling,
+      embeds,
+      chat_template,
+      text_rules,
+      slots,
+      prompt_cache_bytes,
+      threads,
+      hardware,
+      ...service
+    } = request;
     const flags = {
       '--served-model-name': service.owner,
       '--host': '{host}',
@@ -99,10 +119,12 @@ export default class Vllm implements Engine {
       '--tensor-parallel-size': Math.max(1, hardware?.gpus ?? 1),
       // Otherwise generation_config.json sets sampling defaults and caps a reply's length. Its end tokens still count.
       ...(pooling ? { '--runner': 'pooling' } : { '--generation-config': 'vllm' }),
+      ...(embeds && { '--convert': 'embed', '--pooler-config.pooling_type': pooling?.toUpperCase() }),
     };
     // A score is always computed in full, as llama.cpp does, so that one that is timed is what a user gets.
     const cache = pooling ? '--no-enable-prefix-caching' : '--enable-prompt-tokens-details';
     const args = ['serve', '{artifact}', ...Object.entries(flags).flat().map(String), cache];
+    if (!pooling) args.push(...parserFlags(parserNamesFor(chat_template)));
     args.push('--disable-uvicorn-access-log', ...(hardware?.args ?? []));
     const env = { ...ENV, ...(threads && { OMP_NUM_THREADS: String(threads) }) };
     const program = { program: this.program, image: IMAGE, api_key_env: 'VLLM_API_KEY', health_path: '/health' };
@@ -118,7 +140,10 @@ export default class Vllm implements Engine {
   }
 
   async gpus({ env }: Machine): Promise<UsableGpu[]> {
-    return (await findGpus(env)).filter(({ cuda }) => cuda).map(({ name }) => ({ name, backend: 'CUDA' }));
+    const cards = (await findGpus(env)).filter(({ cuda }) => cuda);
+    // It may be given any of them, and splits a model evenly.
+    const [memory] = (await cudaMemory(env)).sort((a, b) => a - b);
+    return cards.map(({ name }) => ({ name, backend: 'CUDA', memory }));
   }
 
   /** It answers nothing while it loads, and then with an empty body. */
@@ -142,53 +167,50 @@ export default class Vllm implements Engine {
     return data.sort((a, b) => a.index - b.index).map(({ probs }) => probs);
   }
 
-  async complete(endpoint: Endpoint, request: CompletionRequest, signal?: AbortSignal): Promise<Completion[]> {
-    const { prompt, params, count = 1, seed, prompt_cache, ignore_end = false, end_tokens = [], onText } = request;
-    // vLLM matches words against text from which special tokens are already gone.
-    const ends = await this.tokenizeEnds(endpoint, request, signal);
-    const stop_token_ids = ends.filter(({ length }) => length === 1).flat();
-    const words = new Set([...params.stopping_words, ...end_tokens.filter((_, index) => ends[index]!.length > 1)]);
-    const body = {
-      prompt,
-      add_special_tokens: false,
-      n: count,
-      seed,
-      // The usage counts all the replies together.
-      ...(count > 1 && { return_token_ids: true }),
-      max_tokens: params.max_output_tokens,
-      temperature: params.temperature,
-      top_p: params.top_p,
-      min_p: params.min_p,
-      top_k: params.top_k,
-      presence_penalty: params.presence_penalty,
-      frequency_penalty: params.frequency_penalty,
-      repetition_penalty: 1,
-      stop: ignore_end ? [] : [...words].map(wellFormed),
-      ...(stop_token_ids.length > 0 && { stop_token_ids }),
-      ignore_eos: ignore_end,
-      // vLLM goes on past an end token by writing it, and a reply of nothing else would seem empty.
-      skip_special_tokens: !ignore_end,
-      // Cached prompts are found by a hash that includes this.
-      ...(!prompt_cache && { cache_salt: randomUUID() }),
-    };
-    if (onText) return [await streamCompletion(endpoint, body, onText, signal)];
-    const reply = await call(endpoint, '/v1/completions', body, completed, signal);
-    return reply.choices.map(({ text, finish_reason, token_ids }) => {
-      const completion_tokens = token_ids?.length ?? reply.usage.completion_tokens / count;
-      return completionOf(text, finish_reason, { ...reply.usage, completion_tokens });
-    });
+  async embed(endpoint: Endpoint, prompts: number[][], signal?: AbortSignal): Promise<number[][]> {
+    const body = { input: prompts, add_special_tokens: false, use_activation: false };
+    const { data } = await call(endpoint, '/v1/embeddings', body, embedded, signal);
+    return data.sort((a, b) => a.index - b.index).map(({ embedding }) => embedding);
   }
 
-  private tokenizeEnds(endpoint: Endpoint, request: CompletionRequest, signal?: AbortSignal): Promise<number[][]> {
-    const { model = {}, end_tokens = [] } = request;
+  async complete(endpoint: Endpoint, request: CompletionRequest, signal?: AbortSignal): Promise<Completion[]> {
+    return complete(endpoint, request, await this.endsOf(endpoint, request, signal), signal);
+  }
+
+  scorePrompt(endpoint: Endpoint, prompt: number[], top: number, signal?: AbortSignal): Promise<TokenLogprob[]> {
+    return scorePrompt(endpoint, prompt, top, signal);
+  }
+
+  async detokenize(endpoint: Endpoint, tokens: number[], signal?: AbortSignal): Promise<string> {
+    return (await call(endpoint, '/detokenize', { tokens }, detokenized, signal)).prompt;
+  }
+
+  parsers(_endpoint: Endpoint, { model }: Ending): Promise<Parsers> {
+    const { tools, reasoning } = parserNamesFor(model.chat_template);
+    return Promise.resolve({ tools: tools !== undefined, reasoning: reasoning !== undefined });
+  }
+
+  async chatPrompt(endpoint: Endpoint, request: PromptRequest, signal?: AbortSignal): Promise<ChatPrompt> {
+    const { tokens } = await rendered(call(endpoint, '/tokenize', promptFields(request), tokenized, signal));
+    return { text: await this.detokenize(endpoint, tokens, signal), tokens };
+  }
+
+  async chat(endpoint: Endpoint, request: ChatRequest, signal?: AbortSignal): Promise<Answer> {
+    return chat(endpoint, request, await this.endsOf(endpoint, request, signal), signal);
+  }
+
+  private async endsOf(endpoint: Endpoint, ending: Partial<Ending>, signal?: AbortSignal): Promise<Ends> {
+    const { model = {}, end_tokens = [] } = ending;
     const known = this.endTokens.get(model) ?? new Map<string, number[]>();
     this.endTokens.set(model, known);
-    return Promise.all(
-      end_tokens.map(async (spelling) => {
-        if (!known.has(spelling)) known.set(spelling, await this.tokenize(endpoint, spelling, false, signal));
-        return known.get(spelling)!;
-      }),
-    );
+    const ends: Ends = { tokens: [], words: [] };
+    for (const spelling of end_tokens) {
+      if (!known.has(spelling)) known.set(spelling, await this.tokenize(endpoint, spelling, false, signal));
+      const tokens = known.get(spelling)!;
+      if (tokens.length === 1) ends.tokens.push(...tokens);
+      else ends.words.push(spelling);
+    }
+    return ends;
   }
 }
 
@@ -200,42 +222,4 @@ function vllmOnPath(env: NodeJS.ProcessEnv): string {
     "The hardware class runs vLLM, and there is no vllm on the worker's PATH. Install it and run `slipway up` again, " +
       'or choose a class that runs llama.cpp.',
   );
-}
-
-async function streamCompletion(
-  endpoint: Endpoint,
-  body: object,
-  onText: (text: string) => void,
-  signal?: AbortSignal,
-): Promise<Completion> {
-  let text = '';
-  let finish: string | null | undefined;
-  let used: z.output<typeof usage> | null | undefined;
-  const take = (data: string): boolean => {
-    if (data === END_OF_STREAM) return true;
-    const chunk = streamed.safeParse(parseJson(data)).data;
-    if (!chunk) return false;
-    const [piece] = chunk.choices;
-    text += piece?.text ?? '';
-    if (piece?.text) onText(piece.text);
-    finish = piece?.finish_reason ?? finish;
-    used = chunk.usage ?? used;
-    return true;
-  };
-  const json = { ...body, stream: true, stream_options: { include_usage: true } };
-  await stream(endpoint, '/v1/completions', json, take, signal);
-  if (!used) throw brokenOff();
-  return completionOf(text, finish, used);
-}
-
-function completionOf(text: string, finish: string | null | undefined, used: z.output<typeof usage>): Completion {
-  // An engine that is shutting down ends its replies with `abort`, and a 200.
-  if (!finish || finish === 'abort') throw brokenOff();
-  return {
-    text,
-    finish_reason: finish === 'length' ? 'length' : 'stop',
-    input_tokens: used.prompt_tokens,
-    output_tokens: used.completion_tokens,
-    cached_tokens: used.prompt_tokens_details?.cached_tokens ?? 0,
-  };
 }

@@ -16,6 +16,7 @@ import { hasPatterns } from '../../../domain/checkpoint/adapter/targets.js';
 import type { Side } from '../../../domain/checkpoint/adapter/weights.js';
 import { refuseUnconvertible } from '../../../domain/checkpoint/architectures/index.js';
 import { Defect, quoted, type JsonObject } from '../../../domain/checkpoint/defect.js';
+import { MODULES_FILE } from '../../../domain/checkpoint/embedder.js';
 import { INDEX_FILE, type SourceTensor } from '../../../domain/checkpoint/safetensors.js';
 import { jsonBytes } from '../../../domain/checkpoint/tokenizer/mend.js';
 import { jsonIn } from '../../../domain/checkpoint/tokenizer/settings.js';
@@ -47,6 +48,7 @@ export async function mergedSource({ adapter, config: json, base, type }: Mergin
     blaming(`${base.label}, the base of ${adapter.label}`, () => readBase(read.base)),
   ]);
   const plan = await blaming(label, () => planInTime({ config, adapter: own, base: ofBase }));
+  if (!plan.isClassifier) await blaming(label, () => refuseEmbedder(adapter, base));
   const notes = await blaming(label, () => notesOf(plan, type, overriddenIn(ofBase.config, own.config)));
   const takesPadToken =
     plan.isClassifier && owners.get(TOKENIZER_FILE) === 'adapter' && typeof own.config?.pad_token_id !== 'number';
@@ -110,6 +112,13 @@ async function readBase(files: Files): Promise<{ config: JsonObject; tensors: So
   // Whether the base's own code matters is for the recipe to say.
   refuseUnconvertible({ quantization_config: config.quantization_config });
   return { config, tensors: await files.tensors() };
+}
+
+async function refuseEmbedder(...sources: Source[]): Promise<void> {
+  if (!(await allInOrder(sources.map((source) => hasFile(source, MODULES_FILE)))).includes(true)) return;
+  throw new Defect(
+    'it is an adapter of an embedding model. Merge it with sentence-transformers, and submit the result.',
+  );
 }
 
 function planInTime(input: MergeInput): MergePlan {

@@ -1,5 +1,6 @@
 import type { Writable } from 'node:stream';
 import type { ChatReply } from '../../../client/api.js';
+import { cutsIn } from '../../../domain/inference/lengths.js';
 import { counted, oneLine, printable, table } from '../../support/view/text.js';
 
 export const EMPTY_REPLY = 'The model wrote an empty reply.';
@@ -40,5 +41,5 @@ export function replyDetails(reply: ChatReply, { showInput }: DetailFlags): stri
   const input = showInput ? [`--- model input (${size})`, reply.model_input] : [];
   const rows = reply.candidates?.map(({ score, model_output }) => [score?.toFixed(4) ?? '-', oneLine(model_output)]);
   const lines = [...input, ...(rows ? ['--- candidates, best first', table(rows)] : [])];
-  return lines.length > 0 ? [...lines, '---'].join('\n') : '';
+  return [...cutsIn(reply), ...lines, ...(lines.length > 0 ? ['---'] : [])].join('\n');
 }

@@ -1,4 +1,5 @@
 import type { SubmissionRecord } from '../../../client/api.js';
+import { useOf } from '../../inference/view/use.js';
 import { measurementNames, runningMeasurements } from '../../measurement/state.js';
 import type { Context } from '../../support/context.js';
 import { hangingIndent, oneLine, printable, table } from '../../support/view/text.js';
@@ -21,8 +22,9 @@ export function closingText(
   const id = oneLine(record.submission_id);
   const answer = reply ? hangingIndent(printable(reply), 7) : dim(`(an empty reply, ${tries} times over)`);
   const measuring = runningMeasurements(record);
+  const { does, how } = useOf(record, id, slipway);
   const next = [
-    record.output_labels ? [`${slipway} predict ${id} TEXT`, 'score a text'] : [`${slipway} chat ${id}`, 'talk to it'],
+    [how, does.toLowerCase()],
     [`${slipway} status ${id}`, 'its record and results'],
     [`${slipway} teardown ${id}`, 'remove it'],
     [`${slipway} submit OWNER/NAME`, 'a Hub model, or a folder'],

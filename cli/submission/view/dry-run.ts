@@ -1,5 +1,6 @@
 import { stringify } from 'yaml';
 import type { DryRun } from '../../../client/api.js';
+import { lengthsText } from '../../../domain/inference/lengths.js';
 import { formatBytes } from '../../../domain/support/figures.js';
 import { stageTitle } from './stage.js';
 import type { Colors } from '../../support/view/terminal.js';
@@ -7,15 +8,14 @@ import { oneLine, printable, table } from '../../support/view/text.js';
 
 export function dryRunText(found: DryRun, { bold, dim }: Colors): string {
   const { total, weights, cache } = found.memory_needed;
-  const { max_input_tokens, max_output_tokens } = found.generation_params;
-  const limits =
-    found.kind === 'chat' ? `${max_input_tokens} in and ${max_output_tokens} out` : `${max_input_tokens} in`;
+  const own =
+    found.lengths.context === found.context_length ? '' : `the model has ${found.context_length}, and is served with `;
   const facts = [
     ['Model', `${found.model_repo} at ${found.revision}`],
     ...(found.base_model ? [['Base', `${found.base_model.model_repo} at ${found.base_model.revision}`]] : []),
     ['Architecture', `${found.model_architecture}, ${found.model_num_parameters.toLocaleString('en')} parameters`],
     ['Kind', found.output_labels ? `${found.kind}: ${found.output_labels.join(', ')}` : found.kind],
-    ['Tokens', `${limits}, of a context of ${found.context_length}`],
+    ['Context', own + lengthsText(found.lengths)],
     ['Artifact', `${formatBytes(found.artifact_bytes)} of ${found.quantization}, at ${found.artifact_uri}`],
     [
       'Memory',

@@ -1,3 +1,4 @@
+import { lengthsText } from '../../../domain/inference/lengths.js';
 import { formatBytes } from '../../../domain/support/figures.js';
 import type { SubmissionRecord } from '../../../domain/submission/record.js';
 import { servedByText } from '../../../domain/workload/served-by.js';
@@ -69,6 +70,7 @@ function facts(record: SubmissionRecord, colors: Colors, now: number): string {
     ['Outputs', record.output_labels?.join(', ') ?? null],
     ['Artifact', record.artifact_uri],
     ['Memory', record.memory_needed && `about ${formatBytes(record.memory_needed.total)}`],
+    ['Context', record.lengths && wrapped(lengthsText(record.lengths), FACT_WIDTH)],
     ['Tokenizer', record.tokenizer_check?.reason ?? null],
     ['Coherence', checkText(record, 'coherence_check')],
     ['Turns', record.turn_check?.passed === false && wrapped(record.turn_check.reason, FACT_WIDTH)],

@@ -1,4 +1,5 @@
 import type { SlipwayClient } from '../../../client/api.js';
+import { useOf } from '../../inference/view/use.js';
 import type { SubmissionRecord } from '../../../domain/submission/record.js';
 import { isEvaluation, measurementNames, runningMeasurements } from '../../measurement/state.js';
 import type { Context } from '../../support/context.js';
@@ -43,11 +44,9 @@ function reportOutcome(context: Context, record: SubmissionRecord, { results }: 
   requireSuccess(record);
 
   const measuring = runningMeasurements(record);
-  const use = record.output_labels
-    ? ['Score a text', `${slipway} predict ${id} TEXT`]
-    : ['Talk to it', `${slipway} chat ${id}`];
+  const { does, how } = useOf(record, id, slipway);
   const rows = [
-    deployed ? use : ['Deploy it', `${slipway} redeploy ${id}`],
+    deployed ? [does, how] : ['Deploy it', `${slipway} redeploy ${id}`],
     ['Review replies', results && repliesHint(record, slipway)],
     ['Follow measuring', measuring.length > 0 && `${slipway} watch ${id} --wait all`],
     ['Temporal', record.temporal_url && oneLine(record.temporal_url)],

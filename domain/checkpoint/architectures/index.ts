@@ -24,6 +24,7 @@ const ARCHITECTURES = [
   gpt2,
   bert,
 ];
+const EMBEDDERS = [bert, llama, mistral, qwen2, qwen3];
 /** How transformers names the classes that write text. */
 const WRITES_TEXT = /(ForCausalLM|LMHeadModel|ForConditionalGeneration)$/;
 
@@ -49,7 +50,24 @@ export function architectureOf(config: JsonObject): ModelClass {
   const known = ARCHITECTURES.flatMap(({ classes }) => classes[kind] ?? []).join(', ');
   const fault = `its architecture is ${quoted(className)}`;
   if (kind === 'chat') throw new UnknownToSlipway(`${fault}, and Slipway converts ${known}. ${CONVERT_ELSEWHERE}`);
-  throw new Defect(`${fault}. Submit a model that writes text, or one of ${known}.`);
+  throw new Defect(
+    `${fault}. Submit a model that writes text, one saved by sentence-transformers, or one of ${known}.`,
+  );
+}
+
+/** The table for a sentence-transformers model, which is loaded by its type whatever class its config names. */
+export function embedderClassOf(config: JsonObject): ModelClass {
+  refuseUnconvertible(config);
+  const architecture = EMBEDDERS.find(({ modelType }) => modelType === config.model_type);
+  if (!architecture) {
+    const known = EMBEDDERS.map(({ modelType }) => modelType).join(', ');
+    throw new Defect(
+      `it is an embedding model of type ${quoted(config.model_type)}, and Slipway serves those of ${known}.`,
+    );
+  }
+  if (config.is_causal === false)
+    throw new Defect('config.json has is_causal: false, and the engines read this model one way only.');
+  return { architecture, className: architecture.classes.classifier.replace(/For.*/, 'Model'), kind: 'classifier' };
 }
 
 export function tableOf(config: JsonObject, className: string): ModelClass | undefined {

@@ -1,6 +1,6 @@
 import { isJsonObject } from '../../parsing/json.js';
 import { Defect, parseJsonObject, quoted, type JsonObject } from '../defect.js';
-import { cacheBytesOf, chatFactsOf, contextOf, refuseUnlessFloats, windowOf } from '../facts.js';
+import { cacheBytesOf, chatFactsOf, contextOf, refuseUnlessFloats, shortContextOf, windowOf } from '../facts.js';
 import { countOf, isFloatType, type SourceTensor } from '../safetensors.js';
 import { bytesOf, MIXES } from '../tensor-types.js';
 import { parseTokenizerFile } from '../tokenizer/file.js';
@@ -107,6 +107,7 @@ export function planFallback(checkpoint: FallbackCheckpoint, quantization: GgufQ
       num_parameters: parameters,
       // llama.cpp runs a windowed model with full attention, which is the same only within the window.
       context_length: Math.min(contextOf(config), windowOf(config)),
+      short_context: shortContextOf(config),
       quantization,
       ...chat,
       end_tokens: endTokensIn(files, tokenizer),

@@ -1,13 +1,16 @@
 import type { ModelFacts, ClassifierScoring } from '../inspection.js';
+import { TOKENIZER_CONFIG_FILE } from '../../artifact/manifest.js';
 import type { SafetensorsQuantization } from '../../artifact/quantization.js';
 import type { ModelLayout } from '../architectures/architecture.js';
 import { isLenient, tableOf, type ModelClass } from '../architectures/index.js';
-import { scoringOf } from '../classifier.js';
+import { kindOf, scoringOf } from '../classifier.js';
 import { Defect, type JsonObject } from '../defect.js';
-import { cacheBytesOf, chatFactsOf, contextOf, countUnder, refuseUnlessFloats } from '../facts.js';
+import { contextOfEmbedder, type Embedder } from '../embedder.js';
+import { cacheBytesOf, chatFactsOf, contextOf, countUnder, refuseUnlessFloats, shortContextOf } from '../facts.js';
 import { matchTensors } from '../match.js';
 import { mergeTensors } from '../merge.js';
 import { countOf, type SourceTensor } from '../safetensors.js';
+import { jsonIn } from '../tokenizer/settings.js';
 import { planCompression, type Compression } from './compression.js';
 
 export interface SafetensorsCheckpoint {
@@ -16,10 +19,11 @@ export interface SafetensorsCheckpoint {
   tensors: SourceTensor[];
   /** What transformers needs beside the weights. None is code or a pickle. */
   sideFiles: Map<string, Uint8Array>;
+  embedder?: Embedder;
 }
 
 /** A folder that an engine and transformers load as it is. */
-export interface SafetensorsPlan extends Omit<SafetensorsCheckpoint, 'className'> {
+export interface SafetensorsPlan extends Omit<SafetensorsCheckpoint, 'className' | 'embedder'> {
   compression: Compression | undefined;
   /** An estimate where the weights are compressed. */
   size: number;
@@ -43,7 +47,7 @@ export function planSafetensors(
   checkpoint: SafetensorsCheckpoint,
   quantization: SafetensorsQuantization,
 ): SafetensorsPlan {
-  const { className, config, tensors, sideFiles } = checkpoint;
+  const { className, config, tensors, sideFiles, embedder } = checkpoint;
   refuseUnlessFloats(tensors);
   if (ALWAYS_TIED.test(className) && config.tie_word_embeddings === false) {
     throw new Defect(
@@ -51,13 +55,15 @@ export function planSafetensors(
         'Train it with the two tied. If they are equal, set tie_word_embeddings to true.',
     );
   }
-  const table = isLenient(className) ? undefined : tableOf(config, className);
-  const scoring = CLASSIFIER.test(className) ? scoringWith(config, table) : null;
+  const table = embedder || isLenient(className) ? undefined : tableOf(config, className);
+  const scoring = embedder?.scoring ?? (CLASSIFIER.test(className) ? scoringWith(config, table) : null);
   const layout = table && layoutIfKnown(table, config);
   const head = scoring && layout && table.architecture.head(layout.embedding[2][1]!, scoring.labels.length);
   const learned = layout
     ? [...matchTensors(tensors, table.architecture, layout, head ?? undefined).sources.values()]
     : tensors;
+  if (embedder && quantization !== 'none')
+    throw new Defect('it is an embedding model, which is not compressed. Set quantization to none.');
   const compression = quantization === 'none' ? undefined : planCompression(tensors, quantization);
   const merged = mergeTensors(tensors);
 
@@ -69,10 +75,13 @@ export function planSafetensors(
     // Each matrix gains an entry or two in the header.
     size: compression ? compression.bytes + 2 * merged.head.length : merged.size,
     facts: {
-      kind: !scoring ? 'chat' : scoring.labels.length === 1 ? 'reward' : 'classifier',
+      kind: kindOf(scoring),
       architecture: className,
       num_parameters: learned.reduce((sum, { shape }) => sum + countOf(shape), 0),
-      context_length: contextOf(config),
+      context_length: embedder
+        ? contextOfEmbedder(embedder, jsonIn(sideFiles, TOKENIZER_CONFIG_FILE), contextOf(config))
+        : contextOf(config),
+      short_context: shortContextOf(config),
       quantization,
       ...chatFactsOf(sideFiles),
       cache_bytes_per_token: cacheBytesOf(config),

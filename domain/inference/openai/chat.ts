@@ -43,7 +43,12 @@ const message = z.discriminatedUnion('role', [
 
 const tool = z.object({
   type: z.literal('function', 'must be function. Other kinds of tool are not supported'),
-  function: z.object({ name: toolName, description: text.nullish(), parameters: jsonSchema.nullish() }),
+  function: z.object({
+    name: toolName,
+    description: text.nullish(),
+    parameters: jsonSchema.nullish(),
+    strict: z.boolean().nullish(),
+  }),
 });
 
 const toolChoice = z.union(
@@ -63,6 +68,8 @@ const responseFormat = z.discriminatedUnion('type', [
   }),
 ]);
 
+export const reasoningEffort = z.enum(['none', 'minimal', 'low', 'medium', 'high', 'xhigh']);
+
 const maxTokens = generationParams.shape.max_output_tokens.nullish();
 const useResponseFormat = only([], 'Use response_format with a JSON schema, which may be an enum or have a pattern');
 
@@ -77,7 +84,7 @@ export const chatCompletionRequest = openAiObject({
   response_format: responseFormat.nullish(),
   logprobs: z.boolean().nullish(),
   top_logprobs: topLogprobs.nullish(),
-  reasoning_effort: z.enum(['none', 'minimal', 'low', 'medium', 'high', 'xhigh']).nullish(),
+  reasoning_effort: reasoningEffort.nullish(),
   chat_template_kwargs: openAiObject({ enable_thinking: z.boolean().nullish() }).nullish(),
   continue_final_message: z.boolean().nullish().describe("Default: true if the last message is the assistant's"),
   add_generation_prompt: z.boolean().nullish().describe('The opposite of continue_final_message'),
@@ -89,6 +96,7 @@ export const chatCompletionRequest = openAiObject({
   safety_identifier: ignored,
   prompt_cache_key: ignored,
   prompt_cache_retention: ignored,
+  prompt_cache_options: ignored,
   prediction: ignored,
   modalities: only([['text']]),
   verbosity: only(['medium']),

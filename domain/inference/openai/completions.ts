@@ -1,12 +1,14 @@
 import { z } from 'zod';
-import { generationParams } from '../generation.js';
-import { only, openAiObject, sampling, text } from './fields.js';
+import { only, openAiObject, sampling, textsOrTokens, topLogprobs } from './fields.js';
+
+export const MAX_PROMPTS = 256;
 
 export const completionRequest = openAiObject({
   ...sampling.shape,
-  prompt: z.union([text, z.tuple([text])], 'must be one text'),
-  max_tokens: generationParams.shape.max_output_tokens.nullish(),
-  echo: only([false]),
+  prompt: textsOrTokens(MAX_PROMPTS).describe('A text, a list of token ids, or a list of either'),
+  max_tokens: z.int32().min(0).nullish(),
+  logprobs: topLogprobs.nullish(),
+  echo: z.boolean().nullish(),
   suffix: only(['']),
 });
 export type CompletionRequest = z.output<typeof completionRequest>;

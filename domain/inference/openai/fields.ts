@@ -1,5 +1,6 @@
 // What OpenAI's requests share. A field that would change the answer is honoured or refused, and so is one that is unknown.
 import { z } from 'zod';
+import { longList } from '../../parsing/fields.js';
 import { MAX_TEXT } from '../chat.js';
 import { generationParams, MAX_BEST_OF } from '../generation.js';
 
@@ -7,11 +8,20 @@ export const text = z.string().max(MAX_TEXT);
 export const modelName = z.string().min(1).max(200).describe("A submission's id, or an alias");
 export const topLogprobs = z.int().min(0).max(20);
 
+/** One text or one list of token ids, or up to `most` of either. It gives a list. */
+export function textsOrTokens(most: number): z.ZodType<(string | number[])[]> {
+  const tokens = longList(z.array(z.int32().min(0)).min(1));
+  const one = z.union([text, tokens], 'must be a text, a list of token ids, or a list of either');
+  const listed = (given: unknown): unknown =>
+    given === undefined || (Array.isArray(given) && typeof given[0] !== 'number') ? given : [given];
+  return z.preprocess(listed, longList(z.array(one).min(1).max(most)));
+}
+
 /** For a field that cannot change the answer. */
 export const ignored = z.unknown().optional().describe('Has no effect');
 
 /** For a field that is taken only at the values that ask for nothing. */
-export function only(neutral: unknown[], advice = 'Leave it out'): z.ZodType<unknown> {
+export function only(neutral: unknown[], advice = 'Leave it out'): z.ZodOptional<z.ZodUnknown> {
   const spellings = [null, ...neutral].map((value) => JSON.stringify(value));
   return z
     .unknown()

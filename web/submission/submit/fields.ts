@@ -32,8 +32,8 @@ const DEFAULTS = {
   min_p: 0,
   presence_penalty: 0,
   frequency_penalty: 0,
-  max_input_tokens: 1024,
-  max_output_tokens: 64,
+  max_input_tokens: 'No limit',
+  max_output_tokens: 'No limit',
   best_of: 1,
 };
 

@@ -7,6 +7,7 @@ import {
   SAMPLE_CONVERSATION,
   withTemplates,
 } from '../../../domain/inference/formatter.js';
+import { lengthsText } from '../../../domain/inference/lengths.js';
 import { Code, Empty } from '../../parts/basics.js';
 import { titled } from '../../text.js';
 
@@ -32,6 +33,7 @@ export function Preview({ chosen, checked }: { chosen: unknown; checked?: DryRun
             <strong>{checked.submission_id}</strong> would be a {checked.model_size} {checked.model_architecture}, and
             need about {formatBytes(checked.memory_needed.total)} of memory.
           </p>
+          <p>Its context would be {lengthsText(checked.lengths)}.</p>
           <ul>
             {checked.plan.map(({ stage, does }) => (
               <li>

@@ -1,6 +1,7 @@
 /** A reply that comes in pieces, cut at its first stopping word. What `onText` gets adds up to what `end` returns. */
 export class StoppedText {
-  isStopped = false;
+  /** The one at which it was cut. */
+  word: string | undefined;
   private said = '';
   /** May be the start of a stopping word. */
   private held = '';
@@ -10,12 +11,18 @@ export class StoppedText {
     private readonly onText?: (text: string) => void,
   ) {}
 
+  get isStopped(): boolean {
+    return this.word !== undefined;
+  }
+
   add(piece: string): void {
     if (this.isStopped) return;
     const text = this.held + piece;
-    const found = this.words.map((word) => text.indexOf(word)).filter((at) => at >= 0);
-    this.isStopped = found.length > 0;
-    const safe = Math.min(text.length, ...(this.isStopped ? found : this.words.map((word) => openingIn(text, word))));
+    const found = this.words.filter((word) => text.includes(word));
+    this.word = found.sort((a, b) => text.indexOf(a) - text.indexOf(b))[0];
+    const safe = this.word
+      ? text.indexOf(this.word)
+      : Math.min(text.length, ...this.words.map((word) => openingIn(text, word)));
     this.held = this.isStopped ? '' : text.slice(safe);
     this.say(text.slice(0, safe));
   }

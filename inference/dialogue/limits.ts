@@ -1,0 +1,15 @@
+import { withTurnText } from '../prompt/turn-end.js';
+import type { ServedModel } from '../served.js';
+import type { SampleOptions } from './options.js';
+
+/** The model, with the length and the stopping words of one request. */
+export async function limitedTo(
+  served: ServedModel,
+  max_output_tokens: number,
+  { stop = [], json_schema }: Pick<SampleOptions, 'stop' | 'json_schema'>,
+): Promise<ServedModel> {
+  // A formatter's own words, such as a line break, would stop JSON halfway.
+  const own = json_schema ? [] : (await withTurnText(served)).generation_params.stopping_words;
+  const stopping_words = [...new Set([...own, ...stop])];
+  return { ...served, generation_params: { ...served.generation_params, max_output_tokens, stopping_words } };
+}
