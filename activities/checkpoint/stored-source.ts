@@ -28,7 +28,14 @@ export async function inspectSourceOrStored(
   const { ref, note } = stored ? { ref: given } : await finalModelIn(given, options);
   const base = request.base_model === undefined ? undefined : parseSourceRef(request.base_model);
   try {
-    return { ...(await inspectSource(ref, quantizationOf(candidate), { ...options, base })), choice: note };
+    const usual = quantizationOf({ request, gate });
+    const inspected = await inspectSource(ref, usual, { ...options, base });
+    // The default depends on the kind of model.
+    const fitting = quantizationOf({ request, gate, inspected });
+    return {
+      ...(fitting === usual ? inspected : await inspectSource(ref, fitting, { ...options, base })),
+      choice: note,
+    };
   } catch (error) {
     if (!(error instanceof Refusal) || !id || !gate.stored_by) throw error;
     if (!stored || !(await store.manifest(stored.artifact))) throw error;

@@ -1,5 +1,6 @@
 import { ENGINE_ARTIFACTS, type EngineName } from '../workload/engines.js';
 import { InvalidInput } from '../support/errors.js';
+import type { ModelFacts } from '../checkpoint/inspection.js';
 import type { HardwareClass } from '../capacity/hardware.js';
 
 export const GGUF_QUANTIZATIONS = ['bf16', 'f16', 'q8_0', 'q6_k', 'q5_k_m', 'q4_k_m', 'q4_0'] as const;
@@ -26,11 +27,14 @@ export function isUnderEightBits(quantization: string): boolean {
 interface Choice {
   request: { quantization?: Quantization };
   gate: { hardware: Pick<HardwareClass, 'name' | 'engine'> };
+  inspected?: { model: Pick<ModelFacts, 'kind'> } | null;
 }
 
 /** The request is kept without this default, so that a resubmission to another class gets that class's. */
-export function quantizationOf({ request, gate }: Choice): Quantization {
-  return request.quantization ?? SERVED_BY[gate.hardware.engine].usual;
+export function quantizationOf({ request, gate, inspected }: Choice): Quantization {
+  const { usual, format } = SERVED_BY[gate.hardware.engine];
+  // Eight bits move a small model's embeddings to a cosine of 0.998 from those that an index may already hold.
+  return request.quantization ?? (format === 'gguf' && inspected?.model.kind === 'embedding' ? 'f16' : usual);
 }
 
 export function refuseUnserved(choice: Choice): void {

@@ -61,7 +61,7 @@ export const hardwareClass = section({
   gpu_memory: size
     .optional()
     .describe(
-      "The memory of each of these GPUs, which decides [a model's context](inference.md#the-context). With " +
+      "The memory of each of these GPUs, which decides [a model's context](openai.md#the-context). With " +
         '`runtime: local`, it is by default what the GPUs report.',
     ),
   gpu_resource: line(317).default('nvidia.com/gpu').describe('The resource that Kubernetes counts these GPUs as.'),

@@ -133,7 +133,7 @@ const keys = z.strictObject({
     cache_memory: size
       .optional()
       .describe(
-        'The most key-value cache that a model gets for [its context](inference.md#the-context), unless its token ' +
+        'The most key-value cache that a model gets for [its context](openai.md#the-context), unless its token ' +
           "limits need more. By default it is an eighth of the machine's or its GPUs' memory. In a cluster it is " +
           "what the class's `memory` or `gpu_memory` has room for, and 1 GB if the class does not say.",
       ),

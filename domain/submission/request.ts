@@ -25,7 +25,7 @@ export const submissionRequest = z.strictObject({
   model_name: line(128).optional(),
   quantization: choice(QUANTIZATIONS)
     .optional()
-    .describe('Default: q8_0 for llama.cpp, none for vLLM. A ready GGUF keeps its own'),
+    .describe('Default: q8_0 for llama.cpp (f16 for an embedding model), none for vLLM. A ready GGUF keeps its own'),
   hardware: line(63).optional().describe("One of the operator's hardware classes"),
   reward_model: line(64).optional().describe('For a best_of above 1: a submission, an alias, or default'),
   reward_score: rewardScore.optional().describe('For a reward model with several outputs'),

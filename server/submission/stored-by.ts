@@ -22,7 +22,10 @@ export async function storedBy(
   const earlier = !inspected && gate.stored_by ? await records.submissions.get(gate.stored_by) : resubmitted;
   if (!earlier || withChoice(earlier).model_repo !== candidate.request.model_repo) return undefined;
   if (earlier.request.base_model !== candidate.request.base_model) return undefined;
-  if (earlier.engine !== candidate.gate.hardware.engine || quantizationOf(earlier) !== quantizationOf(candidate))
+  if (
+    earlier.engine !== candidate.gate.hardware.engine ||
+    quantizationOf(earlier) !== quantizationOf({ ...candidate, inspected: earlier.inspected })
+  )
     return undefined;
 
   // Until it is inspected, any source may turn out to be an adapter with its base on the Hub.

@@ -38,6 +38,7 @@ const near = (vector: number[]) => vector.map((value) => expect.closeTo(value, 2
 test('an embedding model is checked and profiled, and takes no chat, score or reward', async () => {
   expect(await rig.api.measured(model)).toMatchObject({
     kind: 'embedding',
+    quantization: 'f16',
     output_labels: null,
     latency_check: { passed: true },
     latencies: [{ failures: 0 }],
