@@ -1,6 +1,7 @@
 import { once } from 'node:events';
 import { readFileSync } from 'node:fs';
 import { hostname } from 'node:os';
+import { setFlagsFromString } from 'node:v8';
 import { createAdapters } from '../adapters/index.js';
 import { log } from '../adapters/log.js';
 import { stopWhenSuperseded } from '../application/start-up/schema-watch.js';
@@ -31,6 +32,8 @@ const LEAVE_MS = 1000;
 
 /** Serves until SIGTERM or SIGINT. It reads records with Temporal and the workers down. */
 export async function runServer(options: ServerOptions): Promise<void> {
+  // Under load V8 would let the heap grow to four times what is in use before it collects.
+  setFlagsFromString('--heap-growing-percent=50');
   const stop = shutdownSignal();
   const settings = loadSettings(options.config);
   const apiKey = adminKeyOf(settings.home, process.env);

@@ -32,9 +32,9 @@ interface Choice {
 
 /** The request is kept without this default, so that a resubmission to another class gets that class's. */
 export function quantizationOf({ request, gate, inspected }: Choice): Quantization {
-  const { usual, format } = SERVED_BY[gate.hardware.engine];
+  const { usual, choices } = SERVED_BY[gate.hardware.engine];
   // Eight bits move a small model's embeddings to a cosine of 0.998 from those that an index may already hold.
-  return request.quantization ?? (format === 'gguf' && inspected?.model.kind === 'embedding' ? 'f16' : usual);
+  return request.quantization ?? (inspected?.model.kind === 'embedding' && choices.includes('f16') ? 'f16' : usual);
 }
 
 export function refuseUnserved(choice: Choice): void {

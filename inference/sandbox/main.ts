@@ -6,8 +6,10 @@ import type { Call } from './thread.js';
 const port = workerData as MessagePort;
 let done = Promise.resolve();
 
-port.on('message', ({ task, args }: Call) => {
-  const run = TASKS[task] as (...args: unknown[]) => unknown;
-  done = done.then(async () => port.postMessage(await run(...args)));
+port.on('message', (calls: Call[]) => {
+  for (const { task, args } of calls) {
+    const run = TASKS[task] as (...args: unknown[]) => unknown;
+    done = done.then(async () => port.postMessage(await run(...args)));
+  }
 });
 port.postMessage('ready');

@@ -20,6 +20,7 @@ const LIMITS = { maxOldGenerationSizeMb: 512, maxYoungGenerationSizeMb: 8 };
 
 /** Does jobs in order. One that passes its time or memory is stopped with the thread, and the rest get a new one. */
 export class Thread<Own extends Job> {
+  private readonly unsent: Own[] = [];
   private jobs: Own[] = [];
   private running: { worker: Worker; port: MessagePort; isReady: boolean } | undefined;
   private timer: NodeJS.Timeout | undefined;
@@ -28,8 +29,14 @@ export class Thread<Own extends Job> {
   constructor(private readonly onStopped: (atFault: Own, behind: Own[]) => void) {}
 
   add(job: Own): void {
-    (this.running ??= this.start()).port.postMessage(job.call);
-    if (this.jobs.push(job) === 1) this.watch();
+    // One message for a turn of the event loop, since each wakes the thread.
+    if (this.unsent.push(job) === 1) setImmediate(() => this.send());
+  }
+
+  private send(): void {
+    const batch = this.unsent.splice(0);
+    (this.running ??= this.start()).port.postMessage(batch.map(({ call }) => call));
+    if (this.jobs.push(...batch) === batch.length) this.watch();
   }
 
   private start(): NonNullable<typeof this.running> {

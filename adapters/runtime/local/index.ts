@@ -74,6 +74,8 @@ export function localWorkloads(home: string): Pick<Runtime, 'endpoint' | 'observ
 /** Runs workloads as detached processes. Their state is files in the home, which any process can read. */
 export class LocalRuntime implements Runtime {
   private readonly tombstones: string;
+  /** For one turn of the event loop, in which a busy gateway takes many requests. */
+  private readonly justSeen = new Map<string, Endpoint>();
   private pruned = false;
 
   constructor(private readonly options: LocalRuntimeOptions) {
@@ -178,9 +180,15 @@ export class LocalRuntime implements Runtime {
   }
 
   endpoint(ref: WorkloadRef): Promise<Endpoint | undefined> {
+    const key = `${ref.name} ${ref.lease}`;
+    const known = this.justSeen.get(key);
+    if (known) return Promise.resolve(known);
     const last = lastLaunch(this.folderOf(ref));
     if (!last?.port || !isRunning(last)) return Promise.resolve(undefined);
-    return Promise.resolve(directEndpoint(`http://${HOST}:${last.port}`, last.api_key));
+    const endpoint = directEndpoint(`http://${HOST}:${last.port}`, last.api_key);
+    if (this.justSeen.size === 0) setImmediate(() => this.justSeen.clear());
+    this.justSeen.set(key, endpoint);
+    return Promise.resolve(endpoint);
   }
 
   private async fetching(spec: FetchSpec): Promise<LaunchRequest['init']> {

@@ -24,7 +24,9 @@ export function specialTokenEscaper(spellings: string[]): (text: string) => stri
   if (spellings.length === 0) return (text) => text;
   // It takes only the first character, so that spellings which overlap are all found.
   const opening = new RegExp(`(?=${patternOf(spellings)})[^]`, 'gu');
-  return (text) => text.replace(opening, `$&${ZERO_WIDTH_SPACE}`);
+  // Most texts have none, and this finds that out far sooner.
+  const any = new RegExp(patternOf(spellings), 'u');
+  return (text) => (any.test(text) ? text.replace(opening, `$&${ZERO_WIDTH_SPACE}`) : text);
 }
 
 /** The source of a regular expression that matches any of them. */
