@@ -3,6 +3,7 @@ import { z } from 'zod';
 import {
   callsOnce,
   describedTools,
+  mustCall,
   newCallId,
   type Delta,
   type Message,
@@ -56,7 +57,9 @@ export interface ChatFields extends Record<string, unknown> {
 
 /** Those that decide the prompt. */
 export function promptFields({ dialogue, json_schema: schema }: PromptRequest): ChatFields {
-  const { system, messages, prefill, tool_choice: choice, reasoning_effort: effort } = dialogue;
+  const { system, messages, prefill } = dialogue;
+  // An answer that has been begun is past its thinking, and a parser must not wait for the end of that.
+  const effort = prefill === undefined ? dialogue.reasoning_effort : 'none';
   const names = new Map<string, string>();
   const tools = describedTools(dialogue);
   const thinks = effort !== 'none';
@@ -70,7 +73,8 @@ export function promptFields({ dialogue, json_schema: schema }: PromptRequest): 
     continue_final_message: prefill !== undefined,
     ...(tools.length > 0 && {
       tools,
-      tool_choice: typeof choice === 'string' ? choice : { type: 'function', function: { name: choice.name } },
+      // A named tool is the only one given. llama.cpp would read its name as `auto`.
+      tool_choice: mustCall(dialogue) ? 'required' : 'auto',
       // Left out, it is what the template can take back.
       ...(callsOnce(dialogue) && { parallel_tool_calls: false }),
     }),

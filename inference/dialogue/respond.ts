@@ -64,9 +64,12 @@ function refuseContradictions(dialogue: Dialogue, { json_schema }: RespondOption
     const wanted = typeof tool_choice === 'string' ? 'any' : tool_choice.name;
     throw new Refusal(`tool_choice asks for a call, and tools does not have ${wanted}.`);
   }
-  if (prefill !== undefined && (json_schema || mustCall(dialogue))) {
+  if (
+    prefill !== undefined &&
+    (json_schema || mustCall(dialogue) || (dialogue.reasoning_effort ?? 'none') !== 'none')
+  ) {
     throw new Refusal(
-      "A reply that must be JSON or a tool call cannot go on from the assistant's last message. Leave that message " +
+      "A reply that must think, call a tool or be JSON cannot go on from the assistant's last message. Leave that message " +
         'out, or send continue_final_message: false.',
     );
   }

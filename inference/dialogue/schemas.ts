@@ -8,7 +8,9 @@ import type { RespondOptions, Writer } from './options.js';
 export function withSchemas(write: Writer): Writer {
   return async (dialogue, options) => {
     const { json_schema, ...free } = options;
-    if (!json_schema || mustCall(dialogue)) return write(dialogue, free);
+    // Both apply to text, and a reply that must be a call has none.
+    if (mustCall(dialogue)) return write(dialogue, { ...free, stop: [] });
+    if (!json_schema) return write(dialogue, free);
     const inJson = (count: number): ReturnType<Writer> => {
       const told = toldOf(json_schema, { ...dialogue, tool_choice: 'none' });
       return write(told, { ...options, count, keepsSystem: told.system !== dialogue.system });

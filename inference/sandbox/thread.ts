@@ -75,7 +75,7 @@ export class Thread<Own extends Job> {
     const [first, ...behind] = this.jobs;
     clearTimeout(this.timer);
     port.close();
-    void worker.terminate();
+    worker.terminate().catch(() => undefined);
     this.running = undefined;
     this.jobs = [];
     if (!first) return;

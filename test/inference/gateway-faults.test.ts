@@ -149,7 +149,9 @@ it('gives up on an engine that hangs', async () => {
 it('sends a request again if the engine had closed its kept connection, but only once', async () => {
   const { api, deploy } = await openSite();
   let tries = 0;
-  await expect(api.chat(await deploy((turn) => (tries++, turn.response.destroy())), hello)).rejects.toThrow(/other side closed/);
+  await expect(api.chat(await deploy((turn) => (tries++, turn.response.destroy())), hello)).rejects.toThrow(
+    /other side closed/,
+  );
   expect(tries).toBe(2);
   const id = await deploy((turn) => (turn.number === 1 ? turn.response.destroy() : saying('Again')(turn)));
   expect((await api.chat(id, hello)).model_output).toBe('Again');

@@ -94,6 +94,13 @@ export function openAiContract(served: () => Served) {
       expect(new Set(ids).size).toBe(2);
     });
 
+    test('are called when that is required, or when one is named', async () => {
+      const request = { model: served()[which], tools: [CLOCK, WEATHER], max_tokens: 400 };
+      expect((await ask({ ...request, tool_choice: 'required', parallel_tool_calls: false })).calls).toEqual([OSLO]);
+      const tool_choice = { type: 'function', function: { name: 'weather' } };
+      expect(await ask({ ...request, tool_choice })).toMatchObject({ calls: [OSLO], finish_reason: 'tool_calls' });
+    });
+
     test('are not called or shown under tool_choice none', async () => {
       const answer = await create({ model: served()[which], tools: [WEATHER], tool_choice: 'none', candidates: true });
       expect([answer.choices[0].message.tool_calls, answer.model_input.includes('Where')]).toEqual([undefined, false]);

@@ -14,7 +14,8 @@ export const CALLER: Script = {
   template,
   added,
   says: [
-    ...thought,
+    // vLLM's grammar for a call that is required allows no blank before it.
+    ...thought.slice(0, -1),
     '<tool_call>',
     ...tokens('\n{"name": "weather",', ' "arguments": {"city": "Os', 'lo"}}\n'),
     '</tool_call>',
@@ -29,10 +30,7 @@ export const PROMPTED_CALLER: Script = {
     ...tokens('Looking.', '<tool_'),
     ...tokens('call'),
     '>',
-    ...tokens(
-      '[{"name": "weather", "arguments": {"city": "Oslo"}}',
-      ', {"name": "weather", "arguments": {"city": "Rome"}}]',
-    ),
+    ...tokens('[{"name":"weather","arguments":{"city":"Oslo"}}', ',{"name":"weather","arguments":{"city":"Rome"}}]'),
     END,
   ],
 };

@@ -1,11 +1,10 @@
 // llama-server's own chat route. It derives a parser and a grammar from the chat template in the model's file.
 import { z } from 'zod';
-import { mustCall } from '../../../domain/inference/dialogue.js';
 import { mentionsThinking } from '../../../domain/inference/thinking.js';
 import { Refusal } from '../../../domain/support/errors.js';
 import type { Answer, ChatPrompt, ChatRequest, Ending, Parsers, PromptRequest } from '../engine.js';
 import { call } from '../http.js';
-import { askChat, askWhole, promptFields, rendered, type ChatFields } from '../openai-chat.js';
+import { askChat, askWhole, promptFields, rendered } from '../openai-chat.js';
 import { entries, scoreWritten } from './logprobs.js';
 import { samplingFields } from './sampling.js';
 import type { Line } from './vocabulary.js';
@@ -32,7 +31,7 @@ export async function parsersOf(line: Line, ending: Ending): Promise<Parsers> {
 }
 
 export async function chatPrompt({ endpoint, signal }: Line, request: PromptRequest): Promise<ChatPrompt> {
-  const { prompt: text } = await rendered(call(endpoint, '/apply-template', fieldsOf(request), applied, signal));
+  const { prompt: text } = await rendered(call(endpoint, '/apply-template', promptFields(request), applied, signal));
   const { tokens } = await call(endpoint, '/tokenize', { content: text, add_special: true }, tokenized, signal);
   return { text, tokens };
 }
@@ -45,7 +44,7 @@ export async function chat(line: Line, request: ChatRequest): Promise<Answer> {
       `llama.cpp cannot stop at ${unseen[0]} in a reply that may think or call tools. Leave it out of stop.`,
     );
   }
-  const body = { ...fieldsOf(request), ...(await samplingFields(line, request)), stop, timings_per_token: true };
+  const body = { ...promptFields(request), ...(await samplingFields(line, request)), stop, timings_per_token: true };
   if (request.top_logprobs === undefined) return askChat(endpoint, body, request, signal);
   const asked = {
     ...body,
@@ -56,11 +55,6 @@ export async function chat(line: Line, request: ChatRequest): Promise<Answer> {
   const [answer, { __verbose: written }] = await askWhole(endpoint, asked, request, verbose, signal);
   const scored = { prompt: request.prompt, tokens: written.tokens, given: written.completion_probabilities };
   return { ...answer, logprobs: await scoreWritten(line, scored, request.top_logprobs) };
-}
-
-function fieldsOf(request: PromptRequest): ChatFields {
-  // It reads a named tool as `auto`. That tool is the only one that it is given.
-  return { ...promptFields(request), ...(mustCall(request.dialogue) && { tool_choice: 'required' }) };
 }
 
 /** On this route a special token has no text to match, so it ends a reply only if the engine takes it for an end. */

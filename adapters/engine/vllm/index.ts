@@ -35,6 +35,8 @@ import { chat, complete, scorePrompt, type Ends } from './replies.js';
 /** Flags, variables and routes are this version's. So is classes.ts. */
 const IMAGE = 'vllm/vllm-openai:v0.35.0';
 const MAX_TEMPERATURE = 2;
+/** Otherwise JSON may have any amount of white space, and a small model can write that until its context is full. */
+const GRAMMARS = JSON.stringify({ backend: 'xgrammar', disable_any_whitespace: true });
 
 const ENV = {
   HF_HUB_OFFLINE: '1',
@@ -124,7 +126,7 @@ export default class Vllm implements Engine {
     // A score is always computed in full, as llama.cpp does, so that one that is timed is what a user gets.
     const cache = pooling ? '--no-enable-prefix-caching' : '--enable-prompt-tokens-details';
     const args = ['serve', '{artifact}', ...Object.entries(flags).flat().map(String), cache];
-    if (!pooling) args.push(...parserFlags(parserNamesFor(chat_template)));
+    if (!pooling) args.push('--structured-outputs-config', GRAMMARS, ...parserFlags(parserNamesFor(chat_template)));
     args.push('--disable-uvicorn-access-log', ...(hardware?.args ?? []));
     const env = { ...ENV, ...(threads && { OMP_NUM_THREADS: String(threads) }) };
     const program = { program: this.program, image: IMAGE, api_key_env: 'VLLM_API_KEY', health_path: '/health' };

@@ -31,7 +31,7 @@ export function only(neutral: unknown[], advice = 'Leave it out'): z.ZodOptional
 
 /** Clients send null for what their user left unset. */
 export function openAiObject<Shape extends z.ZodRawShape>(shape: Shape): z.ZodType<z.output<z.ZodObject<Shape>>> {
-  return z.object(shape).catchall(only([])) as never;
+  return z.object(shape).catchall(only([]));
 }
 
 const own = generationParams.shape;
