@@ -3,8 +3,7 @@ import { longList } from '../parsing/fields.js';
 import { generationParams, MAX_BEST_OF } from './generation.js';
 
 export const MAX_HISTORY = 10_000;
-/** All that a chat template may render. The limit on a body, which follows `engine.max_context`, is usually met first. */
-export const MAX_TEXT = 4_000_000;
+export const MAX_TEXT = 100_000;
 
 const text = z.string().max(MAX_TEXT);
 export const name = z.string().min(1).max(200);

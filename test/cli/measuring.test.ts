@@ -60,7 +60,7 @@ describe('--wait all', () => {
   });
 
   test('promises no scoring of a model that writes no replies', async () => {
-    const client = passingThrough(record(), { ...measuring(), output_labels: ['score'] });
+    const client = passingThrough(record(), { ...measuring(), kind: 'reward', output_labels: ['score'] });
     const { stdout } = await slipway(['submit', 'acme/reward'], { client });
     expect(stdout).toContain('Its profile will go on in the background.');
   });

@@ -36,7 +36,7 @@ describe.each([
     503,
     /503: no healthy upstream/,
   ],
-  ['a dropped connection', ({ response }) => response.destroy(), 503, /did not answer \(socket hang up/],
+  ['a dropped connection', ({ response }) => response.destroy(), 503, /did not answer \(other side closed/],
   [
     'an error inside a 200',
     ({ response }) => response.end('data: {"error":{"message":"out of memory"}}\n\n'),

@@ -53,7 +53,7 @@ function facts(record: SubmissionRecord, profile: ProfileRecord, levels: Profile
   const result = throughput ? `${throughput} ${budget}` : `none${why ? `: ${why}` : ` ${budget}`}`;
   // The record keeps the figures of the last finished profile until this one finishes.
   const isEarlier = outcome !== 'done' && !isDeepStrictEqual(latencies, levels);
-  const written = record.kind === 'chat' ? ` and ${output_tokens} out` : '';
+  const written = (record.kind ?? 'chat') === 'chat' ? ` and ${output_tokens} out` : '';
   return [
     ['Throughput', outcome === 'done' && result],
     ['Earlier', isEarlier && throughput && `${throughput}, by the last finished profile, in ${record.profiled_on}`],

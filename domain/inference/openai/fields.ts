@@ -1,10 +1,10 @@
 // What OpenAI's requests share. A field that would change the answer is honoured or refused, and so is one that is unknown.
 import { z } from 'zod';
 import { longList } from '../../parsing/fields.js';
-import { MAX_TEXT } from '../chat.js';
 import { generationParams, MAX_BEST_OF } from '../generation.js';
 
-export const text = z.string().max(MAX_TEXT);
+/** The limit on a body, which follows `engine.max_context`, is its limit too. */
+export const text = z.string();
 export const modelName = z.string().min(1).max(200).describe("A submission's id, or an alias");
 export const topLogprobs = z.int().min(0).max(20);
 

@@ -32,7 +32,7 @@ describe('the service', () => {
       /^serve \{artifact\} .*--max-model-len 1088 --max-num-seqs 64 --tensor-parallel-size 4 .* --dtype half$/,
     );
     expect(args).not.toContain('--trust-remote-code');
-    expect(env).toMatchObject({ HF_HUB_OFFLINE: '1', VLLM_NO_USAGE_STATS: '1', VLLM_MAX_STOP_STRINGS: '66' });
+    expect(env).toMatchObject({ HF_HUB_OFFLINE: '1', VLLM_NO_USAGE_STATS: '1', VLLM_MAX_STOP_STRINGS: '67' });
     expect(env).toMatchObject({ VLLM_MAX_TOKENIZE_TOKENS: '0' });
   });
 
