@@ -1,4 +1,5 @@
 // OpenAI's chat protocol, which every engine speaks. An engine adds its own fields for sampling and for end tokens.
+import { hash } from 'node:crypto';
 import { z } from 'zod';
 import {
   callsOnce,
@@ -18,6 +19,8 @@ import { StoppedText } from './stopped-text.js';
 
 const ROUTE = '/v1/chat/completions';
 const END_OF_STREAM = '[DONE]';
+/** Where a call is required, llama.cpp's grammar lets a model talk first, for as long as it likes. */
+const MOST_CHARACTERS_BEFORE_A_CALL = 300;
 
 const text = z.string().nullish();
 const said = z.object({
@@ -49,6 +52,12 @@ const chunk = z.object({
 });
 type Chunk = z.output<typeof chunk>;
 
+/** What some templates write beside a call's result. */
+interface Made {
+  tool_call_id: string;
+  name: string;
+}
+
 export interface ChatFields extends Record<string, unknown> {
   messages: object[];
   chat_template_kwargs: object;
@@ -60,13 +69,13 @@ export function promptFields({ dialogue, json_schema: schema }: PromptRequest): 
   const { system, messages, prefill } = dialogue;
   // An answer that has been begun is past its thinking, and a parser must not wait for the end of that.
   const effort = prefill === undefined ? dialogue.reasoning_effort : 'none';
-  const names = new Map<string, string>();
+  const made = new Map<string, Made>();
   const tools = describedTools(dialogue);
   const thinks = effort !== 'none';
   return {
     messages: [
       ...(system ? [{ role: 'system', content: system }] : []),
-      ...messages.map((message) => messageOf(message, names)),
+      ...messages.map((message) => messageOf(message, made)),
       ...(prefill === undefined ? [] : [{ role: 'assistant', content: prefill }]),
     ],
     add_generation_prompt: prefill === undefined,
@@ -141,19 +150,21 @@ function refusalOf({ said }: Rejection): Refusal {
   return new Refusal(`The model's chat template or its engine refuses these messages, tools or schemas: ${cause}`);
 }
 
-/** `names` gathers the tool of each call, which some templates write beside its result. */
-function messageOf(message: Message, names: Map<string, string>): object {
+/** `made` gathers the calls by the application's ids. Mistral's templates take only ids of nine letters and digits. */
+function messageOf(message: Message, made: Map<string, Made>): object {
   if (message.role === 'user') return message;
-  if (message.role === 'tool') return { ...message, name: names.get(message.tool_call_id) };
+  if (message.role === 'tool') return { ...message, ...made.get(message.tool_call_id) };
   const { role, content, reasoning, tool_calls = [] } = message;
-  for (const { id, name } of tool_calls) names.set(id, name);
+  const calls = tool_calls.map(({ id, ...called }) => {
+    const tool_call_id = /^[a-z\d]{9}$/i.test(id) ? id : hash('sha256', id).slice(0, 9);
+    made.set(id, { tool_call_id, name: called.name });
+    return { id: tool_call_id, type: 'function', function: called };
+  });
   return {
     role,
     content,
     ...(reasoning && { reasoning_content: reasoning, reasoning }),
-    ...(tool_calls.length > 0 && {
-      tool_calls: tool_calls.map(({ id, ...called }) => ({ id, type: 'function', function: called })),
-    }),
+    ...(calls.length > 0 && { tool_calls: calls }),
   };
 }
 
@@ -162,6 +173,7 @@ class Reply {
   /** Nothing more that the engine writes is wanted. */
   isOver = false;
   private reasoning = '';
+  private unwanted = 0;
   private readonly text: StoppedText;
   /** By the engine's index. */
   private readonly calls = new Map<number, ToolCall & { index: number }>();
@@ -169,7 +181,10 @@ class Reply {
   private counts: Pick<Answer, 'input_tokens' | 'output_tokens' | 'cached_tokens'> | undefined;
 
   constructor(private readonly request: ChatRequest) {
-    this.text = new StoppedText(request.params.stopping_words, (text) => this.say({ text }));
+    const { params, end_tokens, model } = request;
+    // Some parsers pass the token that ended a reply on as text.
+    const ends = [...params.stopping_words, ...end_tokens, ...(model.eos_token ? [model.eos_token] : [])];
+    this.text = new StoppedText(ends, (text) => this.say({ text }));
   }
 
   add({ choices: [choice], usage, timings }: Chunk): void {
@@ -187,8 +202,11 @@ class Reply {
       this.reasoning += thought;
       this.say({ reasoning: thought });
     }
-    if (content) this.text.add(content);
-    this.isOver ||= this.text.isStopped;
+    if (content && mustCall(this.request.dialogue)) this.unwanted += content.length;
+    else if (content) this.text.add(content);
+    // After an end token only the counts are still to come.
+    this.isOver ||= this.request.params.stopping_words.includes(this.text.word ?? '');
+    this.isOver ||= this.unwanted > MOST_CHARACTERS_BEFORE_A_CALL && this.calls.size === 0 && !tool_calls?.length;
     for (const [place, { index, function: called }] of (tool_calls ?? []).entries()) {
       if (!this.isOver) this.addCall(index ?? place, called?.name ?? '', called?.arguments ?? '');
     }

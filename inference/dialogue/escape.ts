@@ -1,11 +1,10 @@
 // An engine reads all of a prompt that it wrote as one text, so nothing in a dialogue may spell a turn, a call or a result.
 import type { ModelFacts } from '../../domain/checkpoint/inspection.js';
-import { specialTokenEscaper } from '../../domain/checkpoint/tokenizer/special-tokens.js';
 import type { Dialogue, Message, ToolCall } from '../../domain/inference/dialogue.js';
 import { isJsonObject, parseJson } from '../../domain/parsing/json.js';
 import { nestsTooDeep } from '../../domain/parsing/limits.js';
 import { Refusal } from '../../domain/support/errors.js';
-import { formatOf } from '../prompt/format.js';
+import { escaperUnder, formatOf } from '../prompt/format.js';
 
 type Escape = (text: string) => string;
 
@@ -46,7 +45,7 @@ export async function escapedDialogue(dialogue: Dialogue, model: ModelFacts): Pr
 function markEscaperOf(model: ModelFacts): Escape {
   if (!markEscapers.has(model)) {
     const marks = new Set(model.chat_template?.match(TAG)?.filter((tag) => ROLE.test(tag)));
-    markEscapers.set(model, specialTokenEscaper([...marks].slice(0, MOST_MARKS)));
+    markEscapers.set(model, escaperUnder(model, [...marks].slice(0, MOST_MARKS)));
   }
   return markEscapers.get(model)!;
 }

@@ -1,7 +1,7 @@
 // Tools for a model whose chat template or formatter knows none. They are described in the system message, and calls and results are
 // written into the turns as text, in the form that SmolLM2 was trained on.
 import { z } from 'zod';
-import type { Answer } from '../../adapters/engine/engine.js';
+import { EngineError, type Answer } from '../../adapters/engine/engine.js';
 import { specialTokenEscaper } from '../../domain/checkpoint/tokenizer/special-tokens.js';
 import {
   callableTools,
@@ -35,7 +35,7 @@ export function withPromptedTools(write: Writer, constrained: Writer): Writer {
       const prefill = (dialogue.prefill ?? '') + text + CALL_OPENING;
       const forCalls = { json_schema: callsSchemaOf(dialogue), stop: [], top_logprobs: undefined, onDelta: undefined };
       const replies = await constrained({ ...plain, prefill }, { ...options, ...more, ...forCalls });
-      const candidates = replies.candidates.map((each) => ({ ...each, text: '', tool_calls: callsIn(each.text) }));
+      const candidates = replies.candidates.map((each) => ({ ...each, text: '', tool_calls: callsIn(each) }));
       for (const [index, call] of candidates[0]!.tool_calls.entries())
         given.onDelta?.({ tool_call: { index, ...call } });
       return { ...replies, candidates };
@@ -89,9 +89,15 @@ function callsSchemaOf(dialogue: Dialogue): JsonSchema {
 }
 
 /** None if the list was cut short. */
-function callsIn(list: string): ToolCall[] {
-  const made = calls.safeParse(parseJson(list)).data ?? [];
-  return made.map(({ name, arguments: given }) => ({ id: newCallId(), name, arguments: JSON.stringify(given) }));
+function callsIn({ text, finish_reason }: Answer): ToolCall[] {
+  const made = calls.safeParse(parseJson(text)).data;
+  if (!made && finish_reason !== 'length')
+    throw new EngineError('the engine did not hold the reply to a list of calls', false);
+  return (made ?? []).map(({ name, arguments: given }) => ({
+    id: newCallId(),
+    name,
+    arguments: JSON.stringify(given),
+  }));
 }
 
 function spelled(message: Message): string {

@@ -53,8 +53,24 @@ function writerFor(serving: Serving, served: ServedModel, parsers: Parsers): Wri
   const formatter: Writer = (dialogue, options) => byFormatter(serving, served, dialogue, options);
   const engine: Writer = (dialogue, options) => byEngine(serving, served, dialogue, options);
   const plain = parsers.reasoning ? engine : formatter;
-  const withTools = parsers.tools ? engine : withPromptedTools(plain, formatter);
+  const prompted = withPromptedTools(plain, formatter);
+  const withTools = parsers.tools ? withCallsEnsured(engine, prompted) : prompted;
   return (dialogue, options) => (usesTools(dialogue) ? withTools : plain)(dialogue, options);
+}
+
+/** A reply that had to call a tool and did not is written again, by a writer that leaves it no choice. */
+function withCallsEnsured(write: Writer, forced: Writer): Writer {
+  return async (dialogue, options) => {
+    const replies = await write(dialogue, options);
+    if (!mustCall(dialogue)) return replies;
+    const kept = replies.candidates.filter(
+      ({ tool_calls, finish_reason }) => tool_calls?.length || finish_reason === 'length',
+    );
+    const count = options.count - kept.length;
+    return count > 0
+      ? { ...replies, candidates: [...kept, ...(await forced(dialogue, { ...options, count })).candidates] }
+      : replies;
+  };
 }
 
 function refuseContradictions(dialogue: Dialogue, { json_schema }: RespondOptions): void {

@@ -45,7 +45,7 @@ export async function refuseMismatch(
 }
 
 async function refuseUnlessFits(what: string, schema: JsonSchema, json: string): Promise<void> {
-  const mismatch = await sandboxed('mismatchOf', [schema, json]).catch((error: unknown) => {
+  const mismatch = await sandboxed('mismatchOf', [schema, json], { isLarge: true }).catch((error: unknown) => {
     throw error instanceof OverLimit
       ? new Refusal(`The schema cannot be checked: ${error.message}. Simplify its patterns.`)
       : error;

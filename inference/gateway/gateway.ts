@@ -136,8 +136,11 @@ export class Gateway {
       for (const each of routes) each.isDown = false;
       return answer;
     } catch (error) {
+      const isLate = stop.signal.aborted;
+      // The request's other calls of the engine may still be running.
+      abort();
       if (left.aborted) throw new GatewayError('client_left', 'The client left');
-      if (!stop.signal.aborted) throw this.explained(error, route, error instanceof RewardError ? reward! : route);
+      if (!isLate) throw this.explained(error, route, error instanceof RewardError ? reward! : route);
       throw new GatewayError('timeout', `${id} did not answer within ${request_timeout} s (gateway.request_timeout).`);
     } finally {
       clearTimeout(timer);

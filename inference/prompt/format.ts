@@ -80,7 +80,7 @@ export async function formatOf(
 async function ownOf(model: Spelling, escapeSpecialTokens: Guard): Promise<Own> {
   const template = await templateOf(model);
   const guard = guardOf(await gapsBetweenTurns(withChatTemplate(template, model, true)), escapeSpecialTokens);
-  return { template, escapeSpecialTokens: despiteDeletions(escapeSpecialTokens, model), guard };
+  return { template, escapeSpecialTokens: escaperUnder(model, spellingsOf(model)), guard };
 }
 
 /** Text that has a special token cannot be forged. */
@@ -115,15 +115,16 @@ async function gapsBetweenTurns(render: PromptFormat['render']): Promise<string[
 }
 
 /** A template that deletes `/think` from a message would make a special token of `<|im_/thinkend|>`. */
-function despiteDeletions(escapeSpecialTokens: Guard, model: Spelling): Guard {
+export function escaperUnder(model: Spelling, spellings: string[]): Guard {
+  const escape = specialTokenEscaper(spellings);
   const deleted = [...(model.chat_template ?? '').matchAll(DELETION)].map(([, , text]) => text!);
-  if (deleted.length === 0) return escapeSpecialTokens;
-  const openings = specialTokenEscaper([...new Set(spellingsOf(model).map(([first]) => first ?? '<'))]);
+  if (deleted.length === 0) return escape;
+  const openings = specialTokenEscaper([...new Set(spellings.map(([first]) => first ?? '<'))]);
   if (deleted.length > MOST_DELETIONS) return openings;
   return (text) => {
-    const safe = escapeSpecialTokens(text);
+    const safe = escape(text);
     const left = deleted.reduce((rest, each) => rest.replaceAll(each, ''), safe);
-    return escapeSpecialTokens(left) === left ? safe : openings(text);
+    return escape(left) === left ? safe : openings(text);
   };
 }
 

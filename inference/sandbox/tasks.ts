@@ -2,6 +2,7 @@
 import { Template } from '@huggingface/jinja';
 import type { Tiktoken } from 'js-tiktoken/lite';
 import type { JsonSchema } from '../../domain/inference/dialogue.js';
+import { parseJson } from '../../domain/parsing/json.js';
 import { messageOf } from '../../domain/support/errors.js';
 
 const MAX_RANGE = 100_000;
@@ -48,12 +49,23 @@ function boundedRange(first: number, second?: number, step = 1): number[] {
 /** How `json` fails to fit the schema, if it does. */
 async function mismatchOf(schema: JsonSchema, json: string): Promise<string | undefined> {
   const { Validator } = await import('@cfworker/json-schema');
+  const value = parseJson(json);
+  if (value === undefined) return 'it is not JSON';
   try {
-    const last = new Validator(schema, '2020-12').validate(JSON.parse(json)).errors.at(-1);
+    const last = new Validator(withLenientPatterns(schema), '2020-12').validate(value).errors.at(-1);
     return last && `${last.instanceLocation} breaks ${last.keyword}: ${last.error}`;
   } catch (error) {
-    return messageOf(error);
+    return `the schema is faulty: ${messageOf(error)}`;
   }
+}
+
+/** The validator reads a pattern in Unicode mode, which forbids the needless escapes that Python allows, such as `\-`. */
+function withLenientPatterns(schema: JsonSchema): JsonSchema {
+  const spelled = (escape: string): string =>
+    /^\\[ -/:-@[-`{-~]$/.test(escape) ? `\\x${escape.charCodeAt(1).toString(16)}` : escape;
+  return JSON.parse(JSON.stringify(schema), (key, given: unknown) =>
+    key === 'pattern' && typeof given === 'string' ? given.replace(/\\./gs, spelled) : given,
+  ) as JsonSchema;
 }
 
 /** The texts of which these are cl100k_base's tokens. Another tokenizer's are hardly ever what it would write, and give null. */

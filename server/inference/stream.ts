@@ -10,7 +10,10 @@ export async function streamEvents(
   work: (send: Send) => Promise<void>,
 ): Promise<void> {
   const { raw } = reply;
+  let isOver = false;
   const send: Send = (data, event) => {
+    // One of several replies may go on for a moment after another has failed.
+    if (isOver) return;
     if (!raw.headersSent) {
       reply.hijack();
       // The last keeps nginx from holding the pieces back.
@@ -29,6 +32,8 @@ export async function streamEvents(
     if (!raw.headersSent) throw error;
     const { status, body } = errorAnswer(error, request);
     send({ ...body, status });
+  } finally {
+    isOver = true;
   }
   raw.end();
 }

@@ -76,6 +76,12 @@ export function openAiContract(served: () => Served) {
       expect(logprobs.content.at(-1).top_logprobs).toMatchObject([{ token: ' now.', logprob: expect.closeTo(0) }, {}]);
     });
 
+    test('calls a tool when it must, though it would sooner talk', async () => {
+      const asked = { model: served().thinker, tools: [CLOCK], tool_choice: 'required', parallel_tool_calls: false };
+      const { message } = (await create({ ...asked, logit_bias: { 198: -100, 197: -100, 201: -100 } })).choices[0];
+      expect([message.content, message.tool_calls[0].function.name]).toEqual([null, 'clock']);
+    });
+
     test('is told not to, and refuses an effort that its template has no word for', async () => {
       const model = served().thinker;
       const { model_input } = await create({ model, reasoning_effort: 'none', candidates: true, max_tokens: 1 });

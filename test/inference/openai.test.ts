@@ -82,6 +82,8 @@ test('a field that would change the answer is refused by name, and one that woul
     functions: [{ name: 'f' }],
     chat_template_kwargs: { persona: 'x' },
     messages: image,
+    tools: [{ type: 'function', function: { name: 'f', input_schema: {} } }],
+    response_format: { type: 'json_schema', json_schema: { name: 'a', properties: {} } },
   };
   for (const [field, value] of Object.entries(refused)) {
     await expect(chat({ [field]: value }), field).rejects.toMatchObject({
@@ -101,6 +103,36 @@ test('a field that would change the answer is refused by name, and one that woul
   expect(last().top_k).toBe(0);
   await chat({ top_p: 0 });
   expect(last().top_k).toBe(1);
+});
+
+test("a schema's pattern may have the needless escapes that Python allows", async () => {
+  const site = await openSite();
+  const model = await site.deploy(saying('"555-1234"'), OPEN);
+  const ask = (pattern: string) => {
+    const json_schema = { name: 'phone', schema: { type: 'string', pattern } };
+    return site.openai.chat.completions.create({
+      model,
+      messages,
+      response_format: { type: 'json_schema', json_schema },
+    });
+  };
+  expect((await ask('^\\d{3}\\-[0-9\\_]+$')).choices[0].message.content).toBe('"555-1234"');
+  await expect(ask('^\\d{3}\\.')).rejects.toThrow('breaks pattern');
+});
+
+test('when one prompt of a list fails, the engine is let off the others', async () => {
+  const site = await openSite();
+  const turns: Turn[] = [];
+  const model = await site.deploy((turn) => {
+    if (turns.push(turn) < 2) return turn.token('Once');
+    turn.response.writeHead(400).end('{"error": {"message": "Prompt contains invalid tokens"}}');
+  }, OPEN);
+  const read = async () => {
+    for await (const chunk of await site.openai.completions.create({ model, prompt: ['a', 'b'], stream: true }))
+      void chunk;
+  };
+  await expect(read()).rejects.toThrow('invalid tokens');
+  await expect.poll(() => turns[0].response.closed).toBe(true);
 });
 
 test('the model is shown a schema only if that describes its fields', async () => {

@@ -41,9 +41,10 @@ const message = z.discriminatedUnion('role', [
   z.object({ role: z.literal('tool'), content, tool_call_id: name }),
 ]);
 
-const tool = z.object({
+const tool = openAiObject({
   type: z.literal('function', 'must be function. Other kinds of tool are not supported'),
-  function: z.object({
+  cache_control: ignored,
+  function: openAiObject({
     name: toolName,
     description: text.nullish(),
     parameters: jsonSchema.nullish(),
@@ -64,7 +65,13 @@ const responseFormat = z.discriminatedUnion('type', [
   z.object({ type: z.literal('json_object'), schema: jsonSchema.nullish() }),
   z.object({
     type: z.literal('json_schema'),
-    json_schema: z.object({ description: text.nullish(), schema: jsonSchema.nullish() }),
+    json_schema: openAiObject({
+      type: ignored,
+      name: ignored,
+      strict: ignored,
+      description: text.nullish(),
+      schema: jsonSchema.nullish(),
+    }),
   }),
 ]);
 
