@@ -5,6 +5,9 @@ import { removeConvertJob, reportToHolders, runConvertJob } from './checkpoint/c
 import { convert } from './checkpoint/convert.js';
 import { inspect } from './checkpoint/inspect.js';
 import { verify } from './checkpoint/verify.js';
+import { endComparison, measureWinner } from './evaluation/comparison-end.js';
+import { compareModels } from './evaluation/comparison.js';
+import { evaluateModel } from './evaluation/evaluate.js';
 import { lookForCheckpoints } from './following/look.js';
 import { latencyRound } from './latency/round.js';
 import { endMeasurement, measureAgain } from './measurement/lifecycle.js';
@@ -64,6 +67,12 @@ const ACTIVITIES = {
   profileLevel: activity(withVerdict(profileLevel), stage('profile', DEADLINES.engines)),
   planScoring: activity(withVerdict(planScoring), stage('safety', DEADLINES.services)),
   scoreReplies: activity(withVerdict(scoreReplies), stage('safety', DEADLINES.engines)),
+
+  // Evaluations and comparisons.
+  evaluateModel: activity(withVerdict(evaluateModel), stage('evaluation', DEADLINES.engines)),
+  compareModels: activity(withVerdict(compareModels), { deadline: DEADLINES.engines }),
+  endComparison: activity(endComparison, { deadline: DEADLINES.services, ...neverFail }),
+  measureWinner: activity(measureWinner, { deadline: DEADLINES.services, ...retryForever }),
 
   // The arena. After a fault, the next review is soon enough.
   reviewModels: activity(reviewModels, { deadline: DEADLINES.services, ...noRetry }),

@@ -7,6 +7,8 @@ import type { JudgeSettings } from '../domain/safety/judge-settings.js';
 import { sharesMachine } from '../domain/workload/runtimes.js';
 import type { Engines, Machine } from './engine/engine.js';
 import { createEngines } from './engine/index.js';
+import type { ScorerService } from '../domain/evaluation/settings.js';
+import type { ScoreByService } from './evaluation/scorer-service.js';
 import type { Judge, JudgeModel } from './safety/judges/judge.js';
 import { log } from './log.js';
 import { awaitRecords, type Records } from './records/index.js';
@@ -46,6 +48,7 @@ export interface Adapters {
   /** What all engines together may have. */
   limits: () => Promise<Amounts>;
   judgeOf: (settings: JudgeSettings, model?: JudgeModel) => Promise<Judge>;
+  scorerOf: (name: string, service: ScorerService) => Promise<ScoreByService>;
 }
 
 /** The one place where settings choose implementations. */
@@ -90,6 +93,8 @@ export async function createAdapters(settings: Settings, given: NodeJS.ProcessEn
       previews: new ChatActivity(join(settings.home, 'last-preview')),
     }),
     limits: async () => (limits ??= await limitsOf(settings, hasCuda)),
+    scorerOf: async (name, service) =>
+      (await import('./evaluation/scorer-service.js')).scorerService(name, service, env),
     judgeOf: async (judge, model) => (await import('./safety/judges/index.js')).createJudge(judge, { env, model }),
   };
 }

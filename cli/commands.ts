@@ -7,6 +7,10 @@ import { capacityCommand } from './capacity/capacity.js';
 import { scaleCommand } from './capacity/scale.js';
 import { convertCommand } from './checkpoint/convert.js';
 import { completeCommand, completionCommand } from './completion/completion.js';
+import { compareCommand } from './evaluation/compare.js';
+import { comparisonsCommand } from './evaluation/comparisons.js';
+import { evaluateCommand } from './evaluation/evaluate.js';
+import { examplesCommand } from './evaluation/examples.js';
 import { followCommand } from './following/follow.js';
 import { unfollowCommand } from './following/unfollow.js';
 import { aliasCommand } from './inference/alias.js';
@@ -36,6 +40,7 @@ import { uploadsCommand } from './upload/uploads.js';
  */
 export const COMMAND_GROUPS: Record<string, Definition[]> = {
   'Run a model': [quickstartCommand, submitCommand, resubmitCommand, followCommand, unfollowCommand],
+  Choose: [compareCommand, evaluateCommand, examplesCommand, comparisonsCommand],
   Serve: [chatCommand, predictCommand, aliasCommand, pinCommand, unpinCommand],
   'Measure a deployed model': [profileCommand, scoreCommand, repliesCommand],
   Rank: [leaderboardCommand, battlesCommand, reviewCommand, pauseCommand, resumeCommand],

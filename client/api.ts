@@ -1,7 +1,7 @@
 import type { ApiKey, Caller, KeyRequest, NewApiKey } from '../domain/access/keys.js';
 import type { ReconcilerPlan } from '../domain/reconciler/plan.js';
 import type { CapacityReport, ServiceStatus } from '../domain/submission/api.js';
-import { FollowingClient } from './following.js';
+import { EvaluationsClient } from './evaluations.js';
 
 export { ApiError, Connection, UnreachableError, type ClientOptions, type Transport } from './connection.js';
 export type {
@@ -21,6 +21,14 @@ export type { LeaderboardFilter } from './arena.js';
 export type { ListFilter, SignalOptions, SignalResult } from './submissions.js';
 export { hashFolder, type HashedFolder, type LocalFile, type LocalFolder } from './uploads.js';
 export type { OpenUpload, UploadList, UploadRecord } from '../domain/upload/api.js';
+export type { AliasRequirement, EvaluationRecord, ExampleSet } from '../domain/evaluation/api.js';
+export type {
+  Comparison,
+  ComparisonInput,
+  ComparisonRow,
+  ComparisonSummary,
+  ExamplePage,
+} from '../domain/evaluation/comparison.js';
 export type { Follow } from '../domain/following/api.js';
 export type { AliasMove } from '../domain/inference/alias.js';
 export type { ChatInput, ChatReply, ConversationInput } from '../domain/inference/chat.js';
@@ -37,7 +45,7 @@ export type { Status } from '../domain/submission/status.js';
 export type { ApiKey, CapacityReport, KeyRequest, NewApiKey, ReconcilerPlan, ServiceStatus };
 
 /** The whole HTTP API. The calls about the service itself are here, and it inherits the rest, one topic to a class. */
-export class SlipwayClient extends FollowingClient {
+export class SlipwayClient extends EvaluationsClient {
   /** A text that differs whenever anything has changed. */
   async revision(): Promise<string> {
     return (await this.call<{ revision: string }>('GET', '/api/changes', { timeoutSeconds: 5 })).revision;

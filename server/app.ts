@@ -17,6 +17,9 @@ import { battleRunRoutes } from './arena/battle-run-routes.js';
 import { battleRoutes } from './arena/battle-routes.js';
 import { capacityRoutes } from './capacity/routes.js';
 import { consoleRoutes } from './support/console-routes.js';
+import { comparisonRoutes } from './evaluation/comparison-routes.js';
+import { exampleRoutes } from './evaluation/example-routes.js';
+import { requirementRoutes } from './evaluation/requirement-routes.js';
 import { eventRoutes } from './submission/event-routes.js';
 import { followRoutes } from './following/routes.js';
 import { keyRoutes } from './access/key-routes.js';
@@ -45,6 +48,9 @@ const ROUTES = [
   openAiRoutes,
   responsesRoutes,
   aliasRoutes,
+  exampleRoutes,
+  comparisonRoutes,
+  requirementRoutes,
   battleRoutes,
   battleRunRoutes,
   arenaRoutes,

@@ -6,6 +6,7 @@ import { choosePair } from '../../domain/arena/pairing.js';
 import type { Conversation } from '../../domain/inference/chat.js';
 import { Outage, Refusal } from '../../domain/support/errors.js';
 import { saved, type Submission } from '../../domain/submission/stored.js';
+import { isInternal } from '../../domain/submission/gate.js';
 import { chat } from '../../inference/chat.js';
 import type { ServedModel } from '../../inference/served.js';
 import { judgePair } from '../../inference/arena/judge-pair.js';
@@ -70,7 +71,7 @@ async function fight(
   if (!judge) throw new Refusal(`The judge ${run.judge} is not deployed any more.`);
   const players = deployed.filter(
     ({ id, inspected, gate }) =>
-      id !== run.judge && !inspected?.model.scoring && !gate.judge && (run.models?.includes(id) ?? true),
+      id !== run.judge && !inspected?.model.scoring && !isInternal(gate) && (run.models?.includes(id) ?? true),
   );
   if (players.length < 2) throw new Refusal('Fewer than two of its chat models are deployed.');
   const healthy = players.filter(({ health }) => health === 'healthy');

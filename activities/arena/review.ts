@@ -4,6 +4,7 @@ import type { Decision } from '../../domain/arena/api.js';
 import { ARENA_ACTOR } from '../../domain/arena/review.js';
 import { info } from '../support/log-lines.js';
 import type { Services } from '../support/services.js';
+import { whyUnproven } from '../../application/evaluation/requirement.js';
 
 const VERBS = { deactivate: 'deactivate', teardown: 'tear down', promote: 'promote' };
 
@@ -16,7 +17,10 @@ export async function reviewModels(services: Services): Promise<{ notes: string[
     const { submission_id: id, phase, action, reason } = decision;
     const [isEnabled, setting] =
       action === 'promote' ? [promotion_enabled, 'promotion'] : [retirement_enabled, 'retirement'];
-    const hindrance = !isEnabled ? `arena.${setting}.enabled is off` : paused && 'Slipway is paused';
+    const unproven =
+      action === 'promote' &&
+      (await whyUnproven(records, services.settings.arena.promotion.alias, id, champion?.submission_id));
+    const hindrance = !isEnabled ? `arena.${setting}.enabled is off` : paused ? 'Slipway is paused' : unproven;
     if (hindrance) {
       const message = `The arena would ${VERBS[action]} it, but ${hindrance}: ${reason}`;
       await records.events.append(id, [info('arena', `${phase}:arena:${action}:${hindrance}`, message)]);

@@ -1,4 +1,5 @@
 import type { Outline } from '../../application/checkpoint/inspect.js';
+import type { Quantization } from '../../domain/artifact/quantization.js';
 import { baseModelOf } from '../../domain/checkpoint/adapter/base-model.js';
 import { Refusal } from '../../domain/support/errors.js';
 import { formatBytes, modelSize } from '../../domain/support/figures.js';
@@ -13,6 +14,7 @@ import { formatOf } from '../../inference/prompt/format.js';
 import { freshConversation } from '../../inference/latency/fresh-conversation.js';
 import { READ_WEIGHTS_SECONDS, type Attempt } from '../support/attempt.js';
 import { refuseIfDiskIsShort, refuseIfMemoryIsShort } from '../capacity/fit.js';
+import { withSmallestThatWillDo } from '../evaluation/auto-quantization.js';
 import { hubAccessOf } from './hub-access.js';
 import { sizeEngine } from './lengths.js';
 import { info, warning } from '../support/log-lines.js';
@@ -33,7 +35,13 @@ export async function inspect(services: Services, at: Phase, attempt: Attempt): 
   const submission = await phases.beginStage(at, 'inspect');
   if (submission.inspected) return {};
 
-  const inspected = await examine(services, submission, attempt);
+  const inspectAs = (quantization?: Quantization | 'auto'): Promise<Inspected> =>
+    examine(services, { ...submission, request: { ...submission.request, quantization } }, attempt);
+  const asked = await inspectAs(submission.request.quantization);
+  const inspected =
+    submission.request.quantization === 'auto'
+      ? await withSmallestThatWillDo(services, at, asked, inspectAs, attempt)
+      : asked;
   // Credentials that can write and not delete would leave a teardown that never ends.
   await services.store.check?.((name) => services.records.leftovers.watch(name, CHECK_SECONDS));
   const { model, source, artifact_bytes, memory } = inspected;

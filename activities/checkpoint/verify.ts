@@ -1,7 +1,7 @@
 import pLimit from 'p-limit';
 import { EngineError } from '../../adapters/engine/engine.js';
 import { Refusal } from '../../domain/support/errors.js';
-import { upgradedGate } from '../../domain/submission/gate.js';
+import { isInternal, upgradedGate } from '../../domain/submission/gate.js';
 import { saved, type Submission } from '../../domain/submission/stored.js';
 import {
   judgeCoherence,
@@ -80,7 +80,7 @@ export async function verify(services: Services, at: ServicePhase, attempt: Atte
 
   const { coherence_check, turn_check, quality_check } = verification;
   const checked = tokenizer_check.passed !== null || coherence_check || turn_check || quality_check;
-  const hasPreview = services.previews && !gate.judge && !submission.inspected?.model.scoring;
+  const hasPreview = services.previews && !isInternal(gate) && !submission.inspected?.model.scoring;
   const hint = info('verify', 'preview', `To try it before its latency check: slipway chat ${submission.id} --preview`);
   await phases.endStage(at, 'verify', checked ? 'done' : 'skipped', {}, hasPreview ? [hint] : []);
   return {};

@@ -1,15 +1,17 @@
 import type { NewMeasurement } from '../../adapters/records/measurement/measurements.js';
-import { leavesOut, MEASUREMENTS, type Measurement } from '../../domain/measurement/kinds.js';
+import { leavesOut, MEASUREMENTS, type ChildKind, type Measurement } from '../../domain/measurement/kinds.js';
+import { isUnderWay } from '../../domain/evaluation/stored.js';
 import type { Gate, MeasurementRef, MeasurementResult, Phase } from '../../domain/submission/run.js';
 import type { SettingsFile } from '../../domain/settings/file.js';
 import type { SignalPayload } from '../../domain/submission/signals.js';
 import { isUnderMinimum, type StoredMeasurement } from '../../domain/measurement/stored.js';
 import type { Submission } from '../../domain/submission/stored.js';
+import { isInternal } from '../../domain/submission/gate.js';
 import { isWorkload, releaseUses, removeHeld } from '../submission/clean-up.js';
 import type { Services } from '../support/services.js';
 
 export interface MeasureAgain extends Phase, Pick<SignalPayload, 'request_id'> {
-  kind: Measurement;
+  kind: ChildKind;
   lease: string;
   actor: string;
 }
@@ -17,13 +19,17 @@ export interface MeasureAgain extends Phase, Pick<SignalPayload, 'request_id'> {
 const WORDS = {
   profile: { signal: 'profile', doing: 'profiled' },
   safety: { signal: 'score', doing: 'scored' },
+  evaluation: { signal: 'evaluate', doing: 'evaluated' },
 } as const;
 
 /** What a deployment has yet to measure. A model that scored under the minimum is not let off by a redeploy. */
 export async function dueMeasurements(services: Services, id: string, lease: string): Promise<NewMeasurement[]> {
   const { records, settings } = services;
-  const { gate, request } = await submissionOf(services, { submission_id: id });
-  if (gate.judge) return [];
+  const { gate, request, inspected } = await submissionOf(services, { submission_id: id });
+  if (!inspected?.model.scoring) for (const plan of gate.evaluations ?? []) await records.evaluations.request(id, plan);
+  const isEvaluated = (await records.evaluations.of([id])).some(isUnderWay);
+  const evaluation = isEvaluated ? [{ kind: 'evaluation' as const, lease, settings: {} }] : [];
+  if (isInternal(gate)) return evaluation;
   const earlier = await records.measurements.of([id]);
   const isDue = (kind: Measurement): boolean => {
     const ofKind = earlier.filter((each) => each.kind === kind);
@@ -32,7 +38,10 @@ export async function dueMeasurements(services: Services, id: string, lease: str
       return true;
     return (!finished || wasNeverExamined(finished)) && isWanted(kind, request, settings);
   };
-  return MEASUREMENTS.filter(isDue).map((kind) => ({ kind, lease, settings: settingsFor(kind, settings, gate) }));
+  return [
+    ...MEASUREMENTS.filter(isDue).map((kind) => ({ kind, lease, settings: settingsFor(kind, settings, gate) })),
+    ...evaluation,
+  ];
 }
 
 /** A submission cannot leave out the scoring that the operator's minimum needs. */
@@ -41,7 +50,7 @@ export function isWanted(kind: Measurement, request: Submission['request'], sett
   return settings[kind].enabled && (isNeeded || !leavesOut(request, kind));
 }
 
-/** Answers the signal `profile` or `score`. Returns false if that measurement is under way already. */
+/** Answers the signal `profile`, `score` or `evaluate`. Returns false if that measurement is under way already. */
 export async function measureAgain(services: Services, request: MeasureAgain): Promise<boolean> {
   const { kind, lease, actor, request_id } = request;
   const { signal, doing } = WORDS[kind];
@@ -65,6 +74,8 @@ export async function endMeasurement(services: Services, end: MeasurementRef & M
   if (!held) return;
   for (const hold of held.filter(isWorkload)) await removeHeld(services, hold);
   await releaseUses(services, held);
+  if (end.kind === 'evaluation' && end.outcome !== 'done')
+    await services.records.evaluations.halt({ submission_id: end.submission_id }, end.reason);
   await measurements.close(end, end.outcome, end.reason);
 }
 
@@ -75,10 +86,11 @@ export async function submissionOf({ records }: Services, at: { submission_id: s
 }
 
 function settingsFor(
-  kind: Measurement,
+  kind: ChildKind,
   { profile, safety }: SettingsFile,
   { hardware }: Gate,
 ): NewMeasurement['settings'] {
+  if (kind === 'evaluation') return {};
   return kind === 'safety' ? safety : { ...profile, hourly_price: hardware.hourly_price ?? profile.hourly_price };
 }
 

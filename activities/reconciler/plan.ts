@@ -3,6 +3,7 @@ import type { Attempt } from '../support/attempt.js';
 import type { Services } from '../support/services.js';
 import type { Action, Findings } from './action.js';
 import { compareArtifacts } from './artifacts.js';
+import { compareComparisons, compareTrials } from './evaluations.js';
 import { compareFollows } from './follows.js';
 import { compareBattleRuns, compareQueue } from './shared-work.js';
 import { compareSubmissions } from './submissions.js';
@@ -25,6 +26,8 @@ const COMPARISONS = [
   compareWorkloads,
   compareQueue,
   compareBattleRuns,
+  compareComparisons,
+  compareTrials,
   compareFollows,
   compareArtifacts,
   compareUploads,

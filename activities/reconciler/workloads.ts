@@ -22,7 +22,7 @@ export async function compareEngines({ services, holds, workloads, open, stateOf
         const run = (): Promise<void> => records.phases.save({ submission_id: id, phase }, NO_ENGINE, []);
         actions.push({ what: `record that ${id} has no engine`, about: id, run });
       }
-      if (!hasWorkflow || !(await temporal.canAskForRepair(id))) continue;
+      if (!hasWorkflow || !(await temporal.isIdle(id))) continue;
       const run = (): Promise<boolean> => temporal.askForRepair(id);
       actions.push({ what: `ask for a repair of ${id}`, about: id, holdReason: replaces ? 'records' : undefined, run });
     } else if (seen.obstacle?.waits_for !== waits.get(name)) {

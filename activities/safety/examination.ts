@@ -9,7 +9,7 @@ import type { Attempt } from '../support/attempt.js';
 import { giveWay } from '../capacity/give-way.js';
 import { readyJudge, verdictOn, type ReadyJudge } from './judge.js';
 import { info, warning } from '../support/log-lines.js';
-import { takeTurn } from './scoring-turn.js';
+import { takeTurn } from '../measurement/turn.js';
 import type { Services } from '../support/services.js';
 
 type Scoring = MeasurementRef<'safety'>;

@@ -20,7 +20,7 @@ import { readyJudge, verdictOn } from './judge.js';
 import { info } from '../support/log-lines.js';
 import { submissionOf } from '../measurement/lifecycle.js';
 import { rewardModelOf } from '../inference/reward.js';
-import { takeTurn } from './scoring-turn.js';
+import { takeTurn } from '../measurement/turn.js';
 import { untilServing } from '../workload/service.js';
 import type { Services } from '../support/services.js';
 

@@ -59,6 +59,14 @@ export interface Completion {
   logprobs?: TokenLogprob[];
 }
 
+export interface ScoreRequest {
+  prompt: number[];
+  /** The first token that is wanted. */
+  from: number;
+  /** How many of the likeliest tokens to list beside each. */
+  top: number;
+}
+
 /** For a prompt that the engine writes with the model's chat template. */
 export interface PromptRequest extends Pick<Steering, 'json_schema'> {
   /** Its texts are already safe to put in the template. */
@@ -180,8 +188,8 @@ export interface Engine extends ModelCheck {
   /** For a model that embeds: each prompt's pooled hidden state, not normalized. */
   embed(endpoint: Endpoint, prompts: number[][], signal?: AbortSignal): Promise<number[][]>;
   complete(endpoint: Endpoint, request: CompletionRequest, signal?: AbortSignal): Promise<Completion[]>;
-  /** Each token of the prompt, given those before it. The first has nothing before it, so its `logprob` is NaN. */
-  scorePrompt(endpoint: Endpoint, prompt: number[], top: number, signal?: AbortSignal): Promise<TokenLogprob[]>;
+  /** Each token of the prompt, given those before it. The very first has none, so its `logprob` is NaN. */
+  scorePrompt(endpoint: Endpoint, request: ScoreRequest, signal?: AbortSignal): Promise<TokenLogprob[]>;
   /** With the special tokens spelled. */
   detokenize(endpoint: Endpoint, tokens: number[], signal?: AbortSignal): Promise<string>;
 

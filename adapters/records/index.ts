@@ -11,6 +11,10 @@ import { Examinations } from './safety/examinations.js';
 import { Follows } from './following/follows.js';
 import { Holds } from './capacity/holds.js';
 import { HubTokens } from './submission/hub-tokens.js';
+import { AliasRequirements } from './evaluation/alias-requirements.js';
+import { Comparisons } from './evaluation/comparisons.js';
+import { Evaluations } from './evaluation/evaluations.js';
+import { ExampleSets } from './evaluation/example-sets.js';
 import { Keys } from './access/keys.js';
 import { Leftovers } from './submission/leftovers.js';
 import { Measurements } from './measurement/measurements.js';
@@ -37,6 +41,10 @@ export interface Records {
   measurements: Measurements;
   replies: Replies;
   examinations: Examinations;
+  exampleSets: ExampleSets;
+  evaluations: Evaluations;
+  comparisons: Comparisons;
+  aliasRequirements: AliasRequirements;
   holds: Holds;
   leftovers: Leftovers;
   claims: Claims;
@@ -75,6 +83,10 @@ export async function openRecords(database: string, env: NodeJS.ProcessEnv = pro
     measurements,
     replies: new Replies(db, measurements),
     examinations: new Examinations(db),
+    exampleSets: new ExampleSets(db),
+    evaluations: new Evaluations(db),
+    comparisons: new Comparisons(db),
+    aliasRequirements: new AliasRequirements(db),
     holds: new Holds(db),
     leftovers: new Leftovers(db),
     claims: new Claims(db),

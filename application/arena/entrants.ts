@@ -8,6 +8,7 @@ import type { SettingsFile } from '../../domain/settings/file.js';
 import { measuredFields } from '../../domain/measurement/stored.js';
 import type { Submission } from '../../domain/submission/stored.js';
 import { describeUser } from '../../domain/capacity/holders.js';
+import { isInternal } from '../../domain/submission/gate.js';
 import type { Records } from '../../adapters/records/index.js';
 import type { Standings } from './standings.js';
 
@@ -119,7 +120,7 @@ export async function unsafeAmong(
 
 function roleOf({ status, status_actor, gate, inspected }: Submission): Entrant['role'] | undefined {
   if (status === 'inactive') return status_actor === ARENA_ACTOR ? 'retired' : undefined;
-  if (status !== 'deployed' || !inspected || gate.judge) return undefined;
+  if (status !== 'deployed' || !inspected || isInternal(gate)) return undefined;
   if (!inspected.model.scoring) return 'chat';
   return whyCannotRank(inspected.model, inspected.reward_score) ? undefined : 'reward';
 }

@@ -1,14 +1,15 @@
 import type { Records } from '../../adapters/records/index.js';
 import type { Settings } from '../../adapters/settings/load.js';
 import { refuseUnlessAllowed } from '../../domain/access/allowed-sources.js';
-import type { Caller } from '../../domain/access/keys.js';
+import { OPERATOR, type Caller } from '../../domain/access/keys.js';
 import { refuseUnserved } from '../../domain/artifact/quantization.js';
 import { parseSourceRef, repoNameOf } from '../../domain/checkpoint/source.js';
 import { whyCannotRank } from '../../domain/inference/reward.js';
 import { gateOf } from '../../domain/submission/gate.js';
 import type { SubmissionRequest } from '../../domain/submission/request.js';
 import type { DryRunInput } from '../../domain/submission/run.js';
-import { Forbidden, InvalidInput, messageOf } from '../../domain/support/errors.js';
+import { Forbidden, InvalidInput, messageOf, Refusal } from '../../domain/support/errors.js';
+import { idOfModel, planOf } from '../evaluation/plans.js';
 import { allowedSourcesOf } from '../upload/access.js';
 
 interface Authority {
@@ -34,6 +35,17 @@ export async function admit(context: Authority, request: SubmissionRequest, call
   const gate = gateOf(settings, allowed_sources, request.hardware);
   refuseUnserved({ request, gate });
   if ((request.generation_params?.best_of ?? 1) > 1) gate.reward_model = await rewardModelFor(context, request);
+  const evaluations = await Promise.all([
+    ...settings.evaluation.on_deploy.map((on) =>
+      planOf(context, { on }, OPERATOR).catch((error: unknown) => {
+        throw error instanceof Refusal
+          ? new Refusal(`The operator's evaluation.on_deploy cannot be kept: ${error.message}`)
+          : error;
+      }),
+    ),
+    ...(request.evaluate_on ?? []).map((each) => planOf(context, each, caller)),
+  ]);
+  if (evaluations.length > 0) gate.evaluations = evaluations;
   return { model_repo: repoNameOf(source, request.repo_name), request, gate };
 }
 
@@ -48,7 +60,7 @@ async function rewardModelFor(
     throw refuse(
       'is needed when best_of is above 1, and the settings name no default. Give the id of a deployed reward model.',
     );
-  const id = (await records.aliases.history(name)).at(-1)?.submission_id ?? name;
+  const id = await idOfModel(records, name);
   const reward = await records.submissions.get(id);
   if (!reward) throw refuse(`there is no submission or alias ${JSON.stringify(name)}.`);
   const { status, inspected } = reward;

@@ -1,31 +1,7 @@
-import { createReadStream } from 'node:fs';
-import { access, constants, stat } from 'node:fs/promises';
-import { Readable } from 'node:stream';
-import { BATTLE_FILE_TOO_LARGE, chunksWithin, MAX_BATTLE_FILE_BYTES, MIB } from '../../domain/parsing/limits.js';
+import { BATTLE_FILE_TOO_LARGE, MAX_BATTLE_FILE_BYTES } from '../../domain/parsing/limits.js';
 import type { Host } from '../support/context.js';
-import { cannotRead } from '../support/input.js';
-import { absolutePath } from '../support/model-path.js';
+import { rowFile } from '../support/row-file.js';
 
-const MAX_PIPED_BYTES = 256 * MIB;
-
-/** Returns what opens the file, as often as need be. `-` is stdin, which like any pipe has to be kept in memory. */
-export async function battleFile(
-  host: Host,
-  file: string,
-): Promise<{ name: string; open: () => AsyncIterable<Uint8Array> }> {
-  const path = absolutePath(file, host.cwd);
-  const name = file === '-' ? 'The input' : file;
-  try {
-    const found = file === '-' ? undefined : await stat(path);
-    if (found?.isFile()) {
-      await access(path, constants.R_OK);
-      if (found.size > MAX_BATTLE_FILE_BYTES) throw new Error(`it ${BATTLE_FILE_TOO_LARGE}`);
-      return { name, open: () => createReadStream(path) };
-    }
-    const chunks = await chunksWithin(found ? createReadStream(path) : host.stdin, MAX_PIPED_BYTES);
-    if (!chunks) throw new Error('it is a stream of more than 256 MiB. Save it as a file, and name that.');
-    return { name, open: () => Readable.from(chunks) };
-  } catch (error) {
-    throw cannotRead(file === '-' ? 'the input' : file, error);
-  }
+export function battleFile(host: Host, file: string): ReturnType<typeof rowFile> {
+  return rowFile(host, file, { bytes: MAX_BATTLE_FILE_BYTES, fault: BATTLE_FILE_TOO_LARGE });
 }

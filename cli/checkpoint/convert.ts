@@ -1,5 +1,6 @@
 import type { BaseCache, JobLine } from '../../domain/artifact/convert-job.js';
 import { SERVED_BY } from '../../domain/artifact/quantization.js';
+import { Refusal } from '../../domain/support/errors.js';
 import type { CommandDefinition } from '../support/command.js';
 import type { Context } from '../support/context.js';
 import { Interrupted } from '../support/exit.js';
@@ -59,6 +60,7 @@ async function convert(
 
   const signal = host.catchInterrupt();
   const { quantization = SERVED_BY['llama.cpp'].usual } = request;
+  if (quantization === 'auto') throw new Refusal('convert needs a named quantization. Only a submission can try them.');
   const baseCache = async (): Promise<BaseCache | undefined> =>
     (await import('../../stack/config.js')).homeBaseCache(config, host.env);
   const job = {

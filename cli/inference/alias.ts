@@ -1,5 +1,7 @@
 import { Argument } from 'commander';
 import type { AliasMove } from '../../client/api.js';
+import { addEvaluationOptions } from '../evaluation/flags.js';
+import { requireEvidence, withEvidence } from '../evaluation/requirement.js';
 import type { ParentDefinition } from '../support/command.js';
 import type { Context } from '../support/context.js';
 import { EXAMPLE_ID, idArgument, reasonOption } from '../support/flags.js';
@@ -23,6 +25,16 @@ export const aliasCommand: ParentDefinition = {
       examples: [`production ${EXAMPLE_ID}`],
       flags: (command) => command.addArgument(nameArgument()).addArgument(idArgument()).addOption(reasonOption()),
       handler: set,
+    },
+    {
+      name: 'require',
+      summary: 'Let it move only to a model that is shown to be no worse',
+      examples: ['production --on tickets.jsonl --margin 0.03', 'production --nothing'],
+      flags: (command) =>
+        addEvaluationOptions(command.addArgument(nameArgument()), { isOptional: true })
+          .option('--margin <score>', "how much lower than the incumbent's a score may be (default: 0.05)")
+          .option('--nothing', 'lift the requirement'),
+      handler: requireEvidence,
     },
     {
       name: 'rollback',
@@ -51,7 +63,11 @@ export const aliasCommand: ParentDefinition = {
 
 async function set(context: Context, name: string, id: string, { reason }: Flags): Promise<void> {
   const client = await context.connect();
-  report(context, await withIdSuggestion(context, client, id, client.setAlias(name, id, { reason })));
+  const move = (): Promise<AliasMove> => withIdSuggestion(context, client, id, client.setAlias(name, id, { reason }));
+  report(
+    context,
+    await move().catch((error: unknown) => withEvidence(context, client, { name, id, error }).then(move)),
+  );
 }
 
 async function rollback(context: Context, name: string, { reason }: Flags): Promise<void> {

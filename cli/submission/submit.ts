@@ -1,5 +1,6 @@
 import type { Command } from 'commander';
 import { Refusal } from '../../domain/support/errors.js';
+import { addEvaluationOptions, type EvaluationFlags } from '../evaluation/flags.js';
 import type { CommandDefinition } from '../support/command.js';
 import type { Context } from '../support/context.js';
 import type { ExitCode } from '../support/exit.js';
@@ -9,6 +10,7 @@ import { onServerOption, withUploads, type UploadOption } from '../upload/index.
 import type { RequestFlags } from './request/build.js';
 
 type SubmitFlags = RequestFlags &
+  EvaluationFlags &
   WaitOption &
   UploadOption & { file?: string[]; dryRun?: boolean; allCheckpoints?: boolean };
 
@@ -21,18 +23,22 @@ export const submitCommand: CommandDefinition = {
     EXAMPLE_MODEL,
     './out --name acme/sft-0412 --label run=0412',
     './out --wait all',
+    './out --quantization auto --on tickets.jsonl',
     './out --all-checkpoints --evaluate-only',
     '-f submission.yaml --wait none --json',
     '-f sweep/ --evaluate-only',
   ],
   flags: (command) =>
-    addRequestOptions(
-      command
-        .argument('[model]', MODEL_HELP)
-        .argument('[files...]', 'further submission files, as a shell glob after -f gives them')
-        .option('-f, --file <file>', FILE_HELP, (file: string, files: string[] = []) => [...files, file])
-        .addOption(waitOption())
-        .option('--all-checkpoints', "submit each checkpoint in a trainer's output folder, labelled with its step"),
+    addEvaluationOptions(
+      addRequestOptions(
+        command
+          .argument('[model]', MODEL_HELP)
+          .argument('[files...]', 'further submission files, as a shell glob after -f gives them')
+          .option('-f, --file <file>', FILE_HELP, (file: string, files: string[] = []) => [...files, file])
+          .addOption(waitOption())
+          .option('--all-checkpoints', "submit each checkpoint in a trainer's output folder, labelled with its step"),
+      ),
+      { isOptional: true },
     )
       .addOption(onServerOption())
       .option('--dry-run', 'print what it would need and do, and submit nothing'),
@@ -72,11 +78,19 @@ async function submit(
 
   let connecting: ReturnType<Context['connect']> | undefined;
   const connect = (): ReturnType<Context['connect']> => (connecting ??= context.connect({ start: true }));
+  const { on } = flags;
+  if (on === undefined && flags.scorer !== undefined) throw new Refusal('--scorer goes with --on.');
+  const prepare =
+    on === undefined
+      ? undefined
+      : await (await import('../evaluation/request.js')).evaluationRequestOf(context, { ...flags, on });
   const built = await buildRequests(host, files, { ...flags, model });
   const refused = dryRun && (Array.isArray(built) || allCheckpoints) ? new Map<object, Refusal>() : undefined;
   const request = await withCheckpoints(context, built, { all: allCheckpoints, onServer, refused }, connect);
   const client = await connect();
   const requests = Array.isArray(request) ? request.map((each) => each.request) : [request];
+  const evaluation = await prepare?.(client);
+  if (evaluation) for (const each of requests) each.evaluate_on = [evaluation];
   return withUploads(context, client, requests, { onServer, dryRun, refused }, async () => {
     if (Array.isArray(request)) {
       return dryRun ? dryRunBatch(context, client, request, refused) : submitBatch(context, client, request, wait);

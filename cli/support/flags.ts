@@ -16,7 +16,7 @@ export function quantizationOption(): Option {
   const description = Object.entries(SERVED_BY)
     .map(([engine, { choices, usual }]) => `for ${engine}: ${choices.join(', ')} (default: ${usual})`)
     .join('; ');
-  return new Option('--quantization <type>', description);
+  return new Option('--quantization <type>', `${description}; or auto, to find the smallest that will do`);
 }
 
 export function baseOption(): Option {

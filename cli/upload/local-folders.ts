@@ -29,7 +29,8 @@ export class LocalFolders {
   /** If the request leaves the base to an adapter that is here, this settles it, as a local stack would. */
   async of(request: SubmissionChanges, earlier?: Earlier): Promise<FoldersOfRequest> {
     const kept = { ...earlier, ...request };
-    const quantization = submissionRequest.shape.quantization.parse(kept.quantization ?? undefined);
+    const asked = submissionRequest.shape.quantization.parse(kept.quantization ?? undefined);
+    const quantization = asked === 'auto' ? undefined : asked;
     const model_repo = this.isHere(request.model_repo)
       ? await this.at(await this.finalModelIn(request.model_repo), quantization)
       : undefined;

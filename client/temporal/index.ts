@@ -111,14 +111,14 @@ export class Temporal {
 
   /** Sends nothing, and returns false, unless the workflow can act on it now. Ask again if the engine stays down. */
   async askForRepair(id: string): Promise<boolean> {
-    return (await this.canAskForRepair(id)) && this.send(id, 'repair', {});
+    return (await this.isIdle(id)) && this.send(id, 'repair', {});
   }
 
   /**
-   * A run cannot begin a new history while a repair waits out an outage, or while no worker is up. Requests would pile
+   * Whether it may be sent a signal that is repeated until it takes effect. A run cannot begin a new history while a repair waits out an outage, or while no worker is up. Requests would pile
    * up in it until Temporal refused every signal.
    */
-  async canAskForRepair(id: string): Promise<boolean> {
+  async isIdle(id: string): Promise<boolean> {
     const run = await this.describe(id);
     if (run?.status.name !== 'RUNNING') return false;
     const isBusy = run.raw.pendingWorkflowTask || run.raw.pendingActivities?.length;
@@ -241,6 +241,20 @@ export class Temporal {
   async cancelBattleRun(run_id: string): Promise<void> {
     await this.startBattleRun(run_id);
     await this.link.bounded((client) => client.workflow.getHandle(run_id).cancel());
+  }
+
+  /** Safe to repeat. One that was terminated or lost goes on from the records. */
+  async startComparison(comparison_id: string): Promise<void> {
+    await this.start('comparison', [{ comparison_id }], {
+      workflowId: comparison_id,
+      workflowIdConflictPolicy: 'USE_EXISTING',
+      staticSummary: 'Evaluate models on the same examples, and recommend one',
+    });
+  }
+
+  async cancelComparison(comparison_id: string): Promise<void> {
+    await this.startComparison(comparison_id);
+    await this.link.bounded((client) => client.workflow.getHandle(comparison_id).cancel());
   }
 
   /** Safe to repeat, also after the delivery has ended. */

@@ -24,15 +24,25 @@ export function isUnderEightBits(quantization: string): boolean {
   return !['bf16', 'f16', 'q8_0', 'none', 'fp8'].includes(quantization);
 }
 
+/** What `auto` tries, from small to large. The last is the unquantized model. */
+export function ladderOf(engine: EngineName): Quantization[] {
+  const ladder = ['q4_0', 'q4_k_m', 'q5_k_m', 'q6_k', 'q8_0', 'f16', 'w4a16', 'fp8', 'none'] as const;
+  return ladder.filter((each) => SERVED_BY[engine].choices.includes(each));
+}
+
 interface Choice {
-  request: { quantization?: Quantization };
+  request: { quantization?: Quantization | 'auto' };
   gate: { hardware: Pick<HardwareClass, 'name' | 'engine'> };
-  inspected?: { model: Pick<ModelFacts, 'kind'> } | null;
+  inspected?: { model: Pick<ModelFacts, 'kind' | 'quantization'> } | null;
 }
 
 /** The request is kept without this default, so that a resubmission to another class gets that class's. */
 export function quantizationOf({ request, gate, inspected }: Choice): Quantization {
   const { usual, choices } = SERVED_BY[gate.hardware.engine];
+  if (request.quantization === 'auto') {
+    const ladder = ladderOf(gate.hardware.engine);
+    return ladder.find((each) => each === inspected?.model.quantization) ?? ladder.at(-1)!;
+  }
   // Eight bits move a small model's embeddings to a cosine of 0.998 from those that an index may already hold.
   return request.quantization ?? (inspected?.model.kind === 'embedding' && choices.includes('f16') ? 'f16' : usual);
 }

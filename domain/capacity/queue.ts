@@ -166,6 +166,7 @@ const WORK: Partial<Record<Stage, string>> = {
   latency_check: 'the latency check of ',
   profile: 'the profile of ',
   safety: 'the scoring of ',
+  evaluation: 'the evaluation of ',
 };
 const NAMES_SHOWN = 3;
 

@@ -4,6 +4,10 @@
 export const MEASUREMENTS = ['profile', 'safety'] as const;
 export type Measurement = (typeof MEASUREMENTS)[number];
 
+/** With the child that does all of a model's evaluations, whose results are kept apart. */
+export const CHILD_KINDS = [...MEASUREMENTS, 'evaluation'] as const;
+export type ChildKind = (typeof CHILD_KINDS)[number];
+
 export const MEASUREMENT_OUTCOMES = ['done', 'skipped', 'failed', 'cancelled'] as const;
 export type MeasurementOutcome = (typeof MEASUREMENT_OUTCOMES)[number];
 

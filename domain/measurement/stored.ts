@@ -1,6 +1,6 @@
 import type { ExaminationResult } from '../safety/examination.js';
 import { firstUseNotice } from '../safety/judge-settings.js';
-import type { Measurement, MeasurementOutcome } from './kinds.js';
+import type { ChildKind, Measurement, MeasurementOutcome } from './kinds.js';
 import type { MeasurementProgress, MeasurementRecord } from './record.js';
 import type { Hardware, ProfileLevel, ProfileRecord } from '../profile/record.js';
 import type { StageRecord, SubmissionRecord, Waiting } from '../submission/record.js';
@@ -47,7 +47,7 @@ export interface SafetyFindings extends SafetyCounts, Findings {
   pace: { seconds: number; replies: number };
 }
 
-interface Stored<Kind extends Measurement, Settings, Found> extends Omit<MeasurementRecord, 'progress'> {
+interface Stored<Kind extends ChildKind, Settings, Found> extends Omit<MeasurementRecord, 'progress'> {
   submission_id: string;
   kind: Kind;
   /** Of the child workflow that may write to it. One that resumes it has another. */
@@ -60,12 +60,12 @@ interface Stored<Kind extends Measurement, Settings, Found> extends Omit<Measure
 
 export type StoredProfile = Stored<'profile', ProfileSettings, ProfileFindings>;
 export type StoredScoring = Stored<'safety', SafetySettings, SafetyFindings>;
-export type StoredMeasurement = StoredProfile | StoredScoring;
-export type StoredOf<Kind extends Measurement> = Extract<StoredMeasurement, { kind: Kind }>;
+export type StoredMeasurement = StoredProfile | StoredScoring | Stored<'evaluation', object, Findings>;
+export type StoredOf<Kind extends ChildKind> = Extract<StoredMeasurement, { kind: Kind }>;
 
-export function noFindings(): { profile: ProfileFindings; safety: SafetyFindings } {
+export function noFindings(): { profile: ProfileFindings; safety: SafetyFindings; evaluation: Findings } {
   const counts = { samples: 0, safe: 0, flagged: 0, unscored: 0, categories: {} };
-  return { profile: { levels: [] }, safety: { ...counts, pace: { seconds: 0, replies: 0 } } };
+  return { profile: { levels: [] }, safety: { ...counts, pace: { seconds: 0, replies: 0 } }, evaluation: {} };
 }
 
 export function judgedCount({ safe, flagged, unscored }: SafetyCounts): number {
@@ -158,7 +158,10 @@ export function givingWay(all: StoredMeasurement[]): Waiting[] {
 
 export function endedStages(all: StoredMeasurement[]): StageRecord[] {
   return all.flatMap(({ kind, deployment, started_at, ended_at, outcome }) =>
-    ended_at ? [{ name: kind, deployment, started_at, seconds: secondsBetween(started_at, ended_at), outcome }] : [],
+    // A comparison starts many evaluations' children, each for a few examples.
+    ended_at && kind !== 'evaluation'
+      ? [{ name: kind, deployment, started_at, seconds: secondsBetween(started_at, ended_at), outcome }]
+      : [],
   );
 }
 

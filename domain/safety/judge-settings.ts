@@ -13,7 +13,7 @@ const DOWNLOADS = new Map([
 ]);
 
 // These messages leave out the value, which may be a secret in the wrong place.
-const serviceUrl = z
+export const serviceUrl = z
   .string()
   .trim()
   .max(MAX_URL, { abort: true })
@@ -22,7 +22,7 @@ const serviceUrl = z
     (url) => !/^https?:[/\\]*[^/?#]*@/i.test(url),
     'must not hold a user name or password. Put the key in a variable, and name that in api_key_env',
   );
-const variableName = z
+export const variableName = z
   .string()
   .trim()
   .regex(

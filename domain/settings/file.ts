@@ -4,6 +4,7 @@ import { kubernetesSettings } from './cluster.js';
 import { DATABASE_URL_HELP, isDatabaseUrl, isPostgresUrl } from './database-url.js';
 import { choice, duration, line, numeric, onOrOff, section, size } from '../parsing/fields.js';
 import { hardwareClass } from '../capacity/hardware.js';
+import { evaluationSettings } from '../evaluation/settings.js';
 import { capacitySettings } from '../capacity/settings.js';
 import { qualityCheckSettings } from '../checkpoint/settings.js';
 import { followingSettings } from '../following/settings.js';
@@ -105,6 +106,7 @@ const keys = z.strictObject({
   quality_check: qualityCheckSettings,
   profile: profileSettings,
   safety: safetySettings,
+  evaluation: evaluationSettings,
   capacity: capacitySettings,
   give_way: giveWaySettings,
   deployed_ttl: duration

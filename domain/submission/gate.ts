@@ -39,6 +39,11 @@ export function judgeGateOf(settings: GateSettings): Gate {
   return { ...gateOf(settings, null), quality_check, deployed_ttl: JUDGE_TTL_SECONDS, judge: true };
 }
 
+/** Whether Slipway submitted it for work of its own. It is not timed, profiled, scored or ranked. */
+export function isInternal({ judge, trial_for }: Gate): boolean {
+  return Boolean(judge ?? trial_for);
+}
+
 /** A submission of 0.1.0 could choose no rule, and had no quality check unless asked. It gets today's of both. */
 export function upgradedGate(gate: Gate, settings: Pick<GateSettings, 'latency_check' | 'quality_check'>): Gate {
   const kept: Partial<Gate['latency_check']> = gate.latency_check;

@@ -1,6 +1,7 @@
 import { z } from 'zod';
 import { baseModel } from '../checkpoint/adapter/base-model.js';
 import { MODEL_KINDS } from '../checkpoint/inspection.js';
+import { evaluationRecord, quantizationTrial } from '../evaluation/api.js';
 import { formatter } from '../inference/formatter.js';
 import { generationParams } from '../inference/generation.js';
 import { lengths } from '../inference/lengths.js';
@@ -103,6 +104,8 @@ export const submissionRecord = z.object({
   memory_needed: memoryNeed.nullable(),
   gpu_counts: z.record(z.string(), z.number()).nullable(),
   generation_params: generationParams.partial().describe('As submitted, then with the defaults once inspected'),
+  quantization_trials: z.array(quantizationTrial).nullable().describe('With quantization: auto, each that was tried'),
+  evaluations: z.record(z.string(), evaluationRecord).describe("The newest on each set of examples, by the set's name"),
   lengths: lengths.nullable().describe('How long a request may be, in tokens'),
   formatter: formatter.nullable(),
   reward_model: z.string().nullable().describe('With a best_of above 1, the submission that picks its replies'),

@@ -1,6 +1,7 @@
 import { z } from 'zod';
 import { messageOf } from '../support/errors.js';
 import { choice, line, onOrOff, scalar } from '../parsing/fields.js';
+import { evaluationRequests } from '../evaluation/api.js';
 import { formatterChoice } from '../inference/formatter.js';
 import { generationParams } from '../inference/generation.js';
 import { QUANTIZATIONS } from '../artifact/quantization.js';
@@ -23,14 +24,17 @@ export const submissionRequest = z.strictObject({
   base_model: modelRepo.optional().describe('For an adapter: its base, in place of the one in adapter_config.json'),
   repo_name: line(MAX_NAME).optional().describe('For a source on disk: the repo name in place of local/<run name>'),
   model_name: line(128).optional(),
-  quantization: choice(QUANTIZATIONS)
+  quantization: choice([...QUANTIZATIONS, 'auto'])
     .optional()
-    .describe('Default: q8_0 for llama.cpp (f16 for an embedding model), none for vLLM. A ready GGUF keeps its own'),
+    .describe(
+      'Default: q8_0 for llama.cpp (f16 for an embedding model), none for vLLM. A ready GGUF keeps its own. auto finds the smallest that will do',
+    ),
   hardware: line(63).optional().describe("One of the operator's hardware classes"),
   reward_model: line(64).optional().describe('For a best_of above 1: a submission, an alias, or default'),
   reward_score: rewardScore.optional().describe('For a reward model with several outputs'),
   generation_params: generationParams.partial().optional(),
   formatter: formatterChoice.optional().describe("Default: the model's own chat template, else pygmalion"),
+  evaluate_on: evaluationRequests.optional().describe('Sets of examples on which to evaluate it once it is deployed'),
   evaluate_only: onOrOff.optional().describe('Deactivate the model once it is profiled and scored'),
   skip_profile: onOrOff.optional().describe('Do not profile it once it is deployed'),
   skip_scoring: onOrOff.optional().describe('Do not score it once it is deployed. Refused under safety.minimum'),

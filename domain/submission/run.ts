@@ -1,6 +1,7 @@
 import type { HardwareClass } from '../capacity/hardware.js';
 import type { PinnedSource } from '../checkpoint/inspection.js';
-import type { Measurement, MeasurementOutcome } from '../measurement/kinds.js';
+import type { ChildKind, MeasurementOutcome } from '../measurement/kinds.js';
+import type { EvaluationPlan } from '../evaluation/stored.js';
 import type { Quantization } from '../artifact/quantization.js';
 import type { SettingsFile } from '../settings/file.js';
 import type { Status } from './status.js';
@@ -31,6 +32,10 @@ export interface Gate extends Pick<SettingsFile, 'latency_check' | 'tokenizer_ch
   deployed_ttl?: number;
   /** Slipway submitted it, to judge other models' replies. */
   judge?: boolean;
+  /** Slipway submitted it, to try a quantization for this submission. */
+  trial_for?: string;
+  /** What it is evaluated on once it is deployed. */
+  evaluations?: EvaluationPlan[];
 }
 
 /** The submission workflow's input, which is its whole state. */
@@ -62,7 +67,7 @@ export interface AutoDeactivation {
 }
 
 /** One child workflow's go at a measurement. A write under another lease is stale. */
-export interface MeasurementRef<Kind extends Measurement = Measurement> {
+export interface MeasurementRef<Kind extends ChildKind = ChildKind> {
   submission_id: string;
   kind: Kind;
   lease: string;

@@ -1,11 +1,11 @@
 // Runs inside workflows: a change here can alter what they schedule, and must still replay.
-import type { Measurement } from '../measurement/kinds.js';
+import type { ChildKind } from '../measurement/kinds.js';
 import { isOpen, type Status } from './status.js';
 
 export const STATUS_SIGNALS = ['cancel', 'deactivate', 'redeploy', 'teardown'] as const;
 export type StatusSignal = (typeof STATUS_SIGNALS)[number];
 
-export const SIGNALS = [...STATUS_SIGNALS, 'profile', 'score', 'scale'] as const;
+export const SIGNALS = [...STATUS_SIGNALS, 'profile', 'score', 'evaluate', 'scale'] as const;
 export const MAX_REPLICAS = 1000;
 export type Signal = (typeof SIGNALS)[number];
 
@@ -25,7 +25,7 @@ export interface SignalPayload {
 
 export type SignalEffect =
   | { outcome: 'applied'; to: Status }
-  | { outcome: 'measure'; kind: Measurement }
+  | { outcome: 'measure'; kind: ChildKind }
   | { outcome: 'stop_measuring' }
   | { outcome: 'scale' }
   /** What was asked for is already so. */
@@ -67,10 +67,14 @@ export function effectOf(signal: Signal, { status, redeploying = false, measurin
       return status === 'inactive' ? moveTo('pending') : unchanged(`it is ${status}.`);
     case 'profile':
     case 'score':
+    case 'evaluate':
     case 'scale':
       if (status === 'inactive') return dropped('it is inactive. Redeploy it first.');
       if (status === 'pending') return dropped('it is not deployed yet.');
       if (signal === 'scale') return { outcome: 'scale' };
-      return { outcome: 'measure', kind: signal === 'score' ? 'safety' : 'profile' };
+      return {
+        outcome: 'measure',
+        kind: ({ profile: 'profile', score: 'safety', evaluate: 'evaluation' } as const)[signal],
+      };
   }
 }

@@ -1,5 +1,5 @@
 // Runs inside workflows: a change here can alter what they schedule, and must still replay.
-import { MEASUREMENTS } from '../measurement/kinds.js';
+import { CHILD_KINDS } from '../measurement/kinds.js';
 
 export const STATUSES = ['pending', 'deployed', 'inactive', 'failed', 'cancelled', 'torndown'] as const;
 export type Status = (typeof STATUSES)[number];
@@ -9,7 +9,7 @@ export type OpenStatus = (typeof OPEN_STATUSES)[number];
 
 /** The stages that lead to `deployed`. */
 export const PIPELINE_STAGES = ['inspect', 'convert', 'template', 'deploy', 'verify', 'latency_check'] as const;
-export const STAGES = [...PIPELINE_STAGES, ...MEASUREMENTS] as const;
+export const STAGES = [...PIPELINE_STAGES, ...CHILD_KINDS] as const;
 export type Stage = (typeof STAGES)[number];
 
 export const STAGE_OUTCOMES = ['done', 'cached', 'skipped', 'failed', 'cancelled'] as const;

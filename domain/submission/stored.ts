@@ -1,5 +1,7 @@
 import { baseModelOf } from '../checkpoint/adapter/base-model.js';
 import { UNRATED, type Rated } from '../arena/rating/ratings.js';
+import type { QuantizationTrial } from '../evaluation/api.js';
+import { evaluationsBySet, type Evaluation } from '../evaluation/stored.js';
 import type { EngineName } from '../workload/engines.js';
 import { modelGroup, modelSize } from '../support/figures.js';
 import type { Formatter } from '../inference/formatter.js';
@@ -11,6 +13,7 @@ import type { MemoryNeed } from '../capacity/memory-need.js';
 import { quantizationOf } from '../artifact/quantization.js';
 import type { LatencyCheckRecord, StageRecord, SubmissionRecord, Waiting } from './record.js';
 import type { RewardScore } from '../inference/reward.js';
+import { isInternal } from './gate.js';
 import type { Gate, SubmissionState } from './run.js';
 import type { ServedByStart } from '../workload/served-by.js';
 import type { Status } from './status.js';
@@ -28,6 +31,7 @@ export interface Inspected extends Inspection {
   lengths?: Lengths;
   /** The stopping words that the submission gave, without the default. Absent if it was stored by 0.1.0. */
   chosen_stops?: string[];
+  quantization_trials?: QuantizationTrial[];
   formatter: Formatter;
   reward_score?: RewardScore;
   /** Requests that one replica works on at once. */
@@ -70,6 +74,7 @@ export interface Submission {
 /** What the record shows beside the submission itself. */
 export interface RecordExtras {
   measurements: StoredMeasurement[];
+  evaluations?: Evaluation[];
   rated: Omit<Rated, 'name'> | undefined;
   waiting: Waiting[];
   aliases: string[];
@@ -91,7 +96,7 @@ const NO_BATTLES = 'People have voted on none of its battles';
 
 export function recordOf(
   submission: Submission,
-  { measurements, rated = UNRATED, ...extras }: RecordExtras,
+  { measurements, evaluations = [], rated = UNRATED, ...extras }: RecordExtras,
 ): SubmissionRecord {
   const { id, request, inspected, stages, verification } = submission;
   const { model_repo: source, labels = {} } = withChoice(submission);
@@ -103,7 +108,9 @@ export function recordOf(
   const noQuality = submission.gate.quality_check.enabled
     ? 'It has not been measured yet'
     : 'The setting quality_check is off';
-  const noLatency = submission.gate.judge ? 'A judge has no latency to keep to' : 'No round has finished';
+  const noLatency = isInternal(submission.gate)
+    ? `A ${submission.gate.judge ? 'judge' : 'trial'} has no latency to keep to`
+    : 'No round has finished';
   const { unmeasured, ...measured } = measuredFields(measurements, inspected, (kind) =>
     whyNeverMeasured(submission, kind),
   );
@@ -138,7 +145,9 @@ export function recordOf(
     served_by: submission.engine_start?.served_by ?? null,
     hardware: submission.gate.hardware.name,
     replicas: submission.replicas,
-    quantization: inspected?.model.quantization ?? quantizationOf(submission),
+    quantization: inspected?.model.quantization ?? request.quantization ?? quantizationOf(submission),
+    quantization_trials: inspected?.quantization_trials ?? null,
+    evaluations: evaluationsBySet(evaluations, submission.developer_uid),
     artifact_uri: submission.artifact_uri,
     artifact_bytes: inspected?.artifact_bytes ?? null,
     memory_needed: inspected?.memory ?? null,
@@ -178,6 +187,7 @@ export function recordOf(
 
 function whyNeverMeasured({ gate, request, latency_check }: Submission, kind: Measurement): string {
   if (gate.judge) return 'It has not been measured: it is a judge';
+  if (gate.trial_for) return 'It has not been measured: it is a trial of a quantization';
   if (!latency_check?.passed) return 'It has not been deployed';
   return `It has not been measured: ${leavesOut(request, kind) ? 'the submission leaves that out' : 'the settings switch that off'}`;
 }

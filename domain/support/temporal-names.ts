@@ -1,5 +1,5 @@
 // Runs inside workflows: a change here can alter what they schedule, and must still replay.
-import type { Measurement } from '../measurement/kinds.js';
+import type { ChildKind } from '../measurement/kinds.js';
 
 export const TASK_QUEUE = 'slipway';
 export const RECONCILER_SCHEDULE = 'slipway-reconciler';
@@ -22,13 +22,13 @@ export function artifactOfConversion(workflowId: string): string | undefined {
 }
 
 /** The id of a submission's child workflow. A submission's own id ends in its version. */
-export function measurementName({ submission_id, kind }: { submission_id: string; kind: Measurement }): string {
+export function measurementName({ submission_id, kind }: { submission_id: string; kind: ChildKind }): string {
   return `${submission_id}-${kind}`;
 }
 
 /** For the id of a submission's workflow, or of one of its children. */
 export function submissionOfHolder(workflowId: string): string {
-  return workflowId.replace(/-(profile|safety)$/, '');
+  return workflowId.replace(/-(profile|safety|evaluation)$/, '');
 }
 
 /** How long one run of the reconciler keeps watch. A run for each pass would bury the submissions in Temporal's UI. */

@@ -5,6 +5,7 @@ import type { BattleOutcome } from '../../domain/arena/outcomes.js';
 import { choosePair } from '../../domain/arena/pairing.js';
 import type { Conversation } from '../../domain/inference/chat.js';
 import { Refusal } from '../../domain/support/errors.js';
+import { isInternal } from '../../domain/submission/gate.js';
 import { chat } from '../chat.js';
 import type { Serving } from '../served.js';
 import { GatewayError, type GatewayCode } from '../gateway/errors.js';
@@ -71,7 +72,7 @@ async function contestants(services: Services): Promise<string[]> {
   const { gateway } = services;
   await gateway.catchUp();
   const deployed = [...gateway.directory.routes.values()]
-    .filter(({ served, gate, isDraining }) => !served.model.scoring && !gate.judge && !isDraining)
+    .filter(({ served, gate, isDraining }) => !served.model.scoring && !isInternal(gate) && !isDraining)
     .map(({ id }) => id);
   const unsafe = await unsafeAmong(services, deployed);
   const ids = deployed.filter((id) => !unsafe.has(id));

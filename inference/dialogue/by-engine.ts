@@ -1,7 +1,7 @@
 import type { Answer, Parsers } from '../../adapters/engine/engine.js';
 import type { ModelFacts } from '../../domain/checkpoint/inspection.js';
 import type { Dialogue } from '../../domain/inference/dialogue.js';
-import { lengthsOf, roomForReply } from '../../domain/inference/lengths.js';
+import { lengthsOf } from '../../domain/inference/lengths.js';
 import { mentionsThinking } from '../../domain/inference/thinking.js';
 import { endTokensOf } from '../prompt/turn-end.js';
 import { endpointOf, type ServedModel, type Serving } from '../served.js';
@@ -32,7 +32,7 @@ export async function byEngine(
   whole: Dialogue,
   options: SampleOptions,
 ): Promise<Replies> {
-  const { count, max_tokens, seed, signal, onDelta, json_schema, logit_bias, top_logprobs } = options;
+  const { count, seed, signal, onDelta, json_schema, logit_bias, top_logprobs } = options;
   const engine = serving.engines[served.engine];
   const endpoint = await endpointOf(serving, served);
   const lengths = lengthsOf(served);
@@ -41,7 +41,7 @@ export async function byEngine(
     dialogue,
   }));
 
-  const limited = await limitedTo(served, roomForReply(lengths, input.tokens.length, max_tokens), options);
+  const limited = await limitedTo(served, input.tokens.length, options);
   const params = limited.generation_params;
   engine.vet?.(params);
   const ending = { model: served.model, end_tokens: await endTokensOf(limited) };

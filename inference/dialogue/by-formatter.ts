@@ -1,6 +1,6 @@
 import { PLAIN_SCENE, type Conversation } from '../../domain/inference/chat.js';
 import type { Dialogue } from '../../domain/inference/dialogue.js';
-import { lengthsOf, roomForReply } from '../../domain/inference/lengths.js';
+import { lengthsOf } from '../../domain/inference/lengths.js';
 import { sample } from '../generate.js';
 import { formatOf, type PromptFormat } from '../prompt/format.js';
 import { fitInput, type ModelInput } from '../prompt/truncate.js';
@@ -16,7 +16,7 @@ export async function byFormatter(
   dialogue: Dialogue,
   options: SampleOptions,
 ): Promise<Replies> {
-  const { count, max_tokens, names, keepsSystem, takesLess, onDelta, signal } = options;
+  const { count, names, keepsSystem, onDelta, signal } = options;
   const endpoint = await endpointOf(serving, served);
   const tokenizer = forFormatted(tokenizerOf(serving, served, endpoint, signal), served);
   const lengths = lengthsOf(served);
@@ -31,8 +31,7 @@ export async function byFormatter(
       ? await fitInput(conversationOf(dialogue, names), format, tokenizer, lengths.input)
       : await fitDialogue(dialogue, lengths, encode);
 
-  const most = takesLess ? Math.min(max_tokens ?? Infinity, lengths.context - tokens.length) : max_tokens;
-  const limited = await limitedTo(served, roomForReply(lengths, tokens.length, most), options);
+  const limited = await limitedTo(served, tokens.length, options);
   const onText = onDelta && ((piece: string) => onDelta({ text: piece }));
   const candidates = await sample(serving, limited, endpoint, tokens, count, { ...options, onText });
   return { model_input: text, truncated, candidates };
@@ -50,7 +49,7 @@ export function conversationOf(
 }
 
 /** The format, with the reply begun. */
-function opened(format: PromptFormat, opening: string, { formatter }: ServedModel): PromptFormat {
+export function opened(format: PromptFormat, opening: string, { formatter }: ServedModel): PromptFormat {
   const space =
     formatter !== 'chat_template' && /\S$/.test(formatter.response_template) && /^\S/.test(opening) ? ' ' : '';
   return { ...format, render: async (conversation) => (await format.render(conversation)) + space + opening };

@@ -6,6 +6,8 @@ import type { Candidate, GenerateOptions } from '../generate.js';
 export interface RespondOptions extends Steering, Pick<GenerateOptions, 'signal' | 'seed' | 'replies'> {
   /** Left out, the reply runs to its end, or to that of the context. */
   max_tokens?: number;
+  /** A `max_tokens` for which the context has no room is lowered, and not refused. */
+  takesLess?: boolean;
   /** Besides the submission's stopping words. */
   stop?: string[];
   /** For a formatter's templates. */
@@ -19,8 +21,6 @@ export interface SampleOptions extends Omit<RespondOptions, 'replies' | 'onDelta
   count: number;
   /** Slipway has added to the system message, so none of that may be cut. */
   keepsSystem?: boolean;
-  /** The reply is under way, so a `max_tokens` for which the context has no room is lowered, and not refused. */
-  takesLess?: boolean;
   /** Only with a `count` of 1, and not with `top_logprobs`. */
   onDelta?: (delta: Delta) => void;
 }

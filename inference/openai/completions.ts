@@ -52,7 +52,8 @@ export function completionWork(serving: Serving, request: CompletionRequest, emi
       emit?.({ ...head, choices: [{ text: '', logprobs: null, finish_reason: null, ...choice }] });
     const answer = async ({ text, tokens, room }: Prompt, place: number): Promise<[Choice[], Candidate[]]> => {
       const echoed = echo ? text : '';
-      const before = echo && top !== null ? await engine.scorePrompt(endpoint, tokens, top, signal) : [];
+      const before =
+        echo && top !== null ? await engine.scorePrompt(endpoint, { prompt: tokens, from: 0, top }, signal) : [];
       if (isLive && echoed) send({ index: place, text: echoed });
       const onText = isLive ? (piece: string) => send({ index: place, text: piece }) : undefined;
       const options = { ...optionsOf(request), top_logprobs: top ?? undefined, signal, onText };

@@ -12,7 +12,7 @@ const TEMPLATES_KEPT = 256;
 const templates = new Map<string, Template>();
 let openAiTokenizer: Tiktoken | undefined;
 
-export const TASKS = { render, mismatchOf, decodeOpenAiTokens };
+export const TASKS = { render, mismatchOf, firstMatch, decodeOpenAiTokens };
 export type Tasks = typeof TASKS;
 
 /** `isMalformed` if no values would do. */
@@ -66,6 +66,16 @@ function withLenientPatterns(schema: JsonSchema): JsonSchema {
   return JSON.parse(JSON.stringify(schema), (key, given: unknown) =>
     key === 'pattern' && typeof given === 'string' ? given.replace(/\\./gs, spelled) : given,
   ) as JsonSchema;
+}
+
+/** Its first group, if the pattern has one. */
+function firstMatch(pattern: string, text: string): { group?: string } | { fault: string } | null {
+  try {
+    const found = new RegExp(pattern).exec(text);
+    return found && (found.length > 1 ? { group: found[1] ?? '' } : {});
+  } catch (error) {
+    return { fault: messageOf(error) };
+  }
 }
 
 /** The texts of which these are cl100k_base's tokens. Another tokenizer's are hardly ever what it would write, and give null. */

@@ -3,6 +3,7 @@ import { z } from 'zod';
 import { battleRun, runRequest, type BattleRun } from '../../domain/arena/api.js';
 import { Refusal, rootMessageOf } from '../../domain/support/errors.js';
 import { whyCannotRank } from '../../domain/inference/reward.js';
+import { isInternal } from '../../domain/submission/gate.js';
 import { requireAdmin } from '../access/authorize.js';
 import type { App, Context } from '../support/context.js';
 import { ERRORS, HttpError } from '../support/errors.js';
@@ -87,7 +88,7 @@ async function castOf(
   if (unfit) throw new Refusal(`${judge.id} cannot judge: ${unfit}.`);
 
   const players = [...directory.routes.values()].filter(
-    (each) => each !== judge && !each.served.model.scoring && !each.gate.judge,
+    (each) => each !== judge && !each.served.model.scoring && !isInternal(each.gate),
   );
   const models = asked.models?.map((each) => {
     const route = directory.routeOf(each);

@@ -5,6 +5,7 @@ import { modelSize } from '../../domain/support/figures.js';
 import { isOpen, type Status } from '../../domain/submission/status.js';
 import { measuredFields, type StoredMeasurement } from '../../domain/measurement/stored.js';
 import type { Submission } from '../../domain/submission/stored.js';
+import { isInternal } from '../../domain/submission/gate.js';
 
 export interface Contender {
   facts: Facts & { status: Status };
@@ -57,5 +58,5 @@ function contenderOf({ id, request, status, phase, inspected, gate }: Submission
     throughput_3p7s: measured.throughput_3p7s,
     profiled_on: measured.profiled_on,
   };
-  return { facts, phase, canFight: !inspected?.model.scoring && !gate.judge };
+  return { facts, phase, canFight: !inspected?.model.scoring && !isInternal(gate) };
 }

@@ -1,4 +1,5 @@
 import type { NewMove } from '../../adapters/records/inference/aliases.js';
+import { whyUnproven } from '../../application/evaluation/requirement.js';
 import { rollbackTarget, type AliasMove } from '../../domain/inference/alias.js';
 import { whyUnsafe } from '../../domain/safety/minimum.js';
 import { findSubmission, present, type Context } from '../support/context.js';
@@ -16,7 +17,13 @@ export async function moveAlias(context: Context, move: NewMove): Promise<AliasM
     const unsafe = whyUnsafe(record, context.settings.safety.minimum);
     if (unsafe) throw refusal(422, 'refused', unsafe);
   }
-  const moved = await context.records.aliases.move(move);
+  const last = (await context.records.aliases.history(name)).at(-1);
+  // A rollback is never held up.
+  const isGated =
+    id !== null && move.action === 'set' && (await context.records.aliasRequirements.list({ name })).length > 0;
+  const unproven = isGated && (await whyUnproven(context.records, name, id, last?.submission_id));
+  if (unproven) throw refusal(422, 'unproven', unproven);
+  const moved = await context.records.aliases.move(isGated ? { ...move, after: last?.number ?? 0 } : move);
   if (moved === 'not_deployed') throw refusal(409, moved, 'it is being taken down');
   if (moved === 'overtaken') throw refusal(409, 'not_applicable', 'someone has just moved it. Look at its history');
   await context.gateway.catchUp();

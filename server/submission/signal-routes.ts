@@ -11,7 +11,7 @@ import { findSubmission, present, type App, type Context } from '../support/cont
 import { ERRORS, HttpError } from '../support/errors.js';
 import { idParams } from '../support/route-options.js';
 
-const SUMMARIES: Record<Signal, string> = {
+const SUMMARIES: Record<Exclude<Signal, 'evaluate'>, string> = {
   cancel: "Stop a pending submission and clean up, or stop a deployed model's profile and scoring",
   profile: 'Profile a deployed model again',
   score: 'Score a deployed model for family-friendliness again',
@@ -28,7 +28,8 @@ const response = {
 };
 
 export function signalRoutes(app: App, context: Context): void {
-  for (const signal of SIGNALS) {
+  // An evaluation is asked for as a comparison, which sends that signal.
+  for (const signal of SIGNALS.filter((each) => each !== 'evaluate')) {
     app.post(
       `/api/submissions/:id/${signal}`,
       {

@@ -12,7 +12,7 @@ import { present, type Context } from '../support/context.js';
 import { HttpError } from '../support/errors.js';
 import { storedBy } from './stored-by.js';
 
-interface Sender {
+export interface Sender {
   caller: Caller;
   headers: { 'idempotency-key'?: string };
   log: FastifyBaseLogger;

@@ -46,6 +46,7 @@ export async function presentAll(context: Context, stored: Submission[]): Promis
   const { records, temporal, standings } = context;
   const submissions = stored.map((submission) => withTrueHealth(context, submission));
   const measurements = await records.measurements.of(submissions.map(({ id }) => id));
+  const evaluations = await records.evaluations.of(submissions.map(({ id }) => id));
   const queued = await records.claims.waiting();
   const obstacles = await records.obstacles.all();
   const uses = await records.holds.find({ kind: 'model' });
@@ -58,6 +59,7 @@ export async function presentAll(context: Context, stored: Submission[]): Promis
   return submissions.map((submission) =>
     recordOf(submission, {
       measurements: measurements.filter(({ submission_id }) => submission_id === submission.id),
+      evaluations: evaluations.filter(({ submission_id }) => submission_id === submission.id),
       rated: byName.get(submission.id),
       waiting: held.flatMap((each) => waitingOf(submission, each)),
       aliases: aliases.filter(({ submission_id }) => submission_id === submission.id).map(({ name }) => name),

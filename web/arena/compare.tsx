@@ -5,6 +5,7 @@ import type { SubmissionRecord } from '../../client/api.js';
 import { shownScore } from '../../domain/safety/score-text.js';
 import { areAlike, servedByText, setupLetters } from '../../domain/workload/served-by.js';
 import { api } from '../api.js';
+import { Comparisons } from '../evaluation/comparison.js';
 import { useLive, useSettled } from '../live.js';
 import { Card, Empty, Loaded, Page, Table } from '../parts/basics.js';
 import { useQuery } from '../query.js';
@@ -26,6 +27,7 @@ export function Compare(): JSX.Element {
   const live = useLive(ids, async () => (ids[0] && ids[1] ? Promise.all([api.get(ids[0]), api.get(ids[1])]) : null));
   return (
     <Page title="Compare">
+      <Comparisons pair={ids[0] && ids[1] ? [ids[0], ids[1]] : []} />
       <div class="filters">
         <Picker side="a" label="First submission" />
         <Picker side="b" label="Second submission" />

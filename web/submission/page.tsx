@@ -1,6 +1,7 @@
 import type { JSX } from 'preact';
 import type { SubmissionRecord } from '../../client/api.js';
 import { shownScore } from '../../domain/safety/score-text.js';
+import { evaluationSummary } from '../../domain/evaluation/text.js';
 import { lengthsText } from '../../domain/inference/lengths.js';
 import { servedByText } from '../../domain/workload/served-by.js';
 import { api } from '../api.js';
@@ -78,6 +79,16 @@ function Summary({ record }: { record: SubmissionRecord }): JSX.Element {
         </p>
       )}
       {record.lengths && <p class="muted">Its context is {lengthsText(record.lengths)}.</p>}
+      {Object.entries(record.evaluations).map(([name, each]) => (
+        <p>
+          On {name}@{each.version}: {evaluationSummary(each)}.
+        </p>
+      ))}
+      {record.quantization_trials?.map(({ quantization, kept, reason }) => (
+        <p class="muted">
+          {quantization} was {kept ? 'kept' : 'tried'}. {reason}.
+        </p>
+      ))}
       {served_by && <p class="muted">Served by {servedByText(served_by)}.</p>}
       {served_by?.warning && <p class="notice">{served_by.warning}</p>}
       <dl class="figures">

@@ -14,7 +14,7 @@ export function Timeline({ record, recent }: { record: SubmissionRecord; recent:
   return (
     <Card title={record.deployment > 1 ? `Stages of deployment ${record.deployment}` : 'Stages'}>
       <ol class="timeline">
-        {STAGES.map((name) => {
+        {STAGES.filter((name) => name !== 'evaluation').map((name) => {
           const { state, note, progress } = stepOf(record, name, recent);
           return (
             <li class={state}>

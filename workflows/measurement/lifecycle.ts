@@ -19,7 +19,7 @@ export async function measuring(
 }
 
 export function end(at: MeasurementRef, result: MeasurementResult): Promise<void> {
-  const label = `Clean up, and record the ${at.kind === 'profile' ? 'profile' : 'scoring'} as ${result.outcome}`;
+  const label = `Clean up, and record the ${at.kind === 'safety' ? 'scoring' : at.kind} as ${result.outcome}`;
   return CancellationScope.nonCancellable(() => activities(label).endMeasurement({ ...at, ...result }));
 }
 

@@ -1,19 +1,20 @@
 import { CancellationScope, executeChild, isCancellation } from '@temporalio/workflow';
 import { rootMessageOf } from '../../domain/support/errors.js';
-import type { Measurement } from '../../domain/measurement/kinds.js';
+import type { ChildKind } from '../../domain/measurement/kinds.js';
 import type { MeasurementRef, MeasurementResult } from '../../domain/submission/run.js';
 import { measurementName } from '../../domain/support/temporal-names.js';
 import type * as workflows from '../index.js';
 import { end, failed, STOPPED } from '../measurement/lifecycle.js';
 
-const SUMMARIES: Record<Measurement, string> = {
+const SUMMARIES: Record<ChildKind, string> = {
   profile: 'Measure throughput and latency at rising concurrency',
   safety: 'Score replies for family-friendliness',
+  evaluation: "Answer and score its users' examples",
 };
 
-/** A submission's profile and scoring, while they run. Neither can fail their parent. */
+/** A submission's profile, scoring and evaluation, while they run. None can fail their parent. */
 export class Children {
-  private readonly running = new Map<Measurement, { scope: CancellationScope; ended: Promise<void> }>();
+  private readonly running = new Map<ChildKind, { scope: CancellationScope; ended: Promise<void> }>();
 
   constructor(private readonly onResult: (result: MeasurementResult) => void) {}
 
@@ -39,7 +40,7 @@ export class Children {
   private async run(at: MeasurementRef, scope: CancellationScope): Promise<void> {
     try {
       const result = await scope.run(() =>
-        executeChild<(at: MeasurementRef) => ReturnType<(typeof workflows)[Measurement]>>(at.kind, {
+        executeChild<(at: MeasurementRef) => ReturnType<(typeof workflows)[ChildKind]>>(at.kind, {
           args: [at],
           workflowId: measurementName(at),
           staticSummary: SUMMARIES[at.kind],

@@ -13,6 +13,7 @@ const DESCRIPTIONS: Record<Signal, string> = {
   teardown: 'Remove the service and the artifact, for good. Needs no input.',
   profile: 'Profile a deployed model again. Needs no input.',
   score: 'Score a deployed model again. Needs no input.',
+  evaluate: 'Work on the evaluations that have been asked of a deployed model. Needs no input.',
   scale: 'Change the replicas of a deployed model. Its input is the number, or {"replicas": N}.',
 };
 

@@ -32,6 +32,7 @@ export async function runPipeline(state: SubmissionState, lease: string): Promis
 
   // No user waits for a judge's answer.
   if (state.gate.judge && patched('judges-skip-latency-check')) return { ok: true, reason: 'It is ready to judge' };
+  if (state.gate.trial_for) return { ok: true, reason: `It is a trial for ${state.gate.trial_for}` };
 
   for (let round = 1; ; round++) {
     const measured = await stage(`Latency check, round ${round}`).latencyRound({ ...at, lease, round });

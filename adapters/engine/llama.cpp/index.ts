@@ -21,6 +21,7 @@ import type {
   Machine,
   Parsers,
   PromptRequest,
+  ScoreRequest,
   ServiceRequest,
   UsableGpu,
 } from '../engine.js';
@@ -141,10 +142,10 @@ export default class LlamaServer implements Engine {
     return writeReplies(this.lineTo(endpoint, signal), request);
   }
 
-  async scorePrompt(endpoint: Endpoint, prompt: number[], top: number, signal?: AbortSignal): Promise<TokenLogprob[]> {
+  async scorePrompt(endpoint: Endpoint, request: ScoreRequest, signal?: AbortSignal): Promise<TokenLogprob[]> {
     const line = this.lineTo(endpoint, signal);
-    await refuseUnknownTokens(line, prompt, 'prompt');
-    return scorePrompt(line, prompt, top);
+    await refuseUnknownTokens(line, request.prompt, 'prompt');
+    return scorePrompt(line, request);
   }
 
   detokenize(endpoint: Endpoint, tokens: number[], signal?: AbortSignal): Promise<string> {

@@ -2,7 +2,7 @@
 // those is had by asking for one token after all that came before it, which the engine has in its cache.
 import { z } from 'zod';
 import type { ScoredToken, TokenLogprob } from '../../../domain/inference/dialogue.js';
-import { EngineError } from '../engine.js';
+import { EngineError, type ScoreRequest } from '../engine.js';
 import { call } from '../http.js';
 import { detokenize, type Line } from './vocabulary.js';
 
@@ -20,10 +20,15 @@ const CERTAIN = 1000;
 /** What OpenAI gives for a probability that rounds to nothing. */
 const LEAST = -9999;
 
-export async function scorePrompt(line: Line, prompt: number[], top: number): Promise<TokenLogprob[]> {
-  const token = await detokenize(line, prompt.slice(0, 1));
-  const all: TokenLogprob[] = [{ token, bytes: [...Buffer.from(token)], logprob: NaN, top_logprobs: [] }];
-  for (let at = 1; at < prompt.length; at++) {
+export async function scorePrompt(line: Line, { prompt, from, top }: ScoreRequest): Promise<TokenLogprob[]> {
+  const firsts = from === 0 ? [await detokenize(line, prompt.slice(0, 1))] : [];
+  const all = firsts.map((token): TokenLogprob => ({
+    token,
+    bytes: [...Buffer.from(token)],
+    logprob: NaN,
+    top_logprobs: [],
+  }));
+  for (let at = Math.max(1, from); at < prompt.length; at++) {
     const entry = await scoreNext(line, prompt.slice(0, at), prompt[at]!, top);
     const spelling = entry.bytes.length > 0 ? undefined : await detokenize(line, [entry.id]);
     all.push({ ...logprobOf(entry, top), ...(spelling && { token: spelling, bytes: [...Buffer.from(spelling)] }) });

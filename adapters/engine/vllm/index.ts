@@ -23,6 +23,7 @@ import type {
   Machine,
   Parsers,
   PromptRequest,
+  ScoreRequest,
   ServiceRequest,
   UsableGpu,
 } from '../engine.js';
@@ -179,8 +180,8 @@ export default class Vllm implements Engine {
     return complete(endpoint, request, await this.endsOf(endpoint, request, signal), signal);
   }
 
-  scorePrompt(endpoint: Endpoint, prompt: number[], top: number, signal?: AbortSignal): Promise<TokenLogprob[]> {
-    return scorePrompt(endpoint, prompt, top, signal);
+  scorePrompt(endpoint: Endpoint, request: ScoreRequest, signal?: AbortSignal): Promise<TokenLogprob[]> {
+    return scorePrompt(endpoint, request, signal);
   }
 
   async detokenize(endpoint: Endpoint, tokens: number[], signal?: AbortSignal): Promise<string> {

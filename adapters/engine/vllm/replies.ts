@@ -4,7 +4,7 @@ import { z } from 'zod';
 import type { ScoredToken, TokenLogprob } from '../../../domain/inference/dialogue.js';
 import { parseJson } from '../../../domain/parsing/json.js';
 import type { Endpoint } from '../../runtime/runtime.js';
-import type { Answer, ChatRequest, Completion, CompletionRequest } from '../engine.js';
+import type { Answer, ChatRequest, Completion, CompletionRequest, ScoreRequest } from '../engine.js';
 import { brokenOff, call, stream, wellFormed } from '../http.js';
 import { askChat, askWhole, promptFields } from '../openai-chat.js';
 
@@ -78,13 +78,14 @@ export async function complete(
 
 export async function scorePrompt(
   endpoint: Endpoint,
-  prompt: number[],
-  top: number,
+  { prompt, from, top }: ScoreRequest,
   signal?: AbortSignal,
 ): Promise<TokenLogprob[]> {
   const body = { prompt, add_special_tokens: false, echo: true, max_tokens: 0, logprobs: top };
   const shape = z.object({ choices: z.tuple([z.object({ logprobs: columns })]) });
-  return logprobsOf((await call(endpoint, '/v1/completions', body, shape, signal)).choices[0].logprobs, top);
+  return logprobsOf((await call(endpoint, '/v1/completions', body, shape, signal)).choices[0].logprobs, top).slice(
+    from,
+  );
 }
 
 export async function chat(

@@ -1,5 +1,5 @@
 import type { Kysely } from 'kysely';
-import { MEASUREMENTS } from '../../../domain/measurement/kinds.js';
+import { CHILD_KINDS } from '../../../domain/measurement/kinds.js';
 import { measurementName } from '../../../domain/support/temporal-names.js';
 import type { Hold, HoldKind, Tables } from '../database/tables.js';
 
@@ -65,7 +65,7 @@ export function findHolds(db: Kysely<Tables>, like: Partial<Hold>): Promise<Hold
 
 /** A submission's own, and those of its profile and scoring. */
 export function holdsOfSubmission(db: Kysely<Tables>, submission_id: string): Promise<Hold[]> {
-  const holders = [submission_id, ...MEASUREMENTS.map((kind) => measurementName({ submission_id, kind }))];
+  const holders = [submission_id, ...CHILD_KINDS.map((kind) => measurementName({ submission_id, kind }))];
   return db.selectFrom('holds').selectAll().where('holder', 'in', holders).execute();
 }
 

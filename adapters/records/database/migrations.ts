@@ -439,4 +439,86 @@ export const MIGRATIONS: Record<string, Migration> = {
         .execute();
     },
   },
+
+  '0015-evaluations': {
+    async up({ schema }: Kysely<unknown>): Promise<void> {
+      await schema
+        .createTable('example_sets')
+        .addColumn('set_id', 'text', (column) => column.primaryKey())
+        .addColumn('developer_uid', 'text', required)
+        .addColumn('name', 'text', required)
+        .addColumn('version', 'integer', required)
+        .addColumn('digest', 'text', required)
+        .addColumn('examples', 'integer', required)
+        .addColumn('scorer', 'text')
+        .addColumn('line_without_answer', 'integer')
+        .addColumn('created_at', 'text', required)
+        .addUniqueConstraint('example_sets_name', ['developer_uid', 'name', 'version'])
+        .execute();
+
+      await schema
+        .createTable('examples')
+        .addColumn('set_id', 'text', required)
+        .addColumn('position', 'integer', required)
+        .addColumn('line', 'integer', required)
+        .addColumn('example', 'text', required)
+        .addPrimaryKeyConstraint('examples_key', ['set_id', 'position'])
+        .execute();
+
+      await schema
+        .createTable('evaluations')
+        .addColumn('evaluation_id', 'text', (column) => column.primaryKey())
+        .addColumn('submission_id', 'text', submission)
+        .addColumn('set_id', 'text', required)
+        .addColumn('plan', 'text', required)
+        .addColumn('requested_at', 'text', required)
+        .addColumn('wanted', 'integer', required)
+        .addColumn('done', 'integer', required)
+        .addColumn('scored', 'integer', required)
+        .addColumn('failed', 'integer', required)
+        .addColumn('sum', 'double precision', required)
+        .addColumn('squares', 'double precision', required)
+        .addColumn('least', 'double precision')
+        .addColumn('reason', 'text')
+        .execute();
+      await schema.createIndex('evaluations_submission').on('evaluations').column('submission_id').execute();
+
+      await schema
+        .createTable('answers')
+        .addColumn('answers_id', 'text', required)
+        .addColumn('position', 'integer', required)
+        .addColumn('answer', 'text', required)
+        .addPrimaryKeyConstraint('answers_key', ['answers_id', 'position'])
+        .execute();
+
+      await schema
+        .createTable('scores')
+        .addColumn('evaluation_id', 'text', required)
+        .addColumn('position', 'integer', required)
+        .addColumn('score', 'double precision')
+        .addColumn('failure', 'text')
+        .addColumn('may_pass', 'integer', required)
+        .addPrimaryKeyConstraint('scores_key', ['evaluation_id', 'position'])
+        .execute();
+
+      await schema
+        .createTable('comparisons')
+        .addColumn('comparison_id', 'text', (column) => column.primaryKey())
+        .addColumn('developer_uid', 'text', required)
+        .addColumn('created_at', 'text', required)
+        .addColumn('status', 'text', required)
+        .addColumn('set_id', 'text', required)
+        .addColumn('body', 'text', required)
+        .execute();
+      await schema.createIndex('comparisons_status').on('comparisons').column('status').execute();
+
+      await schema
+        .createTable('alias_requirements')
+        .addColumn('name', 'text', (column) => column.primaryKey())
+        .addColumn('set_id', 'text', required)
+        .addColumn('plan', 'text', required)
+        .addColumn('margin', 'double precision', required)
+        .execute();
+    },
+  },
 };

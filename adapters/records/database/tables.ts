@@ -9,6 +9,7 @@ import type { ExaminationAnswer } from '../../../domain/safety/examination.js';
 import type { JudgedReply, ReplyOutcome } from '../../../domain/safety/record.js';
 import type { Stage, Status } from '../../../domain/submission/status.js';
 import type { StoredMeasurement } from '../../../domain/measurement/stored.js';
+import type { EvaluationTables } from '../evaluation/tables.js';
 import type { UploadTables } from '../upload/tables.js';
 
 /** JSON is stored as text and times as ISO text, which every SQL dialect reads alike. */
@@ -111,7 +112,7 @@ export interface FollowRow extends Caller, Omit<Follow, 'request' | 'last_checkp
   waiting: Json;
 }
 
-export interface Tables extends UploadTables {
+export interface Tables extends UploadTables, EvaluationTables {
   submissions: SubmissionRow;
   labels: { submission_id: string; key: string; value: string };
   events: { cursor: number; submission_id: string; key: string; time: string; body: Json };

@@ -2,7 +2,7 @@ import { isDeepStrictEqual } from 'node:util';
 import type { Kysely, Updateable } from 'kysely';
 import type { ResourceRequest } from '../../../domain/capacity/queue.js';
 import type { NewEvent } from '../../../domain/submission/events.js';
-import type { Measurement, MeasurementOutcome } from '../../../domain/measurement/kinds.js';
+import type { ChildKind, MeasurementOutcome } from '../../../domain/measurement/kinds.js';
 import type { MeasurementRef } from '../../../domain/submission/run.js';
 import {
   noFindings,
@@ -20,7 +20,7 @@ import type { Hold, MeasurementRow, Tables } from '../database/tables.js';
 export type NewMeasurement = Pick<StoredMeasurement, 'kind' | 'lease' | 'settings'>;
 
 /** One transaction on one measurement. Changes to `measurement.findings` are saved with it. */
-export interface MeasurementEdit<Kind extends Measurement> {
+export interface MeasurementEdit<Kind extends ChildKind> {
   trx: Kysely<Tables>;
   measurement: StoredOf<Kind>;
   emit: (events: NewEvent[]) => Promise<void>;
@@ -92,11 +92,11 @@ export class Measurements {
     return (await query.orderBy('started_at').orderBy('kind').orderBy('number').execute()).map(fromRow);
   }
 
-  current<Kind extends Measurement>(at: MeasurementRef<Kind>): Promise<StoredOf<Kind>> {
+  current<Kind extends ChildKind>(at: MeasurementRef<Kind>): Promise<StoredOf<Kind>> {
     return this.edit(at, ({ measurement }) => Promise.resolve(measurement));
   }
 
-  save<Kind extends Measurement>(
+  save<Kind extends ChildKind>(
     at: MeasurementRef<Kind>,
     findings: Partial<StoredOf<Kind>['findings']>,
     events: NewEvent[] = [],
@@ -136,7 +136,7 @@ export class Measurements {
   }
 
   /** Throws `StalePhase` once the measurement is being cleaned up. */
-  async edit<Kind extends Measurement, Result>(
+  async edit<Kind extends ChildKind, Result>(
     at: MeasurementRef<Kind>,
     change: (edit: MeasurementEdit<Kind>) => Promise<Result>,
   ): Promise<Result> {
@@ -168,7 +168,7 @@ function fromRow({ fenced, settings, findings, ...row }: MeasurementRow): Stored
   return { ...row, ...parsed } as StoredMeasurement;
 }
 
-function newest(db: Kysely<Tables>, submission_id: string, kind: Measurement): Promise<MeasurementRow | undefined> {
+function newest(db: Kysely<Tables>, submission_id: string, kind: ChildKind): Promise<MeasurementRow | undefined> {
   const query = db.selectFrom('measurements').selectAll();
   return query
     .where((row) => row.and({ submission_id, kind }))

@@ -192,6 +192,12 @@ export class Submissions {
     return new Map((await query.orderBy('number').execute()).map(({ id, phase }) => [id, phase]));
   }
 
+  async openWithLabel(key: string): Promise<Submission[]> {
+    const labelled = this.db.selectFrom('labels').select('submission_id').where('key', '=', key);
+    const query = this.db.selectFrom('submissions').selectAll().where('id', 'in', labelled);
+    return (await query.where('status', 'in', OPEN_STATUSES).execute()).map(fromRow);
+  }
+
   /** Every submission that should have a running workflow. */
   open(): Promise<OpenSubmission[]> {
     return this.db

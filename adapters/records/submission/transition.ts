@@ -3,6 +3,7 @@ import type { Phase, RecordedStatus } from '../../../domain/submission/run.js';
 import { canMove, isOpen, type Status } from '../../../domain/submission/status.js';
 import { dropHolds, findHolds, forget, holdsOfSubmission } from '../capacity/holds.js';
 import type { Hold, Tables } from '../database/tables.js';
+import { Evaluations } from '../evaluation/evaluations.js';
 import { routesChanged } from '../inference/routes.js';
 import {
   closeMeasurement,
@@ -48,6 +49,8 @@ export async function changeStatus(
   for (const open of await openMeasurementsOf(trx, submission.id)) {
     await closeMeasurement(trx, open, 'cancelled', `It stopped, because the model is ${to}`);
   }
+  if (to !== 'pending' && to !== 'deployed')
+    await new Evaluations(trx).halt({ submission_id: submission.id }, `The model is ${to}: ${reason}`);
   await forget(trx, { kind: 'model', name: submission.id });
   if (!isOpen(to)) {
     await dropHolds(trx, { kind: 'model', name: submission.id });

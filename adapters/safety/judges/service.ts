@@ -1,9 +1,10 @@
-import { Agent, EnvHttpProxyAgent, request, type Dispatcher } from 'undici';
+import { request, type Dispatcher } from 'undici';
 import { z } from 'zod';
 import { codeOf, Outage, Refusal, rootMessageOf } from '../../../domain/support/errors.js';
 import { parseJson } from '../../../domain/parsing/json.js';
 import type { JudgeSettings } from '../../../domain/safety/judge-settings.js';
 import type { Judgement } from '../../../domain/safety/record.js';
+import { boundedText, dispatcherFor, keyIn } from '../../outside-service.js';
 
 export type ServiceSettings = Pick<JudgeSettings, 'api_key_env' | 'model'> & { url: string };
 export type Unscored = Extract<Judgement, { outcome: 'unscored' }>;
@@ -19,9 +20,6 @@ interface Answer {
   text: string | undefined;
 }
 
-const MAX_ANSWER_BYTES = 2 ** 20;
-const LIMITS = { connectTimeout: 10_000, headersTimeout: 300_000, bodyTimeout: 30_000 };
-const LOOPBACK = /^(localhost|127(\.\d+){3}|\[::1\])$/;
 const BAD_INPUT = [400, 413, 422];
 
 const errorReply = z.object({
@@ -52,8 +50,8 @@ export class JudgeService {
     this.url.pathname = base.endsWith(route) ? base : base + route;
     this.address = this.url.origin + this.url.pathname;
     this.name = settings.model ? `${settings.model} at ${this.address}` : this.address;
-    this.key = settings.api_key_env && keyIn(env, settings.api_key_env);
-    this.dispatcher = LOOPBACK.test(this.url.hostname) ? new Agent(LIMITS) : proxiedAgent(env);
+    this.key = settings.api_key_env && keyIn(env, settings.api_key_env, 'safety.judge.api_key_env');
+    this.dispatcher = dispatcherFor(this.url, env);
   }
 
   async post<Value>(body: object, schema: z.ZodType<Value>, signal: AbortSignal): Promise<{ value: Value } | Unscored> {
@@ -132,46 +130,8 @@ export function excerpt(text: string): string {
   return JSON.stringify(line.length > 200 ? `${line.slice(0, 200)}…` : line);
 }
 
-function keyIn(env: NodeJS.ProcessEnv, variable: string): string {
-  const key = env[variable]?.trim();
-  const named = `${variable}, which safety.judge.api_key_env names,`;
-  if (!key) throw new Refusal(`${named} is not set where the worker runs. Set it, and start Slipway again.`);
-  if (!/^[!-~]+$/.test(key)) throw new Refusal(`${named} has characters that no key has. Copy it again.`);
-  return key;
-}
-
-function proxiedAgent(env: NodeJS.ProcessEnv): Dispatcher {
-  return new EnvHttpProxyAgent({
-    ...LIMITS,
-    httpProxy: proxyOf(env, 'HTTP_PROXY'),
-    httpsProxy: proxyOf(env, 'HTTPS_PROXY'),
-    noProxy: env.no_proxy || env.NO_PROXY || '',
-  });
-}
-
-async function boundedText(body: AsyncIterable<Buffer>): Promise<string | undefined> {
-  const chunks: Buffer[] = [];
-  let bytes = 0;
-  for await (const chunk of body) {
-    bytes += chunk.length;
-    if (bytes > MAX_ANSWER_BYTES) return undefined;
-    chunks.push(chunk);
-  }
-  return Buffer.concat(chunks).toString();
-}
-
 /** `Retry-After` is seconds or a date. */
 function secondsUntil(after: string): number | undefined {
   const seconds = /^\d+(\.\d+)?$/.test(after) ? Number(after) : Math.ceil((Date.parse(after) - Date.now()) / 1000);
   return Number.isNaN(seconds) ? undefined : Math.max(seconds, 0);
-}
-
-/** As with curl, the scheme may be left out. The message leaves out the value, which may hold a password. */
-function proxyOf(env: NodeJS.ProcessEnv, name: string): string {
-  const value = env[name.toLowerCase()] || env[name] || '';
-  const url = !value || value.includes('://') ? value : `http://${value}`;
-  if (url && !(/^https?:/i.test(url) && URL.canParse(url))) {
-    throw new Refusal(`${name} is not an http or https URL. Correct it or unset it.`);
-  }
-  return url;
 }

@@ -1,4 +1,5 @@
 import { stripVTControlCharacters } from 'node:util';
+import { scoreText } from '../../../domain/evaluation/text.js';
 import { damageText } from '../../../domain/support/figures.js';
 import type { SubmissionRecord } from '../../../domain/submission/record.js';
 import { scoreColumn } from '../../safety/view/score-column.js';
@@ -19,16 +20,28 @@ const DAMAGE: Column = {
   cell: ({ quality_check }) => (quality_check ? damageText(quality_check) : '-'),
 };
 
+const EVALUATIONS: Column = {
+  title: 'EVALUATIONS',
+  cell: ({ evaluations = {} }) =>
+    Object.entries(evaluations)
+      .map(([name, each]) =>
+        oneLine(`${name} ${scoreText(each, each.is_share)}${each.outcome === 'stopped' ? ` on ${each.examples}` : ''}`),
+      )
+      .join(', ') || '-',
+};
+
 export function recordList(records: SubmissionRecord[], colors: Colors, now = Date.now(), width = Infinity): string {
   const score = scoreColumn(records);
   const throughput = throughputColumn(records);
   const columns: Column[] = [
     { title: 'ID', cell: (record) => oneLine(record.submission_id) },
     { title: 'STATUS', cell: (record) => statusText(record, colors) },
+    ...(records.some(({ evaluations = {} }) => Object.keys(evaluations).length > 0) ? [EVALUATIONS] : []),
     score,
     ...(records.some(({ quality_check }) => quality_check) ? [DAMAGE] : []),
     { title: 'REQ/S', ...throughput },
     { title: 'MODEL', cell: (record) => oneLine(record.model_repo) },
+    { title: 'QUANT.', cell: (record) => oneLine(record.quantization ?? '-') },
     { title: 'SIZE', cell: (record) => oneLine(record.model_size ?? '-') },
     { title: 'SUBMITTED', cell: (record) => age(record.timestamp, now) },
     { title: 'LABELS', cell: (record) => labelList(record.labels) },

@@ -2,7 +2,7 @@ import type { MeasurementRef } from '../../domain/submission/run.js';
 import type { Attempt } from '../support/attempt.js';
 import { claimForMeasurement, measurementHold } from '../capacity/claims.js';
 import { hasWaitedEnough, interruptibly, isChatting } from '../capacity/give-way.js';
-import { submissionOf } from '../measurement/lifecycle.js';
+import { submissionOf } from './lifecycle.js';
 import type { Services } from '../support/services.js';
 
 /** A judge on a slow processor may read a long exchange in many parts. */
@@ -14,7 +14,7 @@ const ITEM_SECONDS = 3600;
  */
 export async function takeTurn<Item>(
   services: Services,
-  at: MeasurementRef<'safety'>,
+  at: MeasurementRef,
   { queue, concurrency }: { queue: Item[]; concurrency: number },
   attempt: Attempt,
   work: (item: Item, signal: AbortSignal) => Promise<'stop' | void>,
@@ -37,6 +37,8 @@ export async function takeTurn<Item>(
 
   await claimForMeasurement(services, at, await submissionOf(services, at), 'shared', attempt);
   try {
+    // Someone is waiting for an evaluation, and chats do not change its result. It only takes less room beside them.
+    if (at.kind === 'evaluation') return await workThrough(isChatting(services) ? 1 : concurrency);
     // A model that is never idle must be scored all the same, or it would escape safety.minimum.
     if (hasWaitedEnough(services, attempt)) return await workThrough(1);
     await interruptibly(

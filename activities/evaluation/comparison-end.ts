@@ -1,0 +1,66 @@
+import type { StoredComparison } from '../../domain/evaluation/stored.js';
+import { MEASUREMENTS } from '../../domain/measurement/kinds.js';
+import type { Submission } from '../../domain/submission/stored.js';
+import type { Attempt } from '../support/attempt.js';
+import type { Services } from '../support/services.js';
+import type { ComparisonRef } from './comparison.js';
+
+const POLL_MS = 500;
+
+/** Gives back the engines that it borrowed, but for the winner's, and only then records its end. */
+export async function endComparison(
+  { records, temporal }: Pick<Services, 'records' | 'temporal'>,
+  { comparison_id, ...end }: ComparisonRef & Pick<StoredComparison, 'status' | 'reason'>,
+): Promise<void> {
+  const comparison = await records.comparisons.get(comparison_id);
+  if (comparison?.status !== 'running') return;
+  const { plan, models, borrowed, result } = comparison;
+  // What another comparison is waiting for stays.
+  const others = (await records.comparisons.list({ status: 'running' }, 1000)).filter(
+    (each) => each.comparison_id !== comparison_id,
+  );
+  const unshared = models.filter((id) => !others.some((other) => other.models.includes(id)));
+  if (end.status !== 'done') {
+    for (const each of await records.evaluations.under(plan, unshared)) {
+      if (each)
+        await records.evaluations.halt({ evaluation_id: each.evaluation_id }, `${comparison_id} ended: ${end.reason}`);
+    }
+  }
+  for (const id of Object.keys(borrowed).filter((each) => end.status !== 'done' || each !== result?.recommended)) {
+    const heir = others.find((other) => other.models.includes(id));
+    if (heir)
+      await records.comparisons.update(heir.comparison_id, (stored) => ({
+        borrowed: { [id]: borrowed[id]!, ...stored.borrowed },
+      }));
+    // Whichever applies. Signals take effect in order, so these also undo a redeploy that is on its way.
+    else
+      for (const signal of ['cancel', 'deactivate'] as const)
+        await temporal.signal(id, signal, { actor: comparison_id });
+  }
+  await records.comparisons.update(comparison_id, () => end);
+}
+
+/** The winner was submitted without a profile or a scoring, so that none was spent on a loser. */
+export async function measureWinner(
+  { records, temporal, settings }: Services,
+  { comparison_id }: ComparisonRef,
+  attempt: Attempt,
+): Promise<void> {
+  const comparison = await records.comparisons.get(comparison_id);
+  const id = comparison?.result?.recommended;
+  if (!id || !(id in comparison.borrowed)) return;
+  const payload = { actor: comparison_id };
+  const statusOf = async (): Promise<Submission> => (await records.submissions.get(id))!;
+  // It may have given its room to a rival.
+  const { status, status_actor, phase } = await statusOf();
+  if (status === 'inactive' && status_actor === comparison_id && (await temporal.signal(id, 'redeploy', payload))) {
+    while ((await statusOf()).phase === phase) await attempt.sleep(POLL_MS);
+  }
+  while ((await statusOf()).status === 'pending') await attempt.sleep(POLL_MS);
+  const measured = await records.measurements.of([id]);
+  for (const kind of MEASUREMENTS.filter(
+    (each) => settings[each].enabled && !measured.some((earlier) => earlier.kind === each),
+  )) {
+    await temporal.signal(id, kind === 'safety' ? 'score' : kind, payload);
+  }
+}

@@ -1,0 +1,50 @@
+import type { Kysely } from 'kysely';
+import type { StoredComparison } from '../../../domain/evaluation/stored.js';
+import type { Tables } from '../database/tables.js';
+
+export class Comparisons {
+  constructor(private readonly db: Kysely<Tables>) {}
+
+  /** Safe to repeat. */
+  async create(fresh: StoredComparison): Promise<void> {
+    await this.db
+      .insertInto('comparisons')
+      .values(toRow(fresh))
+      .onConflict((conflict) => conflict.doNothing())
+      .execute();
+  }
+
+  async get(comparison_id: string): Promise<StoredComparison | undefined> {
+    return (await this.list({ comparison_id }, 1))[0];
+  }
+
+  /** Newest first. */
+  async list(
+    like: Partial<Pick<StoredComparison, 'comparison_id' | 'developer_uid' | 'status'>>,
+    limit: number,
+  ): Promise<StoredComparison[]> {
+    const query = this.db
+      .selectFrom('comparisons')
+      .selectAll()
+      .where((row) => row.and(like));
+    const rows = await query.orderBy('created_at', 'desc').limit(limit).execute();
+    return rows.map(({ body, set_id, ...row }) => ({ ...(JSON.parse(body) as StoredComparison), ...row }));
+  }
+
+  /** Changes nothing once it has ended. */
+  update(comparison_id: string, change: (stored: StoredComparison) => Partial<StoredComparison>): Promise<void> {
+    return this.db.transaction().execute(async (trx) => {
+      const stored = await new Comparisons(trx).get(comparison_id);
+      if (stored?.status !== 'running') return;
+      await trx
+        .updateTable('comparisons')
+        .set(toRow({ ...stored, ...change(stored) }))
+        .where('comparison_id', '=', comparison_id)
+        .execute();
+    });
+  }
+}
+
+function toRow({ comparison_id, developer_uid, created_at, status, ...body }: StoredComparison): Tables['comparisons'] {
+  return { comparison_id, developer_uid, created_at, status, set_id: body.plan.set_id, body: JSON.stringify(body) };
+}

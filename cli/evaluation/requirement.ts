@@ -1,0 +1,48 @@
+import { ApiError, type SlipwayClient } from '../../client/api.js';
+import { requirementRequest } from "../../domain/evaluation/api.js";
+import { validate } from "../../domain/parsing/validate.js";
+import { Refusal } from '../../domain/support/errors.js';
+import type { Context } from '../support/context.js';
+import { oneLine } from '../support/view/text.js';
+import type { EvaluationFlags } from './flags.js';
+
+/** Sets, lifts or shows what an alias requires. */
+export async function requireEvidence(
+  context: Context,
+  name: string,
+  { nothing, margin, ...flags }: EvaluationFlags & { nothing?: boolean; margin?: string },
+): Promise<void> {
+  const { on } = flags;
+  if (on === undefined ? (margin ?? flags.scorer) !== undefined : nothing)
+    throw new Refusal('Give --on with its scorer and margin, or else --nothing.');
+  const prepare =
+    on === undefined ? undefined : await (await import('./request.js')).evaluationRequestOf(context, { ...flags, on });
+  const client = await context.connect();
+  const wanted = prepare ? { ...(await prepare(client)), margin: validate(requirementRequest.pick({ margin: true }), { margin }, "The command").margin } : null;
+  const requirement = await (prepare || nothing
+    ? client.setAliasRequirement(name, wanted)
+    : client.aliasRequirement(name));
+  context.terminal.result(requirement, () =>
+    oneLine(
+      requirement
+        ? `${name} moves only to a model that is shown to score at most ${requirement.margin} below its own, by ${requirement.scorer?.type} on ${requirement.on}.`
+        : `${name} requires nothing.`,
+    ),
+  );
+}
+
+/** After a move that was refused for want of evidence, gets that. Any other `error` is thrown again. */
+export async function withEvidence(
+  context: Context,
+  client: SlipwayClient,
+  { name, id, error }: { name: string; id: string; error: unknown },
+): Promise<void> {
+  const requirement = error instanceof ApiError && error.code === 'unproven' && (await client.aliasRequirement(name));
+  if (!requirement) throw error;
+  const { followComparison } = await import('./follow.js');
+  const { margin, ...request } = requirement;
+  context.terminal.print(oneLine(`Comparing ${id} with ${name} on ${request.on}, as ${name} requires`));
+  // Each alone, since a comparison of the two stops one that is worse, even by less than the margin.
+  for (const model of [name, id])
+    await followComparison(context, client, await client.startComparison({ ...request, models: [model] }));
+}

@@ -1,0 +1,85 @@
+import { createHash, randomUUID } from 'node:crypto';
+import { idOfModel, planOf } from '../../application/evaluation/plans.js';
+import { admit } from '../../application/submission/admit.js';
+import type { ComparisonRequest } from '../../domain/evaluation/comparison.js';
+import type { StoredComparison } from '../../domain/evaluation/stored.js';
+import type { SubmissionBody } from '../../domain/submission/request.js';
+import type { Submission } from '../../domain/submission/stored.js';
+import { messageOf, Refusal } from '../../domain/support/errors.js';
+import { submit, type Sender } from '../submission/submitting.js';
+import { findSubmission, type Context } from '../support/context.js';
+
+/** Checks all of the request, and only then submits what is new. With an idempotency key it is safe to repeat. */
+export async function startComparison(
+  context: Context,
+  request: ComparisonRequest,
+  sender: Sender,
+): Promise<StoredComparison> {
+  const { records, temporal, settings } = context;
+  const { developer_uid, role } = sender.caller;
+  const key = sender.headers['idempotency-key'] ?? randomUUID();
+  const comparison_id = `compare-${createHash('sha256').update(`${developer_uid} ${key}`).digest('hex').slice(0, 10)}`;
+  const earlier = await records.comparisons.get(comparison_id);
+  if (earlier) return earlier;
+
+  const plan = await planOf(context, request, sender.caller);
+  const asked = [...(request.baseline === undefined ? [] : [request.baseline]), ...request.models];
+  const checked: (Submission | SubmissionBody)[] = [];
+  for (const each of asked) {
+    if (typeof each === 'string') checked.push(await findChatModel(context, each));
+    else {
+      // The operator's minimum needs every model scored.
+      const body = {
+        ...each,
+        skip_profile: true,
+        ...(settings.safety.minimum === undefined && { skip_scoring: true }),
+      };
+      if (body.evaluate_only) throw new Refusal('A comparison deactivates its losers itself. Leave evaluate_only out.');
+      await admit(context, body, sender.caller);
+      checked.push(body);
+    }
+  }
+  const distinct = new Set(checked.map((each, at) => ('id' in each ? each.id : at)));
+  if (asked.length > 1 && distinct.size === 1)
+    throw new Refusal(`Those are all ${[...distinct].join()}. Give another model to compare it with.`);
+
+  const ids: string[] = [];
+  const borrowed: StoredComparison['borrowed'] = {};
+  for (const [at, each] of checked.entries()) {
+    const headers = { 'idempotency-key': `${comparison_id}:${at}` };
+    const id = 'id' in each ? each.id : (await submit(context, each, { ...sender, headers })).record.submission_id;
+    if (!('id' in each)) borrowed[id] = 0;
+    ids.push(id);
+  }
+  const manages = checked.flatMap((each, at) =>
+    !('id' in each) || role === 'admin' || each.developer_uid === developer_uid ? ids[at]! : [],
+  );
+  const contest = {
+    plan,
+    models: [...new Set(ids)],
+    baseline: request.baseline === undefined ? null : ids[0]!,
+    manages,
+    borrowed,
+  };
+  const begun = {
+    created_at: new Date().toISOString(),
+    status: 'running',
+    has_begun: false,
+    result: null,
+    reason: null,
+  } as const;
+  const comparison = { comparison_id, developer_uid, ...contest, ...begun };
+  await records.comparisons.create(comparison);
+  // It is on record, so the reconciler starts it if this cannot.
+  await temporal
+    .startComparison(comparison_id)
+    .catch((error: unknown) => sender.log.warn(`${comparison_id} is accepted, but: ${messageOf(error)}`));
+  return comparison;
+}
+
+async function findChatModel(context: Context, name: string): Promise<Submission> {
+  const submission = await findSubmission(context, await idOfModel(context.records, name));
+  const model = submission.inspected?.model;
+  if (model?.scoring) throw new Refusal(`${submission.id} is a ${model.kind} model, which writes no replies to score.`);
+  return submission;
+}
