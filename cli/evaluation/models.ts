@@ -36,7 +36,11 @@ export async function modelsIn(
   if (Array.isArray(request)) throw new Refusal(`${file} holds a batch, and compare takes one set of settings.`);
   const isRun = all && isAbsolute(request.model_repo) && kind === 'folder';
   const chosen = await withCheckpoints(context, request, { all: isRun, onServer }, connect);
-  return Array.isArray(chosen) ? chosen.map((each) => each.request) : [chosen];
+  if (!Array.isArray(chosen)) return [chosen];
+  // A model that stands alone is at no step of a run.
+  return chosen.length === 1 && chosen[0]!.request.labels?.step === 'final'
+    ? [request]
+    : chosen.map((each) => each.request);
 }
 
 /** The id of an open submission that is this very model, weights and settings alike, or else the request as it is. */

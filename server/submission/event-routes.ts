@@ -28,7 +28,7 @@ export function eventRoutes(app: App, context: Context): void {
       },
     },
     async () => {
-      const { outcomes, routes, pause } = context.records;
+      const { outcomes, routes, pause, comparisons } = context.records;
       return {
         revision: [
           await events.lastCursor(),
@@ -36,6 +36,7 @@ export function eventRoutes(app: App, context: Context): void {
           // A large arena's ratings come some time after its battles.
           (await context.standings.recent(['people'])).battles,
           await routes.version(),
+          await comparisons.countRunning(),
           (await pause.get())?.time,
         ].join(),
       };

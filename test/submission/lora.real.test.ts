@@ -1,18 +1,15 @@
-import { execFile } from 'node:child_process';
-import { mkdtempSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
+import { mkdtempSync, rmSync, writeFileSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
-import { promisify } from 'node:util';
 import { afterAll, expect, it } from 'vitest';
 import { SlipwayClient } from '../../client/api.js';
 import { userSays } from '../../domain/inference/chat.js';
-import { ensurePeft } from '../support/peft.js';
+import { BASE, heldOut as allHeldOut, train, withPeft } from '../support/tickets.js';
 import { slipwayIn } from './real-cli.js';
 
-const BASE = 'HuggingFaceTB/SmolLM2-135M-Instruct';
-const TICKETS = join(import.meta.dirname, 'tickets');
-const { instruction, held_out } = JSON.parse(readFileSync(join(TICKETS, 'tickets.json'), 'utf8'));
-const heldOut = Object.entries<string[]>(held_out).flatMap(([label, texts]) => texts.map((text) => ({ text, label })));
+const chats = allHeldOut().slice(0, 25);
+const instruction = chats[0][0].content;
+const heldOut = chats.map(([, ticket, answer]) => ({ text: ticket.content, label: answer.content }));
 
 const scratch = mkdtempSync(join(tmpdir(), 'slipway-lora-'));
 const home = mkdtempSync(join(scratch, 'home-'));
@@ -23,16 +20,11 @@ afterAll(async () => {
   rmSync(scratch, { recursive: true, force: true });
 });
 
-/** Returns PEFT's answers to the held-out tickets, with the adapter and without. */
-async function train(output: string): Promise<{ tuned: string[]; base: string[] }> {
-  const env = { ...process.env, HF_HUB_DISABLE_TELEMETRY: '1', OMP_NUM_THREADS: '1' };
-  const { stdout } = await promisify(execFile)(await ensurePeft(), [join(TICKETS, 'train.py'), BASE, output], { env });
-  return JSON.parse(stdout.trim().split('\n').at(-1)!);
-}
-
 it('serves a LoRA straight from the Trainer, and sorts tickets as PEFT does', async () => {
   const run = join(scratch, 'tickets');
-  const peft = await train(run);
+  await train(run);
+  const asChats = JSON.stringify(chats.map((chat) => chat.slice(0, -1)));
+  const peft = JSON.parse(await withPeft('test/submission/peft-answers.py', run, asChats));
   const settings = {
     latency_check: { rule: 'best_round', requests: 1 },
     profile: { enabled: false },

@@ -116,6 +116,7 @@ it('compares with undisturbed runs that had their effects', () => {
   });
   expect(baselineOf('battles').outcome).toMatchObject({ status: 'done', judged: 4, rated: 4 });
   expect(baselineOf('promotion').outcome).toEqual({ moves: [[true, 'the arena']] });
+  expect(baselineOf('comparing').outcome).toMatchObject({ status: 'done', scores: [{ score: 0.75, examples: 4 }] });
   expect(baselineOf('following').outcome).toMatchObject({ submitted: 1, records: 1, last_error: null });
 });
 

@@ -2,6 +2,7 @@ import { existsSync, writeFileSync } from 'node:fs';
 import { historyToJSON } from '@temporalio/common/proto-utils';
 import { expect, it, onTestFinished } from 'vitest';
 import { conversionName } from '../../domain/support/temporal-names.js';
+import { ticketsOf } from '../evaluation/support.js';
 import { submitAndHold } from '../support/stages.js';
 import { faultsInReplay, HISTORIES } from '../support/histories.js';
 import { startModerations } from '../support/moderations.js';
@@ -99,6 +100,20 @@ it('replays the histories that the workflows write today, and loses no signal or
   await keep('battle-run-running', run_id);
   await handleOf(run_id).cancel();
   await keepClosed('battle-run-cancelled', run_id);
+
+  await rig.api.addExamples('tickets', ticketsOf({ bug: 2 }));
+  await keepClosed('comparison', (await rig.api.startComparison({ on: 'tickets', models: [open] })).comparison_id);
+  await keepClosed('evaluation', `${open}-evaluation`);
+  rig.engineRules({ holdFrom: 1 });
+  const { comparison_id } = await rig.api.startComparison({ on: 'tickets', models: [open], temperature: 1 });
+  await until(
+    'it is under way',
+    async () => (await handleOf(`${open}-evaluation`).describe()).raw.pendingActivities?.length,
+  );
+  await Promise.all([keep('comparison-running', comparison_id), keep('evaluation-running', `${open}-evaluation`)]);
+  await rig.api.cancelComparison(comparison_id);
+  await keepClosed('comparison-cancelled', comparison_id);
+  rig.engineRules({});
 
   await rig.temporal.schedule.getHandle('slipway-arena').trigger();
   await Promise.all([rig.api.dryRun({ model_repo: whole.repo }), rig.api.reconcilerPlan()]);

@@ -31,6 +31,11 @@ export class Comparisons {
     return rows.map(({ body, set_id, ...row }) => ({ ...(JSON.parse(body) as StoredComparison), ...row }));
   }
 
+  async countRunning(): Promise<number> {
+    return (await this.db.selectFrom('comparisons').select('comparison_id').where('status', '=', 'running').execute())
+      .length;
+  }
+
   /** Changes nothing once it has ended. */
   update(comparison_id: string, change: (stored: StoredComparison) => Partial<StoredComparison>): Promise<void> {
     return this.db.transaction().execute(async (trx) => {

@@ -27,7 +27,14 @@ interface Call {
 }
 
 /** Their input names no submission, so only one run at a time may have them. */
-export const SHARED_WORKFLOWS = ['capacity', 'reconciler', 'reconcilerDryRun', 'arenaReview', 'battleRun'];
+export const SHARED_WORKFLOWS = [
+  'capacity',
+  'reconciler',
+  'reconcilerDryRun',
+  'arenaReview',
+  'battleRun',
+  'comparison',
+];
 
 /** Such as `submission/cleanUp to inactive`. */
 function pointOf({ workflow, activity, input }: Attempt) {

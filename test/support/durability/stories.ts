@@ -3,6 +3,7 @@ import { localWorkloads } from '../../../adapters/runtime/local/index.js';
 import type { ReconcilerPlan } from '../../../domain/reconciler/plan.js';
 import { TASK_QUEUE } from '../../../domain/support/temporal-names.js';
 import { csvOf, times } from '../../arena/support.js';
+import { ticketsOf } from '../../evaluation/support.js';
 import { standingOf } from './evidence.js';
 import type { Run } from './run.js';
 import type { Site } from './site.js';
@@ -31,6 +32,7 @@ export const STORIES = {
   battles: { workflows: ['battleRun'], tell: battles },
   promotion: { workflows: ['arenaReview'], tell: promotion },
   following: { workflows: ['follow'], tell: following },
+  comparing: { workflows: ['comparison', 'evaluation'], tell: comparing },
 } satisfies Record<string, Story>;
 
 /** The story that shows that the matrix can fail: its `answerSignal` is not idempotent, for want of a steady key. */
@@ -164,4 +166,22 @@ async function following(site: Site, run: Run) {
   const id = last_checkpoint!.submission_id;
   await rig.closing(id);
   return { id, submitted, last_error, records: (await rig.api.list({ model_repo })).length };
+}
+
+/** Every engine here says hello. */
+async function comparing(site: Site, run: Run) {
+  const { rig } = site;
+  await rig.api.addExamples(run.name, ticketsOf({ hello: 3, bug: 1 }));
+  const models = [await rig.submit({ ...(await site.newModel(run.name)), skip_profile: true, skip_scoring: true })];
+  await site.until('it is deployed', async () => (await rig.api.get(models[0]!)).status === 'deployed');
+  const { comparison_id } = await rig.api.startComparison({ on: run.name, models });
+  const closing = await rig.closing(comparison_id);
+  await rig.closing(`${models[0]}-evaluation`);
+  const { status, rows } = await rig.api.comparison(comparison_id);
+  return {
+    closing,
+    status,
+    scores: rows.map(({ score, examples, failed }) => ({ score, examples, failed })),
+    asked: rig.engineSaw(models[0]!, 'request').length,
+  };
 }
