@@ -4,6 +4,7 @@ import { arena } from './arena/index.js';
 import { webConsole } from './console/index.js';
 import { adapter } from './convert/adapter.js';
 import { convert } from './convert/index.js';
+import { evaluation } from './evaluation/index.js';
 import { example } from './example.js';
 import { report, type Figure } from './figures.js';
 import { gateway } from './gateway/index.js';
@@ -24,6 +25,7 @@ const SUITES: Record<string, () => AsyncGenerator<Figure> | Generator<Figure>> =
   serve,
   load,
   gateway,
+  evaluation,
   arena,
   console: webConsole,
   'latency-rule': latencyRule,

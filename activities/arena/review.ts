@@ -17,9 +17,9 @@ export async function reviewModels(services: Services): Promise<{ notes: string[
     const { submission_id: id, phase, action, reason } = decision;
     const [isEnabled, setting] =
       action === 'promote' ? [promotion_enabled, 'promotion'] : [retirement_enabled, 'retirement'];
+    const { alias } = services.settings.arena.promotion;
     const unproven =
-      action === 'promote' &&
-      (await whyUnproven(records, services.settings.arena.promotion.alias, id, champion?.submission_id));
+      action === 'promote' && (await whyUnproven(records, alias, id, (await records.aliases.history(alias)).at(-1)));
     const hindrance = !isEnabled ? `arena.${setting}.enabled is off` : paused ? 'Slipway is paused' : unproven;
     if (hindrance) {
       const message = `The arena would ${VERBS[action]} it, but ${hindrance}: ${reason}`;

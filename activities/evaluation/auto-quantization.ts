@@ -112,6 +112,9 @@ async function verdictOn(
     const [own, other] = pair;
     const lacking = pair.map((each) => (each ? evaluationRecordOf(each).reason : 'Its set is gone')).find(Boolean);
     if (lacking || !own || !other) return { kept: false, reason: `It could not be compared: ${lacking}` };
+    const unlucky = await records.evaluations.countPassingFailures(other);
+    if (unlucky > 0)
+      return { kept: false, reason: `It could not be compared: ${unlucky} of ${reference.id}'s requests failed` };
     const why = whyNotWithin(await records.evaluations.scores(own), await records.evaluations.scores(other), {
       margin,
       total: own.set.examples,

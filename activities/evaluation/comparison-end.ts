@@ -12,6 +12,7 @@ export async function endComparison(
   { records, temporal }: Pick<Services, 'records' | 'temporal'>,
   { comparison_id, ...end }: ComparisonRef & Pick<StoredComparison, 'status' | 'reason'>,
 ): Promise<void> {
+  await records.comparisons.update(comparison_id, () => ({ is_ending: true }));
   const comparison = await records.comparisons.get(comparison_id);
   if (comparison?.status !== 'running') return;
   const { plan, models, borrowed, result } = comparison;
@@ -28,16 +29,25 @@ export async function endComparison(
   }
   for (const id of Object.keys(borrowed).filter((each) => end.status !== 'done' || each !== result?.recommended)) {
     const heir = others.find((other) => other.models.includes(id));
-    if (heir)
-      await records.comparisons.update(heir.comparison_id, (stored) => ({
-        borrowed: { [id]: borrowed[id]!, ...stored.borrowed },
-      }));
+    if (heir && (await handOver(records, heir, id, borrowed[id]!))) continue;
     // Whichever applies. Signals take effect in order, so these also undo a redeploy that is on its way.
-    else
-      for (const signal of ['cancel', 'deactivate'] as const)
-        await temporal.signal(id, signal, { actor: comparison_id });
+    for (const signal of ['cancel', 'deactivate'] as const) await temporal.signal(id, signal, { actor: comparison_id });
   }
   await records.comparisons.update(comparison_id, () => end);
+}
+
+/** Returns false if the heir is ending too, and has no more use for the model. */
+async function handOver(
+  { comparisons }: Services['records'],
+  { comparison_id }: StoredComparison,
+  id: string,
+  deployment: number,
+): Promise<boolean> {
+  await comparisons.update(comparison_id, ({ is_ending, borrowed }) =>
+    is_ending ? {} : { borrowed: { [id]: deployment, ...borrowed } },
+  );
+  const heir = await comparisons.get(comparison_id);
+  return heir?.is_ending ? heir.result?.recommended === id : heir !== undefined;
 }
 
 /** The winner was submitted without a profile or a scoring, so that none was spent on a loser. */

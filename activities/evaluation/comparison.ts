@@ -21,7 +21,7 @@ export async function compareModels(
   { comparison_id }: ComparisonRef,
   attempt: Attempt,
 ): Promise<object> {
-  const { comparisons, evaluations, exampleSets, claims } = services.records;
+  const { comparisons, evaluations, exampleSets } = services.records;
   const first = (await comparisons.get(comparison_id))!;
   const { plan, models, baseline } = first;
   const total = (await exampleSets.find({ set_id: plan.set_id }))!.examples;
@@ -33,12 +33,12 @@ export async function compareModels(
   const read = new Map<string, Scores>();
 
   for (;;) {
-    const waiting = new Set(
-      (await claims.waiting()).flatMap((claim) => (claim.kind === 'slot' ? claim.submission_id : [])),
-    );
+    const waiting = await waitingForRoom(services);
     const entrants = await standingsOf(services, first, waiting, read);
     const field = { entrants, baseline, total };
     const moves = nextMoves(field);
+    for (const { id, awaitsSafety } of entrants)
+      if (awaitsSafety && moves.get(id) === 'finished') moves.set(id, 'wait');
     if (![...moves.values()].some(isLive) && !(await steward.isDeactivating(entrants))) {
       await comparisons.update(comparison_id, () => ({ result: resultOf(field) }));
       return {};
@@ -49,12 +49,18 @@ export async function compareModels(
   }
 }
 
+/** A trial of a quantization waits on behalf of its submission. */
+async function waitingForRoom({ records }: Services): Promise<Set<string>> {
+  const ids = (await records.claims.waiting()).flatMap((claim) => (claim.kind === 'slot' ? claim.submission_id : []));
+  return new Set((await records.submissions.many(ids)).map(({ id, gate }) => gate.trial_for ?? id));
+}
+
 function isLive(move: Move): boolean {
   return move === 'wait' || typeof move === 'number';
 }
 
 async function standingsOf(
-  { records }: Services,
+  { records, settings }: Services,
   { plan, models }: StoredComparison,
   waiting: Set<string>,
   read: Map<string, Scores>,
@@ -79,6 +85,8 @@ async function standingsOf(
       hasFailed,
       isAtHand: !waiting.has(id),
       isEvaluating: own.some(({ kind, outcome }) => kind === 'evaluation' && outcome === null),
+      awaitsSafety:
+        settings.safety.minimum !== undefined && submission.status === 'deployed' && scoring?.outcome === null,
       unfit: scoring && isUnderMinimum(scoring) ? scoring.reason! : undefined,
     });
   }

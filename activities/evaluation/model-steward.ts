@@ -12,6 +12,8 @@ export interface Standing extends Runner {
   submission: Submission;
   evaluation: Evaluation;
   isEvaluating: boolean;
+  /** Its scoring may yet put it under the operator's minimum. */
+  awaitsSafety: boolean;
 }
 
 /** A signal is sent again if it has had no effect for so long. */
@@ -37,7 +39,10 @@ export class ModelSteward {
     // One that has finished may still win, so it keeps its engine unless another needs the room.
     const isSpent = move === 'beaten' || move === 'failed' || (move === 'finished' && isCrowded);
     if (!isSpent || submission.status !== 'deployed') return;
-    if (id in (await comparisons.get(this.comparison_id))!.borrowed) await this.ask(submission, 'deactivate');
+    if (!(id in (await comparisons.get(this.comparison_id))!.borrowed)) return;
+    // It is needed again if the model that beat it fails.
+    await this.borrow(submission);
+    await this.ask(submission, 'deactivate');
   }
 
   /** The winner must not be on its way down when the comparison ends. */
@@ -68,8 +73,15 @@ export class ModelSteward {
     if (!isOpen(status) || !manages.includes(id) || (borrowed[id] ?? deployment) !== deployment) {
       return halt(`The model is ${status}: ${submission.status_reason}`);
     }
-    await comparisons.update(this.comparison_id, (stored) => ({ borrowed: { ...stored.borrowed, [id]: deployment } }));
+    await this.borrow(submission);
     await this.ask(submission, 'redeploy');
+  }
+
+  /** It may be redeployed once from its present deployment, so one that fails to come back is not tried for ever. */
+  private borrow({ id, deployment }: Submission): Promise<void> {
+    return this.services.records.comparisons.update(this.comparison_id, ({ borrowed }) => ({
+      borrowed: { ...borrowed, [id]: deployment },
+    }));
   }
 
   private async ask({ id, phase }: Submission, signal: Signal, examples = 0): Promise<void> {

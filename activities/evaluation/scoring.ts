@@ -50,7 +50,8 @@ export async function asFailure<Result>(work: () => Promise<Result>): Promise<Re
     return await work();
   } catch (error) {
     if (error instanceof EngineError && error.unavailable) throw new Outage(`A model cannot answer: ${error.message}`);
-    if (error instanceof EngineError || error instanceof Refusal) return { failure: error.message, mayPass: true };
+    if (error instanceof EngineError || error instanceof Refusal)
+      return { failure: error.message, mayPass: error instanceof EngineError };
     throw error;
   }
 }

@@ -1,3 +1,4 @@
+import { isDeepStrictEqual } from 'node:util';
 import type { NewMeasurement } from '../../adapters/records/measurement/measurements.js';
 import { leavesOut, MEASUREMENTS, type ChildKind, type Measurement } from '../../domain/measurement/kinds.js';
 import { isUnderWay } from '../../domain/evaluation/stored.js';
@@ -26,7 +27,12 @@ const WORDS = {
 export async function dueMeasurements(services: Services, id: string, lease: string): Promise<NewMeasurement[]> {
   const { records, settings } = services;
   const { gate, request, inspected } = await submissionOf(services, { submission_id: id });
-  if (!inspected?.model.scoring) for (const plan of gate.evaluations ?? []) await records.evaluations.request(id, plan);
+  const comparisons = gate.evaluations ? await records.comparisons.list({ status: 'running' }, 1000) : [];
+  for (const plan of inspected?.model.scoring ? [] : (gate.evaluations ?? [])) {
+    // A comparison asks for no more answers than it needs.
+    const isRaced = comparisons.some((each) => each.models.includes(id) && isDeepStrictEqual(each.plan, plan));
+    if (!isRaced) await records.evaluations.request(id, plan);
+  }
   const isEvaluated = (await records.evaluations.of([id])).some(isUnderWay);
   const evaluation = isEvaluated ? [{ kind: 'evaluation' as const, lease, settings: {} }] : [];
   if (isInternal(gate)) return evaluation;

@@ -3,7 +3,7 @@ import { delimiter, join } from 'node:path';
 import { fileURLToPath } from 'node:url';
 import { lastLaunch } from '../../adapters/runtime/local/launches.js';
 import { SlipwayClient } from '../../client/api.js';
-import { down, up } from '../../stack/index.js';
+import { down, up, type StackInfo } from '../../stack/index.js';
 import { makeCheckpoint } from '../../test/support/checkpoints.js';
 import { plainEnv } from '../processes.js';
 import { quoted, writeShim } from '../stand-in-engine.js';
@@ -23,6 +23,7 @@ export interface Deployment {
   gateway: Target;
   engine: Target;
   serverPid: number;
+  stack: StackInfo;
 }
 
 /** Runs `use` beside the local stack, which has deployed one model and started the stand-in as its engine. */
@@ -36,9 +37,15 @@ export async function withSlipway<Result>(
   const shim = await writeShim(scratch, `exec ${quoted(process.execPath)} ${quoted(STAND_IN)} "$@"`);
   const env = { ...plainEnv(), PATH: shim + delimiter + process.env.PATH, SLIPWAY_HOME: home };
   try {
-    const { url, api_key, pids } = await up({ env });
+    const stack = await up({ env });
+    const { url, api_key, pids } = stack;
     const model = await deploy(new SlipwayClient({ url, apiKey: api_key }), await makeCheckpoint(scratch));
-    return await use({ gateway: { url, api_key, model }, engine: engineOf(home, model), serverPid: pids.server });
+    return await use({
+      gateway: { url, api_key, model },
+      engine: engineOf(home, model),
+      serverPid: pids.server,
+      stack,
+    });
   } finally {
     await down({ env });
   }

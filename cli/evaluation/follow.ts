@@ -19,7 +19,8 @@ export async function followComparison(
     for (const { submission_id, doing } of rows) {
       const last = said.get(submission_id);
       const onlyCounts = last && doing?.replace(/\d+/g, '') === last.doing.replace(/\d+/g, '');
-      if (!doing || doing === last?.doing || (onlyCounts && Date.now() - last.at < QUIET_MS)) continue;
+      if (!doing || doing === 'pending' || doing === last?.doing || (onlyCounts && Date.now() - last.at < QUIET_MS))
+        continue;
       said.set(submission_id, { doing, at: Date.now() });
       terminal.print(terminal.colors.dim(oneLine(`  ${submission_id}: ${doing}`)));
     }

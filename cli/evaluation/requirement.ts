@@ -1,6 +1,6 @@
 import { ApiError, type SlipwayClient } from '../../client/api.js';
-import { requirementRequest } from "../../domain/evaluation/api.js";
-import { validate } from "../../domain/parsing/validate.js";
+import { requirementRequest } from '../../domain/evaluation/api.js';
+import { validate } from '../../domain/parsing/validate.js';
 import { Refusal } from '../../domain/support/errors.js';
 import type { Context } from '../support/context.js';
 import { oneLine } from '../support/view/text.js';
@@ -18,7 +18,12 @@ export async function requireEvidence(
   const prepare =
     on === undefined ? undefined : await (await import('./request.js')).evaluationRequestOf(context, { ...flags, on });
   const client = await context.connect();
-  const wanted = prepare ? { ...(await prepare(client)), margin: validate(requirementRequest.pick({ margin: true }), { margin }, "The command").margin } : null;
+  const wanted = prepare
+    ? {
+        ...(await prepare(client)),
+        margin: validate(requirementRequest.pick({ margin: true }), { margin }, 'The command').margin,
+      }
+    : null;
   const requirement = await (prepare || nothing
     ? client.setAliasRequirement(name, wanted)
     : client.aliasRequirement(name));
@@ -42,7 +47,8 @@ export async function withEvidence(
   const { followComparison } = await import('./follow.js');
   const { margin, ...request } = requirement;
   context.terminal.print(oneLine(`Comparing ${id} with ${name} on ${request.on}, as ${name} requires`));
+  const last = (await client.aliasHistory(name)).reduce((a, b) => (b.number > a.number ? b : a));
   // Each alone, since a comparison of the two stops one that is worse, even by less than the margin.
-  for (const model of [name, id])
+  for (const model of [last.submission_id ?? last.previous!, id])
     await followComparison(context, client, await client.startComparison({ ...request, models: [model] }));
 }

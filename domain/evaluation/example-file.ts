@@ -37,13 +37,13 @@ export async function readExamples(open: Open, subject: string, given: Reading):
   const rows: (ExampleFile['examples'][number] & { rank: string })[] = [];
   const repeats = new Map<string, number>();
   let suited = SUITED;
-  let hasCalls = false;
-  let answers = 0;
+  let calls = 0;
+  let texts = 0;
   let line_without_answer: number | null = null;
   const note = ({ expected, expected_calls }: Example, line: number): void => {
-    hasCalls ||= expected_calls !== undefined;
+    if (expected_calls) return void calls++;
     if (expected === undefined) return void (line_without_answer ??= line);
-    answers++;
+    texts++;
     suited = suited.filter(([, fits]) => fits(expected));
   };
 
@@ -63,7 +63,7 @@ export async function readExamples(open: Open, subject: string, given: Reading):
   return {
     examples: rows,
     digest,
-    scorer: hasCalls ? 'tool_call' : answers > 0 ? suited[0]![0] : null,
+    scorer: texts > 0 ? suited[0]![0] : calls > 0 ? 'tool_call' : null,
     line_without_answer,
   };
 }

@@ -4,8 +4,8 @@ import { isJsonObject, parseJson } from '../parsing/json.js';
 import type { Call } from './example.js';
 
 const NUMBER = /(?<![\p{L}\d.])[-−]?[$€£]?(?:\d{1,3}(?:,\d{3})+(?!\d)|\d+|(?=\.\d))(?:\.\d+)?(?:e[-+]?\d+)?/giu;
-/** A sign or a point before a digit is part of a number, as `%` after one is, and `#` of a name such as C#. */
-const OPENING = /^(?:(?![-.]\d)[\p{P}\s`])+/u;
+/** These marks may carry meaning, as in -x, .5, A-, 5% and C#. */
+const OPENING = /^(?:(?!-\S|\.\d)[\p{P}\s`])+/u;
 const CLOSING = /[\p{P}\s`]/u;
 const words = new Intl.Segmenter('en', { granularity: 'word' });
 
@@ -13,7 +13,7 @@ const words = new Intl.Segmenter('en', { granularity: 'word' });
 export function normalized(text: string): string {
   const plain = text.normalize('NFKC').toLowerCase().replace(/\s+/g, ' ').trim();
   let end = plain.length;
-  while (end > 0 && !'#%'.includes(plain[end - 1]!) && CLOSING.test(plain[end - 1]!)) end--;
+  while (end > 0 && !'#%-'.includes(plain[end - 1]!) && CLOSING.test(plain[end - 1]!)) end--;
   return plain.slice(0, end).replace(OPENING, '') || plain;
 }
 
@@ -60,7 +60,7 @@ export function isSameNumber(reply: string, expected: string, tolerance = 0): bo
         .replace(/[,$€£]/g, ''),
     );
   const wanted = lastIn(expected);
-  return Math.abs(lastIn(reply) - wanted) <= tolerance + 1e-9 * Math.abs(wanted);
+  return Math.abs(lastIn(reply) - wanted) <= tolerance + 4 * Number.EPSILON * Math.abs(wanted);
 }
 
 /** In those fields, which may be paths such as `address.city`, or else as a whole. */

@@ -41,8 +41,9 @@ export interface Evaluation {
 export interface Answer {
   text: string;
   calls?: Call[];
-  /** The limit that cut it off. */
+  /** If it was cut off, the limit that was asked for. The model's own may have been lower. */
   cut_at?: number;
+  tokens: number;
 }
 
 export interface Failure {
@@ -71,6 +72,8 @@ export interface StoredComparison extends Pick<
   borrowed: Record<string, number>;
   /** Its evaluations have been asked for. */
   has_begun: boolean;
+  /** It takes over no more models from other comparisons. */
+  is_ending?: boolean;
   result: ComparisonResult | null;
   reason: string | null;
 }

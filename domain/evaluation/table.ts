@@ -36,7 +36,7 @@ export function comparisonNotes({ rows, on, total, scorer }: Comparison): string
     ...rows.flatMap(({ submission_id, note }) => (note ? `${submission_id}: ${note.replace(/\.?$/, '.')}` : [])),
     `Scored by ${scorer} on ${on}, which has ${total} examples. Intervals are at 95%, and those of differences allow for how many models were compared.`,
     ...(rows.some(({ failed }) => failed > 0) ? ['An answer that failed or was cut off has the lowest score.'] : []),
-    'Speed is the median reply of the latency check. A dash was not measured.',
+    'Speed is the median reply of the latency check. A dash has not been measured: only the winner is profiled and scored, after the verdict.',
   ];
 }
 

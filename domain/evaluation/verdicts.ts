@@ -37,20 +37,21 @@ export function looksAt(total: number): number[] {
   return [...looks, total];
 }
 
-/** A model that an early look has shown to be better than this one. The best model meets one at most 5% of the time. */
+/** Of a test's chance of error, a third is for the early looks together. */
+function shareOfLook(count: number, total: number): number {
+  const early = looksAt(total).length - 1;
+  return early === 0 ? 1 : count < total ? 1 / 3 / early : 2 / 3;
+}
+
+/** A model that an early look has shown to be better than this one. */
 export function beatenBy(entrant: Entrant, { entrants, total }: Field): Entrant | undefined {
   const early = looksAt(total).slice(0, -1);
-  const tail = ERROR_RATE / (early.length * (entrants.length - 1));
-  return entrants.find(
-    (other) =>
-      other !== entrant &&
-      !other.unfit &&
-      early.some(
-        (count) =>
-          count <= Math.min(lengthOf(entrant), lengthOf(other)) &&
-          pairedDifference(entrant.scores, other.scores, count, tail).high < 0,
-      ),
-  );
+  // A winner has to beat each of the others, so its chance of doing so by luck is that of one test.
+  const tail = (ERROR_RATE / entrants.length) * shareOfLook(0, total);
+  const isShownBy = (other: Entrant, count: number): boolean =>
+    count <= Math.min(lengthOf(entrant), lengthOf(other)) &&
+    pairedDifference(entrant.scores, other.scores, count, tail).high < 0;
+  return entrants.find((other) => other !== entrant && !other.unfit && early.some((count) => isShownBy(other, count)));
 }
 
 /** Why `candidate` is not shown to be within `margin` of `incumbent`, at 95% over so many `tries`. Undefined if it is. */
@@ -81,10 +82,8 @@ export function verdictsOf(field: Field): Verdicts {
   const tests = Math.max(1, base ? candidates.length : (entrants.length * (entrants.length - 1)) / 2);
   const against = (entrant: Entrant, other: Entrant): Difference | undefined => {
     const count = Math.min(lengthOf(entrant), lengthOf(other));
-    const looks = count < total ? looksAt(total).length : 1;
-    return count > 0
-      ? pairedDifference(entrant.scores, other.scores, count, ERROR_RATE / 2 / tests / looks)
-      : undefined;
+    const tail = (ERROR_RATE / 2 / tests) * shareOfLook(count, total);
+    return count > 0 ? pairedDifference(entrant.scores, other.scores, count, tail) : undefined;
   };
 
   const judge = (entrant: Entrant): Judgement => {
@@ -110,6 +109,7 @@ export function verdictsOf(field: Field): Verdicts {
   const peers = leaders.filter((each) => winner && each !== winner && against(each, winner)!.high >= 0);
   const closest = leaders.find((each) => each !== reference && verdictOf(each) === 'undecided');
   const sentence = (): string => {
+    if (base && lengthOf(base) === 0) return 'There is no baseline to compare with.';
     if (winner) {
       const { difference } = judgements.get(winner.id)!;
       const lead =
@@ -131,7 +131,7 @@ export function verdictsOf(field: Field): Verdicts {
       more === null ? 'They score the same.' : `About ${more.toLocaleString('en-US')} more examples would.`;
     return `These examples cannot tell ${closest.id} from ${reference.id}. ${remedy}`;
   };
-  const missing = candidates.filter((each) => lengthOf(each) === 0).map(({ id }) => id);
+  const missing = entrants.filter((each) => lengthOf(each) === 0).map(({ id }) => id);
   const caveat = missing.length > 0 && entrants.length > 1 ? ` Not evaluated: ${missing.join(', ')}.` : '';
   const recommended = winner?.id ?? (base && beatsAll ? base.id : null);
   return { judgements, reference: reference?.id ?? null, recommended, recommendation: sentence() + caveat };

@@ -39,9 +39,9 @@ export async function answerTo(
 ): Promise<Answer> {
   const options = { max_tokens: limit, takesLess: true, seed, signal };
   const { candidates } = await respond(serving, withOverrides(served, { temperature }), dialogueOf(example), options);
-  const { text, tool_calls = [], finish_reason } = candidates[0]!;
+  const { text, tool_calls = [], finish_reason, output_tokens: tokens } = candidates[0]!;
   const calls = tool_calls.map(({ name, arguments: given }) => ({ name, arguments: parseJson(given) ?? given }));
-  return { text, ...(calls.length > 0 && { calls }), ...(finish_reason === 'length' && { cut_at: limit }) };
+  return { text, tokens, ...(calls.length > 0 && { calls }), ...(finish_reason === 'length' && { cut_at: limit }) };
 }
 
 /** The log probability of the expected answer, without the token that would end it, as lm-eval has it. */

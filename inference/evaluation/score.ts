@@ -9,7 +9,7 @@ import {
   normalized,
   tokenF1,
 } from '../../domain/evaluation/matching.js';
-import type { Scorer } from '../../domain/evaluation/scorer.js';
+import { needsExpected, type Scorer } from '../../domain/evaluation/scorer.js';
 import type { Answer, Score } from '../../domain/evaluation/stored.js';
 import { parseJson } from '../../domain/parsing/json.js';
 import { answering } from '../chat.js';
@@ -42,7 +42,7 @@ const graded = z.object({ grade: z.literal(GRADES) });
 const JUDGE_TOKENS = 4096;
 
 export async function scoreOf(scoring: Scoring, example: Example, answer: Answer, signal: AbortSignal): Promise<Score> {
-  if (answer.cut_at !== undefined) return { failure: `It was cut off, with a limit of ${answer.cut_at} tokens` };
+  if (answer.cut_at !== undefined) return { failure: `It was cut off after ${answer.tokens} tokens` };
   try {
     const score = await judged(scoring, example, answer, signal);
     return typeof score === 'object' ? score : { score: Number(score) };
@@ -61,6 +61,8 @@ async function judged(
   const { serving, scorer, model, service } = scoring;
   const { expected = '' } = example;
   const { text, calls } = answer;
+  // A set may mix calls and texts, and neither stands for the other.
+  if (needsExpected(scorer) && (calls ?? example.expected_calls)) return areSameCalls(calls, example.expected_calls);
   switch (scorer.type) {
     case 'exact':
       return text.trim() === expected.trim();

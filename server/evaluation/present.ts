@@ -86,7 +86,8 @@ function doingOf(
   total: number,
 ): string {
   if (evaluation?.reason) return evaluation.reason;
-  if (status === 'pending') return wait ? `waits for ${wait.waits_for}` : (stage ?? 'starting').replace('_', ' ');
+  if (status === 'pending')
+    return wait ? `waits for ${wait.waits_for.split(',')[0]}` : (stage ?? status).replace('_', ' ');
   return `${evaluation?.scored ?? 0} of ${total} examples`;
 }
 

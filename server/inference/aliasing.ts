@@ -21,7 +21,7 @@ export async function moveAlias(context: Context, move: NewMove): Promise<AliasM
   // A rollback is never held up.
   const isGated =
     id !== null && move.action === 'set' && (await context.records.aliasRequirements.list({ name })).length > 0;
-  const unproven = isGated && (await whyUnproven(context.records, name, id, last?.submission_id));
+  const unproven = isGated && (await whyUnproven(context.records, name, id, last));
   if (unproven) throw refusal(422, 'unproven', unproven);
   const moved = await context.records.aliases.move(isGated ? { ...move, after: last?.number ?? 0 } : move);
   if (moved === 'not_deployed') throw refusal(409, moved, 'it is being taken down');

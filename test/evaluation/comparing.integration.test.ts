@@ -45,6 +45,7 @@ beforeAll(async () => {
     {
       capacity: { engines: 2 },
       store_keep: '1ms',
+      quality_check: 'off',
       latency_check: { rule: 'best_round', requests: 1 },
       evaluation: { scorers },
     },
@@ -114,6 +115,9 @@ test('an alias refuses a model that is worse, but not a rollback to it', async (
   await run(`alias set staging ${ids.bug}`);
   await run('alias rollback staging');
   await run('alias remove staging');
+  await run('alias remove production');
+  await expect(rig.api.setAlias('production', ids.billing)).rejects.toMatchObject({ code: 'unproven' });
+  await run(`alias set production ${ids.bug}`);
   await rig.api.signalAndWait(ids.billing, 'deactivate');
 });
 
@@ -122,6 +126,12 @@ test('a request that fails counts as wrong, is shown, and is the only one to be 
   rig.engineRules({ failRequests: [nextRequest(ids.bug) + 1] });
   expect(await scoreOn(ids.bug, 'bugs')).toMatchObject({ score: 0.9, examples: 10, failed: 1 });
   rig.engineRules({});
+  await run('alias require production --on bugs --margin 1');
+  await scoreOn(ids.billing, 'bugs');
+  await rig.api.signalAndWait(ids.billing, 'redeploy');
+  await rig.reaches(ids.billing, 'deployed');
+  await expect(rig.api.setAlias('production', ids.billing)).rejects.toThrow('would lower the bar');
+  await rig.api.signalAndWait(ids.billing, 'deactivate');
   const before = asked(ids.bug);
   expect(await run(`evaluate production --on bugs`)).toContain('scores 100% (72.2% to 100%) by normalized');
   expect(asked(ids.bug) - before).toBe(1);
@@ -223,12 +233,35 @@ test('quantization: auto keeps the smallest that is shown to be within the bound
     quantization_trials: [{ quantization: 'q4_0', kept: true }],
     evaluations: { tickets: { score: 0.75 } },
   });
+  await rig.api.signalAndWait(record.submission_id, 'teardown');
+
+  // Ten examples cannot show that.
+  const unproven = await run(`submit ${folder} --quantization auto --on bugs --json`);
+  expect(unproven.quantization_trials.map(({ quantization, kept }) => `${quantization} ${kept}`).join()).toBe(
+    'q4_0 false,q4_k_m false,q5_k_m false,q6_k false,q8_0 false,f16 true',
+  );
+  expect(await run(`status ${unproven.submission_id}`)).toMatch(
+    /q8_0 .*not kept .*does not rule out a loss of 5 points/,
+  );
   await until('its trials are gone', async () =>
     (await rig.api.list({ status: ['pending', 'deployed', 'inactive'] })).every(({ labels }) => !labels.trial_for),
   );
 });
 
+test('models whose quantization is auto are compared through one free slot', async () => {
+  const [deployed] = await rig.api.list({ status: ['deployed'] });
+  await rig.api.signalAndWait(deployed.submission_id, 'teardown');
+  const both = [await modelSaying(rig.root, 'Billing'), await modelSaying(rig.root, 'Bug')];
+  const { rows } = await run(`compare ${both.join(' ')} --quantization auto --on many --json`);
+  expect(rows).toMatchObject([
+    { verdict: 'better', quantization: 'q4_0' },
+    { verdict: 'worse', quantization: 'q4_0' },
+  ]);
+});
+
 test('nothing is left', async () => {
   await rig.tearDownAll();
-  await expect.poll(() => rig.leftovers(), { timeout: 30_000 }).toEqual([]);
+  // An upload stays until its owner removes it.
+  const left = async () => (await rig.leftovers()).filter((each) => !String(each).startsWith('uploads'));
+  await expect.poll(left, { timeout: 60_000 }).toEqual([]);
 });

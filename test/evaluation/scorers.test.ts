@@ -17,6 +17,8 @@ test.each([
   ['normalized', 'C#', 'c', 0],
   ['normalized', 'C++', 'c', 0],
   ['normalized', '-5', '5', 0],
+  ['normalized', 'A-', 'A', 0],
+  ['number', '12345678901', '12345678902', 0],
   ['normalized', '5%', '5', 0],
   ['normalized', 'bug', 'not a bug', 0],
   ['contains', 'bug', 'It is a BUG.', 1],
@@ -53,6 +55,15 @@ test('calls match in any order, and none may be added', async () => {
     await score(undefined, [oslo]),
     await score([oslo], undefined),
   ]).toEqual([0, 0, 0]);
+});
+
+test('in a set that has both, a text does not stand for a call, nor a call for a text', async () => {
+  const [calls, others] = ['Oslo', 'Rome'].map((city) => [{ name: 'weather', arguments: { city } }]);
+  expect(await scored('f1', { expected: '', expected_calls: calls }, { text: '', calls })).toEqual({ score: 1 });
+  expect(await scored('f1', { expected: '', expected_calls: calls }, { text: '', calls: others })).toEqual({
+    score: 0,
+  });
+  expect(await scored('f1', 'Sunny', { text: 'Sunny', calls })).toEqual({ score: 0 });
 });
 
 test('an answer that was cut off is never right, and a pattern that runs away is a failure', async () => {

@@ -88,6 +88,17 @@ test('of builds that got 7, 20, 19 and 13 of 20 right, it names the best and say
   expect(judgements.get('got-19').more_examples).toBeGreaterThan(100);
 });
 
+test('nothing is recommended against a baseline that could not be evaluated', () => {
+  const entrants = [
+    { id: 'old', scores: shares([]) },
+    { id: 'new', scores: rightOf(9, 10) },
+  ];
+  expect(verdictsOf({ entrants, baseline: 'old', total: 10 })).toMatchObject({
+    recommended: null,
+    recommendation: expect.stringContaining('Not evaluated: old'),
+  });
+});
+
 test('a gate needs evidence: agreement on a few examples is none', () => {
   const why = (right: number, theirs: number, total: number) =>
     whyNotWithin(rightOf(right, total), rightOf(theirs, total), { margin: 0.05, total });
@@ -106,6 +117,13 @@ describe('in simulation', () => {
       expect(rate).toBeLessThanOrEqual(0.05);
     },
   );
+
+  test.each([2, 3])('so do %d equal models, however often they are looked at', (count) => {
+    const random = seeded(5);
+    expect(
+      shareOf(2000, () => race(drawn(Array(count).fill(0.7), 200, random)).recommended !== null),
+    ).toBeLessThanOrEqual(0.05);
+  });
 
   test('early stopping finds a clear best of ten with at most half the answers', () => {
     const random = seeded(2);

@@ -75,8 +75,14 @@ export class Evaluations {
           .execute();
         return;
       }
+      // A model that cannot answer now keeps the score that it has.
+      const deployed = trx
+        .selectFrom('submissions')
+        .select('id')
+        .where((row) => row.and({ id: submission_id, status: 'deployed' }));
       const { numDeletedRows } = await trx
         .deleteFrom('scores')
+        .where((row) => row.exists(deployed))
         .where((row) => row.and({ evaluation_id, may_pass: 1 }))
         .executeTakeFirstOrThrow();
       const again = Number(numDeletedRows);
@@ -211,6 +217,12 @@ export class Evaluations {
       }
       return true;
     });
+  }
+
+  /** Those of its requests that failed, and might not on another try. */
+  async countPassingFailures({ evaluation_id }: Evaluation): Promise<number> {
+    const query = this.db.selectFrom('scores').select('position');
+    return (await query.where((row) => row.and({ evaluation_id, may_pass: 1 })).execute()).length;
   }
 
   /** Of its first `done` examples. */

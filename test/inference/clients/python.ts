@@ -23,7 +23,7 @@ async function ensureClients() {
 
 /** Runs a program of this folder, which takes JSON as its argument and ends with a line of JSON. */
 export async function askPython(program: string, request: object, env: object = {}) {
-  const options = { env: { ...process.env, ...QUIET, ...env }, cwd: import.meta.dirname, maxBuffer: 2 ** 26 };
+  const options = { env: { ...process.env, ...QUIET, ...env }, cwd: 'test/inference/clients', maxBuffer: 2 ** 26 };
   const { stdout } = await run(await ensureClients(), ['-B', program, JSON.stringify(request)], options);
   return JSON.parse(stdout.trim().split('\n').at(-1)!);
 }
