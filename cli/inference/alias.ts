@@ -1,7 +1,6 @@
 import { Argument } from 'commander';
 import type { AliasMove } from '../../client/api.js';
-import { addEvaluationOptions } from '../evaluation/flags.js';
-import { requireEvidence, withEvidence } from '../evaluation/requirement.js';
+import { addEvaluationOptions, type EvaluationFlags } from '../evaluation/flags.js';
 import type { ParentDefinition } from '../support/command.js';
 import type { Context } from '../support/context.js';
 import { EXAMPLE_ID, idArgument, reasonOption } from '../support/flags.js';
@@ -34,7 +33,8 @@ export const aliasCommand: ParentDefinition = {
         addEvaluationOptions(command.addArgument(nameArgument()), { isOptional: true })
           .option('--margin <score>', "how much lower than the incumbent's a score may be (default: 0.05)")
           .option('--nothing', 'lift the requirement'),
-      handler: requireEvidence,
+      handler: async (context: Context, name: string, flags: EvaluationFlags) =>
+        (await import('../evaluation/requirement.js')).requireEvidence(context, name, flags),
     },
     {
       name: 'rollback',
@@ -63,6 +63,7 @@ export const aliasCommand: ParentDefinition = {
 
 async function set(context: Context, name: string, id: string, { reason }: Flags): Promise<void> {
   const client = await context.connect();
+  const { withEvidence } = await import('../evaluation/requirement.js');
   const move = (): Promise<AliasMove> => withIdSuggestion(context, client, id, client.setAlias(name, id, { reason }));
   report(
     context,

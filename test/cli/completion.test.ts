@@ -29,7 +29,7 @@ test.each([
   ['tear', ['teardown']],
   ['--config status al', ['alias']],
   ['help tear', ['teardown']],
-  ['alias r', ['rollback', 'remove']],
+  ['alias r', ['require', 'rollback', 'remove']],
   ['nonsense ', []],
   ['teardown --f', ['--force']],
   ['cancel --f', []],

@@ -114,7 +114,7 @@ test('resubmit prints what changed', async () => {
 });
 
 const examples = join(import.meta.dirname, '../../examples');
-test.each(readdirSync(examples).filter((name) => !/^(conversations|battles)\./.test(name)))(
+test.each(readdirSync(examples).filter((name) => !/^(conversations|battles|tickets)\b/.test(name)))(
   'examples/%s is valid',
   async (name) => {
     expect(await submit(['-f', join(examples, name)])).toMatchObject({ code: 0, stderr: '' });

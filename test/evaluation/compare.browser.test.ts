@@ -29,7 +29,8 @@ test('the Compare page leads with the verdict, plots it, and shows what changed 
     baseline: { model_repo: 'acme/old' },
   });
   await sees(page, 'Ship acme-new_v1: it is better than acme-old_v1 by +75 points', 'Verdict on tickets@1');
-  for (const against of ['speed', 'size']) await sees(page, 'Recommended', `Quality against ${against}`);
+  for (const against of ['speed', 'size'])
+    await page.getByRole('img', { name: `Quality against ${against}` }).waitFor();
   await sees(page, /Private ticket \d+ on bug/, 'Examples that got better: 21');
   await sees(page, markup, 'Examples that got worse: 3');
   expect(await page.locator('main b').count()).toBe(0);

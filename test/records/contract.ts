@@ -7,6 +7,7 @@ import { openRecords, type Records } from '../../adapters/records/index.js';
 import { StalePhase } from '../../adapters/records/stale.js';
 import { packOutcomes, unpack } from '../../domain/arena/outcomes.js';
 import { grantSlots, whyNoRoom, type Claim } from '../../domain/capacity/queue.js';
+import { readExamples } from '../../domain/evaluation/example-file.js';
 import { gateOf } from '../../domain/submission/gate.js';
 import { summarizeRound } from '../../domain/latency/rounds.js';
 import type { Phase } from '../../domain/submission/run.js';
@@ -50,6 +51,50 @@ export function recordsContract(freshDatabase: () => string | Promise<string>) {
   const create = async (repo = 'a/b') => ({
     submission_id: (await records.submissions.create(fresh(repo))).submission.id,
     phase: 0,
+  });
+
+  it('keep each answer and score of an evaluation once, until its set is removed', async () => {
+    const { exampleSets, evaluations, comparisons, aliasRequirements } = records;
+    const { submission_id } = await create();
+    const file = await readExamples(
+      () => [Buffer.from('{"prompt": "a\\u0000", "label": "x"}\n{"prompt": "b", "label": "y"}')],
+      'file',
+      {},
+    );
+    const [set, again] = await Promise.all([1, 2].map(() => exampleSets.add('me', 'tickets', file)));
+    expect(again).toEqual(set);
+    const plan = { set_id: set.set_id, scorer: { type: 'f1' }, temperature: 0 } as const;
+    const stored = async () => (await evaluations.under(plan, [submission_id]))[0];
+    await evaluations.request(submission_id, plan);
+    const evaluation = await stored();
+    for (const text of ['first\0', 'second']) await evaluations.saveAnswer(evaluation, 0, { text, tokens: 1 });
+    expect(await evaluations.unscored(evaluation, { after: -1, limit: 9 })).toMatchObject([
+      { answer: { text: 'first\0' } },
+      { answer: undefined },
+    ]);
+    await Promise.all([1, 2, 3].map(() => evaluations.saveScore(evaluation, 0, { score: 0.1 })));
+    await evaluations.saveScore(evaluation, 1, { failure: 'It failed', mayPass: true });
+
+    // The model is not deployed, so what failed cannot be asked again, and stays.
+    await evaluations.request(submission_id, plan);
+    expect(await stored()).toMatchObject({ done: 2, scored: 2, failed: 1, sum: 0.1, set: { examples: 2 } });
+    expect([...(await evaluations.scores(await stored())).values]).toEqual([0.1, NaN]);
+    expect(await evaluations.answered(evaluation, [1, 0])).toMatchObject([{ failure: 'It failed' }, { score: 0.1 }]);
+
+    await comparisons.create({
+      comparison_id: 'c',
+      developer_uid: 'me',
+      created_at: set.created_at,
+      status: 'running',
+      plan,
+    });
+    await expect(exampleSets.remove(set)).rejects.toThrow('c is running');
+    await comparisons.update('c', () => ({ status: 'done' }));
+    await aliasRequirements.set({ name: 'live', plan, margin: 0.05 });
+    expect(await aliasRequirements.list()).toEqual([{ name: 'live', plan, margin: 0.05 }]);
+    await aliasRequirements.lift('live');
+    await exampleSets.remove(set);
+    expect([await stored(), await exampleSets.list({}), await comparisons.list({}, 9)]).toEqual([undefined, [], []]);
   });
 
   describe('ids', () => {

@@ -27,14 +27,7 @@ interface Call {
 }
 
 /** Their input names no submission, so only one run at a time may have them. */
-export const SHARED_WORKFLOWS = [
-  'capacity',
-  'reconciler',
-  'reconcilerDryRun',
-  'arenaReview',
-  'battleRun',
-  'comparison',
-];
+export const SHARED_WORKFLOWS = ['capacity', 'reconciler', 'reconcilerDryRun', 'arenaReview', 'battleRun'];
 
 /** Such as `submission/cleanUp to inactive`. */
 function pointOf({ workflow, activity, input }: Attempt) {

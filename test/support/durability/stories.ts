@@ -174,7 +174,26 @@ async function comparing(site: Site, run: Run) {
   await rig.api.addExamples(run.name, ticketsOf({ hello: 3, bug: 1 }));
   const models = [await rig.submit({ ...(await site.newModel(run.name)), skip_profile: true, skip_scoring: true })];
   await site.until('it is deployed', async () => (await rig.api.get(models[0]!)).status === 'deployed');
-  const { comparison_id } = await rig.api.startComparison({ on: run.name, models });
+  // The server would give it an id without the run's name.
+  const comparison_id = `compare-${run.name}`;
+  const { set_id, developer_uid, created_at } = (await rig.records.exampleSets.find({ name: run.name }))!;
+  const plan = { set_id, scorer: { type: 'exact' }, temperature: 0 } as const;
+  const begun = { status: 'running', has_begun: false, baseline: null, result: null, reason: null } as const;
+  await rig.records.comparisons.create({
+    comparison_id,
+    developer_uid,
+    created_at,
+    plan,
+    models,
+    manages: [],
+    borrowed: {},
+    ...begun,
+  });
+  await rig.temporal.workflow.start('comparison', {
+    workflowId: comparison_id,
+    taskQueue: TASK_QUEUE,
+    args: [{ comparison_id }],
+  });
   const closing = await rig.closing(comparison_id);
   await rig.closing(`${models[0]}-evaluation`);
   const { status, rows } = await rig.api.comparison(comparison_id);
