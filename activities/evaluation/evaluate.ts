@@ -56,7 +56,7 @@ export async function evaluateModel(services: Services, at: Evaluating, attempt:
     });
     const [after] = await evaluations.under(evaluation.plan, [submission.id]);
     const record = after && evaluationRecordOf(after);
-    if (record?.score == null) continue;
+    if (!record || record.score === null) continue;
     const line = `${setLabel(set)}: ${scoreText(record, record.is_share)} by ${record.scorer}, on ${record.examples} examples, of which ${record.failed} failed`;
     await measurements.log(at, info('evaluation', `${evaluation_id}:${wanted}`, line));
   }

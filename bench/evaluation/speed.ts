@@ -65,7 +65,7 @@ async function shareOfProfile({ api, info }: BenchStack, model: string, round: n
   });
   // A reply that is cut off counts as failed, and one that ends sooner is less work than the profile's.
   if (row.failed < EXAMPLES) console.error(`  ${EXAMPLES - row.failed} replies ended early, and are not counted`);
-  return (100 * row.failed) / seconds / throughput!;
+  return (100 * row.failed) / seconds / throughput;
 }
 
 async function besideLmEval({ api, info, root }: BenchStack, model: string, round: number): Promise<[number, number]> {

@@ -30,6 +30,7 @@ export interface Scoring {
   service?: ScoreByService;
 }
 
+const DECIMAL_COMMA = /\d,(\d{1,2}|\d{4,})\D*$/;
 const GRADES = [1, 2, 3, 4, 5];
 const GRADE = {
   type: 'object',
@@ -73,6 +74,8 @@ async function judged(
     case 'f1':
       return tokenF1(text, expected);
     case 'number':
+      if (DECIMAL_COMMA.test(expected))
+        return { failure: 'The expected number has a decimal comma. Write it with a point' };
       return isSameNumber(text, expected, scorer.tolerance);
     case 'valid_json':
       return parseJson(text) !== undefined;

@@ -16,11 +16,12 @@ const rig = new Rig();
 const posted = [];
 let outages = 0;
 const service = createServer((request, response) => {
-  void json(request).then((body) => {
+  const answer = (body) => {
     if (outages-- > 0) return response.writeHead(503).end();
     posted.push({ ...body, key: request.headers.authorization });
     response.end(JSON.stringify({ score: body.reply === body.expected ? 0.5 : 0 }));
-  });
+  };
+  json(request).then(answer, () => response.destroy());
 });
 const folders: Record<string, string> = {};
 const ids: Record<string, string> = {};
@@ -53,7 +54,7 @@ beforeAll(async () => {
   );
   for (const answer of ['bug', 'billing', 'spam']) folders[answer] = await modelSaying(rig.root, answer);
 });
-afterAll(() => Promise.all([rig.close(), service.close()]));
+afterAll(() => (service.close(), rig.close()));
 
 test('three folders pass through two slots, the worst is stopped early, and only the best stays deployed', async () => {
   const result = await run(
@@ -181,7 +182,8 @@ test("the operator's service, a judge, a reward model and the likelihood score",
 });
 
 test("a set, its answers and its comparisons are its owner's and the admins'", async () => {
-  const [ada, bo] = [await rig.clientFor('ada'), await rig.clientFor('bo')];
+  const ada = await rig.clientFor('ada');
+  const bo = await rig.clientFor('bo');
   await ada.addExamples('secret', ticketsOf({ bug: 2 }));
   expect(await ada.addExamples('secret', ticketsOf({ bug: 2 }))).toMatchObject({ version: 1 });
   expect(await ada.addExamples('secret', ticketsOf({ bug: 3 }))).toMatchObject({ version: 2 });
@@ -262,6 +264,7 @@ test('models whose quantization is auto are compared through one free slot', asy
 test('nothing is left', async () => {
   await rig.tearDownAll();
   // An upload stays until its owner removes it.
-  const left = async () => (await rig.leftovers()).filter((each) => !String(each).startsWith('uploads'));
+  const left = async () =>
+    (await rig.leftovers()).filter((each) => typeof each !== 'string' || !each.startsWith('uploads'));
   await expect.poll(left, { timeout: 60_000 }).toEqual([]);
 });

@@ -75,6 +75,10 @@ test('an answer that was cut off is never right, and a pattern that runs away is
   });
 });
 
+test('a decimal comma is not read as two numbers', async () => {
+  expect(await scored('number', '2,5', { text: '5' })).toEqual({ failure: expect.stringContaining('decimal comma') });
+});
+
 test('an option that a scorer lacks or does not use is refused', () => {
   for (const given of ['exact:5', 'judge:model', 'http', 'regex:(', 'bleu'])
     expect(scorer.safeParse(given).success, given).toBe(false);
