@@ -18,7 +18,9 @@ const TICKET_TOKENS = 40;
 
 export async function* speed(): AsyncGenerator<Figure> {
   const stack = await BenchStack.start((root, env) => {
+    // The real Hub, by the user's own way to it.
     delete env.HF_ENDPOINT;
+    for (const [name, value] of Object.entries(process.env)) if (/^HF_|_PROXY$|CERT/i.test(name)) env[name] = value;
     mkdirSync(join(root, 'home'), { mode: 0o700 });
     const settings = { profile: PROFILE, safety: { enabled: false }, engine: { slots: IN_FLIGHT } };
     writeFileSync(join(root, 'home', 'slipway.yaml'), JSON.stringify(settings));
