@@ -259,6 +259,22 @@ test('models whose quantization is auto are compared through one free slot', asy
     { verdict: 'better', quantization: 'q4_0' },
     { verdict: 'worse', quantization: 'q4_0' },
   ]);
+  await rig.reaches(rows[0].submission_id, 'deployed');
+});
+
+test('with no examples auto goes by the quality check, and the settings can name a set for every model', async () => {
+  await rig.tearDownAll();
+  await rig.api.addExamples('bugs', ticketsOf({ bug: 10 }));
+  const { quantization, quantization_trials: trials } = await rig.api.get(await rig.deploy({ quantization: 'auto' }));
+  const kept = trials.at(-1);
+  expect(kept).toMatchObject({ quantization, kept: true });
+  expect((await rig.api.get(kept.submission_id)).quality_check).toMatchObject({ passed: true, reason: kept.reason });
+
+  rig.settings({ latency_check: { rule: 'best_round', requests: 1 }, evaluation: { on_deploy: ['bugs'] } });
+  await rig.restart('server');
+  rig.hub.addRepo('acme/bug', await modelSaying(rig.root, 'BUG'));
+  const id = await rig.deploy({ model_repo: 'acme/bug' });
+  expect((await rig.api.measured(id)).evaluations).toMatchObject({ bugs: { score: 1, outcome: 'done' } });
 });
 
 test('nothing is left', async () => {
