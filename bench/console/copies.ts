@@ -80,6 +80,7 @@ function varied({ kind, findings }: StoredMeasurement, share: number): StoredMea
     const flagged = Math.round(0.3 * share * findings.samples);
     return { ...findings, flagged, safe: findings.samples - flagged, categories: { violence: flagged } };
   }
+  if (kind === 'evaluation') return findings;
   // The original is too small to reach the latency budget, and so has no throughput within it.
   const throughput = 0.4 + 1.5 * share;
   const levels = findings.levels.map((level) => ({

@@ -67,11 +67,11 @@ describe('three fine-tunes and their base', { tags: ['extended'] }, () => {
       backend: 'hf',
       arguments: { pretrained: BASE, peft: barely, dtype: 'float32' },
       examples: TICKETS,
-      tasks: ['exact', 'likelihood'],
+      tasks: ['exact', 'likelihood', 'line_break'],
     };
     const theirs = await askPython('tickets.py', request, { HF_DATASETS_CACHE: scratch });
     console.log({ ours, theirs });
     expect(Math.abs(ours.exact - theirs.exact)).toBeLessThanOrEqual(0.011);
-    expect(ours.likelihood).toBeCloseTo(theirs.likelihood, 1.5);
+    expect(ours.likelihood).toBeCloseTo(theirs.likelihood - theirs.line_break, 1.5);
   });
 });

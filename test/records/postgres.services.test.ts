@@ -117,9 +117,7 @@ describe('a lost connection', () => {
     await postgres.query(dropAll);
     const { id } = (await records.submissions.create(fresh('a/b'))).submission;
     const at = { submission_id: id, kind: 'profile', lease: 'one' } as const;
-    await records.phases.measure({ submission_id: id, phase: 0 }, { ...at, settings: {} as never }, () =>
-      line('begun'),
-    );
+    await records.phases.measure({ submission_id: id, phase: 0 }, { ...at, settings: {} }, () => line('begun'));
 
     const cut = records.measurements.edit(at, async ({ emit }) => {
       await emit([line('first half')]);

@@ -31,6 +31,8 @@ TASKS = {
         "metric_list": [{"metric": "perplexity", "aggregation": "perplexity", "higher_is_better": False}],
     },
 }
+# lm-eval counts the line break that ends the prompt as part of the answer. This task scores that alone.
+TASKS["line_break"] = {**TASKS["likelihood"], "doc_to_target": lambda _: ""}
 
 began = time.perf_counter()
 results = simple_evaluate(
@@ -43,7 +45,9 @@ results = simple_evaluate(
     system_instruction=system,
     bootstrap_iters=0,
 )["results"]
-scores = {"seconds": time.perf_counter() - began, "exact": results["exact"]["exact_match,none"]}
-if "likelihood" in results:
-    scores["likelihood"] = -math.log(results["likelihood"]["perplexity,none"])
+scores = {
+    name: result["exact_match,none"] if name == "exact" else -math.log(result["perplexity,none"])
+    for name, result in results.items()
+}
+scores["seconds"] = time.perf_counter() - began
 print(json.dumps(scores))
