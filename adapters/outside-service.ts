@@ -1,5 +1,6 @@
 // For a service that the operator names, such as a judge or a scorer.
 import { Agent, EnvHttpProxyAgent, type Dispatcher } from 'undici';
+import { chunksWithin } from '../domain/parsing/limits.js';
 import { Refusal } from '../domain/support/errors.js';
 
 const MAX_ANSWER_BYTES = 2 ** 20;
@@ -26,14 +27,8 @@ export function keyIn(env: NodeJS.ProcessEnv, variable: string, setting: string)
 
 /** Undefined if it is over 1 MiB. */
 export async function boundedText(body: AsyncIterable<Buffer>): Promise<string | undefined> {
-  const chunks: Buffer[] = [];
-  let bytes = 0;
-  for await (const chunk of body) {
-    bytes += chunk.length;
-    if (bytes > MAX_ANSWER_BYTES) return undefined;
-    chunks.push(chunk);
-  }
-  return Buffer.concat(chunks).toString();
+  const chunks = await chunksWithin(body, MAX_ANSWER_BYTES);
+  return chunks && Buffer.concat(chunks).toString();
 }
 
 /** As with curl, the scheme may be left out. The message leaves out the value, which may hold a password. */
