@@ -1,7 +1,6 @@
 import { once } from 'node:events';
 import { readFileSync } from 'node:fs';
 import { hostname } from 'node:os';
-import { setFlagsFromString } from 'node:v8';
 import { createAdapters } from '../adapters/index.js';
 import { log } from '../adapters/log.js';
 import { stopWhenSuperseded } from '../application/start-up/schema-watch.js';
@@ -9,6 +8,7 @@ import { refuseAbandonedRuntime } from '../application/start-up/move-check.js';
 import { adminKeyOf } from '../adapters/settings/api-key.js';
 import { loadSettings } from '../adapters/settings/load.js';
 import { temporalSettings } from '../adapters/settings/temporal.js';
+import { keepHeapSmall } from '../adapters/system/heap.js';
 import { shutdownSignal } from '../adapters/system/shutdown.js';
 import { Standings } from '../application/arena/standings.js';
 import { Temporal } from '../client/temporal/index.js';
@@ -32,8 +32,7 @@ const LEAVE_MS = 1000;
 
 /** Serves until SIGTERM or SIGINT. It reads records with Temporal and the workers down. */
 export async function runServer(options: ServerOptions): Promise<void> {
-  // Under load V8 would let the heap grow to four times what is in use before it collects.
-  setFlagsFromString('--heap-growing-percent=50');
+  keepHeapSmall();
   const stop = shutdownSignal();
   const settings = loadSettings(options.config);
   const apiKey = adminKeyOf(settings.home, process.env);

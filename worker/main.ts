@@ -11,6 +11,7 @@ import { stopWhenSuperseded } from '../application/start-up/schema-watch.js';
 import { refuseAbandonedRuntime, refuseAbandonedStore } from '../application/start-up/move-check.js';
 import { loadSettings } from '../adapters/settings/load.js';
 import { temporalSettings, type TemporalSettings } from '../adapters/settings/temporal.js';
+import { keepHeapSmall } from '../adapters/system/heap.js';
 import { overwrite } from '../adapters/system/overwrite.js';
 import { shutdownSignal } from '../adapters/system/shutdown.js';
 import { Temporal } from '../client/temporal/index.js';
@@ -34,6 +35,7 @@ const WEBHOOK_POLL_SECONDS = 1;
 
 /** Works until SIGTERM or SIGINT. Stopping undoes nothing: jobs and services go on, and the next worker re-attaches. */
 export async function runWorker(options: WorkerOptions): Promise<void> {
+  keepHeapSmall();
   const stop = shutdownSignal();
   const overdue = new Promise((resolve) =>
     stop.addEventListener('abort', () => setTimeout(resolve, SHUTDOWN_LIMIT_MS)),

@@ -1,9 +1,9 @@
 // `quantization: auto`. Each candidate is a submission of its own, which takes the usual way but for the latency check.
+import { whyNotAsGood } from '../../application/evaluation/requirement.js';
 import { startRun } from '../../application/submission/start.js';
 import { ladderOf, type Quantization } from '../../domain/artifact/quantization.js';
 import type { QuantizationTrial } from '../../domain/evaluation/api.js';
 import { evaluationRecordOf, setLabel } from '../../domain/evaluation/stored.js';
-import { whyNotWithin } from '../../domain/evaluation/verdicts.js';
 import type { Phase } from '../../domain/submission/run.js';
 import type { Inspected, Submission } from '../../domain/submission/stored.js';
 import { Refusal } from '../../domain/support/errors.js';
@@ -112,14 +112,7 @@ async function verdictOn(
     const [own, other] = pair;
     const lacking = pair.map((each) => (each ? evaluationRecordOf(each).reason : 'Its set is gone')).find(Boolean);
     if (lacking || !own || !other) return { kept: false, reason: `It could not be compared: ${lacking}` };
-    const unlucky = await records.evaluations.countPassingFailures(other);
-    if (unlucky > 0)
-      return { kept: false, reason: `It could not be compared: ${unlucky} of ${reference.id}'s requests failed` };
-    const why = whyNotWithin(await records.evaluations.scores(own), await records.evaluations.scores(other), {
-      margin,
-      total: own.set.examples,
-      tries,
-    });
+    const why = await whyNotAsGood(records, own, other, { margin, tries });
     if (why) return { kept: false, reason: `On ${setLabel(own.set)} ${why}` };
     sets.push(setLabel(own.set));
   }

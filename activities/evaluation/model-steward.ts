@@ -39,9 +39,10 @@ export class ModelSteward {
     // One that has finished may still win, so it keeps its engine unless another needs the room.
     const isSpent = move === 'beaten' || move === 'failed' || (move === 'finished' && isCrowded);
     if (!isSpent || submission.status !== 'deployed') return;
-    if (!(id in (await comparisons.get(this.comparison_id))!.borrowed)) return;
+    const { borrowed } = (await comparisons.get(this.comparison_id))!;
+    if (!(id in borrowed)) return;
     // It is needed again if the model that beat it fails.
-    await this.borrow(submission);
+    if (borrowed[id] !== submission.deployment) await this.borrow(submission);
     await this.ask(submission, 'deactivate');
   }
 

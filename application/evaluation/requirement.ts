@@ -1,6 +1,6 @@
 import type { Records } from '../../adapters/records/index.js';
 import type { AliasMove } from '../../domain/inference/alias.js';
-import { setLabel } from '../../domain/evaluation/stored.js';
+import { setLabel, type Evaluation } from '../../domain/evaluation/stored.js';
 import { whyNotWithin } from '../../domain/evaluation/verdicts.js';
 
 /** Why the alias may not move to `id` after its `last` move, if it has a requirement that the evidence does not meet. */
@@ -19,12 +19,20 @@ export async function whyUnproven(
   const needs = `it must be no worse than ${incumbent} on ${setLabel(set)}`;
   const [own, other] = await records.evaluations.under(plan, [id, incumbent]);
   if (!own?.done || !other?.done) return `${needs}, and ${own?.done ? incumbent : 'it'} has not been evaluated on that`;
-  const unlucky = await records.evaluations.countPassingFailures(other);
-  if (unlucky > 0)
-    return `${needs}, and ${unlucky} of ${incumbent}'s requests failed, which would lower the bar. Evaluate it again`;
-  const why = whyNotWithin(await records.evaluations.scores(own), await records.evaluations.scores(other), {
-    margin,
-    total: set.examples,
-  });
+  const why = await whyNotAsGood(records, own, other, { margin });
   return why && `${needs}, but ${why}`;
+}
+
+/** Why `own` is not shown to be within `margin` of `other`, at 95% over so many `tries`. Undefined if it is. */
+export async function whyNotAsGood(
+  { evaluations }: Records,
+  own: Evaluation,
+  other: Evaluation,
+  bound: { margin: number; tries?: number },
+): Promise<string | undefined> {
+  const unlucky = await evaluations.countPassingFailures(other);
+  if (unlucky > 0)
+    return `${unlucky} of ${other.submission_id}'s requests failed, which would lower the bar. Evaluate it again`;
+  const total = own.set.examples;
+  return whyNotWithin(await evaluations.scores(own), await evaluations.scores(other), { ...bound, total });
 }

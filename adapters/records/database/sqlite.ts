@@ -1,17 +1,19 @@
 import { closeSync, mkdirSync, openSync } from 'node:fs';
 import { dirname } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
-import { SqliteAdapter, SqliteDialect, SqliteDriver, type Dialect } from 'kysely';
+import { SqliteAdapter, SqliteDialect, SqliteDriver, type Dialect, type SqliteDatabase } from 'kysely';
 import Database from 'libsql';
+import { LRUCache } from 'lru-cache';
 import { codeOf } from '../../../domain/support/errors.js';
 
 const BUSY_TIMEOUT_MS = 2000;
 const TIMEOUT_MS = 30_000;
+const STATEMENTS_KEPT = 500;
 
 /** Several processes share the file, so a transaction takes the write lock before it reads. */
 class SerialDriver extends SqliteDriver {
   constructor(private readonly database: () => Promise<Database.Database>) {
-    super({ database });
+    super({ database: async () => reusingStatements(await database()) });
   }
 
   override async beginTransaction(): Promise<void> {
@@ -31,6 +33,21 @@ class SerialDriver extends SqliteDriver {
     const database = await this.database();
     if (database.inTransaction) database.exec('rollback');
   }
+}
+
+/** A statement's memory is outside the heap, so the collector would let thousands of spent ones pile up. */
+function reusingStatements(database: Database.Database): SqliteDatabase {
+  const statements = new LRUCache<string, Database.Statement>({
+    max: STATEMENTS_KEPT,
+    memoMethod: (sql) => database.prepare(sql),
+  });
+  return {
+    prepare: (sql) => statements.memo(sql),
+    close: () => void database.close(),
+    get inTransaction() {
+      return database.inTransaction;
+    },
+  };
 }
 
 /** SQLite's DDL is transactional. Saying so makes a migration atomic, and locks out a second migrator. */

@@ -19,6 +19,8 @@ export interface Answered extends Unscored {
   failure: string | null;
 }
 
+type ExampleRow = Omit<Answered, 'example' | 'answer'> & { example: string; answer: string | null };
+
 const SCORES_READ_AT_ONCE = 10_000;
 
 /** Each answer and score is saved as it comes. Of two attempts at one, the first counts. */
@@ -114,30 +116,14 @@ export class Evaluations {
   }
 
   async unscored(evaluation: Evaluation, { after, limit }: { after: number; limit: number }): Promise<Unscored[]> {
-    const { evaluation_id, submission_id, plan, wanted } = evaluation;
-    const rows = await this.db
-      .selectFrom('examples')
-      .leftJoin('scores', (join) =>
-        join.on('evaluation_id', '=', evaluation_id).onRef('scores.position', '=', 'examples.position'),
-      )
-      .leftJoin('answers', (join) =>
-        join
-          .on('answers_id', '=', answersIdOf(submission_id, plan))
-          .onRef('answers.position', '=', 'examples.position'),
-      )
-      .select(['examples.position', 'example', 'answer'])
-      .where('set_id', '=', plan.set_id)
+    const rows = await this.examplesOf(evaluation)
       .where('examples.position', '>', after)
-      .where('examples.position', '<', wanted)
+      .where('examples.position', '<', evaluation.wanted)
       .where('scores.position', 'is', null)
       .orderBy('examples.position')
       .limit(limit)
       .execute();
-    return rows.map(({ position, example, answer }) => ({
-      position,
-      example: JSON.parse(example) as Example,
-      answer: answer === null ? undefined : (JSON.parse(answer) as Answer),
-    }));
+    return rows.map(parsed);
   }
 
   /** Before it is scored, so that a scorer's outage costs no answer. It replaces only one that was cut off. Returns the one that stands. */
@@ -243,11 +229,19 @@ export class Evaluations {
   }
 
   /** Those examples, with this evaluation's answers and scores. */
-  async answered({ evaluation_id, submission_id, plan }: Evaluation, positions: number[]): Promise<Answered[]> {
+  async answered(evaluation: Evaluation, positions: number[]): Promise<Answered[]> {
     if (positions.length === 0) return [];
-    const rows = await this.db
+    const rows = await this.examplesOf(evaluation)
+      .where('examples.position', 'in', positions)
+      .where('scores.position', 'is not', null)
+      .execute();
+    return rows.map(parsed).sort((a, b) => positions.indexOf(a.position) - positions.indexOf(b.position));
+  }
+
+  private examplesOf({ evaluation_id, submission_id, plan }: Evaluation) {
+    return this.db
       .selectFrom('examples')
-      .innerJoin('scores', (join) =>
+      .leftJoin('scores', (join) =>
         join.on('evaluation_id', '=', evaluation_id).onRef('scores.position', '=', 'examples.position'),
       )
       .leftJoin('answers', (join) =>
@@ -256,15 +250,14 @@ export class Evaluations {
           .onRef('answers.position', '=', 'examples.position'),
       )
       .select(['examples.position', 'line', 'example', 'answer', 'score', 'failure'])
-      .where('set_id', '=', plan.set_id)
-      .where('examples.position', 'in', positions)
-      .execute();
-    return rows
-      .map(({ example, answer, ...row }) => ({
-        ...row,
-        example: JSON.parse(example) as Example,
-        answer: answer === null ? undefined : (JSON.parse(answer) as Answer),
-      }))
-      .sort((a, b) => positions.indexOf(a.position) - positions.indexOf(b.position));
+      .where('set_id', '=', plan.set_id);
   }
+}
+
+function parsed({ example, answer, ...row }: ExampleRow): Answered {
+  return {
+    ...row,
+    example: JSON.parse(example) as Example,
+    answer: answer === null ? undefined : (JSON.parse(answer) as Answer),
+  };
 }
