@@ -1,21 +1,29 @@
 import type { Command } from 'commander';
 import type { SignalOptions, SlipwayClient, SubmissionRecord } from '../../client/api.js';
-import type { StatusSignal } from '../../domain/submission/signals.js';
+import { isSettled } from '../../domain/submission/is-settled.js';
+import { effectOf, type StatusSignal } from '../../domain/submission/signals.js';
 import { Refusal } from '../../domain/support/errors.js';
 import { MEASUREMENT_COMMANDS, MEASUREMENTS, measurementNames, stateOf } from '../measurement/state.js';
-import { addSubmissionId } from '../support/arguments.js';
 import type { CommandDefinition } from '../support/command.js';
 import type { Context } from '../support/context.js';
-import { EXIT, explain, Interrupted, type ExitCode } from '../support/exit.js';
+import type { ExitCode } from '../support/exit.js';
 import { EXAMPLE_ID, reasonOption, waitOption, type WaitOption } from '../support/flags.js';
 import { lookUp } from '../support/lookup.js';
 import { oneLine } from '../support/view/text.js';
 import { warnIfStalled } from '../support/waiting.js';
+import { Failures } from './failures.js';
+import { isSelection, select, selectionFlags, type Deed, type SelectionOptions } from './selection.js';
 
-const EXAMPLES = [EXAMPLE_ID, `${EXAMPLE_ID} acme-sft-0413_v1 --reason "Asked for by the data team"`];
+const EXAMPLES = [
+  EXAMPLE_ID,
+  `${EXAMPLE_ID} acme-sft-0413_v1 --reason "Asked for by the data team"`,
+  '--label run=0412',
+];
+/** Each waits for its answer on a connection of its own. */
+const SIGNALS_AT_ONCE = 50;
+const FINAL: StatusSignal[] = ['cancel', 'teardown'];
 
-const commonFlags = (command: Command): Command =>
-  command.argument('<id...>', 'one or more submission ids', addSubmissionId).addOption(reasonOption());
+const commonFlags = (command: Command): Command => selectionFlags(command).addOption(reasonOption());
 const flagsWithForce = (command: Command): Command =>
   commonFlags(command).option('--force', 'even if it is pinned, has an alias or serves another');
 
@@ -51,25 +59,44 @@ export const teardownCommand: CommandDefinition = {
   handler: signalHandler('teardown'),
 };
 
-/** Signals every id at once. One that fails does not stop the others, and the exit code is the highest of theirs. */
+function deedOf(signal: StatusSignal, force = false): Deed {
+  const forced = force ? 'This includes models that are in use.' : undefined;
+  return {
+    verb: signal === 'teardown' ? 'tear down' : signal,
+    appliesTo: (record) => {
+      const { outcome } = effectOf(signal, {
+        status: record.status,
+        measuring: record.status === 'deployed' && !isSettled(record),
+      });
+      return outcome !== 'unchanged' && outcome !== 'dropped';
+    },
+    warning: [forced, FINAL.includes(signal) && 'This cannot be undone.'].filter(Boolean).join(' '),
+  };
+}
+
+/** Signals many at once. One that fails does not stop the others. */
 function signalHandler(
   signal: StatusSignal,
-): (context: Context, ids: string[], options: SignalOptions & WaitOption) => Promise<ExitCode> {
-  return async (context, ids, { reason, force, wait = 'deployed' }) => {
+): (context: Context, ids: string[], options: SignalOptions & WaitOption & SelectionOptions) => Promise<ExitCode> {
+  return async (context, named, { reason, force, wait = 'deployed', ...selection }) => {
+    const selects = isSelection(named, selection);
+    const { default: pLimit } = await import('p-limit');
     const { follow } = await import('./watch/follow.js');
-    const { terminal, host } = context;
+    const { terminal } = context;
     const client = await context.connect();
+    const ids = selects ? await select(context, client, selection, deedOf(signal, force)) : named;
     const untilDeployed = signal === 'redeploy' && wait !== 'none';
     const until = wait === 'all' ? 'all' : 'deployed';
     const showsStages = untilDeployed && ids.length === 1;
     const withWarnings = <Result>(work: Promise<Result>): Promise<Result> =>
       warnIfStalled(client, (message) => terminal.warn(message), work);
-    let exitCode: ExitCode = EXIT.done;
+    const failures = new Failures(context);
+    const inTurn = pLimit(SIGNALS_AT_ONCE);
 
     async function send(id: string): Promise<unknown> {
       let record: SubmissionRecord | undefined;
       try {
-        const sending = deliver(context, client, id, signal, { reason, force });
+        const sending = inTurn(() => deliver(context, client, id, signal, { reason, force }));
         record = await (showsStages ? withWarnings(sending) : sending);
         if (untilDeployed && (record.status !== 'deployed' || until === 'all')) {
           const quietly = (): Promise<SubmissionRecord> => (until === 'all' ? client.measured(id) : client.settled(id));
@@ -78,18 +105,15 @@ function signalHandler(
         }
         return record;
       } catch (error) {
-        if (error instanceof Interrupted) throw error;
-        const { exit, ...problem } = explain(error, host.env);
-        if (exit > exitCode) exitCode = exit;
-        terminal.error(problem.message.includes(id) ? problem.message : `${id}: ${problem.message}`);
-        return record ?? { submission_id: id, error: problem };
+        const failure = failures.report(id, error);
+        return record ?? failure;
       }
     }
 
     const sendingAll = Promise.all(ids.map(send));
     const documents = await (showsStages ? sendingAll : withWarnings(sendingAll));
-    terminal.result(ids.length === 1 ? documents[0] : documents);
-    return exitCode;
+    terminal.result(named.length === 1 ? documents[0] : documents);
+    return failures.exitCode;
   };
 }
 
