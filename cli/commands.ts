@@ -24,6 +24,7 @@ import { doctorCommand } from './stack/doctor.js';
 import { quickstartCommand } from './stack/quickstart.js';
 import { serverCommand, workerCommand } from './stack/roles.js';
 import { downCommand, upCommand } from './stack/up.js';
+import { deleteCommand } from './submission/delete.js';
 import { listCommand } from './submission/list.js';
 import { logsCommand } from './submission/logs.js';
 import { resubmitCommand } from './submission/resubmit.js';
@@ -45,7 +46,7 @@ export const COMMAND_GROUPS: Record<string, Definition[]> = {
   'Measure a deployed model': [profileCommand, scoreCommand, repliesCommand],
   Rank: [leaderboardCommand, battlesCommand, reviewCommand, pauseCommand, resumeCommand],
   Look: [openCommand, listCommand, statusCommand, watchCommand, logsCommand, capacityCommand],
-  'Change a status': [cancelCommand, deactivateCommand, redeployCommand, teardownCommand],
+  'Change a status': [cancelCommand, deactivateCommand, redeployCommand, teardownCommand, deleteCommand],
   Operate: [
     scaleCommand,
     upCommand,

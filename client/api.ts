@@ -36,6 +36,7 @@ export type { PredictInputs, PredictReply } from '../domain/inference/predict.js
 export type { JudgedReply } from '../domain/safety/record.js';
 export type { EventPage, LogPage, SignalReceipt } from '../domain/submission/api.js';
 export type { ChosenModels } from '../domain/submission/chosen-models.js';
+export type { DeletionReceipt } from '../domain/submission/deletion.js';
 export type { DryRun } from '../domain/submission/dry-run.js';
 export type { SubmissionEvent } from '../domain/submission/events.js';
 export type { SubmissionRecord } from '../domain/submission/record.js';

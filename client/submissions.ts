@@ -7,6 +7,7 @@ import type {
   SubmissionPage,
 } from '../domain/submission/api.js';
 import type { ChosenModels } from '../domain/submission/chosen-models.js';
+import type { DeletionReceipt } from '../domain/submission/deletion.js';
 import type { DryRun } from '../domain/submission/dry-run.js';
 import type { SubmissionRecord } from '../domain/submission/record.js';
 import { isSettled } from '../domain/submission/is-settled.js';
@@ -170,6 +171,11 @@ export class SubmissionsClient extends ModelsClient {
     }
     // The run ended before the signal's turn, so the server now answers for it.
     return this.signalAndWait(id, signal, options);
+  }
+
+  /** Deletes an ended submission, with all that is stored about it. Safe to repeat. */
+  delete(id: string): Promise<DeletionReceipt> {
+    return this.call('DELETE', submissionPath(id), { timeoutSeconds: 0 });
   }
 
   pin(id: string): Promise<SubmissionRecord> {

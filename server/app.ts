@@ -20,6 +20,7 @@ import { consoleRoutes } from './support/console-routes.js';
 import { comparisonRoutes } from './evaluation/comparison-routes.js';
 import { exampleRoutes } from './evaluation/example-routes.js';
 import { requirementRoutes } from './evaluation/requirement-routes.js';
+import { deletionRoutes } from './submission/deletion-routes.js';
 import { eventRoutes } from './submission/event-routes.js';
 import { followRoutes } from './following/routes.js';
 import { keyRoutes } from './access/key-routes.js';
@@ -41,6 +42,7 @@ const ROUTES = [
   eventRoutes,
   replyRoutes,
   signalRoutes,
+  deletionRoutes,
   uploadRoutes,
   followRoutes,
   capacityRoutes,

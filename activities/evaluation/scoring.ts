@@ -28,7 +28,8 @@ export async function scoringFor(services: Services, { scorer }: EvaluationPlan,
     return { ...scoring, service: await services.scorerOf(scorer.service, service) };
   }
   if (scorer.model === undefined) return scoring;
-  const model = (await services.records.submissions.get(scorer.model))!;
+  const model = await services.records.submissions.get(scorer.model);
+  if (!model) throw new Refusal(`The scorer's model ${scorer.model} has been deleted. Name another.`);
   if (model.status !== 'deployed')
     throw new Refusal(`The scorer's model ${model.id} is ${model.status}. Redeploy that.`);
   return { ...scoring, model: await servedNow(services, model, attempt) };

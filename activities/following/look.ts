@@ -5,6 +5,7 @@ import type { SourceOptions } from '../../adapters/source/source.js';
 import { admit } from '../../application/submission/admit.js';
 import { startRun } from '../../application/submission/start.js';
 import { parseSourceRef } from '../../domain/checkpoint/source.js';
+import { AlreadyDeleted } from '../../domain/submission/deletion.js';
 import { messageOf, Outage, Refusal, TooManyPending } from '../../domain/support/errors.js';
 import { hubAccessWith } from '../checkpoint/hub-access.js';
 import type { Attempt } from '../support/attempt.js';
@@ -78,8 +79,13 @@ async function submitOnce(services: Services, follow: ActiveFollow, checkpoint: 
     // Without the follow's id, so that it holds after an unfollow too.
     idempotency_key: `follow:${digestOf(identity)}`,
   };
-  const { submission, created } = await services.records.submissions.create(fresh, services.settings.max_pending);
-  if (!created) return;
+  const made = await services.records.submissions
+    .create(fresh, services.settings.max_pending)
+    .catch((error: unknown) => {
+      if (!(error instanceof AlreadyDeleted)) throw error;
+    });
+  if (!made?.created) return;
+  const { submission } = made;
   log.info({ submission_id: submission.id }, `${follow_id} submitted ${model_repo} as ${submission.id}`);
   await startRun(services, submission);
 }

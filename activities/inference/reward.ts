@@ -25,7 +25,9 @@ export async function useRewardModel(
   if (id === undefined) return;
   for (let polls = 0; ; polls++) {
     const isInUse = await records.phases.use(at, id);
-    const { inspected, status, status_reason } = (await records.submissions.get(id))!;
+    const reward = await records.submissions.get(id);
+    if (!reward) throw deleted(id);
+    const { inspected, status, status_reason } = reward;
     const unfit = inspected && whyCannotRank(inspected.model, inspected.reward_score);
     if (unfit) throw new Refusal(`${id} cannot be its reward model: ${unfit}.`);
     if (isInUse) return;
@@ -44,8 +46,13 @@ export async function rewardModelOf(
   attempt: Attempt,
 ): Promise<Reward | undefined> {
   if (id === undefined) return undefined;
-  const reward = (await services.records.submissions.get(id))!;
+  const reward = await services.records.submissions.get(id);
+  if (!reward) throw deleted(id);
   if (reward.status !== 'deployed') throw new Refusal(`Its reward model ${id} is ${reward.status}. Redeploy that.`);
   const engine = await untilServing(services, reward, attempt);
   return { served: { id, ...saved(reward, 'inspected'), service: engine.ref }, engine };
+}
+
+function deleted(id: string): Refusal {
+  return new Refusal(`Its reward model ${id} has been deleted. Resubmit it with another.`);
 }

@@ -3,6 +3,7 @@ import type { Attempt } from '../support/attempt.js';
 import type { Services } from '../support/services.js';
 import type { Action, Findings } from './action.js';
 import { compareArtifacts } from './artifacts.js';
+import { compareDeletions } from './deletions.js';
 import { compareComparisons, compareTrials } from './evaluations.js';
 import { compareFollows } from './follows.js';
 import { compareBattleRuns, compareQueue } from './shared-work.js';
@@ -31,6 +32,7 @@ const COMPARISONS = [
   compareFollows,
   compareArtifacts,
   compareUploads,
+  compareDeletions,
 ];
 
 /** Only reads, and throws if it cannot, so that a pass that cannot see does nothing. */

@@ -23,7 +23,9 @@ export async function compareSubmissions(found: Survey): Promise<void> {
       await outOfStep(found, id);
       continue;
     }
-    inconsistencies.push({ key: `workflow ${id}`, what: `Temporal runs ${id}, which has no record` });
+    if (!(await services.records.deletions.get(id))) {
+      inconsistencies.push({ key: `workflow ${id}`, what: `Temporal runs ${id}, which has no record` });
+    } else if ((await services.temporal.stateOf(id)) !== 'running') continue;
     notes.push(`${id} runs in Temporal and has no record. Terminate it there to free what it holds.`);
   }
 }

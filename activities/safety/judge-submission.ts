@@ -1,6 +1,7 @@
 import { whyNoRoom } from '../../domain/capacity/queue.js';
 import { Outage, Refusal } from '../../domain/support/errors.js';
 import { formatBytes } from '../../domain/support/figures.js';
+import { AlreadyDeleted } from '../../domain/submission/deletion.js';
 import { judgeGateOf } from '../../domain/submission/gate.js';
 import { GUARD_ANSWER_TOKENS, type JudgeSettings } from '../../domain/safety/judge-settings.js';
 import type { DryRunInput, MeasurementRef } from '../../domain/submission/run.js';
@@ -51,12 +52,22 @@ export async function ownJudge(
       `and ${formatBytes(artifact_bytes)} to keep`;
     await records.measurements.save(at, { preparing }, [info('safety', 'fetching', preparing)]);
     await giveWay(services, at, attempt);
-    // Scorings that begin together make one.
-    const idempotency_key = `${model} after ${judge?.id}`;
-    judge = (await records.submissions.create({ ...candidate, developer_uid: OWNER, idempotency_key })).submission;
+    judge = await successorOf(services, judge?.id, candidate);
   }
   await records.measurements.save(at, { judge_submission: judge.id });
   return judge.id;
+}
+
+/** Scorings that begin together make one. */
+async function successorOf(services: Services, id: string | undefined, candidate: DryRunInput): Promise<Submission> {
+  const idempotency_key = `${candidate.request.model_repo} after ${id}`;
+  try {
+    return (await services.records.submissions.create({ ...candidate, developer_uid: OWNER, idempotency_key }))
+      .submission;
+  } catch (error) {
+    if (error instanceof AlreadyDeleted) return successorOf(services, error.submission_id, candidate);
+    throw error;
+  }
 }
 
 /** Before it is submitted, so that a judge that cannot be had leaves no failed record for each scoring. */

@@ -6,6 +6,7 @@ import { Aliases } from './inference/aliases.js';
 import { BattleRuns } from './arena/battle-runs.js';
 import { Battles } from './arena/battles.js';
 import { Claims } from './capacity/claims.js';
+import { Deletions } from './deletion/deletions.js';
 import { Events } from './submission/events.js';
 import { Examinations } from './safety/examinations.js';
 import { Follows } from './following/follows.js';
@@ -38,6 +39,7 @@ import { Uploads } from './upload/uploads.js';
 export interface Records {
   submissions: Submissions;
   phases: Phases;
+  deletions: Deletions;
   measurements: Measurements;
   replies: Replies;
   examinations: Examinations;
@@ -80,6 +82,7 @@ export async function openRecords(database: string, env: NodeJS.ProcessEnv = pro
   return {
     submissions: new Submissions(db),
     phases: new Phases(db),
+    deletions: new Deletions(db),
     measurements,
     replies: new Replies(db, measurements),
     examinations: new Examinations(db),

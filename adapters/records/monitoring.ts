@@ -1,12 +1,25 @@
-import type { Kysely } from 'kysely';
+import { sql, type Kysely, type RawBuilder, type SqlBool } from 'kysely';
 import type { SubmissionEvent } from '../../domain/submission/events.js';
 import type { ReclaimedKind } from '../../domain/reconciler/plan.js';
 import type { Status } from '../../domain/submission/status.js';
+import { UNDELIVERED } from '../../domain/webhook/delivery.js';
 import { fromRow } from './submission/events.js';
 import type { Tables } from './database/tables.js';
 
 /** Events looked at in one query, since SQLite holds up the process while it reads. */
 const PAGE = 2000;
+
+/** How the keys of the events that the metrics count end. */
+export const COUNTED_ENDINGS = ['status', 'ended', UNDELIVERED];
+
+type Counted<Event> = Event extends unknown
+  ? Pick<Event, keyof Event & ('type' | 'status' | 'stage' | 'outcome' | 'seconds')>
+  : never;
+
+export function keyEndsIn(endings: string[]): RawBuilder<SqlBool> {
+  const each = endings.map((ending) => sql`${sql.ref('key')} like ${`%:${ending}`}`);
+  return sql<SqlBool>`(${sql.join(each, sql` or `)})`;
+}
 
 /** What the metrics and the webhooks read and keep. */
 export class Monitoring {
@@ -24,10 +37,30 @@ export class Monitoring {
       .selectAll()
       .where('cursor', '>', after)
       .where('cursor', '<=', cursor)
-      .where((row) => row.or(endings.map((ending) => row('key', 'like', `%:${ending}`))))
+      .where(keyEndsIn(endings))
       .orderBy('cursor')
       .execute();
     return { events: rows.map(fromRow), cursor };
+  }
+
+  /** As `tail`, for what the metrics count, in no order. One query reads deleted events too, so that none counts twice. */
+  async counted(
+    after: number,
+    last: number,
+  ): Promise<{ events: (Counted<SubmissionEvent> & { key: string })[]; cursor: number }> {
+    const cursor = Math.min(after + PAGE, last);
+    const pageOf = (table: 'events' | 'deleted_events') =>
+      this.db
+        .selectFrom(table)
+        .select(['key', 'body'])
+        .where('cursor', '>', after)
+        .where('cursor', '<=', cursor)
+        .where(keyEndsIn(COUNTED_ENDINGS));
+    const rows = await pageOf('events').unionAll(pageOf('deleted_events')).execute();
+    return {
+      events: rows.map(({ key, body }) => ({ ...(JSON.parse(body) as Counted<SubmissionEvent>), key })),
+      cursor,
+    };
   }
 
   census(): Promise<{ status: Status; health: string | null; count: number }[]> {

@@ -7,6 +7,7 @@ import { BattleLog, type Score, type ScoreQuery } from '../../domain/arena/log.j
 import { newRowsOf, type NewRows } from '../../domain/arena/import/new-rows.js';
 import { packRows, ROW, unpack, type BattleJudge, type PackedOutcomes } from '../../domain/arena/outcomes.js';
 import { rate, type RatingOptions, type Ratings } from '../../domain/arena/rating/ratings.js';
+import type { StandIn } from '../../domain/arena/stand-in.js';
 import { InvalidInput, type Fault } from '../../domain/support/errors.js';
 import type { StoredPart } from '../../adapters/records/arena/outcomes.js';
 
@@ -29,16 +30,22 @@ export class BattleHistory {
   private readonly log = new BattleLog();
   private readonly imports = new Map<number, Earlier>();
   private readonly takenBack: Undone[] = [];
+  private readonly standIns = new Map<string, string>();
   private next = { number: 1, part: 0, row: 0 };
   private file: BattleFile | undefined;
   private newRows: Uint32Array | undefined;
 
   /** Returns the last batch that it has whole. It passes over parts that it has, and takes none past a gap. */
-  append(parts: StoredPart[]): number {
+  append(parts: StoredPart[], standIns: StandIn[] = []): number {
+    for (const [id, name] of standIns) {
+      this.standIns.set(id, name);
+      this.log.rename(id, name);
+    }
     for (const stored of parts) {
       const { number, part, row } = this.next;
       if (stored.number !== number || stored.part !== part) continue;
-      const { names, rows, times } = unpack(stored);
+      const { names: given, rows, times } = unpack(stored);
+      const names = this.withStandIns(given);
       if (stored.undoes !== null) this.undo(stored.undoes, stored.time);
       else if (stored.importer === null) this.log.append(names, rows, stored.judge, stored.time);
       else this.appendImported(stored, row, names, rows, times);
@@ -78,7 +85,9 @@ export class BattleHistory {
     options: ImportOptions,
   ): Promise<OrFaults<Omit<NewRows, 'rows'> & { parts: number; count: number; checkedAt: number }>> {
     return orFaults(() => {
-      const { rows, ...rest } = newRowsOf(this.file!, [...this.imports.values()], this.log.names, options);
+      // So that a file which was imported before a deletion is still known.
+      this.file = { ...this.file!, names: this.withStandIns(this.file!.names) };
+      const { rows, ...rest } = newRowsOf(this.file, [...this.imports.values()], this.log.names, options);
       this.newRows = rows;
       return {
         ...rest,
@@ -96,6 +105,10 @@ export class BattleHistory {
 
   closeFile(): void {
     this.file = this.newRows = undefined;
+  }
+
+  private withStandIns(names: string[]): string[] {
+    return names.map((name) => this.standIns.get(name) ?? name);
   }
 
   private appendImported(

@@ -71,7 +71,9 @@ export class Standings {
   async scores(judges: readonly BattleJudge[], queries: ScoreQuery[]): Promise<Score[]> {
     if ((await this.records.outcomes.last()) === 0) return queries.map(() => ({ wins: 0, losses: 0, ties: 0 }));
     await this.catchUp();
-    return this.ask('scores', judges, queries, await this.records.submissions.ids());
+    const { submissions, deletions } = this.records;
+    const rivals = [...(await submissions.ids()), ...(await deletions.standIns()).map(([, name]) => name)];
+    return this.ask('scores', judges, queries, rivals);
   }
 
   async undone(): Promise<Undone[]> {
@@ -114,8 +116,9 @@ export class Standings {
   }
 
   private async fit(judges: readonly BattleJudge[]): Promise<Table> {
-    const { anchor: model, anchor_rating: rating } = this.settings;
+    const { anchor, anchor_rating: rating } = this.settings;
     await this.catchUp();
+    const model = anchor && (new Map(await this.records.deletions.standIns()).get(anchor) ?? anchor);
     const began = performance.now();
     const ratings = await this.ask('rate', judges, { anchor: model === undefined ? undefined : { model, rating } });
     const table = { ...ratings, byName: new Map(ratings.models.map((rated) => [rated.name, rated])) };
@@ -125,8 +128,10 @@ export class Standings {
 
   /** The thread is asked where it is, since one that was started again has nothing. */
   private async catchUp(): Promise<void> {
-    for await (const parts of this.records.outcomes.after(await this.ask('append', [])))
-      await this.ask('append', parts);
+    const { outcomes, deletions } = this.records;
+    const last = await this.ask('append', []);
+    // Read after the parts, so that the thread knows of each stand-in before it meets one.
+    for await (const parts of outcomes.after(last)) await this.ask('append', parts, await deletions.standIns(last));
   }
 
   private ask<Method extends keyof BattleHistory>(

@@ -17,7 +17,7 @@ export async function withIdSuggestion<Result>(
   try {
     return await call;
   } catch (error) {
-    if (!(error instanceof ApiError) || error.status !== 404) throw error;
+    if (!(error instanceof ApiError) || error.status !== 404 || error.code === 'deleted') throw error;
     const { closestTo } = await import('../../domain/parsing/validate.js');
     // A key for inference may not list them.
     const recent = await client.list({ limit: RECENT_SUBMISSIONS }).catch(() => Promise.reject(error));

@@ -29,7 +29,8 @@ import {
   SEARCH_ATTRIBUTES,
   TASK_QUEUE,
 } from '../../domain/support/temporal-names.js';
-import type { Delivery } from '../../domain/webhook/delivery.js';
+import { deliveryName, type Delivery } from '../../domain/webhook/delivery.js';
+import { Histories } from './histories.js';
 import { Link, type TemporalTarget, type Workflows } from './link.js';
 import { Schedules } from './schedules.js';
 import { Workers } from './workers.js';
@@ -53,11 +54,13 @@ export class Temporal {
   private readonly link: Link;
   readonly schedules: Schedules;
   readonly workers: Workers;
+  readonly histories: Histories;
 
   constructor(private readonly target: TemporalTarget) {
     this.link = new Link(target);
     this.schedules = new Schedules(this.link);
     this.workers = new Workers(this.link);
+    this.histories = new Histories(this.link, (workflowId) => this.describe(workflowId));
   }
 
   /**
@@ -77,7 +80,12 @@ export class Temporal {
         keyword(SEARCH_ATTRIBUTES.model, state.model_repo),
       ],
     });
-    return isNew || (await this.describe(submission.id))?.memo?.submitted_at === submission.created_at;
+    return isNew || (await this.submittedAt(submission.id)) === submission.created_at;
+  }
+
+  /** When the record was made that the workflow was started for. */
+  async submittedAt(id: string): Promise<unknown> {
+    return (await this.describe(id))?.memo?.submitted_at;
   }
 
   dryRun(input: DryRunInput, abort: AbortSignal): Promise<Verdict<{ found: DryRun }>> {
@@ -260,7 +268,7 @@ export class Temporal {
   /** Safe to repeat, also after the delivery has ended. */
   async startDelivery(delivery: Delivery): Promise<void> {
     await this.startOnce('webhook', [delivery], {
-      workflowId: `webhook-${delivery.webhook}-${delivery.cursor}`,
+      workflowId: deliveryName(delivery),
       staticSummary: `Tell ${delivery.webhook} of a change to \`${delivery.submission_id}\``,
     });
   }

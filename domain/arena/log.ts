@@ -58,6 +58,15 @@ export class BattleLog {
     return own;
   }
 
+  /** Nothing may have been appended under the new name yet. */
+  rename(from: string, to: string): void {
+    const number = this.numbers.get(from);
+    if (number === undefined) return;
+    this.numbers.delete(from);
+    this.numbers.set(to, number);
+    this.names[number] = to;
+  }
+
   remove(batch: number): void {
     this.stretches = this.stretches.filter(({ source }) => source?.batch !== batch);
   }

@@ -35,3 +35,8 @@ export function webhookBody(
 function forSlack(text: string): string {
   return text.replaceAll('&', '&amp;').replaceAll('<', '&lt;').replaceAll('>', '&gt;');
 }
+
+/** The id of its workflow. */
+export function deliveryName({ webhook, cursor }: Pick<Delivery, 'webhook' | 'cursor'>): string {
+  return `webhook-${webhook}-${cursor}`;
+}

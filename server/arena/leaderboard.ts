@@ -2,6 +2,7 @@ import type { Leaderboard } from '../../domain/arena/api.js';
 import { rowsOf, type RowFilter } from '../../domain/arena/leaderboard.js';
 import type { BattleJudge } from '../../domain/arena/outcomes.js';
 import { UNRATED } from '../../domain/arena/rating/ratings.js';
+import { isStandIn } from '../../domain/arena/stand-in.js';
 import type { Contenders } from './contenders.js';
 import type { Context } from '../support/context.js';
 
@@ -16,6 +17,10 @@ export async function leaderboardOf(
   const waiting = [...(await records.submissions.phasesOf('deployed')).keys()].filter((id) => !byName.has(id));
   const found = await contenders.of([...byName.keys(), ...waiting]);
   const newcomers = waiting.filter((id) => found.get(id)?.canFight).map((name) => ({ ...UNRATED, name }));
-  const rows = rowsOf([...models, ...newcomers], (name) => found.get(name)?.facts, filter);
+  const rows = rowsOf(
+    [...models.filter(({ name }) => !isStandIn(name)), ...newcomers],
+    (name) => found.get(name)?.facts,
+    filter,
+  );
   return { judge, battles, warnings, rows };
 }

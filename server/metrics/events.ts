@@ -41,7 +41,7 @@ export function eventMetrics(registry: Registry, records: Records): () => Promis
   let after = 0;
   return async () => {
     for (const last = await records.events.lastCursor(); after < last; await breathe()) {
-      const { events, cursor } = await records.monitoring.tail(after, last, ['status', 'ended', UNDELIVERED]);
+      const { events, cursor } = await records.monitoring.counted(after, last);
       for (const event of events) {
         if (event.type === 'status') changes.inc({ status: event.status });
         if (event.key.endsWith(UNDELIVERED)) undelivered.inc();

@@ -35,6 +35,8 @@ export interface Context extends Pick<
 export async function findSubmission({ records }: Context, id: string): Promise<Submission> {
   const submission = await records.submissions.get(id);
   if (submission) return submission;
+  const gone = await records.deletions.get(id);
+  if (gone) throw new HttpError(404, 'deleted', `${id} was deleted by ${gone.deleted_by} at ${gone.deleted_at}.`);
   throw new HttpError(404, 'not_found', `There is no submission ${JSON.stringify(id)}.`);
 }
 

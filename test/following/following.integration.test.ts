@@ -102,6 +102,13 @@ it('submits each checkpoint of a folder once it is whole, and none twice', async
   fs.writeFileSync(join(out, 'README.md'), 'Trained');
   expect(await second.rests()).toMatchObject({ waiting: [], missed: [], last_error: null });
   expect((await submittedFrom(out)).map(({ labels }) => labels.step)).toEqual(['10', '20', '100', '10', 'final']);
+
+  // Nor is one whose submission has been deleted.
+  const { submission_id } = (await second.now()).last_checkpoint!;
+  await rig.reaches(submission_id, 'failed');
+  await rig.api.delete(submission_id);
+  await rig.api.unfollow(second.follow_id);
+  expect(await (await follow(out)).rests()).toMatchObject({ submitted: 0, last_error: null });
 });
 
 it('names the models that it passes over, and lifts a pause when it is asked to follow again', async () => {

@@ -15,6 +15,7 @@ import { settingsFile } from '../../domain/settings/file.js';
 import { Directory } from '../../inference/gateway/directory.js';
 import { EventWatch } from '../../server/submission/event-watch.js';
 import { until } from '../support/until.js';
+import { deletionContract } from './deletion-contract.js';
 
 const settings = settingsFile.parse({});
 const gate = gateOf(settings, null);
@@ -96,6 +97,8 @@ export function recordsContract(freshDatabase: () => string | Promise<string>) {
     await exampleSets.remove(set);
     expect([await stored(), await exampleSets.list({}), await comparisons.list({}, 9)]).toEqual([undefined, [], []]);
   });
+
+  describe('deleting a submission', () => deletionContract(() => ({ records, database })));
 
   describe('ids', () => {
     it('differ for two repos with one slug', async () => {

@@ -1,7 +1,11 @@
+import { join } from 'node:path';
+import { WorkflowNotFoundError } from '@temporalio/client';
 import { afterAll, beforeAll, describe, expect, it } from 'vitest';
 import { apiKeyOf } from '../../adapters/settings/api-key.js';
 import { submissionEvent } from '../../domain/submission/events.js';
 import { Rig } from '../support/rig.js';
+import { tablesMentioning } from '../support/tables.js';
+import { until } from '../support/until.js';
 
 const rig = new Rig();
 
@@ -13,6 +17,9 @@ async function call(method: string, path: string, body?: string, headers: Record
   const response = await fetch(rig.url + path, { method, body, headers: { ...usual, ...headers } });
   return { status: response.status, body: JSON.parse(await response.text()) };
 }
+
+const deletionsFinish = () =>
+  until('every deletion is finished', async () => (await rig.records.deletions.unfinished(1)).length === 0);
 
 it('describes every route, and all but the health check refuse a missing or wrong key', async () => {
   const { body: document } = await call('GET', '/openapi.json', undefined, { authorization: '' });
@@ -91,6 +98,13 @@ it("fails a submission whose id is another database's run, and lets the next ver
   const first = await rig.api.submit({ model_repo: 'acme/taken' });
   expect(first).toMatchObject({ status: 'failed', status_reason: expect.stringContaining('database setting') });
   expect(await rig.api.resubmit(first.submission_id)).toMatchObject({ status: 'pending' });
+
+  // Deleting the record must neither end that run, nor make it look like a sign of a restore.
+  await rig.reaches('acme-taken_v2', 'failed');
+  await rig.api.delete(first.submission_id);
+  await deletionsFinish();
+  expect((await rig.temporal.workflow.getHandle(first.submission_id).describe()).status.name).toBe('RUNNING');
+  expect(await rig.records.pause.unknownAmong([{ key: `workflow ${first.submission_id}` }])).toHaveLength(1);
 });
 
 it('resubmits as the next version, filters by label and status, and pages', async () => {
@@ -139,4 +153,55 @@ it('fits a long conversation into the input limit, keeping its newest message', 
   expect(model_input).toMatch(/Be brief\..*é500 🙂/s);
   expect(model_input).not.toContain('é400 ');
   expect(rig.engineSaw(id, 'request').at(-1).body.prompt.length).toBeLessThanOrEqual(200);
+});
+
+it('deletes an ended submission with its artifact and histories, and changes no rating', async () => {
+  const model_repo = await rig.newRepo();
+  const id = await rig.deploy({ model_repo });
+  const { artifact } = (await rig.records.submissions.get(id)).inspected;
+  await expect(rig.api.delete(id)).rejects.toMatchObject({ status: 409 });
+  // Two runs of one child, of which only the newest can be asked for by its id.
+  for (let runs = 0; runs < 2; runs++) {
+    await (
+      await rig.temporal.workflow.start('profile', { workflowId: `${id}-profile`, taskQueue: 'none' })
+    ).terminate();
+  }
+  // Temporal's Cancel leaves the artifact cached.
+  await rig.temporal.workflow.getHandle(id).cancel();
+  await rig.reaches(id, 'cancelled');
+  expect(rig.stored()).toContain(artifact);
+  const rows = ['model_a', 'model_a', 'model_b'].flatMap((winner, n) => [
+    `x${n},x,${id},${winner}`,
+    `y${n},${id},y,${winner}`,
+  ]);
+  const importBattles = () =>
+    rig.api.importBattles(['battle_id,model_a,model_b,winner', ...rows].join('\n'), { name: 'b.csv' });
+  await importBattles();
+  const ratings = async () =>
+    (await rig.api.leaderboard({ min_battles: 1 })).rows.map((row) => [
+      row.submission_id,
+      row.celo_rating,
+      row.num_battles,
+    ]);
+  const before = await ratings();
+  expect(before).toHaveLength(3);
+
+  await expect((await rig.clientFor('stranger')).delete(id)).rejects.toMatchObject({ status: 403 });
+  await expect(rig.api.delete('never_v1')).rejects.toMatchObject({ status: 404 });
+  expect(await rig.api.delete(id)).toMatchObject({ outcome: 'deleted' });
+  expect(await rig.api.delete(id)).toMatchObject({ outcome: 'unchanged' });
+  await expect(rig.api.get(id)).rejects.toMatchObject({ status: 404, code: 'deleted' });
+  const others = before.filter(([name]) => name !== id);
+  expect(await ratings()).toEqual(others);
+  await rig.restart('server', 'SIGKILL');
+  expect(await ratings()).toEqual(others);
+  expect(await importBattles()).toMatchObject({ imported: 0 });
+
+  await deletionsFinish();
+  for (const workflowId of [id, `convert-${artifact}`])
+    await expect(rig.temporal.workflow.getHandle(workflowId).describe()).rejects.toThrow(WorkflowNotFoundError);
+  for await (const { workflowId } of rig.temporal.workflow.list()) expect(workflowId).not.toContain(id);
+  expect(rig.stored()).not.toContain(artifact);
+  expect(await tablesMentioning(join(rig.home, 'slipway.db'), id, model_repo)).toEqual(['deletions']);
+  expect(await rig.records.pause.get()).toBeNull();
 });

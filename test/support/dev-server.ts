@@ -1,6 +1,8 @@
 const SETTINGS = [
   'frontend.enableServerVersionCheck=false',
   'history.transferProcessorMaxPollRPS=1000',
+  // Otherwise a deletion waits up to a minute for the queue's next checkpoint.
+  'history.transferProcessorEnsureCloseBeforeDelete=false',
   // Low enough that a test can reach it.
   'limit.historyCount.suggestContinueAsNew=150',
 ];

@@ -30,6 +30,16 @@ export async function appendOutcomes(
   await putBatch(trx, { batch, judge, importer: null, parts: 1, count: outcomes.length });
 }
 
+/** It tells all who read the log of a change to what they have read. Returns its number. */
+export async function appendEmptyBatch(
+  trx: Kysely<Tables>,
+  facts: Pick<Batch, 'judge' | 'importer'> & { undoes?: number },
+): Promise<number> {
+  const batch = randomUUID();
+  await putPart(trx, batch, 0, packOutcomes([]));
+  return putBatch(trx, { ...facts, batch, parts: 1, count: 0 });
+}
+
 async function putPart(trx: Kysely<Tables>, batch: string, part: number, packed: PackedOutcomes): Promise<void> {
   await trx
     .insertInto('outcome_parts')
@@ -49,7 +59,7 @@ async function putBatch(
   return number;
 }
 
-/** Every battle's outcome, in batches that are only ever appended. */
+/** Every battle's outcome, in batches that are only ever appended. Only a deleted model's name is changed in them. */
 export class Outcomes {
   constructor(private readonly db: Kysely<Tables>) {}
 
@@ -137,10 +147,7 @@ export class Outcomes {
         (await new Outcomes(trx).imports()).find(({ import_id }) => import_id === id);
       const found = await find();
       if (!found || found.undone) return found;
-      const batch = randomUUID();
-      const undoes = Number(id.split('-')[1]);
-      await putPart(trx, batch, 0, packOutcomes([]));
-      await putBatch(trx, { batch, judge: found.judge, importer: actor, parts: 1, count: 0, undoes });
+      await appendEmptyBatch(trx, { judge: found.judge, importer: actor, undoes: Number(id.split('-')[1]) });
       return find();
     });
   }

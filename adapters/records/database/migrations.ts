@@ -1,5 +1,6 @@
 import { sql, type ColumnDefinitionBuilder, type Kysely, type Migration } from 'kysely';
 import { renameReservedKeys } from '../access/reserved-keys.js';
+import { addDeletions } from '../deletion/migration.js';
 
 const required = (column: ColumnDefinitionBuilder): ColumnDefinitionBuilder => column.notNull();
 const submission = (column: ColumnDefinitionBuilder): ColumnDefinitionBuilder =>
@@ -521,4 +522,6 @@ export const MIGRATIONS: Record<string, Migration> = {
         .execute();
     },
   },
+
+  '0016-deletion': { up: addDeletions },
 };

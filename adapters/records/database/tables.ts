@@ -9,6 +9,7 @@ import type { ExaminationAnswer } from '../../../domain/safety/examination.js';
 import type { JudgedReply, ReplyOutcome } from '../../../domain/safety/record.js';
 import type { Stage, Status } from '../../../domain/submission/status.js';
 import type { StoredMeasurement } from '../../../domain/measurement/stored.js';
+import type { DeletionTables } from '../deletion/tables.js';
 import type { EvaluationTables } from '../evaluation/tables.js';
 import type { UploadTables } from '../upload/tables.js';
 
@@ -112,7 +113,7 @@ export interface FollowRow extends Caller, Omit<Follow, 'request' | 'last_checkp
   waiting: Json;
 }
 
-export interface Tables extends UploadTables, EvaluationTables {
+export interface Tables extends UploadTables, EvaluationTables, DeletionTables {
   submissions: SubmissionRow;
   labels: { submission_id: string; key: string; value: string };
   events: { cursor: number; submission_id: string; key: string; time: string; body: Json };

@@ -64,9 +64,12 @@ async function logBytes(db: Kysely<Tables>, submissionId: string): Promise<numbe
   return (JSON.parse(last?.body ?? '{}') as Stored).log_bytes ?? 0;
 }
 
-async function lastCursor(db: Kysely<Tables>): Promise<number> {
-  const last = await db.selectFrom('events').select('cursor').orderBy('cursor', 'desc').limit(1).executeTakeFirst();
-  return last?.cursor ?? 0;
+/** It never goes back, even when the newest events are deleted. */
+export async function lastCursor(db: Kysely<Tables>): Promise<number> {
+  const lastOf = (table: 'events' | 'deleted_events') =>
+    db.selectFrom(table).select('cursor').orderBy('cursor', 'desc').limit(1).as(table);
+  const last = await db.selectNoFrom([lastOf('events'), lastOf('deleted_events')]).executeTakeFirstOrThrow();
+  return Math.max(last.events ?? 0, last.deleted_events ?? 0);
 }
 
 export function fromRow<Row extends Omit<Tables['events'], 'key'>>({

@@ -1,12 +1,13 @@
-import { createHash } from 'node:crypto';
 import { setImmediate as yieldToOthers } from 'node:timers/promises';
 import type { Kysely } from 'kysely';
 import { TooManyPending } from '../../../domain/support/errors.js';
+import { AlreadyDeleted } from '../../../domain/submission/deletion.js';
 import { serviceName, submissionId } from '../../../domain/submission/ids.js';
 import type { Gate } from '../../../domain/submission/run.js';
 import { OPEN_STATUSES, type Status } from '../../../domain/submission/status.js';
 import type { Submission } from '../../../domain/submission/stored.js';
 import type { SubmissionRequest } from '../../../domain/submission/request.js';
+import { keyDigestOf, repoDigestOf } from '../deletion/tables.js';
 import { countSubmitted } from '../following/follows.js';
 import { appendEvents } from './events.js';
 import { keepToken } from './hub-tokens.js';
@@ -60,7 +61,10 @@ export function fromRow({ version, idempotency_key, fenced, ...row }: Submission
 export class Submissions {
   constructor(private readonly db: Kysely<Tables>) {}
 
-  /** With an idempotency key that its developer has used before, returns that submission instead. Throws `TooManyPending`. */
+  /**
+   * With an idempotency key that its developer has used before, returns that submission instead, or throws
+   * `AlreadyDeleted`. Throws `TooManyPending`.
+   */
   create(
     { sealed_token, follow_id, ...fresh }: NewSubmission,
     maxPending = Infinity,
@@ -74,6 +78,12 @@ export class Submissions {
           .where((row) => row.and({ developer_uid, idempotency_key }))
           .executeTakeFirst();
         if (earlier) return { submission: fromRow(earlier), created: false };
+        const deleted = await trx
+          .selectFrom('deletions')
+          .select('id')
+          .where('key_digest', '=', keyDigestOf(developer_uid, idempotency_key))
+          .executeTakeFirst();
+        if (deleted) throw new AlreadyDeleted(deleted.id);
       }
 
       const { pending } = await trx
@@ -213,16 +223,25 @@ async function nextNames(
   trx: Kysely<Tables>,
   repo: string,
 ): Promise<Pick<SubmissionRow, 'number' | 'version' | 'id' | 'service_name'>> {
-  const all = trx.selectFrom('submissions').select(['number', 'version']).limit(1);
-  const newest = await all.orderBy('number', 'desc').executeTakeFirst();
-  const newestOfRepo = await all.where('model_repo', '=', repo).orderBy('version', 'desc').executeTakeFirst();
-  const sha256 = createHash('sha256').update(repo).digest('hex');
+  const sha256 = repoDigestOf(repo);
+  const kept = trx.selectFrom('submissions').select(['number', 'version']).limit(1);
+  const deleted = trx.selectFrom('deletions').select(['number', 'version']).limit(1);
+  const number = Math.max(
+    (await kept.orderBy('number', 'desc').executeTakeFirst())?.number ?? 0,
+    (await deleted.orderBy('number', 'desc').executeTakeFirst())?.number ?? 0,
+  );
+  const newest = Math.max(
+    (await kept.where('model_repo', '=', repo).orderBy('version', 'desc').executeTakeFirst())?.version ?? 0,
+    (await deleted.where('repo_digest', '=', sha256).orderBy('version', 'desc').executeTakeFirst())?.version ?? 0,
+  );
 
-  for (let version = (newestOfRepo?.version ?? 0) + 1; ; version++) {
+  for (let version = newest + 1; ; version++) {
     const id = submissionId(repo, version, sha256);
     const service_name = serviceName(id);
     // One id gives one name, so a free name means a free id too.
-    const taken = await all.where('service_name', '=', service_name).executeTakeFirst();
-    if (!taken) return { number: (newest?.number ?? 0) + 1, version, id, service_name };
+    const taken =
+      (await kept.where('service_name', '=', service_name).executeTakeFirst()) ??
+      (await deleted.where('service_name', '=', service_name).executeTakeFirst());
+    if (!taken) return { number: number + 1, version, id, service_name };
   }
 }
