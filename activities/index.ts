@@ -15,6 +15,10 @@ import { profileLevel } from './profile/level.js';
 import { deployProfiler, placeProfile, removeStaleProfiler, templateProfiler } from './profile/profiler.js';
 import { planReconciliation } from './reconciler/plan.js';
 import { reconcile } from './reconciler/run.js';
+import { passGates } from './rollout/gates.js';
+import { holdStep, steerRollout } from './rollout/steps.js';
+import { fallAsleep } from './sleep/fall-asleep.js';
+import { wake } from './sleep/wake.js';
 import { planScoring, scoreReplies } from './safety/scoring.js';
 import { cleanUp } from './submission/clean-up.js';
 import { deploy } from './submission/deploy.js';
@@ -44,6 +48,8 @@ const ACTIVITIES = {
   standing: activity(standing, { deadline: DEADLINES.records, ...neverFail }),
   cleanUp: activity(cleanUp, { ...stage('clean-up', DEADLINES.services), ...neverFail }),
   repair: activity(withVerdict(repair), { deadline: DEADLINES.engines, ...neverFail, report: reportFault }),
+  fallAsleep: activity(fallAsleep, { ...stage('engine', DEADLINES.services), ...neverFail }),
+  wake: activity(withVerdict(wake), { deadline: DEADLINES.engines, ...neverFail, report: reportFault }),
   scale: activity(scale, stage('engine', DEADLINES.services)),
   markUnused: activity(markUnused, { deadline: DEADLINES.records, ...retryForever }),
   answerSignal: activity(answerSignal, { deadline: DEADLINES.records, ...retryForever }),
@@ -73,6 +79,11 @@ const ACTIVITIES = {
   compareModels: activity(withVerdict(compareModels), { deadline: DEADLINES.engines }),
   endComparison: activity(endComparison, { deadline: DEADLINES.services, ...neverFail }),
   measureWinner: activity(measureWinner, { deadline: DEADLINES.services, ...retryForever }),
+
+  // Rollouts. After a programming error, the workflow gives the traffic back.
+  passGates: activity(passGates, { deadline: DEADLINES.services, ...retryForever }),
+  holdStep: activity(holdStep, { deadline: DEADLINES.records, ...retryForever }),
+  steerRollout: activity(steerRollout, { deadline: DEADLINES.records, ...neverFail }),
 
   // The arena. After a fault, the next review is soon enough.
   reviewModels: activity(reviewModels, { deadline: DEADLINES.services, ...noRetry }),

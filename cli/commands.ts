@@ -18,6 +18,8 @@ import { chatCommand } from './inference/chat.js';
 import { pinCommand, unpinCommand } from './inference/pin.js';
 import { predictCommand } from './inference/predict.js';
 import { profileCommand } from './profile/profile.js';
+import { rolloutCommand, rolloutsCommand } from './rollout/rollout.js';
+import { wakeCommand } from './sleep/wake.js';
 import { repliesCommand } from './safety/replies.js';
 import { scoreCommand } from './safety/score.js';
 import { doctorCommand } from './stack/doctor.js';
@@ -28,12 +30,13 @@ import { deleteCommand } from './submission/delete.js';
 import { listCommand } from './submission/list.js';
 import { logsCommand } from './submission/logs.js';
 import { resubmitCommand } from './submission/resubmit.js';
-import { cancelCommand, deactivateCommand, redeployCommand, teardownCommand } from './submission/signals.js';
+import { cancelCommand, deactivateCommand, redeployCommand, sleepCommand, teardownCommand } from './submission/signals.js';
 import { statusCommand } from './submission/status.js';
 import { submitCommand } from './submission/submit.js';
 import { watchCommand } from './submission/watch.js';
 import type { Definition } from './support/command.js';
 import { uploadsCommand } from './upload/uploads.js';
+import { usageCommand } from './usage/usage.js';
 
 /**
  * Every command, under its heading in the help. These files are all loaded at every start, even for a shell's
@@ -42,7 +45,7 @@ import { uploadsCommand } from './upload/uploads.js';
 export const COMMAND_GROUPS: Record<string, Definition[]> = {
   'Run a model': [quickstartCommand, submitCommand, resubmitCommand, followCommand, unfollowCommand],
   Choose: [compareCommand, evaluateCommand, examplesCommand, comparisonsCommand],
-  Serve: [chatCommand, predictCommand, aliasCommand, pinCommand, unpinCommand],
+  Serve: [chatCommand, predictCommand, aliasCommand, rolloutCommand, rolloutsCommand, pinCommand, unpinCommand, sleepCommand, wakeCommand],
   'Measure a deployed model': [profileCommand, scoreCommand, repliesCommand],
   Rank: [leaderboardCommand, battlesCommand, reviewCommand, pauseCommand, resumeCommand],
   Look: [openCommand, listCommand, statusCommand, watchCommand, logsCommand, capacityCommand],
@@ -53,6 +56,7 @@ export const COMMAND_GROUPS: Record<string, Definition[]> = {
     downCommand,
     doctorCommand,
     keysCommand,
+    usageCommand,
     uploadsCommand,
     convertCommand,
     workerCommand,

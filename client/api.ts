@@ -1,7 +1,9 @@
-import type { ApiKey, Caller, KeyRequest, NewApiKey } from '../domain/access/keys.js';
+import type { ApiKey, KeyChange, KeyHolder, KeyRequest, NewApiKey } from '../domain/access/keys.js';
 import type { ReconcilerPlan } from '../domain/reconciler/plan.js';
 import type { CapacityReport, ServiceStatus } from '../domain/submission/api.js';
-import { EvaluationsClient } from './evaluations.js';
+import type { UsageGroup, UsageReport } from '../domain/usage/api.js';
+import { queryOf } from './connection.js';
+import { RolloutsClient } from './rollouts.js';
 
 export { ApiError, Connection, UnreachableError, type ClientOptions, type Transport } from './connection.js';
 export type {
@@ -30,7 +32,10 @@ export type {
   ExamplePage,
 } from '../domain/evaluation/comparison.js';
 export type { Follow } from '../domain/following/api.js';
-export type { AliasMove } from '../domain/inference/alias.js';
+export type { AliasMove, Rollback, Target } from '../domain/inference/alias.js';
+export type { Finding, Rollout, RolloutInput, RolloutStep } from '../domain/rollout/api.js';
+export type { FeedbackRequest } from '../domain/rollout/feedback.js';
+export type { UsageGroup, UsageReport, UsageRow } from '../domain/usage/api.js';
 export type { ChatInput, ChatReply, ConversationInput } from '../domain/inference/chat.js';
 export type { PredictInputs, PredictReply } from '../domain/inference/predict.js';
 export type { JudgedReply } from '../domain/safety/record.js';
@@ -43,17 +48,17 @@ export type { SubmissionRecord } from '../domain/submission/record.js';
 export type { SubmissionInput } from '../domain/submission/request.js';
 export type { Signal } from '../domain/submission/signals.js';
 export type { Status } from '../domain/submission/status.js';
-export type { ApiKey, CapacityReport, KeyRequest, NewApiKey, ReconcilerPlan, ServiceStatus };
+export type { ApiKey, CapacityReport, KeyChange, KeyHolder, KeyRequest, NewApiKey, ReconcilerPlan, ServiceStatus };
 
 /** The whole HTTP API. The calls about the service itself are here, and it inherits the rest, one topic to a class. */
-export class SlipwayClient extends EvaluationsClient {
+export class SlipwayClient extends RolloutsClient {
   /** A text that differs whenever anything has changed. */
   async revision(): Promise<string> {
     return (await this.call<{ revision: string }>('GET', '/api/changes', { timeoutSeconds: 5 })).revision;
   }
 
   /** Whose key this is. */
-  caller(): Promise<Caller> {
+  caller(): Promise<KeyHolder> {
     return this.call('GET', '/api/session');
   }
 
@@ -73,6 +78,16 @@ export class SlipwayClient extends EvaluationsClient {
 
   async listKeys(): Promise<ApiKey[]> {
     return (await this.call<{ keys: ApiKey[] }>('GET', '/api/keys')).keys;
+  }
+
+  /** What is left out stays as it is, and null lifts a limit. */
+  updateKey(keyId: string, change: KeyChange): Promise<ApiKey> {
+    return this.call('PATCH', `/api/keys/${encodeURIComponent(keyId)}`, { body: change });
+  }
+
+  /** `since` and `until` are dates, or spans back from now such as 7d. */
+  usage({ by, ...days }: { by?: UsageGroup[]; since?: string; until?: string } = {}): Promise<UsageReport> {
+    return this.call('GET', `/api/usage?${queryOf({ by: by?.join(), ...days })}`);
   }
 
   revokeKey(keyId: string): Promise<ApiKey> {

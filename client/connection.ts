@@ -118,3 +118,13 @@ export class Connection {
     throw new UnreachableError(`What answers at ${url} is not Slipway (HTTP ${response.status}). Check the address.`);
   }
 }
+
+export function queryOf(fields: Record<string, string | number | undefined>): string {
+  return String(
+    new URLSearchParams(
+      Object.entries(fields).flatMap(([key, value]): [string, string][] =>
+        value === undefined ? [] : [[key, String(value)]],
+      ),
+    ),
+  );
+}

@@ -7,7 +7,7 @@ import type {
   ExamplePage,
   ExampleQuery,
 } from '../domain/evaluation/comparison.js';
-import type { Upload } from './connection.js';
+import { queryOf, type Upload } from './connection.js';
 import { FollowingClient } from './following.js';
 
 const POLL_MS = 300;
@@ -89,14 +89,4 @@ function pathOf(id: string): string {
 
 function requirementOf(name: string): string {
   return `/api/aliases/${encodeURIComponent(name)}/requirement`;
-}
-
-function queryOf(fields: Record<string, string | number | undefined>): string {
-  return String(
-    new URLSearchParams(
-      Object.entries(fields).flatMap(([key, value]): [string, string][] =>
-        value === undefined ? [] : [[key, String(value)]],
-      ),
-    ),
-  );
 }

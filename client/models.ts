@@ -1,9 +1,16 @@
-import type { AliasMove } from '../domain/inference/alias.js';
+import type { AliasMove, Rollback, Target } from '../domain/inference/alias.js';
 import type { ChatInput, ChatReply } from '../domain/inference/chat.js';
 import type { PredictInputs, PredictReply } from '../domain/inference/predict.js';
+import type { FeedbackReceipt, FeedbackRequest } from '../domain/rollout/feedback.js';
 import { ArenaClient } from './arena.js';
 import { ApiError, type Call } from './connection.js';
 import type { LastEvent } from './stream.js';
+
+export interface MoveOptions {
+  reason?: string;
+  /** The move is refused unless this is the number of the alias's last, or 0 for none. */
+  after?: number;
+}
 
 /** The part of `SlipwayClient` that talks to deployed models, and names them with aliases. */
 export class ModelsClient extends ArenaClient {
@@ -34,7 +41,11 @@ export class ModelsClient extends ArenaClient {
     });
   }
 
-  /** Resolves if the model's engine is ready now, and rejects as `chat` would if not. */
+  sendFeedback(feedback: FeedbackRequest): Promise<FeedbackReceipt> {
+    return this.call('POST', '/api/feedback', { body: feedback });
+  }
+
+  /** Resolves if the model's engine is ready now or it is asleep, and rejects as `chat` would if not. */
   async checkModel(id: string): Promise<void> {
     await this.call('GET', `${modelPath(id)}/health`);
   }
@@ -44,17 +55,19 @@ export class ModelsClient extends ArenaClient {
     return (await this.call<{ aliases: AliasMove[] }>('GET', '/api/aliases')).aliases;
   }
 
-  setAlias(name: string, id: string, { reason }: { reason?: string } = {}): Promise<AliasMove> {
-    return this.call('PUT', aliasPath(name), { body: { submission_id: id, reason } });
+  /** To one model's id, or to several by weight. It waits for one that is asleep. */
+  setAlias(name: string, to: string | Target[], options: MoveOptions = {}): Promise<AliasMove> {
+    const where = typeof to === 'string' ? { submission_id: to } : { split: to };
+    return this.call('PUT', aliasPath(name), { body: { ...where, ...options }, timeoutSeconds: 0 });
   }
 
-  /** Each call undoes one more move. */
-  rollBackAlias(name: string, { reason }: { reason?: string } = {}): Promise<AliasMove> {
-    return this.call('POST', `${aliasPath(name)}/rollback`, { body: { reason } });
+  /** Ends the alias's rollout, or else undoes one more move. It waits for a model that must be brought back. */
+  rollBackAlias(name: string, options: MoveOptions = {}): Promise<Rollback> {
+    return this.call('POST', `${aliasPath(name)}/rollback`, { body: options, timeoutSeconds: 0 });
   }
 
-  removeAlias(name: string, { reason }: { reason?: string } = {}): Promise<AliasMove> {
-    return this.call('POST', `${aliasPath(name)}/remove`, { body: { reason } });
+  removeAlias(name: string, options: MoveOptions = {}): Promise<AliasMove> {
+    return this.call('POST', `${aliasPath(name)}/remove`, { body: options });
   }
 
   /** Newest first. */

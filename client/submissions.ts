@@ -178,6 +178,11 @@ export class SubmissionsClient extends ModelsClient {
     return this.call('DELETE', submissionPath(id), { timeoutSeconds: 0 });
   }
 
+  /** Resolves once it is awake. */
+  wake(id: string): Promise<SubmissionRecord> {
+    return this.call('POST', `${submissionPath(id)}/wake`, { timeoutSeconds: 0 });
+  }
+
   pin(id: string): Promise<SubmissionRecord> {
     return this.call('POST', `${submissionPath(id)}/pin`);
   }

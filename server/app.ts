@@ -6,6 +6,8 @@ import { log } from '../adapters/log.js';
 import { InvalidInput } from '../domain/support/errors.js';
 import { MAX_DOCUMENT_BYTES } from '../domain/parsing/limits.js';
 import { validate } from '../domain/parsing/validate.js';
+import { ResponseIds } from '../inference/gateway/response-ids.js';
+import { Router } from '../inference/gateway/router.js';
 import { requireKeys } from './access/authorize.js';
 import { readJsonBodies } from './support/bodies.js';
 import type { App, Context } from './support/context.js';
@@ -27,6 +29,10 @@ import { keyRoutes } from './access/key-routes.js';
 import { modelRoutes } from './inference/model-routes.js';
 import { openAiRoutes } from './inference/openai-routes.js';
 import { responsesRoutes } from './inference/responses-routes.js';
+import { feedbackRoutes } from './rollout/feedback-routes.js';
+import { rolloutRoutes } from './rollout/routes.js';
+import { sleepRoutes } from './sleep/routes.js';
+import { usageRoutes } from './usage/routes.js';
 import { replyRoutes } from './safety/routes.js';
 import { serviceRoutes } from './support/service-routes.js';
 import { sessionRoutes } from './access/session-routes.js';
@@ -50,6 +56,10 @@ const ROUTES = [
   openAiRoutes,
   responsesRoutes,
   aliasRoutes,
+  rolloutRoutes,
+  feedbackRoutes,
+  sleepRoutes,
+  usageRoutes,
   exampleRoutes,
   comparisonRoutes,
   requirementRoutes,
@@ -61,7 +71,8 @@ const ROUTES = [
   consoleRoutes,
 ];
 
-export async function createApp(context: Context): Promise<App> {
+export async function createApp(services: Omit<Context, 'router'>): Promise<App> {
+  const context = { ...services, router: new Router(services.gateway, new ResponseIds(services.apiKey)) };
   const loggerInstance: FastifyBaseLogger = log.child({}, { level: 'warn' });
   const app = fastify({
     loggerInstance,

@@ -51,8 +51,8 @@ export async function runServer(options: ServerOptions): Promise<void> {
   const gateway = new Gateway({
     ...adapters,
     settings: settings.gateway,
-    rewardTtl: settings.arena.retirement.unused_reward_ttl,
     askForRepair: (id) => temporal.askForRepair(id),
+    askToWake: (id) => temporal.askToWake(id),
   });
   const standings = new Standings(adapters.records, settings.arena);
   const app = await createApp({ ...adapters, standings, settings, temporal, gateway, version, apiKey });
@@ -74,9 +74,12 @@ export async function runServer(options: ServerOptions): Promise<void> {
   await stopped;
   await gateway.finish(FINISH_MS);
   await app.close();
-  const closeRecords = stopFollowing().then(
-    () => adapters.records.close(),
-    () => undefined,
-  );
+  const closeRecords = gateway.meter
+    .write()
+    .then(stopFollowing)
+    .then(
+      () => adapters.records.close(),
+      () => undefined,
+    );
   await Promise.all([temporal.close(), within(LEAVE_MS, closeRecords)]);
 }

@@ -7,6 +7,7 @@ export { comparison, evaluation } from './evaluation/workflows.js';
 export { follow } from './following/workflow.js';
 export { profile } from './profile/workflow.js';
 export { reconciler, reconcilerDryRun } from './reconciler/workflows.js';
+export { rollout } from './rollout/workflow.js';
 export { safety } from './safety/workflow.js';
 export { submission } from './submission/workflow.js';
 export { webhook } from './webhook/workflow.js';

@@ -1,5 +1,8 @@
 import { reviewArena } from '../../application/arena/entrants.js';
+import { startRollout } from '../../application/rollout/start.js';
 import type { AliasMove } from '../../domain/inference/alias.js';
+import { wholly } from '../../domain/inference/targets.js';
+import { Refusal } from '../../domain/support/errors.js';
 import type { Decision } from '../../domain/arena/api.js';
 import { ARENA_ACTOR } from '../../domain/arena/review.js';
 import { info } from '../support/log-lines.js';
@@ -17,9 +20,7 @@ export async function reviewModels(services: Services): Promise<{ notes: string[
     const { submission_id: id, phase, action, reason } = decision;
     const [isEnabled, setting] =
       action === 'promote' ? [promotion_enabled, 'promotion'] : [retirement_enabled, 'retirement'];
-    const { alias } = services.settings.arena.promotion;
-    const unproven =
-      action === 'promote' && (await whyUnproven(records, alias, id, (await records.aliases.history(alias)).at(-1)));
+    const unproven = action === 'promote' && (await whyNotNow(services, id, champion));
     const hindrance = !isEnabled ? `arena.${setting}.enabled is off` : paused ? 'Slipway is paused' : unproven;
     if (hindrance) {
       const message = `The arena would ${VERBS[action]} it, but ${hindrance}: ${reason}`;
@@ -33,16 +34,34 @@ export async function reviewModels(services: Services): Promise<{ notes: string[
   return { notes: notes.slice(0, 100) };
 }
 
-/** Each holds only if nothing has changed since it was decided. A submission's own workflow has the last word. */
-async function carryOut(
-  { records, temporal, settings }: Services,
-  decision: Decision,
+async function whyNotNow(
+  { records, settings }: Services,
+  id: string,
   champion?: AliasMove,
-): Promise<void> {
+): Promise<string | undefined> {
+  const { alias, rollout } = settings.arena.promotion;
+  const [open] = await records.rollouts.open({ alias });
+  if (open) return `${open.rollout_id} is under way`;
+  if (champion?.split) return `${alias} is split between several models`;
+  // A rollout gets the evidence that the alias requires.
+  return rollout ? undefined : whyUnproven(records, alias, id, champion);
+}
+
+/** Each holds only if nothing has changed since it was decided. A submission's own workflow has the last word. */
+async function carryOut(services: Services, decision: Decision, champion?: AliasMove): Promise<void> {
+  const { records, temporal, settings } = services;
   const { submission_id, phase, action, reason } = decision;
   if (action !== 'promote')
     return void (await temporal.signal(submission_id, action, { actor: ARENA_ACTOR, reason, phase }));
-  const move = { name: settings.arena.promotion.alias, action: 'set', actor: ARENA_ACTOR } as const;
-  if (!(await records.pause.get()))
-    await records.aliases.move({ ...move, submission_id, reason, after: champion?.number });
+  if (await records.pause.get()) return;
+  const { alias, rollout } = settings.arena.promotion;
+  if (rollout) {
+    const request = { alias, submission_id, incumbent: champion!.submission_id!, reason };
+    // Something has changed, and the next review sees what.
+    return void (await startRollout(services, request, ARENA_ACTOR).catch((error: unknown) => {
+      if (!(error instanceof Refusal)) throw error;
+    }));
+  }
+  const move = { name: alias, action: 'set', targets: wholly(submission_id), actor: ARENA_ACTOR } as const;
+  await records.aliases.move({ ...move, reason, after: champion?.number });
 }

@@ -19,6 +19,7 @@ import { sharesMachine } from '../../domain/workload/runtimes.js';
 import type { Attempt } from '../support/attempt.js';
 import { isWanted } from '../measurement/lifecycle.js';
 import { useRewardModel } from '../inference/reward.js';
+import { RoomMaker } from '../sleep/room-maker.js';
 import type { Services } from '../support/services.js';
 
 const GRANT_POLL_MS = 50;
@@ -36,15 +37,18 @@ export function sharesProcessor({ settings }: Services): boolean {
 export async function grantClaims(services: Services, _: object, attempt: Attempt): Promise<{ waiting: boolean }> {
   const { records, settings } = services;
   const limits = await services.limits();
+  const roomMaker = new RoomMaker(services, attempt);
   for (;;) {
     const began = Date.now();
+    const givingWay = await roomMaker.look();
     const promotedBefore = began - settings.capacity.promote_after * 1000;
     const waiting = await records.claims.decide((kind, claims, turns) => {
       const queue = { claims, turns, promotedBefore };
       return kind === 'slot'
-        ? grantSlots(queue, limits)
+        ? grantSlots(queue, limits, givingWay.yields)
         : grantProcessor(queue, sharesProcessor(services) ? 'machine' : 'model', MOST_CONVERSIONS);
     });
+    if (waiting) await roomMaker.makeRoom(givingWay, limits);
     if (!waiting || attempt.seconds() > LONGEST_CALL_SECONDS) return { waiting };
     // A long queue takes longer to decide, and must leave time for the work.
     await attempt.sleep(Math.max(GRANT_POLL_MS, Math.min(4 * (Date.now() - began), 1000)));

@@ -4,6 +4,7 @@ import { digestOf } from '../../adapters/source/reading.js';
 import type { SourceOptions } from '../../adapters/source/source.js';
 import { admit } from '../../application/submission/admit.js';
 import { startRun } from '../../application/submission/start.js';
+import { hasExpired } from '../../domain/access/keys.js';
 import { parseSourceRef } from '../../domain/checkpoint/source.js';
 import { AlreadyDeleted } from '../../domain/submission/deletion.js';
 import { messageOf, Outage, Refusal, TooManyPending } from '../../domain/support/errors.js';
@@ -55,6 +56,9 @@ export async function lookForCheckpoints(
 }
 
 async function look(services: Services, follow: ActiveFollow, waiting: string[], attempt: Attempt): Promise<void> {
+  const key = follow.key_id === null ? undefined : await services.records.keys.get(follow.key_id);
+  if (key && hasExpired(key))
+    throw new Refusal(`Its key, ${key.key_id}, has expired. Extend that, or follow it again with another.`);
   // Before anything is read, since the operator may have withdrawn the source.
   const { gate } = await admit(services, follow.request, follow);
   const token = services.openToken(hubAccessWith(follow.sealed_token, gate));

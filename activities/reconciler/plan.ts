@@ -7,6 +7,8 @@ import { compareDeletions } from './deletions.js';
 import { compareComparisons, compareTrials } from './evaluations.js';
 import { compareFollows } from './follows.js';
 import { compareBattleRuns, compareQueue } from './shared-work.js';
+import { compareRollouts } from './rollouts.js';
+import { compareSleep } from './sleep.js';
 import { compareSubmissions } from './submissions.js';
 import { survey } from './survey.js';
 import { compareUploads } from './uploads.js';
@@ -22,12 +24,14 @@ export interface Plan extends Findings {
 const COMPARISONS = [
   compareSubmissions,
   compareEngines,
+  compareSleep,
   findHangs,
   findWrites,
   compareWorkloads,
   compareQueue,
   compareBattleRuns,
   compareComparisons,
+  compareRollouts,
   compareTrials,
   compareFollows,
   compareArtifacts,
@@ -69,9 +73,11 @@ export async function plan(services: Services, attempt: Attempt): Promise<Plan> 
 export async function planReconciliation(services: Services, _: object, attempt: Attempt): Promise<ReconcilerPlan> {
   const { actions, heldBack, inconsistencies, notes, paused } = await plan(services, attempt);
   const texts = (list: { what: string }[]): string[] => list.map(({ what }) => what);
-  const unhealthy = (await services.records.submissions.open())
-    .filter(({ health }) => health === 'unhealthy')
-    .map(({ id, health_reason }) => `${id} is unhealthy. ${health_reason ?? ''}`.trim());
+  const { submissions } = services.records;
+  const ailing = (await submissions.open()).filter(({ health }) => health === 'unhealthy').map(({ id }) => id);
+  const unhealthy = (await submissions.many(ailing)).map(({ id, health_reason }) =>
+    `${id} is unhealthy. ${health_reason ?? ''}`.trim(),
+  );
   return {
     would_do: texts(actions),
     held_back: texts(heldBack),

@@ -48,7 +48,8 @@ export async function findHangs({ services, attempt, holds, open, actions }: Sur
 export async function findWrites({ services, attempt, holds, open, actions, notes }: Survey): Promise<void> {
   const { store } = services;
   if (!store.laterWrite) return;
-  const served = holds.filter(({ kind, holder }) => kind === 'artifact' && open.get(holder)?.status === 'deployed');
+  const isServed = (id: string): boolean => open.get(id)?.status === 'deployed' && open.get(id)?.sleep === null;
+  const served = holds.filter(({ kind, holder }) => kind === 'artifact' && isServed(holder));
   const look = async (name: string): Promise<void> => {
     const write = await store.laterWrite?.(name);
     if (write === undefined || write === checkedWrites.get(name)) return;

@@ -9,8 +9,8 @@ export async function compareEngines({ services, holds, workloads, open, stateOf
   const held = new Map(holds.filter(({ kind }) => kind === 'service').map((hold) => [hold.name, hold]));
   const waits = new Map((await records.obstacles.all()).map(({ name, waits_for }) => [name, waits_for]));
 
-  for (const { id, status, phase, health, service_name: name } of open.values()) {
-    if (status !== 'deployed') continue;
+  for (const { id, status, phase, health, sleep, service_name: name } of open.values()) {
+    if (status !== 'deployed' || sleep !== null) continue;
     const service = held.get(name);
     const seen = service && (await runtime.observe(service));
     const hasWorkflow = (await stateOf(id)) === 'running';
@@ -58,8 +58,9 @@ export async function compareWorkloads(found: Survey): Promise<void> {
         what: `the records have never held ${workload.name}`,
       });
     }
-    // The workflow of an inactive model would never look for it.
-    if (open.get(workload.owner)?.status !== 'inactive' && (await stateOf(workload.owner)) === 'running') continue;
+    // The workflow of an inactive or sleeping model would never look for it.
+    const { status, sleep } = open.get(workload.owner) ?? {};
+    if (status !== 'inactive' && sleep !== 'asleep' && (await stateOf(workload.owner)) === 'running') continue;
     const run = (): Promise<void> => services.runtime.remove(workload);
     actions.push({ what: `remove the orphan ${workload.name}`, holdReason: 'orphan', reclaims: 'orphan', run });
   }

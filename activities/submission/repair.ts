@@ -18,14 +18,21 @@ export interface Repair extends ServicePhase {
 
 const LONGEST_PAUSE_SECONDS = { start: 60, conversion: 3600 };
 
-/**
- * Brings a deployed model's engine back. For a model in use it never gives up. It waits between its tries here, where
- * they add nothing to the workflow's history.
- */
-export async function repair(services: Services, at: Repair, attempt: Attempt): Promise<{ died: boolean }> {
+/** Brings a deployed model's engine back, unless it is asleep. */
+export function repair(services: Services, at: Repair, attempt: Attempt): Promise<{ died: boolean }> {
+  return whileInUse(services, at, attempt, () => restart(services, at, attempt));
+}
+
+/** For a model in use it never gives up. It waits between its tries here, where they add nothing to the workflow's history. */
+export async function whileInUse<Result>(
+  services: Services,
+  at: Omit<Repair, 'give_up'>,
+  attempt: Attempt,
+  start: () => Promise<Result>,
+): Promise<Result> {
   for (;;) {
     try {
-      return await restart(services, at, attempt);
+      return await start();
     } catch (error) {
       if (!(error instanceof Refusal) || !(await isInUse(services, at))) throw error;
       await backOff(services, at, error, attempt);
@@ -49,6 +56,7 @@ export async function reportFault(
 async function restart(services: Services, at: Repair, attempt: Attempt): Promise<{ died: boolean }> {
   const { records, runtime, engines } = services;
   const submission = await records.phases.current(at);
+  if (submission.sleep !== null) return { died: false };
   const ref = { name: submission.service_name, lease: at.lease };
   let seen = await runtime.observe(ref);
   // The log remembers a death that a lost attempt has dealt with, so that it still counts.
@@ -85,7 +93,12 @@ async function restart(services: Services, at: Repair, attempt: Attempt): Promis
   return { died: died || attempt.details.last_handled_exit !== '' };
 }
 
-async function backOff(services: Services, at: Repair, refusal: Refusal, attempt: Attempt): Promise<void> {
+async function backOff(
+  services: Services,
+  at: Omit<Repair, 'give_up'>,
+  refusal: Refusal,
+  attempt: Attempt,
+): Promise<void> {
   const { records, runtime } = services;
   const { details } = attempt;
   const ref = { name: (await records.phases.current(at)).service_name, lease: at.lease };

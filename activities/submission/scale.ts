@@ -32,6 +32,7 @@ export async function scale(services: Services, request: Scale): Promise<void> {
     });
   const counted = `${replicas} ${replicas === 1 ? 'replica' : 'replicas'}`;
 
+  if (submission.sleep !== null) return answer('dropped', 'Cannot scale: it is asleep. Wake it first.');
   const isChange = replicas !== submission.replicas;
   if (isChange && !runtime.scale) return answer('dropped', 'Cannot scale: the local runtime runs one copy of a model.');
   if (isChange) {

@@ -10,7 +10,7 @@ import type { Manifest, WorkloadRef } from '../../domain/workload/spec.js';
 import { sharesMachine } from '../../domain/workload/runtimes.js';
 import type { ServedModel } from '../../inference/served.js';
 import { READ_WEIGHTS_SECONDS, type Attempt } from '../support/attempt.js';
-import { leaveProcessor } from '../submission/clean-up.js';
+import { leaveProcessor, removeHeld } from '../submission/clean-up.js';
 import { warning } from '../support/log-lines.js';
 import { ObstacleWatch } from './obstacles.js';
 import { allowRestart, withLastLines } from './restarts.js';
@@ -59,6 +59,9 @@ export async function bringUp(
   const { phases } = services.records;
   const ref = { name: submission.service_name, lease: at.lease };
   await phases.hold(at, { kind: 'service', ...ref });
+  // A restored record may name the service that it had before it last slept.
+  for (const earlier of await services.records.holds.find({ kind: 'service', name: ref.name }))
+    if (earlier.lease !== at.lease) await removeHeld(services, earlier);
   if ((await services.runtime.observe(ref)).state === 'absent')
     await removeStale(services, ref, () => phases.current(at));
   const warn = async (key: string, message: string): Promise<void> => {
@@ -167,19 +170,18 @@ export async function runService(
 
 /** For work beside a deployed model. Only the model's own workflow starts its engine, so this asks it to and waits. */
 export async function untilServing(services: Services, submission: Submission, attempt: Attempt): Promise<Running> {
-  const { records, runtime, temporal } = services;
-  const { id, service_name: name, gate } = submission;
+  const { records, temporal } = services;
+  const { id, gate } = submission;
   const began = attempt.seconds();
+  const first = await records.sleepers.standingOf(id);
   for (let hasAsked = false; ;) {
-    const [service] = await records.holds.find({ kind: 'service', name });
-    if (!service) throw new Outage(`${id} has no service`);
-    const ref = { name, lease: service.lease };
-    const seen = await runtime.observe(ref);
-    const endpoint = await runtime.endpoint(ref);
-    if (seen.state === 'running' && endpoint && (await isLoaded(services, submission, endpoint, attempt))) {
-      return { ref, incarnation: seen.incarnation };
-    }
-    hasAsked ||= await temporal.askForRepair(id);
+    const { sleep = null, sleep_reason, sleep_changed_at } = (await records.sleepers.standingOf(id)) ?? {};
+    if (sleep === 'crowded_out' && sleep_changed_at !== first?.sleep_changed_at)
+      throw new Outage(`${id}: ${sleep_reason}`);
+    const running = sleep === null && (await runningEngineOf(services, submission, attempt));
+    if (running) return running;
+    if (sleep === null) hasAsked ||= await temporal.askForRepair(id);
+    else await temporal.askToWake(id);
     // Its repair may need the processor, to convert a damaged artifact again.
     if (attempt.seconds() - began > KEEP_PROCESSOR_SECONDS && (await leaveProcessor(services, attempt.workflowId))) {
       throw new Outage(`The engine of ${id} is not ready yet`, { retryAfterSeconds: KEEP_PROCESSOR_SECONDS });
@@ -187,6 +189,22 @@ export async function untilServing(services: Services, submission: Submission, a
     if (attempt.seconds() - began > gate.deploy_timeout) throw new Outage(`The engine of ${id} is not ready`);
     await attempt.sleep(10 * POLL_MS);
   }
+}
+
+async function runningEngineOf(
+  services: Services,
+  submission: Submission,
+  attempt: Attempt,
+): Promise<Running | undefined> {
+  const { records, runtime } = services;
+  const { id, service_name: name } = submission;
+  const [service] = await records.holds.find({ kind: 'service', name });
+  if (!service) throw new Outage(`${id} has no service`);
+  const ref = { name, lease: service.lease };
+  const seen = await runtime.observe(ref);
+  const endpoint = await runtime.endpoint(ref);
+  if (seen.state !== 'running' || !endpoint) return undefined;
+  return (await isLoaded(services, submission, endpoint, attempt)) ? { ref, incarnation: seen.incarnation } : undefined;
 }
 
 /** With `suspected`, after a request has failed, it gives a dying engine time to be seen dead. */

@@ -27,6 +27,10 @@ import { PauseSwitch } from './reconciler/pause.js';
 import { Phases } from './submission/phases.js';
 import { Replies } from './safety/replies.js';
 import { Revocations } from './workload/revocations.js';
+import { Feedback } from './rollout/feedback.js';
+import { Rollouts } from './rollout/rollouts.js';
+import { Sleepers } from './sleep/sleepers.js';
+import { Usage } from './usage/usage.js';
 import { Routes } from './inference/routes.js';
 import { Schema } from './database/schema.js';
 import { Submissions } from './submission/submissions.js';
@@ -58,6 +62,10 @@ export interface Records {
   uploads: Uploads;
   uploadTrash: UploadTrash;
   aliases: Aliases;
+  rollouts: Rollouts;
+  feedback: Feedback;
+  usage: Usage;
+  sleepers: Sleepers;
   follows: Follows;
   routes: Routes;
   battles: Battles;
@@ -101,6 +109,10 @@ export async function openRecords(database: string, env: NodeJS.ProcessEnv = pro
     uploads: new Uploads(db),
     uploadTrash: new UploadTrash(db),
     aliases: new Aliases(db),
+    rollouts: new Rollouts(db),
+    feedback: new Feedback(db),
+    usage: new Usage(db),
+    sleepers: new Sleepers(db),
     follows: new Follows(db),
     routes: new Routes(db),
     battles: new Battles(db),

@@ -63,11 +63,11 @@ export class Monitoring {
     };
   }
 
-  census(): Promise<{ status: Status; health: string | null; count: number }[]> {
+  census(): Promise<{ status: Status; health: string | null; sleep: string | null; count: number }[]> {
     return this.db
       .selectFrom('submissions')
-      .select(({ fn }) => ['status', 'health', fn.countAll<number>().as('count')])
-      .groupBy(['status', 'health'])
+      .select(({ fn }) => ['status', 'health', 'sleep', fn.countAll<number>().as('count')])
+      .groupBy(['status', 'health', 'sleep'])
       .execute();
   }
 

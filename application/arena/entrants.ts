@@ -1,4 +1,5 @@
 import type { AliasMove } from '../../domain/inference/alias.js';
+import { rollbackTargets } from '../../domain/inference/targets.js';
 import type { ArenaReview } from '../../domain/arena/api.js';
 import { JUDGES } from '../../domain/arena/outcomes.js';
 import { ARENA_ACTOR, review, type Entrant } from '../../domain/arena/review.js';
@@ -20,6 +21,7 @@ export interface ArenaServices {
 
 /** For so long, a rollback finds its model still deployed. */
 const PREVIOUS_TARGET_MS = 86_400_000;
+const ROLLOUTS_REMEMBERED = 1000;
 
 /** Reads all that retirement and promotion rest on, and changes nothing. `champion` is the alias's move that stands. */
 export async function reviewArena(services: ArenaServices): Promise<ArenaReview & { champion?: AliasMove }> {
@@ -30,7 +32,9 @@ export async function reviewArena(services: ArenaServices): Promise<ArenaReview 
   const all = open.filter(roleOf);
   const uses = await records.holds.find({ kind: 'model' });
   const departures = await records.aliases.departures();
-  const champion = (await records.aliases.history(arena.promotion.alias)).at(-1);
+  const champion = await records.aliases.last(arena.promotion.alias);
+  const rollouts = await records.rollouts.list({ alias: arena.promotion.alias }, ROLLOUTS_REMEMBERED);
+  const fallbacks = await rollbackTargetsOf(records);
   const { byName } = await standings.current(judges);
   const scores = await standings.scores(
     judges,
@@ -44,7 +48,9 @@ export async function reviewArena(services: ArenaServices): Promise<ArenaReview 
     challengers.map(({ id, status_changed_at }) => {
       // One that was rolled back must prove itself afresh.
       const left = departures.findLast(({ name, previous }) => name === champion!.name && previous === id)?.time ?? '';
-      return { id, opponent: holder!.id, since: [status_changed_at, holder!.status_changed_at, left].sort().at(-1)! };
+      const tried = rollouts.find(({ candidate }) => candidate === id)?.ended_at ?? '';
+      const since = [status_changed_at, holder!.status_changed_at, left, tried].sort().at(-1)!;
+      return { id, opponent: holder!.id, since };
     }),
   );
   const unsafe = await unsafeAmong(
@@ -54,14 +60,17 @@ export async function reviewArena(services: ArenaServices): Promise<ArenaReview 
 
   const undone = (await standings.undone()).filter(({ judge }) => judges.some((each) => each === judge));
 
+  const rewarded = open.filter(({ gate }) => gate.reward_model !== undefined);
+  const challengeOf = new Map(challengers.map(({ id }, at) => [id, challenges[at]]));
   const entrants = all.map((submission, index): Entrant => {
     const { id, phase, status_changed_at, last_used_at } = submission;
     const role = roleOf(submission)!;
     const { interval, group = null } = byName.get(id) ?? {};
     // A reward model stays for a retired model's grace period, and is not torn down while anything may want it again.
-    const needy = open.find(
-      (each) => each.gate.reward_model === id && (role === 'retired' || roleOf(each) === 'retired'),
-    );
+    const needy =
+      role === 'chat'
+        ? undefined
+        : rewarded.find((each) => each.gate.reward_model === id && (role === 'retired' || roleOf(each) === 'retired'));
     const wanted =
       needy?.id ?? (role === 'retired' && id === settings.reward_model ? 'the setting reward_model' : undefined);
     const users = uses.filter(({ name }) => name === id).map(describeUser);
@@ -80,11 +89,12 @@ export async function reviewArena(services: ArenaServices): Promise<ArenaReview 
       score: scores[index]!,
       standing: interval ? { low: interval.low, group } : undefined,
       idle: (Date.now() - Date.parse((role === 'reward' && last_used_at) || status_changed_at)) / 1000,
-      challenge: challenges[challengers.indexOf(submission)],
+      challenge: challengeOf.get(id),
       protection:
         users.length > 0
           ? `it is in use by ${users.join(', ')}`
           : ((left && `the alias ${left.name} left it less than a day ago`) ??
+            (role === 'retired' ? fallbacks.get(id) : undefined) ??
             (wanted && `${wanted} needs it`) ??
             (retracted && `${retracted.id} counted when it was retired, and was undone`)),
       unsafe: unsafe.get(id),
@@ -97,6 +107,16 @@ export async function reviewArena(services: ArenaServices): Promise<ArenaReview 
     decisions: review(entrants, holder?.id, arena),
     champion,
   };
+}
+
+/** For each model that the next rollback of an alias would go to, that in words. */
+async function rollbackTargetsOf({ aliases }: Records): Promise<Map<string, string>> {
+  const targets = new Map<string, string>();
+  for (const { name } of await aliases.current()) {
+    const [nearest = []] = rollbackTargets(await aliases.history(name));
+    for (const { submission_id } of nearest) targets.set(submission_id, `a rollback of ${name} would go to it`);
+  }
+  return targets;
 }
 
 /** For each of these chat models that may not meet people, why. */

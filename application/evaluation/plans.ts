@@ -46,7 +46,7 @@ export async function planOf(context: Authority, request: EvaluationRequest, cal
 
 /** The submission that an alias leads to, or else the name as it is. */
 export async function idOfModel({ aliases }: Records, name: string): Promise<string> {
-  return (await aliases.history(name)).at(-1)?.submission_id ?? name;
+  return (await aliases.last(name))?.submission_id ?? name;
 }
 
 async function resolved({ records, settings }: Authority, scorer: Scorer): Promise<Scorer> {

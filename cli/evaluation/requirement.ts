@@ -40,15 +40,18 @@ export async function requireEvidence(
 export async function withEvidence(
   context: Context,
   client: SlipwayClient,
-  { name, id, error }: { name: string; id: string; error: unknown },
+  { name, ids, error }: { name: string; ids: string[]; error: unknown },
 ): Promise<void> {
-  const requirement = error instanceof ApiError && error.code === 'unproven' && (await client.aliasRequirement(name));
+  if (!(error instanceof ApiError) || error.code !== 'unproven') throw error;
+  if ((await client.caller()).role !== 'admin')
+    throw new Refusal(`${error.message} \`${context.slipway} rollout ${name} ${ids.at(-1)}\` gets the evidence that it lacks.`);
+  const requirement = await client.aliasRequirement(name);
   if (!requirement) throw error;
   const { followComparison } = await import('./follow.js');
   const { margin, ...request } = requirement;
-  context.terminal.print(oneLine(`Comparing ${id} with ${name} on ${request.on}, as ${name} requires`));
+  context.terminal.print(oneLine(`Comparing ${ids.join(' and ')} with ${name} on ${request.on}, as ${name} requires`));
   const last = (await client.aliasHistory(name)).reduce((a, b) => (b.number > a.number ? b : a));
   // Each alone, since a comparison of the two stops one that is worse, even by less than the margin.
-  for (const model of [last.submission_id ?? last.previous!, id])
+  for (const model of new Set([last.submission_id ?? last.previous!, ...ids]))
     await followComparison(context, client, await client.startComparison({ ...request, models: [model] }));
 }

@@ -14,6 +14,8 @@ import { warnIfStalled } from '../support/waiting.js';
 import { Failures } from './failures.js';
 import { isSelection, select, selectionFlags, type Deed, type SelectionOptions } from './selection.js';
 
+type Sendable = StatusSignal | 'sleep';
+
 const EXAMPLES = [
   EXAMPLE_ID,
   `${EXAMPLE_ID} acme-sft-0413_v1 --reason "Asked for by the data team"`,
@@ -21,7 +23,7 @@ const EXAMPLES = [
 ];
 /** Each waits for its answer on a connection of its own. */
 const SIGNALS_AT_ONCE = 50;
-const FINAL: StatusSignal[] = ['cancel', 'teardown'];
+const FINAL: Sendable[] = ['cancel', 'teardown'];
 
 const commonFlags = (command: Command): Command => selectionFlags(command).addOption(reasonOption());
 const flagsWithForce = (command: Command): Command =>
@@ -59,10 +61,18 @@ export const teardownCommand: CommandDefinition = {
   handler: signalHandler('teardown'),
 };
 
-function deedOf(signal: StatusSignal, force = false): Deed {
+export const sleepCommand: CommandDefinition = {
+  name: 'sleep',
+  summary: "Stop a model's engine until its next request",
+  examples: [EXAMPLE_ID, '--label run=0412'],
+  flags: commonFlags,
+  handler: signalHandler('sleep'),
+};
+
+function deedOf(signal: Sendable, force = false): Deed {
   const forced = force ? 'This includes models that are in use.' : undefined;
   return {
-    verb: signal === 'teardown' ? 'tear down' : signal,
+    verb: signal === 'teardown' ? 'tear down' : signal === 'sleep' ? 'put to sleep' : signal,
     appliesTo: (record) => {
       const { outcome } = effectOf(signal, {
         status: record.status,
@@ -76,7 +86,7 @@ function deedOf(signal: StatusSignal, force = false): Deed {
 
 /** Signals many at once. One that fails does not stop the others. */
 function signalHandler(
-  signal: StatusSignal,
+  signal: Sendable,
 ): (context: Context, ids: string[], options: SignalOptions & WaitOption & SelectionOptions) => Promise<ExitCode> {
   return async (context, named, { reason, force, wait = 'deployed', ...selection }) => {
     const selects = isSelection(named, selection);
@@ -121,7 +131,7 @@ async function deliver(
   context: Context,
   client: SlipwayClient,
   id: string,
-  signal: StatusSignal,
+  signal: Sendable,
   options: SignalOptions,
 ): Promise<SubmissionRecord> {
   await lookUp(context, client, id);
@@ -135,9 +145,10 @@ async function deliver(
   return submission;
 }
 
-function effectText(slipway: string, signal: StatusSignal, record: SubmissionRecord): string {
+function effectText(slipway: string, signal: Sendable, record: SubmissionRecord): string {
   const { submission_id: id, status } = record;
   if (signal === 'redeploy') return `${id} is being redeployed.`;
+  if (signal === 'sleep') return `${id} is asleep, and its next request wakes it.`;
   if (signal !== 'cancel' || status !== 'deployed') return `${id} is ${status}.`;
   if (record.evaluate_only && record.deployment === 1) return `Stopped evaluating ${id}, which is being deactivated.`;
   const stopped = MEASUREMENTS.filter((kind) => stateOf(record, kind) === 'cancelled');

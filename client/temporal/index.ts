@@ -113,13 +113,18 @@ export class Temporal {
   }
 
   /** Returns false if the workflow is not running. Temporal keeps a signal while no worker is up. */
-  signal(id: string, signal: Signal | 'resync', payload: SignalPayload = {}): Promise<boolean> {
+  signal(id: string, signal: Signal | 'resync' | 'wake', payload: SignalPayload = {}): Promise<boolean> {
     return this.send(id, signal, payload);
   }
 
   /** Sends nothing, and returns false, unless the workflow can act on it now. Ask again if the engine stays down. */
   async askForRepair(id: string): Promise<boolean> {
     return (await this.isIdle(id)) && this.send(id, 'repair', {});
+  }
+
+  /** As `askForRepair`, for a model that is asleep. */
+  async askToWake(id: string): Promise<boolean> {
+    return (await this.isIdle(id)) && this.send(id, 'wake', {});
   }
 
   /**
@@ -263,6 +268,15 @@ export class Temporal {
   async cancelComparison(comparison_id: string): Promise<void> {
     await this.startComparison(comparison_id);
     await this.link.bounded((client) => client.workflow.getHandle(comparison_id).cancel());
+  }
+
+  /** Safe to repeat. One that was lost goes on from the records. */
+  async startRollout(rollout_id: string): Promise<void> {
+    await this.start('rollout', [{ rollout_id }], {
+      workflowId: rollout_id,
+      workflowIdConflictPolicy: 'USE_EXISTING',
+      staticSummary: "Move an alias's traffic to a model step by step, on evidence",
+    });
   }
 
   /** Safe to repeat, also after the delivery has ended. */

@@ -48,6 +48,9 @@ export const arenaSettings = section({
       .default(false)
       .describe('Whether the alias is moved. While it is off, Slipway only reports what it would do.'),
     alias: aliasName.default('champion').describe('The alias that promotion moves.'),
+    rollout: onOrOff
+      .default(false)
+      .describe('Whether the challenger gets the traffic step by step, in [a rollout](rollouts.md), and not at once.'),
   }).describe('Promotion moves an alias to a challenger whose battles show it to be better.'),
 }).describe('[The arena](arena.md) rates models by their battles, and regularly reviews which to retire or promote.');
 export type ArenaSettings = z.output<typeof arenaSettings>;

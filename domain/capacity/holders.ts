@@ -27,5 +27,6 @@ export function describeUser(hold: Holder): string {
   const owner = pinOwner(hold);
   if (owner !== undefined) return `the pin of ${owner}`;
   if (holder.startsWith(ALIAS)) return `the alias ${holder.slice(ALIAS.length)}`;
+  if (holder.startsWith('rollout-')) return `the rollout ${holder}`;
   return /_v\d+$/.test(holder) ? `${holder} (as its reward model)` : holder;
 }

@@ -12,8 +12,9 @@ export interface ResourceRequest {
   /**
    * A `deployment` holds until someone ends it, an `evaluation` until it has been measured, and a `measurement` until
    * its own work is done, for which it needs no further slot. A `judged` evaluation needs a slot for its judge too.
+   * A `wake` is a deployment that a request is waiting for.
    */
-  purpose: 'deployment' | 'evaluation' | 'judged' | 'measurement';
+  purpose: 'deployment' | 'wake' | 'evaluation' | 'judged' | 'measurement';
   /** For a slot. */
   needs: Amounts;
   /** For a turn on the processor. Whoever has one waits for no slot, so the two queues cannot deadlock. */
@@ -46,27 +47,39 @@ export const FRONT_OF_QUEUE = 10;
 
 type Obstacle = { waits_for: string } | { reason: string } | undefined;
 
-/** Decides each waiting claim for a slot. A resource that `limits` does not name has no limit. */
-export function grantSlots<Each extends Claim>(queue: Queue<Each>, limits: Amounts): [Each, Decision][] {
-  const shortOf = (claim: Claim, others: Claim[]): string | undefined =>
-    Object.keys(claim.needs).find((name) => totalOf([claim, ...others], name) > (limits[name] ?? Infinity));
+/** The first resource of which there is too little for `claim` beside `others`. One that `limits` does not name has no limit. */
+export function shortOf(claim: Claim, others: Claim[], limits: Amounts): string | undefined {
+  return Object.keys(claim.needs).find((name) => totalOf([claim, ...others], name) > (limits[name] ?? Infinity));
+}
+
+/** Decides each waiting claim for a slot. `yields` says whether a holder will go to sleep to make room for a claim. */
+export function grantSlots<Each extends Claim>(
+  queue: Queue<Each>,
+  limits: Amounts,
+  yields: (holder: Claim, claim: Claim) => boolean = () => false,
+): [Each, Decision][] {
+  const lacks = (claim: Claim, others: Claim[]): string | undefined => shortOf(claim, others, limits);
   const contend = (one: Claim, other: Claim): boolean =>
     Object.keys(limits).some((name) => one.needs[name] && other.needs[name]);
 
   return decide(queue, (claim, granted, ahead) => {
-    const deployed = granted.filter(({ purpose }) => purpose !== 'measurement');
-    const lasting = granted.filter(({ purpose }) => purpose === 'deployment');
+    const staying = (than: Claim): Claim[] =>
+      granted.filter((holder) => holder.purpose !== 'measurement' && !yields(holder, than));
+    const lasting = (than: Claim): Claim[] =>
+      staying(than).filter(({ purpose }) => purpose === 'deployment' || purpose === 'wake');
     const measures = claim.purpose === 'measurement';
     const shortage = (name: string, others: Claim[]): string =>
       `${amount(name, claim.needs[name] ?? 0)}, and ${roomBeside(others, name, limits[name] ?? 0)} (capacity.${name})`;
 
-    // A model may stay deployed until its measurement ends, so a measurement must never wait for one to go.
-    const [hopeless, beside] = measures ? [shortOf(claim, deployed), deployed] : [shortOf(claim, []), []];
+    // A model may stay deployed until its measurement ends, so a measurement must never wait for one to go. Nor must
+    // a request wait for a person.
+    const beside = measures ? staying(claim) : claim.purpose === 'wake' ? lasting(claim) : [];
+    const hopeless = lacks(claim, beside);
     if (hopeless) return { reason: `It needs ${shortage(hopeless, beside)}` };
 
-    const short = shortOf(claim, granted);
+    const short = lacks(claim, granted);
     if (short) {
-      const advice = shortOf(claim, lasting) ? '. Deactivate a model to make room' : '';
+      const advice = lacks(claim, lasting(claim)) ? '. Deactivate a model to make room' : '';
       return { waits_for: shortage(short, granted) + advice };
     }
     // Otherwise a batch would fill every slot, and leave none for its judge.
@@ -76,7 +89,7 @@ export function grantSlots<Each extends Claim>(queue: Queue<Each>, limits: Amoun
 
     // Room is kept for an earlier claim only if it will come without anyone's help, and without this claim's.
     const awaitsRoom = (other: Claim): boolean =>
-      !!shortOf(other, granted) && !shortOf(other, measures ? deployed : lasting);
+      !!lacks(other, granted) && !lacks(other, measures ? staying(claim) : lasting(other));
     const first = ahead.find((other) => contend(other, claim) && awaitsRoom(other));
     return first && { waits_for: `its turn, after ${describe([first])}` };
   });
@@ -131,14 +144,15 @@ function decide<Each extends Claim>(
   });
 }
 
-/** Deployments, then measurements. Within each, every developer's oldest claim goes before anyone's second. */
+/** Wakes, deployments, then measurements. Within each, every developer's oldest claim goes before anyone's second. */
 function inOrder<Each extends Claim>({ claims, turns, promotedBefore }: Queue<Each>): Each[] {
   const counts = new Map<string, number>();
   const ranked = claims
     .filter(({ granted_at }) => granted_at === null)
     .sort((a, b) => a.number - b.number)
     .map((claim) => {
-      const tier = Number(claim.purpose === 'measurement' && Date.parse(claim.requested_at) >= promotedBefore);
+      const isLast = claim.purpose === 'measurement' && Date.parse(claim.requested_at) >= promotedBefore;
+      const tier = claim.purpose === 'wake' ? 0 : isLast ? 2 : 1;
       const line = `${tier} ${claim.developer_uid}`;
       const round = counts.get(line) ?? 0;
       counts.set(line, round + 1);

@@ -36,6 +36,7 @@ export const seed = z
 export const chatRequest = conversation.extend({
   generation_params: generationParams.partial().optional().describe("Over the submission's, and within its lengths"),
   seed: seed.optional(),
+  user: name.optional().describe('Keeps one user with one model, where an alias splits its traffic'),
   candidates: z.boolean().optional().describe('Also give every sampled reply, with its score'),
   preview: z
     .boolean()
@@ -49,6 +50,7 @@ export type ChatInput = Omit<z.input<typeof chatRequest>, 'stream'>;
 export const candidate = z.object({ model_output: z.string(), score: z.number().nullable() });
 
 export const chatReply = z.object({
+  response_id: z.string().describe('For /api/feedback'),
   model_input: z.string(),
   model_output: z.string(),
   model_name: z.string().describe("The submission's id, also when it was asked by an alias"),

@@ -11,6 +11,8 @@ import { followingSettings } from '../following/settings.js';
 import { gatewaySettings, giveWaySettings } from '../inference/settings.js';
 import { latencyCheckSettings } from '../latency/settings.js';
 import { profileSettings } from '../profile/settings.js';
+import { rolloutSettings } from '../rollout/settings.js';
+import { sleepSettings } from '../sleep/settings.js';
 import { safetySettings } from '../safety/settings.js';
 import { MAX_PATH, MAX_URL } from '../parsing/limits.js';
 import { count } from './fields.js';
@@ -91,6 +93,8 @@ const keys = z.strictObject({
     .optional()
     .describe("The reward model that the name `default` stands for, as a submission's id or an alias."),
   gateway: gatewaySettings,
+  rollout: rolloutSettings,
+  sleep: sleepSettings,
   arena: arenaSettings,
   following: followingSettings,
   outage_timeout: duration

@@ -1,3 +1,6 @@
+import type { Sums } from './means.js';
+import type { Interval } from './share.js';
+
 /** How many requests were within the limit, and how many were not. */
 export interface Counts {
   within: number;
@@ -44,10 +47,42 @@ export function sideShown(
   return over > 0 && evidenceAbove(1 - share, over, within) >= enough ? 'over' : null;
 }
 
+/** For a share that may be tiny, each alternative lies half as far as the one before. */
+const HALVING = Array.from({ length: 13 }, (_, at) => ({ reach: 2 ** -at, weight: at === 0 ? 0.4 : 0.05 }));
+
+/** Where a share lies. However often it is asked, the chance that it ever leaves out the truth is `tail` for each end. */
+export function shareBounds(hits: number, total: number, tail: number): Interval {
+  const lowest = (found: number): number => {
+    let [low, high] = [0, found / total || 0];
+    for (let step = 0; step < 24 && high > 0; step++) {
+      const share = (low + high) / 2;
+      if (evidenceAbove(share, found, total - found, HALVING) >= 1 / tail) low = share;
+      else high = share;
+    }
+    return low;
+  };
+  return { low: lowest(hits), high: 1 - lowest(total - hits) };
+}
+
+/**
+ * As `shareBounds`, for the mean of `first` less that of `second`, once each has enough values for its mean to be about
+ * normal. It is tightest for a difference near `scale`. This is Robbins's normal mixture, as in Johari and others,
+ * "Always Valid Inference".
+ */
+export function differenceBounds(first: Sums, second: Sums, scale: number, tail: number): Interval {
+  const varianceOf = ({ count, sum, squares }: Sums): number =>
+    Math.max(1e-12, squares - sum ** 2 / count) / (count - 1) / count;
+  const variance = varianceOf(first) + varianceOf(second);
+  const widening = 1 + variance / scale ** 2;
+  const radius = Math.sqrt(variance * widening * (2 * Math.log(1 / (2 * tail)) + Math.log(1 + scale ** 2 / variance)));
+  const difference = first.sum / first.count - second.sum / second.count;
+  return { low: difference - radius, high: difference + radius };
+}
+
 /** The likelihood ratio for "a hit's chance is above `share`", mixed over the alternatives. */
-function evidenceAbove(share: number, hits: number, misses: number): number {
+function evidenceAbove(share: number, hits: number, misses: number, alternatives = ALTERNATIVES): number {
   if (share === 0) return Infinity;
-  return ALTERNATIVES.reduce((sum, { reach, weight }) => {
+  return alternatives.reduce((sum, { reach, weight }) => {
     const gained = hits * Math.log1p((reach * (1 - share)) / share);
     const lost = misses === 0 ? 0 : misses * Math.log1p(-reach);
     return sum + weight * Math.exp(gained + lost);

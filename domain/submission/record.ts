@@ -10,6 +10,8 @@ import { memoryNeed } from '../capacity/memory-need.js';
 import { profileLevel, profileRecord } from '../profile/record.js';
 import { rewardScore } from '../inference/reward.js';
 import { safetyRecord } from '../safety/record.js';
+import { feedbackSummary } from '../rollout/feedback.js';
+import { sleepRecord } from '../sleep/state.js';
 import { servedBy } from '../workload/served-by.js';
 import { STAGE_OUTCOMES, STAGES, STATUSES } from './status.js';
 import { coherenceCheck, qualityCheck, tokenizerCheck, turnCheck } from '../checkpoint/verification.js';
@@ -83,6 +85,8 @@ export const submissionRecord = z.object({
   status_changed_at: timestamp,
   health: z.enum(['healthy', 'unhealthy']).nullable().describe('null unless deployed'),
   health_reason: z.string().nullable().describe('Why it is unhealthy'),
+  sleep: sleepRecord.nullable().describe('null unless it is deployed and has given up its engine'),
+  last_used_at: timestamp.nullable().describe('Its last request in this deployment'),
   stage: z.enum(STAGES).nullable().describe('The stage under way, until it is deployed'),
   waiting: z
     .array(waiting)
@@ -138,6 +142,7 @@ export const submissionRecord = z.object({
   win_ratio: unmeasured,
   celo_rating: unmeasured,
   celo_interval: z.object({ low: z.number(), high: z.number() }).nullable().describe('95%'),
+  feedback: feedbackSummary.nullable().describe('What its callers have said of its responses'),
   unmeasured: z.record(z.string(), z.string()).describe('For each figure that is null, why'),
   temporal_url: z.string().nullable().describe("The run's page in the Temporal UI"),
 });

@@ -44,7 +44,7 @@ export interface SubmissionState extends Phase {
   gate: Gate;
   status: Status;
   reason: string;
-  /** Of the service, while there is one. */
+  /** Of the service while there is one, or else of a sleeping model's next. */
   lease?: string;
   /** When the engine was lately found dead, in epoch milliseconds. */
   deaths: number[];

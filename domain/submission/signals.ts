@@ -5,7 +5,7 @@ import { isOpen, type Status } from './status.js';
 export const STATUS_SIGNALS = ['cancel', 'deactivate', 'redeploy', 'teardown'] as const;
 export type StatusSignal = (typeof STATUS_SIGNALS)[number];
 
-export const SIGNALS = [...STATUS_SIGNALS, 'profile', 'score', 'evaluate', 'scale'] as const;
+export const SIGNALS = [...STATUS_SIGNALS, 'profile', 'score', 'evaluate', 'scale', 'sleep'] as const;
 export const MAX_REPLICAS = 1000;
 export type Signal = (typeof SIGNALS)[number];
 
@@ -15,8 +15,10 @@ export interface SignalPayload {
   reason?: string;
   /** Deactivate or tear down a model that is in use. */
   force?: boolean;
-  /** From the arena: the signal is dropped if the status has changed since, or Slipway is paused. */
+  /** From Slipway itself: the signal is dropped if the status has changed since, or Slipway is paused. */
   phase?: number;
+  /** For `redeploy`, from a rollback: the model is deployed at once, asleep, and is not checked again. */
+  asleep?: boolean;
   /** For `scale`. */
   replicas?: number;
   /** Repeated in the event that answers the signal, so that the sender can wait for it. */
@@ -28,6 +30,7 @@ export type SignalEffect =
   | { outcome: 'measure'; kind: ChildKind }
   | { outcome: 'stop_measuring' }
   | { outcome: 'scale' }
+  | { outcome: 'sleep' }
   /** What was asked for is already so. */
   | { outcome: 'unchanged'; message: string }
   | { outcome: 'dropped'; message: string };
@@ -69,9 +72,10 @@ export function effectOf(signal: Signal, { status, redeploying = false, measurin
     case 'score':
     case 'evaluate':
     case 'scale':
+    case 'sleep':
       if (status === 'inactive') return dropped('it is inactive. Redeploy it first.');
       if (status === 'pending') return dropped('it is not deployed yet.');
-      if (signal === 'scale') return { outcome: 'scale' };
+      if (signal === 'scale' || signal === 'sleep') return { outcome: signal };
       return {
         outcome: 'measure',
         kind: ({ profile: 'profile', score: 'safety', evaluate: 'evaluation' } as const)[signal],

@@ -18,7 +18,7 @@ export type StageOutcome = (typeof STAGE_OUTCOMES)[number];
 const NEXT: Record<Status, readonly Status[]> = {
   pending: ['deployed', 'inactive', 'failed', 'cancelled', 'torndown'],
   deployed: ['inactive', 'failed', 'cancelled', 'torndown'],
-  inactive: ['pending', 'failed', 'cancelled', 'torndown'],
+  inactive: ['pending', 'deployed', 'failed', 'cancelled', 'torndown'],
   failed: [],
   cancelled: [],
   torndown: [],

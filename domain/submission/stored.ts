@@ -16,6 +16,7 @@ import type { RewardScore } from '../inference/reward.js';
 import { isInternal } from './gate.js';
 import type { Gate, SubmissionState } from './run.js';
 import type { ServedByStart } from '../workload/served-by.js';
+import { sleepRecordOf, type Sleep } from '../sleep/state.js';
 import type { Status } from './status.js';
 import { endedStages, givingWay, measuredFields, type StoredMeasurement } from '../measurement/stored.js';
 import { withChoice } from './chosen-models.js';
@@ -40,7 +41,7 @@ export interface Inspected extends Inspection {
 }
 
 /** Everything that is kept about a submission. Users see it through `recordOf`. */
-export interface Submission {
+export interface Submission extends Sleep {
   number: number;
   id: string;
   service_name: string;
@@ -60,7 +61,7 @@ export interface Submission {
   deployment: number;
   health: SubmissionRecord['health'];
   health_reason: string | null;
-  /** Kept only for a model that scores, or under `deployed_ttl`. */
+  /** Its last request, or the end of another's use of it, in this deployment. */
   last_used_at: string | null;
   inspected: Inspected | null;
   artifact_uri: string | null;
@@ -78,6 +79,7 @@ export interface RecordExtras {
   rated: Omit<Rated, 'name'> | undefined;
   waiting: Waiting[];
   aliases: string[];
+  feedback?: SubmissionRecord['feedback'];
   pinned: boolean;
   used_by: string[];
   temporal_url: string | null;
@@ -96,7 +98,7 @@ const NO_BATTLES = 'People have voted on none of its battles';
 
 export function recordOf(
   submission: Submission,
-  { measurements, evaluations = [], rated = UNRATED, ...extras }: RecordExtras,
+  { measurements, evaluations = [], rated = UNRATED, feedback = null, ...extras }: RecordExtras,
 ): SubmissionRecord {
   const { id, request, inspected, stages, verification } = submission;
   const { model_repo: source, labels = {} } = withChoice(submission);
@@ -134,6 +136,8 @@ export function recordOf(
     status_changed_at: submission.status_changed_at,
     health: submission.health,
     health_reason: submission.health_reason,
+    sleep: sleepRecordOf(submission),
+    last_used_at: submission.last_used_at,
     stage: stages.find((stage) => stage.outcome === null)?.name ?? null,
     deployment: submission.deployment,
     kind: inspected?.model.kind ?? null,
@@ -171,7 +175,9 @@ export function recordOf(
     win_ratio: rated.win_ratio,
     celo_rating: rated.celo_rating,
     celo_interval: rated.interval,
+    feedback,
     unmeasured: {
+      ...(!feedback && { feedback: 'None has been sent for its responses' }),
       ...(!verification?.coherence_check && { coherence_check: verification?.coherence_skipped ?? unverified }),
       ...(!verification?.turn_check && { turn_check: verification?.turn_skipped ?? 'It has not been checked' }),
       ...(!verification?.quality_check && { quality_check: verification?.quality_skipped ?? noQuality }),

@@ -1,17 +1,19 @@
 import { randomUUID } from 'node:crypto';
 import { unsafeAmong, type ArenaServices } from '../../application/arena/entrants.js';
+import { mayAsk, type KeyHolder } from '../../domain/access/keys.js';
 import type { Battle } from '../../domain/arena/api.js';
 import type { BattleOutcome } from '../../domain/arena/outcomes.js';
 import { choosePair } from '../../domain/arena/pairing.js';
 import type { Conversation } from '../../domain/inference/chat.js';
 import { Refusal } from '../../domain/support/errors.js';
-import { isInternal } from '../../domain/submission/gate.js';
 import { chat } from '../chat.js';
 import type { Serving } from '../served.js';
-import { GatewayError, type GatewayCode } from '../gateway/errors.js';
+import { GatewayError, NoRoomToWake, type GatewayCode } from '../gateway/errors.js';
 import type { Gateway } from '../gateway/gateway.js';
+import type { Router } from '../gateway/router.js';
+import { spentOn } from '../openai/sampling.js';
 
-type Services = ArenaServices & Serving & { gateway: Gateway };
+type Services = ArenaServices & Serving & { gateway: Gateway; router: Router };
 
 const TRIES = 3;
 /** A full queue, or a model that is leaving, is no fault of the model's. */
@@ -21,16 +23,20 @@ const FAULTS: GatewayCode[] = ['engine_error', 'model_unavailable', 'timeout'];
 export async function holdBattle(
   services: Services,
   conversation: Conversation,
-  asker: string,
+  caller: KeyHolder,
   left: AbortSignal,
 ): Promise<Battle> {
-  const { gateway, records, standings } = services;
-  let ids = await contestants(services);
+  const { router, records, standings } = services;
+  let ids = await contestants(services, caller);
   const { byName } = await standings.recent(['people']);
   const replies = new Map<string, Promise<string | Error>>();
   const replyOf = (id: string): Promise<string | Error> => {
     if (!replies.has(id)) {
-      const asking = gateway.ask(id, left, (served, signal) => chat(services, served, conversation, { signal }));
+      const asking = router.ask({ name: id, caller, left }, async (served, signal, { spend }) => {
+        const reply = await chat(services, served, conversation, { signal });
+        spend(spentOn([reply.candidates]));
+        return reply;
+      });
       replies.set(
         id,
         asking.then(
@@ -48,7 +54,7 @@ export async function holdBattle(
     const [reply_a, reply_b] = await Promise.all([replyOf(model_a), replyOf(model_b)]);
     if (typeof reply_a === 'string' && typeof reply_b === 'string') {
       const battle_id = randomUUID();
-      await records.battles.open({ battle_id, model_a, model_b, asker });
+      await records.battles.open({ battle_id, model_a, model_b, asker: caller.developer_uid });
       return { battle_id, reply_a, reply_b };
     }
     const errors: BattleOutcome[] = [];
@@ -58,7 +64,8 @@ export async function holdBattle(
     ] as const) {
       if (typeof error === 'string') continue;
       if (left.aborted || !(error instanceof GatewayError || error instanceof Refusal)) throw error;
-      if (error instanceof Refusal || FAULTS.includes(error.code)) errors.push({ model_a, model_b, outcome });
+      const isFault = error instanceof Refusal || (FAULTS.includes(error.code) && !(error instanceof NoRoomToWake));
+      if (isFault) errors.push({ model_a, model_b, outcome });
       isBusy ||= error instanceof GatewayError && error.code === 'queue_full';
       ids = ids.filter((other) => other !== id);
     }
@@ -68,12 +75,9 @@ export async function holdBattle(
   throw new GatewayError('model_unavailable', 'No two models answered. The leaderboard counts the errors of each.');
 }
 
-async function contestants(services: Services): Promise<string[]> {
-  const { gateway } = services;
-  await gateway.catchUp();
-  const deployed = [...gateway.directory.routes.values()]
-    .filter(({ served, gate, isDraining }) => !served.model.scoring && !isInternal(gate) && !isDraining)
-    .map(({ id }) => id);
+async function contestants(services: Services, caller: KeyHolder): Promise<string[]> {
+  const models = [...(await services.gateway.models()).values()];
+  const deployed = models.filter(({ id, canFight }) => canFight && mayAsk(caller, id)).map(({ id }) => id);
   const unsafe = await unsafeAmong(services, deployed);
   const ids = deployed.filter((id) => !unsafe.has(id));
   if (ids.length >= 2) return ids;

@@ -22,3 +22,21 @@ export class GatewayError extends Error {
     super(message);
   }
 }
+
+/** The model is asleep, and those that have the room must stay awake. */
+export class NoRoomToWake extends GatewayError {
+  constructor(message: string) {
+    super('model_unavailable', message);
+  }
+}
+
+export class OverRate extends Error {
+  override readonly name = 'OverRate';
+
+  constructor(
+    message: string,
+    readonly retryAfterSeconds: number,
+  ) {
+    super(message);
+  }
+}

@@ -5,27 +5,29 @@ import { log } from '../../adapters/log.js';
 import type { Records } from '../../adapters/records/index.js';
 import type { ChatActivity } from '../../adapters/system/chat-activity.js';
 import { Outage, Refusal, rootMessageOf } from '../../domain/support/errors.js';
-import type { Caller } from '../../domain/access/keys.js';
+import type { KeyHolder } from '../../domain/access/keys.js';
 import type { SettingsFile } from '../../domain/settings/file.js';
 import { canPreview } from '../../domain/submission/status.js';
 import { saved } from '../../domain/submission/stored.js';
 import { within } from '../../domain/support/time-limit.js';
 import { endpointOf, RewardError, type ServedModel, type Serving } from '../served.js';
+import { Catalog, listingOf, type Listing } from './catalog.js';
 import { Directory, routeTo, type Route } from './directory.js';
 import { GatewayError } from './errors.js';
+import { Meter } from './meter.js';
 import { outcomeOf, type RequestOutcome } from './outcome.js';
+import { Waker } from './waker.js';
 
 export interface GatewayOptions extends Serving {
   records: Records;
   settings: SettingsFile['gateway'];
-  /** Seconds. */
-  rewardTtl: number;
   askForRepair: (id: string) => Promise<boolean>;
+  askToWake: (id: string) => Promise<boolean>;
   chats?: ChatActivity;
   previews?: ChatActivity;
 }
 
-export type Work<Answer> = (served: ServedModel, signal: AbortSignal, id: string) => Promise<Answer>;
+type Call<Answer> = (served: ServedModel, signal: AbortSignal, route: Route) => Promise<Answer>;
 
 /** How many replies a request asks for, where it says. */
 export interface Batch {
@@ -41,21 +43,35 @@ const LOOKUP_MS = 2000;
 const HEALTH_TIMEOUT_MS = 5000;
 const ASK_AGAIN_MS = 5 * 60_000;
 const REPAIR_REQUEST_GAP_MS = 2000;
+const MOST_WAITING_FOR_A_WAKE = 1000;
 const LONGEST_TIMER_MS = 2 ** 31 - 1;
 const ADVICE: Record<string, string> = { pending: 'Wait until it is deployed.', inactive: 'Redeploy it first.' };
 
-/** Takes each request to its model: by id or alias, in its turn, and with a cause for every failure. */
+/** Takes each request to one model: by id or alias, in its turn, and with a cause for every failure. */
 export class Gateway {
   readonly directory: Directory;
+  readonly meter: Meter;
+  private readonly catalog: Catalog;
+  private readonly waker: Waker;
   /** Hears how each request ended. `id` is undefined if its name led to no deployed model. */
   onEnd: ((id: string | undefined, outcome: RequestOutcome, seconds: number) => void) | undefined;
   private readonly askedToRepair = new Set<string>();
 
   constructor(private readonly options: GatewayOptions) {
-    this.directory = new Directory(options.records);
+    const { records, settings, askToWake } = options;
+    this.directory = new Directory(records);
+    this.catalog = new Catalog(records.submissions);
+    this.meter = new Meter(records.usage, () => this.busy());
+    const mostWaiting = Math.max(settings.max_queue, MOST_WAITING_FOR_A_WAKE);
+    this.waker = new Waker({
+      sleepers: records.sleepers,
+      askToWake,
+      beforeAsking: () => this.meter.write(),
+      mostWaiting,
+    });
   }
 
-  async ownerOf(key: string): Promise<Caller | undefined> {
+  async ownerOf(key: string): Promise<KeyHolder | undefined> {
     // It may have been made a moment ago, through another server.
     if (key && !this.directory.ownerOf(key)) await this.catchUp();
     return this.directory.ownerOf(key);
@@ -70,8 +86,31 @@ export class Gateway {
     return (await within(LOOKUP_MS, refreshed)) ?? false;
   }
 
+  /** Every model that takes requests, awake or asleep, by id. */
+  async models(): Promise<Map<string, Listing>> {
+    if (await this.catchUp()) await this.catalog.refresh();
+    const awake = [...this.directory.routes.values()].filter(({ isDraining }) => !isDraining).map(listingOf);
+    return new Map([...awake, ...this.catalog.sleeping.values()].map((listing) => [listing.id, listing]));
+  }
+
+  /** Resolves once the model is awake, or no longer deployed. */
+  async wake(id: string, left: AbortSignal, began = performance.now()): Promise<void> {
+    const { request_timeout } = this.options.settings;
+    const rest = Math.max(0, Math.min(began + request_timeout * 1000 - performance.now(), LONGEST_TIMER_MS));
+    const late = AbortSignal.timeout(Math.ceil(rest));
+    await this.waker.until(id, AbortSignal.any([left, late])).catch((error: unknown) => {
+      if (left.aborted) throw leaving(left);
+      if (!late.aborted) throw error;
+      throw new GatewayError(
+        'timeout',
+        `${id} did not wake within ${request_timeout} s (gateway.request_timeout). Its log says why.`,
+      );
+    });
+    await this.catchUp();
+  }
+
   /** Runs `work` on the model once its turn has come. `signal` aborts when the client has left or the time is up. */
-  async ask<Answer>(name: string, left: AbortSignal, work: Work<Answer>, batch: Batch = {}): Promise<Answer> {
+  async ask<Answer>(name: string, left: AbortSignal, work: Call<Answer>, batch: Batch = {}): Promise<Answer> {
     const began = performance.now();
     // Now, since an alias may move before the reply ends.
     const first = this.directory.routeOf(name);
@@ -89,7 +128,7 @@ export class Gateway {
   }
 
   /** As `ask`, but a pending model answers too, once it has been verified. Its latency check waits meanwhile. */
-  async preview<Answer>(name: string, left: AbortSignal, work: Work<Answer>, batch: Batch = {}): Promise<Answer> {
+  async preview<Answer>(name: string, left: AbortSignal, work: Call<Answer>, batch: Batch = {}): Promise<Answer> {
     const { records, runtime, previews } = this.options;
     const submission = await records.submissions.get(name);
     if (!previews || !submission || !canPreview(submission)) return this.ask(name, left, work, batch);
@@ -102,24 +141,32 @@ export class Gateway {
     return this.run(routes, left, work, batch).finally(() => previews.end());
   }
 
-  private async answer<Answer>(name: string, left: AbortSignal, work: Work<Answer>, batch: Batch): Promise<Answer> {
+  private async answer<Answer>(name: string, left: AbortSignal, work: Call<Answer>, batch: Batch): Promise<Answer> {
     // Nothing may pause between finding the routes and counting as their user, or a clean-up would not wait for it.
     let routes = this.routesFor(name);
-    while (!routes) routes = await this.lookUp(name).then(() => this.routesFor(name));
-    return this.run(routes, left, work, batch);
+    let hasWaited = false;
+    for (const began = performance.now(); !routes; routes = this.routesFor(name)) {
+      const sleeper = await this.lookUp(name);
+      if (sleeper === undefined) continue;
+      await this.wake(sleeper, left, began);
+      hasWaited = true;
+    }
+    return this.run(routes, left, work, batch, hasWaited);
   }
 
   private async run<Answer>(
     routes: Routes,
     left: AbortSignal,
-    work: Work<Answer>,
+    work: Call<Answer>,
     { n, best_of }: Batch,
+    hasWaited = false,
   ): Promise<Answer> {
     const { max_queue, request_timeout } = this.options.settings;
     const [route, reward] = routes;
     const { id, lane } = route;
     const slots = Math.min(route.served.slots, Math.max(n ?? 1, best_of ?? route.served.generation_params.best_of));
-    if (lane.isFull(slots, max_queue)) {
+    // Those who waited for it to wake arrive all at once.
+    if (lane.isFull(slots, hasWaited ? Infinity : max_queue)) {
       throw new GatewayError('queue_full', `${id} is busy, and its queue of ${max_queue} is full. Try again shortly.`);
     }
 
@@ -128,32 +175,38 @@ export class Gateway {
     const timer = setTimeout(abort, Math.min(request_timeout * 1000, LONGEST_TIMER_MS));
     if (left.aborted) abort();
     left.addEventListener('abort', abort);
-    for (const each of routes) this.begin(each);
+    for (const each of routes) {
+      each.lane.users++;
+      this.meter.noteUse(each.id);
+    }
     this.options.chats?.begin();
     const served = reward ? { ...route.served, reward: { ...reward.served, id: reward.id } } : route.served;
     try {
-      const answer = await lane.run(slots, stop.signal, () => work(served, stop.signal, id));
+      const answer = await lane.run(slots, stop.signal, () => work(served, stop.signal, route));
       for (const each of routes) each.isDown = false;
       return answer;
     } catch (error) {
       const isLate = stop.signal.aborted;
       // The request's other calls of the engine may still be running.
       abort();
-      if (left.aborted) throw new GatewayError('client_left', 'The client left');
+      if (left.aborted) throw leaving(left);
       if (!isLate) throw this.explained(error, route, error instanceof RewardError ? reward! : route);
       throw new GatewayError('timeout', `${id} did not answer within ${request_timeout} s (gateway.request_timeout).`);
     } finally {
       clearTimeout(timer);
       left.removeEventListener('abort', abort);
-      for (const each of routes) each.lane.users--;
+      for (const each of routes) {
+        each.lane.users--;
+        this.meter.noteUse(each.id);
+      }
       this.options.chats?.end();
     }
   }
 
-  /** Resolves to the model's route if its engine, and its reward model's, are ready now. It does not queue. */
-  async check(name: string): Promise<Route> {
+  /** Rejects unless the model's engine and its reward model's are ready now, or it is asleep. It wakes and queues for nothing. */
+  async check(name: string): Promise<{ asleep: boolean }> {
     const routes = this.routesFor(name);
-    if (!routes) return this.lookUp(name).then(() => this.check(name));
+    if (!routes) return (await this.lookUp(name)) === undefined ? this.check(name) : { asleep: true };
     for (const each of routes) {
       try {
         const endpoint = await endpointOf(this.options, each.served);
@@ -165,13 +218,17 @@ export class Gateway {
         throw this.explained(isRewards ? new RewardError(each.id, error) : error, routes[0], each);
       }
     }
-    return routes[0];
+    return { asleep: false };
   }
 
   /** Waits until no request is in flight, for no longer than `milliseconds`. */
   async finish(milliseconds: number): Promise<void> {
-    const isBusy = (): boolean => [...this.directory.routes.values()].some(({ lane }) => lane.users > 0);
-    for (const deadline = performance.now() + milliseconds; isBusy() && performance.now() < deadline;) await sleep(20);
+    const deadline = performance.now() + milliseconds;
+    while (this.busy().length > 0 && performance.now() < deadline) await sleep(20);
+  }
+
+  private busy(): string[] {
+    return [...this.directory.routes.values()].filter(({ lane }) => lane.users > 0).map(({ id }) => id);
   }
 
   /** If both take requests. */
@@ -186,20 +243,25 @@ export class Gateway {
     return reward && !reward.isDraining ? [route, reward] : undefined;
   }
 
-  /** Returns if the directory was only behind, and otherwise says why the model takes no requests. */
-  private async lookUp(name: string): Promise<void> {
+  /** Returns the model that must wake first, or nothing if the directory was only behind. Otherwise it says why not. */
+  private async lookUp(name: string): Promise<string | undefined> {
     const isCurrent = await this.catchUp();
-    if (this.routesFor(name)) return;
+    const { version } = this.directory;
+    if (this.routesFor(name)) return undefined;
     if (!isCurrent) throw new Outage(`${name} was not serving when last seen, and the database cannot be reached.`);
 
     const route = this.directory.routeOf(name);
     const lacksReward = route && !route.isDraining;
     const id = (lacksReward ? route.gate.reward_model : this.directory.aliases.get(name)) ?? name;
-    const status = (await this.options.records.submissions.get(id))?.status;
+    const { status, sleep, fenced } = (await this.options.records.sleepers.standingOf(id)) ?? {};
     if (!status) {
       throw new GatewayError('not_found', `There is no model or alias ${JSON.stringify(name)}. /v1/models lists them.`);
     }
-    if (status === 'deployed' && (await this.catchUp()) && this.routesFor(name)) return;
+    if (status === 'deployed' && !fenced) {
+      if (sleep) return id;
+      // It has just woken, or been deployed.
+      if ((await this.catchUp()) && (this.routesFor(name) || this.directory.version !== version)) return undefined;
+    }
     const what = lacksReward
       ? `The reward model of ${route.id}, ${id},`
       : id === name
@@ -210,19 +272,6 @@ export class Gateway {
       'not_deployed',
       `${what} is ${state}. ${ADVICE[status] ?? 'Only a deployed model answers.'}`,
     );
-  }
-
-  /** A busy model costs one write in each hundredth of its time to live, and no request waits for that. */
-  private begin(route: Route): void {
-    route.lane.users++;
-    // An unused reward model expires too.
-    const ttl = Math.min(
-      route.gate.deployed_ttl ?? Infinity,
-      route.served.model.scoring ? this.options.rewardTtl : Infinity,
-    );
-    if (Date.now() - route.touched < ttl * 10) return;
-    route.touched = Date.now();
-    this.options.records.submissions.touch(route.id).catch(() => undefined);
   }
 
   private explained(thrown: unknown, { id }: Route, atFault: Route): unknown {
@@ -251,4 +300,8 @@ export class Gateway {
       `${id} cannot answer now: ${error.message}. A repair has been asked for.`,
     );
   }
+}
+
+function leaving({ reason }: AbortSignal): GatewayError {
+  return reason instanceof GatewayError ? reason : new GatewayError('client_left', 'The client left');
 }

@@ -2,6 +2,7 @@ import type { Dialogue, JsonSchema, Message } from '../../domain/inference/dialo
 import type { ChatCompletionRequest } from '../../domain/inference/openai/chat.js';
 import { Refusal } from '../../domain/support/errors.js';
 import type { RespondOptions } from '../dialogue/options.js';
+import { conversationIn, type Asker } from '../gateway/affinity.js';
 import { optionsOf } from './sampling.js';
 
 export function dialogueOf(request: ChatCompletionRequest): Dialogue {
@@ -39,6 +40,12 @@ export function dialogueOf(request: ChatCompletionRequest): Dialogue {
     parallel_tool_calls: parallel_tool_calls ?? true,
     reasoning_effort: effortOf(request),
   };
+}
+
+export function askerOf({ user, safety_identifier, messages }: ChatCompletionRequest): Asker {
+  const conversation = (): ReturnType<typeof conversationIn> =>
+    conversationIn(messages.map(({ role, content }) => ({ role, text: content ?? '' })));
+  return { user: user ?? safety_identifier, conversation };
 }
 
 export function respondOptionsOf(request: ChatCompletionRequest): RespondOptions {

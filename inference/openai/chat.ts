@@ -2,16 +2,16 @@ import type { Answer } from '../../adapters/engine/engine.js';
 import type { Delta, TokenLogprob } from '../../domain/inference/dialogue.js';
 import type { ChatCompletionRequest } from '../../domain/inference/openai/chat.js';
 import { respond } from '../dialogue/respond.js';
-import type { Work } from '../gateway/gateway.js';
+import type { Work } from '../gateway/router.js';
 import type { Serving } from '../served.js';
 import { dialogueOf, respondOptionsOf } from './chat-request.js';
-import { headOf, sampledAs, shownCandidates, usageOf, type Emit } from './sampling.js';
+import { headOf, sampledAs, shownCandidates, spentOn, usageOf, type Emit } from './sampling.js';
 
 export function chatCompletionWork(serving: Serving, request: ChatCompletionRequest, emit: Emit): Work<object> {
   const dialogue = dialogueOf(request);
   const options = respondOptionsOf(request);
-  return async (served, signal, id) => {
-    const head = headOf('chatcmpl', id);
+  return async (served, signal, receipt) => {
+    const head = headOf('chatcmpl', receipt);
     const chunk = (rest: object): void => emit?.({ ...head, object: 'chat.completion.chunk', ...rest });
     const begun = new Set<number>();
     const piece = (index: number, delta: Delta, finish_reason: string | null = null): void => {
@@ -26,6 +26,7 @@ export function chatCompletionWork(serving: Serving, request: ChatCompletionRequ
       signal,
       onDelta: emit && piece,
     });
+    receipt.spend(spentOn([candidates]));
     const choices = candidates.slice(0, options.replies).map((answer, index) => ({
       index,
       message: messageOf(answer),

@@ -5,10 +5,10 @@ import { lengthsOf, roomForReply } from '../../domain/inference/lengths.js';
 import type { CompletionRequest } from '../../domain/inference/openai/completions.js';
 import { Refusal } from '../../domain/support/errors.js';
 import { promptTokens, refuseUnlessWriter } from '../chat.js';
-import type { Work } from '../gateway/gateway.js';
+import type { Work } from '../gateway/router.js';
 import { generate, type Candidate } from '../generate.js';
 import { endpointOf, tokenizerOf, type ServedModel, type Serving } from '../served.js';
-import { headOf, optionsOf, sampledAs, shownCandidates, usageOf, type Emit } from './sampling.js';
+import { headOf, optionsOf, sampledAs, shownCandidates, spentOn, usageOf, type Emit } from './sampling.js';
 
 interface Prompt {
   /** Empty for token ids, unless it is needed. */
@@ -28,10 +28,10 @@ export function completionWork(serving: Serving, request: CompletionRequest, emi
   const { echo, logprobs: top = null } = request;
   const n = request.n ?? 1;
   if (request.candidates && request.prompt.length > 1) throw new Refusal('candidates takes one prompt at a time.');
-  return async (own, signal, id) => {
+  return async (own, signal, receipt) => {
     const served = refuseUnlessWriter(sampledAs(own, request));
     const { best_of } = served.generation_params;
-    const head = { ...headOf('cmpl', id), object: 'text_completion' };
+    const head = { ...headOf('cmpl', receipt), object: 'text_completion' };
     const engine = serving.engines[served.engine];
     const endpoint = await endpointOf(serving, served);
     const tokenize = tokenizerOf(serving, served, endpoint, signal);
@@ -81,8 +81,10 @@ export function completionWork(serving: Serving, request: CompletionRequest, emi
     const atOnce = pLimit(echo && top !== null ? 1 : Math.ceil(served.slots / Math.max(n, best_of)));
     const answers = await atOnce.map(prompts, answer).finally(() => atOnce.clearQueue());
 
+    const replies = answers.map(([, candidates]) => candidates);
+    receipt.spend(spentOn(replies));
     const shown = request.candidates && shownCandidates(prompts[0]!.text, answers[0]![1]);
-    const totals = { usage: usageOf(...answers.map(([, candidates]) => candidates)), ...shown };
+    const totals = { usage: usageOf(...replies), ...shown };
     if (request.stream_options?.include_usage || request.candidates) emit?.({ ...head, choices: [], ...totals });
     return { ...head, choices: answers.flatMap(([choices]) => choices), ...totals };
   };

@@ -4,7 +4,7 @@ import type { EmbeddingRequest, RerankRequest } from '../../domain/inference/ope
 import { whyCannotRank } from '../../domain/inference/reward.js';
 import { Refusal } from '../../domain/support/errors.js';
 import { embed, encodeForEmbedding } from '../embed.js';
-import type { Work } from '../gateway/gateway.js';
+import type { Work } from '../gateway/router.js';
 import { predict } from '../predict.js';
 import { OverLimit, sandboxed } from '../sandbox/index.js';
 import { endpointOf, type ServedModel, type Serving } from '../served.js';
@@ -13,7 +13,7 @@ import { endpointOf, type ServedModel, type Serving } from '../served.js';
 const DECODE_LIMIT_MS = 20_000;
 
 export function embeddingWork(serving: Serving, request: EmbeddingRequest): Work<object> {
-  return async (served, signal, model) => {
+  return async (served, signal, { model, spend }) => {
     const budget = lengthsOf(served).input;
     const inputs = await encodeForEmbedding(serving, served, await textsOf(request.input), { budget, signal });
     const cut = cutsAmong(inputs, 'input', served, request);
@@ -27,13 +27,15 @@ export function embeddingWork(serving: Serving, request: EmbeddingRequest): Work
       index,
       embedding: request.encoding_format === 'base64' ? encodeFloats(Float32Array.from(vector)) : vector,
     }));
-    return { object: 'list', model, data, usage: usageOf(prompts.map(({ length }) => length)), ...cut };
+    const input_tokens = prompts.reduce((sum, { length }) => sum + length, 0);
+    spend({ input_tokens });
+    return { object: 'list', model, data, usage: usageOf(input_tokens), ...cut };
   };
 }
 
 export function rerankWork(serving: Serving, request: RerankRequest): Work<object> {
   const { query, documents, top_n, return_documents } = request;
-  return async (served, signal, model) => {
+  return async (served, signal, { model, responseId, spend }) => {
     const why = whyCannotRank(served.model, served.reward_score);
     if (why) throw new Refusal(`It cannot rank documents: ${why}.`);
     const pairs = documents.map((text_pair) => ({ text: query, text_pair }));
@@ -49,7 +51,9 @@ export function rerankWork(serving: Serving, request: RerankRequest): Work<objec
         relevance_score: served.reward_score ? reward : score,
         ...(return_documents !== false && { document: { text: documents[index] } }),
       }));
-    return { model, results, usage: usageOf(predictions.map(({ input_tokens }) => input_tokens)), ...cut };
+    const input_tokens = predictions.reduce((sum, each) => sum + each.input_tokens, 0);
+    spend({ input_tokens });
+    return { id: responseId('rerank-'), model, results, usage: usageOf(input_tokens), ...cut };
   };
 }
 
@@ -84,7 +88,6 @@ function cutsAmong(
   );
 }
 
-function usageOf(counts: number[]): object {
-  const prompt_tokens = counts.reduce((sum, count) => sum + count, 0);
+function usageOf(prompt_tokens: number): object {
   return { prompt_tokens, total_tokens: prompt_tokens };
 }

@@ -1,6 +1,6 @@
-import { randomUUID } from 'node:crypto';
 import type { Sampling } from '../../domain/inference/openai/fields.js';
 import { withOverrides } from '../gateway/overrides.js';
+import type { Receipt, Spent } from '../gateway/router.js';
 import type { Candidate, GenerateOptions } from '../generate.js';
 import type { ServedModel } from '../served.js';
 
@@ -38,8 +38,11 @@ export function optionsOf({ n, seed, logit_bias }: Sampling): Pick<GenerateOptio
   };
 }
 
-export function headOf(idPrefix: string, model: string): { id: string; created: number; model: string } {
-  return { id: `${idPrefix}-${randomUUID()}`, created: Math.floor(Date.now() / 1000), model };
+export function headOf(
+  idPrefix: string,
+  { model, responseId }: Receipt,
+): { id: string; created: number; model: string } {
+  return { id: responseId(`${idPrefix}-`), created: Math.floor(Date.now() / 1000), model };
 }
 
 /** Each list has the replies to one prompt. As at OpenAI, every candidate's tokens count. */
@@ -47,6 +50,11 @@ export function usageOf(...replies: Candidate[][]): Usage {
   const prompt_tokens = replies.reduce((sum, [first]) => sum + first!.input_tokens, 0);
   const completion_tokens = replies.flat().reduce((sum, { output_tokens }) => sum + output_tokens, 0);
   return { prompt_tokens, completion_tokens, total_tokens: prompt_tokens + completion_tokens };
+}
+
+export function spentOn(replies: Candidate[][]): Spent {
+  const { prompt_tokens, completion_tokens } = usageOf(...replies);
+  return { input_tokens: prompt_tokens, output_tokens: completion_tokens, text: replies[0]![0]!.text };
 }
 
 /** What `candidates: true` adds to an answer. */

@@ -1,5 +1,5 @@
 import { createHash, timingSafeEqual } from 'node:crypto';
-import { OPERATOR, type Caller } from '../../domain/access/keys.js';
+import { hasExpired, mayMove, OPERATOR, type Caller, type KeyHolder } from '../../domain/access/keys.js';
 import type { Submission } from '../../domain/submission/stored.js';
 import type { App, Context } from '../support/context.js';
 import { HttpError } from '../support/errors.js';
@@ -8,7 +8,7 @@ import { keyOf } from './session.js';
 declare module 'fastify' {
   interface FastifyRequest {
     /** Set on every route that needs a key. */
-    caller: Caller;
+    caller: KeyHolder;
   }
   interface FastifyContextConfig {
     /** It needs no key. */
@@ -16,12 +16,14 @@ declare module 'fastify' {
   }
 }
 
-const MODEL_ROUTES = /^\/(v1|models)\/|^\/api\/(battles(\/:id\/vote)?|session.*|changes)$/;
+const MODEL_ROUTES = /^\/(v1|models)\/|^\/api\/(battles(\/:id\/vote)?|feedback|session.*|changes)$/;
 
 const digest = (key: string): Buffer => createHash('sha256').update(key).digest();
 
-export async function callerOf({ apiKey, gateway }: Context, key = ''): Promise<Caller> {
+export async function callerOf({ apiKey, gateway }: Context, key = ''): Promise<KeyHolder> {
   const caller = timingSafeEqual(digest(key), digest(apiKey)) ? OPERATOR : await gateway.ownerOf(key);
+  if (caller && hasExpired(caller))
+    throw new HttpError(401, 'unauthorized', `The API key expired at ${caller.expires_at}. Ask an admin to extend it.`);
   if (caller) return caller;
   const fault = key ? 'The API key is wrong or revoked' : 'The request has no API key';
   const advice =
@@ -36,13 +38,23 @@ export function requireKeys(app: App, context: Context): void {
     if (config.isOpen || url === '/healthz' || url === '/openapi.json') return;
     request.caller = await callerOf(context, keyOf(context, request));
     if (request.caller.role === 'inference' && !MODEL_ROUTES.test(url)) {
-      throw new HttpError(403, 'forbidden', 'This key may only ask models, under /v1 and /models, and hold battles.');
+      throw new HttpError(
+        403,
+        'forbidden',
+        'This key may only ask models, under /v1 and /models, send feedback and hold battles.',
+      );
     }
   });
 }
 
 export function requireAdmin({ role }: Caller): void {
   if (role !== 'admin') throw new HttpError(403, 'forbidden', "Only an admin's key may do that.");
+}
+
+export function requireMover(caller: KeyHolder, alias: string): void {
+  if (mayMove(caller, alias)) return;
+  const remedy = `slipway keys update ${caller.key_id} --may-move ${alias}`;
+  throw new HttpError(403, 'forbidden', `This key may not move ${alias}. An admin can allow that with \`${remedy}\`.`);
 }
 
 export function requireOwner({ role, developer_uid }: Caller, submission: Submission): void {

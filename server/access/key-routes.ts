@@ -1,5 +1,5 @@
 import { z } from 'zod';
-import { apiKey, keyRequest, newApiKey } from '../../domain/access/keys.js';
+import { apiKey, keyChange, keyRequest, newApiKey, type ApiKey } from '../../domain/access/keys.js';
 import { requireAdmin } from './authorize.js';
 import type { App, Context } from '../support/context.js';
 import { ERRORS, HttpError } from '../support/errors.js';
@@ -24,25 +24,33 @@ export function keyRoutes(app: App, { records: { keys }, gateway }: Context): vo
     },
   );
 
+  const params = z.object({ id: z.string() });
+  const response = { 200: apiKey, ...ERRORS };
+  async function changed(id: string, key: ApiKey | undefined): Promise<ApiKey> {
+    await gateway.catchUp();
+    if (key) return key;
+    throw new HttpError(
+      404,
+      'not_found',
+      `There is no key ${JSON.stringify(id)}. \`slipway keys list\` shows their ids.`,
+    );
+  }
+
+  app.patch(
+    '/api/keys/:id',
+    { schema: { summary: "Change an API key's limits", params, body: keyChange, response } },
+    async ({ caller, params: { id }, body }) => {
+      requireAdmin(caller);
+      return changed(id, await keys.limit(id, body));
+    },
+  );
+
   app.post(
     '/api/keys/:id/revoke',
-    {
-      schema: {
-        summary: 'Revoke an API key',
-        params: z.object({ id: z.string() }),
-        response: { 200: apiKey, ...ERRORS },
-      },
-    },
+    { schema: { summary: 'Revoke an API key', params, response } },
     async ({ caller, params: { id } }) => {
       requireAdmin(caller);
-      const key = await keys.revoke(id);
-      await gateway.catchUp();
-      if (key) return key;
-      throw new HttpError(
-        404,
-        'not_found',
-        `There is no key ${JSON.stringify(id)}. \`slipway keys list\` shows their ids.`,
-      );
+      return changed(id, await keys.revoke(id));
     },
   );
 }

@@ -1,11 +1,11 @@
 import { z } from 'zod';
-import { caller as callerShape } from '../../domain/access/keys.js';
+import { keyHolder } from '../../domain/access/keys.js';
 import { callerOf } from './authorize.js';
 import type { App, Context } from '../support/context.js';
 import { ERRORS, HttpError } from '../support/errors.js';
 import { keyInTicket, keyOf, LIFETIMES, setSession, ticketFor } from './session.js';
 
-const response = { 200: callerShape, ...ERRORS };
+const response = { 200: keyHolder, ...ERRORS };
 
 export function sessionRoutes(app: App, context: Context): void {
   app.get('/api/session', { schema: { summary: 'Whose key or session this is', response } }, ({ caller }) => caller);

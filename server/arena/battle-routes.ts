@@ -19,7 +19,7 @@ export function battleRoutes(app: App, context: Context): void {
       },
     },
     async ({ body, caller }, reply) =>
-      reply.status(201).send(await holdBattle(context, body, caller.developer_uid, whenClientLeaves(reply))),
+      reply.status(201).send(await holdBattle(context, body, caller, whenClientLeaves(reply))),
   );
 
   app.post(

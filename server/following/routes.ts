@@ -37,9 +37,10 @@ export function followRoutes(app: App, context: Context): void {
       refuseUnfollowable(context, request);
       await admit(context, request, caller);
       const { follow_id, created } = await follows.put({
-        ...caller,
+        developer_uid: caller.developer_uid,
+        role: caller.role,
         request,
-        key_id: await keys.idOf(keyOf(context, incoming)!),
+        key_id: caller.key_id,
         sealed_token: hf_token ? context.sealToken(hf_token) : null,
       });
       await schedules.ensureFollow(follow_id).catch(leaveToReconciler(follow_id));

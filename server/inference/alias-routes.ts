@@ -1,8 +1,10 @@
 import { z } from 'zod';
-import { aliasChange, aliasMove, aliasName, aliasRequest } from '../../domain/inference/alias.js';
+import { aliasChange, aliasMove, aliasName, aliasRequest, rollback } from '../../domain/inference/alias.js';
+import { sharesOf, wholly } from '../../domain/inference/targets.js';
 import { submissionRecord } from '../../domain/submission/record.js';
-import { requireAdmin, requireOwner } from '../access/authorize.js';
-import { historyOf, moveAlias, rollBackAlias } from './aliasing.js';
+import { requireMover, requireOwner } from '../access/authorize.js';
+import { historyOf, moveAlias } from './aliasing.js';
+import { rollBackAlias } from './rollback.js';
 import { findSubmission, present, type App, type Context } from '../support/context.js';
 import { ERRORS, HttpError } from '../support/errors.js';
 import { idParams } from '../support/route-options.js';
@@ -29,29 +31,44 @@ export function aliasRoutes(app: App, context: Context): void {
 
   app.put(
     '/api/aliases/:name',
-    { schema: { summary: 'Point an alias at a deployed model', params, body: aliasRequest, response } },
-    ({ params: { name }, body: { submission_id, reason = null }, caller }) => {
-      requireAdmin(caller);
-      return moveAlias(context, { name, action: 'set', submission_id, actor: caller.developer_uid, reason });
+    {
+      schema: {
+        summary: 'Point an alias at a deployed model, or split it between several',
+        params,
+        body: aliasRequest,
+        response,
+      },
+    },
+    ({ params: { name }, body: { submission_id, split, reason = null, after }, caller }) => {
+      requireMover(caller, name);
+      const targets = split ? sharesOf(split) : wholly(submission_id!);
+      return moveAlias(context, { name, action: 'set', targets, actor: caller.developer_uid, reason, after });
     },
   );
 
   app.post(
     '/api/aliases/:name/rollback',
-    { schema: { summary: 'Undo the last move that is not undone yet', params, body: aliasChange, response } },
-    ({ params: { name }, body: { reason = null }, caller }) => {
-      requireAdmin(caller);
-      return rollBackAlias(context, { name, actor: caller.developer_uid, reason });
+    {
+      schema: {
+        summary: 'End its rollout, or else undo the last move that is not undone yet',
+        params,
+        body: aliasChange,
+        response: { ...response, 200: rollback },
+      },
+    },
+    ({ params: { name }, body: { reason = null, after }, caller }) => {
+      requireMover(caller, name);
+      return rollBackAlias(context, { name, actor: caller.developer_uid, reason, after });
     },
   );
 
   app.post(
     '/api/aliases/:name/remove',
     { schema: { summary: 'Let an alias lead nowhere; its history stays', params, body: aliasChange, response } },
-    async ({ params: { name }, body: { reason = null }, caller }) => {
-      requireAdmin(caller);
+    async ({ params: { name }, body: { reason = null, after }, caller }) => {
+      requireMover(caller, name);
       await historyOf(context, name);
-      return moveAlias(context, { name, action: 'remove', submission_id: null, actor: caller.developer_uid, reason });
+      return moveAlias(context, { name, action: 'remove', targets: [], actor: caller.developer_uid, reason, after });
     },
   );
 

@@ -1,18 +1,19 @@
 import { z } from 'zod';
 import { chatReply, chatRequest, type ChatReply } from '../../domain/inference/chat.js';
 import { predictReply, predictRequest } from '../../domain/inference/predict.js';
-import { chatWork } from '../../inference/gateway/native.js';
+import { chatWork, nativeAskerOf } from '../../inference/gateway/native.js';
+import { refuseUnlessAllowed } from '../../inference/gateway/router.js';
 import { predict } from '../../inference/predict.js';
 import { requireAdmin } from '../access/authorize.js';
 import type { App, Context } from '../support/context.js';
 import { ERRORS } from '../support/errors.js';
-import { whenClientLeaves } from '../support/route-options.js';
+import { askingOf } from './asking.js';
 import { streamEvents } from './stream.js';
 
 const params = z.object({ id: z.string().describe("A submission's id, or an alias") });
 
 export function modelRoutes(app: App, context: Context): void {
-  const { gateway } = context;
+  const { gateway, router } = context;
 
   app.post(
     '/models/:id/chat',
@@ -25,12 +26,16 @@ export function modelRoutes(app: App, context: Context): void {
       },
     },
     (request, reply) => {
-      const { id } = request.params;
-      const left = whenClientLeaves(reply);
-      const { stream, preview, generation_params } = request.body;
+      const { stream, preview, generation_params: batch } = request.body;
       if (preview) requireAdmin(request.caller);
+      const asking = askingOf(request, reply, {
+        name: request.params.id,
+        preview,
+        batch,
+        ...nativeAskerOf(request.body),
+      });
       const ask = (onText?: (text: string) => void): Promise<ChatReply> =>
-        gateway[preview ? 'preview' : 'ask'](id, left, chatWork(context, request.body, onText), generation_params);
+        router.ask(asking, chatWork(context, request.body, onText));
       if (!stream) return ask();
       return streamEvents(request, reply, async (send) => {
         send({ reply: await ask((text) => send({ text })) });
@@ -48,20 +53,22 @@ export function modelRoutes(app: App, context: Context): void {
         response: { 200: predictReply, ...ERRORS },
       },
     },
-    ({ params: { id }, body }, reply) =>
-      gateway.ask(id, whenClientLeaves(reply), async (served, signal, model_name) => ({
-        predictions: await predict(context, served, body.inputs, { signal }),
-        model_name,
-      })),
+    (request, reply) =>
+      router.ask(askingOf(request, reply, { name: request.params.id }), async (served, signal, { model, spend }) => {
+        const predictions = await predict(context, served, request.body.inputs, { signal });
+        spend({ input_tokens: predictions.reduce((sum, { input_tokens }) => sum + input_tokens, 0) });
+        return { predictions, model_name: model };
+      }),
   );
 
-  const ready = z.object({ ok: z.literal(true) });
+  const ready = z.object({ ok: z.literal(true), asleep: z.literal(true).optional().describe('This does not wake it') });
   app.get(
     '/models/:id/health',
-    { schema: { summary: "Whether a model's engine is ready now", params, response: { 200: ready, ...ERRORS } } },
-    async ({ params: { id } }) => {
-      await gateway.check(id);
-      return { ok: true as const };
+    { schema: { summary: 'Whether a model takes requests now', params, response: { 200: ready, ...ERRORS } } },
+    async ({ params: { id }, caller }) => {
+      refuseUnlessAllowed(caller, id);
+      const { asleep } = await gateway.check(id);
+      return { ok: true as const, ...(asleep && { asleep }) };
     },
   );
 }

@@ -1,14 +1,15 @@
 import { responseRequest } from '../../domain/inference/openai/responses.js';
-import { exchangeOf } from '../../inference/openai/responses/exchange.js';
+import { askerOf } from '../../inference/openai/chat-request.js';
+import { exchangeOf, type Exchange } from '../../inference/openai/responses/exchange.js';
 import { sendsReferences } from '../../inference/openai/responses/references.js';
 import type { App, Context } from '../support/context.js';
 import { errorAnswer } from '../support/errors.js';
-import { whenClientLeaves } from '../support/route-options.js';
+import { askingOf } from './asking.js';
 import { response } from './openai-routes.js';
 import { streamEvents } from './stream.js';
 
 export function responsesRoutes(app: App, context: Context): void {
-  const { gateway } = context;
+  const { router } = context;
 
   app.post(
     '/v1/responses',
@@ -16,12 +17,15 @@ export function responsesRoutes(app: App, context: Context): void {
     (request, reply) => {
       const { body } = request;
       const refers = sendsReferences(request.headers['user-agent'], body.store);
-      const left = whenClientLeaves(reply);
-      if (!body.stream) return gateway.ask(body.model, left, exchangeOf(context, body, { refers }).work, body);
+      const ask = ({ work, chat }: Exchange): Promise<object> => {
+        const asker = { ...askerOf(chat), user: body.user ?? body.safety_identifier };
+        return router.ask(askingOf(request, reply, { name: body.model, batch: body, ...asker }), work);
+      };
+      if (!body.stream) return ask(exchangeOf(context, body, { refers }));
       return streamEvents(request, reply, async (emit) => {
-        const { work, fail } = exchangeOf(context, body, { refers, emit });
-        await gateway.ask(body.model, left, work, body).catch((error: unknown) => {
-          if (!fail(() => errorAnswer(error, request).body.error)) throw error;
+        const exchange = exchangeOf(context, body, { refers, emit });
+        await ask(exchange).catch((error: unknown) => {
+          if (!exchange.fail(() => errorAnswer(error, request).body.error)) throw error;
         });
       });
     },

@@ -4,6 +4,7 @@ import type { Context } from '../support/context.js';
 import { eventMetrics } from './events.js';
 import { gatewayMetrics } from './gateway.js';
 import { stateMetrics } from './state.js';
+import { usageMetrics } from './usage.js';
 
 export const METRICS_TYPE = Registry.PROMETHEUS_CONTENT_TYPE;
 
@@ -20,6 +21,7 @@ export function createMetrics(context: Context): () => Promise<string> {
   const workers = gauge('slipway_workers', 'Workers that poll Temporal and were alive in the last 20 s');
   collectDefaultMetrics({ register: own, eventLoopMonitoringPrecision: 100 });
   const readGateway = gatewayMetrics(own, context.gateway);
+  const readUsage = usageMetrics(own, context.gateway.meter);
   const reads = [eventMetrics(recorded, context.records), stateMetrics(recorded, context)].map(shared);
   const countWorkers = shared(() => context.temporal.workers.count());
 
@@ -30,6 +32,7 @@ export function createMetrics(context: Context): () => Promise<string> {
     if (count === undefined) workers.remove();
     else workers.set(count);
     readGateway();
+    readUsage();
     // What could not be read is left out, and not served stale.
     return (await Promise.all([own.metrics(), read ? recorded.metrics() : ''])).join('\n');
   };

@@ -11,6 +11,13 @@ export function stateMetrics(registry: Registry, { records, limits }: Context): 
     new Gauge({ name, help, labelNames, registers });
   const submissions = gauge('slipway_submissions', 'Submissions in each status', 'status');
   const unhealthy = gauge('slipway_models_unhealthy', 'Deployed models whose engine is being repaired');
+  const asleep = gauge('slipway_models_asleep', 'Deployed models that have given up their engine');
+  const rollouts = gauge(
+    'slipway_rollout_weight',
+    "The percentage of an alias's traffic that an open rollout's candidate gets",
+    'alias',
+    'submission_id',
+  );
   const waiting = gauge('slipway_queue_length', 'Claims that wait for a slot or for the processor', 'kind');
   const longest = gauge('slipway_queue_longest_wait_seconds', 'How long the oldest claim has waited', 'kind');
   const held = gauge('slipway_slots_held', 'Slots and turns on the processor that are granted', 'kind');
@@ -29,12 +36,16 @@ export function stateMetrics(registry: Registry, { records, limits }: Context): 
     const claims = await records.claims.all();
     const taken = await records.monitoring.reclaimed();
     const pause = await records.pause.get();
+    const open = await records.rollouts.open();
     const amounts = await limits();
 
     // With no pause from here on, so that a scrape sees all of one reading.
     const sum = (rows: { count: number }[]): number => rows.reduce((total, { count }) => total + count, 0);
     for (const status of STATUSES) submissions.set({ status }, sum(census.filter((row) => row.status === status)));
     unhealthy.set(sum(census.filter(({ health }) => health === 'unhealthy')));
+    asleep.set(sum(census.filter(({ sleep }) => sleep !== null)));
+    rollouts.reset();
+    for (const { alias, candidate, weight } of open) rollouts.set({ alias, submission_id: candidate }, weight);
     paused.set(pause ? 1 : 0);
 
     const granted = claims.filter(({ granted_at }) => granted_at !== null);

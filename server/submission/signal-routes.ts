@@ -16,6 +16,7 @@ const SUMMARIES: Record<Exclude<Signal, 'evaluate'>, string> = {
   profile: 'Profile a deployed model again',
   score: 'Score a deployed model for family-friendliness again',
   scale: "Change a deployed model's replicas, within the capacity",
+  sleep: "Stop a deployed model's engine until its next request",
   deactivate: "Remove a deployed model's service, and keep its artifact",
   redeploy: 'Deploy and check an inactive model again',
   teardown: 'Remove the service and the artifact, for good',

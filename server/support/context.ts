@@ -10,6 +10,9 @@ import { NO_ENGINE, recordOf, type Submission } from '../../domain/submission/st
 import { artifactOfConversion, submissionOfHolder } from '../../domain/support/temporal-names.js';
 import { describeUser, PIN } from '../../domain/capacity/holders.js';
 import type { Gateway } from '../../inference/gateway/gateway.js';
+import type { Router } from '../../inference/gateway/router.js';
+import { targetsOf } from '../../domain/inference/targets.js';
+import { feedbackSummaryOf } from '../../domain/rollout/feedback.js';
 import { HttpError } from './errors.js';
 
 export type App = FastifyInstance<
@@ -28,6 +31,7 @@ export interface Context extends Pick<
   temporal: Temporal;
   standings: Standings;
   gateway: Gateway;
+  router: Router;
   apiKey: string;
   version: string;
 }
@@ -49,6 +53,7 @@ export async function presentAll(context: Context, stored: Submission[]): Promis
   const submissions = stored.map((submission) => withTrueHealth(context, submission));
   const measurements = await records.measurements.of(submissions.map(({ id }) => id));
   const evaluations = await records.evaluations.of(submissions.map(({ id }) => id));
+  const feedback = await records.feedback.sums(submissions.map(({ id }) => id));
   const queued = await records.claims.waiting();
   const obstacles = await records.obstacles.all();
   const uses = await records.holds.find({ kind: 'model' });
@@ -64,7 +69,10 @@ export async function presentAll(context: Context, stored: Submission[]): Promis
       evaluations: evaluations.filter(({ submission_id }) => submission_id === submission.id),
       rated: byName.get(submission.id),
       waiting: held.flatMap((each) => waitingOf(submission, each)),
-      aliases: aliases.filter(({ submission_id }) => submission_id === submission.id).map(({ name }) => name),
+      aliases: aliases
+        .filter((move) => targetsOf(move).some((each) => each.submission_id === submission.id))
+        .map(({ name }) => name),
+      feedback: feedback.has(submission.id) ? feedbackSummaryOf(feedback.get(submission.id)!) : null,
       pinned: uses.some(({ name, holder }) => name === submission.id && holder === PIN),
       used_by: uses.filter(({ name }) => name === submission.id).map(describeUser),
       temporal_url: temporal.pageOf(submission.id),
@@ -74,9 +82,10 @@ export async function presentAll(context: Context, stored: Submission[]): Promis
 
 /** Only a worker writes `health`, and there may be none. So the engine that it last saw start must still be there. */
 function withTrueHealth({ runtime, gateway }: Context, submission: Submission): Submission {
-  const { id, phase, health, engine_start } = submission;
+  const { id, phase, health, sleep, engine_start } = submission;
   const route = gateway.directory.routes.get(id);
-  if (health !== 'healthy' || !engine_start || !runtime.process || route?.phase !== phase) return submission;
+  if (health !== 'healthy' || sleep || !engine_start || !runtime.process) return submission;
+  if (route?.phase !== phase || route.isDraining) return submission;
   const isThere = runtime.process(route.served.service)?.incarnation === engine_start.incarnation;
   return isThere ? submission : { ...submission, ...NO_ENGINE };
 }

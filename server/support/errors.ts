@@ -15,7 +15,7 @@ import {
 } from '../../domain/support/errors.js';
 import { PromptTooLong } from '../../domain/inference/lengths.js';
 import { MIB } from '../../domain/parsing/limits.js';
-import { GatewayError, type GatewayCode } from '../../inference/gateway/errors.js';
+import { GatewayError, OverRate, type GatewayCode } from '../../inference/gateway/errors.js';
 
 export class HttpError extends Error {
   override readonly name = 'HttpError';
@@ -52,7 +52,8 @@ const STATUSES: Record<GatewayCode, number> = {
 
 export function sendError(error: unknown, request: FastifyRequest, reply: FastifyReply): void {
   const { status, body } = errorAnswer(error, request);
-  if (status === 429 || status === 503) reply.header('retry-after', '1');
+  if (status === 429 || status === 503)
+    reply.header('retry-after', String(error instanceof OverRate ? error.retryAfterSeconds : 1));
   if (status === 401) reply.header('www-authenticate', 'Bearer');
   // OpenAI's clients would otherwise ask twice more.
   if (status === 409) reply.header('x-should-retry', 'false');
@@ -105,6 +106,7 @@ function describe(error: unknown, request: FastifyRequest): [status: number, bod
   if (error instanceof GatewayError) return [STATUSES[error.code], { code: error.code, message }];
   if (error instanceof InvalidInput) return [400, { code: 'invalid_input', message, faults: error.faults }];
   if (error instanceof Forbidden) return [403, { code: 'forbidden', message }];
+  if (error instanceof OverRate) return [429, { code: 'rate_limit_exceeded', message }];
   if (error instanceof TooManyPending) return [429, { code: 'too_many_pending', message }];
   if (error instanceof Refusal) return [422, { code: 'refused', message }];
   if (error instanceof Outage) return [503, { code: 'outage', message }];

@@ -33,7 +33,7 @@ export async function openSite(given: object = {}, whenDone: (end: () => unknown
     engines: await createEngines(),
   };
   const askForRepair = vi.fn(() => Promise.resolve(true));
-  const gateway = new Gateway({ ...serving, records, settings: settings.gateway, askForRepair });
+  const gateway = new Gateway({ ...serving, records, settings: settings.gateway, askForRepair, askToWake: askForRepair });
   const stop = await follow(gateway.directory, records.routes, { name: 'test', warn: console.error });
   const apiKey = 'the-key';
   const app = await createApp({
@@ -49,6 +49,7 @@ export async function openSite(given: object = {}, whenDone: (end: () => unknown
       pageOf: () => null,
       workers: { count: () => Promise.resolve(1) },
       startSubmission: () => Promise.resolve(true),
+      startRollout: () => Promise.resolve(),
     },
   });
   const url = await app.listen({ host: '127.0.0.1', port: 0 });
@@ -56,6 +57,7 @@ export async function openSite(given: object = {}, whenDone: (end: () => unknown
   whenDone(async () => {
     await app.close();
     await Promise.all(engineEnds.map((end) => end()));
+    await gateway.meter.write();
     await stop();
     await records.close();
     rmSync(root, { recursive: true });

@@ -15,6 +15,7 @@ const DESCRIPTIONS: Record<Signal, string> = {
   score: 'Score a deployed model again. Needs no input.',
   evaluate: 'Work on the evaluations that have been asked of a deployed model. Needs no input.',
   scale: 'Change the replicas of a deployed model. Its input is the number, or {"replicas": N}.',
+  sleep: "Stop a deployed model's engine until its next request, or the signal wake. Needs no input.",
 };
 
 /** What has been asked of a submission and not yet dealt with. Create it before the workflow's first `await`. */
@@ -23,6 +24,7 @@ export class Inbox {
   /** Temporal's own Cancel, which goes before everything else. */
   cancellation: Error | undefined;
   repairWanted = false;
+  wakeWanted = false;
   /** The record has another status, as after a restore. */
   resyncWanted = false;
 
@@ -43,6 +45,11 @@ export class Inbox {
     return this.requests.length > 0 || this.cancellation !== undefined;
   }
 
+  /** Whether Slipway itself has asked for something. */
+  get hasChores(): boolean {
+    return this.repairWanted || this.wakeWanted || this.resyncWanted;
+  }
+
   /** Waits for a request, a cancellation, or `done`; with `milliseconds`, no longer than that. */
   async until(done: () => boolean, milliseconds?: number): Promise<void> {
     const ready = (): boolean => this.hasRequests || done();
@@ -52,6 +59,7 @@ export class Inbox {
   private receive(name: string, payload: unknown): void {
     const signal = SIGNALS.find((each) => each === name);
     if (name === 'repair') this.repairWanted = true;
+    if (name === 'wake') this.wakeWanted = true;
     if (name === 'resync') this.resyncWanted = true;
     if (!signal) return;
     // Anyone may type anything into Temporal's UI, and a handler that throws would wedge the run.
@@ -65,6 +73,7 @@ export class Inbox {
     const replicas =
       typeof count === 'number' && Number.isInteger(count) && count >= 1 && count <= MAX_REPLICAS ? count : undefined;
     const phase = typeof given.phase === 'number' ? given.phase : undefined;
-    this.requests.push({ signal, actor, reason, request_id, replicas, phase, force: given.force === true });
+    const switches = { force: given.force === true, asleep: given.asleep === true };
+    this.requests.push({ signal, actor, reason, request_id, replicas, phase, ...switches });
   }
 }

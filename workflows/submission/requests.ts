@@ -13,6 +13,9 @@ export interface Run {
   state: SubmissionState;
   inbox: Inbox;
   children: Children;
+  /** A stage, a repair or a wake is under way beside the request that is being taken. */
+  isWorking?: boolean;
+  hasSlept?: boolean;
 }
 
 /** Where a status leads, and why. */
@@ -39,7 +42,8 @@ export function nextTransition(run: Run): Promise<Transition | undefined> {
 }
 
 /** The move that the oldest request asks for. One that changes no status is carried out here, and answered in the log. */
-export async function takeRequest({ state, inbox, children }: Run): Promise<Transition | undefined> {
+export async function takeRequest(run: Run): Promise<Transition | undefined> {
+  const { state, inbox, children } = run;
   const request = inbox.requests.shift();
   if (!request) return undefined;
   const { signal, actor, reason, request_id, force } = request;
@@ -66,7 +70,7 @@ export async function takeRequest({ state, inbox, children }: Run): Promise<Tran
         });
       }
       return {
-        to: effect.to,
+        to: signal === 'redeploy' && request.asleep ? 'deployed' : effect.to,
         reason: `${PAST_TENSES[signal]} by ${actor}${reason ? `: ${reason}` : ''}`,
         actor,
         request,
@@ -91,6 +95,23 @@ export async function takeRequest({ state, inbox, children }: Run): Promise<Tran
         .then(() => undefined, verdictOf);
       return fault && answer({ outcome: 'dropped', message: `Scaling did not finish, so ask again: ${fault.reason}` });
     }
+    case 'sleep': {
+      if (run.isWorking)
+        return automatic ? undefined : answer({ outcome: 'dropped', message: 'Cannot sleep: its engine is starting.' });
+      const asked = {
+        ...phaseOf(state),
+        lease: state.lease ?? '',
+        key: uniqueId(),
+        actor,
+        reason,
+        request_id,
+        automatic,
+      };
+      const { asleep } = await activities('Put it to sleep').fallAsleep(asked).catch(staysAwake);
+      if (asleep) state.lease = uniqueId();
+      run.hasSlept ||= asleep;
+      return undefined;
+    }
     case 'stop_measuring': {
       await children.stop();
       const leaves = state.retirement !== undefined && state.retirement.due <= Date.now();
@@ -100,6 +121,11 @@ export async function takeRequest({ state, inbox, children }: Run): Promise<Tran
     default:
       return answer(effect);
   }
+}
+
+/** It fails only if the record has moved on, which a resync then finds. */
+function staysAwake(error: unknown): { asleep: boolean } {
+  return { asleep: verdictOf(error).ok };
 }
 
 export function markUnused(

@@ -16,6 +16,8 @@ type Step = (run: Run) => Promise<Transition | undefined>;
 const STEPS: Record<OpenStatus, Step> = { pending, deployed, inactive };
 const DEATH_LIMIT = 5;
 const DEATH_WINDOW_MINUTES = 10;
+/** A request that wakes the model may have to wait for a worker to replay it. */
+const LONGEST_HISTORY_ASLEEP = 150;
 
 /** One submission, from its first status to its last. */
 export async function submission(state: SubmissionState): Promise<{ status: Status; reason: string }> {
@@ -23,16 +25,18 @@ export async function submission(state: SubmissionState): Promise<{ status: Stat
   const children = new Children(({ under_minimum, reason }) => {
     if (under_minimum) state.retirement = { reason, due: Date.now(), urgent: true };
   });
-  const run = { state, inbox, children };
+  const run: Run = { state, inbox, children };
   if (state.recovering) inbox.resyncWanted = true;
 
   // Temporal's Cancel reaches the loop through the inbox, so that it cannot cut a clean-up short.
   await CancellationScope.nonCancellable(async () => {
     while (isOpen(state.status)) {
       show(state);
-      const isAsked = inbox.hasRequests || inbox.repairWanted || inbox.resyncWanted;
+      const isAsked = inbox.hasRequests || inbox.hasChores;
       const quiet = state.status !== 'pending' && !isAsked && children.count === 0;
-      if (quiet && workflowInfo().continueAsNewSuggested) await continueAsNew<typeof submission>(state);
+      const { continueAsNewSuggested, historyLength } = workflowInfo();
+      const isLong = continueAsNewSuggested || (run.hasSlept && historyLength > LONGEST_HISTORY_ASLEEP);
+      if (quiet && isLong) await continueAsNew<typeof submission>(state);
       const transition = await (inbox.resyncWanted ? resync : STEPS[state.status])(run);
       if (transition) await applyTransition(transition, run);
     }
@@ -60,15 +64,16 @@ async function deployed(run: Run): Promise<Transition | undefined> {
   if (inbox.hasRequests) return nextTransition(run);
   const wait = timeToDeactivation(run);
   if (state.retirement && wait !== undefined && wait <= 0) return deactivateIfUnused(run, state.retirement);
+  if (inbox.wakeWanted) return unlessInterrupted(run, () => wake(run));
   if (inbox.repairWanted) return unlessInterrupted(run, () => repair(run));
 
   const measuring = children.count;
-  await inbox.until(() => inbox.repairWanted || inbox.resyncWanted || children.count !== measuring, wait);
+  await inbox.until(() => inbox.hasChores || children.count !== measuring, wait);
   return undefined;
 }
 
 async function inactive(run: Run): Promise<Transition | undefined> {
-  run.inbox.repairWanted = false;
+  run.inbox.repairWanted = run.inbox.wakeWanted = false;
   await run.inbox.until(() => run.inbox.resyncWanted);
   return nextTransition(run);
 }
@@ -82,6 +87,20 @@ async function repair({ state, inbox }: Run): Promise<Transition | undefined> {
   inbox.repairWanted = false;
   if (!repaired.ok) return { to: 'inactive', reason: repaired.reason, actor: 'slipway', failed: true };
   state.deaths = repaired.died ? [...recent, Date.now()] : recent;
+  return undefined;
+}
+
+async function wake(run: Run): Promise<Transition | undefined> {
+  const { state, inbox } = run;
+  const lease = (state.lease ??= uniqueId());
+  const woken = await activities('Wake it')
+    .wake({ ...phaseOf(state), lease })
+    .catch(verdictOf);
+  inbox.wakeWanted = false;
+  run.hasSlept = true;
+  if (!woken.ok)
+    return { to: 'inactive', reason: `It could not wake: ${woken.reason}`, actor: 'slipway', failed: true };
+  if (!woken.awake) state.lease = uniqueId();
   return undefined;
 }
 
@@ -108,7 +127,11 @@ async function unlessInterrupted(
 ): Promise<Transition | undefined> {
   const scope = new CancellationScope();
   let finished = false;
-  const result = scope.run(work).finally(() => (finished = true));
+  run.isWorking = true;
+  const result = scope.run(work).finally(() => {
+    finished = true;
+    run.isWorking = false;
+  });
   while (!finished) {
     await run.inbox.until(() => finished);
     const transition = finished ? undefined : await nextTransition(run);

@@ -1,42 +1,60 @@
 import { createHash, randomBytes } from 'node:crypto';
 import type { Kysely } from 'kysely';
-import type { ApiKey, Caller, NewApiKey } from '../../../domain/access/keys.js';
+import { whyUnfit, type ApiKey, type Caller, type KeyLimits, type NewApiKey } from '../../../domain/access/keys.js';
+import { Refusal } from '../../../domain/support/errors.js';
 import { stopFollowsOf } from '../following/follows.js';
 import { routesChanged } from '../inference/routes.js';
 import type { Tables } from '../database/tables.js';
+import { withLimits } from './limits.js';
 
-const PUBLIC = ['key_id', 'developer_uid', 'role', 'created_at', 'revoked_at'] as const;
+const PUBLIC = ['key_id', 'developer_uid', 'role', 'created_at', 'revoked_at', 'limits'] as const;
 
 /** API keys beside the home's own. A key is 256 random bits, so a plain hash of it is as good as a slow one. */
 export class Keys {
   constructor(private readonly db: Kysely<Tables>) {}
 
-  async create(owner: Caller): Promise<NewApiKey> {
+  async create({ developer_uid, role, ...limits }: Caller & Partial<KeyLimits>): Promise<NewApiKey> {
     const api_key = `slip_${randomBytes(32).toString('base64url')}`;
-    const key = {
+    const row = {
       key_id: `key_${randomBytes(6).toString('hex')}`,
-      ...owner,
+      developer_uid,
+      role,
       created_at: new Date().toISOString(),
       revoked_at: null,
+      limits: JSON.stringify(limits),
     };
+    const key = fitting(withLimits(row));
     await this.db.transaction().execute(async (trx) => {
       await trx
         .insertInto('keys')
-        .values({ ...key, sha256: hashOf(api_key) })
+        .values({ ...row, sha256: hashOf(api_key) })
         .execute();
       await routesChanged(trx);
     });
     return { ...key, api_key };
   }
 
-  list(): Promise<ApiKey[]> {
-    return this.db.selectFrom('keys').select(PUBLIC).orderBy('created_at').execute();
+  async list(): Promise<ApiKey[]> {
+    return (await this.db.selectFrom('keys').select(PUBLIC).orderBy('created_at').execute()).map(withLimits);
   }
 
-  /** Null for the operator's key, which is not on record. */
-  async idOf(key: string): Promise<string | null> {
-    const query = this.db.selectFrom('keys').select('key_id').where('sha256', '=', hashOf(key));
-    return (await query.executeTakeFirst())?.key_id ?? null;
+  async get(id: string): Promise<ApiKey | undefined> {
+    const row = await this.db.selectFrom('keys').select(PUBLIC).where('key_id', '=', id).executeTakeFirst();
+    return row && withLimits(row);
+  }
+
+  /** Undefined if there is no such key. */
+  limit(id: string, change: Partial<KeyLimits>): Promise<ApiKey | undefined> {
+    return this.db.transaction().execute(async (trx) => {
+      const key = await new Keys(trx).get(id);
+      if (!key) return undefined;
+      if (key.revoked_at) throw new Refusal(`${id} is revoked. Make a new key.`);
+      const { models, rate, expires_at, may_move } = fitting({ ...key, ...change });
+      const limits = JSON.stringify({ models, rate, expires_at, may_move });
+      await trx.updateTable('keys').set({ limits }).where('key_id', '=', id).execute();
+      await routesChanged(trx);
+      return { ...key, ...change };
+    });
   }
 
   /** Returns false if this sign-in link has been used. It is remembered for well over the `seconds` that it lasts. */
@@ -62,9 +80,15 @@ export class Keys {
       await update.where('key_id', '=', id).where('revoked_at', 'is', null).execute();
       await stopFollowsOf(trx, id);
       await routesChanged(trx);
-      return trx.selectFrom('keys').select(PUBLIC).where('key_id', '=', id).executeTakeFirst();
+      return new Keys(trx).get(id);
     });
   }
+}
+
+function fitting(key: ApiKey): ApiKey {
+  const why = whyUnfit(key);
+  if (why) throw new Refusal(why);
+  return key;
 }
 
 export function hashOf(key: string): string {

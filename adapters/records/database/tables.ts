@@ -3,7 +3,7 @@ import type { BattleRun, Pause } from '../../../domain/arena/api.js';
 import type { BattleJudge, PackedOutcomes, Winner } from '../../../domain/arena/outcomes.js';
 import type { ResourceRequest } from '../../../domain/capacity/queue.js';
 import type { EngineName } from '../../../domain/workload/engines.js';
-import type { ApiKey, Caller } from '../../../domain/access/keys.js';
+import type { ApiKey, Caller, KeyLimits } from '../../../domain/access/keys.js';
 import type { Follow } from '../../../domain/following/api.js';
 import type { ExaminationAnswer } from '../../../domain/safety/examination.js';
 import type { JudgedReply, ReplyOutcome } from '../../../domain/safety/record.js';
@@ -11,6 +11,9 @@ import type { Stage, Status } from '../../../domain/submission/status.js';
 import type { StoredMeasurement } from '../../../domain/measurement/stored.js';
 import type { DeletionTables } from '../deletion/tables.js';
 import type { EvaluationTables } from '../evaluation/tables.js';
+import type { Sleep } from '../../../domain/sleep/state.js';
+import type { UsageCounts, UsageKey } from '../../../domain/usage/api.js';
+import type { RolloutTables } from '../rollout/tables.js';
 import type { UploadTables } from '../upload/tables.js';
 
 /** JSON is stored as text and times as ISO text, which every SQL dialect reads alike. */
@@ -19,7 +22,7 @@ type Json = string;
 /** PostgreSQL refuses to compare an `integer` column with more than this. */
 export const MAX_INTEGER = 2 ** 31 - 1;
 
-export interface SubmissionRow {
+export interface SubmissionRow extends Sleep {
   number: number;
   id: string;
   service_name: string;
@@ -113,7 +116,7 @@ export interface FollowRow extends Caller, Omit<Follow, 'request' | 'last_checkp
   waiting: Json;
 }
 
-export interface Tables extends UploadTables, EvaluationTables, DeletionTables {
+export interface Tables extends UploadTables, EvaluationTables, DeletionTables, RolloutTables {
   submissions: SubmissionRow;
   labels: { submission_id: string; key: string; value: string };
   events: { cursor: number; submission_id: string; key: string; time: string; body: Json };
@@ -127,7 +130,8 @@ export interface Tables extends UploadTables, EvaluationTables, DeletionTables {
   measurements: MeasurementRow;
   replies: ReplyRow;
   examination_answers: ExaminationAnswer & { sitting: string; position: number; time: string };
-  keys: ApiKey & { sha256: string };
+  keys: Omit<ApiKey, keyof KeyLimits> & { sha256: string; limits: Json | null };
+  usage: UsageKey & UsageCounts & { day: string };
   hub_tokens: { holder: string; sealed: string; since: string };
   /** Those that Slipway held. `asker` is a key's developer_uid, or a run's id. */
   battles: { battle_id: string; model_a: string; model_b: string; asker: string; time: string; winner: Winner | null };
@@ -149,8 +153,8 @@ export interface Tables extends UploadTables, EvaluationTables, DeletionTables {
   battle_runs: Omit<BattleRun, 'models'> & { models: Json };
   /** One row while paused. */
   pause: Pause;
-  aliases: { name: string; submission_id: string };
-  alias_moves: AliasMove;
+  aliases: { name: string; submission_id: string; split: Json | null };
+  alias_moves: Omit<AliasMove, 'split'> & { split: Json | null };
   follows: FollowRow;
   /** One row, which counts the changes that a gateway must see. */
   routing: { version: number };

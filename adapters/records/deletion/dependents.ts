@@ -5,6 +5,7 @@ import type { Submission } from '../../../domain/submission/stored.js';
 import { Refusal } from '../../../domain/support/errors.js';
 import type { SubmissionRow, Tables } from '../database/tables.js';
 import { contains } from '../database/text.js';
+import { openRollouts } from '../rollout/rows.js';
 import { fromRow } from '../submission/submissions.js';
 
 /** The submission cannot be deleted yet. */
@@ -24,8 +25,11 @@ export async function dependentsOf(trx: Kysely<Tables>, { id, status, gate }: Su
   const refuse = (why: string): StillNeeded => new StillNeeded(`Cannot delete ${id}: ${why}`);
   if (isOpen(status)) throw refuse(`it is ${status}. Tear it down first.`);
 
-  const alias = await trx.selectFrom('aliases').select('name').where('submission_id', '=', id).executeTakeFirst();
+  const alias = await trx.selectFrom('aliases').select('name').where((row) => row.or([row('submission_id', '=', id), contains('split', `"${id}"`)])).executeTakeFirst();
   if (alias) throw refuse(`the alias ${alias.name} leads to it. Move or remove the alias first.`);
+
+  const rollout = (await openRollouts(trx)).find(({ candidate }) => candidate === id);
+  if (rollout) throw refuse(`${rollout.rollout_id} has yet to end. Abort it.`);
 
   const submissions = trx.selectFrom('submissions').selectAll();
   const readers = await submissions

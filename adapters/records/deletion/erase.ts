@@ -6,13 +6,14 @@ import { dropHolds, findHolds } from '../capacity/holds.js';
 import type { SubmissionRow, Tables } from '../database/tables.js';
 import { answersIdOf } from '../evaluation/tables.js';
 import { fromRow } from '../submission/submissions.js';
+import { forgetUsageOf } from '../usage/usage.js';
 import { eraseFromBattles } from './battles.js';
 import { dependentsOf } from './dependents.js';
 import { eraseEvents } from './events.js';
 import { keyDigestOf, repoDigestOf } from './tables.js';
 
 /** The tables whose rows go by their `submission_id` alone. */
-const OWN_ROWS = ['labels', 'measurements', 'replies', 'evaluations', 'upload_uses'] as const;
+const OWN_ROWS = ['labels', 'measurements', 'replies', 'evaluations', 'upload_uses', 'feedback', 'feedback_sums', 'rollout_tallies'] as const;
 
 /** Deletes a submission's rows within a transaction, and leaves one in `deletions`. Returns what went with it. */
 export async function erase(trx: Kysely<Tables>, row: SubmissionRow, actor: string): Promise<string[]> {
@@ -26,6 +27,7 @@ export async function erase(trx: Kysely<Tables>, row: SubmissionRow, actor: stri
   const deliveries = await eraseEvents(trx, id);
   await eraseAnswers(trx, id);
   for (const table of OWN_ROWS) await trx.deleteFrom(table).where('submission_id', '=', id).execute();
+  await forgetUsageOf(trx, id);
   await handOverClaims(trx, id);
   await trx.updateTable('follows').set({ last_submission: null }).where('last_submission', '=', id).execute();
   await trx

@@ -1,14 +1,18 @@
 import { randomUUID } from 'node:crypto';
 import type { Kysely } from 'kysely';
-import type { AliasMove } from '../../../domain/inference/alias.js';
+import type { AliasMove, Target } from '../../../domain/inference/alias.js';
+import { areSameTargets, targetsOf, targetsText } from '../../../domain/inference/targets.js';
 import { isOpen } from '../../../domain/submission/status.js';
 import { aliasHolder, PIN, pinOf } from '../../../domain/capacity/holders.js';
 import { appendEvents } from '../submission/events.js';
 import { dropHolds, findHolds, takeHold, useModel } from '../capacity/holds.js';
+import { openRollouts } from '../rollout/rows.js';
 import { routesChanged } from './routes.js';
 import type { Tables } from '../database/tables.js';
 
-export type NewMove = Pick<AliasMove, 'name' | 'action' | 'submission_id' | 'actor' | 'reason'> & {
+export type NewMove = Pick<AliasMove, 'name' | 'action' | 'actor' | 'reason'> & {
+  /** As `sharesOf` gives them. None removes the alias. */
+  targets: Target[];
   /** The number of the alias's last move, if this one was decided from that. */
   after?: number;
 };
@@ -23,7 +27,7 @@ export class Aliases {
       .selectFrom('alias_moves')
       .select(({ fn }) => ['name', fn.max('number').as('number')])
       .groupBy('name');
-    return this.db
+    const rows = await this.db
       .selectFrom('alias_moves as move')
       .innerJoin(newest.as('newest'), (join) =>
         join.onRef('newest.name', '=', 'move.name').onRef('newest.number', '=', 'move.number'),
@@ -32,40 +36,30 @@ export class Aliases {
       .where('move.submission_id', 'is not', null)
       .orderBy('move.name')
       .execute();
+    return rows.map(fromRow);
   }
 
   /** Oldest first. */
-  history(name: string): Promise<AliasMove[]> {
-    return this.db.selectFrom('alias_moves').selectAll().where('name', '=', name).orderBy('number').execute();
+  async history(name: string): Promise<AliasMove[]> {
+    const query = this.db.selectFrom('alias_moves').selectAll().where('name', '=', name);
+    return (await query.orderBy('number').execute()).map(fromRow);
+  }
+
+  last(name: string): Promise<AliasMove | undefined> {
+    return lastMove(this.db, name);
   }
 
   /** The moves that took an alias from a model. Oldest first. */
-  departures(): Promise<AliasMove[]> {
-    return this.db.selectFrom('alias_moves').selectAll().where('previous', 'is not', null).orderBy('time').execute();
+  async departures(): Promise<AliasMove[]> {
+    const query = this.db.selectFrom('alias_moves').selectAll().where('previous', 'is not', null);
+    return (await query.orderBy('time').execute()).map(fromRow);
   }
 
   /** A move to where the alias leads already is not recorded, and gives the one that stands. */
-  move({ after, ...move }: NewMove): Promise<AliasMove | 'not_deployed' | 'overtaken'> {
-    const { name, submission_id: id, actor, reason } = move;
+  move(move: NewMove): Promise<AliasMove | 'not_deployed' | 'overtaken' | 'rolling_out'> {
     return this.db.transaction().execute(async (trx) => {
-      const last = (await new Aliases(trx).history(name)).at(-1);
-      if (after !== undefined && after !== (last?.number ?? 0)) return 'overtaken';
-      const holder = aliasHolder(name);
-      const previous = last?.submission_id ?? null;
-      if (id !== null && !(await useModel(trx, id, holder))) return 'not_deployed';
-      if (last && previous === id) return last;
-
-      if (previous !== null) await dropHolds(trx, { kind: 'model', name: previous, holder });
-      await trx.deleteFrom('aliases').where('name', '=', name).execute();
-      if (id !== null) await trx.insertInto('aliases').values({ name, submission_id: id }).execute();
-      const made = { ...move, number: (last?.number ?? 0) + 1, previous, time: new Date().toISOString() };
-      await trx.insertInto('alias_moves').values(made).execute();
-      await routesChanged(trx);
-
-      const by = `, by ${actor}${reason ? `: ${reason}` : ''}`;
-      if (id !== null) await note(trx, id, `The alias ${name} now leads to it${by}`);
-      if (previous !== null) await note(trx, previous, `The alias ${name} has left it${id ? ` for ${id}` : ''}${by}`);
-      return made;
+      const [rollout] = await openRollouts(trx, { alias: move.name });
+      return rollout ? 'rolling_out' : applyMove(trx, move);
     });
   }
 
@@ -93,6 +87,62 @@ export class Aliases {
   }
 }
 
-function note(trx: Kysely<Tables>, id: string, message: string): Promise<void> {
+export async function lastMove(db: Kysely<Tables>, name: string): Promise<AliasMove | undefined> {
+  const query = db.selectFrom('alias_moves').selectAll().where('name', '=', name);
+  const row = await query.orderBy('number', 'desc').limit(1).executeTakeFirst();
+  return row && fromRow(row);
+}
+
+export async function applyMove(
+  trx: Kysely<Tables>,
+  { after, targets, ...move }: NewMove,
+): Promise<AliasMove | 'not_deployed' | 'overtaken'> {
+  const { name, actor, reason } = move;
+  const last = await lastMove(trx, name);
+  if (after !== undefined && after !== (last?.number ?? 0)) return 'overtaken';
+  const holder = aliasHolder(name);
+  const [ids, before] = [targets, targetsOf(last)].map((each) => each.map(({ submission_id }) => submission_id)) as [
+    string[],
+    string[],
+  ];
+  const release = async (some: string[], kept: string[]): Promise<string[]> => {
+    const released = some.filter((id) => !kept.includes(id));
+    for (const id of released) await dropHolds(trx, { kind: 'model', name: id, holder });
+    return released;
+  };
+  for (const id of ids) {
+    if (await useModel(trx, id, holder)) continue;
+    await release(ids, before);
+    return 'not_deployed';
+  }
+  if (last && areSameTargets(targets, targetsOf(last))) return last;
+
+  const left = await release(before, ids);
+  const [submission_id = null] = ids;
+  const split = targets.length > 1 ? JSON.stringify(targets) : null;
+  await trx.deleteFrom('aliases').where('name', '=', name).execute();
+  if (submission_id !== null) await trx.insertInto('aliases').values({ name, submission_id, split }).execute();
+  const since = {
+    number: (last?.number ?? 0) + 1,
+    previous: last?.submission_id ?? null,
+    time: new Date().toISOString(),
+  };
+  const made = { ...move, submission_id, split, ...since };
+  await trx.insertInto('alias_moves').values(made).execute();
+  await routesChanged(trx);
+
+  const by = `, by ${actor}${reason ? `: ${reason}` : ''}`;
+  for (const id of ids)
+    await note(trx, id, `The alias ${name} now leads to ${split ? targetsText(targets) : 'it'}${by}`);
+  for (const id of left)
+    await note(trx, id, `The alias ${name} has left it${submission_id ? ` for ${targetsText(targets)}` : ''}${by}`);
+  return fromRow(made);
+}
+
+function fromRow({ split, ...move }: Tables['alias_moves']): AliasMove {
+  return { ...move, split: JSON.parse(split ?? 'null') as AliasMove['split'] };
+}
+
+export function note(trx: Kysely<Tables>, id: string, message: string): Promise<void> {
   return appendEvents(trx, id, [{ type: 'log', level: 'info', source: 'slipway', key: randomUUID(), message }]);
 }

@@ -1,5 +1,10 @@
 import type { Kysely } from 'kysely';
-import type { Caller } from '../../../domain/access/keys.js';
+import type { KeyHolder } from '../../../domain/access/keys.js';
+import type { Target } from '../../../domain/inference/alias.js';
+import type { StoredRollout } from '../../../domain/rollout/stored.js';
+import type { SleepState } from '../../../domain/sleep/state.js';
+import { withLimits } from '../access/limits.js';
+import { openRollouts } from '../rollout/rows.js';
 import type { Tables } from '../database/tables.js';
 
 /** Call it in each transaction that changes what `Routes.read` gives. */
@@ -11,10 +16,11 @@ export async function routesChanged(trx: Kysely<Tables>): Promise<void> {
 }
 
 export interface RouteTable {
-  /** The deployed. `fenced` is 1 for one that is being taken down. */
-  models: { id: string; phase: number; fenced: number; replicas: number; lease: string }[];
-  aliases: Tables['aliases'][];
-  keys: (Caller & { sha256: string })[];
+  /** The deployed that have an engine. `fenced` is 1 for one that is being taken down. */
+  models: { id: string; phase: number; fenced: number; sleep: SleepState | null; replicas: number; lease: string }[];
+  aliases: { name: string; submission_id: string; split: Target[] | null }[];
+  rollouts: StoredRollout[];
+  keys: (KeyHolder & { sha256: string })[];
 }
 
 export interface GatewayReport {
@@ -36,16 +42,25 @@ export class Routes {
 
   async read(): Promise<RouteTable> {
     const models = await this.db
-      .selectFrom('submissions')
-      .innerJoin('holds', (join) => join.onRef('holds.name', '=', 'service_name').on('holds.kind', '=', 'service'))
-      .select(['id', 'phase', 'fenced', 'replicas', 'holds.lease'])
+      .selectFrom('holds')
+      .innerJoin('submissions', 'service_name', 'holds.name')
+      .select(['id', 'phase', 'fenced', 'sleep', 'replicas', 'holds.lease'])
+      .where('holds.kind', '=', 'service')
       .where('status', '=', 'deployed')
+      .where((row) => row('sleep', 'is', null).or('sleep', '=', 'falling'))
       .orderBy('number')
       .execute();
+    // Before the aliases, so that a promotion never sends traffic back to the incumbent.
+    const rollouts = await openRollouts(this.db);
     // After the models, so that no alias still leads to one that was taken down once it had moved on.
     const aliases = await this.db.selectFrom('aliases').selectAll().orderBy('name').execute();
-    const keys = this.db.selectFrom('keys').select(['sha256', 'developer_uid', 'role']);
-    return { models, aliases, keys: await keys.where('revoked_at', 'is', null).execute() };
+    const keys = this.db.selectFrom('keys').select(['sha256', 'key_id', 'developer_uid', 'role', 'limits']);
+    return {
+      models,
+      rollouts,
+      aliases: aliases.map((alias) => ({ ...alias, split: JSON.parse(alias.split ?? 'null') as Target[] | null })),
+      keys: (await keys.where('revoked_at', 'is', null).execute()).map(withLimits),
+    };
   }
 
   async report({ busy, ...report }: Omit<GatewayReport, 'time'>): Promise<void> {

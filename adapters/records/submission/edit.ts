@@ -4,6 +4,7 @@ import type { Phase } from '../../../domain/submission/run.js';
 import type { Submission } from '../../../domain/submission/stored.js';
 import type { SubmissionRow, Tables } from '../database/tables.js';
 import { StalePhase } from '../stale.js';
+import { Revocations } from '../workload/revocations.js';
 import { appendEvents } from './events.js';
 import { fromRow } from './submissions.js';
 
@@ -51,6 +52,12 @@ export async function editOrThrow<Result>(db: Kysely<Tables>, at: Phase, change:
   const done = await editIfCurrent(db, at, async (edit) => (edit.fenced ? undefined : { result: await change(edit) }));
   if (!done) throw new StalePhase(`${at.submission_id} has moved on`);
   return done.result;
+}
+
+/** A model that sleeps and wakes has one service after another in the same phase. */
+export async function refuseLate({ trx, submission }: Edit, { lease }: { lease: string }): Promise<void> {
+  if (await new Revocations(trx).isRevoked({ name: submission.service_name, lease }))
+    throw new StalePhase(`${submission.id} has moved on`);
 }
 
 /** Whether `emit` has logged this key in this phase. */

@@ -9,7 +9,7 @@ import { requestClaim } from '../capacity/claims.js';
 import { takeHold, useModel } from '../capacity/holds.js';
 import type { Hold, Tables } from '../database/tables.js';
 import { openMeasurement, type NewMeasurement } from '../measurement/measurements.js';
-import { editIfCurrent, editOrThrow, hasLogged } from './edit.js';
+import { editIfCurrent, editOrThrow, hasLogged, refuseLate } from './edit.js';
 import { resize, settleSlot, type Resize } from './replicas.js';
 import { beginStage, endStage, saveFindings, saveRound, type StageFindings } from './stages.js';
 import { fence, markUnused, releaseArtifact, type Fenced, type Use } from './take-down.js';
@@ -90,7 +90,10 @@ export class Phases {
 
   /** Returns false if the thing is marked for deletion. */
   hold(at: Phase, hold: Omit<Hold, 'holder'>): Promise<boolean> {
-    return editOrThrow(this.db, at, ({ trx }) => takeHold(trx, { ...hold, holder: at.submission_id }));
+    return editOrThrow(this.db, at, async (edit) => {
+      if (hold.kind === 'service') await refuseLate(edit, hold);
+      return takeHold(edit.trx, { ...hold, holder: at.submission_id });
+    });
   }
 
   use(at: Phase, id: string): Promise<boolean> {
@@ -98,7 +101,10 @@ export class Phases {
   }
 
   claim(at: Phase, hold: Hold, request: ResourceRequest): Promise<void> {
-    return editOrThrow(this.db, at, ({ trx }) => requestClaim(trx, hold, request));
+    return editOrThrow(this.db, at, async (edit) => {
+      if (request.purpose === 'wake') await refuseLate(edit, hold);
+      await requestClaim(edit.trx, hold, request);
+    });
   }
 
   /** Saves the new replicas and grows the slot for them, at once. Returns `whyNot` instead, if there is one. */

@@ -39,7 +39,7 @@ export interface SubmissionFilter {
 }
 
 const IDS_AT_ONCE = 200;
-const OPEN_COLUMNS = ['id', 'status', 'phase', 'service_name', 'engine', 'health', 'health_reason'] as const;
+const OPEN_COLUMNS = ['id', 'status', 'phase', 'service_name', 'engine', 'health', 'sleep'] as const;
 export type OpenSubmission = Pick<Submission, (typeof OPEN_COLUMNS)[number]>;
 
 export function fromRow({ version, idempotency_key, fenced, ...row }: SubmissionRow): Submission {
@@ -197,8 +197,9 @@ export class Submissions {
   }
 
   /** The phase of each submission that has the status, by id and oldest first. */
-  async phasesOf(status: Status): Promise<Map<string, number>> {
-    const query = this.db.selectFrom('submissions').select(['id', 'phase']).where('status', '=', status);
+  async phasesOf(status: Status, { isAsleep = false } = {}): Promise<Map<string, number>> {
+    const all = this.db.selectFrom('submissions').select(['id', 'phase']).where('status', '=', status);
+    const query = isAsleep ? all.where('sleep', 'is not', null) : all;
     return new Map((await query.orderBy('number').execute()).map(({ id, phase }) => [id, phase]));
   }
 

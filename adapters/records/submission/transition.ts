@@ -58,16 +58,21 @@ export async function changeStatus(
   }
   await routesChanged(trx);
   const phase = at.phase + 1;
+  const now = new Date().toISOString();
+  const isAsleep = submission.status === 'inactive' && to === 'deployed';
   await set({
     status: to,
     status_reason: reason,
     status_actor: actor,
-    status_changed_at: new Date().toISOString(),
+    status_changed_at: now,
     phase,
     fenced: 0,
     last_used_at: null,
     health: to === 'deployed' ? 'healthy' : null,
     health_reason: null,
+    sleep: isAsleep ? 'asleep' : null,
+    sleep_reason: isAsleep ? reason : null,
+    sleep_changed_at: isAsleep ? now : null,
     deployment: submission.deployment + Number(to === 'pending'),
   });
   const message = `${to}: ${reason}`;
@@ -78,13 +83,18 @@ export async function changeStatus(
 }
 
 export async function recordedStatus(db: Kysely<Tables>, id: string): Promise<RecordedStatus> {
-  const { service_name: name, ...standing } = await db
+  const {
+    service_name: name,
+    sleep,
+    ...standing
+  } = await db
     .selectFrom('submissions')
-    .select(['status', 'status_reason as reason', 'phase', 'service_name'])
+    .select(['status', 'status_reason as reason', 'phase', 'service_name', 'sleep'])
     .where('id', '=', id)
     .executeTakeFirstOrThrow();
   const [service] = await findHolds(db, { kind: 'service', name });
   const open = await openMeasurementsOf(db, id);
   const measuring = open.map(({ submission_id, kind, lease }) => ({ submission_id, kind, lease }));
-  return { ...standing, lease: service?.lease, measuring };
+  // The lease of one that was falling asleep may have ended.
+  return { ...standing, lease: sleep === 'falling' ? undefined : service?.lease, measuring };
 }

@@ -1,4 +1,5 @@
 import { lengthsText } from '../../../domain/inference/lengths.js';
+import { shareText } from '../../../domain/statistics/share.js';
 import { formatBytes } from '../../../domain/support/figures.js';
 import type { SubmissionRecord } from '../../../domain/submission/record.js';
 import { servedByText } from '../../../domain/workload/served-by.js';
@@ -45,12 +46,14 @@ function stageRows(record: SubmissionRecord, colors: Colors, now: number): strin
 }
 
 function facts(record: SubmissionRecord, colors: Colors, now: number): string {
-  const { formatter, model_size } = record;
+  const { formatter, model_size, sleep, feedback } = record;
   const parameters = Object.entries(record.generation_params).map(([key, value]) => `${key}=${JSON.stringify(value)}`);
   const parameterLines = parameters.map((text, index) => (index % 3 === 2 ? `${text}\n` : `${text} `));
   const rows: Fact[] = [
     ['Reason', record.status_reason],
     ['Unhealthy', record.health_reason],
+    ['Asleep', sleep && wrapped(`${age(sleep.since, now)}. ${sleep.reason}`, FACT_WIDTH)],
+    ['Feedback', feedback?.interval && `${shareText(feedback.mean, feedback.interval)} of ${counted(feedback.count, 'response')}`],
     ['Changed', `${age(record.status_changed_at, now)} by ${record.status_actor}`],
     ['Submitted', `${record.timestamp.replace(/\.\d+Z$/, 'Z')} by ${record.developer_uid}`],
     ['Name', record.model_name],

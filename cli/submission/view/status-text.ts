@@ -25,6 +25,7 @@ function activityOf(record: SubmissionRecord): string | undefined {
   const { status, stage } = record;
   const [first] = record.waiting;
   if (first) return `${stageTitle(first.stage)} waiting${first.place === null ? '' : `, place ${first.place}`}`;
+  if (record.sleep) return record.sleep.state;
   if (status === 'pending' && stage) return stageTitle(stage);
   return runningMeasurements(record).length > 0 ? 'measuring' : undefined;
 }

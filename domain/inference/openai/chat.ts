@@ -2,7 +2,7 @@ import { z } from 'zod';
 import { longList } from '../../parsing/fields.js';
 import { MAX_HISTORY, name, PLAIN_SCENE } from '../chat.js';
 import { generationParams } from '../generation.js';
-import { ignored, only, openAiObject, sampling, text, topLogprobs } from './fields.js';
+import { ignored, only, openAiObject, sampling, stickyKey, text, topLogprobs } from './fields.js';
 
 export const MAX_TOOLS = 128;
 
@@ -100,7 +100,7 @@ export const chatCompletionRequest = openAiObject({
   metadata: ignored,
   store: ignored,
   service_tier: ignored,
-  safety_identifier: ignored,
+  safety_identifier: stickyKey,
   prompt_cache_key: ignored,
   prompt_cache_retention: ignored,
   prompt_cache_options: ignored,

@@ -20,6 +20,11 @@ export function textsOrTokens(most: number): z.ZodType<(string | number[])[]> {
 /** For a field that cannot change the answer. */
 export const ignored = z.unknown().optional().describe('Has no effect');
 
+export const stickyKey = z
+  .unknown()
+  .optional()
+  .describe('Keeps one user with one model, where an alias splits its traffic');
+
 /** For a field that is taken only at the values that ask for nothing. */
 export function only(neutral: unknown[], advice = 'Leave it out'): z.ZodOptional<z.ZodUnknown> {
   const spellings = [null, ...neutral].map((value) => JSON.stringify(value));
@@ -52,7 +57,7 @@ export const sampling = z.object({
   stream: z.boolean().nullish(),
   stream_options: z.object({ include_usage: z.boolean().nullish() }).nullish(),
   candidates: z.boolean().optional().describe('Also give model_input, and every sampled reply with its score'),
-  user: ignored,
+  user: stickyKey,
   repetition_penalty: only([1], 'Use frequency_penalty or presence_penalty'),
 });
 export type Sampling = z.output<typeof sampling>;

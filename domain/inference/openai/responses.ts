@@ -3,7 +3,7 @@ import { longList } from '../../parsing/fields.js';
 import { MAX_HISTORY, name } from '../chat.js';
 import { generationParams } from '../generation.js';
 import { jsonSchema, MAX_TOOLS, reasoningEffort, toolName } from './chat.js';
-import { ignored, only, openAiObject, sampling, text, topLogprobs } from './fields.js';
+import { ignored, only, openAiObject, sampling, stickyKey, text, topLogprobs } from './fields.js';
 
 export const LOGPROBS = 'message.output_text.logprobs';
 export const ENCRYPTED_REASONING = 'reasoning.encrypted_content';
@@ -144,7 +144,7 @@ export const responseRequest = openAiObject({
   metadata: ignored,
   store: ignored,
   service_tier: ignored,
-  safety_identifier: ignored,
+  safety_identifier: stickyKey,
   prompt_cache_key: ignored,
   prompt_cache_retention: ignored,
   prompt_cache_options: z.object({ prewarm: only([false]) }).nullish(),

@@ -1,17 +1,20 @@
 import { lengthsOf } from '../../../domain/inference/lengths.js';
+import type { ChatCompletionRequest } from '../../../domain/inference/openai/chat.js';
 import { ENCRYPTED_REASONING, type ResponseRequest } from '../../../domain/inference/openai/responses.js';
 import { deltasOf, respond } from '../../dialogue/respond.js';
-import type { Work } from '../../gateway/gateway.js';
+import type { Receipt, Work } from '../../gateway/router.js';
 import type { Replies } from '../../dialogue/options.js';
 import { endpointOf, tokenizerOf, type ServedModel, type Serving } from '../../served.js';
 import { dialogueOf, respondOptionsOf } from '../chat-request.js';
-import { sampledAs, usageOf } from '../sampling.js';
-import { newId, Output, type Tell } from './output.js';
+import { sampledAs, spentOn, usageOf } from '../sampling.js';
+import { Output, type Tell } from './output.js';
 import { carrying } from './references.js';
 import { asChat, truncatingAs } from './request.js';
 
 export interface Exchange {
   work: Work<object>;
+  /** The same conversation, as a chat. */
+  chat: ChatCompletionRequest;
   /** Ends a stream with this error. False if the stream has not begun, so that the error can still have its status. */
   fail: (errorOf: () => { code: string; message: string }) => boolean;
 }
@@ -39,14 +42,15 @@ export function exchangeOf(serving: Serving, request: ResponseRequest, { emit, r
   };
   const output = new Output(tell, request.include?.includes(ENCRYPTED_REASONING) ?? false);
 
-  const work: Work<object> = async (own, signal, id) => {
+  const work: Work<object> = async (own, signal, receipt) => {
     const served = truncatingAs(sampledAs(own, chat), request);
-    head = headOf(request, served, id);
+    head = headOf(request, served, receipt);
     const { truncated, candidates } = await respond(serving, served, dialogue, {
       ...options,
       signal,
       onDelta: emit && ((_reply, delta) => output.add(delta)),
     });
+    receipt.spend(spentOn([candidates]));
     const best = candidates[0]!;
     const usage = await usageIn(serving, served, candidates, signal);
     const status = best.finish_reason === 'length' ? 'incomplete' : 'completed';
@@ -77,14 +81,14 @@ export function exchangeOf(serving: Serving, request: ResponseRequest, { emit, r
     send('response.failed', { response: { ...head, status: 'failed', error: failure, output: items } });
     return true;
   };
-  return { work, fail };
+  return { work, chat, fail };
 }
 
 /** A response that has only begun. It repeats the request, with the defaults that apply. */
-function headOf(request: ResponseRequest, served: ServedModel, model: string): object {
+function headOf(request: ResponseRequest, served: ServedModel, { model, responseId }: Receipt): object {
   const { temperature, top_p } = served.generation_params;
   return {
-    id: newId('resp'),
+    id: responseId('resp_'),
     object: 'response',
     created_at: now(),
     completed_at: null,
