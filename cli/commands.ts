@@ -30,7 +30,13 @@ import { deleteCommand } from './submission/delete.js';
 import { listCommand } from './submission/list.js';
 import { logsCommand } from './submission/logs.js';
 import { resubmitCommand } from './submission/resubmit.js';
-import { cancelCommand, deactivateCommand, redeployCommand, sleepCommand, teardownCommand } from './submission/signals.js';
+import {
+  cancelCommand,
+  deactivateCommand,
+  redeployCommand,
+  sleepCommand,
+  teardownCommand,
+} from './submission/signals.js';
 import { statusCommand } from './submission/status.js';
 import { submitCommand } from './submission/submit.js';
 import { watchCommand } from './submission/watch.js';
@@ -45,7 +51,17 @@ import { usageCommand } from './usage/usage.js';
 export const COMMAND_GROUPS: Record<string, Definition[]> = {
   'Run a model': [quickstartCommand, submitCommand, resubmitCommand, followCommand, unfollowCommand],
   Choose: [compareCommand, evaluateCommand, examplesCommand, comparisonsCommand],
-  Serve: [chatCommand, predictCommand, aliasCommand, rolloutCommand, rolloutsCommand, pinCommand, unpinCommand, sleepCommand, wakeCommand],
+  Serve: [
+    chatCommand,
+    predictCommand,
+    aliasCommand,
+    rolloutCommand,
+    rolloutsCommand,
+    pinCommand,
+    unpinCommand,
+    sleepCommand,
+    wakeCommand,
+  ],
   'Measure a deployed model': [profileCommand, scoreCommand, repliesCommand],
   Rank: [leaderboardCommand, battlesCommand, reviewCommand, pauseCommand, resumeCommand],
   Look: [openCommand, listCommand, statusCommand, watchCommand, logsCommand, capacityCommand],

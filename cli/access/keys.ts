@@ -15,7 +15,10 @@ interface LimitFlags {
 
 const EXAMPLE_KEY = 'key_5f2c9a01b7e3';
 
-const addNames = (text: string, names: string[] | false = []): string[] => [...(names || []), ...text.split(/[,\s]+/).filter(Boolean)];
+const addNames = (text: string, names: string[] | false = []): string[] => [
+  ...(names || []),
+  ...text.split(/[,\s]+/).filter(Boolean),
+];
 
 const limitFlags = (command: Command): Command =>
   command
@@ -32,7 +35,12 @@ export const keysCommand: ParentDefinition = {
     {
       name: 'create',
       summary: 'Make a key, and print it once',
-      examples: ['ines', 'ops --role admin', 'shop --models production --rate 600/min', 'ci --may-move staging --expires 90d'],
+      examples: [
+        'ines',
+        'ops --role admin',
+        'shop --models production --rate 600/min',
+        'ci --may-move staging --expires 90d',
+      ],
       flags: (command) =>
         limitFlags(
           command
@@ -70,11 +78,17 @@ function changeOf({ models, rate, expires, mayMove }: LimitFlags): KeyChange {
   return { models: unlessLifted(models), rate: unlessLifted(rate), expires_at: unlessLifted(expires), may_move };
 }
 
-async function create(context: Context, developer_uid: string, flags: LimitFlags & Partial<Pick<ApiKey, 'role'>>): Promise<void> {
+async function create(
+  context: Context,
+  developer_uid: string,
+  flags: LimitFlags & Partial<Pick<ApiKey, 'role'>>,
+): Promise<void> {
   const { limitsText } = await import('../../domain/access/text.js');
   const key = await (await context.connect()).createKey({ developer_uid, role: flags.role, ...changeOf(flags) });
   const limits = limitsText(key) && ` (${limitsText(key)})`;
-  context.terminal.note(`Made ${key.key_id} for ${key.developer_uid}, as ${key.role}${limits}. It is shown only this once.`);
+  context.terminal.note(
+    `Made ${key.key_id} for ${key.developer_uid}, as ${key.role}${limits}. It is shown only this once.`,
+  );
   context.terminal.result(key, () => key.api_key);
 }
 
@@ -84,7 +98,9 @@ async function update(context: Context, id: string, flags: LimitFlags): Promise<
   if (Object.values(change).every((value) => value === undefined))
     throw new Refusal('Give --models, --rate, --expires or --may-move, or one of their --no- forms.');
   const key = await (await context.connect()).updateKey(id, change);
-  context.terminal.result(key, () => oneLine(`${key.key_id} of ${key.developer_uid}: ${limitsText(key) || 'no limits'}.`));
+  context.terminal.result(key, () =>
+    oneLine(`${key.key_id} of ${key.developer_uid}: ${limitsText(key) || 'no limits'}.`),
+  );
 }
 
 async function list(context: Context): Promise<void> {
@@ -92,7 +108,14 @@ async function list(context: Context): Promise<void> {
   const keys = await (await context.connect()).listKeys();
   const rows = keys.map((key) => {
     const { key_id, developer_uid, role, created_at, revoked_at } = key;
-    return [key_id, developer_uid, role, age(created_at), revoked_at ? age(revoked_at) : '-', limitsText(key) || '-'].map(oneLine);
+    return [
+      key_id,
+      developer_uid,
+      role,
+      age(created_at),
+      revoked_at ? age(revoked_at) : '-',
+      limitsText(key) || '-',
+    ].map(oneLine);
   });
   context.terminal.result(keys, ({ bold }) =>
     table([['ID', 'DEVELOPER', 'ROLE', 'MADE', 'REVOKED', 'TERMS'].map(bold), ...rows]),

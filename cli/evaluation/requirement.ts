@@ -44,7 +44,9 @@ export async function withEvidence(
 ): Promise<void> {
   if (!(error instanceof ApiError) || error.code !== 'unproven') throw error;
   if ((await client.caller()).role !== 'admin')
-    throw new Refusal(`${error.message} \`${context.slipway} rollout ${name} ${ids.at(-1)}\` gets the evidence that it lacks.`);
+    throw new Refusal(
+      `${error.message} \`${context.slipway} rollout ${name} ${ids.at(-1)}\` gets the evidence that it lacks.`,
+    );
   const requirement = await client.aliasRequirement(name);
   if (!requirement) throw error;
   const { followComparison } = await import('./follow.js');

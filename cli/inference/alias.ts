@@ -26,7 +26,11 @@ export const aliasCommand: ParentDefinition = {
       name: 'set',
       summary: 'Send its traffic to a model, or split it between several',
       examples: [`production ${EXAMPLE_ID}`, `production ${EXAMPLE_ID}=90 acme-sft-0413_v1=10`],
-      flags: (command) => command.addArgument(nameArgument()).argument('<id...>', 'a submission id, or several as ID=WEIGHT', addSubmissionId).addOption(reasonOption()),
+      flags: (command) =>
+        command
+          .addArgument(nameArgument())
+          .argument('<id...>', 'a submission id, or several as ID=WEIGHT', addSubmissionId)
+          .addOption(reasonOption()),
       handler: set,
     },
     {
@@ -67,7 +71,8 @@ export const aliasCommand: ParentDefinition = {
 
 function weighted(words: string[]): Target[] {
   return words.map((word) => {
-    const [, submission_id, weight = words.length === 1 ? '100' : undefined] = /^([^=]+?)(?:\s*=\s*(\d*\.?\d+)%?)?,?$/.exec(word) ?? [];
+    const [, submission_id, weight = words.length === 1 ? '100' : undefined] =
+      /^([^=]+?)(?:\s*=\s*(\d*\.?\d+)%?)?,?$/.exec(word) ?? [];
     if (submission_id && weight) return { submission_id, weight: Number(weight) };
     throw new Refusal(`Give each model its weight, as in ${EXAMPLE_ID}=90. Got ${word}.`);
   });
@@ -127,7 +132,9 @@ async function history(context: Context, name: string): Promise<void> {
 function report({ terminal }: Context, move: AliasMove): void {
   const { name, submission_id, previous } = move;
   const where = submission_id ? `leads to ${whereTo(move)}` : 'is removed';
-  terminal.result(move, () => oneLine(`${name} ${where}.${previous && previous !== submission_id ? ` It led to ${previous} before.` : ''}`));
+  terminal.result(move, () =>
+    oneLine(`${name} ${where}.${previous && previous !== submission_id ? ` It led to ${previous} before.` : ''}`),
+  );
 }
 
 function whereTo(move: AliasMove): string {

@@ -10,7 +10,11 @@ import { conclusionText, stepText } from './view/rollout.js';
 const REPEAT_MS = 60_000;
 
 /** Shows each step with its evidence, until the rollout is promoted or rolled back. */
-export async function followRollout({ terminal, host, slipway }: Context, client: SlipwayClient, begun: Rollout): Promise<ExitCode> {
+export async function followRollout(
+  { terminal, host, slipway }: Context,
+  client: SlipwayClient,
+  begun: Rollout,
+): Promise<ExitCode> {
   const { rollout_id: id } = begun;
   let underWay: string[] = [];
   const live = terminal.live ? new LiveLines(terminal.stream, () => underWay) : undefined;
@@ -41,7 +45,9 @@ export async function followRollout({ terminal, host, slipway }: Context, client
     return ended.status === 'promoted' ? EXIT.done : EXIT.failed;
   } catch (error) {
     if (!signal.aborted) throw error;
-    throw new Interrupted(`Stopped following. It goes on: see \`${slipway} rollouts watch ${id}\`, or \`${slipway} rollouts abort ${id}\`.`);
+    throw new Interrupted(
+      `Stopped following. It goes on: see \`${slipway} rollouts watch ${id}\`, or \`${slipway} rollouts abort ${id}\`.`,
+    );
   } finally {
     live?.close();
   }

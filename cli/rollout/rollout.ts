@@ -22,7 +22,8 @@ const SUMMARIES: Record<RolloutSignal, string> = {
   abort: 'Give all traffic back to the incumbent',
 };
 
-const rolloutArgument = (): Argument => new Argument('<rollout>', "an alias, for its newest rollout, or a rollout's id");
+const rolloutArgument = (): Argument =>
+  new Argument('<rollout>', "an alias, for its newest rollout, or a rollout's id");
 
 export const rolloutCommand: CommandDefinition = {
   name: 'rollout',
@@ -66,20 +67,21 @@ export const rolloutsCommand: ParentDefinition = {
       flags: (command) => command.addArgument(rolloutArgument()),
       handler: watch,
     },
-    ...ROLLOUT_SIGNALS.map(
-      (signal): CommandDefinition => ({
-        name: signal,
-        summary: SUMMARIES[signal],
-        examples: ['production'],
-        flags: (command) => command.addArgument(rolloutArgument()).addOption(reasonOption()),
-        handler: (context: Context, id: string, flags: { reason?: string }) => steer(context, id, signal, flags),
-      }),
-    ),
+    ...ROLLOUT_SIGNALS.map((signal): CommandDefinition => ({
+      name: signal,
+      summary: SUMMARIES[signal],
+      examples: ['production'],
+      flags: (command) => command.addArgument(rolloutArgument()).addOption(reasonOption()),
+      handler: (context: Context, id: string, flags: { reason?: string }) => steer(context, id, signal, flags),
+    })),
   ],
 };
 
 function percentages(text: string): number[] {
-  const steps = text.split(/[,;\s]+/).filter(Boolean).map((step) => Number(step.replace(/%$/, '')));
+  const steps = text
+    .split(/[,;\s]+/)
+    .filter(Boolean)
+    .map((step) => Number(step.replace(/%$/, '')));
   if (steps.some(Number.isNaN)) throw new InvalidArgumentError('Give percentages, such as 5,25,50,100.');
   return steps;
 }
@@ -93,7 +95,9 @@ async function rollout(context: Context, alias: string, id: string, flags: Flags
   const client = await context.connect();
   const request = { alias, submission_id: id, steps, min_hold, max_hold, reason };
   const begun = await withIdSuggestion(context, client, id, client.startRollout(request));
-  context.terminal.print(oneLine(`Rolling ${id} out to ${alias} in place of ${begun.incumbent}, as ${begun.rollout_id}`));
+  context.terminal.print(
+    oneLine(`Rolling ${id} out to ${alias} in place of ${begun.incumbent}, as ${begun.rollout_id}`),
+  );
   return wait === 'none' ? context.terminal.result(begun) : followRollout(context, client, begun);
 }
 
@@ -109,7 +113,12 @@ async function show(context: Context, id: string): Promise<void> {
   context.terminal.result(found, (colors) => rolloutDetails(found, colors));
 }
 
-async function steer(context: Context, id: string, signal: RolloutSignal, { reason }: { reason?: string }): Promise<void> {
+async function steer(
+  context: Context,
+  id: string,
+  signal: RolloutSignal,
+  { reason }: { reason?: string },
+): Promise<void> {
   const { standingText } = await import('../../domain/rollout/text.js');
   const steered = await (await context.connect()).steerRollout(id, signal, { reason });
   context.terminal.result(steered, () => oneLine(standingText(steered)));

@@ -23,11 +23,15 @@ function addGroups(text: string, groups: string[] = []): string[] {
   return [...groups, ...text.split(',')];
 }
 
-async function usage(context: Context, { by, since, until }: { by?: UsageGroup[]; since?: string; until?: string }): Promise<void> {
+async function usage(
+  context: Context,
+  { by, since, until }: { by?: UsageGroup[]; since?: string; until?: string },
+): Promise<void> {
   const report = await (await context.connect()).usage({ by, since, until });
   const { rows } = report;
   const days = `from ${report.since} to ${report.until} (UTC)`;
-  if (report.truncated) context.terminal.warn(`Only the first ${rows.length} rows are given. Group by less, or take fewer days.`);
+  if (report.truncated)
+    context.terminal.warn(`Only the first ${rows.length} rows are given. Group by less, or take fewer days.`);
   context.terminal.result(report, ({ bold }) => {
     if (rows.length === 0) return `There were no requests ${days}.`;
     const names = (Object.keys(NAMES) as (keyof typeof NAMES)[]).filter((name) => name in rows[0]!);
@@ -37,7 +41,9 @@ async function usage(context: Context, { by, since, until }: { by?: UsageGroup[]
     const lines = [
       [...names.map((name) => NAMES[name]), ...Object.values(COUNTS)].map(bold),
       ...rows.map((row) => [...names.map((name) => oneLine(row[name] ?? '-')), ...sums([row])]),
-      ...(rows.length > 1 && !report.truncated ? [[...names.map((_, at) => (at === 0 ? 'Total' : '')), ...sums(rows)].map(bold)] : []),
+      ...(rows.length > 1 && !report.truncated
+        ? [[...names.map((_, at) => (at === 0 ? 'Total' : '')), ...sums(rows)].map(bold)]
+        : []),
     ];
     return `${table(lines)}\n\nThese are the requests ${days}.`;
   });

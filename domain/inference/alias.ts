@@ -51,4 +51,3 @@ export const rollback = aliasMove.extend({
   passed_over: z.array(z.string()).describe('Why it could not go to each model that was nearer'),
 });
 export type Rollback = z.output<typeof rollback>;
-

@@ -33,7 +33,13 @@ export async function openSite(given: object = {}, whenDone: (end: () => unknown
     engines: await createEngines(),
   };
   const askForRepair = vi.fn(() => Promise.resolve(true));
-  const gateway = new Gateway({ ...serving, records, settings: settings.gateway, askForRepair, askToWake: askForRepair });
+  const gateway = new Gateway({
+    ...serving,
+    records,
+    settings: settings.gateway,
+    askForRepair,
+    askToWake: askForRepair,
+  });
   const stop = await follow(gateway.directory, records.routes, { name: 'test', warn: console.error });
   const apiKey = 'the-key';
   const app = await createApp({

@@ -25,7 +25,11 @@ export async function dependentsOf(trx: Kysely<Tables>, { id, status, gate }: Su
   const refuse = (why: string): StillNeeded => new StillNeeded(`Cannot delete ${id}: ${why}`);
   if (isOpen(status)) throw refuse(`it is ${status}. Tear it down first.`);
 
-  const alias = await trx.selectFrom('aliases').select('name').where((row) => row.or([row('submission_id', '=', id), contains('split', `"${id}"`)])).executeTakeFirst();
+  const alias = await trx
+    .selectFrom('aliases')
+    .select('name')
+    .where((row) => row.or([row('submission_id', '=', id), contains('split', `"${id}"`)]))
+    .executeTakeFirst();
   if (alias) throw refuse(`the alias ${alias.name} leads to it. Move or remove the alias first.`);
 
   const rollout = (await openRollouts(trx)).find(({ candidate }) => candidate === id);

@@ -13,7 +13,16 @@ import { eraseEvents } from './events.js';
 import { keyDigestOf, repoDigestOf } from './tables.js';
 
 /** The tables whose rows go by their `submission_id` alone. */
-const OWN_ROWS = ['labels', 'measurements', 'replies', 'evaluations', 'upload_uses', 'feedback', 'feedback_sums', 'rollout_tallies'] as const;
+const OWN_ROWS = [
+  'labels',
+  'measurements',
+  'replies',
+  'evaluations',
+  'upload_uses',
+  'feedback',
+  'feedback_sums',
+  'rollout_tallies',
+] as const;
 
 /** Deletes a submission's rows within a transaction, and leaves one in `deletions`. Returns what went with it. */
 export async function erase(trx: Kysely<Tables>, row: SubmissionRow, actor: string): Promise<string[]> {

@@ -53,7 +53,10 @@ function facts(record: SubmissionRecord, colors: Colors, now: number): string {
     ['Reason', record.status_reason],
     ['Unhealthy', record.health_reason],
     ['Asleep', sleep && wrapped(`${age(sleep.since, now)}. ${sleep.reason}`, FACT_WIDTH)],
-    ['Feedback', feedback?.interval && `${shareText(feedback.mean, feedback.interval)} of ${counted(feedback.count, 'response')}`],
+    [
+      'Feedback',
+      feedback?.interval && `${shareText(feedback.mean, feedback.interval)} of ${counted(feedback.count, 'response')}`,
+    ],
     ['Changed', `${age(record.status_changed_at, now)} by ${record.status_actor}`],
     ['Submitted', `${record.timestamp.replace(/\.\d+Z$/, 'Z')} by ${record.developer_uid}`],
     ['Name', record.model_name],
