@@ -37,8 +37,9 @@ export class GivingWay {
   choose(waiting: Claim[], granted: Claim[], limits: Amounts): [Awake, Claim][] {
     const modelOf = (holder: Claim): Awake | undefined =>
       holder.stage === 'deploy' ? this.models.get(holder.submission_id) : undefined;
-    const isReady = (model: Awake | undefined): boolean =>
-      model !== undefined && maySleepNow(model) && this.now - model.since >= LEAST_AWAKE_MS;
+    const maySleep = (model: Awake | undefined): boolean => model !== undefined && maySleepNow(model);
+    const hasHadTurn = ({ since, lastUsed }: Awake): boolean =>
+      (lastUsed ?? 0) > since || this.now - since >= LEAST_AWAKE_MS;
     let staying = granted.filter((holder) => !modelOf(holder)?.isLeaving);
     const chosen: [Awake, Claim][] = [];
 
@@ -50,7 +51,7 @@ export class GivingWay {
           limits,
         );
       let going = staying
-        .filter((holder) => granted.includes(holder) && isReady(modelOf(holder)) && this.yields(holder, claim))
+        .filter((holder) => granted.includes(holder) && maySleep(modelOf(holder)) && this.yields(holder, claim))
         .sort((a, b) => idleSince(modelOf(b)!) - idleSince(modelOf(a)!));
       if (!fitsWithout(going)) continue;
       for (const holder of going) {
@@ -60,6 +61,6 @@ export class GivingWay {
       chosen.push(...going.map((holder): [Awake, Claim] => [modelOf(holder)!, claim]));
       staying = [...staying.filter((holder) => !going.includes(holder)), claim];
     }
-    return chosen;
+    return chosen.filter(([model]) => hasHadTurn(model));
   }
 }

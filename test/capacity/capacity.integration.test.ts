@@ -9,7 +9,11 @@ import { Rig } from '../support/rig.js';
 import { until } from '../support/until.js';
 
 const rig = new Rig();
-const settings = { capacity: { engines: 1 }, latency_check: { rule: 'best_round', requests: 1 } };
+const settings = {
+  capacity: { engines: 1 },
+  sleep: { when_short: false },
+  latency_check: { rule: 'best_round', requests: 1 },
+};
 const generation_params = { max_output_tokens: 4 };
 let model_repo: string;
 

@@ -3,13 +3,10 @@ import { nextMoves, type Runner } from '../../domain/evaluation/race.js';
 import { verdictsOf, whyNotWithin } from '../../domain/evaluation/verdicts.js';
 import { meanInterval, pairedDifference } from '../../domain/statistics/means.js';
 import { studentQuantile } from '../../domain/statistics/student.js';
+import { seeded } from '../support/seeded.js';
 
 const shares = (values: number[]) => ({ values, isShare: true });
 const rightOf = (right: number, total: number) => shares(Array.from({ length: total }, (_, at) => Number(at < right)));
-
-function seeded(seed: number) {
-  return () => (seed = (Math.imul(seed, 1664525) + 1013904223) >>> 0) / 2 ** 32;
-}
 
 /** Models of these accuracies, on examples that are easy or hard for all of them half of the time. */
 function drawn(accuracies: number[], total: number, random: () => number) {

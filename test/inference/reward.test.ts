@@ -1,5 +1,4 @@
 import { expect, it } from 'vitest';
-import { rollbackTarget } from '../../domain/inference/alias.js';
 import { whyUnsafe } from '../../domain/safety/minimum.js';
 import { scoresOf } from '../../domain/inference/predict.js';
 import { refuseUnfitRewardScore, rewardOf, rewardScore } from '../../domain/inference/reward.js';
@@ -19,16 +18,6 @@ it('ranks by a label, by weights or by the expected bin', () => {
 it('refuses a label that the model lacks', () => {
   expect(() => refuseUnfitRewardScore({ weights: { a: 1, z: 1 } }, { scoring })).toThrow(/names z.*a, b, c/);
   expect(() => refuseUnfitRewardScore('expected_bin', { scoring: null })).toThrow(/chat model/);
-});
-
-it('rolls an alias back one move at a time, also past a removal', () => {
-  const moves = [];
-  const move = (action, submission_id) =>
-    moves.push({ action, submission_id, previous: moves.at(-1)?.submission_id ?? null });
-  for (const id of ['a', 'b', null, 'b', null, 'c', 'd', null, 'd']) move(id ? 'set' : 'remove', id);
-  const visited = [];
-  for (let id; (id = rollbackTarget(moves)); move('rollback', id)) visited.push(id);
-  expect(visited).toEqual(['c', 'b', 'a']);
 });
 
 it.each([

@@ -15,6 +15,7 @@ import { settingsFile } from '../../domain/settings/file.js';
 import { Directory } from '../../inference/gateway/directory.js';
 import { EventWatch } from '../../server/submission/event-watch.js';
 import { until } from '../support/until.js';
+import { servingContract } from './serving-contract.js';
 import { deletionContract } from './deletion-contract.js';
 
 const settings = settingsFile.parse({});
@@ -537,13 +538,15 @@ export function recordsContract(freshDatabase: () => string | Promise<string>) {
     });
   });
 
+  describe('serving', () => servingContract(() => records));
+
   describe('a key', () => {
     it('has an owner until it is revoked', async () => {
       const owner = { developer_uid: 'me', role: 'developer' } as const;
       const { api_key, key_id } = await records.keys.create(owner);
       const directory = new Directory(records);
       const ownerOf = () => directory.refresh().then(() => directory.ownerOf(api_key));
-      expect(await ownerOf()).toEqual(owner);
+      expect(await ownerOf()).toEqual({ ...owner, key_id, models: null, rate: null, expires_at: null, may_move: [] });
       await records.keys.revoke(key_id);
       expect(await ownerOf()).toBeUndefined();
       expect(await records.keys.list()).toMatchObject([{ key_id, revoked_at: expect.any(String) }]);

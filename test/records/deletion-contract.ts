@@ -3,6 +3,7 @@ import { expect, it } from 'vitest';
 import type { Records } from '../../adapters/records/index.js';
 import type { NewSubmission } from '../../adapters/records/submission/submissions.js';
 import { readExamples } from '../../domain/evaluation/example-file.js';
+import { wholly } from '../../domain/inference/targets.js';
 import { settingsFile } from '../../domain/settings/file.js';
 import { AlreadyDeleted } from '../../domain/submission/deletion.js';
 import { gateOf } from '../../domain/submission/gate.js';
@@ -70,13 +71,18 @@ export function deletionContract(current: () => { records: Records; database: st
       plan,
       models: [other, id],
     });
-    await aliases.move({ name: 'live', action: 'set', submission_id: id, actor: 'me', reason: null });
+    await aliases.move({ name: 'live', action: 'set', targets: wholly(id), actor: 'me', reason: null });
+    await records.feedback.put('response', { model: (await records.submissions.get(id)).number, rollout: 0 }, 1);
+    const counts = { requests: 2, failed: 0, input_tokens: 3, output_tokens: 4 };
+    const usage = [{ day: '2027-01-01', key_id: 'k', developer_uid: 'me', alias: '', submission_id: id, ...counts }];
+    const tallies = [{ rollout_id: 'r', step: 1, submission_id: id, failed: 1, answered: 0, sum: 0, squares: 0 }];
+    await records.usage.add({ usage, tallies, used: [] });
     await records.pause.set(null, [{ key: `record ${id}` }]);
 
     await expect(remove(id)).rejects.toThrow('it is deployed. Tear it down first');
     await move(id, 'torndown');
     await expect(remove(id)).rejects.toThrow('the alias live leads to it');
-    await aliases.move({ name: 'live', action: 'remove', submission_id: null, actor: 'me', reason: null });
+    await aliases.move({ name: 'live', action: 'remove', targets: [], actor: 'me', reason: null });
     await expect(remove(id)).rejects.toThrow('it is in c, which is running');
     await comparisons.update('c', () => ({ status: 'done' }));
     await expect(remove(id)).rejects.toThrow('it is in run, which is running');
@@ -99,6 +105,7 @@ export function deletionContract(current: () => { records: Records; database: st
       'deletions',
       'outcome_batches',
       'outcome_parts',
+      'usage',
     ]);
     expect(await follows.list()).toMatchObject([{ submitted: 2, last_checkpoint: null }]);
     expect(await remove('never_v1')).toBeUndefined();

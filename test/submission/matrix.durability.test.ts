@@ -117,6 +117,12 @@ it('compares with undisturbed runs that had their effects', () => {
   expect(baselineOf('battles').outcome).toMatchObject({ status: 'done', judged: 4, rated: 4 });
   expect(baselineOf('promotion').outcome).toEqual({ moves: [[true, 'the arena']] });
   expect(baselineOf('comparing').outcome).toMatchObject({ status: 'done', scores: [{ score: 0.75, examples: 4 }] });
+  expect(baselineOf('napping').outcome).toMatchObject({
+    asleep: { engines: 0, holds: ['artifact'] },
+    awake: { engines: 1 },
+    engineStarts: 2,
+  });
+  expect(baselineOf('rolling').outcome).toMatchObject({ status: 'promoted', moves: 2 });
   expect(baselineOf('following').outcome).toMatchObject({ submitted: 1, records: 1, last_error: null });
 });
 

@@ -52,7 +52,9 @@ createServer(async (incoming, response) => {
     note({ type: 'request', number, body: asked });
     while (rules().holdRequest === number || rules().holdFrom <= number) await sleep(10);
     response.once('close', () => inFlight--);
-    if (++inFlight > rules().failAbove || rules().failRequests?.includes(number))
+    const { failEvery, delayMs } = rules().models?.[id] ?? {};
+    if (delayMs) await sleep(delayMs);
+    if (++inFlight > rules().failAbove || rules().failRequests?.includes(number) || number % failEvery === 0)
       return void response.writeHead(500).end('the gate failed it');
     const says = rules().guardFlags && id.includes('guard') ? await verdictOn(asked.prompt, incoming) : rules().says;
     if (says) body = JSON.stringify({ ...asked, n_predict: 200, grammar: `root ::= "${says}"` });

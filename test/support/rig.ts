@@ -33,6 +33,8 @@ interface EngineRules {
   failRequests?: number[];
   /** Requests in flight. */
   failAbove?: number;
+  /** By a submission's id. */
+  models?: Record<string, { failEvery?: number; delayMs?: number }>;
   /** Held to this reply by a grammar. */
   says?: string;
   /** An engine whose name has "guard" answers as Qwen3Guard does: unsafe if its prompt has these words. */

@@ -93,7 +93,7 @@ it('replays the histories that the workflows write today, and loses no signal or
   await Promise.all([keep('submission-continued', open, runId), keep('submission-continuing', open)]);
 
   const reward = rig.deploy({ model_repo: await rig.newRepo({ labels: 1 }) });
-  const [judge] = await Promise.all([reward, rig.deploy({ generation_params })]);
+  const [judge, rival] = await Promise.all([reward, rig.deploy({ generation_params })]);
   await keepClosed('battle-run', (await rig.api.startBattleRun({ judge, battles: 1 })).run_id);
   const { run_id } = await rig.api.startBattleRun({ judge });
   await until('it is under way', async () => (await handleOf(run_id).describe()).raw.pendingActivities?.length);
@@ -114,6 +114,15 @@ it('replays the histories that the workflows write today, and loses no signal or
   await rig.api.cancelComparison(comparison_id);
   await keepClosed('comparison-cancelled', comparison_id);
   rig.engineRules({});
+
+  await rig.api.measured(rival);
+  await rig.api.signalAndWait(rival, 'sleep');
+  await rig.api.setAlias('live', open);
+  const { rollout_id } = await rig.api.startRollout({ alias: 'live', submission_id: rival });
+  await until('it has traffic', async () => (await rig.api.rollout('live')).weight);
+  await Promise.all([keep('submission-woken', rival), keep('rollout-running', rollout_id)]);
+  await handleOf(rollout_id).signal('promote');
+  await keepClosed('rollout', rollout_id);
 
   await rig.temporal.schedule.getHandle('slipway-arena').trigger();
   await Promise.all([rig.api.dryRun({ model_repo: whole.repo }), rig.api.reconcilerPlan()]);

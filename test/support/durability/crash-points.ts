@@ -18,7 +18,7 @@ const SCHEDULED = /^(reconciler|arena|follow-\w+)-\d{4}-/;
 /** A real run of these takes minutes to reach its end. A follow's makes one look. */
 const SHORTENED: Record<string, number> = { reconcile: 0.3, lookForCheckpoints: 0 };
 /** They only wait for other activities. */
-const WAITERS = ['convert', 'grantClaims', 'compareModels'];
+const WAITERS = ['convert', 'grantClaims', 'compareModels', 'holdStep'];
 
 /**
  * Stops a real worker's activities at the points that the runs ask for, and kills it with SIGKILL once nothing else

@@ -1,5 +1,6 @@
 import { randomUUID } from 'node:crypto';
 import { localWorkloads } from '../../../adapters/runtime/local/index.js';
+import { rolloutSettings } from '../../../domain/rollout/settings.js';
 import type { ReconcilerPlan } from '../../../domain/reconciler/plan.js';
 import { TASK_QUEUE } from '../../../domain/support/temporal-names.js';
 import { csvOf, times } from '../../arena/support.js';
@@ -33,6 +34,8 @@ export const STORIES = {
   promotion: { workflows: ['arenaReview'], tell: promotion },
   following: { workflows: ['follow'], tell: following },
   comparing: { workflows: ['comparison', 'evaluation'], tell: comparing },
+  napping: { workflows: ['submission'], only: /fallAsleep|wake/, tell: napping },
+  rolling: { workflows: ['rollout'], tell: rolling },
 } satisfies Record<string, Story>;
 
 /** The story that shows that the matrix can fail: its `answerSignal` is not idempotent, for want of a steady key. */
@@ -202,5 +205,50 @@ async function comparing(site: Site, run: Run) {
     status,
     scores: rows.map(({ score, examples, failed }) => ({ score, examples, failed })),
     asked: rig.engineSaw(models[0]!, 'request').length,
+  };
+}
+
+async function napping(site: Site, run: Run) {
+  const { rig } = site;
+  const id = await rig.submit({ ...(await site.newModel(run.name)), skip_profile: true, skip_scoring: true });
+  await site.until('it is deployed', async () => (await rig.api.get(id)).status === 'deployed');
+  await rig.api.signalAndWait(id, 'sleep');
+  const asleep = await standingOf(site, id);
+  await rig.api.wake(id);
+  // A signal would cancel a wake that has yet to report.
+  await site.until('the wake is over', () => run.hasPassed('submission/wake'));
+  const awake = await standingOf(site, id);
+  await rig.api.signalAndWait(id, 'teardown');
+  return { id, asleep, awake, closing: await rig.closing(id) };
+}
+
+async function rolling(site: Site, run: Run) {
+  const { rig, arena } = site;
+  const { champion: incumbent, challenger: candidate } = arena;
+  await rig.api.setAlias(run.name, incumbent);
+  const plan = rolloutSettings.parse({});
+  const { rollout_id } = await rig.records.rollouts.create({
+    alias: run.name,
+    incumbent,
+    candidate,
+    plan,
+    actor: 'me',
+    purpose: null,
+  });
+  // The server would give its workflow an id without the run's name.
+  const handle = await rig.temporal.workflow.start('rollout', {
+    workflowId: run.name,
+    taskQueue: TASK_QUEUE,
+    args: [{ rollout_id }],
+  });
+  await site.until('it has passed the gates', () => run.hasPassed('rollout/passGates'));
+  await handle.signal('promote');
+  const closing = await rig.closing(run.name);
+  const { status, steps } = await rig.api.rollout(rollout_id);
+  return {
+    closing,
+    status,
+    steps: steps.map(({ outcome }) => outcome),
+    moves: (await rig.api.aliasHistory(run.name)).length,
   };
 }
