@@ -13,6 +13,8 @@ import { latencyRule } from './latency-rule.js';
 import { load } from './load/index.js';
 import { pipeline } from './pipeline.js';
 import { quantize } from './quantize/index.js';
+import { rolloutRule } from './rollout-rule.js';
+import { sleeping } from './sleep/index.js';
 import { scale } from './scale/index.js';
 import { serve } from './serve/index.js';
 
@@ -29,6 +31,8 @@ const SUITES: Record<string, () => AsyncGenerator<Figure> | Generator<Figure>> =
   arena,
   console: webConsole,
   'latency-rule': latencyRule,
+  'rollout-rule': rolloutRule,
+  sleep: sleeping,
   example,
   judges,
   // Its support files load only beside a test cluster.

@@ -1,5 +1,5 @@
 import { execFile } from 'node:child_process';
-import { mkdtempSync, readdirSync, rmSync } from 'node:fs';
+import { mkdirSync, mkdtempSync, readdirSync, rmSync, writeFileSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
@@ -31,6 +31,17 @@ export class BenchStack {
     await prepare?.(root, env);
     const info = await up({ env });
     return new BenchStack(root, env, hub, new SlipwayClient({ url: info.url, apiKey: info.api_key }), info);
+  }
+
+  /** With these settings. With `realHub`, it reaches the Hub by the user's own way. */
+  static with(settings: object, { realHub = false } = {}): Promise<BenchStack> {
+    return BenchStack.start((_, env) => {
+      mkdirSync(env.SLIPWAY_HOME!, { mode: 0o700 });
+      writeFileSync(join(env.SLIPWAY_HOME!, 'slipway.yaml'), JSON.stringify(settings));
+      if (!realHub) return;
+      delete env.HF_ENDPOINT;
+      for (const [name, value] of Object.entries(process.env)) if (/^HF_|_PROXY$|CERT/i.test(name)) env[name] = value;
+    });
   }
 
   async stop(): Promise<void> {

@@ -1,3 +1,4 @@
+import pLimit, { type LimitFunction } from 'p-limit';
 import { EngineError } from '../../adapters/engine/engine.js';
 import type { Fought } from '../../adapters/records/arena/battle-runs.js';
 import { loadConversations } from '../../adapters/safety/conversations.js';
@@ -31,12 +32,13 @@ export async function fightBattles(services: Services, { run_id }: RunRef, attem
   const queue = Array.from({ length: run.battles }, (_, number) => number).filter((number) => !fought.has(number));
   const offset = Date.parse(run.started_at);
   const faults: unknown[] = [];
+  const alone = pLimit(1);
   const isHopeless = (): boolean => run.judged === 0 && run.skipped >= Math.min(MAX_SKIPS_IN_A_ROW, run.battles);
 
   const work = async (): Promise<void> => {
     for (let number; faults.length === 0 && !isHopeless() && (number = queue.shift()) !== undefined;) {
       const { conversation } = conversations[(offset + number * STRIDE) % conversations.length]!;
-      run = await records.battleRuns.save(run_id, number, await fight(services, run, conversation, attempt));
+      run = await records.battleRuns.save(run_id, number, await fight(services, run, conversation, alone, attempt));
       Object.assign(attempt.details, { faults: 0, fault_seconds: 0 });
     }
   };
@@ -59,6 +61,7 @@ async function fight(
   services: Services,
   run: BattleRun,
   conversation: Conversation,
+  alone: LimitFunction,
   attempt: Attempt,
 ): Promise<Fought> {
   const { records, standings, settings } = services;
@@ -83,21 +86,29 @@ async function fight(
   );
 
   const { request_timeout } = settings.gateway;
-  const replyOf = async (id: string): Promise<string | { error: string }> => {
+  const ask = async (id: string): Promise<string | { error: string }> => {
+    let woke: string | null | undefined;
     try {
+      await records.submissions.touch(id);
       const served = await servedNow(
         services,
         players.find((each) => each.id === id)!,
         attempt,
       );
+      woke = (await records.sleepers.standingOf(id))?.sleep_changed_at;
       const reply = await attempt.within(request_timeout, (signal) => chat(services, served, conversation, { signal }));
       return reply?.text.trim() ?? { error: `${id} did not answer within ${request_timeout} s` };
     } catch (error) {
-      if (error instanceof EngineError || error instanceof Refusal || error instanceof Outage)
-        return { error: `${id}: ${error.message}` };
-      throw error;
+      if (!(error instanceof EngineError || error instanceof Refusal || error instanceof Outage)) throw error;
+      const now = await records.sleepers.standingOf(id);
+      // Giving way to another model is no error of its own.
+      if (now?.sleep || (woke !== undefined && woke !== now?.sleep_changed_at))
+        throw new Outage(`${id} is asleep: ${error.message}`);
+      return { error: `${id}: ${error.message}` };
     }
   };
+  // Where not all of them fit, replies side by side would put each other's models to sleep.
+  const replyOf = players.some(({ sleep }) => sleep) ? (id: string) => alone(ask, id) : ask;
   const [a, b] = await Promise.all([replyOf(model_a), replyOf(model_b)]);
   if (typeof a !== 'string' || typeof b !== 'string') {
     const failed = (

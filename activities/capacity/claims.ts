@@ -18,7 +18,7 @@ import { measurementName } from '../../domain/support/temporal-names.js';
 import { sharesMachine } from '../../domain/workload/runtimes.js';
 import type { Attempt } from '../support/attempt.js';
 import { isWanted } from '../measurement/lifecycle.js';
-import { useRewardModel } from '../inference/reward.js';
+import { rewardModelOf, useRewardModel } from '../inference/reward.js';
 import { RoomMaker } from '../sleep/room-maker.js';
 import type { Services } from '../support/services.js';
 
@@ -77,6 +77,7 @@ export async function awaitSlot(services: Services, at: Phase, attempt: Attempt)
   const submission = await services.records.phases.current(at);
   // First, or it might take the slot that its reward model waits for.
   await useRewardModel(services, at, submission, attempt);
+  await rewardModelOf(services, submission, attempt);
   const needs = await slotFor(services, submission, submission.replicas);
   await claimFor(services, at, submission, { stage: 'deploy', needs, processor: null }, attempt);
   return {};

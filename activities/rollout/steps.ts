@@ -76,7 +76,7 @@ export function holdStep(services: Services, at: RolloutRef & { step: number }, 
       });
     }
     if (held_seconds > plan.max_hold) {
-      const reason = `There was too little evidence after ${plan.max_hold} s at ${weight}% (max_hold). ${notesOn('undecided')}`;
+      const reason = `There was too little evidence after ${plan.max_hold} s at ${weight}% (max_hold). ${notesOn('undecided')} With few users, begin with a larger step.`;
       return rollBack(services, rollout, reason, evidence);
     }
     if (unsaved >= SAVE_SECONDS && (await records.rollouts.save(rollout, { held_seconds }))) unsaved = 0;

@@ -1,3 +1,4 @@
+import { GivingWay } from '../../domain/sleep/giving-way.js';
 import { whyNoRoom } from '../../domain/capacity/queue.js';
 import { Outage, Refusal } from '../../domain/support/errors.js';
 import { formatBytes } from '../../domain/support/figures.js';
@@ -87,7 +88,12 @@ async function lookUp(services: Services, candidate: DryRunInput, attempt: Attem
 /** A measurement never waits for a deployed model to go, so the judge would be fetched only to be refused its slot. */
 async function refuseIfNoRoom(services: Services, judge: Pick<Submission, 'id' | 'gate' | 'inspected'>): Promise<void> {
   const claims = await services.records.claims.all();
-  const deployed = claims.filter(({ granted_at, purpose }) => granted_at !== null && purpose !== 'measurement');
+  const { sleep } = services.settings;
+  const { yields } = new GivingWay(await services.records.sleepers.awake(sleep.aliases), sleep);
+  const claim = { submission_id: judge.id, purpose: 'measurement' } as const;
+  const deployed = claims.filter(
+    (each) => each.granted_at !== null && each.purpose !== 'measurement' && !yields(each, claim),
+  );
   const needs = await slotFor(services, judge, judge.gate.hardware.replicas);
   const shortage = whyNoRoom(needs, deployed, await services.limits());
   if (shortage) throw new Refusal(`The judge ${judge.id} cannot be deployed. It needs ${shortage}.`);

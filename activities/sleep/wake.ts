@@ -13,15 +13,22 @@ export async function wake(services: Services, at: ServicePhase, attempt: Attemp
   const { holds, phases, revocations, sleepers } = services.records;
   const { submission_id: holder, lease } = at;
   const ref = { name: (await phases.current(at)).service_name, lease };
-  if (await revocations.isRevoked(ref)) return { awake: false };
+  if (await revocations.isRevoked(ref)) {
+    await sleepers.crowdOut(at, 'There was no room to wake it.');
+    return { awake: false };
+  }
+  // What is left if Temporal lost the run while it fell asleep. It is listed first, so that a late attempt takes no successor's.
+  const left = (await holds.find({ holder })).filter((each) => each.lease !== lease);
   const submission = await sleepers.beginWaking(at);
   if (!submission) return { awake: true };
-
-  // What is left if Temporal lost the run while it fell asleep.
-  const left = (await holds.find({ holder })).filter((each) => each.lease !== lease);
   for (const service of left.filter(({ kind }) => kind === 'service')) await removeHeld(services, service);
   for (const slot of left.filter(({ kind }) => kind === 'slot')) await holds.release(slot);
 
+  const crowdOut = async (why: string): Promise<{ awake: false }> => {
+    await sleepers.crowdOut(at, `There is no room to wake it. ${why}`);
+    await revocations.revoke(ref);
+    return { awake: false };
+  };
   await whileInUse(services, at, attempt, async () => {
     await useRewardModel(services, at, submission, attempt);
     await rewardModelOf(services, submission, attempt);
@@ -33,11 +40,16 @@ export async function wake(services: Services, at: ServicePhase, attempt: Attemp
     await untilGranted(services, slot, attempt);
   } catch (error) {
     if (!(error instanceof Refusal)) throw error;
-    await sleepers.crowdOut(at, `There is no room to wake it, and no other model may sleep. ${error.message}`);
-    await revocations.revoke(ref);
-    return { awake: false };
+    return crowdOut(`${error.message}, and those must stay awake.`);
   }
-  await whileInUse(services, at, attempt, () => bringUpOrReconvert(services, submission, at, attempt));
+  try {
+    await whileInUse(services, at, attempt, () => bringUpOrReconvert(services, submission, at, attempt));
+  } catch (error) {
+    const seen = await services.runtime.observe(ref);
+    if (!(error instanceof Refusal) || seen.state !== 'waiting' || seen.obstacle?.hopeless) throw error;
+    await removeHeld(services, { kind: 'service', ...ref, holder });
+    return crowdOut(`${error.message} Set capacity to what the cluster has, so that idle models give way.`);
+  }
   await sleepers.endWaking(at);
   return { awake: true };
 }

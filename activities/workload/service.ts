@@ -6,7 +6,7 @@ import type { Phase } from '../../domain/submission/run.js';
 import type { ServedByStart } from '../../domain/workload/served-by.js';
 import type { Stage } from '../../domain/submission/status.js';
 import { saved, type Submission } from '../../domain/submission/stored.js';
-import type { Manifest, WorkloadRef } from '../../domain/workload/spec.js';
+import { placeOf, type Manifest, type WorkloadRef } from '../../domain/workload/spec.js';
 import { sharesMachine } from '../../domain/workload/runtimes.js';
 import type { ServedModel } from '../../inference/served.js';
 import { READ_WEIGHTS_SECONDS, type Attempt } from '../support/attempt.js';
@@ -79,8 +79,9 @@ export async function bringUp(
 /** A local engine is always this version's, and so needs this version's flags. In a cluster the manifest names its image. */
 async function manifestFor(services: Services, submission: Submission, at: Phase): Promise<Manifest> {
   const kept = saved(submission, 'manifest');
-  if (!sharesMachine(services.settings)) return kept;
   const manifest = manifestOf(services, submission);
+  // The runtime may have changed while it slept.
+  if (!sharesMachine(services.settings) && placeOf(kept) === placeOf(manifest)) return kept;
   if (JSON.stringify(manifest) !== JSON.stringify(kept)) await services.records.phases.save(at, { manifest }, []);
   return manifest;
 }

@@ -1,5 +1,5 @@
 import { Refusal } from '../../domain/support/errors.js';
-import type { Manifest } from '../../domain/workload/spec.js';
+import { placeOf } from '../../domain/workload/spec.js';
 import type { Adapters } from '../../adapters/index.js';
 
 /** Clean-up looks only in today's store. If an artifact that is held lies in another, teardown would leave it there. */
@@ -16,8 +16,6 @@ export async function refuseAbandonedStore({ records, store }: Adapters): Promis
 
 /** Likewise, a service under another runtime, namespace or installation would keep its GPU for ever. */
 export async function refuseAbandonedRuntime({ records, runtime }: Adapters): Promise<void> {
-  const placeOf = ({ runtime, namespace, installation }: Manifest): string =>
-    JSON.stringify({ runtime, namespace, installation });
   const here = placeOf(runtime.render({ kind: 'job', name: 'any', owner: 'any', program: 'convert', args: [] }));
   for (const { holder } of await records.holds.find({ kind: 'service' })) {
     const manifest = (await records.submissions.get(holder))?.manifest;

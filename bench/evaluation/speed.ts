@@ -1,5 +1,4 @@
-import { mkdirSync, readFileSync, writeFileSync } from 'node:fs';
-import { join } from 'node:path';
+import { readFileSync } from 'node:fs';
 import OpenAI from 'openai';
 import { askPython } from '../../test/inference/clients/python.js';
 import { BASE, TICKETS } from '../../test/support/tickets.js';
@@ -17,14 +16,8 @@ const WORDS = 'sea king dog night river gold storm ship tree fire stone bird cit
 const TICKET_TOKENS = 40;
 
 export async function* speed(): AsyncGenerator<Figure> {
-  const stack = await BenchStack.start((root, env) => {
-    // The real Hub, by the user's own way to it.
-    delete env.HF_ENDPOINT;
-    for (const [name, value] of Object.entries(process.env)) if (/^HF_|_PROXY$|CERT/i.test(name)) env[name] = value;
-    mkdirSync(join(root, 'home'), { mode: 0o700 });
-    const settings = { profile: PROFILE, safety: { enabled: false }, engine: { slots: IN_FLIGHT } };
-    writeFileSync(join(root, 'home', 'slipway.yaml'), JSON.stringify(settings));
-  });
+  const settings = { profile: PROFILE, safety: { enabled: false }, engine: { slots: IN_FLIGHT } };
+  const stack = await BenchStack.with(settings, { realHub: true });
   try {
     const { submission_id: model } = await stack.api.submit({ model_repo: BASE, skip_profile: true });
     await stack.api.measured(model);

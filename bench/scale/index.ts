@@ -1,19 +1,15 @@
-import { readFileSync, mkdirSync, writeFileSync } from 'node:fs';
+import { mkdirSync, writeFileSync } from 'node:fs';
 import { delimiter, join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
-import { Client, Connection } from '@temporalio/client';
-import { up } from '../../stack/index.js';
 import { processesWith } from '../../test/support/processes.js';
 import { repeat, secondsOf, type Figure } from '../figures.js';
-import { peakMegabytes } from '../processes.js';
 import { BenchStack } from '../stack.js';
+import { atRest } from './at-rest.js';
 import { SleepingEngines } from './engines.js';
 
 const FEW = 20;
 const MANY = 200;
 const IDLE = Number(process.env.BENCH_IDLE_MODELS ?? 1000);
-const IDLE_SECONDS = 120;
-const TICKS_A_SECOND = 100;
 const SETTINGS = {
   // The stand-in's tokens are not the checkpoint's, and it needs no memory.
   tokenizer_check: 'warn',
@@ -45,7 +41,7 @@ export async function* scale(): AsyncGenerator<Figure> {
     yield { name: `  over the time of ${FEW}`, samples: [many / few], unit: '×', atMost: 12 };
 
     while (ids.length < IDLE) await deployAtOnce(Array<string>(Math.min(100, IDLE - ids.length)).fill(warm[0]!));
-    yield* atRest(stack, ids);
+    yield* atRest(stack, ids, `${ids.length} deployed and idle`);
     const teardown = (run: number): Promise<number> =>
       secondsOf(async () => {
         const { submission } = await stack.api.signalAndWait(ids[run * 37]!, 'teardown');
@@ -73,34 +69,4 @@ async function deployAll({ api }: BenchStack, repos: string[]): Promise<string[]
     }
   }
   return submitted.map(({ submission_id }) => submission_id);
-}
-
-async function* atRest(stack: BenchStack, ids: string[]): AsyncGenerator<Figure> {
-  const { pids, temporal_address: address } = await up({ env: stack.env });
-  const client = new Client({ connection: await Connection.connect({ address }) });
-  const events = async (): Promise<number> =>
-    (await repeat(ids.length, (at) => client.workflow.getHandle(ids[at]!).describe())).reduce(
-      (sum, run) => sum + run.historyLength,
-      0,
-    );
-  await sleep(10_000);
-  const eventsBefore = await events();
-  const before = Object.values(pids).map(processorSeconds);
-  await sleep(IDLE_SECONDS * 1000);
-  const shares = Object.entries(pids).map(
-    ([role, pid], at) => [role, (100 * (processorSeconds(pid) - before[at]!)) / IDLE_SECONDS] as const,
-  );
-
-  for (const [role, share] of shares) {
-    const atMost = role === 'worker' ? 5 : undefined;
-    yield { name: `${ids.length} deployed and idle: ${role}, of one core`, samples: [share], unit: '%', atMost };
-  }
-  yield { name: "  the worker's peak memory", samples: [peakMegabytes(pids.worker)], unit: 'MB', atMost: 1000 };
-  yield { name: '  growth of their histories', samples: [(await events()) - eventsBefore], unit: 'events', atMost: 0 };
-  await client.connection.close();
-}
-
-function processorSeconds(pid: number): number {
-  const [user, system] = readFileSync(`/proc/${pid}/stat`, 'utf8').split(') ')[1]!.split(' ').slice(11, 13);
-  return (Number(user) + Number(system)) / TICKS_A_SECOND;
 }

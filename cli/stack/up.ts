@@ -45,7 +45,8 @@ async function up(context: Context): Promise<void> {
 
 /** A model that does not come back is a warning: the stack itself is up, and it keeps trying. */
 async function awaitModels({ terminal, slipway }: Context, client: SlipwayClient): Promise<string | undefined> {
-  const deployed = await client.list({ status: ['deployed'] });
+  const all = await client.list({ status: ['deployed'] });
+  const deployed = all.filter(({ sleep }) => !sleep);
   const checks = deployed.map(async ({ submission_id: id }) => {
     try {
       await retryWhileEngineRestarts(
@@ -59,7 +60,8 @@ async function awaitModels({ terminal, slipway }: Context, client: SlipwayClient
     }
   });
   const ready = (await Promise.all(checks)).filter(Boolean).length;
-  return deployed.length > 0 ? `${ready} of ${deployed.length} ready` : undefined;
+  const asleep = all.length > deployed.length ? `, and ${all.length - deployed.length} asleep` : '';
+  return all.length > 0 ? `${ready} of ${deployed.length} ready${asleep}` : undefined;
 }
 
 async function down({ host, terminal }: Context): Promise<void> {

@@ -23,3 +23,10 @@ export const feedbackSummary = z.object({
 export function feedbackSummaryOf(sums: Sums): z.output<typeof feedbackSummary> {
   return { count: sums.count, mean: sums.sum / sums.count, interval: meanInterval(sums, true) };
 }
+
+/** Where a response came from. `model` is a submission's number. Outside a rollout, the other two are 0. */
+export interface Origin {
+  model: number;
+  rollout: number;
+  user_group: number;
+}

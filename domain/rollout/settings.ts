@@ -34,7 +34,9 @@ export const rolloutSettings = section({
     .describe("How much lower the candidate's mean feedback may be, on the scale from 0 to 1."),
   feedback: choice(['auto', 'required', 'ignored'])
     .default('auto')
-    .describe('Whether a step waits for feedback. With `auto` it does if the two models have had 20 pieces in a week.'),
+    .describe(
+      'Whether a step waits for feedback. With `auto` it does while enough comes to settle it within `rollout.max_hold`.',
+    ),
 }).describe(
   '[A rollout](rollouts.md) moves an alias to a model step by step. Each keeps these as they were at its start.',
 );

@@ -22,12 +22,12 @@ export class GivingWay {
   }
 
   /** Whether `claim` will get the room of `holder` without anyone's help. A request waits for work that will end. */
-  readonly yields = (holder: Claim, claim: Claim): boolean => {
+  readonly yields = (holder: Claim, claim: Pick<Claim, 'submission_id' | 'purpose'>): boolean => {
     const model = this.models.get(holder.submission_id);
     if (holder.purpose !== 'deployment' && holder.purpose !== 'wake') return false;
     if (model?.isLeaving) return true;
     if (!this.settings.when_short || model?.keptBy.length) return false;
-    if (claim.purpose === 'wake') return true;
+    if (claim.purpose === 'wake') return !model?.measuredBy.includes(claim.submission_id);
     // A measurement must never wait for a model that may be waiting for it.
     if (!model || model.isOccupied) return claim.purpose !== 'measurement';
     return this.now - (model.lastUsed ?? 0) >= this.settings.spare * 1000;

@@ -30,6 +30,8 @@ export interface Awake {
   phase: number;
   /** The users that keep it awake until somebody ends their use, in words. */
   keptBy: string[];
+  /** The models that its measurements use. */
+  measuredBy: string[];
   /** It is being measured or repaired. */
   isOccupied: boolean;
   /** Its room will soon be free. */

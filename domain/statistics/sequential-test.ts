@@ -1,4 +1,4 @@
-import type { Sums } from './means.js';
+import type { Estimate } from './clusters.js';
 import type { Interval } from './share.js';
 
 /** How many requests were within the limit, and how many were not. */
@@ -69,13 +69,11 @@ export function shareBounds(hits: number, total: number, tail: number): Interval
  * normal. It is tightest for a difference near `scale`. This is Robbins's normal mixture, as in Johari and others,
  * "Always Valid Inference".
  */
-export function differenceBounds(first: Sums, second: Sums, scale: number, tail: number): Interval {
-  const varianceOf = ({ count, sum, squares }: Sums): number =>
-    Math.max(1e-12, squares - sum ** 2 / count) / (count - 1) / count;
-  const variance = varianceOf(first) + varianceOf(second);
+export function differenceBounds(first: Estimate, second: Estimate, scale: number, tail: number): Interval {
+  const variance = first.variance + second.variance;
   const widening = 1 + variance / scale ** 2;
   const radius = Math.sqrt(variance * widening * (2 * Math.log(1 / (2 * tail)) + Math.log(1 + scale ** 2 / variance)));
-  const difference = first.sum / first.count - second.sum / second.count;
+  const difference = first.mean - second.mean;
   return { low: difference - radius, high: difference + radius };
 }
 

@@ -59,3 +59,8 @@ export interface Manifest {
   runtime: string;
   [field: string]: unknown;
 }
+
+/** Where a manifest's workload runs. */
+export function placeOf({ runtime, namespace, installation }: Manifest): string {
+  return JSON.stringify({ runtime, namespace, installation });
+}

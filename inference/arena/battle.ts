@@ -8,7 +8,7 @@ import type { Conversation } from '../../domain/inference/chat.js';
 import { Refusal } from '../../domain/support/errors.js';
 import { chat } from '../chat.js';
 import type { Serving } from '../served.js';
-import { GatewayError, NoRoomToWake, type GatewayCode } from '../gateway/errors.js';
+import { GatewayError, StillAsleep, type GatewayCode } from '../gateway/errors.js';
 import type { Gateway } from '../gateway/gateway.js';
 import type { Router } from '../gateway/router.js';
 import { spentOn } from '../openai/sampling.js';
@@ -64,7 +64,7 @@ export async function holdBattle(
     ] as const) {
       if (typeof error === 'string') continue;
       if (left.aborted || !(error instanceof GatewayError || error instanceof Refusal)) throw error;
-      const isFault = error instanceof Refusal || (FAULTS.includes(error.code) && !(error instanceof NoRoomToWake));
+      const isFault = error instanceof Refusal || (FAULTS.includes(error.code) && !(error instanceof StillAsleep));
       if (isFault) errors.push({ model_a, model_b, outcome });
       isBusy ||= error instanceof GatewayError && error.code === 'queue_full';
       ids = ids.filter((other) => other !== id);

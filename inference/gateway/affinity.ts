@@ -1,6 +1,7 @@
 import { createHash, randomUUID } from 'node:crypto';
 import { LRUCache } from 'lru-cache';
 import type { Target } from '../../domain/inference/alias.js';
+import { USER_GROUPS } from '../../domain/rollout/stored.js';
 
 /** The user's first message, and what the model is said to have replied so far. */
 interface Conversation {
@@ -54,6 +55,10 @@ export function targetFor(key: string, targets: Target[]): string {
   };
   const scores = targets.map(scoreOf);
   return targets[scores.indexOf(Math.max(...scores))]!.submission_id;
+}
+
+export function groupOf(key: string): number {
+  return createHash('sha256').update(key).digest().readUInt32BE() % USER_GROUPS;
 }
 
 export function conversationIn(messages: { role: string; text: string }[]): Conversation {

@@ -23,8 +23,11 @@ export class GatewayError extends Error {
   }
 }
 
+/** It is no fault of the model's. */
+export class StillAsleep extends GatewayError {}
+
 /** The model is asleep, and those that have the room must stay awake. */
-export class NoRoomToWake extends GatewayError {
+export class NoRoomToWake extends StillAsleep {
   constructor(message: string) {
     super('model_unavailable', message);
   }

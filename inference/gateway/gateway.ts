@@ -13,7 +13,7 @@ import { within } from '../../domain/support/time-limit.js';
 import { endpointOf, RewardError, type ServedModel, type Serving } from '../served.js';
 import { Catalog, listingOf, type Listing } from './catalog.js';
 import { Directory, routeTo, type Route } from './directory.js';
-import { GatewayError } from './errors.js';
+import { GatewayError, StillAsleep } from './errors.js';
 import { Meter } from './meter.js';
 import { outcomeOf, type RequestOutcome } from './outcome.js';
 import { Waker } from './waker.js';
@@ -101,7 +101,7 @@ export class Gateway {
     await this.waker.until(id, AbortSignal.any([left, late])).catch((error: unknown) => {
       if (left.aborted) throw leaving(left);
       if (!late.aborted) throw error;
-      throw new GatewayError(
+      throw new StillAsleep(
         'timeout',
         `${id} did not wake within ${request_timeout} s (gateway.request_timeout). Its log says why.`,
       );
@@ -206,7 +206,14 @@ export class Gateway {
   /** Rejects unless the model's engine and its reward model's are ready now, or it is asleep. It wakes and queues for nothing. */
   async check(name: string): Promise<{ asleep: boolean }> {
     const routes = this.routesFor(name);
-    if (!routes) return (await this.lookUp(name)) === undefined ? this.check(name) : { asleep: true };
+    if (!routes) {
+      const sleeper = await this.lookUp(name);
+      if (sleeper === undefined) return this.check(name);
+      const { sleep, sleep_reason, health_reason } = (await this.options.records.sleepers.standingOf(sleeper)) ?? {};
+      const why = health_reason ?? (sleep === 'crowded_out' && sleep_reason);
+      if (why) throw new GatewayError('model_unavailable', `${sleeper} could not wake. ${why}`);
+      return { asleep: true };
+    }
     for (const each of routes) {
       try {
         const endpoint = await endpointOf(this.options, each.served);

@@ -1,5 +1,12 @@
 import type { Reading, Usage } from '../../adapters/records/usage/usage.js';
-import { emptyTally, type StepTally, type StoredRollout, type Tally } from '../../domain/rollout/stored.js';
+import {
+  addEnding,
+  emptyTally,
+  TALLY_COUNTS,
+  type Ending,
+  type StepTally,
+  type StoredRollout,
+} from '../../domain/rollout/stored.js';
 import { dayOf, USAGE_COUNTS, type UsageCounts, type UsageKey } from '../../domain/usage/api.js';
 
 /** The requests of one rollout that began between two writes. */
@@ -8,9 +15,6 @@ interface Cohort {
   inFlight: number;
   isClosed: boolean;
 }
-
-/** How a request ended: in so many seconds, as the model's failure, or in a way that says nothing of the model. */
-export type Ending = number | 'failed' | 'void';
 
 const WRITE_MS = 500;
 
@@ -51,13 +55,13 @@ export class Meter {
    * Call what it returns when the request has ended. A request is written only with all that began before it, or a
    * candidate that hangs on some requests would pass on the others.
    */
-  begin({ rollout_id, step }: StoredRollout, submission_id: string): (ending: Ending) => void {
+  begin({ rollout_id, step }: StoredRollout, submission_id: string, user_group: number): (ending: Ending) => void {
     const cohorts = this.cohorts.get(rollout_id) ?? [];
     this.cohorts.set(rollout_id, cohorts);
     if (cohorts.at(-1)?.isClosed !== false) cohorts.push({ tallies: new Map(), inFlight: 0, isClosed: false });
     const cohort = cohorts.at(-1)!;
-    const name = `${step} ${submission_id}`;
-    const tally = cohort.tallies.get(name) ?? { rollout_id, step, submission_id, ...emptyTally() };
+    const name = [rollout_id, step, submission_id, user_group].join();
+    const tally = cohort.tallies.get(name) ?? { rollout_id, step, submission_id, user_group, ...emptyTally() };
     cohort.tallies.set(name, tally);
     cohort.inFlight++;
     this.schedule();
@@ -84,17 +88,22 @@ export class Meter {
 
   private take(): Reading {
     for (const id of this.busy()) this.noteUse(id);
-    const tallies: StepTally[] = [];
+    const tallies = new Map<string, StepTally>();
     for (const [rollout_id, cohorts] of this.cohorts) {
       cohorts.at(-1)!.isClosed = true;
-      while (cohorts[0]?.inFlight === 0) tallies.push(...cohorts.shift()!.tallies.values());
+      while (cohorts[0]?.inFlight === 0) {
+        for (const [name, tally] of cohorts.shift()!.tallies) {
+          for (const count of TALLY_COUNTS) tally[count] += tallies.get(name)?.[count] ?? 0;
+          tallies.set(name, tally);
+        }
+      }
       if (cohorts.length === 0) this.cohorts.delete(rollout_id);
     }
     const usage = [...this.usage.values()];
     const used = [...this.used].map(([id, time]): [string, string] => [id, new Date(time).toISOString()]);
     this.usage = new Map();
     this.used = new Map();
-    return { usage, used, tallies };
+    return { usage, used, tallies: [...tallies.values()] };
   }
 
   private schedule(): void {
@@ -103,12 +112,4 @@ export class Meter {
       void this.write();
     }, WRITE_MS).unref();
   }
-}
-
-function addEnding(tally: Tally, ending: Ending): void {
-  if (ending === 'failed') tally.failed++;
-  if (typeof ending !== 'number') return;
-  tally.answered++;
-  tally.sum += Math.log(ending);
-  tally.squares += Math.log(ending) ** 2;
 }

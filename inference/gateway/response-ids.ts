@@ -1,13 +1,8 @@
 import { createHmac, randomUUID, timingSafeEqual } from 'node:crypto';
+import type { Origin } from '../../domain/rollout/feedback.js';
 
-/** The numbers of a submission, and of a rollout or 0. */
-export interface Origin {
-  model: number;
-  rollout: number;
-}
-
-const DIGITS = { number: 8, nonce: 12, signature: 16 };
-const FORM = /^[a-z]+[-_]([0-9a-f]{44})$/;
+const DIGITS = { number: 8, group: 2, nonce: 12, signature: 16 };
+const FORM = /^[a-z]+[-_]([0-9a-f]{46})$/;
 
 /** A response's id says who gave it, under a signature. So feedback finds its model though nothing was stored. */
 export class ResponseIds {
@@ -17,9 +12,9 @@ export class ResponseIds {
     this.secret = createHmac('sha256', adminKey).update('response ids').digest();
   }
 
-  make({ model, rollout }: Origin): string {
-    const hex = (number: number): string => number.toString(16).padStart(DIGITS.number, '0');
-    const said = hex(model) + hex(rollout) + randomUUID().slice(-DIGITS.nonce);
+  make({ model, rollout, user_group }: Origin): string {
+    const hex = (number: number, digits = DIGITS.number): string => number.toString(16).padStart(digits, '0');
+    const said = hex(model) + hex(rollout) + hex(user_group, DIGITS.group) + randomUUID().slice(-DIGITS.nonce);
     return said + this.sign(said);
   }
 
@@ -29,8 +24,13 @@ export class ResponseIds {
     if (!bare) return undefined;
     const [said, signature] = [bare.slice(0, -DIGITS.signature), bare.slice(-DIGITS.signature)];
     if (!timingSafeEqual(Buffer.from(signature), Buffer.from(this.sign(said)))) return undefined;
-    const numberAt = (at: number): number => parseInt(said.slice(at, at + DIGITS.number), 16);
-    return { bare, model: numberAt(0), rollout: numberAt(DIGITS.number) };
+    const numberAt = (at: number, digits = DIGITS.number): number => parseInt(said.slice(at, at + digits), 16);
+    return {
+      bare,
+      model: numberAt(0),
+      rollout: numberAt(DIGITS.number),
+      user_group: numberAt(2 * DIGITS.number, DIGITS.group),
+    };
   }
 
   private sign(said: string): string {

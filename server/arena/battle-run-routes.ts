@@ -3,7 +3,7 @@ import { z } from 'zod';
 import { battleRun, runRequest, type BattleRun } from '../../domain/arena/api.js';
 import { Refusal, rootMessageOf } from '../../domain/support/errors.js';
 import { whyCannotRank } from '../../domain/inference/reward.js';
-import { isInternal } from '../../domain/submission/gate.js';
+import { saved } from '../../domain/submission/stored.js';
 import { requireAdmin } from '../access/authorize.js';
 import type { App, Context } from '../support/context.js';
 import { ERRORS, HttpError } from '../support/errors.js';
@@ -73,26 +73,23 @@ export function battleRunRoutes(app: App, context: Context): void {
 }
 
 async function castOf(
-  { gateway, settings }: Context,
+  { gateway, records, settings }: Context,
   asked: z.output<typeof runRequest>,
 ): Promise<Pick<BattleRun, 'judge' | 'models'>> {
-  const { directory } = gateway;
-  await gateway.catchUp();
+  const deployed = await gateway.models();
+  const idOf = (name: string): string => gateway.directory.aliases.get(name) ?? name;
   const name = asked.judge.toLowerCase() === 'default' ? settings.reward_model : asked.judge;
   if (!name)
     throw new Refusal('Name a judge: a deployed reward model or chat model. The settings have no reward_model.');
-  const judge = directory.routeOf(name);
+  const judge = deployed.has(idOf(name)) && (await records.submissions.get(idOf(name)));
   if (!judge) throw new Refusal(`The judge ${name} is not a deployed model.`);
-  const { model, reward_score } = judge.served;
+  const { model, reward_score } = saved(judge, 'inspected');
   const unfit = model.scoring && whyCannotRank(model, reward_score);
   if (unfit) throw new Refusal(`${judge.id} cannot judge: ${unfit}.`);
 
-  const players = [...directory.routes.values()].filter(
-    (each) => each !== judge && !each.served.model.scoring && !isInternal(each.gate),
-  );
+  const players = [...deployed.values()].filter(({ id, canFight }) => canFight && id !== judge.id).map(({ id }) => id);
   const models = asked.models?.map((each) => {
-    const route = directory.routeOf(each);
-    if (route && players.includes(route)) return route.id;
+    if (players.includes(idOf(each))) return idOf(each);
     throw new Refusal(`${each} cannot fight: it must be a deployed chat model, and not the judge.`);
   });
   const count = models ? new Set(models).size : players.length;

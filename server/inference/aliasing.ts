@@ -9,7 +9,7 @@ import { findSubmission, presentAll, type Context } from '../support/context.js'
 import { HttpError } from '../support/errors.js';
 
 /** A move goes on if its caller leaves. */
-const STAYS = new AbortController().signal;
+export const STAYS: AbortSignal = new AbortController().signal;
 
 /** Returns once this server sends the alias's requests to its new models. */
 export async function moveAlias(context: Context, move: NewMove): Promise<AliasMove> {

@@ -5,9 +5,10 @@ import type { Rollback, Target } from '../../domain/inference/alias.js';
 import { rollbackTargets } from '../../domain/inference/targets.js';
 import { whyUnsafe } from '../../domain/safety/minimum.js';
 import { isOpen } from '../../domain/submission/status.js';
+import { GatewayError } from '../../inference/gateway/errors.js';
 import { present, type Context } from '../support/context.js';
 import { HttpError } from '../support/errors.js';
-import { historyOf, moveAlias } from './aliasing.js';
+import { historyOf, moveAlias, STAYS } from './aliasing.js';
 
 type Change = Pick<NewMove, 'name' | 'actor' | 'reason' | 'after'>;
 
@@ -27,12 +28,13 @@ export async function rollBackAlias(context: Context, change: Change): Promise<R
 
   const [rollout] = await records.rollouts.open({ alias: name });
   if (rollout) {
-    const { rollout_id } = rollout;
+    const { rollout_id, incumbent } = rollout;
+    const lost = await bringBack(context, incumbent, change);
     // If it was promoted just now, that is the move to undo.
     if (await steer(records, { rollout_id, signal: 'abort', actor, reason: reason ?? undefined }))
       return rollBackAlias(context, change);
     await gateway.catchUp();
-    return { ...last, aborted: rollout_id, passed_over: [] };
+    return lost ? rollBackAlias(context, change) : { ...last, aborted: rollout_id, passed_over: [] };
   }
 
   const passed_over: string[] = [];
@@ -69,7 +71,15 @@ async function bringBack(context: Context, id: string, change: Change): Promise<
     if (status === 'pending' || askedIn === phase || (await records.sleepers.standingOf(id))?.fenced) continue;
     const unsafe = whyUnsafe(await present(context, submission), settings.safety.minimum);
     if (unsafe) return `${id} may not serve: ${unsafe}`;
-    if (status === 'deployed') return undefined;
+    if (status === 'deployed') {
+      // One that finds no room gets it once the alias has moved.
+      await context.gateway.wake(id, STAYS).catch((error: unknown) => {
+        if (!(error instanceof GatewayError)) throw error;
+      });
+      const after = (await records.submissions.get(id))!;
+      if (after.phase === phase && !(await records.sleepers.standingOf(id))?.fenced) return undefined;
+      return `${id} could not start. Its log says why`;
+    }
     if (artifact_uri === null) return `${id} has no artifact. Redeploy it`;
 
     const lacksReward = gate.reward_model && (await bringBack(context, gate.reward_model, change));

@@ -4,6 +4,7 @@ import type { Records } from '../../adapters/records/index.js';
 import type { NewSubmission } from '../../adapters/records/submission/submissions.js';
 import { readExamples } from '../../domain/evaluation/example-file.js';
 import { wholly } from '../../domain/inference/targets.js';
+import { emptyTally } from '../../domain/rollout/stored.js';
 import { settingsFile } from '../../domain/settings/file.js';
 import { AlreadyDeleted } from '../../domain/submission/deletion.js';
 import { gateOf } from '../../domain/submission/gate.js';
@@ -52,6 +53,7 @@ export function deletionContract(current: () => { records: Records; database: st
       return id;
     }
     const other = await wellUsed('a/other');
+    await aliases.move({ name: 'next', action: 'set', targets: wholly(other), actor: 'me', reason: null });
     const before = await everyRow(database);
 
     const id = await wellUsed('a/secret');
@@ -72,10 +74,21 @@ export function deletionContract(current: () => { records: Records; database: st
       models: [other, id],
     });
     await aliases.move({ name: 'live', action: 'set', targets: wholly(id), actor: 'me', reason: null });
-    await records.feedback.put('response', { model: (await records.submissions.get(id)).number, rollout: 0 }, 1);
+    await records.feedback.put(
+      'response',
+      { model: (await records.submissions.get(id)).number, rollout: 0, user_group: 0 },
+      1,
+    );
     const counts = { requests: 2, failed: 0, input_tokens: 3, output_tokens: 4 };
     const usage = [{ day: '2027-01-01', key_id: 'k', developer_uid: 'me', alias: '', submission_id: id, ...counts }];
-    const tallies = [{ rollout_id: 'r', step: 1, submission_id: id, failed: 1, answered: 0, sum: 0, squares: 0 }];
+    const rollout = await records.rollouts.create({
+      alias: 'next',
+      incumbent: other,
+      candidate: id,
+      plan: settings.rollout,
+    });
+    await records.rollouts.end(rollout, { status: 'rolled_back', reason: '', actor: 'me', evidence: [] });
+    const tallies = [{ rollout_id: rollout.rollout_id, step: 1, submission_id: other, user_group: 0, ...emptyTally() }];
     await records.usage.add({ usage, tallies, used: [] });
     await records.pause.set(null, [{ key: `record ${id}` }]);
 
@@ -90,7 +103,7 @@ export function deletionContract(current: () => { records: Records; database: st
 
     const receipts = await Promise.all([remove(id), remove(id)]);
     expect(receipts.sort((a, b) => a.outcome.localeCompare(b.outcome))).toMatchObject([
-      { outcome: 'deleted', also_deleted: ['c', 'run', trial.id] },
+      { outcome: 'deleted', also_deleted: ['c', 'run', rollout.rollout_id, trial.id] },
       { outcome: 'unchanged', deleted_by: 'me' },
     ]);
     expect(await tablesMentioning(database, id)).toEqual(['alias_moves', 'deletions']);

@@ -1,6 +1,7 @@
 import { expect, it } from 'vitest';
 import type { Records } from '../../adapters/records/index.js';
 import { wholly } from '../../domain/inference/targets.js';
+import { emptyTally } from '../../domain/rollout/stored.js';
 import { settingsFile } from '../../domain/settings/file.js';
 import { gateOf } from '../../domain/submission/gate.js';
 
@@ -57,26 +58,17 @@ export function servingContract(current: () => Records) {
       expect.arrayContaining([true, false]),
     );
 
-    const tally = {
-      rollout_id: first.rollout_id,
-      step: 1,
-      submission_id: next.id,
-      failed: 1,
-      answered: 2,
-      sum: 0.5,
-      squares: 0.25,
-    };
-    await usage.add({ usage: [], used: [], tallies: [tally, tally] });
-    expect(await rollouts.tallies(first.rollout_id)).toEqual([
-      { ...tally, failed: 2, answered: 4, sum: 1, squares: 0.5 },
-    ]);
+    const key = { rollout_id: first.rollout_id, step: 1, submission_id: next.id };
+    const tally = { ...key, user_group: 7, ...emptyTally(), failed: 1, sum: 0.5 };
+    for (let time = 0; time < 2; time++) await usage.add({ usage: [], used: [], tallies: [tally] });
+    expect(await rollouts.tallies(key)).toEqual([{ ...emptyTally(), failed: 2, sum: 1 }]);
     for (const [response, score] of [
       ['a', 1],
       ['b', 1],
       ['a', 0.5],
     ])
-      await feedback.put(response, { model: next.number, rollout: first.number }, score);
-    expect((await feedback.sums([next.id], { rollout: first.number })).get(next.id)).toEqual({
+      await feedback.put(response, { model: next.number, rollout: first.number, user_group: 7 }, score);
+    expect((await feedback.sums([next.id])).get(next.id)).toEqual({
       count: 2,
       sum: 1.5,
       squares: 1.25,

@@ -9,7 +9,7 @@ import { Rig } from '../support/rig.js';
 import { until } from '../support/until.js';
 
 const rig = new Rig();
-const DELAY_MS = 150;
+const DELAY_MS = 200;
 const CALLERS = 12;
 const settings = {
   latency_check: { rule: 'best_round', requests: 1 },
@@ -38,7 +38,7 @@ afterAll(() => rig.close());
 it('promotes an equal candidate and rolls bad ones back early, with the worker and the server killed at each step', async () => {
   const usual = { delayMs: DELAY_MS };
   rig.engineRules({
-    models: { [old]: usual, [equal]: usual, [flaky]: { ...usual, failEvery: 5 }, [slow]: { delayMs: 5 * DELAY_MS } },
+    models: { [old]: usual, [equal]: usual, [flaky]: { ...usual, failEvery: 5 }, [slow]: { delayMs: 3 * DELAY_MS } },
   });
   const candidates = { equal, flaky, slow };
   const aliases = Object.keys(candidates);

@@ -1,59 +1,83 @@
-import { findingsOf, verdictOn } from '../../domain/rollout/evidence.js';
+import { baselineStep, findingsOf, verdictOn } from '../../domain/rollout/evidence.js';
 import { rolloutSettings } from '../../domain/rollout/settings.js';
-import { emptyTally, sumOfTallies } from '../../domain/rollout/stored.js';
+import { addEnding, emptyTally, USER_GROUPS } from '../../domain/rollout/stored.js';
 
 export interface Behaviour {
-  fails: number;
-  /** Times the usual latency. */
-  slowness: number;
+  fails?: number;
+  /** Times the usual time for each token. */
+  slowness?: number;
+  /** Times the usual length of a reply. */
+  wordiness?: number;
   /** The chance of a thumb up. */
   liked?: number;
 }
 
-/** Of the logarithm of a request's seconds: a tenth of all take over three times the median. */
-const SPREAD = 0.9;
-const FEEDBACK_SHARE = 0.1;
+export interface Setting {
+  incumbent: Behaviour;
+  candidate: Behaviour;
+  /** So many, who differ in the length of their replies. By default each request has its own. */
+  users?: number;
+  /** The engines are saturated, so that a token's time grows with a model's share of the traffic. */
+  isSaturated?: boolean;
+  steps?: number[];
+}
 
-/** One rollout under the default settings, judged after each 50 requests, and less often once it has had thousands. */
-export function simulate(
-  behaviours: { incumbent: Behaviour; candidate: Behaviour },
-  random: () => number,
-  most = 400_000,
-) {
-  const plan = rolloutSettings.parse({});
-  const normal = () => Math.sqrt(-2 * Math.log(1 - random())) * Math.cos(2 * Math.PI * random());
-  const arm = () => ({ requests: emptyTally(), feedback: { count: 0, sum: 0, squares: 0 } });
+/** Standard deviations of logarithms. */
+const SPREAD = { length: 0.8, user: 0.6, pace: 0.3 };
+const FEEDBACK_SHARE = 0.1;
+const REQUESTS_A_SECOND = 2;
+
+/** One rollout, judged after each 50 requests, and less often once it has had thousands. */
+export function simulate({ users, isSaturated, steps, ...behaviours }: Setting, random: () => number) {
+  const plan = rolloutSettings.parse({ steps });
+  const spread = (by: number) =>
+    Math.exp(by * Math.sqrt(-2 * Math.log(1 - random())) * Math.cos(2 * Math.PI * random()));
+  const newUser = () => ({
+    seat: 100 * random(),
+    group: Math.floor(random() * USER_GROUPS),
+    length: spread(SPREAD.user),
+  });
+  const regulars = Array.from({ length: users ?? 0 }, newUser);
+  const inGroups = <Each>(make: () => Each) => Array.from({ length: USER_GROUPS }, make);
+  const arm = () => ({
+    steps: plan.steps.map(() => inGroups(emptyTally)),
+    feedback: inGroups(() => ({ count: 0, sum: 0, squares: 0 })),
+  });
   const arms = { incumbent: arm(), candidate: arm() };
-  let earlier = emptyTally();
+  const inStep = ({ steps, feedback }: ReturnType<typeof arm>, step: number) => ({
+    requests: steps[step - 1]!,
+    feedback,
+  });
   let requests = 0;
 
+  function ask(at: number, weight: number) {
+    const user = regulars[Math.floor(random() * regulars.length)] ?? newUser();
+    const side = user.seat < weight ? 'candidate' : 'incumbent';
+    const { fails = 0, slowness = 1, wordiness = 1, liked } = behaviours[side];
+    const load = isSaturated ? 1 + (side === 'candidate' ? weight : 100 - weight) / 33 : 1;
+    const output_tokens = 100 * wordiness * user.length * spread(SPREAD.length);
+    const seconds = 0.02 * output_tokens * slowness * load * spread(SPREAD.pace);
+    addEnding(
+      arms[side].steps[at]![user.group]!,
+      random() < fails ? 'failed' : { seconds, input_tokens: 0, output_tokens },
+    );
+    if (liked === undefined || random() > FEEDBACK_SHARE) return;
+    const sums = arms[side].feedback[user.group]!;
+    const thumb = Number(random() < liked);
+    Object.assign(sums, { count: sums.count + 1, sum: sums.sum + thumb, squares: sums.squares + thumb });
+  }
+
   for (const [at, weight] of plan.steps.entries()) {
-    earlier = sumOfTallies(earlier, arms.incumbent.requests);
-    arms.incumbent.requests = weight === 100 ? earlier : emptyTally();
-    arms.candidate.requests = emptyTally();
+    const deadline = requests + plan.max_hold * REQUESTS_A_SECOND;
     for (let verdict = 'undecided'; verdict !== 'passed';) {
-      for (const end = requests + Math.max(50, requests / 50); requests < end; requests++) {
-        const side = 100 * random() < weight ? 'candidate' : 'incumbent';
-        const { fails, slowness, liked } = behaviours[side];
-        const { requests: tally, feedback } = arms[side];
-        if (random() < fails) {
-          tally.failed++;
-          continue;
-        }
-        const log = Math.log(slowness) + SPREAD * normal();
-        Object.assign(tally, sumOfTallies(tally, { failed: 0, answered: 1, sum: log, squares: log ** 2 }));
-        if (liked === undefined || random() > FEEDBACK_SHARE) continue;
-        const thumb = Number(random() < liked);
-        Object.assign(feedback, {
-          count: feedback.count + 1,
-          sum: feedback.sum + thumb,
-          squares: feedback.squares + thumb,
-        });
-      }
-      verdict = verdictOn(
-        findingsOf({ plan, step: at + 1, ...arms, getsFeedback: behaviours.incumbent.liked !== undefined }),
-      );
-      if (verdict === 'worse' || requests > most) return { isPromoted: false, weight, requests };
+      for (const end = requests + Math.max(50, requests / 30); requests < end; requests++) ask(at, weight);
+      const step = at + 1;
+      const sides = {
+        candidate: inStep(arms.candidate, step),
+        incumbent: inStep(arms.incumbent, baselineStep(plan, step)),
+      };
+      verdict = verdictOn(findingsOf({ plan, step, ...sides, seconds: requests / REQUESTS_A_SECOND }));
+      if (verdict === 'worse' || requests > deadline) return { isPromoted: false, weight, requests };
     }
   }
   return { isPromoted: true, weight: 100, requests };

@@ -3,11 +3,22 @@ import { targetFor } from '../../inference/gateway/affinity.js';
 import { Meter } from '../../inference/gateway/meter.js';
 import { openSite, saying } from '../inference/site.js';
 import { tablesMentioning } from '../support/tables.js';
+import { until } from '../support/until.js';
 
 const many = <Value>(count: number, ask: (at: number) => Promise<Value>) =>
   Promise.all(Array.from({ length: count }, (_, at) => ask(at)));
 const shareOf = (id: string, models: string[]) => models.filter((each) => each === id).length / models.length;
 const user = (content: string) => ({ role: 'user', content }) as const;
+
+/** One that an even split sends to `id`. */
+const userOf = (id: string, ids: string[]) =>
+  [...'abcdefghijklmnop'].find(
+    (name) =>
+      targetFor(
+        name,
+        ids.map((submission_id) => ({ submission_id, weight: 50 })),
+      ) === id,
+  );
 
 async function open(answer = saying('new')) {
   const site = await openSite({ gateway: { max_queue: 1000 } });
@@ -113,6 +124,23 @@ describe('in a rollout', () => {
     expect((await evidence())[0].candidate).toEqual({ value: 1, count: 1 });
   });
 
+  it('counts a stream that stalls until its caller gives up', async () => {
+    let stalled = () => {};
+    const { api, chat, rollOut, evidence, old, next } = await open(({ token }) => (token('half'), stalled()));
+    await rollOut([50, 100]);
+    let slowest = 0;
+    for (let count = 0; count < 20; count++) {
+      const began = performance.now();
+      await chat([user('Hi')], { user: userOf(old, [old, next]) });
+      slowest = Math.max(slowest, performance.now() - began);
+    }
+    const leaving = new AbortController();
+    stalled = () => setTimeout(() => leaving.abort(), 3 * slowest + 50);
+    const asked = { user: userOf(next, [old, next]), chat_history: [] };
+    await expect(api.chat('live', asked, { onText: () => {}, signal: leaving.signal })).rejects.toThrow();
+    await until('it is counted as failed', async () => (await evidence())[0].candidate.value === 1);
+  });
+
   it('is steered with no worker, keeps the alias from moving, and ends at a rollback', async () => {
     const { api, chat, rollOut, old, next } = await open();
     await api.startRollout({ alias: 'live', submission_id: next, steps: [99.9] });
@@ -134,25 +162,23 @@ describe('in a rollout', () => {
   it('writes no request before all that began ahead of it have ended', async () => {
     const written = [];
     const meter = new Meter({ add: async ({ tallies }) => written.push(...tallies) }, () => []);
-    const begin = () => meter.begin({ rollout_id: 'r', step: 1 }, 'new');
+    const begin = () => meter.begin({ rollout_id: 'r', step: 1 }, 'new', 0);
     const hung = begin();
     await meter.write();
-    begin()(1);
+    begin()({ seconds: 1, input_tokens: 1, output_tokens: 1 });
     await meter.write();
     expect(written).toEqual([]);
     hung('failed');
     await meter.write();
-    expect(written).toMatchObject([{ failed: 1 }, { answered: 1 }]);
+    expect(written).toMatchObject([{ failed: 1, answered: 1 }]);
   });
 
   it('gives up on a candidate that hangs, once it knows the pace of the incumbent', async () => {
     const { chat, rollOut, evidence, old, next } = await open(() => vi.advanceTimersByTime(60_000));
     await rollOut([50, 100]);
-    const targets = [old, next].map((submission_id) => ({ submission_id, weight: 50 }));
-    const userOf = (id: string) => [...'abcdefghijklmnop'].find((name) => targetFor(name, targets) === id);
-    await many(20, () => chat([user('Hi')], { user: userOf(old) }));
+    await many(20, () => chat([user('Hi')], { user: userOf(old, [old, next]) }));
     vi.useFakeTimers({ toFake: ['setTimeout', 'clearTimeout'], shouldAdvanceTime: true });
-    const { model } = await chat([user('Hi')], { user: userOf(next) }).finally(() => vi.useRealTimers());
+    const { model } = await chat([user('Hi')], { user: userOf(next, [old, next]) }).finally(() => vi.useRealTimers());
     expect(model).toBe(old);
     expect((await evidence())[0].candidate).toEqual({ value: 1, count: 1 });
   });

@@ -26,6 +26,7 @@ function outcomeOf(
   const awake = entries.map(([id, [, idle, more]]) => ({
     id,
     keptBy: [],
+    measuredBy: [],
     since: 0,
     lastUsed: NOW - idle * 1000,
     ...more,
@@ -57,6 +58,13 @@ it.each([
   ['none that is in use', { a: [5, 5], b: [5, 9, kept] }, 5, 'wake', 'waiting a'],
   ['none that has only just woken', { a: [9, 5, { since: NOW - 10 }] }, 5, 'wake', 'waiting'],
   ['none that is being measured', { a: [9, 99, { isOccupied: true }] }, 5, 'wake', 'waiting'],
+  [
+    'none that waits for it, as its scorer',
+    { a: [9, 99, { isOccupied: true, measuredBy: ['new'] }] },
+    5,
+    'wake',
+    'refused',
+  ],
   ['none if that would not do', { a: [2, 5], b: [8, 9, kept] }, 5, 'wake', 'refused'],
   ['no busy one for a submission', { a: [5, 5], b: [5, 9] }, 5, 'deployment', 'waiting'],
   ['an idle one for a submission', { a: [5, 5], b: [5, 99] }, 5, 'deployment', 'waiting b'],

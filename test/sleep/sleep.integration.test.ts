@@ -88,7 +88,7 @@ it('rolls back to a model that was deactivated, even if only the bad one can mak
   await rig.api.unpin(b);
 });
 
-it('wakes a model with its reward model and for a measurement, after sleep.after', async () => {
+it('wakes a model with its reward model for battles and for a measurement, after sleep.after', async () => {
   await rig.api.removeAlias('production');
   await rig.workerSettings({ ...settings, sleep: { aliases: ['staging'], spare: '1ms', after: '2s' } });
   const reward_model = await rig.deploy({ model_repo: await rig.newRepo({ labels: 1 }) });
@@ -96,6 +96,10 @@ it('wakes a model with its reward model and for a measurement, after sleep.after
   await until('all are asleep', async () => (await awake()).length === 0);
   expect([rig.engines(), await rig.records.claims.all()]).toEqual([[], []]);
   expect(await ask(picky)).toBe(picky);
+
+  const { run_id } = await rig.api.startBattleRun({ judge: reward_model, models: [a, b], battles: 2 });
+  await rig.closing(run_id);
+  expect(await rig.api.battleRun(run_id)).toMatchObject({ status: 'done', judged: 2, skipped: 0 });
 
   await rig.api.addExamples('one', '{"prompt": "a", "completion": "b"}');
   const { comparison_id } = await rig.api.startComparison({ on: 'one', models: [b] });
@@ -107,6 +111,10 @@ it('deactivates a model that cannot start, says why, and leaves nothing', async 
   rig.engineRules({ missingModel: a });
   await expect(ask(a)).rejects.toMatchObject({ code: expect.stringMatching(/not_deployed/) });
   expect((await rig.reaches(a, 'inactive')).status_reason).toMatch(/^It could not wake: /);
+  await rig.api.setAlias('production', b);
+  await expect(rig.api.rollBackAlias('production')).rejects.toThrow(
+    `no earlier model to go back to. ${a} could not start`,
+  );
   await rig.api.removeAlias('staging');
   await rig.tearDownAll();
   expect(await rig.leftovers()).toEqual([]);

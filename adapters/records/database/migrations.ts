@@ -552,31 +552,33 @@ export const MIGRATIONS: Record<string, Migration> = {
         .addColumn('rollout_id', 'text', required)
         .addColumn('step', 'integer', required)
         .addColumn('submission_id', 'text', required)
+        .addColumn('user_group', 'integer', required)
         .addColumn('failed', 'bigint', required)
         .addColumn('answered', 'bigint', required)
         .addColumn('sum', 'double precision', required)
         .addColumn('squares', 'double precision', required)
-        .addPrimaryKeyConstraint('rollout_tallies_key', ['rollout_id', 'step', 'submission_id'])
+        .addColumn('paced_sum', 'double precision', required)
+        .addColumn('paced_squares', 'double precision', required)
+        .addPrimaryKeyConstraint('rollout_tallies_key', ['rollout_id', 'step', 'submission_id', 'user_group'])
         .execute();
 
       await schema
         .createTable('feedback')
         .addColumn('response_id', 'text', (column) => column.primaryKey())
         .addColumn('submission_id', 'text', submission)
-        .addColumn('rollout', 'integer', required)
         .addColumn('score', 'double precision', required)
-        .addColumn('time', 'text', required)
         .execute();
-      await schema.createIndex('feedback_time').on('feedback').columns(['submission_id', 'time']).execute();
+      await schema.createIndex('feedback_model').on('feedback').column('submission_id').execute();
 
       await schema
         .createTable('feedback_sums')
         .addColumn('submission_id', 'text', submission)
         .addColumn('rollout', 'integer', required)
+        .addColumn('user_group', 'integer', required)
         .addColumn('count', 'integer', required)
         .addColumn('sum', 'double precision', required)
         .addColumn('squares', 'double precision', required)
-        .addPrimaryKeyConstraint('feedback_sums_key', ['submission_id', 'rollout'])
+        .addPrimaryKeyConstraint('feedback_sums_key', ['submission_id', 'rollout', 'user_group'])
         .execute();
 
       await schema

@@ -1,11 +1,11 @@
 import type { Kysely } from 'kysely';
 import type { StoredComparison } from '../../../domain/evaluation/stored.js';
+import { isRollingOut } from '../../../domain/rollout/status.js';
 import { isOpen } from '../../../domain/submission/status.js';
 import type { Submission } from '../../../domain/submission/stored.js';
 import { Refusal } from '../../../domain/support/errors.js';
 import type { SubmissionRow, Tables } from '../database/tables.js';
 import { contains } from '../database/text.js';
-import { openRollouts } from '../rollout/rows.js';
 import { fromRow } from '../submission/submissions.js';
 
 /** The submission cannot be deleted yet. */
@@ -18,6 +18,7 @@ export interface Dependents {
   trials: SubmissionRow[];
   comparisons: string[];
   battleRuns: string[];
+  rollouts: string[];
 }
 
 /** Throws `StillNeeded` if the submission has not ended, or something that has not ended rests on it. */
@@ -32,8 +33,13 @@ export async function dependentsOf(trx: Kysely<Tables>, { id, status, gate }: Su
     .executeTakeFirst();
   if (alias) throw refuse(`the alias ${alias.name} leads to it. Move or remove the alias first.`);
 
-  const rollout = (await openRollouts(trx)).find(({ candidate }) => candidate === id);
-  if (rollout) throw refuse(`${rollout.rollout_id} has yet to end. Abort it.`);
+  const rollouts = await trx
+    .selectFrom('rollouts')
+    .selectAll()
+    .where(contains('body', `"candidate":"${id}"`))
+    .execute();
+  const open = rollouts.find(isRollingOut);
+  if (open) throw refuse(`${open.rollout_id} has yet to end. Abort it.`);
 
   const submissions = trx.selectFrom('submissions').selectAll();
   const readers = await submissions
@@ -69,5 +75,10 @@ export async function dependentsOf(trx: Kysely<Tables>, { id, status, gate }: Su
     .execute();
   const running = [...comparisons, ...battleRuns].find((each) => each.status === 'running');
   if (running) throw refuse(`it is in ${running.name}, which is running. Wait for that, or cancel it.`);
-  return { trials, comparisons: comparisons.map(({ name }) => name), battleRuns: battleRuns.map(({ name }) => name) };
+  return {
+    trials,
+    rollouts: rollouts.map(({ rollout_id }) => rollout_id),
+    comparisons: comparisons.map(({ name }) => name),
+    battleRuns: battleRuns.map(({ name }) => name),
+  };
 }

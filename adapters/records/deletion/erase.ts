@@ -28,10 +28,14 @@ const OWN_ROWS = [
 export async function erase(trx: Kysely<Tables>, row: SubmissionRow, actor: string): Promise<string[]> {
   const { id, number, service_name, version, idempotency_key } = row;
   const submission = fromRow(row);
-  const { trials, comparisons, battleRuns } = await dependentsOf(trx, submission);
+  const { trials, comparisons, battleRuns, rollouts } = await dependentsOf(trx, submission);
 
   for (const each of comparisons) await trx.deleteFrom('comparisons').where('comparison_id', '=', each).execute();
   for (const each of battleRuns) await trx.deleteFrom('battle_runs').where('run_id', '=', each).execute();
+  for (const each of rollouts) {
+    for (const table of ['rollouts', 'rollout_tallies'] as const)
+      await trx.deleteFrom(table).where('rollout_id', '=', each).execute();
+  }
   const standIn = await eraseFromBattles(trx, id);
   const deliveries = await eraseEvents(trx, id);
   await eraseAnswers(trx, id);
@@ -47,7 +51,7 @@ export async function erase(trx: Kysely<Tables>, row: SubmissionRow, actor: stri
 
   const left: LeftInTemporal = {
     submitted_at: row.created_at,
-    workflows: [...comparisons, ...battleRuns, ...deliveries],
+    workflows: [...comparisons, ...battleRuns, ...rollouts, ...deliveries],
     artifact: await giveUpArtifact(trx, submission.inspected?.artifact),
   };
   await trx
@@ -66,7 +70,7 @@ export async function erase(trx: Kysely<Tables>, row: SubmissionRow, actor: stri
     })
     .execute();
 
-  const gone = [...comparisons, ...battleRuns];
+  const gone = [...comparisons, ...battleRuns, ...rollouts];
   for (const trial of trials) gone.push(trial.id, ...(await erase(trx, trial, actor)));
   return gone;
 }

@@ -1,4 +1,5 @@
 import type { Kysely } from 'kysely';
+import type { Origin } from '../../../domain/rollout/feedback.js';
 import type { Sums } from '../../../domain/statistics/means.js';
 import type { Tables } from '../database/tables.js';
 
@@ -7,7 +8,7 @@ export class Feedback {
   constructor(private readonly db: Kysely<Tables>) {}
 
   /** A second score for a response replaces the first. Returns the model's id, or undefined if that is deleted. */
-  put(response_id: string, from: { model: number; rollout: number }, score: number): Promise<string | undefined> {
+  put(response_id: string, from: Origin, score: number): Promise<string | undefined> {
     return this.db.transaction().execute(async (trx) => {
       const model = await trx
         .selectFrom('submissions')
@@ -15,12 +16,12 @@ export class Feedback {
         .where('number', '=', from.model)
         .executeTakeFirst();
       if (!model) return undefined;
-      const key = { submission_id: model.id, rollout: from.rollout };
+      const key = { submission_id: model.id, rollout: from.rollout, user_group: from.user_group };
       const query = trx.selectFrom('feedback').select('score').where('response_id', '=', response_id);
       const before = (await query.executeTakeFirst())?.score;
       await trx
         .insertInto('feedback')
-        .values({ response_id, ...key, score, time: new Date().toISOString() })
+        .values({ response_id, submission_id: model.id, score })
         .onConflict((conflict) => conflict.column('response_id').doUpdateSet({ score }))
         .execute();
 
@@ -30,7 +31,7 @@ export class Feedback {
         .insertInto('feedback_sums')
         .values({ ...key, count, sum, squares })
         .onConflict((conflict) =>
-          conflict.columns(['submission_id', 'rollout']).doUpdateSet((row) => ({
+          conflict.columns(['submission_id', 'rollout', 'user_group']).doUpdateSet((row) => ({
             count: row('feedback_sums.count', '+', count),
             sum: row('feedback_sums.sum', '+', sum),
             squares: row('feedback_sums.squares', '+', squares),
@@ -41,21 +42,22 @@ export class Feedback {
     });
   }
 
-  /** For each of these models that has any: all of it, or that on its responses in one rollout. */
-  async sums(ids: string[], like: { rollout?: number } = {}): Promise<Map<string, Sums>> {
-    const totals = new Map<string, Sums>();
-    if (ids.length === 0) return totals;
-    const query = this.db.selectFrom('feedback_sums').selectAll().where('submission_id', 'in', ids);
-    for (const { submission_id, count, sum, squares } of await query.where((row) => row.and(like)).execute()) {
-      const known = totals.get(submission_id) ?? { count: 0, sum: 0, squares: 0 };
-      totals.set(submission_id, { count: known.count + count, sum: known.sum + sum, squares: known.squares + squares });
-    }
-    return totals;
+  /** For each of these models that has any. */
+  async sums(ids: string[]): Promise<Map<string, Sums>> {
+    if (ids.length === 0) return new Map();
+    const rows = await this.db
+      .selectFrom('feedback_sums')
+      .select('submission_id')
+      .select(({ fn }) => (['count', 'sum', 'squares'] as const).map((column) => fn.sum<number>(column).as(column)))
+      .where('submission_id', 'in', ids)
+      .groupBy('submission_id')
+      .execute();
+    return new Map(rows.map(({ submission_id, ...sums }) => [submission_id, sums]));
   }
 
-  /** Whether these models have had so many pieces between them since then. */
-  async hasAtLeast(count: number, ids: string[], since: Date): Promise<boolean> {
-    const query = this.db.selectFrom('feedback').select('time').where('submission_id', 'in', ids);
-    return (await query.where('time', '>=', since.toISOString()).limit(count).execute()).length === count;
+  /** For each group of users. */
+  inRollout(submission_id: string, rollout: number): Promise<Sums[]> {
+    const query = this.db.selectFrom('feedback_sums').select(['count', 'sum', 'squares']);
+    return query.where((row) => row.and({ submission_id, rollout })).execute();
   }
 }

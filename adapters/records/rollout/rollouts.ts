@@ -3,11 +3,11 @@ import type { Kysely } from 'kysely';
 import { wholly } from '../../../domain/inference/targets.js';
 import type { Finding } from '../../../domain/rollout/api.js';
 import { isRollingOut } from '../../../domain/rollout/status.js';
-import type { StepTally, StoredRollout } from '../../../domain/rollout/stored.js';
+import { TALLY_COUNTS, type StepTally, type StoredRollout, type Tally } from '../../../domain/rollout/stored.js';
 import { dropHolds, useModel } from '../capacity/holds.js';
 import type { Tables } from '../database/tables.js';
 import { applyMove, lastMove, note } from '../inference/aliases.js';
-import { routesChanged } from '../inference/routes.js';
+import { Routes, routesChanged } from '../inference/routes.js';
 import { fromRow, openRollouts, toRow } from './rows.js';
 
 export type NewRollout = Pick<StoredRollout, 'alias' | 'incumbent' | 'candidate' | 'plan' | 'actor' | 'purpose'>;
@@ -43,11 +43,12 @@ export class Rollouts {
         await dropHolds(trx, { kind: 'model', holder: rollout_id });
         return 'not_deployed';
       }
-      const last = await trx.selectFrom('rollouts').select('number').orderBy('number', 'desc').limit(1).execute();
+      await routesChanged(trx);
       const rollout: StoredRollout = {
         ...fresh,
         rollout_id,
-        number: (last[0]?.number ?? 0) + 1,
+        // Responses' ids carry it, so it must not come again after a deletion.
+        number: await new Routes(trx).version(),
         status: 'running',
         reason: "It waits for a worker to check the alias's gates",
         step: 0,
@@ -80,8 +81,13 @@ export class Rollouts {
     return openRollouts(this.db, like);
   }
 
-  tallies(rollout_id: string): Promise<StepTally[]> {
-    return this.db.selectFrom('rollout_tallies').selectAll().where('rollout_id', '=', rollout_id).execute();
+  /** For each group of users. */
+  tallies(key: Pick<StepTally, 'rollout_id' | 'step' | 'submission_id'>): Promise<Tally[]> {
+    return this.db
+      .selectFrom('rollout_tallies')
+      .select(TALLY_COUNTS)
+      .where((row) => row.and(key))
+      .execute();
   }
 
   /** For what changes no traffic. */
@@ -138,21 +144,22 @@ export class Rollouts {
   }
 }
 
+/** No two may have the same key. */
 export async function addTallies(trx: Kysely<Tables>, tallies: StepTally[]): Promise<void> {
-  for (const tally of tallies) {
-    await trx
-      .insertInto('rollout_tallies')
-      .values(tally)
-      .onConflict((conflict) =>
-        conflict.columns(['rollout_id', 'step', 'submission_id']).doUpdateSet((row) => ({
-          failed: row('rollout_tallies.failed', '+', tally.failed),
-          answered: row('rollout_tallies.answered', '+', tally.answered),
-          sum: row('rollout_tallies.sum', '+', tally.sum),
-          squares: row('rollout_tallies.squares', '+', tally.squares),
-        })),
-      )
-      .execute();
-  }
+  if (tallies.length === 0) return;
+  await trx
+    .insertInto('rollout_tallies')
+    .values(tallies)
+    .onConflict((conflict) =>
+      conflict
+        .columns(['rollout_id', 'step', 'submission_id', 'user_group'])
+        .doUpdateSet((row) =>
+          Object.fromEntries(
+            TALLY_COUNTS.map((count) => [count, row(`rollout_tallies.${count}`, '+', row.ref(`excluded.${count}`))]),
+          ),
+        ),
+    )
+    .execute();
 }
 
 function withLastEnded(

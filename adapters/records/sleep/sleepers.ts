@@ -1,6 +1,8 @@
 import { randomUUID } from 'node:crypto';
 import type { Kysely } from 'kysely';
 import { aliasHolder, describeUser } from '../../../domain/capacity/holders.js';
+import { CHILD_KINDS } from '../../../domain/measurement/kinds.js';
+import { measurementName, submissionOfHolder } from '../../../domain/support/temporal-names.js';
 import type { Awake, Sleep, SleepState } from '../../../domain/sleep/state.js';
 import type { Phase } from '../../../domain/submission/run.js';
 import type { Submission } from '../../../domain/submission/stored.js';
@@ -54,10 +56,23 @@ export class Sleepers {
       .where((row) => row.and({ 'holds.kind': 'slot', status: 'deployed', ...like }))
       .execute();
     const keepers = await this.keepers(aliases, like.id === undefined ? {} : { name: like.id });
+    const children = rows.flatMap(({ id, measuring }) =>
+      measuring ? CHILD_KINDS.map((kind) => measurementName({ submission_id: id, kind })) : [],
+    );
+    const uses =
+      children.length > 0
+        ? await this.db
+            .selectFrom('holds')
+            .selectAll()
+            .where('kind', '=', 'model')
+            .where('holder', 'in', children)
+            .execute()
+        : [];
     return rows.map((row) => ({
       id: row.id,
       phase: row.phase,
       keptBy: keepers.get(row.id) ?? [],
+      measuredBy: uses.filter(({ holder }) => submissionOfHolder(holder) === row.id).map(({ name }) => name),
       isOccupied: row.measuring !== null || row.health !== 'healthy' || row.sleep === 'waking',
       isLeaving: row.fenced === 1 || row.sleep === 'falling',
       since: Date.parse(row.sleep_changed_at ?? row.status_changed_at),
@@ -110,11 +125,12 @@ export class Sleepers {
     });
   }
 
-  /** It found no room, and goes on sleeping. */
+  /** It found no room, and goes on sleeping. Only the attempt that has the slot's claim counts. */
   crowdOut(at: Start, reason: string): Promise<void> {
     return editOrThrow(this.db, at, async (edit) => {
-      await refuseLate(edit, at);
-      await dropHolds(edit.trx, { kind: 'slot', holder: at.submission_id });
+      const slot = { kind: 'slot', holder: at.submission_id, lease: at.lease } as const;
+      if (edit.submission.sleep !== 'waking' || (await findHolds(edit.trx, slot)).length === 0) return;
+      await dropHolds(edit.trx, slot);
       await change(edit, 'crowded_out', reason, reason);
     });
   }
