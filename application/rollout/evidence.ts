@@ -14,6 +14,7 @@ export async function evidenceOf({ rollouts, feedback }: Records, rollout: Store
   const candidate = await armOf(rollout.candidate, step);
   const incumbent = await armOf(rollout.incumbent, baselineStep(plan, step));
   return findingsOf({
+    before: steps[step - 2]?.evidence,
     plan,
     step,
     candidate,

@@ -31,6 +31,9 @@ export async function startRollout(services: Services, request: RolloutRequest, 
   if (models.length < 2) throw refusal(`${incumbent} has been deleted. Set the alias instead`);
   const unlike = whyCannotShare(models.map(({ id, inspected }) => ({ id, kind: inspected!.model.kind })));
   if (unlike) throw refusal(unlike);
+  const [has = 0, needs = 0] = [candidate, incumbent].map((id) => models.find((each) => each.id === id)!.replicas);
+  if (has < needs)
+    throw refusal(`it has fewer replicas than ${incumbent}, so requests would queue. Scale it to ${needs} first`);
 
   const {
     steps = settings.rollout.steps,

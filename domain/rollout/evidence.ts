@@ -22,6 +22,8 @@ export interface Trial {
   candidate: Arm;
   /** In the step that `baselineStep` gives. */
   incumbent: Arm;
+  /** What the step before this one passed on. */
+  before?: Finding[];
   /** Since the first step began. */
   seconds: number;
 }
@@ -36,9 +38,9 @@ const FEEDBACK_NEEDED = 200;
 type Loss = (tail: number) => Interval | null;
 type Pair = [own: Estimate, other: Estimate];
 
-/** The two are compared over the same time, but a busier model is slower. So past half, it is the incumbent's busiest step. */
+/** The two are compared over the same time, as long as both get traffic. After that it is the incumbent's busiest step. */
 export function baselineStep({ steps }: RolloutPlan, step: number): number {
-  return steps[step - 1]! > 50 ? 1 : step;
+  return steps[step - 1] === 100 ? 1 : step;
 }
 
 export function findingsOf(trial: Trial): Finding[] {
@@ -89,7 +91,13 @@ function errorsIn(trial: Trial): Finding {
  */
 function latencyIn(trial: Trial): Finding {
   const { plan, step } = trial;
-  const load = Math.log(Math.max(1, plan.steps[step - 1]! / (100 - plan.steps[0]!)));
+  const weight = plan.steps[step - 1]!;
+  // With no incumbent beside it, a busy machine could not be told from a slow model.
+  const earlier = weight === 100 && trial.before?.find(({ metric }) => metric === 'latency');
+  if (earlier)
+    return { ...earlier, note: `It was compared at ${plan.steps[step - 2]}%, when both had traffic. ${earlier.note}` };
+  // A busier model is slower.
+  const load = Math.log(Math.max(1, weight / (100 - weight)));
   const limit = Math.log(plan.latency_margin);
   const judged = (pair: Pair): [Finding['verdict'], Interval | null] => {
     const [own, other] = pair;

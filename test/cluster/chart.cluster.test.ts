@@ -72,6 +72,25 @@ it('takes an uploaded adapter through a Job to a pod, profiles it, chats with it
   expect(requests).toEqual(expect.arrayContaining(['slipway-worker create jobs', 'slipway-server watch services']));
 });
 
+it('lets two models take turns on one GPU, each waking for its request', async () => {
+  const request = {
+    ...SHORT,
+    model_repo: await site.newRepo(),
+    hardware: 'gpu',
+    skip_profile: true,
+    skip_scoring: true,
+  };
+  const [first, second] = [await site.deploy(request), await site.deploy(request)];
+  for (const [asked, other] of [
+    [first, second],
+    [second, first],
+  ]) {
+    expect((await site.api.get(asked)).sleep).toMatchObject({ state: 'asleep' });
+    expect((await site.api.chat(asked, { chat_history: [] })).model_name).toBe(asked);
+    expect([(await site.pods('model')).length, (await site.api.get(other)).status]).toEqual([1, 'deployed']);
+  }
+});
+
 it("comes to the same end with the worker's pod deleted in each stage", async () => {
   // Convert: the job ends while there is no worker.
   let weights = site.hub.hold('weights');
@@ -156,6 +175,7 @@ it(
     const [before] = await site.pods('model');
     expect(before!.spec!.containers[0]!.resources!.limits).toMatchObject({ 'nvidia.com/gpu': '1' });
 
+    await site.api.pin(first);
     await site.upgrade(SETTINGS, { worker: { ...WORKER, replicas: 2 }, server: { replicas: 2 } });
     const strategies = await site.kubectl(['get', 'deployments', 'slipway-worker', 'slipway-server', STRATEGIES]);
     expect(strategies, 'the image has stayed').toBe('RollingUpdate RollingUpdate');

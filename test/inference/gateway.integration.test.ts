@@ -148,11 +148,9 @@ it('moves an alias under load without dropping a request, rolls it back, and pro
   await load;
   expect(new Set(served)).toEqual(new Set([old, next]));
 
-  await expect(rig.api.rollBackAlias('production')).rejects.toThrow(/is inactive. Redeploy it first/);
+  await expect(rig.api.setAlias('production', old)).rejects.toThrow(/is inactive. Redeploy it first/);
   expect((await ines.pin(old)).pinned).toBe(true);
   expect((await ines.signalAndWait(old, 'teardown')).message).toMatch(/in use by the pin of ines/);
-  await ines.signalAndWait(old, 'redeploy');
-  await rig.reaches(old, 'deployed');
   await slipway('alias rollback production');
   expect(await slipway('alias history production')).toMatch(
     new RegExp(`rollback +${old}.*\\n.*set +${next}.*It is better\\n.*set +${old}`),

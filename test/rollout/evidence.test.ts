@@ -14,6 +14,7 @@ const FLAKY = { fails: 0.01, liked: 0.7 };
 it.each([
   ['neither fails', {}],
   ['both fail 1%, and get feedback', { incumbent: FLAKY, candidate: FLAKY }],
+  ['the machine grows ever busier', { drift: 3 }],
   ['the busier model is the slower', { isSaturated: true, steps: [50, 75, 100] }],
 ])('rolls back at most 5% of equal candidates where %s', (_, setting) => {
   expect(runs(setting).filter(({ isPromoted }) => !isPromoted).length).toBeLessThanOrEqual(2);

@@ -1,3 +1,4 @@
+import type { Finding } from '../../domain/rollout/api.js';
 import { baselineStep, findingsOf, verdictOn } from '../../domain/rollout/evidence.js';
 import { rolloutSettings } from '../../domain/rollout/settings.js';
 import { addEnding, emptyTally, USER_GROUPS } from '../../domain/rollout/stored.js';
@@ -19,6 +20,8 @@ export interface Setting {
   users?: number;
   /** The engines are saturated, so that a token's time grows with a model's share of the traffic. */
   isSaturated?: boolean;
+  /** Everything is so many times slower in each step than in the one before. */
+  drift?: number;
   steps?: number[];
 }
 
@@ -28,7 +31,7 @@ const FEEDBACK_SHARE = 0.1;
 const REQUESTS_A_SECOND = 2;
 
 /** One rollout, judged after each 50 requests, and less often once it has had thousands. */
-export function simulate({ users, isSaturated, steps, ...behaviours }: Setting, random: () => number) {
+export function simulate({ users, isSaturated, drift = 1, steps, ...behaviours }: Setting, random: () => number) {
   const plan = rolloutSettings.parse({ steps });
   const spread = (by: number) =>
     Math.exp(by * Math.sqrt(-2 * Math.log(1 - random())) * Math.cos(2 * Math.PI * random()));
@@ -49,6 +52,7 @@ export function simulate({ users, isSaturated, steps, ...behaviours }: Setting, 
     feedback,
   });
   let requests = 0;
+  let before: Finding[] | undefined;
 
   function ask(at: number, weight: number) {
     const user = regulars[Math.floor(random() * regulars.length)] ?? newUser();
@@ -56,7 +60,7 @@ export function simulate({ users, isSaturated, steps, ...behaviours }: Setting, 
     const { fails = 0, slowness = 1, wordiness = 1, liked } = behaviours[side];
     const load = isSaturated ? 1 + (side === 'candidate' ? weight : 100 - weight) / 33 : 1;
     const output_tokens = 100 * wordiness * user.length * spread(SPREAD.length);
-    const seconds = 0.02 * output_tokens * slowness * load * spread(SPREAD.pace);
+    const seconds = 0.02 * output_tokens * slowness * drift ** at * load * spread(SPREAD.pace);
     addEnding(
       arms[side].steps[at]![user.group]!,
       random() < fails ? 'failed' : { seconds, input_tokens: 0, output_tokens },
@@ -76,7 +80,9 @@ export function simulate({ users, isSaturated, steps, ...behaviours }: Setting, 
         candidate: inStep(arms.candidate, step),
         incumbent: inStep(arms.incumbent, baselineStep(plan, step)),
       };
-      verdict = verdictOn(findingsOf({ plan, step, ...sides, seconds: requests / REQUESTS_A_SECOND }));
+      const findings = findingsOf({ plan, step, ...sides, before, seconds: requests / REQUESTS_A_SECOND });
+      verdict = verdictOn(findings);
+      if (verdict === 'passed') before = findings;
       if (verdict === 'worse' || requests > deadline) return { isPromoted: false, weight, requests };
     }
   }

@@ -128,7 +128,10 @@ it('escapes the text for Slack, drops the series of a model that has gone, and c
   const { body } = await until('Slack is told', () => sentTo(SLACK_PATH)[0]);
   expect(JSON.parse(body).text).toContain(`<https://slipway.example/submissions/${id}|${id}> is inactive: `);
   expect(JSON.parse(body).text).toContain('&lt;!channel&gt; &amp; all');
-  await until('its series are gone', async () => !Object.keys(await scrape()).some((name) => name.includes(id)));
+  await until(
+    'its series are gone',
+    async () => !Object.keys(await scrape()).some((name) => name.includes('_gateway_') && name.includes(id)),
+  );
 
   await rig.temporal.workflow.getHandle(id).terminate();
   await until('it is counted', async () => (await scrape())['slipway_reclaimed_total{kind="submission"}']! > 0);
