@@ -75,7 +75,7 @@ async function faultsInStatus(site: Site, record: SubmissionRecord, all: Submiss
   const logged = history.events.findLast((event) => event.type === 'status')?.status;
   if (logged !== status) faults.push(`is ${status}, but its log says ${logged}`);
   if (status === 'pending') {
-    const isFull = all.filter((each) => each.status === 'deployed').length >= ENGINES;
+    const isFull = all.filter(isAwake).length >= ENGINES;
     const waitsForSlot = waiting.some((each) => each.stage === 'deploy');
     if (!isFull || !waitsForSlot) faults.push(`is still pending, in ${stage}: ${JSON.stringify(waiting)}`);
   }
@@ -88,6 +88,7 @@ async function faultsInStatus(site: Site, record: SubmissionRecord, all: Submiss
   if (status === 'deployed') {
     if (health !== 'healthy') faults.push(`is deployed, but ${health}`);
     if (record.evaluate_only && record.deployment === 1) faults.push('was only to be evaluated, and is still deployed');
+    if (record.sleep) return record.sleep.state === 'asleep' ? faults : [...faults, 'is still waking'];
     // Measurements give way to a chat, so asking before they have ended would keep them from ending.
     if (all.some(({ profile, safety }) => profile?.outcome === null || safety?.outcome === null)) return faults;
     await site.api
@@ -103,7 +104,7 @@ function faultsInProcesses(site: Site, records: SubmissionRecord[]) {
   const processes = site.processes();
   const folders = existsSync(folder) ? readdirSync(folder) : [];
   const faults: string[] = [];
-  for (const { submission_id } of records.filter(({ status }) => status === 'deployed')) {
+  for (const { submission_id } of records.filter(isAwake)) {
     const service = submission_id.replace('_', '-');
     const own = (program?: string) => takeOne(processes, (it) => it.workload === service && it.program === program);
     if (!own('engine')) faults.push(`${submission_id} is deployed, but has no engine`);
@@ -134,9 +135,13 @@ async function faultsInHolds(site: Site, records: SubmissionRecord[]) {
   const allowed: Record<string, string[]> = {
     pending: ['artifact', 'slot'],
     deployed: ['artifact', 'slot', 'service'],
+    asleep: ['artifact'],
     inactive: ['artifact'],
   };
-  const statusOf = (id: string) => records.find(({ submission_id }) => submission_id === id)?.status ?? '';
+  const statusOf = (id: string) => {
+    const record = records.find(({ submission_id }) => submission_id === id);
+    return record?.sleep?.state ?? record?.status ?? '';
+  };
   return (await site.records.holds.find())
     .filter(({ kind, holder }) => !allowed[statusOf(holder)]?.includes(kind))
     .map(({ kind, name, holder }) => `${holder} still holds the ${kind} ${name}`);
@@ -153,6 +158,10 @@ async function faultsInWorkflows(site: Site, records: SubmissionRecord[]) {
     ...open.filter((id) => !running.includes(id)).map((id) => `${id} is open, but has no running workflow`),
     ...running.filter((id) => !open.includes(id)).map((id) => `A workflow is left running: ${id}`),
   ];
+}
+
+function isAwake({ status, sleep }: SubmissionRecord) {
+  return status === 'deployed' && !sleep;
 }
 
 function takeOne<Item>(items: Item[], matches: (item: Item) => boolean) {
