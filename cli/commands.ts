@@ -25,6 +25,7 @@ import { scoreCommand } from './safety/score.js';
 import { doctorCommand } from './stack/doctor.js';
 import { quickstartCommand } from './stack/quickstart.js';
 import { serverCommand, workerCommand } from './stack/roles.js';
+import { serviceCommand } from './stack/service.js';
 import { downCommand, upCommand } from './stack/up.js';
 import { deleteCommand } from './submission/delete.js';
 import { listCommand } from './submission/list.js';
@@ -70,6 +71,7 @@ export const COMMAND_GROUPS: Record<string, Definition[]> = {
     scaleCommand,
     upCommand,
     downCommand,
+    serviceCommand,
     doctorCommand,
     keysCommand,
     usageCommand,

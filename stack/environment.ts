@@ -15,6 +15,10 @@ const RELEVANT =
 /** The stack's processes work in the home, where a relative path would name another file. */
 const PATHS = /^(KUBECONFIG|PGPASSFILE|PGSSL(ROOTCERT|CERT|KEY))$/;
 
+/** Beside the relevant ones, what finds the tools and the GPU. */
+const LASTING =
+  /^(PATH|LD_LIBRARY_PATH|XDG_CACHE_HOME|SSL_CERT_(FILE|DIR)|SLIPWAY_(CACHE|SECRET_KEY|MICROMAMBA_URL)|(CUDA|GGML|LLAMA|VLLM|OMP)_.*)$/;
+
 export const OTHER_ENVIRONMENT =
   'The stack runs with other Hub, S3, database, cluster or proxy variables than this shell has. "slipway up" gives it these.';
 
@@ -30,6 +34,12 @@ export function stackEnvironment(home: string, env: NodeJS.ProcessEnv): NodeJS.P
     no_proxy: direct,
     NO_PROXY: direct,
   };
+}
+
+/** What a stack that starts with no shell needs of this one's. `named` are those that the settings take secrets from. */
+export function lastingEnvironment(env: NodeJS.ProcessEnv, named: string[]): NodeJS.ProcessEnv {
+  const isNeeded = (name: string): boolean => RELEVANT.test(name) || LASTING.test(name) || named.includes(name);
+  return Object.fromEntries(Object.entries(withAbsolutePaths(env)).filter(([name, value]) => value && isNeeded(name)));
 }
 
 export function fingerprintOf(settingsFile: string, apiKey: string, env: NodeJS.ProcessEnv): Fingerprint {
