@@ -5,7 +5,8 @@ import { median, type Figure } from './figures.js';
 const RUNS = 400;
 const FLAKY = { fails: 0.01 };
 const LIKED = { liked: 0.7 };
-const [RARELY, ALWAYS] = [{ atMost: 5 }, { atLeast: 100 }];
+const RARELY = { atMost: 5 };
+const ALWAYS = { atLeast: 100 };
 
 /** Each has its target for how often the candidate is rolled back. */
 const CASES: [name: string, setting: Partial<Setting>, target?: Pick<Figure, 'atMost' | 'atLeast'>][] = [

@@ -115,7 +115,8 @@ function latencyIn(trial: Trial): Finding {
   const paced = pairOf(trial, ({ requests }) =>
     requests.map((each) => ({ count: each.answered, sum: each.paced_sum, squares: each.paced_squares })),
   );
-  const [byRequest, byToken] = [judged(whole), judged(paced)];
+  const byRequest = judged(whole);
+  const byToken = judged(paced);
   // One that rambles is no slower for each token, and one that is brief is no faster.
   const [own, other] = whole;
   const longer = own.mean - other.mean - load;

@@ -53,7 +53,8 @@ const HALVING = Array.from({ length: 13 }, (_, at) => ({ reach: 2 ** -at, weight
 /** Where a share lies. However often it is asked, the chance that it ever leaves out the truth is `tail` for each end. */
 export function shareBounds(hits: number, total: number, tail: number): Interval {
   const lowest = (found: number): number => {
-    let [low, high] = [0, found / total || 0];
+    let low = 0;
+    let high = found / total || 0;
     for (let step = 0; step < 24 && high > 0; step++) {
       const share = (low + high) / 2;
       if (evidenceAbove(share, found, total - found, HALVING) >= 1 / tail) low = share;

@@ -109,7 +109,7 @@ export class Meter {
   private schedule(): void {
     this.timer ??= setTimeout(() => {
       this.timer = undefined;
-      void this.write();
+      this.write().catch(() => undefined);
     }, WRITE_MS).unref();
   }
 }

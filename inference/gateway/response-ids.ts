@@ -22,7 +22,8 @@ export class ResponseIds {
   read(id: string): (Origin & { bare: string }) | undefined {
     const bare = FORM.exec(id)?.[1];
     if (!bare) return undefined;
-    const [said, signature] = [bare.slice(0, -DIGITS.signature), bare.slice(-DIGITS.signature)];
+    const said = bare.slice(0, -DIGITS.signature);
+    const signature = bare.slice(-DIGITS.signature);
     if (!timingSafeEqual(Buffer.from(signature), Buffer.from(this.sign(said)))) return undefined;
     const numberAt = (at: number, digits = DIGITS.number): number => parseInt(said.slice(at, at + digits), 16);
     return {

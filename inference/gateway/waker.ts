@@ -44,7 +44,7 @@ export class Waker {
       signal.addEventListener('abort', leave);
       if (known) return;
       this.waits.set(id, waiters);
-      void this.serve(id, waiters);
+      this.serve(id, waiters).catch(reject);
     });
   }
 

@@ -6,13 +6,12 @@ import { submissionBody, type SubmissionRequest } from '../../domain/submission/
 import { Forbidden, Refusal, rootMessageOf } from '../../domain/support/errors.js';
 import { uploadsIn } from '../../domain/upload/stored.js';
 import { sharesMachine } from '../../domain/workload/runtimes.js';
-import { keyOf } from '../access/session.js';
 import type { App, Context } from '../support/context.js';
 import { ERRORS, HttpError } from '../support/errors.js';
 
 /** The record is the acknowledgement. What Temporal cannot do now, the reconciler does later. */
 export function followRoutes(app: App, context: Context): void {
-  const { follows, keys } = context.records;
+  const { follows } = context.records;
   const { schedules } = context.temporal;
   const find = async (id: string): Promise<Follow> => {
     const [found] = await follows.list(id);

@@ -7,7 +7,8 @@ const hello = { chat_history: [{ sender: 'User', message: 'Hello' }] };
 
 async function open() {
   const site = await openSite();
-  const [one, two] = [await site.deploy(saying('a', 'b')), await site.deploy(saying('c'))];
+  const one = await site.deploy(saying('a', 'b'));
+  const two = await site.deploy(saying('c'));
   await site.api.setAlias('live', one);
   async function keyFor(developer_uid: string, limits = {}) {
     const { api_key, key_id } = await site.api.createKey({ developer_uid, ...limits });

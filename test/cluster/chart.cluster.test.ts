@@ -80,7 +80,8 @@ it('lets two models take turns on one GPU, each waking for its request', async (
     skip_profile: true,
     skip_scoring: true,
   };
-  const [first, second] = [await site.deploy(request), await site.deploy(request)];
+  const first = await site.deploy(request);
+  const second = await site.deploy(request);
   for (const [asked, other] of [
     [first, second],
     [second, first],

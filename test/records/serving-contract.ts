@@ -41,7 +41,8 @@ export function servingContract(current: () => Records) {
 
   it('gives an alias one rollout at a time, and moves it with the promotion', async () => {
     const { rollouts, aliases, holds, usage, feedback } = current();
-    const [old, next] = [await deployed('a/old'), await deployed('a/next')];
+    const old = await deployed('a/old');
+    const next = await deployed('a/next');
     await set('live', wholly(old.id));
     const fresh = {
       alias: 'live',

@@ -22,7 +22,10 @@ it.each([
 
 it('does not take the difference between a hundred users for that of the models', () => {
   const ended = Array.from({ length: 4 }, () => runs({ users: 100 })).flat();
-  expect(ended.filter(({ isPromoted }) => !isPromoted).length).toBeLessThanOrEqual(8);
+  const count = (wanted) => ended.filter(({ verdict }) => verdict === wanted).length;
+  expect(count('worse')).toBeLessThanOrEqual(2);
+  // The rest run out of time, mostly where 5% of the users are one or none.
+  expect(count('passed')).toBeGreaterThanOrEqual(144);
 });
 
 it.each([
@@ -81,10 +84,8 @@ it('has bounds that hold the truth in 95% of runs, though they are read again an
         Object.assign(sums, { count, sum: sums.sum + value, squares: sums.squares + value ** 2 });
       }
       if (count % 20 > 0) continue;
-      const [share, difference] = [
-        shareBounds(hits, count, 0.025),
-        differenceBounds(estimateOf(first), estimateOf(second), 0.4, 0.025),
-      ];
+      const share = shareBounds(hits, count, 0.025);
+      const difference = differenceBounds(estimateOf(first), estimateOf(second), 0.4, 0.025);
       missed.share ||= share.low > 0.1 || share.high < 0.1;
       missed.difference ||= difference.low > 0 || difference.high < 0;
     }

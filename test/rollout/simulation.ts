@@ -83,8 +83,8 @@ export function simulate({ users, isSaturated, drift = 1, steps, ...behaviours }
       const findings = findingsOf({ plan, step, ...sides, before, seconds: requests / REQUESTS_A_SECOND });
       verdict = verdictOn(findings);
       if (verdict === 'passed') before = findings;
-      if (verdict === 'worse' || requests > deadline) return { isPromoted: false, weight, requests };
+      if (verdict === 'worse' || requests > deadline) return { isPromoted: false, verdict, weight, requests };
     }
   }
-  return { isPromoted: true, weight: 100, requests };
+  return { isPromoted: true, verdict: 'passed', weight: 100, requests };
 }

@@ -1,6 +1,7 @@
 import { describe, expect, it, vi } from 'vitest';
 import { targetFor } from '../../inference/gateway/affinity.js';
 import { Meter } from '../../inference/gateway/meter.js';
+import { slipway } from '../cli/support.js';
 import { openSite, saying } from '../inference/site.js';
 import { tablesMentioning } from '../support/tables.js';
 import { until } from '../support/until.js';
@@ -22,7 +23,8 @@ const userOf = (id: string, ids: string[]) =>
 
 async function open(answer = saying('new')) {
   const site = await openSite({ gateway: { max_queue: 1000 } });
-  const [old, next] = [await site.deploy(saying('old')), await site.deploy(answer)];
+  const old = await site.deploy(saying('old'));
+  const next = await site.deploy(answer);
   await site.api.setAlias('live', old);
   const chat = (messages, more = {}) => site.openai.chat.completions.create({ model: 'live', messages, ...more });
   const split = (weight: number) =>
@@ -66,7 +68,8 @@ describe('a split alias', () => {
     const { chat, split, next } = await open();
     await split(50);
     const conversations = await many(60, async (at) => {
-      const [messages, models] = [opening(at), new Set<string>()];
+      const messages = opening(at);
+      const models = new Set<string>();
       for (let turn = 0; turn < 3; turn++) {
         const { model, choices } = await chat(messages);
         models.add(model);
@@ -161,7 +164,7 @@ describe('in a rollout', () => {
 
   it('writes no request before all that began ahead of it have ended', async () => {
     const written = [];
-    const meter = new Meter({ add: async ({ tallies }) => written.push(...tallies) }, () => []);
+    const meter = new Meter({ add: ({ tallies }) => Promise.resolve(written.push(...tallies)) }, () => []);
     const begin = () => meter.begin({ rollout_id: 'r', step: 1 }, 'new', 0);
     const hung = begin();
     await meter.write();
@@ -211,4 +214,26 @@ describe('feedback', () => {
     await expect(api.sendFeedback({ response_id: forged, score: 0 })).rejects.toMatchObject({ status: 404 });
     await expect(api.sendFeedback({ response_id: ids[0], score: 5 })).rejects.toMatchObject({ status: 400 });
   });
+});
+
+it('takes weights, limits and groups as people type them on the command line', async () => {
+  const { api, old, next } = await open();
+  const said = async (line: string) => {
+    const { stdout, stderr } = await slipway(line.split(' '), { client: api });
+    return stdout + stderr;
+  };
+  expect(await said(`alias set live ${old}=9, ${next}=1%`)).toContain(`leads to ${old} (90%) and ${next} (10%).`);
+  expect(await said(`alias set live ${next}=10`)).toContain('Name each model that gets a share');
+  expect(await said(`alias set live ${old} ${next}=10`)).toContain('Give each model its weight');
+  expect(await said(`rollout live ${next}`)).toContain('the alias is split');
+  expect(await said('rollout abort live')).toContain('rollouts abort live`?');
+  await api.rollBackAlias('live');
+  expect(await said(`rollout live ${next} --steps 50,10`)).toContain('must rise');
+  await said(`rollout live ${next} --steps 10%,100% --wait none`);
+  expect(await said('rollouts show live')).toMatch(/· 10%\n· 100%\n.*running at the gates/s);
+
+  const [key] = /key_\w+/.exec(await said('keys create shop --models live --rate 5/s --expires 2999-01-31'));
+  expect(await said(`keys update ${key} --no-rate`)).toContain('only live; expires 2999-01-31 23:59 UTC.');
+  await api.chat(old, { chat_history: [] });
+  expect(await said('usage --by Model')).toMatch(new RegExp(`^MODEL +REQUESTS.*\\n${old} +1 +0 `));
 });

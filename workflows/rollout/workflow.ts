@@ -15,6 +15,8 @@ const DESCRIPTIONS: Record<RolloutSignal, string> = {
 /** Moves an alias to a candidate, one step of traffic at a time. Where it stands is in the records. */
 export async function rollout(at: RolloutRef): Promise<void> {
   const steerings = takeSignals(at);
+  let isOver = false;
+  const steered = CancellationScope.nonCancellable(() => carryOut(steerings, () => isOver));
   try {
     let { next } = await step("Check the alias's gates").passGates(at);
     while (next) {
@@ -29,11 +31,12 @@ export async function rollout(at: RolloutRef): Promise<void> {
     steerings.push({ ...at, signal: 'abort', actor: 'temporal', reason });
     throw cancellation ?? error;
   } finally {
-    await CancellationScope.nonCancellable(() => condition(() => steerings.length === 0));
+    isOver = true;
+    await steered;
   }
 }
 
-/** Carries out what is added to the list that it returns, in order. */
+/** The list that it returns gets each signal. */
 function takeSignals(at: RolloutRef): Steering[] {
   const steerings: Steering[] = [];
   const receive = (name: string, payload: unknown): void => {
@@ -47,12 +50,15 @@ function takeSignals(at: RolloutRef): Steering[] {
     setHandler(defineSignal<[unknown]>(signal), (payload) => receive(signal, payload), {
       description: DESCRIPTIONS[signal],
     });
-
-  void CancellationScope.nonCancellable(async () => {
-    for (; ; steerings.shift()) {
-      await condition(() => steerings.length > 0);
-      await activities(`Answer a ${steerings[0]!.signal}`).steerRollout(steerings[0]!);
-    }
-  });
   return steerings;
+}
+
+/** In order, and to the last. */
+async function carryOut(steerings: Steering[], isOver: () => boolean): Promise<void> {
+  for (;;) {
+    await condition(() => steerings.length > 0 || isOver());
+    const steering = steerings.shift();
+    if (!steering) return;
+    await activities(`Answer a ${steering.signal}`).steerRollout(steering);
+  }
 }

@@ -26,7 +26,8 @@ export class Feedback {
         .execute();
 
       const count = Number(before === undefined);
-      const [sum, squares] = [score - (before ?? 0), score ** 2 - (before ?? 0) ** 2];
+      const sum = score - (before ?? 0);
+      const squares = score ** 2 - (before ?? 0) ** 2;
       await trx
         .insertInto('feedback_sums')
         .values({ ...key, count, sum, squares })

@@ -54,7 +54,7 @@ export class Usage {
     const rows = await this.db
       .selectFrom('usage')
       .select(columns)
-      .select(({ fn, cast }) => USAGE_COUNTS.map((count) => cast<number>(fn.sum(count), 'bigint').as(count)))
+      .select((row) => USAGE_COUNTS.map((count) => row.cast<number>(row.fn.sum(count), 'bigint').as(count)))
       .where('day', '>=', since)
       .where('day', '<=', until)
       .where((row) => row.and(like))
