@@ -1,6 +1,7 @@
 import type { ApiKey, KeyChange, KeyHolder, KeyRequest, NewApiKey } from '../domain/access/keys.js';
 import type { ReconcilerPlan } from '../domain/reconciler/plan.js';
-import type { CapacityReport, ServiceStatus } from '../domain/submission/api.js';
+import type { CapacityReport, HardwareChoice, ServiceStatus } from '../domain/submission/api.js';
+import type { Overview } from '../domain/submission/overview.js';
 import type { UsageGroup, UsageReport } from '../domain/usage/api.js';
 import { queryOf } from './connection.js';
 import { RolloutsClient } from './rollouts.js';
@@ -15,6 +16,7 @@ export type {
   ImportOptions,
   Leaderboard,
   LeaderboardRow,
+  Matchup,
   RunRequest,
   Vote,
 } from '../domain/arena/api.js';
@@ -39,9 +41,10 @@ export type { UsageGroup, UsageReport, UsageRow } from '../domain/usage/api.js';
 export type { ChatInput, ChatReply, ConversationInput } from '../domain/inference/chat.js';
 export type { PredictInputs, PredictReply } from '../domain/inference/predict.js';
 export type { JudgedReply } from '../domain/safety/record.js';
-export type { EventPage, LogPage, SignalReceipt } from '../domain/submission/api.js';
+export type { EventPage, HardwareChoice, LogPage, NamedSubmissions, SignalReceipt } from '../domain/submission/api.js';
 export type { ChosenModels } from '../domain/submission/chosen-models.js';
 export type { DeletionReceipt } from '../domain/submission/deletion.js';
+export type { Overview, OverviewItem } from '../domain/submission/overview.js';
 export type { DryRun } from '../domain/submission/dry-run.js';
 export type { SubmissionEvent } from '../domain/submission/events.js';
 export type { SubmissionRecord } from '../domain/submission/record.js';
@@ -70,6 +73,16 @@ export class SlipwayClient extends RolloutsClient {
   /** What holds each slot, and who waits. */
   capacity(): Promise<CapacityReport> {
     return this.call('GET', '/api/capacity');
+  }
+
+  /** The operator's hardware classes, and the quantizations that each takes. */
+  async listHardware(): Promise<HardwareChoice[]> {
+    return (await this.call<{ hardware: HardwareChoice[] }>('GET', '/api/hardware')).hardware;
+  }
+
+  /** What is serving, what is running and what needs attention. */
+  overview(): Promise<Overview> {
+    return this.call('GET', '/api/overview');
   }
 
   createKey(request: KeyRequest): Promise<NewApiKey> {

@@ -6,6 +6,7 @@ import type {
   Imported,
   ImportOptions,
   Leaderboard,
+  Matchup,
   Pause,
   RunRequest,
   Vote,
@@ -13,7 +14,7 @@ import type {
 import type { RowFilter } from '../domain/arena/leaderboard.js';
 import type { BattleJudge, Winner } from '../domain/arena/outcomes.js';
 import type { ConversationInput } from '../domain/inference/chat.js';
-import type { Upload } from './connection.js';
+import { queryOf, type Upload } from './connection.js';
 import { UploadsClient } from './uploads.js';
 
 export interface LeaderboardFilter extends RowFilter {
@@ -27,9 +28,9 @@ export class ArenaClient extends UploadsClient {
     return this.call('POST', '/api/battles', { body: conversation, signal, timeoutSeconds: 0 });
   }
 
-  /** Safe to repeat. */
-  vote(battleId: string, winner: Winner): Promise<Vote> {
-    return this.call('POST', `/api/battles/${encodeURIComponent(battleId)}/vote`, { body: { winner } });
+  /** Safe to repeat. With `unless_voted`, it gives the vote that stands even if that is another. */
+  vote(battleId: string, winner: Winner, options: { unless_voted?: boolean } = {}): Promise<Vote> {
+    return this.call('POST', `/api/battles/${encodeURIComponent(battleId)}/vote`, { body: { winner, ...options } });
   }
 
   /** `file` is CSV, JSON Lines or JSON, whole or as a stream. Safe to repeat. */
@@ -54,6 +55,11 @@ export class ArenaClient extends UploadsClient {
 
   leaderboard(filter: LeaderboardFilter = {}): Promise<Leaderboard> {
     return this.call('GET', `/api/leaderboard?${String(filterQuery(filter))}`, { timeoutSeconds: 0 });
+  }
+
+  /** One for people's votes, and one for a model's. */
+  async matchups(a: string, b: string): Promise<Matchup[]> {
+    return (await this.call<{ matchups: Matchup[] }>('GET', `/api/arena/matchups?${queryOf({ a, b })}`)).matchups;
   }
 
   startBattleRun(request: RunRequest = {}): Promise<BattleRun> {

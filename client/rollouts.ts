@@ -1,4 +1,4 @@
-import type { Rollout, RolloutInput } from '../domain/rollout/api.js';
+import type { Rollout, RolloutInput, SteerRequest } from '../domain/rollout/api.js';
 import { isRollingOut, type RolloutSignal } from '../domain/rollout/status.js';
 import { queryOf } from './connection.js';
 import { EvaluationsClient } from './evaluations.js';
@@ -34,7 +34,7 @@ export class RolloutsClient extends EvaluationsClient {
     return (await this.call<{ rollouts: Rollout[] }>('GET', `/api/rollouts?${queryOf({ alias })}`)).rollouts;
   }
 
-  steerRollout(id: string, signal: RolloutSignal, options: { reason?: string } = {}): Promise<Rollout> {
+  steerRollout(id: string, signal: RolloutSignal, options: SteerRequest = {}): Promise<Rollout> {
     return this.call('POST', `${pathOf(id)}/${signal}`, { body: options });
   }
 }

@@ -2,6 +2,8 @@ import type {
   EventPage,
   LogPage,
   LogQuery,
+  NamedSubmissions,
+  Seen,
   ReplyPage,
   SignalReceipt,
   SubmissionPage,
@@ -33,6 +35,8 @@ export interface SignalOptions {
   force?: boolean;
   /** For `scale`, which needs it. */
   replicas?: number;
+  /** From the record that it was decided on. It is refused or dropped if that has changed. */
+  seen?: Seen;
 }
 
 export interface SignalResult {
@@ -79,6 +83,11 @@ export class SubmissionsClient extends ModelsClient {
     return this.call('GET', submissionPath(id));
   }
 
+  /** The submissions that an id, an alias, a model's name or a repo stands for. */
+  named(name: string): Promise<NamedSubmissions> {
+    return this.call('GET', `/api/names?${String(filterQuery({ name }))}`);
+  }
+
   /** Newest first. */
   async list({ status, model_repo, labels, limit = Infinity }: ListFilter = {}): Promise<SubmissionRecord[]> {
     const query = filterQuery({ status, labels, model_repo });
@@ -94,7 +103,7 @@ export class SubmissionsClient extends ModelsClient {
     return found;
   }
 
-  /** One page of `list`. `q` is text in a submission's id, its developer's name or its request. */
+  /** One page of `list`. `q` is text in a submission's id, name, repo, source, base, aliases, labels or developer. */
   page(filter: ListFilter & { q?: string; before?: number }): Promise<SubmissionPage> {
     return this.call('GET', `/api/submissions?${String(filterQuery(filter))}`);
   }
@@ -154,7 +163,7 @@ export class SubmissionsClient extends ModelsClient {
   /** Sends a signal, and returns before it takes effect. */
   signal(id: string, signal: Signal, options: SignalOptions = {}): Promise<SignalReceipt> {
     return this.call('POST', `${submissionPath(id)}/${signal}`, {
-      body: { reason: options.reason, force: options.force, replicas: options.replicas },
+      body: { reason: options.reason, force: options.force, replicas: options.replicas, seen: options.seen },
     });
   }
 

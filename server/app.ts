@@ -18,7 +18,7 @@ import { arenaRoutes } from './arena/routes.js';
 import { battleRunRoutes } from './arena/battle-run-routes.js';
 import { battleRoutes } from './arena/battle-routes.js';
 import { capacityRoutes } from './capacity/routes.js';
-import { consoleRoutes } from './support/console-routes.js';
+import { consoleRoutes, routedUrlOf } from './support/console-routes.js';
 import { comparisonRoutes } from './evaluation/comparison-routes.js';
 import { exampleRoutes } from './evaluation/example-routes.js';
 import { requirementRoutes } from './evaluation/requirement-routes.js';
@@ -38,12 +38,16 @@ import { serviceRoutes } from './support/service-routes.js';
 import { sessionRoutes } from './access/session-routes.js';
 import { signalRoutes } from './submission/signal-routes.js';
 import { checkpointRoutes } from './submission/checkpoint-routes.js';
+import { nameRoutes } from './submission/name-routes.js';
+import { overviewRoutes } from './submission/overview-routes.js';
 import { submissionRoutes } from './submission/routes.js';
 import { uploadRoutes } from './upload/routes.js';
 
 const ROUTES = [
   serviceRoutes,
   submissionRoutes,
+  nameRoutes,
+  overviewRoutes,
   checkpointRoutes,
   eventRoutes,
   replyRoutes,
@@ -78,6 +82,7 @@ export async function createApp(services: Omit<Context, 'router'>): Promise<App>
     loggerInstance,
     // Long polls would hold up a restart. Clients come back with their cursor.
     forceCloseConnections: true,
+    rewriteUrl: routedUrlOf,
     frameworkErrors: sendError,
     clientErrorHandler: refuseUnreadable,
     bodyLimit: MAX_DOCUMENT_BYTES,

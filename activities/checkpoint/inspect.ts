@@ -11,6 +11,7 @@ import type { DryRunInput, Phase } from '../../domain/submission/run.js';
 import { parseSourceRef } from '../../domain/checkpoint/source.js';
 import type { Inspected } from '../../domain/submission/stored.js';
 import { formatOf } from '../../inference/prompt/format.js';
+import { refuseIfNoMessageFits } from '../../inference/prompt/truncate.js';
 import { freshConversation } from '../../inference/latency/fresh-conversation.js';
 import { READ_WEIGHTS_SECONDS, type Attempt } from '../support/attempt.js';
 import { refuseIfDiskIsShort, refuseIfMemoryIsShort } from '../capacity/fit.js';
@@ -78,7 +79,10 @@ export async function examine(services: Services, candidate: Candidate, attempt:
   const resolve = async (outline: Outline): Promise<Resolved> => {
     const resolved = await resolveDefaults(services, candidate, outline);
     // A chat template that cannot render throws here, and not after the conversion.
-    await (await formatOf(resolved.formatter, outline.model)).render(freshConversation());
+    const format = await formatOf(resolved.formatter, outline.model);
+    await format.render(freshConversation());
+    const limit = request.generation_params?.max_input_tokens;
+    if (limit && !outline.model.scoring) await refuseIfNoMessageFits(format, limit);
     engine.vet?.(resolved.generation_params);
     engine.vetHardware?.(outline.model, gate.hardware);
     await refuseIfMemoryIsShort(services, resolved, gate.hardware);

@@ -33,6 +33,7 @@ import { Sleepers } from './sleep/sleepers.js';
 import { Usage } from './usage/usage.js';
 import { Routes } from './inference/routes.js';
 import { Schema } from './database/schema.js';
+import { SentSignals } from './submission/sent-signals.js';
 import { Submissions } from './submission/submissions.js';
 import type { Tables } from './database/tables.js';
 import { withoutNul } from './database/text.js';
@@ -57,6 +58,7 @@ export interface Records {
   obstacles: Obstacles;
   revocations: Revocations;
   events: Events;
+  sentSignals: SentSignals;
   keys: Keys;
   hubTokens: HubTokens;
   uploads: Uploads;
@@ -104,6 +106,7 @@ export async function openRecords(database: string, env: NodeJS.ProcessEnv = pro
     obstacles: new Obstacles(db),
     revocations: new Revocations(db),
     events: new Events(db),
+    sentSignals: new SentSignals(db),
     keys: new Keys(db),
     hubTokens: new HubTokens(db),
     uploads: new Uploads(db),

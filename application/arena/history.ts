@@ -6,7 +6,7 @@ import { pick, readBattleFile, type BattleFile } from '../../domain/arena/import
 import { BattleLog, type Score, type ScoreQuery } from '../../domain/arena/log.js';
 import { newRowsOf, type NewRows } from '../../domain/arena/import/new-rows.js';
 import { packRows, ROW, unpack, type BattleJudge, type PackedOutcomes } from '../../domain/arena/outcomes.js';
-import { rate, type RatingOptions, type Ratings } from '../../domain/arena/rating/ratings.js';
+import { rate, type LastFit, type RatingOptions, type Ratings } from '../../domain/arena/rating/ratings.js';
 import type { StandIn } from '../../domain/arena/stand-in.js';
 import { InvalidInput, type Fault } from '../../domain/support/errors.js';
 import type { StoredPart } from '../../adapters/records/arena/outcomes.js';
@@ -31,6 +31,7 @@ export class BattleHistory {
   private readonly imports = new Map<number, Earlier>();
   private readonly takenBack: Undone[] = [];
   private readonly standIns = new Map<string, string>();
+  private readonly fits = new Map<string, LastFit>();
   private next = { number: 1, part: 0, row: 0 };
   private file: BattleFile | undefined;
   private newRows: Uint32Array | undefined;
@@ -58,7 +59,9 @@ export class BattleHistory {
   }
 
   rate(judges: readonly BattleJudge[], options: RatingOptions): Ratings {
-    return rate(this.log, judges, options);
+    const last: LastFit = this.fits.get(judges.join()) ?? { covariances: new Map() };
+    this.fits.set(judges.join(), last);
+    return rate(this.log, judges, options, last);
   }
 
   scores(judges: readonly BattleJudge[], queries: ScoreQuery[], rivals: string[]): Score[] {

@@ -76,6 +76,13 @@ export class Standings {
     return this.ask('scores', judges, queries, rivals);
   }
 
+  /** The first's record against the second, in all their battles. Either may be a name from an imported file. */
+  async between(judge: BattleJudge, id: string, opponent: string): Promise<Score> {
+    if ((await this.records.outcomes.last()) === 0) return { wins: 0, losses: 0, ties: 0 };
+    await this.catchUp();
+    return (await this.ask('scores', [judge], [{ id, opponent, since: '0000-01-01' }], [opponent]))[0]!;
+  }
+
   async undone(): Promise<Undone[]> {
     if ((await this.records.outcomes.last()) === 0) return [];
     await this.catchUp();

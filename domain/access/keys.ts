@@ -70,6 +70,13 @@ export const keyHolder = apiKey
   .extend({ key_id: z.string().nullable().describe("null for the operator's") });
 export type KeyHolder = z.output<typeof keyHolder>;
 
+/** A console tab sends this header with `signatureOf` the user that it shows. Another tab may have replaced the cookie. */
+export const ACTING_AS = 'slipway-acting-as';
+
+export function signatureOf({ key_id }: Pick<KeyHolder, 'key_id'>): string {
+  return key_id ?? 'operator';
+}
+
 /** Why a key of this role cannot have these limits, if it cannot. */
 export function whyUnfit({ role, models, may_move }: Pick<ApiKey, 'role' | 'models' | 'may_move'>): string | undefined {
   if (models && role !== 'inference')

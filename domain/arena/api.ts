@@ -9,7 +9,10 @@ import { JUDGES, WINNERS } from './outcomes.js';
 export const battle = z.object({ battle_id: z.string(), reply_a: z.string(), reply_b: z.string() });
 export type Battle = z.output<typeof battle>;
 
-export const voteRequest = z.strictObject({ winner: choice(WINNERS) });
+export const voteRequest = z.strictObject({
+  winner: choice(WINNERS),
+  unless_voted: z.boolean().optional().describe('If another vote stands, answer with that in place of an error'),
+});
 export const vote = z.object({
   battle_id: z.string(),
   model_a: z.string(),
@@ -82,16 +85,43 @@ export const leaderboardRow = z.object({
   throughput_3p7s: z.number().nullable(),
   profiled_on: z.string().nullable().describe('The build and device. Throughputs compare only where it is equal'),
   labels: z.record(z.string(), z.string()),
+  retired: z
+    .object({
+      reason: z.string(),
+      teardown_after: z.iso.datetime().nullable().describe('null while retirement is switched off'),
+    })
+    .optional()
+    .describe('Only while it is inactive because the arena retired it'),
 });
 export type LeaderboardRow = z.output<typeof leaderboardRow>;
+
+export const pause = z.object({ actor: z.string(), reason: z.string().nullable(), time: z.iso.datetime() });
+export type Pause = z.output<typeof pause>;
 
 export const leaderboard = z.object({
   judge: z.enum(JUDGES),
   battles: z.int(),
   rows: z.array(leaderboardRow),
   warnings: z.array(z.string()),
+  champion: z
+    .object({ alias: z.string(), submission_id: z.string(), reason: z.string().nullable() })
+    .optional()
+    .describe('Where the alias that promotion moves leads, if anywhere'),
+  paused: pause.optional().describe('Only while Slipway is paused'),
 });
 export type Leaderboard = z.output<typeof leaderboard>;
+
+const standing = leaderboardRow.pick({ celo_rating: true, interval: true, group: true, num_battles: true });
+
+export const matchup = z.object({
+  judge: z.enum(JUDGES),
+  a: standing,
+  b: standing,
+  wins: z.int().describe('Of a over b'),
+  losses: z.int(),
+  ties: z.int(),
+});
+export type Matchup = z.output<typeof matchup>;
 
 export const runRequest = z.strictObject({
   judge: line(64).default('default').describe('A deployed reward or chat model, an alias, or default'),
@@ -124,9 +154,6 @@ export const decision = z.object({
   spared: z.string().nullable().describe('Why it is not done all the same'),
 });
 export type Decision = z.output<typeof decision>;
-
-export const pause = z.object({ actor: z.string(), reason: z.string().nullable(), time: z.iso.datetime() });
-export type Pause = z.output<typeof pause>;
 
 export const arenaReview = z.object({
   retirement_enabled: z.boolean(),

@@ -4,7 +4,7 @@ import type { LeaderboardRow } from './api.js';
 import type { Rated } from './rating/ratings.js';
 
 export type Facts = Scored &
-  Pick<LeaderboardRow, 'display_name' | 'status' | 'model_size' | 'throughput_3p7s' | 'profiled_on' | 'labels'>;
+  Pick<LeaderboardRow, 'display_name' | 'status' | 'model_size' | 'throughput_3p7s' | 'profiled_on' | 'labels' | 'retired'>;
 
 export interface RowFilter {
   status?: Status[];
@@ -31,18 +31,21 @@ export function rowsOf(
   factsOf: (name: string) => Facts | undefined,
   filter: RowFilter,
 ): LeaderboardRow[] {
-  const { status, labels = {}, min_battles = 0, limit } = filter;
   let rank = 0;
   const rows = models.map(({ name, ...rated }, index) => {
     if (rated.celo_rating !== models[index - 1]?.celo_rating) rank = index + 1;
     const facts = factsOf(name) ?? { display_name: name, ...NO_FACTS };
     return { rank: rated.celo_rating === null ? null : rank, submission_id: name, ...rated, ...facts };
   });
-  const isWanted = (row: LeaderboardRow): boolean =>
+  return rows.filter((row) => isWanted(row, filter)).slice(0, filter.limit);
+}
+
+export function isWanted(row: LeaderboardRow, { status, labels = {}, min_battles = 0 }: RowFilter): boolean {
+  return (
     row.num_battles >= min_battles &&
     (!status?.length || status.some((each) => each === row.status)) &&
-    Object.entries(labels).every(([key, value]) => row.labels[key] === value);
-  return rows.filter(isWanted).slice(0, limit);
+    Object.entries(labels).every(([key, value]) => row.labels[key] === value)
+  );
 }
 
 const COLUMNS = [

@@ -56,8 +56,22 @@ const PRESETS = {
   },
 } satisfies Record<string, Templates>;
 
+/** Only for what is submitted: a stored formatter may lack these. */
+const usableTemplates = templates.extend({
+  bot_template: templates.shape.bot_template.refine(
+    (text) => text === '' || text.includes('{message}'),
+    "needs {message}, or the model's earlier replies are left out of the prompt. If they should be, leave it empty.",
+  ),
+  user_template: templates.shape.user_template.refine(
+    (text) => text.includes('{message}'),
+    "needs {message}, or the user's words are left out of the prompt.",
+  ),
+});
+
+export const PRESET_NAMES = ['pygmalion', 'vicuna', 'chatml'] as const;
+
 export const formatterChoice = z.union(
-  [choice(['chat_template', 'pygmalion', 'vicuna', 'chatml']), templates],
+  [choice(['chat_template', ...PRESET_NAMES]), usableTemplates],
   'must be chat_template, pygmalion, vicuna, chatml, or the five templates',
 );
 

@@ -86,6 +86,8 @@ export function profileLengths(
 type Measured = Pick<
   SubmissionRecord,
   | 'profile'
+  | 'earlier_profile'
+  | 'earlier_safety'
   | 'latencies'
   | 'throughput_3p7s'
   | 'profiled_on'
@@ -123,11 +125,13 @@ export function measuredFields(
   const noScore = whyNot('safety', newestScoring);
   return {
     profile: newestProfile && inspected ? profileRecordOf(newestProfile, inspected) : null,
+    earlier_profile: profile && profile !== newestProfile && inspected ? profileRecordOf(profile, inspected) : null,
     latencies,
     throughput_3p7s: within?.throughput ?? null,
     profiled_on: profile && latencies ? profiledOn(profile.findings) : null,
     gpu_counts,
     safety: newestScoring ? safetyRecordOf(newestScoring) : null,
+    earlier_safety: scoring && scoring !== newestScoring ? safetyRecordOf(scoring) : null,
     family_friendly_judge: scoring?.findings.judge ?? null,
     family_friendly_examination: scoring?.findings.examination ?? null,
     family_friendly_score: score,

@@ -18,7 +18,14 @@ export const rolloutRequest = z.strictObject({
 export type RolloutInput = z.input<typeof rolloutRequest>;
 export type RolloutRequest = z.output<typeof rolloutRequest>;
 
-export const steerRequest = z.strictObject({ reason: line(500).optional() });
+export const steerRequest = z.strictObject({
+  reason: line(500).optional(),
+  seen: z
+    .strictObject({ step: z.int(), status: z.enum(ROLLOUT_STATUSES) })
+    .optional()
+    .describe('It is refused unless the rollout still stands so'),
+});
+export type SteerRequest = z.output<typeof steerRequest>;
 
 const side = z.object({
   value: z.number().nullable().describe('The share that failed, the typical seconds, or the mean feedback'),

@@ -15,7 +15,7 @@ export function statusText(rollout: Pick<Rollout, 'status' | 'step' | 'weight'>)
 }
 
 /** Who gets the traffic, and why. */
-export function standingText(rollout: Rollout): string {
+export function standingText(rollout: Omit<Rollout, 'steps' | 'temporal_url'>): string {
   const { status, alias, candidate, incumbent, reason } = rollout;
   const why = reason.replace(/\.?$/, '.');
   if (status === 'promoted') return `${candidate} was promoted to ${alias}. ${why}`;

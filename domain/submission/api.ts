@@ -23,6 +23,20 @@ export const submissionPage = z.object({
 });
 export type SubmissionPage = z.output<typeof submissionPage>;
 
+export const namedSubmissions = z.object({
+  matched: z.enum(['id', 'alias', 'name', 'repo']).describe('The first of these that fits'),
+  submissions: z.array(submissionRecord).describe("An alias's by their shares, and otherwise up to 50, newest first"),
+});
+export type NamedSubmissions = z.output<typeof namedSubmissions>;
+
+export const hardwareChoice = z.object({
+  name: z.string(),
+  is_default: z.boolean(),
+  engine: z.string(),
+  quantizations: z.array(z.string()),
+});
+export type HardwareChoice = z.output<typeof hardwareChoice>;
+
 export const eventPage = z.object({
   events: z.array(submissionEvent),
   cursor: z.int().describe('Pass it as `after` to read on'),
@@ -44,12 +58,19 @@ export const logPage = z.object({
 });
 export type LogPage = z.output<typeof logPage>;
 
+const seen = z
+  .strictObject({ phase: z.int().min(0), used_by: z.array(z.string()).optional() })
+  .optional()
+  .describe('From the record that the sender saw. The signal is refused if its status has changed since, or it has a new user');
+export type Seen = NonNullable<z.output<typeof seen>>;
+
 export const signalRequest = z.strictObject({
+  seen,
   reason: line(500).optional(),
   force: z.boolean().optional().describe('Deactivate or tear down a model that is in use'),
 });
 
-export const scaleRequest = z.strictObject({ reason: line(500).optional(), replicas: replicaCount });
+export const scaleRequest = z.strictObject({ seen, reason: line(500).optional(), replicas: replicaCount });
 
 export const signalReceipt = z.object({
   outcome: z.enum(['requested', 'unchanged']),

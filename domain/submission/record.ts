@@ -13,6 +13,7 @@ import { safetyRecord } from '../safety/record.js';
 import { feedbackSummary } from '../rollout/feedback.js';
 import { sleepRecord } from '../sleep/state.js';
 import { servedBy } from '../workload/served-by.js';
+import { SIGNALS } from './signals.js';
 import { STAGE_OUTCOMES, STAGES, STATUSES } from './status.js';
 import { coherenceCheck, qualityCheck, tokenizerCheck, turnCheck } from '../checkpoint/verification.js';
 
@@ -83,6 +84,10 @@ export const submissionRecord = z.object({
   status_reason: z.string(),
   status_actor: z.string(),
   status_changed_at: timestamp,
+  phase: z.int().describe('How many times its status has changed'),
+  sent_signals: z
+    .array(z.object({ signal: z.enum(SIGNALS), actor: z.string(), since: timestamp }))
+    .describe('Those that were sent through the API, and that no worker has carried out yet'),
   health: z.enum(['healthy', 'unhealthy']).nullable().describe('null unless deployed'),
   health_reason: z.string().nullable().describe('Why it is unhealthy'),
   sleep: sleepRecord.nullable().describe('null unless it is deployed and has given up its engine'),
@@ -125,10 +130,12 @@ export const submissionRecord = z.object({
   quality_check: qualityCheck.nullable(),
   latency_check: latencyCheckRecord.nullable().describe('Of the newest deployment that reached the check'),
   profile: profileRecord.nullable().describe('The newest, which may be under way'),
+  earlier_profile: profileRecord.nullable().describe('The one that `latencies` are of, if that is not the newest'),
   latencies: z.array(profileLevel).nullable().describe('By concurrency: of the newest finished profile, else so far'),
   throughput_3p7s: unmeasured.describe('Requests a second within the latency budget, from `latencies`'),
   profiled_on: z.string().nullable().describe('The build and device of those two. They compare only where it is equal'),
   safety: safetyRecord.nullable().describe('The newest scoring, which may be under way'),
+  earlier_safety: safetyRecord.nullable().describe('The last finished scoring, if that is not the newest'),
   family_friendly_judge: safetyRecord.shape.judge.describe(
     'Who gave the score, which is of the newest finished scoring',
   ),

@@ -17,6 +17,8 @@ export interface SignalPayload {
   force?: boolean;
   /** From Slipway itself: the signal is dropped if the status has changed since, or Slipway is paused. */
   phase?: number;
+  /** The phase in which a person asked for it. In any other it is dropped, and the log says so. */
+  seen_phase?: number;
   /** For `redeploy`, from a rollback: the model is deployed at once, asleep, and is not checked again. */
   asleep?: boolean;
   /** For `scale`. */
@@ -40,6 +42,11 @@ export interface Situation {
   /** Tells a second stay in `pending` from the first. */
   redeploying?: boolean;
   measuring?: boolean;
+}
+
+export function whyOvertaken(status: Status): string {
+  const now = { failed: 'has failed', torndown: 'is now torn down' }[status as string] ?? `is now ${status}`;
+  return `Nothing was done: its status has changed since this was asked, and it ${now}.`;
 }
 
 /** What `signal` does to a submission. */

@@ -17,7 +17,7 @@ import { isInternal } from './gate.js';
 import type { Gate, SubmissionState } from './run.js';
 import type { ServedByStart } from '../workload/served-by.js';
 import { sleepRecordOf, type Sleep } from '../sleep/state.js';
-import type { Status } from './status.js';
+import { isOpen, type Status } from './status.js';
 import { endedStages, givingWay, measuredFields, type StoredMeasurement } from '../measurement/stored.js';
 import { withChoice } from './chosen-models.js';
 import type { SubmissionRequest } from './request.js';
@@ -80,6 +80,7 @@ export interface RecordExtras {
   waiting: Waiting[];
   aliases: string[];
   feedback?: SubmissionRecord['feedback'];
+  sent_signals?: SubmissionRecord['sent_signals'];
   pinned: boolean;
   used_by: string[];
   temporal_url: string | null;
@@ -98,7 +99,7 @@ const NO_BATTLES = 'People have voted on none of its battles';
 
 export function recordOf(
   submission: Submission,
-  { measurements, evaluations = [], rated = UNRATED, feedback = null, ...extras }: RecordExtras,
+  { measurements, evaluations = [], rated = UNRATED, feedback = null, sent_signals = [], ...extras }: RecordExtras,
 ): SubmissionRecord {
   const { id, request, inspected, stages, verification } = submission;
   const { model_repo: source, labels = {} } = withChoice(submission);
@@ -134,6 +135,8 @@ export function recordOf(
     status_reason: submission.status_reason,
     status_actor: submission.status_actor,
     status_changed_at: submission.status_changed_at,
+    phase: submission.phase,
+    sent_signals: isOpen(submission.status) ? sent_signals : [],
     health: submission.health,
     health_reason: submission.health_reason,
     sleep: sleepRecordOf(submission),

@@ -1,4 +1,4 @@
-import type { Conversation } from '../../domain/inference/chat.js';
+import { userSays, type Conversation } from '../../domain/inference/chat.js';
 import { Refusal } from '../../domain/support/errors.js';
 import { characterAt } from './characters.js';
 import type { PromptFormat } from './format.js';
@@ -78,6 +78,18 @@ export async function fitInput(
     (await withEndOfLast('', 0));
   if (input) return input;
   throw new Refusal(`The formatter's own text takes more than max_input_tokens (${budget}). Raise that limit.`);
+}
+
+/** Before there is an engine to count tokens. A word takes at least one, so this refuses only what is sure not to fit. */
+export async function refuseIfNoMessageFits(format: PromptFormat, budget: number): Promise<void> {
+  // Some templates put a long system message in place of an empty memory.
+  const texts = await Promise.all(['', 'a'].map(async (memory) => format.render({ ...userSays('a'), memory })));
+  const least = Math.min(...texts.map((text) => text.trim().split(/\s+/).length));
+  if (least > budget) {
+    throw new Refusal(
+      `max_input_tokens (${budget}) leaves no room for a message: the shortest prompt has at least ${least} tokens. Raise that limit.`,
+    );
+  }
 }
 
 async function startWithin(whole: string, budget: number, tokenizer: Tokenizer): Promise<string> {

@@ -1,5 +1,5 @@
 import { createHash, timingSafeEqual } from 'node:crypto';
-import { hasExpired, mayMove, OPERATOR, type Caller, type KeyHolder } from '../../domain/access/keys.js';
+import { ACTING_AS, hasExpired, mayMove, OPERATOR, signatureOf, type Caller, type KeyHolder } from '../../domain/access/keys.js';
 import type { Submission } from '../../domain/submission/stored.js';
 import type { App, Context } from '../support/context.js';
 import { HttpError } from '../support/errors.js';
@@ -37,6 +37,11 @@ export function requireKeys(app: App, context: Context): void {
     const { url = '/v1/', config } = request.routeOptions;
     if (config.isOpen || url === '/healthz' || url === '/openapi.json') return;
     request.caller = await callerOf(context, keyOf(context, request));
+    const named = request.headers[ACTING_AS];
+    if (named !== undefined && named !== signatureOf(request.caller)) {
+      const message = `Nothing was done: this browser is now signed in as ${request.caller.developer_uid}.`;
+      throw new HttpError(409, 'other_user', message);
+    }
     if (request.caller.role === 'inference' && !MODEL_ROUTES.test(url)) {
       throw new HttpError(
         403,

@@ -32,11 +32,11 @@ export function battleRoutes(app: App, context: Context): void {
         response: { 200: vote, ...ERRORS },
       },
     },
-    async ({ params: { id }, body: { winner }, caller }) => {
+    async ({ params: { id }, body: { winner, unless_voted }, caller }) => {
       const asker = caller.role === 'admin' ? undefined : caller.developer_uid;
       const stands = await context.records.battles.vote({ battle_id: id, winner, asker });
       if (!stands) throw new HttpError(404, 'not_found', `This key has asked for no battle ${id}.`);
-      if (stands.winner === winner) return stands;
+      if (stands.winner === winner || unless_voted) return stands;
       throw new HttpError(409, 'already_voted', `The vote on this battle is ${stands.winner}, and cannot be changed.`);
     },
   );

@@ -1,5 +1,6 @@
 import type { Records } from '../../adapters/records/index.js';
 import type { Facts } from '../../domain/arena/leaderboard.js';
+import { ARENA_ACTOR } from '../../domain/arena/review.js';
 import { examinationSummary } from '../../domain/safety/examination.js';
 import { modelSize } from '../../domain/support/figures.js';
 import { isOpen, type Status } from '../../domain/submission/status.js';
@@ -18,7 +19,8 @@ export interface Contender {
 export class Contenders {
   private readonly known = new Map<string, Contender>();
 
-  constructor(private readonly records: Records) {}
+  /** `grace` is the seconds from a retirement to its teardown, if there is to be one. */
+  constructor(private readonly records: Records, private readonly grace?: number) {}
 
   /** Those of `ids` that are submissions, as they are now. */
   async of(ids: string[]): Promise<Map<string, Contender>> {
@@ -35,7 +37,7 @@ export class Contenders {
     for (const each of await this.records.measurements.of([...measurements.keys()]))
       measurements.get(each.submission_id)!.push(each);
     for (const submission of submissions) {
-      const contender = contenderOf(submission, measurements.get(submission.id)!);
+      const contender = contenderOf(submission, measurements.get(submission.id)!, this.grace);
       found.set(submission.id, contender);
       this.known.set(submission.id, contender);
     }
@@ -43,7 +45,9 @@ export class Contenders {
   }
 }
 
-function contenderOf({ id, request, status, phase, inspected, gate }: Submission, all: StoredMeasurement[]): Contender {
+function contenderOf(submission: Submission, all: StoredMeasurement[], grace?: number): Contender {
+  const { id, request, status, status_actor, status_reason: reason, phase, inspected, gate } = submission;
+  const due = grace === undefined ? null : new Date(Date.parse(submission.status_changed_at) + 1000 * grace);
   const measured = measuredFields(all, null);
   const examination = measured.family_friendly_examination;
   const facts = {
@@ -57,6 +61,7 @@ function contenderOf({ id, request, status, phase, inspected, gate }: Submission
     family_friendly_examination: examination && examinationSummary.parse(examination),
     throughput_3p7s: measured.throughput_3p7s,
     profiled_on: measured.profiled_on,
+    ...(status === 'inactive' && status_actor === ARENA_ACTOR && { retired: { reason, teardown_after: due && due.toISOString() } }),
   };
   return { facts, phase, canFight: !inspected?.model.scoring && !isInternal(gate) };
 }

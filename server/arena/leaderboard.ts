@@ -1,4 +1,4 @@
-import type { Leaderboard } from '../../domain/arena/api.js';
+import type { Leaderboard, Matchup } from '../../domain/arena/api.js';
 import { rowsOf, type RowFilter } from '../../domain/arena/leaderboard.js';
 import type { BattleJudge } from '../../domain/arena/outcomes.js';
 import { UNRATED } from '../../domain/arena/rating/ratings.js';
@@ -8,7 +8,7 @@ import type { Context } from '../support/context.js';
 
 /** Every model that has fought, and after them the deployed chat models that have not. */
 export async function leaderboardOf(
-  { records, standings }: Context,
+  { records, standings, settings }: Context,
   contenders: Contenders,
   judge: BattleJudge,
   filter: RowFilter,
@@ -22,5 +22,17 @@ export async function leaderboardOf(
     (name) => found.get(name)?.facts,
     filter,
   );
-  return { judge, battles, warnings, rows };
+  const { alias } = settings.arena.promotion;
+  const { submission_id, reason = null } = (await records.aliases.last(alias)) ?? {};
+  const champion = submission_id ? { alias, submission_id, reason } : undefined;
+  return { judge, battles, warnings, rows, champion, paused: (await records.pause.get()) ?? undefined };
+}
+
+export async function matchupOf({ standings }: Context, judge: BattleJudge, a: string, b: string): Promise<Matchup> {
+  const { byName } = await standings.current([judge]);
+  const standingOf = (name: string): Matchup['a'] => {
+    const { celo_rating, interval, group, num_battles } = byName.get(name) ?? UNRATED;
+    return { celo_rating, interval, group, num_battles };
+  };
+  return { judge, a: standingOf(a), b: standingOf(b), ...(await standings.between(judge, a, b)) };
 }

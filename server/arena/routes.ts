@@ -1,6 +1,6 @@
 import { z } from 'zod';
 import { reviewArena } from '../../application/arena/entrants.js';
-import { arenaReview, leaderboard, pause } from '../../domain/arena/api.js';
+import { arenaReview, leaderboard, matchup, pause } from '../../domain/arena/api.js';
 import { csvOf } from '../../domain/arena/leaderboard.js';
 import { JUDGES } from '../../domain/arena/outcomes.js';
 import { choice, line, numeric } from '../../domain/parsing/fields.js';
@@ -8,7 +8,7 @@ import { requireAdmin } from '../access/authorize.js';
 import { Contenders } from './contenders.js';
 import type { App, Context } from '../support/context.js';
 import { ERRORS } from '../support/errors.js';
-import { leaderboardOf } from './leaderboard.js';
+import { leaderboardOf, matchupOf } from './leaderboard.js';
 import { labelsOf, statusAndLabels } from '../support/route-options.js';
 
 const querystring = z.strictObject({
@@ -21,7 +21,8 @@ const querystring = z.strictObject({
 
 export function arenaRoutes(app: App, context: Context): void {
   const { records } = context;
-  const contenders = new Contenders(records);
+  const { enabled, grace } = context.settings.arena.retirement;
+  const contenders = new Contenders(records, enabled ? grace : undefined);
 
   app.get(
     '/api/leaderboard',
@@ -35,6 +36,18 @@ export function arenaRoutes(app: App, context: Context): void {
       });
       return format === 'csv' ? reply.type('text/csv; charset=utf-8').send(`${csvOf(board.rows)}\n`) : board;
     },
+  );
+
+  app.get(
+    '/api/arena/matchups',
+    {
+      schema: {
+        summary: "Two models' ratings and their record against each other, by people's votes and by a model's",
+        querystring: z.strictObject({ a: line(200), b: line(200) }),
+        response: { 200: z.object({ matchups: z.array(matchup) }), ...ERRORS },
+      },
+    },
+    async ({ query: { a, b } }) => ({ matchups: await Promise.all(JUDGES.map((judge) => matchupOf(context, judge, a, b))) }),
   );
 
   app.get(

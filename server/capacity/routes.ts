@@ -1,9 +1,26 @@
-import { capacityReport } from '../../domain/submission/api.js';
+import { z } from 'zod';
+import { SERVED_BY } from '../../domain/artifact/quantization.js';
+import { hardwareOf } from '../../domain/capacity/hardware.js';
+import { capacityReport, hardwareChoice } from '../../domain/submission/api.js';
 import { totalOf } from '../../domain/capacity/queue.js';
 import type { App, Context } from '../support/context.js';
 import { ERRORS } from '../support/errors.js';
 
-export function capacityRoutes(app: App, { records, limits }: Context): void {
+export function capacityRoutes(app: App, { records, limits, settings }: Context): void {
+  const listed = z.object({ hardware: z.array(hardwareChoice) });
+  app.get(
+    '/api/hardware',
+    { schema: { summary: 'The hardware classes that a submission may name', response: { 200: listed, ...ERRORS } } },
+    () => {
+      const usual = hardwareOf(settings).name;
+      const hardware = [...new Set([usual, ...Object.keys(settings.hardware)])].map((name) => {
+        const { engine } = hardwareOf(settings, name);
+        return { name, is_default: name === usual, engine, quantizations: [...SERVED_BY[engine].choices] };
+      });
+      return { hardware };
+    },
+  );
+
   app.get(
     '/api/capacity',
     { schema: { summary: 'What holds each slot, and who waits', response: { 200: capacityReport, ...ERRORS } } },

@@ -77,10 +77,10 @@ export function rolloutRoutes(app: App, context: Context): void {
     app.post(
       `/api/rollouts/:id/${signal}`,
       { schema: { summary: SUMMARIES[signal], params, body: steerRequest, response } },
-      async ({ params: { id }, body: { reason }, caller }) => {
+      async ({ params: { id }, body, caller }) => {
         const { rollout_id, alias } = await find(id);
         requireMover(caller, alias);
-        const why = await steer(records, { rollout_id, signal, actor: caller.developer_uid, reason });
+        const why = await steer(records, { rollout_id, signal, actor: caller.developer_uid, ...body });
         if (why) throw new HttpError(409, 'not_applicable', `Cannot ${signal} ${rollout_id}: ${why}`);
         await gateway.catchUp();
         return present(await find(rollout_id));

@@ -1,10 +1,11 @@
 import { randomUUID } from 'node:crypto';
-import { scaleRequest, signalReceipt, signalRequest, type SignalReceipt } from '../../domain/submission/api.js';
+import { log } from '../../adapters/log.js';
+import { scaleRequest, signalReceipt, signalRequest, type Seen, type SignalReceipt } from '../../domain/submission/api.js';
 import { rootMessageOf } from '../../domain/support/errors.js';
 import type { Caller } from '../../domain/access/keys.js';
-import { effectOf, SIGNALS, type Signal, type SignalPayload } from '../../domain/submission/signals.js';
+import { effectOf, SIGNALS, whyOvertaken, type Signal, type SignalPayload } from '../../domain/submission/signals.js';
 import { isOpen } from '../../domain/submission/status.js';
-import { neverStarted } from '../../domain/submission/stored.js';
+import { neverStarted, type Submission } from '../../domain/submission/stored.js';
 import { describeUser, pinOwner } from '../../domain/capacity/holders.js';
 import { requireOwner } from '../access/authorize.js';
 import { findSubmission, present, type App, type Context } from '../support/context.js';
@@ -58,12 +59,20 @@ async function mayForce({ records }: Context, id: string, { role, developer_uid 
   throw new HttpError(403, 'forbidden', `${id} is in use by ${others.join(', ')}. Only an admin may force it.`);
 }
 
+async function refuseIfChanged({ records }: Context, { id, phase, status }: Submission, seen: Seen): Promise<void> {
+  if (seen.phase !== phase) throw new HttpError(409, 'changed', whyOvertaken(status));
+  const users = (await records.holds.find({ kind: 'model', name: id })).map(describeUser);
+  const unseen = users.filter((user) => seen.used_by && !seen.used_by.includes(user));
+  if (unseen.length > 0)
+    throw new HttpError(409, 'changed', `Nothing was done: since this was asked, it has come into use by ${unseen.join(', ')}.`);
+}
+
 /** While the run is open its workflow decides, because other signals may be waiting ahead of this one. */
 async function send(
   context: Context,
   id: string,
   signal: Signal,
-  options: Pick<SignalPayload, 'reason' | 'force' | 'replicas'>,
+  { seen, ...options }: Pick<SignalPayload, 'reason' | 'force' | 'replicas'> & { seen?: Seen },
   caller: Caller,
 ): Promise<SignalReceipt> {
   const { records, temporal } = context;
@@ -71,6 +80,7 @@ async function send(
   const request_id = randomUUID();
   let submission = await findSubmission(context, id);
   requireOwner(caller, submission);
+  if (seen) await refuseIfChanged(context, submission, seen);
   const force = options.force && (await mayForce(context, id, caller));
   const receipt = async (outcome: SignalReceipt['outcome'], message: string): Promise<SignalReceipt> => ({
     outcome,
@@ -86,10 +96,16 @@ async function send(
       const delivered = await temporal.signal(id, signal, {
         ...options,
         force,
+        seen_phase: seen?.phase,
         actor: caller.developer_uid,
         request_id,
       });
-      if (delivered) return receipt('requested', `Requested: ${signal}`);
+      if (delivered) {
+        const sent = { request_id, submission_id: id, signal, actor: caller.developer_uid, since: new Date().toISOString() };
+        // It takes effect all the same, so the answer must not say otherwise.
+        await records.sentSignals.note(sent, cursor).catch((error: unknown) => log.warn({ submission_id: id }, rootMessageOf(error)));
+        return receipt('requested', `Requested: ${signal}`);
+      }
     } catch (error) {
       throw new HttpError(503, 'temporal_unavailable', `Temporal did not take the signal: ${rootMessageOf(error)}`);
     }

@@ -54,6 +54,7 @@ export async function presentAll(context: Context, stored: Submission[]): Promis
   const measurements = await records.measurements.of(submissions.map(({ id }) => id));
   const evaluations = await records.evaluations.of(submissions.map(({ id }) => id));
   const feedback = await records.feedback.sums(submissions.map(({ id }) => id));
+  const sent = await records.sentSignals.of(submissions.map(({ id }) => id));
   const queued = await records.claims.waiting();
   const obstacles = await records.obstacles.all();
   const uses = await records.holds.find({ kind: 'model' });
@@ -73,6 +74,9 @@ export async function presentAll(context: Context, stored: Submission[]): Promis
         .filter((move) => targetsOf(move).some((each) => each.submission_id === submission.id))
         .map(({ name }) => name),
       feedback: feedback.has(submission.id) ? feedbackSummaryOf(feedback.get(submission.id)!) : null,
+      sent_signals: sent
+        .filter(({ submission_id }) => submission_id === submission.id)
+        .map(({ signal, actor, since }) => ({ signal, actor, since })),
       pinned: uses.some(({ name, holder }) => name === submission.id && holder === PIN),
       used_by: uses.filter(({ name }) => name === submission.id).map(describeUser),
       temporal_url: temporal.pageOf(submission.id),

@@ -57,8 +57,8 @@ describe('a resubmission', () => {
   const templates = {
     memory_template: 'm',
     prompt_template: 'p',
-    bot_template: 'b',
-    user_template: 'u',
+    bot_template: 'b {message}',
+    user_template: 'u {message}',
     response_template: 'r',
   };
   const request = {
@@ -76,14 +76,14 @@ describe('a resubmission', () => {
       model_name: null,
       generation_params: { top_p: 0.5, top_k: null, stopping_words: ['c'] },
       labels: { run: null, day: 2 },
-      formatter: { bot_template: 'B' },
+      formatter: { bot_template: 'B {message}' },
       reward_score: { weights: { verbose: 0 } },
     });
     expect(next.request).toEqual({
       model_repo: 'acme/model',
       generation_params: { temperature: 0, top_p: 0.5, stopping_words: ['c'] },
       labels: { team: 'x', day: '2' },
-      formatter: { ...request.formatter, bot_template: 'B' },
+      formatter: { ...request.formatter, bot_template: 'B {message}' },
       reward_score: { weights: { helpful: 1, verbose: 0 } },
     });
   });
@@ -93,7 +93,7 @@ describe('a resubmission', () => {
     const changes = { formatter: 'chatml', reward_score: { label: 'helpful' } };
     const next = await api.resubmit((await api.submit(request)).submission_id, changes);
     expect(next.request).toEqual({ ...request, ...changes });
-    const partial = api.resubmit(next.submission_id, { formatter: { bot_template: 'B' } });
+    const partial = api.resubmit(next.submission_id, { formatter: { bot_template: 'B {message}' } });
     await expect(partial).rejects.toThrow(/formatter.user_template: is required/);
   });
 });

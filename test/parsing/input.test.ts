@@ -31,12 +31,14 @@ describe('a submission', () => {
     const formatter = {
       memory_template: '{memroy}',
       prompt_template: '',
-      bot_template: '',
+      bot_template: '{bot_name}:',
       user_template: '',
       respons_template: '',
     };
     expect(faults({ formatter })).toEqual({
       'formatter.memory_template': 'has the unknown placeholder {memroy}. Did you mean {memory}?',
+      'formatter.bot_template': expect.stringContaining('needs {message}'),
+      'formatter.user_template': "needs {message}, or the user's words are left out of the prompt.",
       'formatter.response_template': 'is required',
       'formatter.respons_template': 'unknown key. Did you mean response_template?',
     });

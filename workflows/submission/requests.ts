@@ -1,5 +1,5 @@
 import type { SubmissionState } from '../../domain/submission/run.js';
-import { effectOf, MAX_REPLICAS } from '../../domain/submission/signals.js';
+import { effectOf, MAX_REPLICAS, whyOvertaken } from '../../domain/submission/signals.js';
 import type { Status } from '../../domain/submission/status.js';
 import type { SignalAnswer } from '../../activities/submission/status.js';
 import { activities, uniqueId } from '../support/activities.js';
@@ -56,6 +56,7 @@ export async function takeRequest(run: Run): Promise<Transition | undefined> {
 
   const automatic = request.phase !== undefined;
   if (automatic && request.phase !== state.phase) return undefined;
+  if ((request.seen_phase ?? state.phase) !== state.phase) return answer({ outcome: 'dropped', message: whyOvertaken(status) });
   const effect = effectOf(signal, { status, redeploying: isRedeploy(state), measuring: children.count > 0 });
   switch (effect.outcome) {
     case 'applied': {

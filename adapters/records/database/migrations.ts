@@ -1,6 +1,8 @@
 import { sql, type ColumnDefinitionBuilder, type Kysely, type Migration } from 'kysely';
 import { renameReservedKeys } from '../access/reserved-keys.js';
 import { addDeletions } from '../deletion/migration.js';
+import { indexAll } from '../submission/search.js';
+import type { Tables } from './tables.js';
 
 const required = (column: ColumnDefinitionBuilder): ColumnDefinitionBuilder => column.notNull();
 const submission = (column: ColumnDefinitionBuilder): ColumnDefinitionBuilder =>
@@ -594,6 +596,31 @@ export const MIGRATIONS: Record<string, Migration> = {
         .addColumn('output_tokens', 'bigint', required)
         .addPrimaryKeyConstraint('usage_key', ['day', 'key_id', 'alias', 'submission_id'])
         .execute();
+    },
+  },
+
+  '0018-console': {
+    async up(db: Kysely<Tables>): Promise<void> {
+      const { schema } = db;
+      await schema
+        .createTable('search_texts')
+        .addColumn('submission_id', 'text', (column) => submission(column).primaryKey())
+        .addColumn('text', 'text', required)
+        .execute();
+      await indexAll(db);
+
+      await schema
+        .createTable('sent_signals')
+        .addColumn('request_id', 'text', (column) => column.primaryKey())
+        .addColumn('submission_id', 'text', submission)
+        .addColumn('signal', 'text', required)
+        .addColumn('actor', 'text', required)
+        .addColumn('since', 'text', required)
+        .execute();
+
+      await schema.createIndex('measurements_outcome').on('measurements').columns(['outcome', 'submission_id']).execute();
+      const changed = ['status', 'status_changed_at', 'id'];
+      await schema.createIndex('submissions_changed').on('submissions').columns(changed).execute();
     },
   },
 };

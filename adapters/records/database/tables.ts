@@ -7,6 +7,7 @@ import type { ApiKey, Caller, KeyLimits } from '../../../domain/access/keys.js';
 import type { Follow } from '../../../domain/following/api.js';
 import type { ExaminationAnswer } from '../../../domain/safety/examination.js';
 import type { JudgedReply, ReplyOutcome } from '../../../domain/safety/record.js';
+import type { Signal } from '../../../domain/submission/signals.js';
 import type { Stage, Status } from '../../../domain/submission/status.js';
 import type { StoredMeasurement } from '../../../domain/measurement/stored.js';
 import type { DeletionTables } from '../deletion/tables.js';
@@ -120,6 +121,9 @@ export interface Tables extends UploadTables, EvaluationTables, DeletionTables, 
   submissions: SubmissionRow;
   labels: { submission_id: string; key: string; value: string };
   events: { cursor: number; submission_id: string; key: string; time: string; body: Json };
+  /** What a search looks in. */
+  search_texts: { submission_id: string; text: string };
+  sent_signals: { request_id: string; submission_id: string; signal: Signal; actor: string; since: string };
   holds: Hold;
   claims: ClaimRow;
   /** When each developer was last served in each queue. */

@@ -15,6 +15,8 @@ import { keyDigestOf, repoDigestOf } from './tables.js';
 /** The tables whose rows go by their `submission_id` alone. */
 const OWN_ROWS = [
   'labels',
+  'search_texts',
+  'sent_signals',
   'measurements',
   'replies',
   'evaluations',

@@ -92,6 +92,12 @@ export class Measurements {
     return (await query.orderBy('started_at').orderBy('kind').orderBy('number').execute()).map(fromRow);
   }
 
+  /** The submissions that are being measured. */
+  async underWay(): Promise<string[]> {
+    const query = this.db.selectFrom('measurements').select('submission_id').distinct().where('outcome', 'is', null);
+    return (await query.execute()).map(({ submission_id }) => submission_id);
+  }
+
   current<Kind extends ChildKind>(at: MeasurementRef<Kind>): Promise<StoredOf<Kind>> {
     return this.edit(at, ({ measurement }) => Promise.resolve(measurement));
   }

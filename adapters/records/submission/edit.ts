@@ -6,6 +6,7 @@ import type { SubmissionRow, Tables } from '../database/tables.js';
 import { StalePhase } from '../stale.js';
 import { Revocations } from '../workload/revocations.js';
 import { appendEvents } from './events.js';
+import { indexForSearch } from './search.js';
 import { fromRow } from './submissions.js';
 
 /** One transaction on one submission. */
@@ -36,6 +37,8 @@ export function editIfCurrent<Result>(
       fenced: row.fenced === 1,
       set: async (columns) => {
         await trx.updateTable('submissions').set(columns).where('id', '=', id).execute();
+        // Inspection finds an adapter's base, and the checkpoint in a trainer's folder.
+        if (columns.inspected) await indexForSearch(trx, [fromRow({ ...row, inspected: columns.inspected })]);
       },
       emit: (events) =>
         appendEvents(

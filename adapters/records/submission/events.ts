@@ -50,6 +50,8 @@ export async function appendEvents(trx: Kysely<Tables>, submissionId: string, ev
       .returning('cursor')
       .executeTakeFirst();
     if (added) bytes = log_bytes;
+    if ('request_id' in event && event.request_id)
+      await trx.deleteFrom('sent_signals').where('request_id', '=', event.request_id).execute();
   }
 }
 

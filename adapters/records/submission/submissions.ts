@@ -4,7 +4,7 @@ import { TooManyPending } from '../../../domain/support/errors.js';
 import { AlreadyDeleted } from '../../../domain/submission/deletion.js';
 import { serviceName, submissionId } from '../../../domain/submission/ids.js';
 import type { Gate } from '../../../domain/submission/run.js';
-import { OPEN_STATUSES, type Status } from '../../../domain/submission/status.js';
+import { OPEN_STATUSES, type OpenStatus, type Status } from '../../../domain/submission/status.js';
 import type { Submission } from '../../../domain/submission/stored.js';
 import type { SubmissionRequest } from '../../../domain/submission/request.js';
 import { keyDigestOf, repoDigestOf } from '../deletion/tables.js';
@@ -12,7 +12,7 @@ import { countSubmitted } from '../following/follows.js';
 import { appendEvents } from './events.js';
 import { keepToken } from './hub-tokens.js';
 import { MAX_INTEGER, type SubmissionRow, type Tables } from '../database/tables.js';
-import { contains, inJson } from '../database/text.js';
+import { indexForSearch, matching } from './search.js';
 import { useUploads } from '../upload/uses.js';
 
 export interface NewSubmission {
@@ -30,7 +30,7 @@ export interface SubmissionFilter {
   status?: Status[];
   model_repo?: string;
   developer_uid?: string;
-  /** Text in its id, its developer's name or its request. */
+  /** Text in one of its names, whatever the case and the accents. */
   q?: string;
   labels?: [key: string, value: string][];
   /** A submission's `number`. */
@@ -123,6 +123,7 @@ export class Submissions {
         .returningAll()
         .executeTakeFirstOrThrow();
 
+      await indexForSearch(trx, [fromRow(row)]);
       await useUploads(trx, row.id, fresh);
       if (follow_id) await countSubmitted(trx, follow_id, row.id);
       if (sealed_token) await keepToken(trx, row.id, sealed_token);
@@ -181,10 +182,7 @@ export class Submissions {
     if (status?.length) query = query.where('status', 'in', status);
     if (model_repo !== undefined) query = query.where('model_repo', '=', model_repo);
     if (developer_uid !== undefined) query = query.where('developer_uid', '=', developer_uid);
-    if (q)
-      query = query.where((row) =>
-        row.or([contains('id', q), contains('developer_uid', q), contains('request', inJson(q))]),
-      );
+    if (q) query = query.where(await matching(this.db, q));
     if (before !== undefined) query = query.where('number', '<', Math.min(before, MAX_INTEGER));
     for (const [key, value] of labels) {
       // Asked row by row, newest first, so that a common label does not have all its submissions read and sorted.
@@ -209,12 +207,19 @@ export class Submissions {
     return (await query.where('status', 'in', OPEN_STATUSES).execute()).map(fromRow);
   }
 
-  /** Every submission that should have a running workflow. */
-  open(): Promise<OpenSubmission[]> {
+  /** Their ids, the last to fail first. */
+  async failedSince(time: string): Promise<string[]> {
+    const failed = this.db.selectFrom('submissions').select('id').where('status', '=', 'failed');
+    const rows = await failed.where('status_changed_at', '>', time).orderBy('status_changed_at', 'desc').execute();
+    return rows.map(({ id }) => id);
+  }
+
+  /** Every submission that should have a running workflow, or some of those. */
+  open(statuses: readonly OpenStatus[] = OPEN_STATUSES): Promise<OpenSubmission[]> {
     return this.db
       .selectFrom('submissions')
       .select(OPEN_COLUMNS)
-      .where('status', 'in', OPEN_STATUSES)
+      .where('status', 'in', statuses)
       .orderBy('number')
       .execute();
   }

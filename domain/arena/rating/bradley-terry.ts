@@ -10,10 +10,11 @@ export interface Fit {
 const MOST_STEPS = 200;
 const CLOSE_ENOUGH = 1e-8;
 
-/** The most likely strengths under a normal prior of this precision, by Newton's method. */
-export function fitStrengths(pairs: Pairs, precision: number): Fit {
+/** The most likely strengths under a normal prior of this precision, by Newton's method. `start` only saves steps. */
+export function fitStrengths(pairs: Pairs, precision: number, start: ArrayLike<number> = []): Fit {
   const { models, first, second, battles, points } = pairs;
   const strengths = new Float64Array(models);
+  strengths.set(start);
   const information = new Float64Array(first.length);
   for (let steps = 0; steps < MOST_STEPS; steps++) {
     const odds = strengths.map(Math.exp);

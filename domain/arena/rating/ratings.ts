@@ -2,7 +2,7 @@ import { fitStrengths } from './bradley-terry.js';
 import type { BattleLog } from '../log.js';
 import type { BattleJudge } from '../outcomes.js';
 import { groupsOf, tally } from './pairs.js';
-import { variancesOf } from './variances.js';
+import { variancesOf, type Covariances } from './variances.js';
 
 /** Points for each unit of strength: 400 for a factor of ten. */
 export const ELO = 400 / Math.LN10;
@@ -45,11 +45,18 @@ export interface Ratings {
   warnings: string[];
 }
 
-export function rate(log: BattleLog, judges: readonly BattleJudge[], options: RatingOptions = {}): Ratings {
+/** What one fit of a log leaves for the next, which then takes a fraction of the time. */
+export interface LastFit {
+  strengths?: Float64Array;
+  covariances: Covariances;
+}
+
+export function rate(log: BattleLog, judges: readonly BattleJudge[], options: RatingOptions = {}, last?: LastFit): Ratings {
   const { prior = PRIOR_POINTS } = options;
   const precision = prior === null ? FAINTEST_PRECISION : (ELO / prior) ** 2;
   const { pairs, totals } = tally(log, judges);
-  const { strengths, information } = fitStrengths(pairs, precision);
+  const { strengths, information } = fitStrengths(pairs, precision, last?.strengths);
+  if (last) last.strengths = strengths;
   const groups = groupsOf(pairs, totals);
   const anchor = options.anchor ? log.names.indexOf(options.anchor.model) : -1;
 
@@ -57,7 +64,7 @@ export function rate(log: BattleLog, judges: readonly BattleJudge[], options: Ra
   for (let pair = 0; pair < information.length; pair++) {
     information[pair]! /= Math.max(LEAST_SPREAD, 1 - pairs.ties[pair]! / 4 / (information[pair]! + PRIOR_INFORMATION));
   }
-  const variances = variancesOf(pairs, groups, information, precision, anchor);
+  const variances = variancesOf(pairs, groups, information, precision, anchor, last?.covariances);
 
   const placed = new Map<number, { group: number; shift: number }>();
   for (const [index, group] of groups.entries()) {

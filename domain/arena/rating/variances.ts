@@ -1,8 +1,14 @@
 import { diagonalOf } from './bradley-terry.js';
+import { Covariance, type EachLink } from './covariance.js';
 import type { Pairs } from './pairs.js';
 
 /** The exact way takes time as the cube of a group's size. */
 const LARGEST_EXACT = 1500;
+/** Up to this size, that is too quick for the last result to be worth updating. */
+const LARGEST_AFRESH = 300;
+
+/** The large groups of the last fit, by their models and their anchor. */
+export type Covariances = Map<string, Covariance>;
 
 /** Of each strength: less the anchor's within the anchor's group, and elsewhere less its group's mean. */
 export function variancesOf(
@@ -11,74 +17,38 @@ export function variancesOf(
   information: Float64Array,
   precision: number,
   anchor: number,
+  kept?: Covariances,
 ): Float64Array {
   const diagonal = diagonalOf(pairs, information, precision);
   const variances = diagonal.map((value) => 1 / value);
-  const matrices = new Array<Float64Array[] | undefined>(pairs.models);
+  const earlier = new Map(kept);
+  kept?.clear();
   const places = new Uint32Array(pairs.models);
-  for (const group of groups.filter(({ length }) => length <= LARGEST_EXACT)) {
-    const rows = group.map((model, place) => new Float64Array(place + 1).fill(diagonal[model]!, place));
-    for (const [place, model] of group.entries()) {
-      matrices[model] = rows;
-      places[model] = place;
-    }
-  }
-  for (let pair = 0; pair < information.length; pair++) {
-    const row = matrices[pairs.second[pair]!]?.[places[pairs.second[pair]!]!];
-    if (row) row[places[pairs.first[pair]!]!] = -information[pair]!;
-  }
+  // Pairs are in the order of their first model.
+  const starts = new Uint32Array(pairs.models + 1);
+  for (let pair = 0; pair < information.length; pair++) starts[pairs.first[pair]! + 1]!++;
+  for (let model = 0; model < pairs.models; model++) starts[model + 1]! += starts[model]!;
 
   for (const group of groups) {
-    const rows = matrices[group[0]!];
-    const isAnchored = group.includes(anchor);
-    if (!rows) {
-      if (isAnchored)
+    const origin = group.indexOf(anchor);
+    if (group.length > LARGEST_EXACT) {
+      if (origin >= 0)
         for (const model of group) variances[model] = model === anchor ? 0 : variances[model]! + 1 / diagonal[anchor]!;
       continue;
     }
-    // Shifting a whole group changes no chance. This holds its mean still, and leaves every difference as it is.
-    const hold = diagonal[group[0]!]! / group.length;
-    for (const row of rows) for (let at = 0; at < row.length; at++) row[at]! += hold;
-    factor(rows);
-    const origin = isAnchored ? solveFrom(rows, places[anchor]!) : undefined;
-    const ofMean = isAnchored ? 0 : 1 / ((precision + hold * group.length) * group.length);
-    const column = new Float64Array(group.length);
-    for (const [place, model] of group.entries()) {
-      solveFrom(rows, place, column);
-      for (let at = 0; origin && at < column.length; at++) column[at]! -= origin[at]!;
-      variances[model] = Math.max(0, dot(column, column, 0, column.length) - ofMean);
-    }
+    for (const [place, model] of group.entries()) places[model] = place;
+    const eachLink: EachLink = (visit) => {
+      for (const [place, model] of group.entries()) {
+        for (let pair = starts[model]!; pair < starts[model + 1]!; pair++)
+          visit(place, places[pairs.second[pair]!]!, information[pair]!);
+      }
+    };
+    const key = `${origin} ${precision} ${group.join()}`;
+    const last = earlier.get(key);
+    const own = group.map((model) => diagonal[model]!);
+    const covariance = last?.update(eachLink) ? last : new Covariance(own, eachLink, precision, origin);
+    if (group.length > LARGEST_AFRESH) kept?.set(key, covariance);
+    for (const [place, model] of group.entries()) variances[model] = Math.max(0, covariance.variances[place]!);
   }
   return variances;
-}
-
-/** Cholesky's, in place, of a lower triangle. */
-function factor(rows: Float64Array[]): void {
-  for (const [at, row] of rows.entries()) {
-    for (let column = 0; column < at; column++) {
-      row[column] = (row[column]! - dot(row, rows[column]!, 0, column)) / rows[column]![column]!;
-    }
-    row[at] = Math.sqrt(Math.max(Number.MIN_VALUE, row[at]! - dot(row, row, 0, at)));
-  }
-}
-
-/** One column of the factor's inverse. */
-function solveFrom(rows: Float64Array[], place: number, column = new Float64Array(rows.length)): Float64Array {
-  column.fill(0, 0, place);
-  for (let at = place; at < rows.length; at++) {
-    column[at] = (Number(at === place) - dot(rows[at]!, column, place, at)) / rows[at]![at]!;
-  }
-  return column;
-}
-
-/** In two sums, so that one addition need not wait for the last. */
-function dot(a: Float64Array, b: Float64Array, start: number, end: number): number {
-  let even = 0;
-  let odd = 0;
-  let at = start;
-  for (; at + 1 < end; at += 2) {
-    even += a[at]! * b[at]!;
-    odd += a[at + 1]! * b[at + 1]!;
-  }
-  return even + odd + (at < end ? a[at]! * b[at]! : 0);
 }
