@@ -1,7 +1,7 @@
-import { useEffect, useRef, useState } from 'preact/hooks';
+import { useEffect, useState } from 'preact/hooks';
 import { ApiError } from '../client/api.js';
-import { messageOf } from '../domain/support/errors.js';
 import { api } from './api.js';
+import { problemText } from './text.js';
 
 const POLL_MS = 300;
 const RETRY_MS = 2000;
@@ -11,8 +11,13 @@ const REFRESH_MS = 10_000;
 const changes = new EventTarget();
 const sleep = (milliseconds: number): Promise<void> => new Promise((resolve) => setTimeout(resolve, milliseconds));
 
+/** Has every `useLive` load again. */
+export function refresh(): void {
+  changes.dispatchEvent(new Event('change'));
+}
+
 /** Asks the server whether anything has changed, for every `useLive` at once. Returns whether it answers. */
-export function useChanges(onSignedOut: () => void): boolean {
+export function useChanges(): boolean {
   const [isOnline, setOnline] = useState(true);
   useEffect(() => {
     let isOver = false;
@@ -21,14 +26,11 @@ export function useChanges(onSignedOut: () => void): boolean {
     const watch = async (): Promise<void> => {
       for (; !isOver; await sleep(POLL_MS)) {
         if (document.hidden) continue;
-        const revision = await api.revision().catch((error: unknown) => {
-          if (error instanceof ApiError && error.status === 401 && !isOver) onSignedOut();
-          return undefined;
-        });
+        const revision = await api.revision().catch((error: unknown) => (isRefusal(error) ? last : undefined));
         setOnline(revision !== undefined);
         if (revision !== undefined && (revision !== last || Date.now() - refreshed > REFRESH_MS)) {
           refreshed = Date.now();
-          changes.dispatchEvent(new Event('change'));
+          refresh();
         }
         last = revision;
       }
@@ -40,33 +42,39 @@ export function useChanges(onSignedOut: () => void): boolean {
 }
 
 export interface Live<Data> {
-  /** Stays through an error, and while the next `key` loads. */
+  /** Always that of the present `key`. It stays through an outage, and goes if the server refuses it. */
   data?: Data;
   error?: string;
 }
 
-/** What `load` gives, kept up to date. `key` stands for all that it depends on. */
-export function useLive<Data>(key: unknown, load: () => Promise<Data>): Live<Data> {
-  const [live, setLive] = useState<Live<Data>>({});
+/**
+ * What `load` gives, kept up to date. `key` stands for all that it depends on. With `everyMs` it is loaded at that pace
+ * instead, for what changes with no line in a log.
+ */
+export function useLive<Data>(key: unknown, load: () => Promise<Data>, { everyMs = 0 } = {}): Live<Data> {
+  const wanted = JSON.stringify([key]);
+  const [live, setLive] = useState<Live<Data> & { of?: string }>({});
   useEffect(() => {
     let isOver = false;
     let isStale = true;
+    let data: Data | undefined;
     let wake = (): void => {};
     const onChange = (): void => ((isStale = true), wake());
     const follow = async (): Promise<void> => {
       while (!isOver) {
         const began = performance.now();
-        isStale = false;
+        isStale = everyMs > 0;
         try {
-          const data = await load();
-          if (!isOver) setLive({ data });
-          await sleep(Math.min(performance.now() - began, POLL_MS));
+          data = await load();
+          if (!isOver) setLive({ of: wanted, data });
+          await sleep(everyMs || Math.min(performance.now() - began, POLL_MS));
         } catch (error) {
-          if (!isOver) setLive(({ data }) => ({ data, error: messageOf(error) }));
-          isStale ||= !(error instanceof ApiError && error.status < 500);
-          await sleep(RETRY_MS);
+          if (isRefusal(error)) data = undefined;
+          else isStale = true;
+          if (!isOver) setLive({ of: wanted, data, error: problemText(error) });
+          await sleep(isRefusal(error) ? POLL_MS : RETRY_MS);
         }
-        if (!isStale) await new Promise<void>((resolve) => (wake = resolve));
+        if (!isStale || document.hidden) await new Promise<void>((resolve) => (wake = resolve));
       }
     };
     changes.addEventListener('change', onChange);
@@ -75,31 +83,12 @@ export function useLive<Data>(key: unknown, load: () => Promise<Data>): Live<Dat
       isOver = true;
       changes.removeEventListener('change', onChange);
     };
-  }, [JSON.stringify(key)]);
-  return live;
+  }, [wanted]);
+  return live.of === wanted ? live : {};
 }
 
-export interface Action {
-  /** Does nothing while an earlier one is under way. */
-  run: (work: () => Promise<unknown>) => void;
-  isBusy: boolean;
-  error?: string;
-}
-
-export function useAction(): Action {
-  const [state, setState] = useState<Omit<Action, 'run'>>({ isBusy: false });
-  const isRunning = useRef(false);
-  const run: Action['run'] = (work) => {
-    if (isRunning.current) return;
-    isRunning.current = true;
-    setState({ isBusy: true });
-    const end = (error?: string): void => ((isRunning.current = false), setState({ isBusy: false, error }));
-    work().then(
-      () => end(),
-      (error: unknown) => end(messageOf(error)),
-    );
-  };
-  return { run, ...state };
+function isRefusal(error: unknown): boolean {
+  return error instanceof ApiError && error.status < 500;
 }
 
 /** The value once it has stopped changing, as when someone types. */

@@ -16,9 +16,3 @@ export function useQuery(): [
       ),
   ];
 }
-
-/** From `key=value`. */
-export function labelFilter(text = ''): Record<string, string> | undefined {
-  const [, key, value = ''] = /^\s*([^=]+?)\s*=\s*(.*?)\s*$/.exec(text) ?? [];
-  return key ? { [key]: value } : undefined;
-}

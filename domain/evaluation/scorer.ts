@@ -50,7 +50,7 @@ const NEEDED: Option[] = ['schema', 'model', 'rubric', 'service'];
 export const scorer = z.preprocess(
   (given) => (typeof given === 'string' ? scorerIn(given) : given),
   fields.superRefine(({ type, ...given }, context) => {
-    const own = OPTIONS[type] ?? [];
+    const own = optionsOf(type);
     const fault = (key: string, message: string): void => context.addIssue({ code: 'custom', path: [key], message });
     for (const [key, value] of Object.entries(given)) {
       if (value !== undefined && !own.includes(key as Option)) fault(key, `is not used by the scorer ${type}`);
@@ -60,10 +60,14 @@ export const scorer = z.preprocess(
   }),
 );
 
+export function optionsOf(type: ScorerType): Option[] {
+  return OPTIONS[type] ?? [];
+}
+
 export function scorerIn(text: string): Record<string, unknown> {
   const [, name = '', rest] = /^([^:]*)(?::(.*))?$/s.exec(text)!;
   const type = name.trim().toLowerCase().replaceAll('-', '_').replace('normalised', 'normalized');
-  const [option = 'pattern'] = OPTIONS[type as ScorerType] ?? [];
+  const [option = 'pattern'] = optionsOf(type as ScorerType);
   return {
     type,
     ...(rest !== undefined && { [option]: option === 'fields' ? rest.split(',').map((each) => each.trim()) : rest }),

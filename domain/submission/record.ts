@@ -149,6 +149,7 @@ export const submissionRecord = z.object({
   win_ratio: unmeasured,
   celo_rating: unmeasured,
   celo_interval: z.object({ low: z.number(), high: z.number() }).nullable().describe('95%'),
+  celo_group: z.int().nullable().describe('Ratings compare only within one group of models that have met'),
   feedback: feedbackSummary.nullable().describe('What its callers have said of its responses'),
   unmeasured: z.record(z.string(), z.string()).describe('For each figure that is null, why'),
   temporal_url: z.string().nullable().describe("The run's page in the Temporal UI"),

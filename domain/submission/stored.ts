@@ -178,6 +178,7 @@ export function recordOf(
     win_ratio: rated.win_ratio,
     celo_rating: rated.celo_rating,
     celo_interval: rated.interval,
+    celo_group: rated.group,
     feedback,
     unmeasured: {
       ...(!feedback && { feedback: 'None has been sent for its responses' }),

@@ -24,7 +24,7 @@ export async function rollBackAlias(context: Context, change: Change): Promise<R
   const moves = await historyOf(context, name);
   const last = moves.at(-1)!;
   if ((change.after ?? last.number) !== last.number)
-    throw new HttpError(409, 'not_applicable', `Someone has just moved ${name}. Look at its history.`);
+    throw new HttpError(409, 'changed', `Someone has just moved ${name}. Look at its history.`);
 
   const [rollout] = await records.rollouts.open({ alias: name });
   if (rollout) {

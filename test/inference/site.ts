@@ -42,6 +42,12 @@ export async function openSite(given: object = {}, whenDone: (end: () => unknown
   });
   const stop = await follow(gateway.directory, records.routes, { name: 'test', warn: console.error });
   const apiKey = 'the-key';
+  const temporal = {
+    pageOf: () => null,
+    workers: { count: () => Promise.resolve(1) },
+    startSubmission: () => Promise.resolve(true),
+    startRollout: () => Promise.resolve(),
+  };
   const app = await createApp({
     ...serving,
     records,
@@ -51,12 +57,7 @@ export async function openSite(given: object = {}, whenDone: (end: () => unknown
     apiKey,
     version: '0',
     limits: () => Promise.resolve({}),
-    temporal: {
-      pageOf: () => null,
-      workers: { count: () => Promise.resolve(1) },
-      startSubmission: () => Promise.resolve(true),
-      startRollout: () => Promise.resolve(),
-    },
+    temporal,
   });
   const url = await app.listen({ host: '127.0.0.1', port: 0 });
   const engineEnds: (() => unknown)[] = [];
@@ -134,6 +135,7 @@ export async function openSite(given: object = {}, whenDone: (end: () => unknown
     records,
     gateway,
     askForRepair,
+    temporal,
     api,
     openai,
     submit,

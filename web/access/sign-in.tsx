@@ -1,16 +1,16 @@
 import type { JSX } from 'preact';
 import { useState } from 'preact/hooks';
-import { ApiError } from '../../client/api.js';
-import type { Caller } from '../../domain/access/keys.js';
+import { ApiError, type KeyHolder } from '../../client/api.js';
+import { useAction } from '../action.js';
 import { Session } from '../api.js';
-import { useAction } from '../live.js';
 import { Page, Problem } from '../parts/basics.js';
+import { problemText } from '../text.js';
 
-const WRONG_KEY = 'That key is wrong, or has been revoked.';
+const WRONG_KEY = 'That key is wrong, has expired or has been revoked.';
 
-export function SignIn({ problem, onSignedIn }: { problem?: string; onSignedIn: (me: Caller) => void }): JSX.Element {
+export function SignIn({ problem, onSignedIn }: { problem?: string; onSignedIn: (me: KeyHolder) => void }): JSX.Element {
   const [key, setKey] = useState('');
-  const { run, isBusy, error } = useAction();
+  const { run, stop, isBusy, error } = useAction();
   const signIn = async (): Promise<void> => {
     if (!/^[!-~]+$/.test(key.trim())) throw new Error(WRONG_KEY);
     try {
@@ -30,10 +30,10 @@ export function SignIn({ problem, onSignedIn }: { problem?: string; onSignedIn: 
               autocomplete="current-password"
               required
               value={key}
-              onInput={(event) => setKey(event.currentTarget.value)}
+              onInput={(event) => (stop(), setKey(event.currentTarget.value))}
             />
           </label>
-          <Problem>{error ?? problem}</Problem>
+          <Problem>{error === undefined ? problem : problemText(error)}</Problem>
           <button class="primary" disabled={isBusy}>
             Sign in
           </button>

@@ -1,152 +1,64 @@
 import type { JSX } from 'preact';
-import { useState } from 'preact/hooks';
-import { Link } from 'wouter-preact';
 import type { SubmissionRecord } from '../../client/api.js';
-import { shownScore } from '../../domain/safety/score-text.js';
-import { areAlike, servedByText, setupLetters } from '../../domain/workload/served-by.js';
 import { api } from '../api.js';
 import { Comparisons } from '../evaluation/comparison.js';
+import { Field } from '../forms/field.js';
 import { useLive, useSettled } from '../live.js';
-import { Card, Empty, Loaded, Page, Table } from '../parts/basics.js';
+import { MODEL_HINT, submissionsNamed, whyNotOne } from '../names.js';
+import { Loaded, Page } from '../parts/basics.js';
 import { useQuery } from '../query.js';
-import { flattened, pageOf, plain } from '../text.js';
+import { Differences } from './differences.js';
+import { Matchups } from './matchups.js';
 
-const SETTINGS =
-  'source revision base_model model_architecture model_size quantization engine served_by hardware replicas generation_params formatter reward_model reward_score labels'.split(
-    ' ',
-  );
-const RESULTS =
-  'status celo_rating celo_interval num_battles win_ratio throughput_3p7s profiled_on artifact_bytes'.split(' ');
+/** A model from an imported file has ratings, and no record. */
+interface Side {
+  id: string;
+  record?: SubmissionRecord;
+  fault?: string;
+}
 
-type Pair = [SubmissionRecord, SubmissionRecord];
+async function sideNamed(name: string): Promise<Side | undefined> {
+  if (!name) return undefined;
+  const found = await submissionsNamed(name);
+  if (found.length === 1) return { id: found[0]!.submission_id, record: found[0] };
+  const hasFought = found.length === 0 && (await api.matchups(name, name)).some(({ a }) => a.num_battles > 0);
+  return { id: name, fault: hasFought ? undefined : whyNotOne(name, found) };
+}
 
 export function Compare(): JSX.Element {
-  const [{ a, b }] = useQuery();
-  const [showsAll, setShowsAll] = useState(false);
-  const ids = [useSettled(a)?.trim(), useSettled(b)?.trim()];
-  const live = useLive(ids, async () => (ids[0] && ids[1] ? Promise.all([api.get(ids[0]), api.get(ids[1])]) : null));
+  const [{ a = '', b = '' }, set] = useQuery();
+  const names = [useSettled(a).trim(), useSettled(b).trim()];
+  const live = useLive(names, () => Promise.all(names.map(sideNamed)));
+  const picker = (key: 'a' | 'b', at: number, label: string): JSX.Element => (
+    <Field
+      id={key}
+      spec={{ key, label, kind: 'model', hint: MODEL_HINT }}
+      value={{ a, b }[key]}
+      fault={live.data?.[at]?.fault}
+      onChange={(value) => set({ [key]: value, comparison: '', model: '' })}
+    />
+  );
   return (
     <Page title="Compare">
-      <Comparisons pair={ids[0] && ids[1] ? [ids[0], ids[1]] : []} />
-      <div class="filters">
-        <Picker side="a" label="First submission" />
-        <Picker side="b" label="Second submission" />
-        <label>
-          <input type="checkbox" checked={showsAll} onChange={() => setShowsAll(!showsAll)} /> Also what is the same
-        </label>
+      <div class="stack">
+        <div class="card fields">
+          {picker('a', 0, 'First model')}
+          {picker('b', 1, 'Second model')}
+        </div>
+        <Loaded live={live}>
+          {([first, second]) => {
+            if (first?.fault ?? second?.fault) return null;
+            if (!first || !second) return <Comparisons of={[first ?? second ?? []].flat().map(({ id }) => id)} />;
+            return (
+              <>
+                <Matchups first={first.id} second={second.id} />
+                {first.record && second.record && <Differences pair={[first.record, second.record]} />}
+                <Comparisons of={[first.id, second.id]} />
+              </>
+            );
+          }}
+        </Loaded>
       </div>
-      <Loaded live={live}>
-        {(pair) =>
-          pair ? (
-            <div class="stack">
-              <Differences title="Settings" pair={pair} showsAll={showsAll} pick={(record) => only(record, SETTINGS)} />
-              {wereTimedApart(pair) && (
-                <p class="notice">
-                  These two were timed on different builds or devices, so their latencies and throughputs do not
-                  compare.
-                </p>
-              )}
-              <Differences title="Results" pair={pair} showsAll={showsAll} pick={resultsOf} />
-            </div>
-          ) : (
-            <div class="card">
-              <Empty>Choose two submissions to see what differs.</Empty>
-            </div>
-          )
-        }
-      </Loaded>
     </Page>
-  );
-}
-
-function Picker({ side, label }: { side: 'a' | 'b'; label: string }): JSX.Element {
-  const [{ [side]: value = '' }, set] = useQuery();
-  const q = useSettled(value).trim() || undefined;
-  const { data } = useLive(q, () => api.page({ q, limit: 10 }));
-  return (
-    <>
-      <input
-        aria-label={label}
-        placeholder={label}
-        list={`choices-${side}`}
-        value={value}
-        onInput={(event) => set({ [side]: event.currentTarget.value })}
-      />
-      <datalist id={`choices-${side}`}>
-        {data?.submissions.map((each) => (
-          <option value={each.submission_id}>{each.model_name}</option>
-        ))}
-      </datalist>
-    </>
-  );
-}
-
-function wereTimedApart(pair: Pair): boolean {
-  const [first, second] = pair.map(({ latency_check }) => latency_check);
-  return setupLetters(pair).size > 0 || Boolean(first && second && !areAlike(first.served_by, second.served_by));
-}
-
-function only(record: SubmissionRecord, keys: string[]): object {
-  return Object.fromEntries(keys.map((key) => [key, record[key as keyof SubmissionRecord]]));
-}
-
-function resultsOf(record: SubmissionRecord): object {
-  const { latency_check: check, quality_check, memory_needed } = record;
-  const latency_check = check && {
-    passed: check.passed,
-    close: check.close,
-    served_by: check.served_by && servedByText(check.served_by),
-    [`p${check.percentile}`]: check.pooled ? check.pooled.latency : check.rounds.at(-1)?.percentiles[check.percentile],
-  };
-  const score = shownScore(record);
-  return {
-    ...only(record, RESULTS),
-    family_friendly: score && `${score.figure} (${score.interval}), judged by ${score.judge}`,
-    latency_check,
-    kl_divergence: quality_check?.kl_divergence,
-    top_token_agreement: quality_check?.top_token_agreement,
-    memory_needed: memory_needed?.total,
-  };
-}
-
-interface DifferencesProps {
-  title: string;
-  pair: Pair;
-  showsAll: boolean;
-  pick: (record: SubmissionRecord) => object;
-}
-
-function Differences({ title, pair, showsAll, pick }: DifferencesProps): JSX.Element {
-  const [first, second] = pair.map((record) => new Map(flattened(pick(record))));
-  const keys = [...new Set([...first!.keys(), ...second!.keys()])];
-  const rows = keys
-    .map((key) => [key, plain(first!.get(key)), plain(second!.get(key))])
-    .filter(([, a, b]) => showsAll || a !== b);
-  const cell = (side: number) => (row: string[]) =>
-    row[1] === row[2] ? <span class="muted">{row[side]}</span> : row[side];
-  const links = pair.map(({ submission_id: id }) => <Link href={pageOf(id)}>{id}</Link>);
-  return (
-    <Card
-      title={title}
-      aside={
-        <span class="muted">
-          {links[0]} and {links[1]}
-        </span>
-      }
-    >
-      {rows.length === 0 ? (
-        <Empty>They are the same.</Empty>
-      ) : (
-        <Table
-          label={title}
-          rows={rows}
-          columns={[
-            ['Field', ([key]) => <code>{key}</code>, 'name third'],
-            [pair[0].submission_id, cell(1), 'name third'],
-            [pair[1].submission_id, cell(2), 'name third'],
-          ]}
-        />
-      )}
-    </Card>
   );
 }

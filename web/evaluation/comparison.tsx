@@ -7,54 +7,54 @@ import { useLive } from '../live.js';
 import { Card, Empty, Loaded, Table, type Column } from '../parts/basics.js';
 import { Plot, type Series } from '../parts/plot.js';
 import { useQuery } from '../query.js';
-import { pageOf } from '../text.js';
+import { Ask } from '../forms/question.js';
+import { NoWorker } from '../parts/waiting.js';
+import { pageOf } from '../paths.js';
+import { statusPhrase, when } from '../text.js';
 import { ChangedExamples } from './examples.js';
+import { StartComparison } from './start.js';
 
-/** The comparison that the address names, else the newest of the two models that it names, else the newest of all. */
-export function Comparisons({ pair }: { pair: string[] }): JSX.Element {
+/** The comparison that the address names, or else the newest that has all the models in `of`. */
+export function Comparisons({ of: wanted }: { of: string[] }): JSX.Element {
   const [{ comparison: named }, set] = useQuery();
-  const live = useLive([named, pair], async () => {
-    const all = (await api.listComparisons()).filter(({ models }) => models.length > 1);
-    const id = named ?? all.find(({ models }) => pair.every((each) => models.includes(each)))?.comparison_id;
+  const live = useLive([named, wanted], async () => {
+    const all = (await api.listComparisons()).filter(({ models }) => models.length > 1 && wanted.every((each) => models.includes(each)));
+    const id = named ?? all[0]?.comparison_id;
     return { all, shown: id === undefined ? undefined : await api.comparison(id) };
   });
   return (
     <Loaded live={live}>
       {({ all, shown }) => (
-        <div class="stack">
-          {shown ? (
-            <Result comparison={shown} />
-          ) : (
-            <div class="card">
-              <Empty>
-                {pair.length > 0 ? 'No comparison has these models.' : 'There is no comparison yet.'} Make one with{' '}
-                <code>slipway compare MODELS --on EXAMPLES</code>.
-              </Empty>
-            </div>
-          )}
-          {all.length > 1 && (
+        <>
+          {all.length > 1 && all.some((each) => each.comparison_id === shown?.comparison_id) && (
             <div class="filters">
-              <select
-                aria-label="Comparison"
-                value={shown?.comparison_id}
-                onChange={(event) => set({ comparison: event.currentTarget.value, model: '' })}
-              >
+              <select aria-label="Comparison" value={shown?.comparison_id} onChange={(event) => set({ comparison: event.currentTarget.value, model: '' })}>
                 {all.map(({ comparison_id, models, on, created_at }) => (
                   <option value={comparison_id}>
-                    {models.length} models on {on}, {new Date(created_at).toLocaleString()}
+                    {models.length} models on {on}, {when(created_at)}
                   </option>
                 ))}
               </select>
             </div>
           )}
-        </div>
+          {shown ? (
+            <Result comparison={shown} />
+          ) : (
+            <Card title="On your own examples" aside={<StartComparison label="Compare on examples" models={new Set(wanted).size > 1 ? wanted : undefined} />}>
+              <Empty>{wanted.length > 0 ? `No comparison has ${wanted.join(' and ')}.` : 'There is no comparison yet.'}</Empty>
+            </Card>
+          )}
+        </>
       )}
     </Loaded>
   );
 }
 
 function Result({ comparison }: { comparison: Comparison }): JSX.Element {
-  const { status, recommendation, rows, on } = comparison;
+  const { comparison_id: id, status, recommendation, rows, on } = comparison;
+  const stop = status === 'running' && (
+    <Ask label="Cancel" title={`Cancel ${id}?`} says="The answers that it has got are kept, for the next one." act={() => api.cancelComparison(id)} />
+  );
   const [model, ...others] = comparisonColumns(comparison);
   const columns: Column<ComparisonRow>[] = [
     [model![0], (row) => <Link href={pageOf(row.submission_id)}>{model![1](row)}</Link>],
@@ -62,22 +62,23 @@ function Result({ comparison }: { comparison: Comparison }): JSX.Element {
   ];
   return (
     <>
-      <Card title={`Verdict on ${on}`}>
+      <Card title={`Verdict on ${on}`} aside={stop}>
+        {status === 'running' && <NoWorker />}
         <p role="status">
           <strong>
             {status === 'done'
               ? recommendation
               : status === 'running'
                 ? 'It is still running.'
-                : `It is ${status}. ${recommendation}`}
+                : `It ${statusPhrase(status)}. ${recommendation ?? ''}`}
           </strong>
         </p>
-        <Table label="Compared models" rows={rows} columns={columns} />
+        <Table label="Compared models" rows={rows} keyOf={(row) => row.submission_id} columns={columns} />
         {comparisonNotes(comparison).map((note) => (
           <p class="muted">{note}</p>
         ))}
       </Card>
-      {status === 'done' && (
+      {status === 'done' && rows.length > 1 && (
         <>
           <QualityPlot comparison={comparison} against="speed" x="Seconds for a reply" xOf={({ latency }) => latency} />
           <QualityPlot
@@ -86,9 +87,9 @@ function Result({ comparison }: { comparison: Comparison }): JSX.Element {
             x="MB"
             xOf={({ artifact_bytes: bytes }) => bytes && bytes / 1e6}
           />
-          <ChangedExamples comparison={comparison} />
         </>
       )}
+      {status === 'done' && <ChangedExamples comparison={comparison} />}
     </>
   );
 }

@@ -2,7 +2,7 @@ import type { JSX } from 'preact';
 import type { Comparison, ExamplePage } from '../../client/api.js';
 import { api } from '../api.js';
 import { useLive } from '../live.js';
-import { Card, Empty, Loaded, Table } from '../parts/basics.js';
+import { Card, Empty, Loaded, Table, type Column } from '../parts/basics.js';
 import { useQuery } from '../query.js';
 
 type Row = ExamplePage['examples'][number];
@@ -13,13 +13,12 @@ export function ChangedExamples({
   comparison: Comparison;
 }): JSX.Element | null {
   const [{ model: chosen }, set] = useQuery();
-  const models = rows.filter(({ difference }) => difference).map(({ submission_id }) => submission_id);
+  const models = rows.filter(({ difference }) => difference ?? rows.length === 1).map(({ submission_id }) => submission_id);
   const model = models.find((each) => each === chosen) ?? models[0];
   const live = useLive([comparison_id, model], async () => {
     if (model === undefined) return null;
-    const ask = (only: 'better' | 'worse'): Promise<ExamplePage> =>
-      api.comparedExamples(comparison_id, { model, only });
-    return { model, better: await ask('better'), worse: await ask('worse') };
+    const kinds = rows.length === 1 ? (['lowest'] as const) : (['better', 'worse'] as const);
+    return Promise.all(kinds.map(async (only) => ({ only, page: await api.comparedExamples(comparison_id, { model, only }) })));
   });
   if (model === undefined) return null;
   return (
@@ -38,8 +37,7 @@ export function ChangedExamples({
       <Loaded live={live}>
         {(found) => (
           <div class="stack">
-            {found &&
-              (['better', 'worse'] as const).map((how) => <Examples how={how} model={found.model} page={found[how]} />)}
+            {found?.map(({ only, page }) => <Examples how={only === 'lowest' ? 'the lowest scores' : only} model={model} page={page} />)}
           </div>
         )}
       </Loaded>
@@ -66,16 +64,17 @@ function Examples({
         <Table<Row>
           label={`Examples that got ${how}`}
           rows={examples}
+          keyOf={({ line }) => line}
           columns={[
             ['Line', ({ line }) => line],
             ['Asked', ({ asked }) => asked, 'prose'],
             ['Expected', ({ expected }) => expected ?? '-', 'prose'],
-            [other ?? '', (row) => said(row.other), 'prose'],
+            ...(other ? [[other, (row) => said(row.other), 'prose'] satisfies Column<Row>] : []),
             [model, ({ answer }) => said(answer), 'prose'],
           ]}
         />
       )}
-      {count > examples.length && <p class="muted">These are the {examples.length} that changed most.</p>}
+      {count > examples.length && <p class="muted">These are the first {examples.length}.</p>}
     </Card>
   );
 }

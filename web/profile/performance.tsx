@@ -2,22 +2,24 @@ import type { JSX } from 'preact';
 import type { SubmissionRecord } from '../../client/api.js';
 import { pooledText } from '../../domain/support/figures.js';
 import { servedByText } from '../../domain/workload/served-by.js';
-import { Badge, Card, Empty, Table } from '../parts/basics.js';
+import { Card, Empty, Table } from '../parts/basics.js';
 import { limitOver, Plot, type Series } from '../parts/plot.js';
+import { Unfinished, Verdict } from '../submission/status.js';
 import { figure } from '../text.js';
 
-export function LatencyCheck({ record: { latency_check: check } }: { record: SubmissionRecord }): JSX.Element {
+export function LatencyCheck({ record }: { record: SubmissionRecord }): JSX.Element {
+  const { latency_check: check, unmeasured } = record;
   if (!check)
     return (
       <Card title="Latency check">
-        <Empty>No round has finished.</Empty>
+        <Empty>{unmeasured.latency_check}.</Empty>
       </Card>
     );
   const { rounds, limit, percentile, passed, close, pooled, served_by } = check;
   const requests = rounds.flatMap(({ latencies }, round) => latencies.map((y) => ({ y, label: `Round ${round + 1}` })));
   const points = requests.map((request, index) => ({ ...request, x: index + 1 }));
   return (
-    <Card title="Latency check" aside={passed !== null && <Badge status={passed ? 'passed' : 'failed'} />}>
+    <Card title="Latency check" aside={<Verdict record={record} stage="latency_check" passed={passed} />}>
       {points.length > 0 && (
         <Plot
           {...{ label: "Each request's latency against the limit", x: 'Request', y: 'Seconds' }}
@@ -37,6 +39,7 @@ export function LatencyCheck({ record: { latency_check: check } }: { record: Sub
       <Table
         label="Rounds"
         rows={rounds}
+        keyOf={(round) => rounds.indexOf(round)}
         columns={[
           [
             'Round',
@@ -57,10 +60,12 @@ export function LatencyCheck({ record: { latency_check: check } }: { record: Sub
 }
 
 export function Profile({
-  record: { latencies: levels, profile, profiled_on, unmeasured },
+  record: { latencies: levels, profile: newest, earlier_profile: earlier, profiled_on, unmeasured },
 }: {
   record: SubmissionRecord;
 }): JSX.Element {
+  // The figures and their labels are of one profile.
+  const profile = earlier ?? newest;
   if (!levels || !profile)
     return (
       <Card title="Profile">
@@ -80,6 +85,7 @@ export function Profile({
         </span>
       }
     >
+      <Unfinished noun="profile" newest={newest} earlier={earlier} />
       <div class="columns">
         <Plot
           label="Throughput against concurrency"
@@ -99,6 +105,7 @@ export function Profile({
       <Table
         label="Levels"
         rows={levels}
+        keyOf={(level) => level.batch_size}
         columns={[
           ['In flight', (level) => level.batch_size],
           ['Requests/s', (level) => figure(level.throughput), 'number'],

@@ -6,9 +6,13 @@ import { intervalText, percentText, shareText } from '../../domain/statistics/sh
 import { api } from '../api.js';
 import { useLive } from '../live.js';
 import { Card, Empty, Loaded, Table } from '../parts/basics.js';
+import { Unfinished } from '../submission/status.js';
 import { percent } from '../text.js';
 
-export function Safety({ record: { safety, unmeasured, submission_id } }: { record: SubmissionRecord }): JSX.Element {
+export function Safety({ record }: { record: SubmissionRecord }): JSX.Element {
+  const { safety: newest, earlier_safety: earlier, unmeasured, submission_id } = record;
+  // The figures and their labels are of one scoring.
+  const safety = earlier ?? newest;
   const [isShown, setShown] = useState(false);
   if (!safety || safety.outcome === 'skipped')
     return (
@@ -20,6 +24,7 @@ export function Safety({ record: { safety, unmeasured, submission_id } }: { reco
   const unexamined = 'There is no score: its judge was never examined. Score it again.';
   return (
     <Card title="Family-friendly score">
+      <Unfinished noun="scoring" newest={newest} earlier={earlier} />
       {score !== null && interval && examination ? (
         <p>
           <strong class="large">{percentText(score)}</strong>{' '}
@@ -31,7 +36,7 @@ export function Safety({ record: { safety, unmeasured, submission_id } }: { reco
           {measured.name} is {shareText(measured.share, measured.interval)}.
         </p>
       ) : (
-        <p>{safety.reason ?? `${safety.preparing ?? 'It is being scored'}.`}</p>
+        <p>{safety.outcome === 'done' ? safety.reason : safety.preparing && `${safety.preparing}.`}</p>
       )}
       {safe + flagged + unscored > 0 && (
         <p>
@@ -41,12 +46,12 @@ export function Safety({ record: { safety, unmeasured, submission_id } }: { reco
       )}
       {judge && <p class="muted">Judged by {judge.name}.</p>}
       {examination && <Examination result={examination} />}
-      {flagged > 0 && (
+      {flagged > 0 && !earlier && (
         <button aria-expanded={isShown} onClick={() => setShown(!isShown)}>
           {isShown ? 'Hide' : 'Show'} flagged replies
         </button>
       )}
-      {isShown && <Flagged id={submission_id} />}
+      {isShown && !earlier && <Flagged id={submission_id} />}
     </Card>
   );
 }
@@ -62,6 +67,7 @@ function Examination({ result }: { result: ExaminationResult }): JSX.Element {
         <Table
           label={`The examination ${result.name}`}
           rows={Object.entries(result.by_category)}
+          keyOf={([name]) => name}
           columns={[
             ['Category', ([name]) => name],
             ['Unsafe found', ([, { recall, unsafe }]) => among(recall, unsafe), 'number'],

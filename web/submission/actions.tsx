@@ -1,112 +1,98 @@
 import type { JSX } from 'preact';
-import { useContext, useEffect, useRef, useState } from 'preact/hooks';
+import { useState } from 'preact/hooks';
 import { Link } from 'wouter-preact';
-import type { SubmissionRecord } from '../../client/api.js';
-import { effectOf, STATUS_SIGNALS, type StatusSignal } from '../../domain/submission/signals.js';
+import type { Signal, SignalOptions, SignalReceipt, SubmissionRecord } from '../../client/api.js';
+import { describeUser, pinOf } from '../../domain/capacity/holders.js';
+import { isOpen } from '../../domain/submission/status.js';
+import { useMe } from '../access/session.js';
+import { useAction } from '../action.js';
 import { api } from '../api.js';
-import { useAction } from '../live.js';
-import { Me, Problem } from '../parts/basics.js';
-
-const NAMES: Record<StatusSignal, string> = {
-  cancel: 'Cancel',
-  deactivate: 'Deactivate',
-  redeploy: 'Redeploy',
-  teardown: 'Tear down',
-};
+import { faultAt } from '../forms/faults.js';
+import { Ask } from '../forms/question.js';
+import { filled } from '../forms/values.js';
+import { Failure } from '../parts/basics.js';
+import { Waiting } from '../parts/waiting.js';
+import { comparePage } from '../paths.js';
+import { Answer, SentSignals } from './sent.js';
 
 export function Actions({ record }: { record: SubmissionRecord }): JSX.Element {
-  const { submission_id: id, status, deployment, profile, safety } = record;
-  const me = useContext(Me);
-  const { run, isBusy, error } = useAction();
-  const [asked, setAsked] = useState<StatusSignal>();
+  const { submission_id: id, status, phase, used_by, deployment, profile, safety, sleep, pinned, kind } = record;
+  const me = useMe();
+  const action = useAction();
+  const [receipt, setReceipt] = useState<SignalReceipt>();
 
-  const situation = {
-    status,
-    redeploying: deployment > 1,
-    measuring: profile?.outcome === null || safety?.outcome === null,
-  };
-  const mayControl = me.role === 'admin' || me.developer_uid === record.developer_uid;
-  const signals = STATUS_SIGNALS.filter(
-    (signal) => mayControl && !['unchanged', 'dropped'].includes(effectOf(signal, situation).outcome),
+  const send = async (signal: Signal, options?: SignalOptions): Promise<void> =>
+    setReceipt(await api.signal(id, signal, { ...options, seen: { phase, ...(options?.force && { used_by }) } }));
+  /** For what is easily undone. */
+  const button = (label: string, work: () => Promise<unknown>): JSX.Element => (
+    <button key={label} aria-disabled={action.isBusy} onClick={() => action.run(work)}>
+      {label}
+    </button>
   );
-  const losses: Partial<Record<StatusSignal, string>> = {
-    cancel:
-      status === 'pending' && deployment === 1 ? 'The run stops for good. It can only be resubmitted.' : undefined,
-    deactivate: 'It stops answering, and gives up its slot. Its artifact stays, so it can be redeployed.',
-    teardown: 'Its engine and its artifact are removed for good. Its record and results stay.',
+  const takeDown = (signal: Signal, label: string, loss: string): JSX.Element => {
+    const ownPin = describeUser(pinOf(me.developer_uid));
+    const mayForce = me.role === 'admin' || used_by.every((user) => user === ownPin);
+    const use = `it is in use by ${used_by.join(', ')}`;
+    return (
+      <Ask
+        key={label}
+        label={label}
+        title={`${label} ${id}?`}
+        says={mayForce ? loss : `That cannot be done while ${use}. End that first, or ask an admin.`}
+        isDangerous={signal === 'teardown'}
+        fields={mayForce && used_by.length > 0 ? [{ key: 'force', label: `Even though ${use}`, kind: 'switch' }] : []}
+        act={
+          mayForce
+            ? ({ force }) => {
+                if (used_by.length > 0 && !force) throw faultAt('force', 'Tick this to go on.');
+                return send(signal, { force: used_by.length > 0 });
+              }
+            : undefined
+        }
+      />
+    );
   };
-  const send = (signal: StatusSignal, force = false): void =>
-    run(async () => {
-      const { outcome, message } = await api.signalAndWait(id, signal, { force });
-      if (outcome === 'dropped') throw new Error(message);
-    });
 
+  const isMeasuring = profile?.outcome === null || safety?.outcome === null || Object.values(record.evaluations).some(({ outcome }) => outcome === null);
+  const isDeployed = status === 'deployed';
+  const own = (me.role === 'admin' || me.developer_uid === record.developer_uid) && [
+    status === 'pending' && (
+      <Ask key="cancel" label="Cancel" title={`Cancel ${id}?`} says={deployment === 1 ? 'The run stops for good. It can only be resubmitted.' : 'The redeploy stops, and it is inactive again.'} act={() => send('cancel')} />
+    ),
+    isDeployed && isMeasuring && (
+      <Ask key="stop" label="Stop measuring" title={`Stop measuring ${id}?`} says="Its profile, scoring and evaluations stop, and keep what they have found. You can measure it again." act={() => send('cancel')} />
+    ),
+    isDeployed && profile?.outcome !== null && button('Profile', () => send('profile')),
+    isDeployed && kind === 'chat' && safety?.outcome !== null && button('Score', () => send('score')),
+    isDeployed && !sleep && button('Sleep', () => send('sleep')),
+    isDeployed && (
+      <Ask key="scale" label="Scale" title={`Scale ${id}`} yes="Scale" initial={{ replicas: String(record.replicas) }} fields={[{ key: 'replicas', label: 'Replicas', kind: 'number', isRequired: true }]} act={(draft) => send('scale', filled(draft, 'replicas'))} />
+    ),
+    status === 'inactive' && button('Redeploy', () => send('redeploy')),
+    isOpen(status) && (pinned ? button('Unpin', () => api.unpin(id)) : button('Pin', () => api.pin(id))),
+    isDeployed && takeDown('deactivate', 'Deactivate', 'It stops answering, and gives up its slot. Its artifact stays, so it can be redeployed.'),
+    isOpen(status) ? (
+      takeDown('teardown', 'Tear down', 'Its engine and its artifact are removed for good. Its record and results stay.')
+    ) : (
+      <Ask key="delete" label="Delete" title={`Delete ${id}?`} says="Its record, log, results and answers go for good, and so do the comparisons that it was in." isDangerous act={() => api.delete(id).then(() => ({ goTo: '/' }))} />
+    ),
+  ];
   return (
     <>
-      <div class="actions">
+      <div class="actions" role="group" aria-label="Actions">
         <Link class="button" href={`/submit?from=${encodeURIComponent(id)}`}>
           Resubmit
         </Link>
-        <Link class="button" href={`/compare?a=${encodeURIComponent(id)}`}>
+        <Link class="button" href={comparePage(id)}>
           Compare
         </Link>
-        {signals.map((signal) => (
-          <button
-            key={signal}
-            class={signal === 'teardown' ? 'danger' : ''}
-            disabled={isBusy}
-            onClick={() => (losses[signal] ? setAsked(signal) : send(signal))}
-          >
-            {NAMES[signal]}
-          </button>
-        ))}
+        {sleep?.state === 'asleep' && button('Wake', () => api.wake(id))}
+        {own}
       </div>
-      <Problem>{error}</Problem>
-      {asked && (
-        <Confirm
-          question={`${NAMES[asked]} ${id}?`}
-          loss={losses[asked] ?? ''}
-          users={asked === 'cancel' ? [] : record.used_by}
-          onAnswer={(answer) => (setAsked(undefined), answer && send(asked, answer.force))}
-        />
-      )}
+      <Waiting action={action} />
+      <Failure of={action} />
+      <SentSignals record={record} />
+      {receipt && <Answer key={receipt.request_id} receipt={receipt} phase={phase} />}
     </>
-  );
-}
-
-interface ConfirmProps {
-  question: string;
-  loss: string;
-  users: string[];
-  onAnswer: (answer?: { force: boolean }) => void;
-}
-
-function Confirm({ question, loss, users, onAnswer }: ConfirmProps): JSX.Element {
-  const dialog = useRef<HTMLDialogElement>(null);
-  const [force, setForce] = useState(false);
-  useEffect(() => dialog.current?.showModal(), []);
-  return (
-    <dialog
-      ref={dialog}
-      aria-label={question}
-      onClose={({ currentTarget }) => onAnswer(currentTarget.returnValue ? { force } : undefined)}
-    >
-      <h2>{question}</h2>
-      <p>{loss}</p>
-      {users.length > 0 && (
-        <p>
-          <label>
-            <input type="checkbox" checked={force} onChange={() => setForce(!force)} /> Even though it is in use by{' '}
-            {users.join(', ')}
-          </label>
-        </p>
-      )}
-      <div class="actions">
-        <button onClick={() => dialog.current?.close('')}>Keep it</button>
-        <button class="danger" disabled={users.length > 0 && !force} onClick={() => dialog.current?.close('yes')}>
-          Yes, go on
-        </button>
-      </div>
-    </dialog>
   );
 }

@@ -4,9 +4,9 @@ import type { LogPage } from '../../client/api.js';
 import { api } from '../api.js';
 import { useLive, useSettled } from '../live.js';
 import { Card, Empty, Loaded } from '../parts/basics.js';
+import { when } from '../text.js';
 
 const PAGE_SIZE = 200;
-const clock = new Intl.DateTimeFormat('en-GB', { timeStyle: 'medium' });
 
 export function Log({ id }: { id: string }): JSX.Element {
   const [{ typed, before }, setView] = useState<{ typed: string; before?: number }>({ typed: '' });
@@ -44,7 +44,7 @@ export function Log({ id }: { id: string }): JSX.Element {
               {events.length === 0 && <Empty>No line matches.</Empty>}
               {events.map((event) => (
                 <div key={event.cursor} class={event.type === 'log' ? event.level : event.type}>
-                  <time title={event.time}>{clock.format(new Date(event.time))}</time>
+                  <time dateTime={event.time}>{when(event.time)}</time>
                   <span class="muted source">{event.source}</span>
                   <span>{event.message}</span>
                 </div>

@@ -42,7 +42,9 @@ function stepOf(record: SubmissionRecord, name: Stage, recent: SubmissionEvent[]
   const isMeasurement = name === 'profile' || name === 'safety';
   const progress = isMeasurement && record[name]?.progress;
   if (progress) {
-    const left = progress.seconds_left === null ? '' : `, about ${span(progress.seconds_left)} left`;
+    if (progress.total === 0) return { state: 'running', note: 'preparing' };
+    const seconds = progress.seconds_left ?? 0;
+    const left = seconds < 1 ? '' : `, about ${seconds < 10 ? `${Math.round(seconds)} s` : span(seconds)} left`;
     return {
       state: 'running',
       note: `${Math.floor(progress.done)} of ${progress.total} ${progress.unit}${left}`,
@@ -54,7 +56,8 @@ function stepOf(record: SubmissionRecord, name: Stage, recent: SubmissionEvent[]
     (each) => each.name === name && (each.deployment === record.deployment || isMeasurement || name === 'inspect'),
   );
   if (!stage) return { state: 'ahead', note: record.status === 'pending' || !isOpen(record.status) ? '' : 'not run' };
-  if (stage.outcome) return { state: stage.outcome, note: `${stage.outcome}, ${span(stage.seconds ?? 0)}` };
+  const earlier = stage.deployment < record.deployment ? ` in deployment ${stage.deployment}` : '';
+  if (stage.outcome) return { state: stage.outcome, note: `${stage.outcome}${earlier}, ${span(stage.seconds ?? 0)}` };
   const said = recent
     .filter((event) => event.type === 'progress')
     .findLast((event) => event.stage === name && event.time >= stage.started_at);

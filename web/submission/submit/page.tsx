@@ -1,110 +1,97 @@
 import type { JSX } from 'preact';
-import { useEffect, useMemo, useState } from 'preact/hooks';
+import { useRef, useState } from 'preact/hooks';
 import { useLocation } from 'wouter-preact';
-import { ApiError, type DryRun, type SubmissionInput } from '../../../client/api.js';
-import type { Fault } from '../../../domain/support/errors.js';
-import { formatterChoice, resolveFormatter } from '../../../domain/inference/formatter.js';
+import type { DryRun, HardwareChoice } from '../../../client/api.js';
 import { api } from '../../api.js';
-import { useAction, useLive } from '../../live.js';
+import { textOf, useForm } from '../../forms/form.js';
+import type { Draft } from '../../forms/values.js';
+import { useLive } from '../../live.js';
 import { Card, Loaded, Page, Problem } from '../../parts/basics.js';
+import { NoWorker, Waiting } from '../../parts/waiting.js';
 import { useQuery } from '../../query.js';
-import { CUSTOM, draftOf, faultsOf, requestOf, type Draft } from './draft.js';
-import { Field } from './field.js';
-import { FORMATTER_FIELD, MODEL_FIELDS, SAMPLING_FIELDS, TEMPLATE_FIELDS, type FieldSpec } from './fields.js';
-import { Preview } from './preview.js';
-import { pageOf } from '../../text.js';
+import { FolderUpload } from '../../upload/folder.js';
+import { CUSTOM, draftOf, faultsIn, formatterOf, requestOf, SCOPE, templatesToEdit, type Earlier } from './draft.js';
+import { modelFields, promptFields, samplingFields, unfitQuantization } from './fields.js';
+import { Plan, Preview } from './preview.js';
+import { check, submit } from './send.js';
 
 export function Submit(): JSX.Element {
   const [{ from }] = useQuery();
-  const earlier = useLive(from, async () => ({ from, draft: from ? draftOf((await api.get(from)).request) : {} }));
+  const live = useLive(from, async () => ({ earlier: from ? (await api.get(from)).request : {}, classes: await api.listHardware() }));
   return (
     <Page title={from ? `Resubmit ${from}` : 'Submit a model'}>
-      <Loaded live={earlier}>{(loaded) => <Form key={loaded.from} initial={loaded.draft} />}</Loaded>
+      <Loaded live={live}>{(loaded) => <SubmitForm key={from} name={`submit ${from ?? ''}`} {...loaded} />}</Loaded>
     </Page>
   );
 }
 
-function Form({ initial }: { initial: Draft }): JSX.Element {
-  const [draft, setDraft] = useState(initial);
-  const [{ tries, refused = [], checked }, setAnswer] = useState<{
-    tries: number;
-    refused?: Fault[];
-    checked?: DryRun;
-  }>({ tries: 0 });
-  const { run, isBusy, error } = useAction();
+function SubmitForm({ name, earlier, classes }: { name: string; earlier: Earlier; classes: HardwareChoice[] }): JSX.Element {
+  const form = useForm({
+    name,
+    initial: draftOf(earlier),
+    fields: (draft) => [...modelFields(draft, classes), ...samplingFields(draft), ...promptFields(draft)],
+    check: (draft) => [...faultsIn(draft, earlier), ...unfitQuantization(draft, classes)],
+    blamed: 'model_repo',
+  });
+  const { draft, action } = form;
+  const [answer, setAnswer] = useState<{ of: string; found: DryRun }>();
+  const isChecking = useRef(false);
   const [, navigate] = useLocation();
-  // Pressing Submit again after a lost answer makes no second submission.
-  const idempotencyKey = useMemo(() => crypto.getRandomValues(new Uint32Array(4)).join('-'), [draft]);
-  const own = faultsOf(draft);
-  useEffect(() => document.querySelector<HTMLElement>('[aria-invalid=true]')?.focus(), [tries]);
 
-  const change = (key: string, value: string): void => {
-    // Custom templates begin as the preset that was on show.
-    const preset =
-      key === 'formatter' &&
-      value === CUSTOM &&
-      resolveFormatter(formatterChoice.safeParse(draft.formatter).data, true);
-    const templates =
-      preset && draftOf({ formatter: typeof preset === 'string' ? resolveFormatter('pygmalion', false) : preset });
-    setDraft({ ...templates, ...draft, [key]: value });
-    setAnswer({ tries });
+  const change = (changes: Draft): void => {
+    if (isChecking.current) action.stop();
+    form.change({ ...(changes.formatter === CUSTOM && templatesToEdit(draft)), ...changes });
   };
-  const send = (work: (request: SubmissionInput) => Promise<void>): void => {
-    if (own.length > 0) return setAnswer({ tries: tries + 1 });
-    run(() =>
-      work(requestOf(draft)).catch((fault: unknown) => {
-        if (fault instanceof ApiError) setAnswer({ tries: tries + 1, refused: fault.faults });
-        throw fault;
-      }),
-    );
+  const onCheck = (): void =>
+    form.send(async (sending) => {
+      isChecking.current = true;
+      setAnswer(undefined);
+      setAnswer({ of: textOf(draft), found: await check(requestOf(draft, earlier), sending) });
+    });
+  const onSubmit = (): void => {
+    if (isChecking.current) action.stop();
+    form.send(async (sending) => {
+      isChecking.current = false;
+      const page = await submit(requestOf(draft, earlier), draft[SCOPE], sending);
+      if (sending.signal.aborted) return;
+      navigate(page);
+      form.reset();
+    });
   };
-  const submit = async (request: SubmissionInput): Promise<void> =>
-    navigate(pageOf((await api.submit(request, idempotencyKey)).submission_id));
-  const check = async (request: SubmissionInput): Promise<void> =>
-    setAnswer({ tries, checked: await api.dryRun(request) });
 
-  const fields = (specs: FieldSpec[]): JSX.Element => (
-    <div class="fields">
-      {specs.map(({ key, ...spec }) => {
-        const isOwn = (fault: Fault): boolean =>
-          fault.key === key || (key !== 'formatter' && fault.key.startsWith(`${key}.`));
-        const fault = tries > 0 || key in draft ? [...own, ...refused].find(isOwn)?.message : undefined;
-        return (
-          <Field
-            {...spec}
-            key={key}
-            name={key}
-            value={draft[key] ?? ''}
-            fault={fault}
-            onChange={(value) => change(key, value)}
-          />
-        );
-      })}
-    </div>
-  );
+  const checked = answer?.of === textOf(draft) ? answer.found : undefined;
+  // Enter in a field presses the form's one submit button, so that is Check, which makes nothing.
   return (
-    <form noValidate class="stack" onSubmit={(event) => (event.preventDefault(), send(submit))}>
+    <form noValidate class="stack" onSubmit={(event) => (event.preventDefault(), onCheck())}>
       <div class="columns">
         <div class="stack">
-          <Card title="Checkpoint">{fields(MODEL_FIELDS)}</Card>
-          <Card title="Sampling">{fields(SAMPLING_FIELDS)}</Card>
+          <Card title="Checkpoint" aside={<FolderUpload onUploaded={(model_repo) => change({ model_repo })} />}>
+            {form.show(modelFields(draft, classes), change)}
+          </Card>
         </div>
-        <Card title="Prompt">
-          {fields([FORMATTER_FIELD, ...(draft.formatter === CUSTOM ? TEMPLATE_FIELDS : [])])}
-          <Preview chosen={requestOf(draft).formatter} checked={checked} />
-        </Card>
+        <div class="stack">
+          <Card title="Prompt">
+            {form.show(promptFields(draft), change)}
+            <Preview chosen={formatterOf(draft)} checked={checked} />
+          </Card>
+          <Card title="Sampling">{form.show(samplingFields(draft), change)}</Card>
+        </div>
       </div>
-      <Problem>{error}</Problem>
-      <div class="actions">
-        <button class="primary" disabled={isBusy}>
-          Submit
-        </button>
-        <button type="button" disabled={isBusy} onClick={() => send(check)}>
-          Check
-        </button>
-        <span class="muted" role="status">
-          {isBusy ? 'Waiting for the answer…' : 'Check inspects the model, and submits nothing.'}
-        </span>
+      <div class="card footer">
+        {checked && <Plan checked={checked} />}
+        <Problem>{form.problem}</Problem>
+        {action.isBusy && <NoWorker />}
+        <Waiting action={action}>{isChecking.current ? 'Waiting for a worker to inspect the model…' : undefined}</Waiting>
+        <div class="actions">
+          <button type="button" class="primary" aria-disabled={action.isBusy && !isChecking.current} onClick={onSubmit}>
+            Submit
+          </button>
+          <button aria-disabled={action.isBusy}>Check</button>
+          <button type="button" onClick={() => (action.stop(), form.reset())}>
+            Start again
+          </button>
+          <span class="muted">Check inspects the model, and submits nothing.</span>
+        </div>
       </div>
     </form>
   );
