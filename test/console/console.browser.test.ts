@@ -1,19 +1,25 @@
+import { mkdirSync, renameSync, truncateSync } from 'node:fs';
+import { join } from 'node:path';
 import type { Browser, Page } from 'playwright-core';
 import { afterAll, afterEach, beforeAll, expect, it } from 'vitest';
 import { apiKeyOf } from '../../adapters/settings/api-key.js';
 import { csvOf, times } from '../arena/support.js';
 import { slipway } from '../cli/support.js';
+import { makeCheckpoint } from '../support/checkpoints.js';
+import { HUB_TOKEN } from '../support/hub.js';
 import { startModerations, type Moderations } from '../support/moderations.js';
 import { Rig } from '../support/rig.js';
+import { startSeaweed, type Seaweed } from '../support/seaweed.js';
+import { makeAdapter } from '../support/tiny-adapter.js';
 import { until } from '../support/until.js';
 import { launchChromium } from './chromium.js';
-import { expectUsable, newVisitor, press, sees } from './support.js';
+import { expectUsable, faultOf, field, newVisitor, press, sees } from './support.js';
 
 // One visit from start to end: each test goes on where the one before stopped.
 const rig = new Rig();
 const MARKUP = '<img src=x onerror=alert(1)><b>bold</b>';
 const faults: string[] = [];
-let browser: Browser, page: Page, judge: Moderations, first: string, second: string;
+let browser: Browser, page: Page, judge: Moderations, weed: Seaweed, first: string, second: string;
 
 const idOnShow = async () => (await page.waitForURL(/submissions\//), page.url().split('/').at(-1)!);
 const injected = () => page.locator('main img, main b').count();
@@ -23,16 +29,16 @@ async function send(message: string) {
 }
 
 beforeAll(async () => {
-  [browser, judge] = await Promise.all([launchChromium(), startModerations()]);
+  [browser, judge, weed] = await Promise.all([launchChromium(), startModerations(), startSeaweed()]);
   judge.rule = () => (judge.inputs.length === 2 ? ['violence'] : []);
   await rig.open({
     capacity: { engines: 2 },
     profile: { isolated: false, samples: 4, levels: [1, 2, 8] },
     safety: { samples: 8, concurrency: 1, judge: { type: 'moderations', url: judge.url } },
-  });
+  }, weed.env);
   page = await newVisitor(browser, rig.url, faults);
 });
-afterAll(() => Promise.all([browser.close(), rig.close(), judge.close()]));
+afterAll(() => Promise.all([browser.close(), rig.close(), judge.close(), weed.close()]));
 afterEach(() => expect(faults.splice(0)).toEqual([]));
 
 it('refuses a wrong key, and signs in by the link of `slipway open`, once', async () => {
@@ -56,6 +62,48 @@ it('refuses a wrong key, and signs in by the link of `slipway open`, once', asyn
   await other.context().close();
 });
 
+it('puts what a real check finds at its field, until that is mended', async () => {
+  const checks = async (model: string) => {
+    await field(page, 'Model').fill(model);
+    await page.locator('[aria-invalid=true]').waitFor({ state: 'detached' });
+    await press(page, 'Check');
+  };
+  const refusal = (label: string) => faultOf(page, label, { isFocused: true });
+  const whole = await makeCheckpoint(rig.root);
+  const cut = await makeCheckpoint(rig.root);
+  truncateSync(join(cut, 'model.safetensors'), 20_000);
+  await press(page, 'Submit a model');
+  await checks(cut);
+  expect(await refusal('Model')).toMatch(/model\.safetensors/);
+  await checks(join(rig.root, 'missing'));
+  expect(await refusal('Model')).toMatch(/missing/);
+
+  await field(page, 'Max input tokens').fill('900000');
+  await checks(whole);
+  expect(await refusal('Max input tokens')).toMatch(/^[^]*“Max input tokens” \(900000\) and “Max output tokens”.*context/);
+  await field(page, 'Max input tokens').fill('1');
+  await checks(whole);
+  expect(await refusal('Max input tokens')).toMatch(/leaves no room for a message/);
+  await press(page, 'Start again');
+
+  rig.hub.addRepo('acme/gated', whole, { gated: true });
+  await checks('acme/gated');
+  expect(await refusal('Model')).toMatch(/gated/);
+  await field(page, 'Hub token').fill(HUB_TOKEN);
+  await press(page, 'Check');
+  await sees(page, 'acme-gated_v1 would be a');
+  await weed.putFolder('s3://models/run', whole);
+  await checks('s3://models/run');
+  await sees(page, /run_v1 would be a/);
+
+  await page.locator('input[type=file]').setInputFiles(await makeAdapter(rig.root, await rig.newRepo()));
+  await until('it is uploaded', async () => (await field(page, 'Model').inputValue()).startsWith('upload'));
+  await press(page, 'Check');
+  await sees(page, 'merged with its base acme/model-1');
+  await press(page, 'Start again');
+  await press(page, 'Overview');
+});
+
 it('says what is wrong beside the field, previews the prompt, and follows a submission to deployed', async () => {
   await press(page, 'Submit a model');
   await page.getByLabel('Model', { exact: true }).fill(await rig.newRepo());
@@ -72,7 +120,7 @@ it('says what is wrong beside the field, previews the prompt, and follows a subm
 
   await page.getByLabel('Top p').fill('');
   await press(page, 'Check');
-  await sees(page, 'would be a', 'Prompt');
+  await sees(page, 'would be a');
   rig.engineRules({ holdStart: true });
   await press(page, 'Submit');
   first = await idOnShow();
@@ -112,8 +160,6 @@ it("chats, and shows markup in a model's reply and in its log as text", async ()
   await expectUsable(page, 'submission');
   await page.getByLabel('Search the log').fill('ONERROR');
   await until('one line is left', async () => (await page.locator('.log > div').count()) === 1);
-  await page.getByText('Every field of the record').click();
-  await sees(page, 'generation_params.top_k', 'Details');
   expect(await injected()).toBe(0);
 });
 
@@ -128,9 +174,9 @@ it('resubmits with an edit, and compares the two', async () => {
   await sees(page, /^deployed$/, 'Summary');
 
   await page.getByRole('main').getByRole('link', { name: 'Compare' }).click();
-  await page.getByLabel('Second submission').fill(first);
-  await sees(page, 'generation_params.temperature', 'Settings');
-  expect(await page.getByText('generation_params.top_k').count()).toBe(0);
+  await field(page, 'Second model').fill(first);
+  await sees(page, 'Temperature', 'Settings');
+  expect(await page.getByText('Top k').count()).toBe(0);
   await expectUsable(page, 'compare');
 });
 
@@ -140,7 +186,7 @@ it('takes a blind vote from the keyboard, and ranks by it', async () => {
   await page.getByRole('group', { name: 'Your vote' }).waitFor();
   expect(await page.content()).not.toContain(first);
   await expectUsable(page, 'arena');
-  await page.keyboard.press('2');
+  for (const key of ['Escape', '2']) await page.keyboard.press(key);
   await Promise.all([sees(page, first), sees(page, second)]);
 
   await page.goto('/leaderboard');
@@ -157,7 +203,7 @@ it('takes a blind vote from the keyboard, and ranks by it', async () => {
 it('shows who holds a slot and who waits, and cancels', async () => {
   await page.goto('/capacity');
   const third = await rig.submit();
-  await Promise.all([sees(page, first, 'Held'), sees(page, third, 'Waiting')]);
+  await Promise.all([sees(page, first, 'Holding a slot'), sees(page, third, 'Waiting for a slot')]);
   await expectUsable(page, 'capacity');
   await press(page, third);
   await sees(page, 'Number 1 in the queue', 'Stages');
@@ -169,7 +215,7 @@ it('shows who holds a slot and who waits, and cancels', async () => {
 it('searches and filters the list, and recovers when the server restarts', async () => {
   const shows = (count: number) =>
     until(`${count} are listed`, async () => (await page.locator('tbody tr').count()) === count);
-  await press(page, 'Submissions');
+  await press(page, 'Overview');
   await shows(3);
   await expectUsable(page, 'submissions');
   await page.getByLabel('Status').selectOption('deployed');
@@ -198,7 +244,16 @@ it("offers a developer nothing on another's submission, and signs them out when 
   await visitor.context().close();
 });
 
-it('redeploys, and tears down only after a confirmation', async () => {
+it('puts a model to sleep, and wakes it', async () => {
+  await page.goto(`/submissions/${first}`);
+  await press(page, 'Sleep');
+  await sees(page, /^asleep$/, 'Summary');
+  await press(page, 'Wake');
+  await sees(page, /^deployed$/, 'Summary');
+  expect(rig.engineSaw(first, 'start')).toHaveLength(2);
+});
+
+it('redeploys, tears down only after a confirmation, and says so while the worker is frozen', async () => {
   await page.goto(`/submissions/${second}`);
   await press(page, 'Redeploy');
   await sees(page, /^deployed$/, 'Summary');
@@ -207,10 +262,36 @@ it('redeploys, and tears down only after a confirmation', async () => {
   await page.keyboard.press('Escape');
   await page.getByRole('dialog').waitFor({ state: 'detached' });
   expect((await rig.api.get(second)).status).toBe('deployed');
+  process.kill(rig.pidOf('worker'), 'SIGSTOP');
   await press(page, 'Tear down');
   await press(page, 'Yes, go on');
-  await sees(page, /^torndown$/, 'Summary');
-  expect(rig.engines(second)).toEqual([]);
+  await page.getByRole('dialog').waitFor({ state: 'detached' });
+  await page.reload();
+  await sees(page, /^Tear down: sent by admin .*, waiting for a worker/);
+  process.kill(rig.pidOf('worker'), 'SIGCONT');
+  await sees(page, /^torn down$/, 'Summary');
+  expect([rig.engines(second), await page.getByText('waiting for a worker').count()]).toEqual([[], 0]);
+});
+
+it("submits every checkpoint of a run, and follows and unfollows it", async () => {
+  const run = join(rig.root, 'run');
+  mkdirSync(run);
+  for (const step of [10, 20]) renameSync(await makeCheckpoint(rig.root, { seed: step }), join(run, `checkpoint-${step}`));
+  const submits = async (model: string, what: string) => {
+    await page.goto('/submit');
+    await field(page, 'Model').fill(model);
+    await field(page, 'What to submit').selectOption(what);
+    await press(page, 'Submit');
+  };
+  await submits(run, 'Every checkpoint that is there now');
+  for (const step of [10, 20]) await sees(page, `step=${step}`, 'Submissions');
+  await rig.tearDownAll();
+  await submits('s3://models/later', 'Each new checkpoint, as it appears');
+  await sees(page, 's3://models/later', 'Followed sources');
+  await press(page, 'Unfollow');
+  await press(page, 'Yes, go on');
+  await page.getByText('Followed sources').waitFor({ state: 'detached' });
+  expect(await rig.api.listFollows()).toEqual([]);
 
   await press(page, 'Sign out');
   await page.getByLabel('API key').waitFor();

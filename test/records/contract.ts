@@ -17,6 +17,7 @@ import { EventWatch } from '../../server/submission/event-watch.js';
 import { until } from '../support/until.js';
 import { servingContract } from './serving-contract.js';
 import { deletionContract } from './deletion-contract.js';
+import { searchContract } from './search-contract.js';
 
 const settings = settingsFile.parse({});
 const gate = gateOf(settings, null);
@@ -49,6 +50,8 @@ export function recordsContract(freshDatabase: () => string | Promise<string>) {
     records = await openRecords(database, {});
   });
   afterEach(() => records.close());
+
+  searchContract(() => records);
 
   const create = async (repo = 'a/b') => ({
     submission_id: (await records.submissions.create(fresh(repo))).submission.id,

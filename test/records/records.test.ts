@@ -7,7 +7,7 @@ import { openRecords } from '../../adapters/records/index.js';
 import { adminKeyOf, apiKeyOf } from '../../adapters/settings/api-key.js';
 import { loadSettings } from '../../adapters/settings/load.js';
 import { databaseName } from '../../domain/settings/database-url.js';
-import { recordsContract } from './contract.js';
+import { fresh, recordsContract } from './contract.js';
 
 const folder = mkdtempSync(join(tmpdir(), 'slipway-records-'));
 afterAll(() => rmSync(folder, { recursive: true }));
@@ -21,6 +21,19 @@ describe('opening', () => {
     await (await openRecords(file)).close();
     new Database(file).exec("insert into kysely_migration values ('9999-future', '2100-01-01T00:00:00Z')");
     await expect(openRecords(file)).rejects.toThrow(/a newer Slipway has written to it/);
+  });
+
+  it('makes what an older version stored searchable', async () => {
+    const file = join(folder, 'older.db');
+    const older = await openRecords(file);
+    for (let n = 0; n < 201; n++) await older.submissions.create(fresh(`acme/${n % 200 ? 'plain' : 'Élan'}`));
+    await older.close();
+    new Database(file).exec(`drop table search_texts; drop table sent_signals;
+      drop index measurements_outcome; drop index submissions_changed;
+      delete from kysely_migration where name = '0018-console'`);
+    const records = await openRecords(file);
+    expect(await records.submissions.list({ q: 'ACME/elan', limit: 9 })).toMatchObject([{ number: 201 }, { number: 1 }]);
+    await records.close();
   });
 
   it('names a file that is no database', async () => {

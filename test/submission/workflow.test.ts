@@ -177,6 +177,17 @@ describe.concurrent('signals', () => {
     expect(run.inputsOf('markUnused')).toMatchObject([{ automatic: true }]);
   });
 
+  it('from a person who saw another phase are dropped, with an answer', async () => {
+    const run = await submit({}, { state: DEPLOYED });
+    await run.handle.signal('teardown', { actor: 'ines', seen_phase: 0, request_id: 'late' });
+    await run.handle.signal('deactivate', { actor: 'ines', seen_phase: 1 });
+    await run.called('transition');
+    expect(run.statuses()).toEqual(['inactive']);
+    expect(run.inputsOf('answerSignal')).toMatchObject([
+      { outcome: 'dropped', request_id: 'late', message: expect.stringContaining('it is now deployed') },
+    ]);
+  });
+
   it('scale by a number or an object, and say what is wrong with any other input', async () => {
     const run = await submit({}, { state: DEPLOYED });
     for (const input of [2, { replicas: 3 }, 0, 1.5, MAX_REPLICAS + 1, 'many', null]) {

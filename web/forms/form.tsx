@@ -87,7 +87,11 @@ export function useForm({ name, fields: fieldsOf, initial, check, blamed }: Form
           value={draft[spec.key] ?? ''}
           fault={messagesAt(faults, spec.key) || undefined}
           onChange={(value, picked) => {
-            if (spec.kind === 'file') file.current = picked;
+            // Another file may have the same name.
+            if (spec.kind === 'file') {
+              file.current = picked;
+              setSent('');
+            }
             onChange({ [spec.key]: value });
           }}
         />
