@@ -6,7 +6,7 @@ import type { ErrorBody } from '../domain/submission/api.js';
 /** Not every browser can iterate a stream. */
 export async function* chunksOf(stream: ReadableStream<Uint8Array>): AsyncGenerator<Uint8Array> {
   const reader = stream.getReader();
-  for (let read; !(read = await reader.read()).done; ) yield read.value;
+  for (let read; !(read = await reader.read()).done;) yield read.value;
 }
 
 const transport: Transport = async (url, { body, duplex, ...request }) => {
@@ -14,7 +14,10 @@ const transport: Transport = async (url, { body, duplex, ...request }) => {
   const parts: Uint8Array[] = [];
   const isStream = typeof body === 'object' && Symbol.asyncIterator in body;
   if (isStream) for await (const part of body) parts.push(part);
-  const response = await fetch(url, { ...request, body: isStream ? new Blob(parts as BlobPart[]) : (body as BodyInit) });
+  const response = await fetch(url, {
+    ...request,
+    body: isStream ? new Blob(parts as BlobPart[]) : (body as BodyInit),
+  });
   const { ok, status } = response;
   return { ok, status, text: () => response.text(), body: response.body && chunksOf(response.body) };
 };

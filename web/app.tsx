@@ -63,7 +63,9 @@ function Console({ notice, signOut }: { notice?: string; signOut: () => Promise<
     // As after a page load, the keyboard goes on from the top of the new page.
     main.current!.focus({ preventScroll: true });
   }, [path]);
-  const tabs = TABS.filter(([href]) => (role === 'inference' ? href === '/arena' : role === 'admin' || href !== '/keys'));
+  const tabs = TABS.filter(([href]) =>
+    role === 'inference' ? href === '/arena' : role === 'admin' || href !== '/keys',
+  );
   return (
     <>
       <header>

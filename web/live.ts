@@ -25,7 +25,10 @@ export function useChanges(): boolean {
     let refreshed = Date.now();
     const watch = async (): Promise<void> => {
       for (; !isOver; await sleep(POLL_MS)) {
-        if (document.hidden) continue;
+        if (document.hidden) {
+          refreshed = 0;
+          continue;
+        }
         const revision = await api.revision().catch((error: unknown) => (isRefusal(error) ? last : undefined));
         setOnline(revision !== undefined);
         if (revision !== undefined && (revision !== last || Date.now() - refreshed > REFRESH_MS)) {

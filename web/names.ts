@@ -15,7 +15,9 @@ export async function submissionsNamed(name: string): Promise<SubmissionRecord[]
 export function whyNotOne(name: string, found: SubmissionRecord[]): string | undefined {
   if (found.length === 0) return `No submission has the id, alias, name or repo “${name}”.`;
   const ids = found.slice(0, 8).map(({ submission_id }) => submission_id);
-  return found.length > 1 ? `“${name}” stands for several. Give one of their ids, such as ${ids.join(', ')}.` : undefined;
+  return found.length > 1
+    ? `“${name}” stands for several. Give one of their ids, such as ${ids.join(', ')}.`
+    : undefined;
 }
 
 /** For a form. It never chooses among several. */

@@ -39,7 +39,7 @@ async function measure(server: Server, records: Records, seeded: Seeded): Promis
   } finally {
     await browser.close();
   }
-  figures.push(await readAfterVote(server, records, seeded));
+  figures.push(...(await readAfterVote(server, records, seeded)));
   return [
     ...figures,
     { name: 'the load average, over the last five minutes', samples: [loadavg()[1]!], unit: 'tasks' },

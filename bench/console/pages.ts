@@ -3,6 +3,7 @@ import type { Browser } from 'playwright-core';
 import { repeat, secondsOf, type Figure } from '../figures.js';
 import { RARE_TEXT, type Seeded } from './seed.js';
 import type { Server } from './server.js';
+import { ALIAS } from './team.js';
 import { untilDrawn, withTab, type Sign } from './tab.js';
 
 const SAMPLES = 5;
@@ -12,14 +13,20 @@ export const LOG: Sign = ['.log time'];
 /** Each page from its address, until it shows its data or its form. */
 export async function pages(browser: Browser, server: Server, { id, rated }: Seeded): Promise<Figure[]> {
   const visits: Record<string, [path: string, ...Sign[]]> = {
-    submissions: ['/', ROW],
-    'submissions, searched': ['/?q=lab-7/mistral-7', ROW],
+    overview: ['/', ROW, ['.items a']],
+    'overview, searched': ['/?q=lab-7/mistral-7', ROW],
     submit: ['/submit', ['form button', 'Submit']],
     'the submission with the long log': [`/submissions/${id}`, LOG, ['canvas']],
     leaderboard: ['/leaderboard', ROW, ['canvas']],
     compare: [`/compare?a=${rated[1]}&b=${rated[2]}`, ROW],
     arena: ['/arena', ['#message']],
     capacity: ['/capacity', ROW],
+    aliases: ['/aliases', ROW],
+    'an alias': [`/aliases/${ALIAS}`, ROW],
+    'a rollout': [`/rollouts/${ALIAS}`, ROW],
+    evaluations: ['/evaluations', ROW],
+    usage: ['/usage', ROW],
+    keys: ['/keys', ROW],
   };
   const scripts = new Set<string>();
   const visit = (path: string, ...signs: Sign[]): Promise<number> =>

@@ -8,7 +8,7 @@ const SAMPLES = 20;
 const READ_MS = 100;
 
 /** Each request as the console words it, from sending it to the last byte of the answer. */
-export async function reads(server: Server, { id }: Seeded): Promise<Figure[]> {
+export async function reads(server: Server, { id, rated }: Seeded): Promise<Figure[]> {
   const timed = (path: string): Promise<number> => timedRead(server, path);
   const list = '/api/submissions?limit=50';
   const log = `/api/submissions/${id}/log?limit=200`;
@@ -23,6 +23,9 @@ export async function reads(server: Server, { id }: Seeded): Promise<Figure[]> {
     'a rare label': `${list}&label=experiment=sweep-3`,
     'a search, a status and a label': `${list}&q=nothing-has-this&status=torndown&label=origin=nightly`,
     'a deep page': `${list}&before=${SUBMISSIONS / 100}`,
+    'the overview': '/api/overview',
+    'a name': '/api/names?name=storyteller 7',
+    'two models against each other': `/api/arena/matchups?a=${id}&b=${rated[1]}`,
     'one record': `/api/submissions/${id}`,
     'its flagged replies': `/api/submissions/${id}/replies?outcome=flagged`,
     "the log's end": log,
@@ -52,12 +55,17 @@ export async function reads(server: Server, { id }: Seeded): Promise<Figure[]> {
 }
 
 /** A vote makes the server fit the ratings again. */
-export async function readAfterVote(server: Server, records: Records, { id, rated }: Seeded): Promise<Figure> {
-  const samples = await repeat(5, async () => {
-    await castVote(records, id, rated[1]!);
+export async function readAfterVote(server: Server, records: Records, { id, rated }: Seeded): Promise<Figure[]> {
+  const after = async (winner: string, loser: string): Promise<number> => {
+    await castVote(records, winner, loser);
     return timedRead(server, '/api/leaderboard');
-  });
-  return { name: 'read: the leaderboard, just after a vote', samples, unit: 'ms', atMost: READ_MS };
+  };
+  const samples = await repeat(SAMPLES, (run) => after(rated[100 + run]!, rated[200 + run]!));
+  const first = await repeat(3, (run) => after(`newcomer-${run}`, id));
+  return [
+    { name: 'read: the leaderboard, just after a vote', samples, unit: 'ms', atMost: READ_MS },
+    { name: "read: the leaderboard, just after a new model's first vote", samples: first, unit: 'ms' },
+  ];
 }
 
 async function timedRead({ url, apiKey }: Server, path: string): Promise<number> {

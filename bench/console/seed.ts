@@ -3,6 +3,7 @@ import type { Records } from '../../adapters/records/index.js';
 import { packOutcomes, type BattleOutcome, type PackedOutcomes } from '../../domain/arena/outcomes.js';
 import type { NewEvent } from '../../domain/submission/events.js';
 import { copyOriginal, scatter, type Copy } from './copies.js';
+import { seedTeam } from './team.js';
 
 const LOG_LINES = 100_000;
 /** In one line of the log, near its start. */
@@ -27,6 +28,7 @@ export async function seed(records: Records, file: string, id: string): Promise<
   await writeLog(records, id);
   await records.outcomes.import(battles(rated), { judge: 'people', importer: 'bench', count: BATTLES, checkedAt: 0 });
   await claimSlots(records, copies);
+  await seedTeam(records, copies);
   return { id, rated, pending: copies.filter(({ status }) => status === 'pending').map((copy) => copy.id) };
 }
 

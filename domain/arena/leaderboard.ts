@@ -4,7 +4,10 @@ import type { LeaderboardRow } from './api.js';
 import type { Rated } from './rating/ratings.js';
 
 export type Facts = Scored &
-  Pick<LeaderboardRow, 'display_name' | 'status' | 'model_size' | 'throughput_3p7s' | 'profiled_on' | 'labels' | 'retired'>;
+  Pick<
+    LeaderboardRow,
+    'display_name' | 'status' | 'model_size' | 'throughput_3p7s' | 'profiled_on' | 'labels' | 'retired'
+  >;
 
 export interface RowFilter {
   status?: Status[];

@@ -61,7 +61,9 @@ export type LogPage = z.output<typeof logPage>;
 const seen = z
   .strictObject({ phase: z.int().min(0), used_by: z.array(z.string()).optional() })
   .optional()
-  .describe('From the record that the sender saw. The signal is refused if its status has changed since, or it has a new user');
+  .describe(
+    'From the record that the sender saw. The signal is refused if its status has changed since, or it has a new user',
+  );
 export type Seen = NonNullable<z.output<typeof seen>>;
 
 export const signalRequest = z.strictObject({

@@ -19,5 +19,7 @@ export function searchTextOf(submission: Searchable): string {
   const { model_repo: source, model_name, labels = {} } = withChoice(submission);
   const base = baseModelOf(inspected?.source)?.model_repo ?? request.base_model;
   const pairs = Object.entries(labels).map(([key, value]) => `${key}=${value}`);
-  return folded(`\n${[id, model_name, model_repo, source, base, developer_uid, ...pairs].filter(Boolean).join('\n')}\n`);
+  return folded(
+    `\n${[id, model_name, model_repo, source, base, developer_uid, ...pairs].filter(Boolean).join('\n')}\n`,
+  );
 }

@@ -1,5 +1,13 @@
 import { createHash, timingSafeEqual } from 'node:crypto';
-import { ACTING_AS, hasExpired, mayMove, OPERATOR, signatureOf, type Caller, type KeyHolder } from '../../domain/access/keys.js';
+import {
+  ACTING_AS,
+  hasExpired,
+  mayMove,
+  OPERATOR,
+  signatureOf,
+  type Caller,
+  type KeyHolder,
+} from '../../domain/access/keys.js';
 import type { Submission } from '../../domain/submission/stored.js';
 import type { App, Context } from '../support/context.js';
 import { HttpError } from '../support/errors.js';

@@ -20,7 +20,10 @@ export class Contenders {
   private readonly known = new Map<string, Contender>();
 
   /** `grace` is the seconds from a retirement to its teardown, if there is to be one. */
-  constructor(private readonly records: Records, private readonly grace?: number) {}
+  constructor(
+    private readonly records: Records,
+    private readonly grace?: number,
+  ) {}
 
   /** Those of `ids` that are submissions, as they are now. */
   async of(ids: string[]): Promise<Map<string, Contender>> {
@@ -61,7 +64,8 @@ function contenderOf(submission: Submission, all: StoredMeasurement[], grace?: n
     family_friendly_examination: examination && examinationSummary.parse(examination),
     throughput_3p7s: measured.throughput_3p7s,
     profiled_on: measured.profiled_on,
-    ...(status === 'inactive' && status_actor === ARENA_ACTOR && { retired: { reason, teardown_after: due && due.toISOString() } }),
+    ...(status === 'inactive' &&
+      status_actor === ARENA_ACTOR && { retired: { reason, teardown_after: due && due.toISOString() } }),
   };
   return { facts, phase, canFight: !inspected?.model.scoring && !isInternal(gate) };
 }

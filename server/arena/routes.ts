@@ -47,7 +47,9 @@ export function arenaRoutes(app: App, context: Context): void {
         response: { 200: z.object({ matchups: z.array(matchup) }), ...ERRORS },
       },
     },
-    async ({ query: { a, b } }) => ({ matchups: await Promise.all(JUDGES.map((judge) => matchupOf(context, judge, a, b))) }),
+    async ({ query: { a, b } }) => ({
+      matchups: await Promise.all(JUDGES.map((judge) => matchupOf(context, judge, a, b))),
+    }),
   );
 
   app.get(

@@ -41,7 +41,12 @@ export async function moveAlias(context: Context, move: NewMove): Promise<AliasM
   async function record(change: NewMove): Promise<AliasMove> {
     const moved = await records.aliases.move(change);
     if (moved === 'not_deployed') throw refusal(409, moved, 'it is being taken down');
-    if (moved === 'overtaken') throw refusal(409, move.after === undefined ? 'not_applicable' : 'changed', 'someone has just moved it. Look at its history');
+    if (moved === 'overtaken')
+      throw refusal(
+        409,
+        move.after === undefined ? 'not_applicable' : 'changed',
+        'someone has just moved it. Look at its history',
+      );
     if (moved === 'rolling_out')
       throw refusal(
         409,

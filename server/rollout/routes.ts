@@ -81,7 +81,8 @@ export function rolloutRoutes(app: App, context: Context): void {
         const { rollout_id, alias } = await find(id);
         requireMover(caller, alias);
         const why = await steer(records, { rollout_id, signal, actor: caller.developer_uid, ...body });
-        if (why) throw new HttpError(409, body.seen ? 'changed' : 'not_applicable', `Cannot ${signal} ${rollout_id}: ${why}`);
+        if (why)
+          throw new HttpError(409, body.seen ? 'changed' : 'not_applicable', `Cannot ${signal} ${rollout_id}: ${why}`);
         await gateway.catchUp();
         return present(await find(rollout_id));
       },

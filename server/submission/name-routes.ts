@@ -41,7 +41,9 @@ async function resolve(context: Context, name: string): Promise<[NamedSubmission
   const candidates = await submissions.list({ q: `\n${name}\n`, limit: MOST });
   const named = candidates.filter(({ request }) => folded(request.model_name ?? '') === wanted);
   if (named.length > 0) return ['name', named];
-  const ofRepo = candidates.filter((each) => [each.model_repo, withChoice(each).model_repo].map(folded).includes(wanted));
+  const ofRepo = candidates.filter((each) =>
+    [each.model_repo, withChoice(each).model_repo].map(folded).includes(wanted),
+  );
   if (ofRepo.length > 0) return ['repo', ofRepo];
   throw new HttpError(404, 'not_found', `No submission has the id, alias, name or repo ${JSON.stringify(name)}.`);
 }

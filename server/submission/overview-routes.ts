@@ -45,7 +45,12 @@ async function overviewOf({ records }: Context, { role, developer_uid }: Caller)
     note: standingText(each),
   });
   const serving: Entry[] = [
-    ...aliases.map((move): Entry => ({ kind: 'alias', id: move.name, name: move.name, note: targetsText(targetsOf(move)) })),
+    ...aliases.map((move): Entry => ({
+      kind: 'alias',
+      id: move.name,
+      name: move.name,
+      note: targetsText(targetsOf(move)),
+    })),
     ...deployed.map(({ id, sleep }) => ({ id, note: () => (sleep ? 'Asleep until its next request' : 'Deployed') })),
   ];
   const running: Entry[] = [
@@ -79,7 +84,8 @@ async function overviewOf({ records }: Context, { role, developer_uid }: Caller)
       const { id } = entry;
       const found = 'kind' in entry ? undefined : await records.submissions.get(id);
       if ('kind' in entry) items.push(entry);
-      else if (found) items.push({ kind: 'submission', id, name: found.request.model_name ?? id, note: entry.note(found) });
+      else if (found)
+        items.push({ kind: 'submission', id, name: found.request.model_name ?? id, note: entry.note(found) });
     }
     return { items, more: Math.max(0, entries.length - SHOWN) };
   }

@@ -27,7 +27,9 @@ const created = {
 const listQuery = z.strictObject({
   ...statusAndLabels,
   model_repo: z.string().max(MAX_PATH).optional(),
-  q: line(200).optional().describe("Text in its id, name, repo, source, base, aliases, labels or developer, whatever the case and accents"),
+  q: line(200)
+    .optional()
+    .describe('Text in its id, name, repo, source, base, aliases, labels or developer, whatever the case and accents'),
   before: numeric(z.int().min(1)).optional(),
   limit: numeric(z.int().min(1).max(500)).default(100),
 });

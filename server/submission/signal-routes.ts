@@ -1,6 +1,12 @@
 import { randomUUID } from 'node:crypto';
 import { log } from '../../adapters/log.js';
-import { scaleRequest, signalReceipt, signalRequest, type Seen, type SignalReceipt } from '../../domain/submission/api.js';
+import {
+  scaleRequest,
+  signalReceipt,
+  signalRequest,
+  type Seen,
+  type SignalReceipt,
+} from '../../domain/submission/api.js';
 import { rootMessageOf } from '../../domain/support/errors.js';
 import type { Caller } from '../../domain/access/keys.js';
 import { effectOf, SIGNALS, whyOvertaken, type Signal, type SignalPayload } from '../../domain/submission/signals.js';
@@ -64,7 +70,11 @@ async function refuseIfChanged({ records }: Context, { id, phase, status }: Subm
   const users = (await records.holds.find({ kind: 'model', name: id })).map(describeUser);
   const unseen = users.filter((user) => seen.used_by && !seen.used_by.includes(user));
   if (unseen.length > 0)
-    throw new HttpError(409, 'changed', `Nothing was done: since this was asked, it has come into use by ${unseen.join(', ')}.`);
+    throw new HttpError(
+      409,
+      'changed',
+      `Nothing was done: since this was asked, it has come into use by ${unseen.join(', ')}.`,
+    );
 }
 
 /** While the run is open its workflow decides, because other signals may be waiting ahead of this one. */
@@ -101,9 +111,17 @@ async function send(
         request_id,
       });
       if (delivered) {
-        const sent = { request_id, submission_id: id, signal, actor: caller.developer_uid, since: new Date().toISOString() };
+        const sent = {
+          request_id,
+          submission_id: id,
+          signal,
+          actor: caller.developer_uid,
+          since: new Date().toISOString(),
+        };
         // It takes effect all the same, so the answer must not say otherwise.
-        await records.sentSignals.note(sent, cursor).catch((error: unknown) => log.warn({ submission_id: id }, rootMessageOf(error)));
+        await records.sentSignals
+          .note(sent, cursor)
+          .catch((error: unknown) => log.warn({ submission_id: id }, rootMessageOf(error)));
         return receipt('requested', `Requested: ${signal}`);
       }
     } catch (error) {

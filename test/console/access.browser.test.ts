@@ -51,7 +51,12 @@ it('signs in and acts behind a TLS proxy, with a secure cookie', async () => {
   });
   await once(proxy.listen(0, '127.0.0.1'), 'listening');
   const page = await newVisitor(browser, `https://127.0.0.1:${(proxy.address() as AddressInfo).port}`, faults);
-  onTestFinished(() => page.context().close().then(() => proxy.close().closeAllConnections()));
+  onTestFinished(() =>
+    page
+      .context()
+      .close()
+      .then(() => proxy.close().closeAllConnections()),
+  );
   await page.goto('/submit');
   await field(page, 'API key').fill(apiKey);
   await page.keyboard.press('Enter');

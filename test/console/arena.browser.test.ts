@@ -78,8 +78,20 @@ it('marks the frontier among deployed models whatever the filter, and tells rows
   const named = (labels = {}) => add({ model_repo: 'acme/story', model_name: 'Teller', labels }, 'deployed');
   const fastest = await named();
   const beaten = await named({ team: 'blue' });
-  for (const [id, throughput] of [[best, 5], [fastest, 9], [beaten, 2]] as const) await profile(id, throughput);
-  await api.importBattles(csvOf([...times(9, best, beaten), ...times(3, beaten, fastest), ...times(1, fastest, best), ...times(99, 'lonely', 'other')]));
+  for (const [id, throughput] of [
+    [best, 5],
+    [fastest, 9],
+    [beaten, 2],
+  ] as const)
+    await profile(id, throughput);
+  await api.importBattles(
+    csvOf([
+      ...times(9, best, beaten),
+      ...times(3, beaten, fastest),
+      ...times(1, fastest, best),
+      ...times(99, 'lonely', 'other'),
+    ]),
+  );
   const rowOf = (text: string) => page.getByRole('row').filter({ hasText: text });
   const marks = () => page.getByText('frontier', { exact: true }).count();
   await page.goto('/leaderboard');
@@ -126,11 +138,13 @@ it('compares two models in words, by any of their names', async () => {
   await profile(first, 4);
   await profile(second, 3);
   await api.setAlias('production', first);
-  await api.importBattles(csvOf([...times(40, second, first), ...times(10, first, second), ...times(9, apart, 'outsider')]));
+  await api.importBattles(
+    csvOf([...times(40, second, first), ...times(10, first, second), ...times(9, apart, 'outsider')]),
+  );
   await page.goto(`/compare?a=${second}`);
   await field(page, 'Second model').fill('production');
   await sees(page, `${second} is better than ${first}, beyond chance.`, "By people's votes");
-  await sees(page, `Against each other, ${second} won 40, ${first} won 10`);
+  await sees(page, `Against each other, ${second} won 40 and ${first} won 10`);
   await sees(page, `${second} serves 25% fewer requests a second than ${first}: 3.00 against 4.00.`);
   await api.importBattles(csvOf([...times(3, first, second), ...times(2, second, first)]), { judge: 'model' });
   await sees(page, `${first} leads, but that could be chance.`, "By a model's judgement");
@@ -144,6 +158,8 @@ it('compares two models in words, by any of their names', async () => {
   await field(page, 'First model').fill('outsider');
   await sees(page, `${apart} won 9`);
   await field(page, 'First model').fill('acme/model');
-  expect(await faultOf(page, 'First model')).toMatch(`stands for several. Give one of their ids, such as ${second}, ${first}`);
+  expect(await faultOf(page, 'First model')).toMatch(
+    `stands for several. Give one of their ids, such as ${second}, ${first}`,
+  );
   expect(await page.getByRole('region').count()).toBe(0);
 });

@@ -31,11 +31,14 @@ async function send(message: string) {
 beforeAll(async () => {
   [browser, judge, weed] = await Promise.all([launchChromium(), startModerations(), startSeaweed()]);
   judge.rule = () => (judge.inputs.length === 2 ? ['violence'] : []);
-  await rig.open({
-    capacity: { engines: 2 },
-    profile: { isolated: false, samples: 4, levels: [1, 2, 8] },
-    safety: { samples: 8, concurrency: 1, judge: { type: 'moderations', url: judge.url } },
-  }, weed.env);
+  await rig.open(
+    {
+      capacity: { engines: 2 },
+      profile: { isolated: false, samples: 4, levels: [1, 2, 8] },
+      safety: { samples: 8, concurrency: 1, judge: { type: 'moderations', url: judge.url } },
+    },
+    weed.env,
+  );
   page = await newVisitor(browser, rig.url, faults);
 });
 afterAll(() => Promise.all([browser.close(), rig.close(), judge.close(), weed.close()]));
@@ -80,7 +83,9 @@ it('puts what a real check finds at its field, until that is mended', async () =
 
   await field(page, 'Max input tokens').fill('900000');
   await checks(whole);
-  expect(await refusal('Max input tokens')).toMatch(/^[^]*“Max input tokens” \(900000\) and “Max output tokens”.*context/);
+  expect(await refusal('Max input tokens')).toMatch(
+    /^[^]*“Max input tokens” \(900000\) and “Max output tokens”.*context/,
+  );
   await field(page, 'Max input tokens').fill('1');
   await checks(whole);
   expect(await refusal('Max input tokens')).toMatch(/leaves no room for a message/);
@@ -273,10 +278,11 @@ it('redeploys, tears down only after a confirmation, and says so while the worke
   expect([rig.engines(second), await page.getByText('waiting for a worker').count()]).toEqual([[], 0]);
 });
 
-it("submits every checkpoint of a run, and follows and unfollows it", async () => {
+it('submits every checkpoint of a run, and follows and unfollows it', async () => {
   const run = join(rig.root, 'run');
   mkdirSync(run);
-  for (const step of [10, 20]) renameSync(await makeCheckpoint(rig.root, { seed: step }), join(run, `checkpoint-${step}`));
+  for (const step of [10, 20])
+    renameSync(await makeCheckpoint(rig.root, { seed: step }), join(run, `checkpoint-${step}`));
   const submits = async (model: string, what: string) => {
     await page.goto('/submit');
     await field(page, 'Model').fill(model);

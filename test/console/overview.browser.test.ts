@@ -24,7 +24,13 @@ it('says what is serving, running and wrong, finds rows by what they show, and k
   await sees(page, await add({ model_repo: 'acme/newer' }), 'Submissions');
   expect(await page.locator(':focus').textContent()).toBe(failed);
 
-  for (const [typed, id] of Object.entries({ élan: elan, model: pending, produc: elan, 'sft-7': pending, 'acme/story': elan })) {
+  for (const [typed, id] of Object.entries({
+    élan: elan,
+    model: pending,
+    produc: elan,
+    'sft-7': pending,
+    'acme/story': elan,
+  })) {
     await field(page, 'Search').fill(typed);
     await until(`${typed} finds ${id} alone`, async () => {
       const rows = await list.locator('tbody tr').allTextContents();
@@ -35,12 +41,24 @@ it('says what is serving, running and wrong, finds rows by what they show, and k
 
 it('keeps the queue for slots apart from that for the processor', async () => {
   const { page, add, records } = await visit();
-  const ids = [await add({ model_repo: 'a/one' }), await add({ model_repo: 'a/two' }), await add({ model_repo: 'a/three' })];
+  const ids = [
+    await add({ model_repo: 'a/one' }),
+    await add({ model_repo: 'a/two' }),
+    await add({ model_repo: 'a/three' }),
+  ];
   const claim = (kind, id: string, request) =>
-    records.claims.request({ kind, name: id, holder: id, lease: '' }, { submission_id: id, developer_uid: 'admin', purpose: 'deployment', ...request });
+    records.claims.request(
+      { kind, name: id, holder: id, lease: '' },
+      { submission_id: id, developer_uid: 'admin', purpose: 'deployment', ...request },
+    );
   for (const id of ids) await claim('slot', id, { stage: 'deploy', needs: { engines: 1 }, processor: null });
   for (const id of [ids[1]!, ids[0]!]) await claim('processor', id, { stage: 'verify', needs: {}, processor: 'alone' });
-  await records.claims.decide((_, all) => all.map((each, place) => [each, place ? { outcome: 'waiting', place, waits_for: 'its turn' } : { outcome: 'granted' }]));
+  await records.claims.decide((_, all) =>
+    all.map((each, place) => [
+      each,
+      place ? { outcome: 'waiting', place, waits_for: 'its turn' } : { outcome: 'granted' },
+    ]),
+  );
   await page.goto('/capacity');
   await sees(page, ids[0]!, 'Holding a slot');
   const cells = (name: string, nth: number) => region(page, name).locator(`td:nth-child(${nth})`).allTextContents();
@@ -82,7 +100,13 @@ it('makes, splits, rolls back and removes an alias, and refuses a move that anot
   await press(page, 'Remove');
   await press(page, 'Yes, go on');
   await leadsTo('Nowhere');
-  expect((await api.aliasHistory('production')).map(({ action }) => action)).toEqual(['remove', 'rollback', 'set', 'set', 'set']);
+  expect((await api.aliasHistory('production')).map(({ action }) => action)).toEqual([
+    'remove',
+    'rollback',
+    'set',
+    'set',
+    'set',
+  ]);
 });
 
 it('shows a rollout live with its evidence, and steers it only as it was seen', async () => {
@@ -101,7 +125,8 @@ it('shows a rollout live with its evidence, and steers it only as it was seen', 
   await records.rollouts.advance({ rollout_id }, []);
   await sees(page, /^running at 40%$/);
 
-  for (let user = 0; user < 30; user++) await api.chat('production', { user: `u${user}`, chat_history: [{ sender: 'User', message: 'Hi' }] });
+  for (let user = 0; user < 30; user++)
+    await api.chat('production', { user: `u${user}`, chat_history: [{ sender: 'User', message: 'Hi' }] });
   const errors = region(page, 'Step 1: 40%').getByRole('row', { name: /^Errors/ });
   await until('the page has counted every request', async () => {
     const counts = await errors.locator('.number small').allTextContents();
@@ -121,7 +146,10 @@ it('shows a rollout live with its evidence, and steers it only as it was seen', 
   await press(page, 'Abort');
   await field(page, 'Reason').fill('It is rude');
   await press(page, 'Yes, go on');
-  await sees(page, `${candidate} was rolled back, and production stayed with ${incumbent}. Aborted by admin: It is rude.`);
+  await sees(
+    page,
+    `${candidate} was rolled back, and production stayed with ${incumbent}. Aborted by admin: It is rude.`,
+  );
   await press(page, 'Aliases');
   await sees(page, /^rolled back$/, 'Rollouts');
   await expectUsable(page, 'aliases');

@@ -97,12 +97,15 @@ it('stops a reply that hangs, says when one was cut, and keeps a long one within
   const { page, deploy } = await visit();
   const long = `# Title\n\n**bold** [link](http://example.test) ${'x'.repeat(600)}\n${'- item\n'.repeat(60)}`;
   let heard = 0;
-  const id = await deploy((turn) => {
-    if (++heard === 2) turn.token('Half a');
-    if (heard < 3) return;
-    turn.token(long);
-    turn.finish({ stop_type: 'limit' });
-  }, { generation_params: { stopping_words: [], best_of: 1, max_input_tokens: 1024, max_output_tokens: 64 } });
+  const id = await deploy(
+    (turn) => {
+      if (++heard === 2) turn.token('Half a');
+      if (heard < 3) return;
+      turn.token(long);
+      turn.finish({ stop_type: 'limit' });
+    },
+    { generation_params: { stopping_words: [], best_of: 1, max_input_tokens: 1024, max_output_tokens: 64 } },
+  );
   await page.goto(`/submissions/${id}`);
   await field(page, 'Message').fill('Hello');
   await press(page, 'Send');
@@ -128,7 +131,10 @@ it('opens a model by any name that it has, and never chooses among several', asy
   const first = await add({ model_repo: 'acme/story', model_name: 'Élan 100%' }, 'deployed');
   const second = await add({ model_repo: 'acme/story' }, 'deployed');
   await api.setAlias('production', second);
-  for (const [name, id] of [['production', second], [encodeURIComponent('elan 100%'), first]]) {
+  for (const [name, id] of [
+    ['production', second],
+    [encodeURIComponent('elan 100%'), first],
+  ]) {
     await page.goto(`/submissions/${name}`);
     await page.waitForURL(`**/submissions/${id}`);
   }
@@ -149,8 +155,13 @@ it('speaks in words, dates its log, offers a developer no force, and deletes wha
   await sees(page, 'That cannot be done while it is in use by the alias production');
   expect(await page.getByRole('dialog').locator('button, input').allTextContents()).toEqual(['Go back']);
 
-  for (const [status, words] of [['torndown', 'It is torn down'], ['failed', 'It has failed']] as const) {
-    await page.goto(`/submissions/${await add({ model_repo: 'acme/over', generation_params: { top_k: 3 } }, status, 'ines')}`);
+  for (const [status, words] of [
+    ['torndown', 'It is torn down'],
+    ['failed', 'It has failed'],
+  ] as const) {
+    await page.goto(
+      `/submissions/${await add({ model_repo: 'acme/over', generation_params: { top_k: 3 } }, status, 'ines')}`,
+    );
     await sees(page, `${words}, and only a deployed model answers`);
   }
   await sees(page, /^\d+ \w+ \d{4}, \d\d:\d\d:\d\d$/, 'Log');

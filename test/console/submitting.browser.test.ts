@@ -7,7 +7,17 @@ const visit = visits();
 
 const found = (more = {}) => ({
   ok: true,
-  found: { submission_id: 'acme-old_v1', model_size: '1B', model_architecture: 'Llama', quantization: 'q8_0', memory_needed: { total: 1e9 }, lengths: { context: 64 }, plan: [], sample_input: 'Hi', ...more },
+  found: {
+    submission_id: 'acme-old_v1',
+    model_size: '1B',
+    model_architecture: 'Llama',
+    quantization: 'q8_0',
+    memory_needed: { total: 1e9 },
+    lengths: { context: 64 },
+    plan: [],
+    sample_input: 'Hi',
+    ...more,
+  },
 });
 
 it('drops the answer of a check whose model has changed, and lets a wait be ended', async () => {
@@ -22,8 +32,10 @@ it('drops the answer of a check whose model has changed, and lets a wait be ende
   await until('the page has left it', () => asked[0]!.left.aborted);
   asked[0]!.answer(found());
 
+  temporal.workers.count = () => Promise.resolve(0);
   await press(page, 'Check');
   await sees(page, 'Waiting for a worker to inspect the model');
+  await sees(page, 'No worker is answering');
   await until('it is asked again', () => asked[1]);
   expect(await page.getByText('acme-old_v1').count()).toBe(0);
   await press(page, 'Stop waiting');
@@ -135,8 +147,20 @@ it('offers only the quantizations that can be served', async () => {
 
 it('resubmits what was not edited exactly as it was', async () => {
   const { page, api, add } = await visit();
-  const formatter = { memory_template: '', prompt_template: '', bot_template: '{message}\r\n', user_template: '{message}\r\n', response_template: '', truncate_by_message: false };
-  const request = { model_repo: 'acme/model', labels: { args: 'a=1, b=2' }, formatter, generation_params: { stopping_words: [], top_k: 3 } };
+  const formatter = {
+    memory_template: '',
+    prompt_template: '',
+    bot_template: '{message}\r\n',
+    user_template: '{message}\r\n',
+    response_template: '',
+    truncate_by_message: false,
+  };
+  const request = {
+    model_repo: 'acme/model',
+    labels: { args: 'a=1, b=2' },
+    formatter,
+    generation_params: { stopping_words: [], top_k: 3 },
+  };
   await page.goto(`/submit?from=${await add(request)}`);
   await field(page, 'Top k').fill('');
   await press(page, 'Submit');

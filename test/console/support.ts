@@ -25,7 +25,8 @@ export async function newVisitor(browser: Browser, baseURL: string, faults: stri
 }
 
 export const region = (page: Page, name: string) => page.getByRole('region', { name, exact: true });
-export const field = (page: Page, label: string) => page.getByLabel(label, { exact: true }).and(page.locator('input, select, textarea'));
+export const field = (page: Page, label: string) =>
+  page.getByLabel(label, { exact: true }).and(page.locator('input, select, textarea'));
 export const textOf = (page: Page) => page.getByRole('main').innerText();
 
 /** What is said under the field, once it is marked. */

@@ -42,13 +42,25 @@ export function visits() {
     async function measure(id: string, kind, outcome, findings: object, changes = {}) {
       const ref = { submission_id: id, kind, lease: crypto.randomUUID() };
       const line = { type: 'log', level: 'info', source: 'test', key: ref.lease, message: 'Measuring' } as const;
-      await records.phases.measure(await at(id), { kind, lease: ref.lease, settings: { ...site.settings[kind], ...changes } }, () => line);
+      await records.phases.measure(
+        await at(id),
+        { kind, lease: ref.lease, settings: { ...site.settings[kind], ...changes } },
+        () => line,
+      );
       await records.measurements.save(ref, findings);
-      if (outcome) await records.measurements.close(ref, outcome, outcome === 'done' ? 'It is done' : 'The engine died');
+      if (outcome)
+        await records.measurements.close(ref, outcome, outcome === 'done' ? 'It is done' : 'The engine died');
     }
     /** So many requests a second, within a budget of 2 s. */
     function profile(id: string, throughput: number) {
-      const level = (times: number) => ({ batch_size: throughput * times, throughput, latency_mean: times, latency_p90: times, failures: 0, samples: 8 });
+      const level = (times: number) => ({
+        batch_size: throughput * times,
+        throughput,
+        latency_mean: times,
+        latency_p90: times,
+        failures: 0,
+        samples: 8,
+      });
       return measure(id, 'profile', 'done', { levels: [level(1), level(4)] }, { latency_budget: 2, input_tokens: 100 });
     }
     const says = (reply: string) => site.deploy(saying(reply));

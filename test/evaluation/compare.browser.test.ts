@@ -23,7 +23,11 @@ test('a set is added, compared on with its verdict, plots and changed examples a
   rig.hub.addRepo('acme/new', await modelSaying(rig.root, 'bug'));
   rig.hub.addRepo('acme/old', await modelSaying(rig.root, markup));
   const addSet = async (text: string) => {
-    await field(page, 'File').setInputFiles({ name: 'tickets.jsonl', mimeType: 'text/plain', buffer: Buffer.from(text) });
+    await field(page, 'File').setInputFiles({
+      name: 'tickets.jsonl',
+      mimeType: 'text/plain',
+      buffer: Buffer.from(text),
+    });
     await press(page, 'Add');
   };
   await press(page, 'Evaluations');

@@ -32,7 +32,10 @@ describe('opening', () => {
       drop index measurements_outcome; drop index submissions_changed;
       delete from kysely_migration where name = '0018-console'`);
     const records = await openRecords(file);
-    expect(await records.submissions.list({ q: 'ACME/elan', limit: 9 })).toMatchObject([{ number: 201 }, { number: 1 }]);
+    expect(await records.submissions.list({ q: 'ACME/elan', limit: 9 })).toMatchObject([
+      { number: 201 },
+      { number: 1 },
+    ]);
     await records.close();
   });
 

@@ -18,10 +18,12 @@ export function searchContract(opened: () => Records) {
       const elan = await create('local/Story', { model_name: 'ÉLAN Straße', labels: { run: 'Łódź' } });
       const other = await create('acme/Модель');
       const found = async (q: string) => (await submissions.list({ q, limit: 9 })).map(({ id }) => id);
-      for (const q of ['élan', 'E\u0301lan strasse', 'run=lodz', 'local/story']) expect(await found(q), q).toEqual([elan]);
+      for (const q of ['élan', 'E\u0301lan strasse', 'run=lodz', 'local/story'])
+        expect(await found(q), q).toEqual([elan]);
       expect([await found('МОДЕЛЬ'), await found('model'), await found('%')]).toEqual([[other], [], []]);
 
-      for (const submission_id of [elan, other]) await phases.transition({ submission_id, phase: 0, to: 'deployed', reason: '', actor: 'me' });
+      for (const submission_id of [elan, other])
+        await phases.transition({ submission_id, phase: 0, to: 'deployed', reason: '', actor: 'me' });
       const targets = [elan, other].map((submission_id) => ({ submission_id, weight: 50 }));
       await aliases.move({ name: 'production', action: 'set', targets, actor: 'me', reason: null });
       expect(await found('Produc')).toEqual([other, elan]);
@@ -34,9 +36,12 @@ export function searchContract(opened: () => Records) {
       const submission_id = await create('a/b');
       const cursor = await events.lastCursor();
       const signal = { signal: 'profile', actor: 'me' } as const;
-      const note = (request_id: string) => sentSignals.note({ ...signal, submission_id, request_id, since: '' }, cursor);
+      const note = (request_id: string) =>
+        sentSignals.note({ ...signal, submission_id, request_id, since: '' }, cursor);
       const answer = (request_id: string) =>
-        events.append(submission_id, [{ ...signal, type: 'signal', outcome: 'applied', source: '', message: '', key: request_id, request_id }]);
+        events.append(submission_id, [
+          { ...signal, type: 'signal', outcome: 'applied', source: '', message: '', key: request_id, request_id },
+        ]);
       await answer('quick-one');
       for (const request_id of ['quick-one', 'slow-one']) await note(request_id);
       expect(await sentSignals.of([submission_id])).toMatchObject([{ request_id: 'slow-one' }]);

@@ -15,11 +15,21 @@ import { useMe } from './session.js';
 
 const OWNER: FieldSpec[] = [
   { key: 'developer_uid', label: 'Name', hint: "The person's or the team's", isRequired: true },
-  { key: 'role', label: 'Role', help: 'A developer controls their own submissions. An inference key only asks models.', kind: ROLES },
+  {
+    key: 'role',
+    label: 'Role',
+    help: 'A developer controls their own submissions. An inference key only asks models.',
+    kind: ROLES,
+  },
 ];
 
 function limitFields(role?: string): FieldSpec[] {
-  const models = { key: 'models', label: 'Models', hint: 'All of them', help: 'The only ids and aliases that it may ask, with commas between.' };
+  const models = {
+    key: 'models',
+    label: 'Models',
+    hint: 'All of them',
+    help: 'The only ids and aliases that it may ask, with commas between.',
+  };
   const aliases = { key: 'may_move', label: 'Aliases that it may move', hint: 'None' };
   return [
     ...(role === 'inference' ? [models] : role === 'developer' ? [aliases] : []),
@@ -29,7 +39,12 @@ function limitFields(role?: string): FieldSpec[] {
 }
 
 function draftOf({ models, may_move, rate, expires_at }: ApiKey): Draft {
-  return { models: models?.join(', ') ?? '', may_move: may_move.join(', '), rate: rate ? rateText(rate) : '', expires_at: expires_at ?? '' };
+  return {
+    models: models?.join(', ') ?? '',
+    may_move: may_move.join(', '),
+    rate: rate ? rateText(rate) : '',
+    expires_at: expires_at ?? '',
+  };
 }
 
 /** Only what was edited, so that another admin's change to the rest stays. */
@@ -50,27 +65,57 @@ export function Keys(): JSX.Element {
   const live = useLive(null, () => api.listKeys());
   const [made, setMade] = useState<NewApiKey>();
   const create = async (draft: Draft): Promise<void> =>
-    setMade(await api.createKey({ developer_uid: draft.developer_uid!.trim(), role: draft.role as ApiKey['role'], ...changeOf(draft.role, draft) }));
+    setMade(
+      await api.createKey({
+        developer_uid: draft.developer_uid!.trim(),
+        role: draft.role as ApiKey['role'],
+        ...changeOf(draft.role, draft),
+      }),
+    );
   const actions = (key: ApiKey): JSX.Element | false => {
     const { key_id, developer_uid, role } = key;
     const whose = `the key ${key_id} of ${developer_uid}`;
     return (
       !key.revoked_at && (
         <div class="actions">
-          <Ask label="Limit" title={`Limit ${whose}`} yes="Save" initial={draftOf(key)} fields={limitFields(role)} act={(draft) => api.updateKey(key_id, changeOf(role, draft, draftOf(key)))} />
-          <Ask label="Revoke" isDangerous title={`Revoke ${whose}?`} says={`It stops working for good, and its sessions end${key_id === me.key_id ? ', this one among them' : ''}.`} act={() => api.revokeKey(key_id)} />
+          <Ask
+            label="Limit"
+            title={`Limit ${whose}`}
+            yes="Save"
+            initial={draftOf(key)}
+            fields={limitFields(role)}
+            act={(draft) => api.updateKey(key_id, changeOf(role, draft, draftOf(key)))}
+          />
+          <Ask
+            label="Revoke"
+            isDangerous
+            title={`Revoke ${whose}?`}
+            says={`It stops working for good, and its sessions end${key_id === me.key_id ? ', this one among them' : ''}.`}
+            act={() => api.revokeKey(key_id)}
+          />
         </div>
       )
     );
   };
   const add = me.role === 'admin' && (
-    <Ask label="New key" isPrimary title="A new key" yes="Create" initial={{ role: 'developer' }} fields={({ role }) => [...OWNER, ...limitFields(role)]} act={create} />
+    <Ask
+      label="New key"
+      isPrimary
+      title="A new key"
+      yes="Create"
+      initial={{ role: 'developer' }}
+      fields={({ role }) => [...OWNER, ...limitFields(role)]}
+      act={create}
+    />
   );
   return (
     <Page title="Keys" aside={add}>
       <div class="stack">
         {made && (
-          <Card title={`The new key of ${made.developer_uid}`} aside={<button onClick={() => setMade(undefined)}>Hide it</button>}>
+          <Card
+            title={`The new key of ${made.developer_uid}`}
+            aside={<button onClick={() => setMade(undefined)}>Hide it</button>}
+          >
             <p role="status">Copy it now. It is shown this once, and only its hash is kept.</p>
             <Code label="The new key">{made.api_key}</Code>
           </Card>
@@ -84,7 +129,18 @@ export function Keys(): JSX.Element {
                 empty="There is only the operator's own key. Make one for each person or program."
                 keyOf={({ key_id }) => key_id}
                 columns={[
-                  ['Key', (key) => <Noted note={`${key.role} · ${key.key_id}`}>{key.developer_uid} {(key.revoked_at ?? hasExpired(key)) && <Badge status={key.revoked_at ? 'revoked' : 'expired'} />}</Noted>, 'name'],
+                  [
+                    'Key',
+                    (key) => (
+                      <Noted note={`${key.role} · ${key.key_id}`}>
+                        {key.developer_uid}{' '}
+                        {(key.revoked_at ?? hasExpired(key)) && (
+                          <Badge status={key.revoked_at ? 'revoked' : 'expired'} />
+                        )}
+                      </Noted>
+                    ),
+                    'name',
+                  ],
                   ['Limits', (key) => limitsText(key) || 'None', 'name'],
                   ['Made', (key) => <Done at={key.created_at} />, 'wide'],
                   ['Actions', actions, 'buttons'],

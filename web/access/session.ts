@@ -25,7 +25,8 @@ interface SessionState {
   signOut: () => Promise<void>;
 }
 
-const ENDED = 'Your session has ended: it ran out, you signed out in another tab, or the key was revoked or has expired.';
+const ENDED =
+  'Your session has ended: it ran out, you signed out in another tab, or the key was revoked or has expired.';
 const KEPT = 'What you typed is kept.';
 
 /** Who this tab acts as. All tabs share one cookie, so another may change that at any time. */

@@ -8,7 +8,13 @@ import { problemText } from '../text.js';
 
 const WRONG_KEY = 'That key is wrong, has expired or has been revoked.';
 
-export function SignIn({ problem, onSignedIn }: { problem?: string; onSignedIn: (me: KeyHolder) => void }): JSX.Element {
+export function SignIn({
+  problem,
+  onSignedIn,
+}: {
+  problem?: string;
+  onSignedIn: (me: KeyHolder) => void;
+}): JSX.Element {
   const [key, setKey] = useState('');
   const { run, stop, isBusy, error } = useAction();
   const signIn = async (): Promise<void> => {

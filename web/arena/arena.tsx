@@ -38,7 +38,9 @@ export function Arena(): JSX.Element {
 
   const send = async (message: string, signal: AbortSignal): Promise<void> => {
     // The conversation goes on from the reply that won.
-    const won: Turn[] = battle ? [{ sender: 'Assistant', message: vote?.winner === 'model_b' ? battle.reply_b : battle.reply_a }] : [];
+    const won: Turn[] = battle
+      ? [{ sender: 'Assistant', message: vote?.winner === 'model_b' ? battle.reply_b : battle.reply_a }]
+      : [];
     const chat_history: Turn[] = [...turns, ...won, { sender: 'User', message }];
     setUnderWay(chat_history);
     const next = await api.battle({ chat_history }, { signal });
@@ -47,7 +49,11 @@ export function Arena(): JSX.Element {
   const choose = (winner: Vote['winner']): void =>
     voting.run(async (signal) => {
       const stands = await api.vote(battle!.battle_id, winner, { unless_voted: true });
-      keep((now) => (now.battle?.battle_id === stands.battle_id ? { ...now, vote: stands, isOverruled: stands.winner !== winner } : now));
+      keep((now) =>
+        now.battle?.battle_id === stands.battle_id
+          ? { ...now, vote: stands, isOverruled: stands.winner !== winner }
+          : now,
+      );
       if (!signal.aborted) document.getElementById('message')?.focus();
     });
 
@@ -74,7 +80,9 @@ export function Arena(): JSX.Element {
       <div class="stack">
         <div class="card">
           <Talk turns={turns} />
-          {turns.length === 0 && <Empty>Two models answer your message. Vote for the better reply, and then see who they were.</Empty>}
+          {turns.length === 0 && (
+            <Empty>Two models answer your message. Vote for the better reply, and then see who they were.</Empty>
+          )}
           <Waiting action={writing} stop="Stop">
             Two models are writing…
           </Waiting>
@@ -90,7 +98,11 @@ export function Arena(): JSX.Element {
         {isOpen && (
           <div class="actions ballot" role="group" aria-label="Your vote">
             {WINNERS.map((winner, index) => (
-              <button aria-disabled={voting.isBusy} aria-keyshortcuts={String(index + 1)} onClick={() => choose(winner)}>
+              <button
+                aria-disabled={voting.isBusy}
+                aria-keyshortcuts={String(index + 1)}
+                onClick={() => choose(winner)}
+              >
                 <kbd aria-hidden="true">{index + 1}</kbd> {CHOICES[winner]}
               </button>
             ))}
@@ -101,7 +113,8 @@ export function Arena(): JSX.Element {
         <Notice>{isOverruled && 'Your first vote had arrived, and a vote cannot be changed.'}</Notice>
         {vote && (
           <p role="status">
-            You voted: <strong>{CHOICES[vote.winner]}</strong>. The conversation goes on from reply {vote.winner === 'model_b' ? 'B' : 'A'}.
+            You voted: <strong>{CHOICES[vote.winner]}</strong>. The conversation goes on from reply{' '}
+            {vote.winner === 'model_b' ? 'B' : 'A'}.
           </p>
         )}
         <MessageBox key="box" name="arena" action={writing} heldBy={isOpen ? HOW_TO_VOTE : undefined} onSend={send} />

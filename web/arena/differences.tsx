@@ -26,10 +26,16 @@ export function Differences({ pair }: { pair: Pair }): JSX.Element {
 function speedText(pair: Pair): string {
   const [slow, fast] = pair.toSorted((a, b) => Number(a.throughput_3p7s) - Number(b.throughput_3p7s)) as Pair;
   const [one, other] = pair.map(({ latency_check }) => latency_check);
-  const apart = one && other && !areAlike(one.served_by, other.served_by) ? ' Their latency checks ran on different builds or devices, and do not compare.' : '';
-  if (!slow.throughput_3p7s) return `${slow.submission_id} has no throughput to compare. ${slow.unmeasured.throughput_3p7s ?? 'It answered nothing in time'}.${apart}`;
-  if (slow.profiled_on !== fast.profiled_on) return `They were profiled on different builds or devices, so their throughputs do not compare.${apart}`;
-  if (loadOf(slow) !== loadOf(fast)) return `They were profiled with different lengths or budgets, so their throughputs do not compare.${apart}`;
+  const apart =
+    one && other && !areAlike(one.served_by, other.served_by)
+      ? ' Their latency checks ran on different builds or devices, and do not compare.'
+      : '';
+  if (!slow.throughput_3p7s)
+    return `${slow.submission_id} has no throughput to compare. ${slow.unmeasured.throughput_3p7s ?? 'It answered nothing in time'}.${apart}`;
+  if (slow.profiled_on !== fast.profiled_on)
+    return `They were profiled on different builds or devices, so their throughputs do not compare.${apart}`;
+  if (loadOf(slow) !== loadOf(fast))
+    return `They were profiled with different lengths or budgets, so their throughputs do not compare.${apart}`;
   const lost = Math.round(100 * (1 - slow.throughput_3p7s / fast.throughput_3p7s!));
   const both = `${figure(slow.throughput_3p7s)} against ${figure(fast.throughput_3p7s)}`;
   if (lost === 0) return `They serve about as many requests a second: ${both}.${apart}`;
@@ -41,7 +47,15 @@ function loadOf({ earlier_profile, profile }: SubmissionRecord): string {
   return [input_tokens, output_tokens, latency_budget].join();
 }
 
-function SideBySide({ title, pair, factsOf }: { title: string; pair: Pair; factsOf: (record: SubmissionRecord) => Facts }): JSX.Element {
+function SideBySide({
+  title,
+  pair,
+  factsOf,
+}: {
+  title: string;
+  pair: Pair;
+  factsOf: (record: SubmissionRecord) => Facts;
+}): JSX.Element {
   const [showsAll, setShowsAll] = useState(false);
   const [first, second] = pair.map((record) => new Map(factsOf(record)));
   const rows = [...new Set([...first!.keys(), ...second!.keys()])]
@@ -62,7 +76,12 @@ function SideBySide({ title, pair, factsOf }: { title: string; pair: Pair; facts
       {rows.length === 0 ? (
         <Empty>They are the same.</Empty>
       ) : (
-        <Table label={title} rows={rows} keyOf={([name]) => name} columns={[['What', ([name]) => name, 'name third'], side(0), side(1)]} />
+        <Table
+          label={title}
+          rows={rows}
+          keyOf={([name]) => name}
+          columns={[['What', ([name]) => name, 'name third'], side(0), side(1)]}
+        />
       )}
     </Card>
   );

@@ -20,9 +20,20 @@ export function Leaderboard(): JSX.Element {
   // Whole, since a rank and the frontier must not depend on the filters.
   const live = useLive(judge, () => api.leaderboard({ judge }));
   return (
-    <Page title="Leaderboard" aside={live.data && <span class="muted">From {counted(live.data.battles, judge ? 'model-judged battle' : 'battle')}</span>}>
+    <Page
+      title="Leaderboard"
+      aside={
+        live.data && (
+          <span class="muted">From {counted(live.data.battles, judge ? 'model-judged battle' : 'battle')}</span>
+        )
+      }
+    >
       <Filters>
-        <select aria-label="Judged by" value={judge ?? ''} onChange={(event) => set({ judge: event.currentTarget.value })}>
+        <select
+          aria-label="Judged by"
+          value={judge ?? ''}
+          onChange={(event) => set({ judge: event.currentTarget.value })}
+        >
           <option value="">People's votes</option>
           <option value="model">Model-judged</option>
         </select>
@@ -46,7 +57,8 @@ function Groups({ board, filter }: { board: Board; filter: RowFilter }): JSX.Ele
       ))}
       {champion && (
         <p>
-          The alias <Link href={aliasPage(champion.alias)}>{champion.alias}</Link> leads to <Model id={champion.submission_id} />
+          The alias <Link href={aliasPage(champion.alias)}>{champion.alias}</Link> leads to{' '}
+          <Model id={champion.submission_id} />
           {sentence(champion.reason ? `: ${champion.reason}` : '')}
         </p>
       )}
@@ -56,13 +68,20 @@ function Groups({ board, filter }: { board: Board; filter: RowFilter }): JSX.Ele
             <Empty>No model matches.</Empty>
           ) : (
             <Empty>
-              There are no battles yet. Vote in the <Link href="/arena">arena</Link>, or run <code>slipway battles run</code>.
+              There are no battles yet. Vote in the <Link href="/arena">arena</Link>, or run{' '}
+              <code>slipway battles run</code>.
             </Empty>
           )}
         </div>
       )}
       {shown.map((number) => (
-        <Ratings key={number} title={titleOf(number)} group={rows.filter(({ group }) => group === number)} filter={filter} board={board} />
+        <Ratings
+          key={number}
+          title={titleOf(number)}
+          group={rows.filter(({ group }) => group === number)}
+          filter={filter}
+          board={board}
+        />
       ))}
     </div>
   );

@@ -38,7 +38,7 @@ function Verdict({ matchup, first, second }: { matchup: Matchup; first: string; 
         <>
           <p>
             {wins + losses + ties > 0
-              ? `Against each other, ${first} won ${wins}, ${second} won ${losses}, and ${ties} ${ties === 1 ? 'was a tie' : 'were ties'}.`
+              ? `Against each other, ${first} won ${wins} and ${second} won ${losses}, with ${counted(ties, 'tie')}.`
               : 'They have not met each other, so this rests on their battles with others.'}
           </p>
           <Figures figures={[rating(first, a), rating(second, b)]} />

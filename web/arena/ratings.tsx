@@ -23,7 +23,9 @@ interface RatingsProps {
 }
 
 function pointsOf(rows: LeaderboardRow[]): (Series['points'][number] & { label: string })[] {
-  return rows.flatMap(({ throughput_3p7s: x, celo_rating: y, submission_id: label }) => (x === null || y === null ? [] : { x, y, label }));
+  return rows.flatMap(({ throughput_3p7s: x, celo_rating: y, submission_id: label }) =>
+    x === null || y === null ? [] : { x, y, label },
+  );
 }
 
 export function Ratings({ title, group, filter, board: { champion, paused } }: RatingsProps): JSX.Element {
@@ -82,7 +84,11 @@ export function Ratings({ title, group, filter, board: { champion, paused } }: R
           y="Rating"
           fromZero={false}
           series={[
-            { name: 'Frontier: no deployed model beats these on both', color: 'good', points: points.filter(({ label }) => isUnbeaten(label)).sort((a, b) => a.x - b.x) },
+            {
+              name: 'Frontier: no deployed model beats these on both',
+              color: 'good',
+              points: points.filter(({ label }) => isUnbeaten(label)).sort((a, b) => a.x - b.x),
+            },
             { name: 'Others', color: 'muted', look: 'dots', points: points.filter(({ label }) => !isUnbeaten(label)) },
           ]}
         />
@@ -93,11 +99,19 @@ export function Ratings({ title, group, filter, board: { champion, paused } }: R
         rows={rows.slice(0, shown)}
         keyOf={(row) => row.submission_id}
         columns={[
-          ['#', (row) => (row.celo_rating === null ? '–' : group.findIndex((each) => each.celo_rating === row.celo_rating) + 1)],
+          [
+            '#',
+            (row) =>
+              row.celo_rating === null ? '–' : group.findIndex((each) => each.celo_rating === row.celo_rating) + 1,
+          ],
           ['Model', name, 'name'],
           ['Rating', (row) => <Noted note={ratingRange(row.interval)}>{figure(row.celo_rating, 0)}</Noted>, 'number'],
           ['95% interval', bar, 'wide'],
-          ['Battles', (row) => <Noted note={row.num_errors > 0 && counted(row.num_errors, 'error')}>{row.num_battles}</Noted>, 'number wide'],
+          [
+            'Battles',
+            (row) => <Noted note={row.num_errors > 0 && counted(row.num_errors, 'error')}>{row.num_battles}</Noted>,
+            'number wide',
+          ],
           ['Won', (row) => percent(row.win_ratio), 'number wide'],
           ['Family-friendly', score.cell, 'number wide'],
           ['Requests/s', throughput.cell, 'number wide'],

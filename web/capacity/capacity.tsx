@@ -20,7 +20,15 @@ function needsText({ needs, processor }: Claim): string {
 }
 
 const COLUMNS: Column<Claim>[] = [
-  ['Submission', (claim) => <Noted note={claim.developer_uid}><Model id={claim.submission_id} /></Noted>, 'name'],
+  [
+    'Submission',
+    (claim) => (
+      <Noted note={claim.developer_uid}>
+        <Model id={claim.submission_id} />
+      </Noted>
+    ),
+    'name',
+  ],
   ['For', ({ stage }) => titled(stage)],
   ['Needs', needsText, 'wide'],
   ['Since', ({ since }) => <Done at={since} />, 'wide'],
@@ -41,7 +49,9 @@ export function Capacity(): JSX.Element {
                   figures={Object.entries(used).map(([name, value]) => [
                     titled(name).replace('Gpus', 'GPUs'),
                     amount(name, value),
-                    limits[name] === undefined ? 'with no limit' : (
+                    limits[name] === undefined ? (
+                      'with no limit'
+                    ) : (
                       <>
                         of {amount(name, limits[name])}
                         <progress aria-label={name} value={value} max={limits[name]} />
@@ -62,7 +72,15 @@ export function Capacity(): JSX.Element {
   );
 }
 
-function Claims({ title, claims, isQueue = false }: { title: string; claims: Claim[]; isQueue?: boolean }): JSX.Element {
+function Claims({
+  title,
+  claims,
+  isQueue = false,
+}: {
+  title: string;
+  claims: Claim[];
+  isQueue?: boolean;
+}): JSX.Element {
   const rows = claims.filter(({ place }) => (place !== null) === isQueue);
   return (
     <Card title={title}>
@@ -71,7 +89,11 @@ function Claims({ title, claims, isQueue = false }: { title: string; claims: Cla
         rows={rows}
         empty="Nobody."
         keyOf={({ submission_id, stage, since }) => [submission_id, stage, since].join()}
-        columns={isQueue ? [['#', ({ place }) => place], ...COLUMNS, ['Waits for', (claim) => claim.waits_for, 'name']] : COLUMNS}
+        columns={
+          isQueue
+            ? [['#', ({ place }) => place], ...COLUMNS, ['Waits for', (claim) => claim.waits_for, 'name']]
+            : COLUMNS
+        }
       />
     </Card>
   );

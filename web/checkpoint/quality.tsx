@@ -10,11 +10,25 @@ export function Quality({ record }: { record: SubmissionRecord }): JSX.Element {
   return (
     <Card title="Quantization damage" aside={<Verdict record={record} stage="verify" passed={passed} />}>
       {check ? (
-        <Figures figures={[
-          ['KL divergence', figure(check.kl_divergence, 3), `± ${figure(check.kl_divergence_error, 3)}. The limit is ${check.max_kl_divergence}`],
-          ['Same top token', percent(check.top_token_agreement), `The minimum is ${percent(check.min_top_token_agreement)}`],
-          ['Perplexity ratio', figure(check.perplexity_ratio, 3), `${quantization} against ${check.reference}, over ${check.tokens} tokens`],
-        ]} />
+        <Figures
+          figures={[
+            [
+              'KL divergence',
+              figure(check.kl_divergence, 3),
+              `± ${figure(check.kl_divergence_error, 3)}. The limit is ${check.max_kl_divergence}`,
+            ],
+            [
+              'Same top token',
+              percent(check.top_token_agreement),
+              `The minimum is ${percent(check.min_top_token_agreement)}`,
+            ],
+            [
+              'Perplexity ratio',
+              figure(check.perplexity_ratio, 3),
+              `${quantization} against ${check.reference}, over ${check.tokens} tokens`,
+            ],
+          ]}
+        />
       ) : (
         <p>Not measured. {unmeasured.quality_check}.</p>
       )}

@@ -18,7 +18,9 @@ import { StartComparison } from './start.js';
 export function Comparisons({ of: wanted }: { of: string[] }): JSX.Element {
   const [{ comparison: named }, set] = useQuery();
   const live = useLive([named, wanted], async () => {
-    const all = (await api.listComparisons()).filter(({ models }) => models.length > 1 && wanted.every((each) => models.includes(each)));
+    const all = (await api.listComparisons()).filter(
+      ({ models }) => models.length > 1 && wanted.every((each) => models.includes(each)),
+    );
     const id = named ?? all[0]?.comparison_id;
     return { all, shown: id === undefined ? undefined : await api.comparison(id) };
   });
@@ -28,7 +30,11 @@ export function Comparisons({ of: wanted }: { of: string[] }): JSX.Element {
         <>
           {all.length > 1 && all.some((each) => each.comparison_id === shown?.comparison_id) && (
             <div class="filters">
-              <select aria-label="Comparison" value={shown?.comparison_id} onChange={(event) => set({ comparison: event.currentTarget.value, model: '' })}>
+              <select
+                aria-label="Comparison"
+                value={shown?.comparison_id}
+                onChange={(event) => set({ comparison: event.currentTarget.value, model: '' })}
+              >
                 {all.map(({ comparison_id, models, on, created_at }) => (
                   <option value={comparison_id}>
                     {models.length} models on {on}, {when(created_at)}
@@ -40,8 +46,15 @@ export function Comparisons({ of: wanted }: { of: string[] }): JSX.Element {
           {shown ? (
             <Result comparison={shown} />
           ) : (
-            <Card title="On your own examples" aside={<StartComparison label="Compare on examples" models={new Set(wanted).size > 1 ? wanted : undefined} />}>
-              <Empty>{wanted.length > 0 ? `No comparison has ${wanted.join(' and ')}.` : 'There is no comparison yet.'}</Empty>
+            <Card
+              title="On your own examples"
+              aside={
+                <StartComparison label="Compare on examples" models={new Set(wanted).size > 1 ? wanted : undefined} />
+              }
+            >
+              <Empty>
+                {wanted.length > 0 ? `No comparison has ${wanted.join(' and ')}.` : 'There is no comparison yet.'}
+              </Empty>
             </Card>
           )}
         </>
@@ -53,7 +66,12 @@ export function Comparisons({ of: wanted }: { of: string[] }): JSX.Element {
 function Result({ comparison }: { comparison: Comparison }): JSX.Element {
   const { comparison_id: id, status, recommendation, rows, on } = comparison;
   const stop = status === 'running' && (
-    <Ask label="Cancel" title={`Cancel ${id}?`} says="The answers that it has got are kept, for the next one." act={() => api.cancelComparison(id)} />
+    <Ask
+      label="Cancel"
+      title={`Cancel ${id}?`}
+      says="The answers that it has got are kept, for the next one."
+      act={() => api.cancelComparison(id)}
+    />
   );
   const [model, ...others] = comparisonColumns(comparison);
   const columns: Column<ComparisonRow>[] = [

@@ -13,12 +13,16 @@ export function ChangedExamples({
   comparison: Comparison;
 }): JSX.Element | null {
   const [{ model: chosen }, set] = useQuery();
-  const models = rows.filter(({ difference }) => difference ?? rows.length === 1).map(({ submission_id }) => submission_id);
+  const models = rows
+    .filter(({ difference }) => difference ?? rows.length === 1)
+    .map(({ submission_id }) => submission_id);
   const model = models.find((each) => each === chosen) ?? models[0];
   const live = useLive([comparison_id, model], async () => {
     if (model === undefined) return null;
     const kinds = rows.length === 1 ? (['lowest'] as const) : (['better', 'worse'] as const);
-    return Promise.all(kinds.map(async (only) => ({ only, page: await api.comparedExamples(comparison_id, { model, only }) })));
+    return Promise.all(
+      kinds.map(async (only) => ({ only, page: await api.comparedExamples(comparison_id, { model, only }) })),
+    );
   });
   if (model === undefined) return null;
   return (
@@ -37,7 +41,9 @@ export function ChangedExamples({
       <Loaded live={live}>
         {(found) => (
           <div class="stack">
-            {found?.map(({ only, page }) => <Examples how={only === 'lowest' ? 'the lowest scores' : only} model={model} page={page} />)}
+            {found?.map(({ only, page }) => (
+              <Examples how={only === 'lowest' ? 'the lowest scores' : only} model={model} page={page} />
+            ))}
           </div>
         )}
       </Loaded>

@@ -23,8 +23,24 @@ export function Evaluations(): JSX.Element {
                 empty="There has been none."
                 keyOf={({ comparison_id }) => comparison_id}
                 columns={[
-                  ['Models', ({ comparison_id, models, on, scorer }) => <Noted note={`on ${on}, by ${scorer}`}><Link href={comparisonPage(comparison_id)}>{models.join(', ')}</Link></Noted>, 'name'],
-                  ['Result', ({ status, recommendation }) => <Noted note={recommendation}><Badge status={status} /></Noted>, 'name'],
+                  [
+                    'Models',
+                    ({ comparison_id, models, on, scorer }) => (
+                      <Noted note={`on ${on}, by ${scorer}`}>
+                        <Link href={comparisonPage(comparison_id)}>{models.join(', ')}</Link>
+                      </Noted>
+                    ),
+                    'name',
+                  ],
+                  [
+                    'Result',
+                    ({ status, recommendation }) => (
+                      <Noted note={recommendation}>
+                        <Badge status={status} />
+                      </Noted>
+                    ),
+                    'name',
+                  ],
                   ['Began', ({ created_at, developer_uid }) => <Done at={created_at} by={developer_uid} />, 'wide'],
                 ]}
               />

@@ -25,7 +25,13 @@ export function referenceOf({ name, version, developer_uid }: ExampleSet, me: Ke
 /** What to evaluate on, and how. */
 export function evaluationFields({ scorer }: Draft, sets: string[]): FieldSpec[] {
   return [
-    { key: 'on', label: 'Examples', hint: sets.length > 0 ? 'Choose a set' : 'Add a set under Evaluations first', kind: sets, isRequired: true },
+    {
+      key: 'on',
+      label: 'Examples',
+      hint: sets.length > 0 ? 'Choose a set' : 'Add a set under Evaluations first',
+      kind: sets,
+      isRequired: true,
+    },
     { key: 'scorer', label: 'Scorer', hint: 'The one that suits the expected answers', kind: SCORERS },
     ...optionsOf(scorer as ScorerType).map((option) => ({ key: `scorer.${option}`, ...OPTIONS[option] })),
     { key: 'temperature', label: 'Temperature', hint: '0', kind: 'number', isWide: false },

@@ -8,7 +8,13 @@ import { Card, Loaded } from '../parts/basics.js';
 import { evaluationFields, evaluationOf } from './request.js';
 import { useSets } from './start.js';
 
-const MARGIN = { key: 'margin', label: 'Margin', hint: '0.05', help: "How much lower than the incumbent's a score may be.", kind: 'number' } as const;
+const MARGIN = {
+  key: 'margin',
+  label: 'Margin',
+  hint: '0.05',
+  help: "How much lower than the incumbent's a score may be.",
+  kind: 'number',
+} as const;
 
 export function Requirement({ alias }: { alias: string }): JSX.Element {
   const sets = useSets();
@@ -30,10 +36,19 @@ export function Requirement({ alias }: { alias: string }): JSX.Element {
                   title={`What a model must show before ${alias} moves to it`}
                   yes="Require"
                   fields={(draft) => [...evaluationFields(draft, sets), MARGIN]}
-                  act={async (draft) => api.setAliasRequirement(alias, { ...(await evaluationOf(draft)), ...filled(draft, 'margin') })}
+                  act={async (draft) =>
+                    api.setAliasRequirement(alias, { ...(await evaluationOf(draft)), ...filled(draft, 'margin') })
+                  }
                 />
               )}
-              {required && <Ask label="Lift" title={`Lift what ${alias} requires?`} says="It can then move to a model that was never evaluated." act={() => api.setAliasRequirement(alias, null)} />}
+              {required && (
+                <Ask
+                  label="Lift"
+                  title={`Lift what ${alias} requires?`}
+                  says="It can then move to a model that was never evaluated."
+                  act={() => api.setAliasRequirement(alias, null)}
+                />
+              )}
             </div>
           </>
         )}

@@ -13,8 +13,19 @@ import { Done } from '../parts/links.js';
 import { referenceOf } from './request.js';
 
 const FIELDS: FieldSpec[] = [
-  { key: 'file', label: 'File', help: 'JSON Lines, JSON or CSV, with a question and its expected answer in each row.', kind: 'file', isRequired: true },
-  { key: 'name', label: 'Name', hint: "The file's", help: 'Other examples under the same name become its next version.' },
+  {
+    key: 'file',
+    label: 'File',
+    help: 'JSON Lines, JSON or CSV, with a question and its expected answer in each row.',
+    kind: 'file',
+    isRequired: true,
+  },
+  {
+    key: 'name',
+    label: 'Name',
+    hint: "The file's",
+    help: 'Other examples under the same name become its next version.',
+  },
   { key: 'input', label: 'Column of the question', hint: 'Found by its name', isWide: false },
   { key: 'expected', label: 'Column of the answer', hint: 'Found by its name', isWide: false },
   { key: 'system', label: 'System message', hint: 'For the rows that have none', kind: 'lines' },
@@ -30,10 +41,19 @@ export function ExampleSets(): JSX.Element {
   const me = useMe();
   const live = useLive(null, () => api.listExamples());
   const remove = (set: ExampleSet): JSX.Element => (
-    <Ask label="Delete" isDangerous title={`Delete ${referenceOf(set, me)}?`} says="Its examples go for good, with every model's answers to them and the scores." act={() => api.removeExamples(referenceOf(set, me))} />
+    <Ask
+      label="Delete"
+      isDangerous
+      title={`Delete ${referenceOf(set, me)}?`}
+      says="Its examples go for good, with every model's answers to them and the scores."
+      act={() => api.removeExamples(referenceOf(set, me))}
+    />
   );
   return (
-    <Card title="Sets of examples" aside={<Ask label="Add a set" title="Add a set of examples" yes="Add" fields={FIELDS} blamed="file" act={add} />}>
+    <Card
+      title="Sets of examples"
+      aside={<Ask label="Add a set" title="Add a set of examples" yes="Add" fields={FIELDS} blamed="file" act={add} />}
+    >
       <Loaded live={live}>
         {(sets) => (
           <Table

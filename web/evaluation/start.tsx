@@ -10,7 +10,13 @@ import { comparisonPage } from '../paths.js';
 import { evaluationFields, evaluationOf, referenceOf } from './request.js';
 
 const MODELS: FieldSpec[] = [
-  { key: 'models', label: 'Models', help: `${MODEL_HINT} on each line. One alone is only evaluated.`, kind: 'lines', isRequired: true },
+  {
+    key: 'models',
+    label: 'Models',
+    help: `${MODEL_HINT} on each line. One alone is only evaluated.`,
+    kind: 'lines',
+    isRequired: true,
+  },
   { key: 'baseline', label: 'Baseline', hint: 'None', help: 'The model to beat, such as production.', kind: 'model' },
 ];
 
@@ -21,7 +27,15 @@ export function useSets(): string[] | undefined {
 }
 
 /** With `models`, it asks only what to evaluate them on. */
-export function StartComparison({ label, models, isPrimary }: { label: string; models?: string[]; isPrimary?: boolean }): JSX.Element | null {
+export function StartComparison({
+  label,
+  models,
+  isPrimary,
+}: {
+  label: string;
+  models?: string[];
+  isPrimary?: boolean;
+}): JSX.Element | null {
   const sets = useSets();
   if (!sets) return null;
   const start: NonNullable<Question['act']> = async (draft, { idempotencyKey }) => {

@@ -15,7 +15,12 @@ export function Follows(): JSX.Element | null {
   if (follows.length === 0) return null;
   const unfollow = ({ follow_id, source, developer_uid }: Follow): JSX.Element | false =>
     (me.role === 'admin' || me.developer_uid === developer_uid) && (
-      <Ask label="Unfollow" title={`Stop following ${source}?`} says="What it has submitted stays." act={() => api.unfollow(follow_id)} />
+      <Ask
+        label="Unfollow"
+        title={`Stop following ${source}?`}
+        says="What it has submitted stays."
+        act={() => api.unfollow(follow_id)}
+      />
     );
   return (
     <Card title="Followed sources">
@@ -24,8 +29,32 @@ export function Follows(): JSX.Element | null {
         rows={follows}
         keyOf={(each) => each.follow_id}
         columns={[
-          ['Source', (each) => <Noted note={each.last_error ?? each.waiting.join('. ')}>{each.source} <Badge status={each.status} /></Noted>, 'name'],
-          ['Submitted', ({ submitted, last_checkpoint: last }) => <Noted note={last && <>The last is <Model id={last.submission_id} /></>}>{counted(submitted, 'checkpoint')}</Noted>, 'name'],
+          [
+            'Source',
+            (each) => (
+              <Noted note={each.last_error ?? each.waiting.join('. ')}>
+                {each.source} <Badge status={each.status} />
+              </Noted>
+            ),
+            'name',
+          ],
+          [
+            'Submitted',
+            ({ submitted, last_checkpoint: last }) => (
+              <Noted
+                note={
+                  last && (
+                    <>
+                      The last is <Model id={last.submission_id} />
+                    </>
+                  )
+                }
+              >
+                {counted(submitted, 'checkpoint')}
+              </Noted>
+            ),
+            'name',
+          ],
           ['For', (each) => each.developer_uid, 'wide'],
           ['Actions', unfollow, 'buttons'],
         ]}

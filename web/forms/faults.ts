@@ -28,7 +28,10 @@ export function placed(error: unknown, fields: FieldSpec[], blamed = ''): Fault[
   const worded = (text: string): string =>
     fields
       .filter(({ key }) => nameOf(key).includes('_'))
-      .reduce((said, field) => said.replace(mentionOf(field), `“${field.label}”`), text.replace(' in generation_params', ''));
+      .reduce(
+        (said, field) => said.replace(mentionOf(field), `“${field.label}”`),
+        text.replace(' in generation_params', ''),
+      );
   if (faults.length > 0) {
     return faults.map(({ key, message }) => {
       const field = fields.find((each) => each.key === key) ?? fields.find((each) => key.startsWith(`${each.key}.`));

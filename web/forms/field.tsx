@@ -57,7 +57,14 @@ function Control({ id, spec: { kind, hint, help }, value, fault, onChange }: Fie
     case 'lines':
       return <textarea {...typed} rows={Math.min(8, Math.max(2, value.split('\n').length))} />;
     case 'switch':
-      return <input {...common} type="checkbox" checked={value === 'true'} onChange={({ currentTarget }) => onChange(currentTarget.checked ? 'true' : '')} />;
+      return (
+        <input
+          {...common}
+          type="checkbox"
+          checked={value === 'true'}
+          onChange={({ currentTarget }) => onChange(currentTarget.checked ? 'true' : '')}
+        />
+      );
     case 'file': {
       const choose = (file?: File): void => onChange(file?.name ?? '', file);
       return <input {...common} type="file" onChange={({ currentTarget }) => choose(currentTarget.files?.[0])} />;
@@ -70,7 +77,13 @@ function Control({ id, spec: { kind, hint, help }, value, fault, onChange }: Fie
         </>
       );
     default:
-      return <input {...typed} type={kind === 'secret' ? 'password' : 'text'} inputMode={kind === 'number' ? 'decimal' : undefined} />;
+      return (
+        <input
+          {...typed}
+          type={kind === 'secret' ? 'password' : 'text'}
+          inputMode={kind === 'number' ? 'decimal' : undefined}
+        />
+      );
   }
 }
 

@@ -25,7 +25,12 @@ const Asking = createContext<(question: Question) => void>(() => {});
 export function Ask({ label, isPrimary, ...question }: Question & { label: string; isPrimary?: boolean }): JSX.Element {
   const ask = useContext(Asking);
   return (
-    <button type="button" class={question.isDangerous ? 'danger' : isPrimary ? 'primary' : ''} aria-haspopup="dialog" onClick={() => ask(question)}>
+    <button
+      type="button"
+      class={question.isDangerous ? 'danger' : isPrimary ? 'primary' : ''}
+      aria-haspopup="dialog"
+      onClick={() => ask(question)}
+    >
       {label}
     </button>
   );
@@ -39,7 +44,13 @@ export function Questions({ children }: { children: ComponentChildren }): JSX.El
   return (
     <Asking.Provider value={ask}>
       {children}
-      {question && <Dialog key={question.title} question={question} onClose={() => ask((open) => (open === question ? undefined : open))} />}
+      {question && (
+        <Dialog
+          key={question.title}
+          question={question}
+          onClose={() => ask((open) => (open === question ? undefined : open))}
+        />
+      )}
     </Asking.Provider>
   );
 }
@@ -52,9 +63,9 @@ function Dialog({ question, onClose }: { question: Question; onClose: () => void
   const dialog = useRef<HTMLDialogElement>(null);
   useLayoutEffect(() => dialog.current?.showModal(), []);
 
-  const close = (): void => {
+  const close = ({ keepsDraft = false } = {}): void => {
     dialog.current?.close();
-    form.reset();
+    if (!keepsDraft) form.reset();
     onClose();
   };
   const confirm = async (sending: Sending): Promise<void> => {
@@ -76,9 +87,15 @@ function Dialog({ question, onClose }: { question: Question; onClose: () => void
         <Problem>{form.problem}</Problem>
         <Waiting action={form.action}>Sent. It may take effect even if you stop waiting.</Waiting>
         <div class="actions">
-          <button onClick={close}>{isOvertaken || isBusy ? 'Close' : 'Go back'}</button>
+          <button onClick={() => close({ keepsDraft: isBusy || error !== undefined })}>
+            {isOvertaken || isBusy ? 'Close' : 'Go back'}
+          </button>
           {act && !isOvertaken && (
-            <button class={isDangerous ? 'danger' : 'primary'} aria-disabled={isBusy} onClick={() => form.send(confirm)}>
+            <button
+              class={isDangerous ? 'danger' : 'primary'}
+              aria-disabled={isBusy}
+              onClick={() => form.send(confirm)}
+            >
               {yes}
             </button>
           )}

@@ -11,7 +11,13 @@ import { Notice } from '../parts/basics.js';
 import { rolloutPage } from '../paths.js';
 import { sentence } from '../text.js';
 
-export const TARGET: FieldSpec = { key: 'submission_id', label: 'Model', hint: MODEL_HINT, kind: 'model', isRequired: true };
+export const TARGET: FieldSpec = {
+  key: 'submission_id',
+  label: 'Model',
+  hint: MODEL_HINT,
+  kind: 'model',
+  isRequired: true,
+};
 
 const PACE: FieldSpec[] = [
   { key: 'steps', label: 'Steps', hint: "The operator's", help: 'Percentages of the traffic, such as 5, 25, 50, 100.' },
@@ -54,26 +60,70 @@ export function AliasActions({ moves }: { moves: AliasMove[] }): JSX.Element {
   };
   return (
     <>
-      <Notice>{passedOver?.at === after && passedOver.why.map((why) => sentence(`The rollback went further back, since ${why}`)).join(' ')}</Notice>
+      <Notice>
+        {passedOver?.at === after &&
+          passedOver.why.map((why) => sentence(`The rollback went further back, since ${why}`)).join(' ')}
+      </Notice>
       <div class="actions">
         {incumbent && !split && (
-          <Ask label="Roll out" isPrimary title={`Roll a model out to ${name}`} says={`It takes the traffic from ${incumbent} step by step, and is rolled back if it is worse.`} yes="Begin" fields={[TARGET, ...PACE, REASON]} blamed={TARGET.key} act={rollOut} />
+          <Ask
+            label="Roll out"
+            isPrimary
+            title={`Roll a model out to ${name}`}
+            says={`It takes the traffic from ${incumbent} step by step, and is rolled back if it is worse.`}
+            yes="Begin"
+            fields={[TARGET, ...PACE, REASON]}
+            blamed={TARGET.key}
+            act={rollOut}
+          />
         )}
-        <Ask label="Move" title={`Move ${name}`} says={`All of its traffic moves at once. It now leads to ${now}.`} yes="Move" fields={[TARGET, REASON]} blamed={TARGET.key} act={async (draft) => api.setAlias(name, await idNamed(draft.submission_id, TARGET.key), options(draft))} />
+        <Ask
+          label="Move"
+          title={`Move ${name}`}
+          says={`All of its traffic moves at once. It now leads to ${now}.`}
+          yes="Move"
+          fields={[TARGET, REASON]}
+          blamed={TARGET.key}
+          act={async (draft) => api.setAlias(name, await idNamed(draft.submission_id, TARGET.key), options(draft))}
+        />
         <Ask
           label="Split"
           title={`Split the traffic of ${name}`}
           yes="Split"
-          initial={{ split: pairsText(Object.fromEntries(targetsOf(last).map((each) => [each.submission_id, each.weight]))) }}
-          fields={[{ key: 'split', label: 'Shares', help: 'A model and its weight on each line, such as acme_v2=10.', kind: 'lines', isRequired: true }, REASON]}
+          initial={{
+            split: pairsText(Object.fromEntries(targetsOf(last).map((each) => [each.submission_id, each.weight]))),
+          }}
+          fields={[
+            {
+              key: 'split',
+              label: 'Shares',
+              help: 'A model and its weight on each line, such as acme_v2=10.',
+              kind: 'lines',
+              isRequired: true,
+            },
+            REASON,
+          ]}
           blamed="split"
           act={share}
         />
         {earlier && (
-          <Ask label="Roll back" title={`Roll ${name} back?`} says={`It goes from ${now} back to ${targetsText(earlier)}. If that can never serve again, it goes further back.`} fields={[REASON]} act={rollBack} />
+          <Ask
+            label="Roll back"
+            title={`Roll ${name} back?`}
+            says={`It goes from ${now} back to ${targetsText(earlier)}. If that can never serve again, it goes further back.`}
+            fields={[REASON]}
+            act={rollBack}
+          />
         )}
         {incumbent && (
-          <Ask label="Remove" isDangerous title={`Remove ${name}?`} says="Requests to it fail from then on. Its history stays, and a rollback brings it back." fields={[REASON]} act={(draft) => api.removeAlias(name, options(draft))} />
+          <Ask
+            label="Remove"
+            isDangerous
+            title={`Remove ${name}?`}
+            says="Requests to it fail from then on. Its history stays, and a rollback brings it back."
+            fields={[REASON]}
+            act={(draft) => api.removeAlias(name, options(draft))}
+          />
         )}
       </div>
     </>

@@ -24,7 +24,10 @@ async function create(draft: Draft): Promise<{ goTo: string }> {
     throw fault;
   });
   if (last?.submission_id) throw faultAt('name', `already leads to ${last.submission_id}. Move it on its own page.`);
-  await api.setAlias(name, await idNamed(draft.submission_id, TARGET.key), { ...filled(draft, 'reason'), after: last?.number ?? 0 });
+  await api.setAlias(name, await idNamed(draft.submission_id, TARGET.key), {
+    ...filled(draft, 'reason'),
+    after: last?.number ?? 0,
+  });
   return { goTo: aliasPage(name) };
 }
 
@@ -32,7 +35,15 @@ export function Aliases(): JSX.Element {
   const { role, may_move } = useMe();
   const live = useLive(null, () => Promise.all([api.listAliases(), api.listRollouts()]));
   const add = (role === 'admin' || may_move.length > 0) && (
-    <Ask label="New alias" isPrimary title="A new alias" yes="Create" fields={[{ key: 'name', label: 'Name', hint: 'Such as production', isRequired: true }, TARGET, REASON]} blamed={TARGET.key} act={create} />
+    <Ask
+      label="New alias"
+      isPrimary
+      title="A new alias"
+      yes="Create"
+      fields={[{ key: 'name', label: 'Name', hint: 'Such as production', isRequired: true }, TARGET, REASON]}
+      blamed={TARGET.key}
+      act={create}
+    />
   );
   return (
     <Page title="Aliases" aside={add}>

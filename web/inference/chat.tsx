@@ -29,7 +29,8 @@ export function Chat({ record }: { record: SubmissionRecord }): JSX.Element {
     const withReply = (): Turn[] => [...chat_history, { sender: 'Assistant', message: reply }];
     const onText = (text: string): void => ((reply += text), setUnderWay(withReply()));
     const ask = async (): Promise<string[]> => {
-      if (!output_labels) return cutsIn(await api.chat(id, { chat_history, generation_params: NO_LIMITS }, { signal, onText }));
+      if (!output_labels)
+        return cutsIn(await api.chat(id, { chat_history, generation_params: NO_LIMITS }, { signal, onText }));
       const { scores, truncated, input_tokens } = (await api.predict(id, message, { signal })).predictions[0]!;
       reply = Object.entries(scores)
         .map(([label, score]) => `${label}: ${score.toFixed(4)}`)
@@ -61,7 +62,11 @@ export function Chat({ record }: { record: SubmissionRecord }): JSX.Element {
   return (
     <Card title={output_labels ? 'Score a text' : 'Chat'} aside={clear}>
       <Talk turns={shown} />
-      {shown.length === 0 && <Empty>{heldBy ?? (sleep ? 'It is asleep, and a message wakes it.' : 'It answers here as it answers its users.')}</Empty>}
+      {shown.length === 0 && (
+        <Empty>
+          {heldBy ?? (sleep ? 'It is asleep, and a message wakes it.' : 'It answers here as it answers its users.')}
+        </Empty>
+      )}
       <Notice>{!action.isBusy && notes.join(' ')}</Notice>
       <Failure of={action} />
       <Waiting action={action} stop="Stop">

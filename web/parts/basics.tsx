@@ -67,7 +67,11 @@ export function Noted({ note, children }: { note: ComponentChildren; children: C
   );
 }
 
-export function Figures({ figures }: { figures: [name: string, value: string, note?: ComponentChildren][] }): JSX.Element {
+export function Figures({
+  figures,
+}: {
+  figures: [name: string, value: string, note?: ComponentChildren][];
+}): JSX.Element {
   return (
     <dl class="figures">
       {figures.map(([name, value, note]) => (
@@ -101,7 +105,9 @@ export function Loaded<Data>({
     );
   return (
     <>
-      <Problem>{live.error && (live.data === undefined ? live.error : `This may be out of date. ${live.error}`)}</Problem>
+      <Problem>
+        {live.error && (live.data === undefined ? live.error : `This may be out of date. ${live.error}`)}
+      </Problem>
       {live.data !== undefined && children(live.data)}
     </>
   );

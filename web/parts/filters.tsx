@@ -12,7 +12,10 @@ const faultIn = (label: string): string | undefined => faultsOf(() => pairsIn(la
 export function useFilters(): { status: Status[]; labels: Record<string, string> } {
   const [{ status, label = '' }] = useQuery();
   const settled = useSettled(label);
-  return { status: STATUSES.filter((each) => each === status), labels: faultIn(settled) ? {} : pairsIn(settled, 'label') };
+  return {
+    status: STATUSES.filter((each) => each === status),
+    labels: faultIn(settled) ? {} : pairsIn(settled, 'label'),
+  };
 }
 
 /** By status and label. A change goes back to the first page. */
@@ -22,7 +25,11 @@ export function Filters({ children }: { children: ComponentChildren }): JSX.Elem
   return (
     <div class="filters" role="search">
       {children}
-      <select aria-label="Status" value={status} onChange={({ currentTarget: { value } }) => set({ status: value, before: '' })}>
+      <select
+        aria-label="Status"
+        value={status}
+        onChange={({ currentTarget: { value } }) => set({ status: value, before: '' })}
+      >
         <option value="">Any status</option>
         {STATUSES.map((each) => (
           <option value={each}>{statusWord(each)}</option>

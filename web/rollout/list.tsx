@@ -15,8 +15,24 @@ export function Rollouts({ rollouts }: { rollouts: Rollout[] }): JSX.Element {
         empty="There has been none. A rollout moves an alias to a model step by step, and back if it is worse."
         keyOf={({ rollout_id }) => rollout_id}
         columns={[
-          ['Rollout', ({ rollout_id: id, alias }) => <Noted note={`to ${alias}`}><Link href={rolloutPage(id)}>{id}</Link></Noted>, 'name'],
-          ['Candidate', ({ candidate, incumbent }) => <Noted note={`in place of ${incumbent}`}><Model id={candidate} /></Noted>, 'name'],
+          [
+            'Rollout',
+            ({ rollout_id: id, alias }) => (
+              <Noted note={`to ${alias}`}>
+                <Link href={rolloutPage(id)}>{id}</Link>
+              </Noted>
+            ),
+            'name',
+          ],
+          [
+            'Candidate',
+            ({ candidate, incumbent }) => (
+              <Noted note={`in place of ${incumbent}`}>
+                <Model id={candidate} />
+              </Noted>
+            ),
+            'name',
+          ],
           ['Status', (each) => <Badge status={each.status}>{statusText(each)}</Badge>],
           ['Began', ({ created_at, actor }) => <Done at={created_at} by={actor} />, 'wide'],
         ]}

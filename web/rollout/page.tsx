@@ -43,12 +43,17 @@ export function RolloutPage({ id }: { id: string }): JSX.Element {
                 </p>
                 <p class="muted">
                   {own}, begun by {actor} on {when(created_at)}. <Link href={aliasPage(alias)}>The alias</Link> ·{' '}
-                  <Link href={comparePage(candidate, incumbent)}>Compare the two</Link> <InTemporal url={rollout.temporal_url} />
+                  <Link href={comparePage(candidate, incumbent)}>Compare the two</Link>{' '}
+                  <InTemporal url={rollout.temporal_url} />
                 </p>
                 <Figures
                   figures={[
                     [`Candidate's traffic${isOpen ? '' : ' at the end'}`, `${weight}%`, <Model id={candidate} />],
-                    [`Incumbent's traffic${isOpen ? '' : ' at the end'}`, `${Number((100 - weight).toPrecision(6))}%`, <Model id={incumbent} />],
+                    [
+                      `Incumbent's traffic${isOpen ? '' : ' at the end'}`,
+                      `${Number((100 - weight).toPrecision(6))}%`,
+                      <Model id={incumbent} />,
+                    ],
                   ]}
                 />
               </section>
@@ -74,12 +79,19 @@ function Steering({ rollout }: { rollout: Rollout }): JSX.Element {
       isDangerous={signal === 'abort'}
       fields={[REASON]}
       // An abort means the same at every step, and must not be held up.
-      act={(draft) => api.steerRollout(rollout_id, signal, { ...filled(draft, 'reason'), ...(signal !== 'abort' && { seen: { step, status } }) })}
+      act={(draft) =>
+        api.steerRollout(rollout_id, signal, {
+          ...filled(draft, 'reason'),
+          ...(signal !== 'abort' && { seen: { step, status } }),
+        })
+      }
     />
   );
   return (
     <div class="actions">
-      {status === 'running' ? ask('pause', `It stays at ${weight}%. If it is shown to be worse, it is still rolled back.`) : ask('resume', `It goes on from ${weight}%.`)}
+      {status === 'running'
+        ? ask('pause', `It stays at ${weight}%. If it is shown to be worse, it is still rolled back.`)
+        : ask('resume', `It goes on from ${weight}%.`)}
       {step > 0 && ask('promote', `It gets all the traffic of ${alias} now, without the evidence.`)}
       {ask('abort', `All the traffic of ${alias} goes back to ${incumbent}.`)}
     </div>

@@ -13,15 +13,22 @@ const VALUES: Record<Finding['metric'], (value: number) => string> = {
 
 function side(name: 'candidate' | 'incumbent'): Column<Finding> {
   const cell = ({ metric, [name]: { value, count } }: Finding): JSX.Element => (
-    <Noted note={counted(count, metric === 'feedback' ? 'response' : 'request')}>{value === null ? '–' : VALUES[metric](value)}</Noted>
+    <Noted note={counted(count, metric === 'feedback' ? 'response' : 'request')}>
+      {value === null ? '–' : VALUES[metric](value)}
+    </Noted>
   );
   return [titled(name), cell, 'number wide'];
 }
 
 export function Step({ number, step, isOpen }: { number: number; step: RolloutStep; isOpen: boolean }): JSX.Element {
   const { weight, started_at, ended_at, outcome, evidence } = step;
-  const held = started_at && span(Math.max(0, (ended_at ? Date.parse(ended_at) : Date.now()) - Date.parse(started_at)) / 1000);
-  const standing = held ? <Badge status={outcome ?? 'running'}>{outcome ? `${outcome} after ${held}` : `held for ${held}`}</Badge> : <span class="muted">{isOpen ? 'Not begun' : 'Not reached'}</span>;
+  const held =
+    started_at && span(Math.max(0, (ended_at ? Date.parse(ended_at) : Date.now()) - Date.parse(started_at)) / 1000);
+  const standing = held ? (
+    <Badge status={outcome ?? 'running'}>{outcome ? `${outcome} after ${held}` : `held for ${held}`}</Badge>
+  ) : (
+    <span class="muted">{isOpen ? 'Not begun' : 'Not reached'}</span>
+  );
   return (
     <Card title={`Step ${number}: ${weight}%`} aside={standing}>
       {evidence.length > 0 && (
@@ -31,7 +38,15 @@ export function Step({ number, step, isOpen }: { number: number; step: RolloutSt
           keyOf={({ metric }) => metric}
           columns={[
             ['Measure', ({ metric }) => titled(metric)],
-            ['Verdict', ({ verdict, note }) => <Noted note={note}><Badge status={TONES[verdict]}>{VERDICT_WORDS[verdict]}</Badge></Noted>, 'name'],
+            [
+              'Verdict',
+              ({ verdict, note }) => (
+                <Noted note={note}>
+                  <Badge status={TONES[verdict]}>{VERDICT_WORDS[verdict]}</Badge>
+                </Noted>
+              ),
+              'name',
+            ],
             side('candidate'),
             side('incumbent'),
           ]}

@@ -53,28 +53,71 @@ export function Actions({ record }: { record: SubmissionRecord }): JSX.Element {
     );
   };
 
-  const isMeasuring = profile?.outcome === null || safety?.outcome === null || Object.values(record.evaluations).some(({ outcome }) => outcome === null);
+  const isMeasuring =
+    profile?.outcome === null ||
+    safety?.outcome === null ||
+    Object.values(record.evaluations).some(({ outcome }) => outcome === null);
   const isDeployed = status === 'deployed';
   const own = (me.role === 'admin' || me.developer_uid === record.developer_uid) && [
     status === 'pending' && (
-      <Ask key="cancel" label="Cancel" title={`Cancel ${id}?`} says={deployment === 1 ? 'The run stops for good. It can only be resubmitted.' : 'The redeploy stops, and it is inactive again.'} act={() => send('cancel')} />
+      <Ask
+        key="cancel"
+        label="Cancel"
+        title={`Cancel ${id}?`}
+        says={
+          deployment === 1
+            ? 'The run stops for good. It can only be resubmitted.'
+            : 'The redeploy stops, and it is inactive again.'
+        }
+        act={() => send('cancel')}
+      />
     ),
     isDeployed && isMeasuring && (
-      <Ask key="stop" label="Stop measuring" title={`Stop measuring ${id}?`} says="Its profile, scoring and evaluations stop, and keep what they have found. You can measure it again." act={() => send('cancel')} />
+      <Ask
+        key="stop"
+        label="Stop measuring"
+        title={`Stop measuring ${id}?`}
+        says="Its profile, scoring and evaluations stop, and keep what they have found. You can measure it again."
+        act={() => send('cancel')}
+      />
     ),
     isDeployed && profile?.outcome !== null && button('Profile', () => send('profile')),
     isDeployed && kind === 'chat' && safety?.outcome !== null && button('Score', () => send('score')),
     isDeployed && !sleep && button('Sleep', () => send('sleep')),
     isDeployed && (
-      <Ask key="scale" label="Scale" title={`Scale ${id}`} yes="Scale" initial={{ replicas: String(record.replicas) }} fields={[{ key: 'replicas', label: 'Replicas', kind: 'number', isRequired: true }]} act={(draft) => send('scale', filled(draft, 'replicas'))} />
+      <Ask
+        key="scale"
+        label="Scale"
+        title={`Scale ${id}`}
+        yes="Scale"
+        initial={{ replicas: String(record.replicas) }}
+        fields={[{ key: 'replicas', label: 'Replicas', kind: 'number', isRequired: true }]}
+        act={(draft) => send('scale', filled(draft, 'replicas'))}
+      />
     ),
     status === 'inactive' && button('Redeploy', () => send('redeploy')),
     isOpen(status) && (pinned ? button('Unpin', () => api.unpin(id)) : button('Pin', () => api.pin(id))),
-    isDeployed && takeDown('deactivate', 'Deactivate', 'It stops answering, and gives up its slot. Its artifact stays, so it can be redeployed.'),
+    isDeployed &&
+      takeDown(
+        'deactivate',
+        'Deactivate',
+        'It stops answering, and gives up its slot. Its artifact stays, so it can be redeployed.',
+      ),
     isOpen(status) ? (
-      takeDown('teardown', 'Tear down', 'Its engine and its artifact are removed for good. Its record and results stay.')
+      takeDown(
+        'teardown',
+        'Tear down',
+        'Its engine and its artifact are removed for good. Its record and results stay.',
+      )
     ) : (
-      <Ask key="delete" label="Delete" title={`Delete ${id}?`} says="Its record, log, results and answers go for good, and so do the comparisons that it was in." isDangerous act={() => api.delete(id).then(() => ({ goTo: '/' }))} />
+      <Ask
+        key="delete"
+        label="Delete"
+        title={`Delete ${id}?`}
+        says="Its record, log, results and answers go for good, and so do the comparisons that it was in."
+        isDangerous
+        act={() => api.delete(id).then(() => ({ goTo: '/' }))}
+      />
     ),
   ];
   return (

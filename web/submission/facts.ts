@@ -21,7 +21,13 @@ function known(facts: [string, string | number | null | undefined | false][]): F
 function worded([name, value]: [string, string | number | boolean | string[]]): [string, string] {
   if (typeof value === 'number') return [titled(name), String(value)];
   if (typeof value === 'boolean') return [titled(name), value ? 'Yes' : 'No'];
-  return [titled(name), [value].flat().map((text) => `“${escaped(text)}”`).join(', ') || 'None'];
+  return [
+    titled(name),
+    [value]
+      .flat()
+      .map((text) => `“${escaped(text)}”`)
+      .join(', ') || 'None',
+  ];
 }
 
 export function settingsOf(record: SubmissionRecord): Facts {
@@ -54,7 +60,14 @@ export function feedbackNote({ count, interval }: NonNullable<SubmissionRecord['
 }
 
 export function resultsOf(record: SubmissionRecord): Facts {
-  const { latency_check: check, quality_check: quality, memory_needed, artifact_bytes, throughput_3p7s, feedback } = record;
+  const {
+    latency_check: check,
+    quality_check: quality,
+    memory_needed,
+    artifact_bytes,
+    throughput_3p7s,
+    feedback,
+  } = record;
   const score = shownScore(record);
   const profile = record.earlier_profile ?? record.profile;
   const marked = (text: string, isEarlier: unknown): string => (isEarlier ? `${text} (an earlier result)` : text);
@@ -63,16 +76,33 @@ export function resultsOf(record: SubmissionRecord): Facts {
   const verdict = check?.passed === null ? 'Undecided' : check?.passed ? 'Passed' : 'Failed';
   return known([
     ['Status', statusWord(record.status)],
-    ...Object.entries(record.evaluations).map(([name, each]): [string, string] => [`Score on ${name}@${each.version}`, evaluationSummary(each)]),
-    ['Family-friendly', score && marked(`${score.figure} (${score.interval}), judged by ${score.judge}`, record.earlier_safety)],
+    ...Object.entries(record.evaluations).map(([name, each]): [string, string] => [
+      `Score on ${name}@${each.version}`,
+      evaluationSummary(each),
+    ]),
+    [
+      'Family-friendly',
+      score && marked(`${score.figure} (${score.interval}), judged by ${score.judge}`, record.earlier_safety),
+    ],
     ['Feedback', feedback && `${figure(feedback.mean)}: ${feedbackNote(feedback)}`],
     [
       'Requests a second',
-      profile && throughput_3p7s !== null &&
-        marked(`${figure(throughput_3p7s)} within ${profile.latency_budget} s, at ${profile.input_tokens} tokens in and ${profile.output_tokens} out`, record.earlier_profile),
+      profile &&
+        throughput_3p7s !== null &&
+        marked(
+          `${figure(throughput_3p7s)} within ${profile.latency_budget} s, at ${profile.input_tokens} tokens in and ${profile.output_tokens} out`,
+          record.earlier_profile,
+        ),
     ],
     ['Profiled on', record.profiled_on],
-    ['Latency check', check && checked('latency_check', `${verdict}${check.close ? ' narrowly' : ''}: p${check.percentile} is ${figure(latency, 3)} s`)],
+    [
+      'Latency check',
+      check &&
+        checked(
+          'latency_check',
+          `${verdict}${check.close ? ' narrowly' : ''}: p${check.percentile} is ${figure(latency, 3)} s`,
+        ),
+    ],
     ['KL divergence', quality && checked('verify', figure(quality.kl_divergence, 3))],
     ['Same top token', quality && checked('verify', percent(quality.top_token_agreement))],
     ['Artifact', artifact_bytes && formatBytes(artifact_bytes)],

@@ -35,7 +35,12 @@ export function Home(): JSX.Element {
               <div class="columns three">
                 <Part title="Needs attention" part={attention} empty="Nothing." />
                 <Part title="Running" part={running} empty="Nothing is running." />
-                <Part title="Serving" part={serving} empty="No model is deployed." aside={`${awake} awake, ${asleep} asleep`} />
+                <Part
+                  title="Serving"
+                  part={serving}
+                  empty="No model is deployed."
+                  aside={`${awake} awake, ${asleep} asleep`}
+                />
               </div>
             )
           }
@@ -47,7 +52,17 @@ export function Home(): JSX.Element {
   );
 }
 
-function Part({ title, part, empty, aside }: { title: string; part: Overview['serving']; empty: string; aside?: string }): JSX.Element {
+function Part({
+  title,
+  part,
+  empty,
+  aside,
+}: {
+  title: string;
+  part: Overview['serving'];
+  empty: string;
+  aside?: string;
+}): JSX.Element {
   return (
     <Card title={title} aside={<span class="muted">{aside}</span>}>
       {part.items.length === 0 ? (
@@ -73,7 +88,8 @@ function Beginning(): JSX.Element {
     <Card title="Nothing has been submitted yet">
       <ol>
         <li>
-          <Link href="/submit">Submit your first model</Link>: a repo on the Hub, a folder, an adapter or a bucket. Slipway converts it, checks it and serves it.
+          <Link href="/submit">Submit your first model</Link>: a repo on the Hub, a folder, an adapter or a bucket.
+          Slipway converts it, checks it and serves it.
         </li>
         <li>
           <Link href="/evaluations">Add your own examples</Link>, and compare models on them.

@@ -21,7 +21,13 @@ const PAGE_SIZE = 50;
 function names(record: SubmissionRecord): JSX.Element {
   const { submission_id: id, display_name, model_repo, source, base_model, request, labels } = record;
   const base = base_model?.model_repo ?? (request.base_model as string | undefined);
-  const others = new Set([display_name === id ? '' : id, model_repo, source, base && `adapter of ${base}`, pairsText(labels, ', ')]);
+  const others = new Set([
+    display_name === id ? '' : id,
+    model_repo,
+    source,
+    base && `adapter of ${base}`,
+    pairsText(labels, ', '),
+  ]);
   return (
     <Noted note={[...others].filter(Boolean).join(' · ')}>
       <Link href={pageOf(id)}>{display_name}</Link> <AliasBadges record={record} />
@@ -53,10 +59,26 @@ export function SubmissionTable({ rows }: { rows: SubmissionRecord[] }): JSX.Ele
         columns={[
           ['Model', names, 'name'],
           ['Status', standing],
-          ['Rating', (row) => <Noted note={hasGroups && row.celo_group && `in group ${row.celo_group}`}>{figure(row.celo_rating, 0)}</Noted>, 'number wide'],
+          [
+            'Rating',
+            (row) => (
+              <Noted note={hasGroups && row.celo_group && `in group ${row.celo_group}`}>
+                {figure(row.celo_rating, 0)}
+              </Noted>
+            ),
+            'number wide',
+          ],
           ['Family-friendly', score.cell, 'number wide'],
           ['Requests/s', throughput.cell, 'number wide'],
-          ['Size', (row) => <Noted note={row.quality_check && `${row.quantization}: ${damageText(row.quality_check)}`}>{row.model_size ?? '–'}</Noted>, 'number wide'],
+          [
+            'Size',
+            (row) => (
+              <Noted note={row.quality_check && `${row.quantization}: ${damageText(row.quality_check)}`}>
+                {row.model_size ?? '–'}
+              </Noted>
+            ),
+            'number wide',
+          ],
           ['Submitted', (row) => <Done at={row.timestamp} by={row.developer_uid} />, 'wide'],
         ]}
       />

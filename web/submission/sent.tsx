@@ -13,7 +13,9 @@ export function SentSignals({ record: { sent_signals, status } }: { record: Subm
   return (
     <>
       {sent_signals.map(({ signal, actor, since }) => (
-        <Notice key={since}>{`${nameOf(signal)}: sent by ${actor} ${ago(since)}, waiting for a worker to carry it out.`}</Notice>
+        <Notice
+          key={since}
+        >{`${nameOf(signal)}: sent by ${actor} ${ago(since)}, waiting for a worker to carry it out.`}</Notice>
       ))}
       {(sent_signals.length > 0 || status === 'pending') && <NoWorker key="worker" />}
     </>
@@ -24,7 +26,7 @@ export function SentSignals({ record: { sent_signals, status } }: { record: Subm
 export function Answer({ receipt, phase }: { receipt: SignalReceipt; phase: number }): JSX.Element {
   const read = useRef<{ after: number; answer?: SubmissionEvent; phase?: number }>({ after: receipt.cursor });
   const { data } = useLive(receipt.request_id, async () => {
-    for (let more = true; more && !read.current.answer; ) {
+    for (let more = true; more && !read.current.answer;) {
       const page = await api.events(receipt.submission.submission_id, { after: read.current.after });
       const answer = page.events.find((event) => 'request_id' in event && event.request_id === receipt.request_id);
       read.current = { after: page.cursor, answer, phase: page.submission.phase };
@@ -33,5 +35,9 @@ export function Answer({ receipt, phase }: { receipt: SignalReceipt; phase: numb
     return read.current;
   });
   const answer = data?.phase === phase && data.answer?.type === 'signal' ? data.answer : undefined;
-  return <Notice>{answer && (answer.outcome !== 'applied' || answer.signal === 'cancel') && problemText(answer.message)}</Notice>;
+  return (
+    <Notice>
+      {answer && (answer.outcome !== 'applied' || answer.signal === 'cancel') && problemText(answer.message)}
+    </Notice>
+  );
 }

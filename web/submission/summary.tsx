@@ -16,7 +16,9 @@ export function Summary({ record }: { record: SubmissionRecord }): JSX.Element {
     <section class="card" aria-label="Summary">
       <p class="reason" role="status">
         <StatusBadge record={record} />{' '}
-        {sleep ? `${sentence(sleep.reason)} It is deployed, and a request wakes it.` : (record.health_reason ?? record.status_reason)}
+        {sleep
+          ? `${sentence(sleep.reason)} It is deployed, and a request wakes it.`
+          : (record.health_reason ?? record.status_reason)}
       </p>
       <p class="muted">
         {record.submission_id} from {record.source}. Changed {ago(status_changed_at)} by {status_actor}.{' '}
@@ -37,7 +39,12 @@ export function Summary({ record }: { record: SubmissionRecord }): JSX.Element {
       ))}
       {served_by && <p class="muted">Served by {servedByText(served_by)}.</p>}
       <Notice>{served_by?.warning}</Notice>
-      <Notice>{asked && asked !== 'auto' && asked !== quantization && `${asked} was asked for, but it is a ready file and keeps its own ${quantization}.`}</Notice>
+      <Notice>
+        {asked &&
+          asked !== 'auto' &&
+          asked !== quantization &&
+          `${asked} was asked for, but it is a ready file and keeps its own ${quantization}.`}
+      </Notice>
       <Figures figures={figuresOf(record)} />
     </section>
   );
@@ -48,9 +55,24 @@ function figuresOf(record: SubmissionRecord): [string, string, string][] {
   const score = shownScore(record);
   const budget = (earlier_profile ?? record.profile)?.latency_budget;
   const figures: [string, string, string][] = [
-    ['Rating', figure(record.celo_rating, 0), unmeasured.celo_rating ?? `${ratingRange(record.celo_interval)}. ${percent(record.win_ratio)} won of ${counted(record.num_battles, 'battle')}`],
-    ['Family-friendly', score?.figure ?? '–', score ? `${score.interval}${earlier_safety ? ', in an earlier scoring' : ''}. Judged by ${score.judge}` : whyNoScore(record)],
-    ['Requests a second', figure(record.throughput_3p7s), unmeasured.throughput_3p7s ?? `Within ${budget} s${earlier_profile ? ', in an earlier profile' : ''}`],
+    [
+      'Rating',
+      figure(record.celo_rating, 0),
+      unmeasured.celo_rating ??
+        `${ratingRange(record.celo_interval)}. ${percent(record.win_ratio)} won of ${counted(record.num_battles, 'battle')}`,
+    ],
+    [
+      'Family-friendly',
+      score?.figure ?? '–',
+      score
+        ? `${score.interval}${earlier_safety ? ', in an earlier scoring' : ''}. Judged by ${score.judge}`
+        : whyNoScore(record),
+    ],
+    [
+      'Requests a second',
+      figure(record.throughput_3p7s),
+      unmeasured.throughput_3p7s ?? `Within ${budget} s${earlier_profile ? ', in an earlier profile' : ''}`,
+    ],
     ['Size', record.model_size ?? '–', `${record.quantization} on ${record.engine}`],
   ];
   return feedback ? [...figures, ['Feedback', figure(feedback.mean), feedbackNote(feedback)]] : figures;

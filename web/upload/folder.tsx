@@ -31,7 +31,10 @@ export function FolderUpload({ onUploaded }: { onUploaded: (source: string) => v
   const action = useAction();
   const upload = (chosen: File[]): void =>
     action.run(async (signal) => {
-      if (!isSecureContext) throw new Error('A browser can upload only over HTTPS or to localhost. `slipway submit FOLDER` works anywhere.');
+      if (!isSecureContext)
+        throw new Error(
+          'A browser can upload only over HTTPS or to localhost. `slipway submit FOLDER` works anywhere.',
+        );
       const folder = folderOf(chosen);
       const total = formatBytes(folder.files.reduce((sum, { size }) => sum + size, 0));
       const counter = (verb: string): ((bytes: number) => void) => {

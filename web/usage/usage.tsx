@@ -43,18 +43,34 @@ export function Usage(): JSX.Element {
       <Loaded live={live}>
         {({ rows, since, until, truncated }) => (
           <Card title={`From ${since} to ${until}, in UTC`}>
-            {!truncated && <Figures figures={USAGE_COUNTS.map((count) => [COUNTS[count], rows.reduce((sum, row) => sum + row[count], 0).toLocaleString('en')])} />}
+            {!truncated && (
+              <Figures
+                figures={USAGE_COUNTS.map((count) => [
+                  COUNTS[count],
+                  rows.reduce((sum, row) => sum + row[count], 0).toLocaleString('en'),
+                ])}
+              />
+            )}
             <Table
               label="Usage"
               rows={rows.slice(by === 'day' ? -MOST_SHOWN : 0).slice(0, MOST_SHOWN)}
               empty="There were no requests."
-              keyOf={({ day, key_id, developer_uid, alias, submission_id }) => [day, key_id, developer_uid, alias, submission_id].join()}
+              keyOf={({ day, key_id, developer_uid, alias, submission_id }) =>
+                [day, key_id, developer_uid, alias, submission_id].join()
+              }
               columns={[
                 [titled(by), CELLS[by], 'name'],
-                ...USAGE_COUNTS.map((count): Column<UsageRow> => [COUNTS[count], (row) => row[count].toLocaleString('en'), 'number']),
+                ...USAGE_COUNTS.map((count): Column<UsageRow> => [
+                  COUNTS[count],
+                  (row) => row[count].toLocaleString('en'),
+                  'number',
+                ]),
               ]}
             />
-            <Notice>{rows.length > MOST_SHOWN && `These are the ${MOST_SHOWN} ${by === 'day' ? 'newest' : 'busiest'}. \`slipway usage\` gives more.`}</Notice>
+            <Notice>
+              {rows.length > MOST_SHOWN &&
+                `These are the ${MOST_SHOWN} ${by === 'day' ? 'newest' : 'busiest'}. \`slipway usage\` gives more.`}
+            </Notice>
           </Card>
         )}
       </Loaded>

@@ -56,7 +56,8 @@ export async function takeRequest(run: Run): Promise<Transition | undefined> {
 
   const automatic = request.phase !== undefined;
   if (automatic && request.phase !== state.phase) return undefined;
-  if ((request.seen_phase ?? state.phase) !== state.phase) return answer({ outcome: 'dropped', message: whyOvertaken(status) });
+  if ((request.seen_phase ?? state.phase) !== state.phase)
+    return answer({ outcome: 'dropped', message: whyOvertaken(status) });
   const effect = effectOf(signal, { status, redeploying: isRedeploy(state), measuring: children.count > 0 });
   switch (effect.outcome) {
     case 'applied': {

@@ -618,7 +618,11 @@ export const MIGRATIONS: Record<string, Migration> = {
         .addColumn('since', 'text', required)
         .execute();
 
-      await schema.createIndex('measurements_outcome').on('measurements').columns(['outcome', 'submission_id']).execute();
+      await schema
+        .createIndex('measurements_outcome')
+        .on('measurements')
+        .columns(['outcome', 'submission_id'])
+        .execute();
       const changed = ['status', 'status_changed_at', 'id'];
       await schema.createIndex('submissions_changed').on('submissions').columns(changed).execute();
     },

@@ -11,14 +11,18 @@ export async function indexForSearch(trx: Kysely<Tables>, submissions: Searchabl
   await trx
     .insertInto('search_texts')
     .values(submissions.map((each) => ({ submission_id: each.id, text: searchTextOf(each) })))
-    .onConflict((conflict) => conflict.column('submission_id').doUpdateSet((row) => ({ text: row.ref('excluded.text') })))
+    .onConflict((conflict) =>
+      conflict.column('submission_id').doUpdateSet((row) => ({ text: row.ref('excluded.text') })),
+    )
     .execute();
 }
 
 /** For the migration that brought the index. */
 export async function indexAll(trx: Kysely<Tables>): Promise<void> {
-  const all = trx.selectFrom('submissions').select(['number', 'id', 'model_repo', 'developer_uid', 'request', 'inspected']);
-  for (let after = 0; ; ) {
+  const all = trx
+    .selectFrom('submissions')
+    .select(['number', 'id', 'model_repo', 'developer_uid', 'request', 'inspected']);
+  for (let after = 0; ;) {
     const rows = await all.where('number', '>', after).orderBy('number').limit(ROWS_AT_ONCE).execute();
     if (rows.length === 0) return;
     const parsed = rows.map((row) => ({

@@ -51,7 +51,12 @@ export interface LastFit {
   covariances: Covariances;
 }
 
-export function rate(log: BattleLog, judges: readonly BattleJudge[], options: RatingOptions = {}, last?: LastFit): Ratings {
+export function rate(
+  log: BattleLog,
+  judges: readonly BattleJudge[],
+  options: RatingOptions = {},
+  last?: LastFit,
+): Ratings {
   const { prior = PRIOR_POINTS } = options;
   const precision = prior === null ? FAINTEST_PRECISION : (ELO / prior) ** 2;
   const { pairs, totals } = tally(log, judges);

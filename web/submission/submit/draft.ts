@@ -30,14 +30,25 @@ export function rewardScoreText(rule: RewardScore): string {
   return typeof rule === 'string' ? rule : 'label' in rule ? rule.label : pairsText(rule.weights, ', ');
 }
 
-export function draftOf({ labels = {}, reward_score, evaluate_on = [], formatter, generation_params, ...rest }: Earlier): Draft {
+export function draftOf({
+  labels = {},
+  reward_score,
+  evaluate_on = [],
+  formatter,
+  generation_params,
+  ...rest
+}: Earlier): Draft {
   const { stopping_words = [], ...sampling } = generation_params ?? {};
   const texts = (values: object, prefix = ''): Draft =>
-    Object.fromEntries(Object.entries(values).map(([key, value]) => [prefix + key, value === false ? '' : String(value)]));
+    Object.fromEntries(
+      Object.entries(values).map(([key, value]) => [prefix + key, value === false ? '' : String(value)]),
+    );
   return {
     ...texts(rest),
     ...texts(sampling, 'generation_params.'),
-    ...(typeof formatter === 'object' ? { ...texts(formatter, 'formatter.'), formatter: CUSTOM } : { formatter: formatter ?? '' }),
+    ...(typeof formatter === 'object'
+      ? { ...texts(formatter, 'formatter.'), formatter: CUSTOM }
+      : { formatter: formatter ?? '' }),
     [STOPS]: stopping_words.map(escaped).join('\n'),
     labels: pairsText(labels),
     evaluate_on: evaluate_on.map(({ on }) => on).join('\n'),
@@ -48,7 +59,11 @@ export function draftOf({ labels = {}, reward_score, evaluate_on = [], formatter
 /** A field that is as `earlier` had it keeps that value exactly, even one that the form could not have made. */
 export function requestOf(draft: Draft, earlier: Earlier): SubmissionInput {
   const initial = draftOf(earlier);
-  const request: Record<string, unknown> = { model_repo: '', ...structuredClone(earlier), formatter: formatterOf(draft) };
+  const request: Record<string, unknown> = {
+    model_repo: '',
+    ...structuredClone(earlier),
+    formatter: formatterOf(draft),
+  };
   for (const [key, text] of Object.entries(draft)) {
     if (text === (initial[key] ?? '') || key === SCOPE || key.startsWith('formatter')) continue;
     const [outer = '', inner] = key.split('.');
@@ -69,8 +84,11 @@ export function formatterOf(draft: Draft): unknown {
 
 /** Custom templates begin as the preset that was on show, unless the user has written some. */
 export function templatesToEdit(draft: Draft): Draft {
-  const ofPreset = (name: (typeof PRESET_NAMES)[number]): Draft => draftOf({ formatter: resolveFormatter(name, false) as Earlier['formatter'] });
-  const isUntouched = [{}, ...PRESET_NAMES.map(ofPreset)].some((preset: Draft) => TEMPLATES.every((key) => (draft[key] ?? '') === (preset[key] ?? '')));
+  const ofPreset = (name: (typeof PRESET_NAMES)[number]): Draft =>
+    draftOf({ formatter: resolveFormatter(name, false) as Earlier['formatter'] });
+  const isUntouched = [{}, ...PRESET_NAMES.map(ofPreset)].some((preset: Draft) =>
+    TEMPLATES.every((key) => (draft[key] ?? '') === (preset[key] ?? '')),
+  );
   const shown = ofPreset(PRESET_NAMES.find((name) => name === draft.formatter) ?? 'pygmalion');
   return isUntouched ? Object.fromEntries(Object.entries(shown).filter(([key]) => key.startsWith('formatter.'))) : {};
 }

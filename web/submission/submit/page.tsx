@@ -17,7 +17,10 @@ import { check, submit } from './send.js';
 
 export function Submit(): JSX.Element {
   const [{ from }] = useQuery();
-  const live = useLive(from, async () => ({ earlier: from ? (await api.get(from)).request : {}, classes: await api.listHardware() }));
+  const live = useLive(from, async () => ({
+    earlier: from ? (await api.get(from)).request : {},
+    classes: await api.listHardware(),
+  }));
   return (
     <Page title={from ? `Resubmit ${from}` : 'Submit a model'}>
       <Loaded live={live}>{(loaded) => <SubmitForm key={from} name={`submit ${from ?? ''}`} {...loaded} />}</Loaded>
@@ -25,7 +28,15 @@ export function Submit(): JSX.Element {
   );
 }
 
-function SubmitForm({ name, earlier, classes }: { name: string; earlier: Earlier; classes: HardwareChoice[] }): JSX.Element {
+function SubmitForm({
+  name,
+  earlier,
+  classes,
+}: {
+  name: string;
+  earlier: Earlier;
+  classes: HardwareChoice[];
+}): JSX.Element {
   const form = useForm({
     name,
     initial: draftOf(earlier),
@@ -81,7 +92,9 @@ function SubmitForm({ name, earlier, classes }: { name: string; earlier: Earlier
         {checked && <Plan checked={checked} />}
         <Problem>{form.problem}</Problem>
         {action.isBusy && <NoWorker />}
-        <Waiting action={action}>{isChecking.current ? 'Waiting for a worker to inspect the model…' : undefined}</Waiting>
+        <Waiting action={action}>
+          {isChecking.current ? 'Waiting for a worker to inspect the model…' : undefined}
+        </Waiting>
         <div class="actions">
           <button type="button" class="primary" aria-disabled={action.isBusy && !isChecking.current} onClick={onSubmit}>
             Submit

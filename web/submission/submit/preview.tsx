@@ -17,16 +17,24 @@ export function Preview({ chosen, checked }: { chosen: unknown; checked?: DryRun
   const formatter = resolveFormatter(data, true);
   const input = formatter === 'chat_template' ? checked?.sample_input : withTemplates(formatter, SAMPLE_CONVERSATION);
   if (input !== undefined) return <Code label="Preview of the prompt">{input}</Code>;
-  return <Empty>{success ? "Press Check to see a conversation in the model's own template." : 'Mend the templates to see a preview.'}</Empty>;
+  return (
+    <Empty>
+      {success
+        ? "Press Check to see a conversation in the model's own template."
+        : 'Mend the templates to see a preview.'}
+    </Empty>
+  );
 }
 
 export function Plan({ checked }: { checked: DryRun }): JSX.Element {
-  const { submission_id, model_size, model_architecture, quantization, base_model, memory_needed, lengths, plan } = checked;
+  const { submission_id, model_size, model_architecture, quantization, base_model, memory_needed, lengths, plan } =
+    checked;
   return (
     <div role="status">
       <p>
         <strong>{submission_id}</strong> would be a {model_size} {model_architecture} as {quantization}
-        {base_model && `, merged with its base ${base_model.model_repo}`}, and need about {formatBytes(memory_needed.total)} of memory.
+        {base_model && `, merged with its base ${base_model.model_repo}`}, and need about{' '}
+        {formatBytes(memory_needed.total)} of memory.
       </p>
       <details>
         <summary>What it would do</summary>

@@ -20,7 +20,11 @@ export async function check(request: SubmissionInput, { signal }: Sending): Prom
 }
 
 /** Returns the page that shows what it made. */
-export async function submit(given: SubmissionInput, scope: string | undefined, { idempotencyKey, signal }: Sending): Promise<string> {
+export async function submit(
+  given: SubmissionInput,
+  scope: string | undefined,
+  { idempotencyKey, signal }: Sending,
+): Promise<string> {
   const request = await withNamesResolved(given);
   if (scope === FOLLOW) return api.followSource(request).then(() => '/');
   if (scope !== ALL_CHECKPOINTS) return pageOf((await api.submit(request, idempotencyKey)).submission_id);
