@@ -56,16 +56,20 @@ const PRESETS = {
   },
 } satisfies Record<string, Templates>;
 
+/** A misspelled placeholder has its own fault, which says more. */
+const when = ({ issues }: z.core.ParsePayload): boolean => issues.length === 0;
+
 /** Only for what is submitted: a stored formatter may lack these. */
 const usableTemplates = templates.extend({
-  bot_template: templates.shape.bot_template.refine(
-    (text) => text === '' || text.includes('{message}'),
-    "needs {message}, or the model's earlier replies are left out of the prompt. If they should be, leave it empty.",
-  ),
-  user_template: templates.shape.user_template.refine(
-    (text) => text.includes('{message}'),
-    "needs {message}, or the user's words are left out of the prompt.",
-  ),
+  bot_template: templates.shape.bot_template.refine((text) => text === '' || text.includes('{message}'), {
+    when,
+    error:
+      "needs {message}, or the model's earlier replies are left out of the prompt. If they should be, leave it empty.",
+  }),
+  user_template: templates.shape.user_template.refine((text) => text.includes('{message}'), {
+    when,
+    error: "needs {message}, or the user's words are left out of the prompt.",
+  }),
 });
 
 export const PRESET_NAMES = ['pygmalion', 'vicuna', 'chatml'] as const;

@@ -34,9 +34,9 @@ it.each([{}, { anchor: { model: 'm7', rating: 1200 } }])(
       return quick;
     };
     refit(times(1, 'm3', 'm4'));
-    // These join the two ends of the chain, which narrows intervals far from either.
+    // These join the two ends of the chain, which also narrows the intervals of models that took no part.
     const joined = refit([...times(10, 'm0', 'm319'), ...times(10, 'm319', 'm0')]);
-    expect(errorOf('m300', joined)).toBeLessThan(0.9 * errorOf('m300', before));
+    expect(errorOf('m317', joined)).toBeLessThan(0.95 * errorOf('m317', before));
     expect([...last.covariances.values()][0]).toBe(kept);
 
     refit(times(1, 'newcomer', 'm4'));

@@ -26,7 +26,8 @@ describe('opening', () => {
   it('makes what an older version stored searchable', async () => {
     const file = join(folder, 'older.db');
     const older = await openRecords(file);
-    for (let n = 0; n < 201; n++) await older.submissions.create(fresh(`acme/${n % 200 ? 'plain' : 'Élan'}`));
+    for (let n = 0; n < 201; n++)
+      await older.submissions.create({ ...fresh('acme/plain'), model_repo: n % 200 ? 'acme/plain' : 'acme/Élan' });
     await older.close();
     new Database(file).exec(`drop table search_texts; drop table sent_signals;
       drop index measurements_outcome; drop index submissions_changed;
