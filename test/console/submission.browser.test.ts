@@ -42,7 +42,7 @@ it('asks before it stops measuring, says what came of that, and can measure agai
   await tabTo(page, 'Yes, go on', 'Enter');
   await sees(page, 'Cancel: sent by admin');
 
-  const [, signal, { request_id, seen_phase }] = temporal.signal.mock.lastCall as any;
+  const [, signal, { request_id, seen_phase }] = temporal.signal.mock.lastCall!;
   expect([signal, seen_phase]).toEqual(['cancel', 1]);
   const answer = { type: 'signal', signal, request_id, outcome: 'applied', actor: 'admin', source: 'slipway' } as const;
   await records.events.append(id, [{ ...answer, key: 'answer', message: 'Stopped measuring it.' }]);

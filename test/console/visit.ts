@@ -15,7 +15,7 @@ export function visits() {
 
   return async function visit(settings: object = {}) {
     const site = await openSite(settings);
-    const temporal = Object.assign(site.temporal, { signal: vi.fn(() => Promise.resolve(true)), dryRun: vi.fn() });
+    const temporal = Object.assign(site.temporal, { signal: vi.fn().mockResolvedValue(true), dryRun: vi.fn() });
     const { records } = site;
     const faults: string[] = [];
     const page = await newVisitor(browser, site.url, faults);

@@ -85,7 +85,7 @@ export function formatterOf(draft: Draft): unknown {
 /** Custom templates begin as the preset that was on show, unless the user has written some. */
 export function templatesToEdit(draft: Draft): Draft {
   const ofPreset = (name: (typeof PRESET_NAMES)[number]): Draft =>
-    draftOf({ formatter: resolveFormatter(name, false) as Earlier['formatter'] });
+    draftOf({ formatter: resolveFormatter(name, false) });
   const isUntouched = [{}, ...PRESET_NAMES.map(ofPreset)].some((preset: Draft) =>
     TEMPLATES.every((key) => (draft[key] ?? '') === (preset[key] ?? '')),
   );
