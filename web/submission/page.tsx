@@ -22,8 +22,8 @@ import { Timeline } from './timeline.js';
 export function Submission({ name }: { name: string }): JSX.Element {
   const [, navigate] = useLocation();
   const live = useLive(name, async (): Promise<NamedSubmissions & { recent: SubmissionEvent[] }> => {
-    const named = await api.named(name);
-    const log = named.matched === 'id' ? await api.log(named.submissions[0]!.submission_id, { limit: 20 }) : undefined;
+    // Only an id has a log, and any other name leads on to one.
+    const [named, log] = await Promise.all([api.named(name), api.log(name, { limit: 20 }).catch(() => undefined)]);
     return { ...named, recent: log?.events ?? [] };
   });
   const { matched, submissions = [], recent = [] } = live.data ?? {};
