@@ -100,7 +100,12 @@ it('makes, splits, rolls back and removes an alias, and refuses a move that anot
   await press(page, 'Remove');
   await press(page, 'Yes, go on');
   await leadsTo('Nowhere');
+  await press(page, 'Move');
+  await field(page, 'Model').fill(second);
+  await page.getByRole('dialog').getByRole('button', { name: 'Move' }).click();
+  await leadsTo(second);
   expect((await api.aliasHistory('production')).map(({ action }) => action)).toEqual([
+    'set',
     'remove',
     'rollback',
     'set',
@@ -155,4 +160,16 @@ it('shows a rollout live with its evidence, and steers it only as it was seen', 
   await expectUsable(page, 'aliases');
   await press(page, 'Overview');
   await sees(page, 'Rollout to production', 'Needs attention');
+
+  const again = await api.startRollout({ alias: 'production', submission_id: candidate });
+  await records.rollouts.advance({ rollout_id: again.rollout_id }, []);
+  await page.goto('/rollouts/production');
+  for (const [button, result] of [
+    ['Pause', /^paused at 5%$/],
+    ['Promote', `${candidate} was promoted to production`],
+  ] as const) {
+    await press(page, button);
+    await press(page, 'Yes, go on');
+    await sees(page, result);
+  }
 });

@@ -36,7 +36,7 @@ it('asks before it stops measuring, says what came of that, and can measure agai
   await measure(id, 'safety', null, {});
   await page.goto(`/submissions/${id}`);
   await sees(page, 'preparing', 'Stages');
-  expect(await textOf(page)).not.toMatch(/0 of 0|0\.00 s left/);
+  expect(await textOf(page)).not.toMatch(/0 of 0/);
   await tabTo(page, 'Stop measuring', 'Enter');
   expect(temporal.signal).not.toHaveBeenCalled();
   await tabTo(page, 'Yes, go on', 'Enter');
@@ -50,6 +50,15 @@ it('asks before it stops measuring, says what came of that, and can measure agai
   await page.getByText('Cancel: sent by admin').waitFor({ state: 'detached' });
   await press(page, 'Profile');
   await sees(page, 'Profile: sent by admin');
+
+  const progress = { done: 3, total: 4, unit: 'levels', seconds_left: 0.001 };
+  await measure(id, 'profile', null, { progress });
+  await sees(page, /^3 of 4 levels$/, 'Stages');
+  await press(page, 'Scale');
+  await field(page, 'Replicas').fill('3');
+  await tabTo(page, 'Scale', 'Enter');
+  await sees(page, 'Scale: sent by admin');
+  expect(temporal.signal.mock.lastCall).toMatchObject([id, 'scale', { replicas: 3, seen_phase: 1 }]);
 });
 
 it('shows earlier results as earlier, each under its own labels', async () => {

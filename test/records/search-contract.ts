@@ -31,20 +31,23 @@ export function searchContract(opened: () => Records) {
   });
 
   describe('a sent signal', () => {
-    it('is listed until it is answered, even if the answer comes first', async () => {
+    it('is listed until it is answered, or a later one is, even if the answer comes first', async () => {
       const { sentSignals, events } = opened();
       const submission_id = await create('a/b');
       const cursor = await events.lastCursor();
       const signal = { signal: 'profile', actor: 'me' } as const;
       const note = (request_id: string) =>
-        sentSignals.note({ ...signal, submission_id, request_id, since: '' }, cursor);
+        sentSignals.note({ ...signal, submission_id, request_id, since: request_id }, cursor);
       const answer = (request_id: string) =>
         events.append(submission_id, [
           { ...signal, type: 'signal', outcome: 'applied', source: '', message: '', key: request_id, request_id },
         ]);
       await answer('quick-one');
-      for (const request_id of ['quick-one', 'slow-one']) await note(request_id);
-      expect(await sentSignals.of([submission_id])).toMatchObject([{ request_id: 'slow-one' }]);
+      for (const request_id of ['quick-one', 'lost-one', 'slow-one']) await note(request_id);
+      expect(await sentSignals.of([submission_id])).toMatchObject([
+        { request_id: 'lost-one' },
+        { request_id: 'slow-one' },
+      ]);
       await answer('slow-one');
       expect(await sentSignals.of([submission_id])).toEqual([]);
     });

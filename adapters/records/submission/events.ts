@@ -3,6 +3,7 @@ import type { LogQuery } from '../../../domain/submission/api.js';
 import type { NewEvent, SubmissionEvent } from '../../../domain/submission/events.js';
 import { MIB } from '../../../domain/parsing/limits.js';
 import type { Tables } from '../database/tables.js';
+import { markAnswered } from './sent-signals.js';
 import { contains, inJson } from '../database/text.js';
 
 const COLUMNS = ['cursor', 'submission_id', 'time', 'body'] as const;
@@ -50,8 +51,7 @@ export async function appendEvents(trx: Kysely<Tables>, submissionId: string, ev
       .returning('cursor')
       .executeTakeFirst();
     if (added) bytes = log_bytes;
-    if ('request_id' in event && event.request_id)
-      await trx.deleteFrom('sent_signals').where('request_id', '=', event.request_id).execute();
+    if ('request_id' in event && event.request_id) await markAnswered(trx, submissionId, event.request_id);
   }
 }
 

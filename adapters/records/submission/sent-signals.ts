@@ -4,6 +4,12 @@ import { contains } from '../database/text.js';
 
 type Sent = Tables['sent_signals'];
 
+/** Signals are answered in order, so one that was sent earlier and is still listed has been lost with its run. */
+export async function markAnswered(trx: Kysely<Tables>, submissionId: string, requestId: string): Promise<void> {
+  const sent = trx.selectFrom('sent_signals as answered').select('since').where('request_id', '=', requestId);
+  await trx.deleteFrom('sent_signals').where('submission_id', '=', submissionId).where('since', '<=', sent).execute();
+}
+
 /** The signals that Temporal has taken and no workflow has answered. `appendEvents` removes each with its answer. */
 export class SentSignals {
   constructor(private readonly db: Kysely<Tables>) {}
