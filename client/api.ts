@@ -81,8 +81,8 @@ export class SlipwayClient extends RolloutsClient {
   }
 
   /** What is serving, what is running and what needs attention. */
-  overview(): Promise<Overview> {
-    return this.call('GET', '/api/overview');
+  overview(limit?: number): Promise<Overview> {
+    return this.call('GET', `/api/overview?${queryOf({ limit })}`);
   }
 
   createKey(request: KeyRequest): Promise<NewApiKey> {

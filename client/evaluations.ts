@@ -75,9 +75,10 @@ export class EvaluationsClient extends FollowingClient {
   async setAliasRequirement(
     name: string,
     request: z.input<typeof requirementRequest> | null,
+    options: { seen?: AliasRequirement | null } = {},
   ): Promise<AliasRequirement | null> {
     const call = this.call<{ requirement: AliasRequirement | null }>(request ? 'PUT' : 'DELETE', requirementOf(name), {
-      body: request ?? undefined,
+      body: { ...request, ...options },
     });
     return (await call).requirement;
   }

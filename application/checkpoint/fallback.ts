@@ -6,7 +6,8 @@ import {
 } from '../../domain/checkpoint/architectures/index.js';
 import { Defect, parseJsonObject, quoted, UnknownToSlipway, type JsonObject } from '../../domain/checkpoint/defect.js';
 import { FALLBACK_CLASSES } from '../../domain/checkpoint/fallback/classes.js';
-import { planFallback, SETTINGS_FILES, type FallbackPlan } from '../../domain/checkpoint/fallback/plan.js';
+import { planFallback, type FallbackPlan } from '../../domain/checkpoint/fallback/plan.js';
+import { SETTINGS_FILES } from '../../domain/checkpoint/file-names.js';
 import { isForSafetensors, type GgufQuantization, type Quantization } from '../../domain/artifact/quantization.js';
 import { Files } from './read.js';
 import type { Source } from '../../adapters/source/source.js';

@@ -29,7 +29,8 @@ import {
   TEMPLATE_FILE,
   templateFactsOf,
 } from '../../domain/checkpoint/tokenizer/settings.js';
-import { VOCAB_FILE, wordPieceTokenizer } from '../../domain/checkpoint/tokenizer/wordpiece.js';
+import { VOCAB_FILE } from '../../domain/checkpoint/file-names.js';
+import { wordPieceTokenizer } from '../../domain/checkpoint/tokenizer/wordpiece.js';
 import { unwrappedConfig, unwrappedTensors } from '../../domain/checkpoint/wrappers.js';
 import { Outage } from '../../domain/support/errors.js';
 import { CONFIG_FILE, TOKENIZER_CONFIG_FILE, TOKENIZER_FILE } from '../../domain/artifact/manifest.js';

@@ -50,8 +50,11 @@ export async function reused(client: SlipwayClient, models: Model[]): Promise<Mo
   const open = (await client.list({ status: ['pending', 'deployed', 'inactive'] })).filter(
     (each) => each.developer_uid === developer_uid,
   );
+  // A request that an earlier release took may not parse, and is then like no other.
   const essence = (request: object): unknown =>
-    submissionRequest.parse(Object.fromEntries(Object.entries(request).filter(([key]) => !INCIDENTAL.includes(key))));
+    submissionRequest.safeParse(
+      Object.fromEntries(Object.entries(request).filter(([key]) => !INCIDENTAL.includes(key))),
+    ).data ?? Symbol();
   const find = async (model: Model): Promise<Model> => {
     if (typeof model === 'string') return model;
     const alike = open.filter(

@@ -2,11 +2,8 @@
 import { z } from 'zod';
 import { parseJson } from '../parsing/json.js';
 import { Defect, parseJsonObject, quoted, understood, type JsonObject } from './defect.js';
+import { MODULES_FILE, PROMPTS_FILE, TRANSFORMER_FILE } from './file-names.js';
 import type { ClassifierScoring, Pooling } from './inspection.js';
-
-export const MODULES_FILE = 'modules.json';
-const TRANSFORMER_FILE = 'sentence_bert_config.json';
-const PROMPTS_FILE = 'config_sentence_transformers.json';
 
 const POOLINGS: Record<string, Pooling> = {
   cls: 'cls',

@@ -24,7 +24,9 @@ export const submissionPage = z.object({
 export type SubmissionPage = z.output<typeof submissionPage>;
 
 export const namedSubmissions = z.object({
-  matched: z.enum(['id', 'alias', 'name', 'repo']).describe('The first of these that fits'),
+  matched: z
+    .enum(['id', 'alias', 'name', 'repo'])
+    .describe('An id goes before an alias, and both before names and repos, which count alike'),
   submissions: z.array(submissionRecord).describe("An alias's by their shares, and otherwise up to 50, newest first"),
 });
 export type NamedSubmissions = z.output<typeof namedSubmissions>;

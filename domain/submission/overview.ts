@@ -8,6 +8,8 @@ const item = z.object({
 });
 export type OverviewItem = z.output<typeof item>;
 
+export const SHOWN = { atFirst: 5, most: 100 };
+
 const part = z.object({ items: z.array(item), more: z.int().describe('How many are left out') });
 
 export const overview = z.object({

@@ -15,6 +15,8 @@ export interface SignalPayload {
   reason?: string;
   /** Deactivate or tear down a model that is in use. */
   force?: boolean;
+  /** With `force`: the only users that it overrides. One who came after it was asked for still holds. */
+  force_past?: string[];
   /** From Slipway itself: the signal is dropped if the status has changed since, or Slipway is paused. */
   phase?: number;
   /** The phase in which a person asked for it. In any other it is dropped, and the log says so. */

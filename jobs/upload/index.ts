@@ -13,9 +13,8 @@ import { CONFIG_FILE } from '../../domain/artifact/manifest.js';
 import { isForSafetensors, type Quantization } from '../../domain/artifact/quantization.js';
 import { ADAPTER_CONFIG_FILE, ADAPTER_WEIGHTS_FILE, ONLY_A_PICKLE } from '../../domain/checkpoint/adapter/files.js';
 import { Defect } from '../../domain/checkpoint/defect.js';
-import { SETTINGS_FILES } from '../../domain/checkpoint/fallback/plan.js';
+import { SETTINGS_FILES, VOCAB_FILE } from '../../domain/checkpoint/file-names.js';
 import { INDEX_FILE, WEIGHTS_FILE } from '../../domain/checkpoint/safetensors.js';
-import { VOCAB_FILE } from '../../domain/checkpoint/tokenizer/wordpiece.js';
 import { Refusal } from '../../domain/support/errors.js';
 import { refuseStrayLink } from './links.js';
 

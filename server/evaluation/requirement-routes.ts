@@ -1,3 +1,4 @@
+import { isDeepStrictEqual } from 'node:util';
 import { z } from 'zod';
 import { planOf } from '../../application/evaluation/plans.js';
 import { requirementRequest, type AliasRequirement } from '../../domain/evaluation/api.js';
@@ -5,10 +6,13 @@ import { setLabel } from '../../domain/evaluation/stored.js';
 import { aliasName } from '../../domain/inference/alias.js';
 import { requireAdmin } from '../access/authorize.js';
 import type { App, Context } from '../support/context.js';
-import { ERRORS } from '../support/errors.js';
+import { ERRORS, HttpError } from '../support/errors.js';
 
 const params = z.object({ name: aliasName });
 const response = { 200: z.object({ requirement: requirementRequest.nullable() }), ...ERRORS };
+const seen = requirementRequest
+  .nullish()
+  .describe('It is refused unless this is what is required now, or null for nothing');
 const PATH = '/api/aliases/:name/requirement';
 
 export function requirementRoutes(app: App, context: Context): void {
@@ -20,6 +24,13 @@ export function requirementRoutes(app: App, context: Context): void {
     const { set_id, ...how } = found.plan;
     const set = (await exampleSets.find({ set_id }))!;
     return { requirement: { on: `${set.developer_uid}/${setLabel(set)}`, ...how, margin: found.margin } };
+  }
+
+  async function refuseIfChanged(name: string, expected: AliasRequirement | null | undefined): Promise<void> {
+    if (expected === undefined) return;
+    const { requirement } = await standing(name);
+    if (!isDeepStrictEqual(expected, requirementRequest.nullable().parse(requirement)))
+      throw new HttpError(409, 'changed', `Nothing was done: someone has just changed what ${name} requires.`);
   }
 
   app.get(
@@ -37,12 +48,13 @@ export function requirementRoutes(app: App, context: Context): void {
       schema: {
         summary: 'Require a model to be no worse than the incumbent',
         params,
-        body: requirementRequest,
+        body: requirementRequest.safeExtend({ seen }),
         response,
       },
     },
-    async ({ params: { name }, body, caller }) => {
+    async ({ params: { name }, body: { seen: expected, ...body }, caller }) => {
       requireAdmin(caller);
+      await refuseIfChanged(name, expected);
       await aliasRequirements.set({ name, plan: await planOf(context, body, caller), margin: body.margin });
       return standing(name);
     },
@@ -50,9 +62,10 @@ export function requirementRoutes(app: App, context: Context): void {
 
   app.delete(
     PATH,
-    { schema: { summary: 'Lift the requirement', params, response } },
-    async ({ params: { name }, caller }) => {
+    { schema: { summary: 'Lift the requirement', params, body: z.strictObject({ seen }).nullish(), response } },
+    async ({ params: { name }, body, caller }) => {
       requireAdmin(caller);
+      await refuseIfChanged(name, body?.seen);
       await aliasRequirements.lift(name);
       return standing(name);
     },

@@ -28,6 +28,8 @@ export async function rollBackAlias(context: Context, change: Change): Promise<R
 
   const [rollout] = await records.rollouts.open({ alias: name });
   if (rollout) {
+    if (change.after !== undefined)
+      throw new HttpError(409, 'changed', `A rollout to ${name} has begun. Look at it, and abort it if need be.`);
     const { rollout_id, incumbent } = rollout;
     const lost = await bringBack(context, incumbent, change);
     // If it was promoted just now, that is the move to undo.

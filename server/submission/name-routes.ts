@@ -38,12 +38,18 @@ async function resolve(context: Context, name: string): Promise<[NamedSubmission
   if (targets.length > 0)
     return ['alias', await Promise.all(targets.map(({ submission_id }) => findSubmission(context, submission_id)))];
 
-  const candidates = await submissions.list({ q: `\n${name}\n`, limit: MOST });
-  const named = candidates.filter(({ request }) => folded(request.model_name ?? '') === wanted);
-  if (named.length > 0) return ['name', named];
-  const ofRepo = candidates.filter((each) =>
-    [each.model_repo, withChoice(each).model_repo].map(folded).includes(wanted),
-  );
-  if (ofRepo.length > 0) return ['repo', ofRepo];
+  // Its name is anyone's to choose, so a model that is named like a repo does not hide that repo's.
+  const isNamed = ({ request }: Submission): boolean => folded(request.model_name ?? '') === wanted;
+  const isOfRepo = (each: Submission): boolean =>
+    [each.model_repo, withChoice(each).model_repo].map(folded).includes(wanted);
+  const found: Submission[] = [];
+  for (let before: number | undefined; found.length < MOST;) {
+    // The search also finds those whose base or developer it is.
+    const page = await submissions.list({ q: `\n${name}\n`, before, limit: MOST });
+    found.push(...page.filter((each) => isNamed(each) || isOfRepo(each)));
+    if (page.length < MOST) break;
+    before = page.at(-1)!.number;
+  }
+  if (found.length > 0) return [found.every(isOfRepo) ? 'repo' : 'name', found.slice(0, MOST)];
   throw new HttpError(404, 'not_found', `No submission has the id, alias, name or repo ${JSON.stringify(name)}.`);
 }

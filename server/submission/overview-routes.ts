@@ -1,13 +1,13 @@
+import { z } from 'zod';
 import type { Caller } from '../../domain/access/keys.js';
 import { pauseText } from '../../domain/arena/text.js';
 import { targetsOf, targetsText } from '../../domain/inference/targets.js';
 import { standingText } from '../../domain/rollout/text.js';
-import { overview, type Overview, type OverviewItem } from '../../domain/submission/overview.js';
+import { overview, SHOWN, type Overview, type OverviewItem } from '../../domain/submission/overview.js';
 import type { Submission } from '../../domain/submission/stored.js';
 import type { App, Context } from '../support/context.js';
 import { ERRORS } from '../support/errors.js';
 
-const SHOWN = 5;
 const RECENT_MS = 86_400_000;
 /** Of each kind of thing that has ended, only the newest are looked at. */
 const NEWEST = 100;
@@ -21,14 +21,17 @@ export function overviewRoutes(app: App, context: Context): void {
     {
       schema: {
         summary: 'What is serving, what is running and what needs attention',
+        querystring: z.strictObject({
+          limit: z.coerce.number().int().min(1).max(SHOWN.most).default(SHOWN.atFirst).describe('For each part'),
+        }),
         response: { 200: overview, ...ERRORS },
       },
     },
-    ({ caller }) => overviewOf(context, caller),
+    ({ caller, query }) => overviewOf(context, caller, query.limit),
   );
 }
 
-async function overviewOf({ records }: Context, { role, developer_uid }: Caller): Promise<Overview> {
+async function overviewOf({ records }: Context, { role, developer_uid }: Caller, limit: number): Promise<Overview> {
   const since = new Date(Date.now() - RECENT_MS).toISOString();
   const open = (await records.submissions.open(['pending', 'deployed'])).reverse();
   const deployed = open.filter(({ status }) => status === 'deployed');
@@ -80,14 +83,14 @@ async function overviewOf({ records }: Context, { role, developer_uid }: Caller)
 
   async function partOf(entries: Entry[]): Promise<Overview['serving']> {
     const items: OverviewItem[] = [];
-    for (const entry of entries.slice(0, SHOWN)) {
+    for (const entry of entries.slice(0, limit)) {
       const { id } = entry;
       const found = 'kind' in entry ? undefined : await records.submissions.get(id);
       if ('kind' in entry) items.push(entry);
       else if (found)
         items.push({ kind: 'submission', id, name: found.request.model_name ?? id, note: entry.note(found) });
     }
-    return { items, more: Math.max(0, entries.length - SHOWN) };
+    return { items, more: Math.max(0, entries.length - limit) };
   }
   return {
     is_empty: (await records.submissions.list({ limit: 1 })).length === 0,

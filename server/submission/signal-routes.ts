@@ -56,12 +56,17 @@ export function signalRoutes(app: App, context: Context): void {
   }
 }
 
-/** A developer may override only their own pin. With no use at all there is nothing to force, and a new one must hold. */
-async function mayForce({ records }: Context, id: string, { role, developer_uid }: Caller): Promise<boolean> {
-  if (role === 'admin') return true;
+/** A developer may override only their own pin, and whoever says what they saw overrides no more than that. */
+async function forceFor(
+  { records }: Context,
+  id: string,
+  { role, developer_uid }: Caller,
+  seen: Seen | undefined,
+): Promise<Pick<SignalPayload, 'force' | 'force_past'>> {
+  if (role === 'admin') return { force: true, force_past: seen?.used_by };
   const uses = await records.holds.find({ kind: 'model', name: id });
   const others = uses.filter((use) => pinOwner(use) !== developer_uid).map(describeUser);
-  if (others.length === 0) return uses.length > 0;
+  if (others.length === 0) return { force: true, force_past: uses.map(describeUser) };
   throw new HttpError(403, 'forbidden', `${id} is in use by ${others.join(', ')}. Only an admin may force it.`);
 }
 
@@ -91,7 +96,7 @@ async function send(
   let submission = await findSubmission(context, id);
   requireOwner(caller, submission);
   if (seen) await refuseIfChanged(context, submission, seen);
-  const force = options.force && (await mayForce(context, id, caller));
+  const force = options.force && (await forceFor(context, id, caller, seen));
   const receipt = async (outcome: SignalReceipt['outcome'], message: string): Promise<SignalReceipt> => ({
     outcome,
     message,
@@ -105,7 +110,7 @@ async function send(
       if (neverStarted(submission)) await temporal.startSubmission(submission);
       const delivered = await temporal.signal(id, signal, {
         ...options,
-        force,
+        ...force,
         seen_phase: seen?.phase,
         actor: caller.developer_uid,
         request_id,

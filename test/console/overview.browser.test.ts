@@ -39,6 +39,15 @@ it('says what is serving, running and wrong, finds rows by what they show, and k
   }
 });
 
+it('shows more of what needs attention when asked', async () => {
+  const { page, add, move } = await visit();
+  for (let count = 0; count < 7; count++) await move(await add({ model_repo: 'acme/broken' }), 'failed');
+  await page.goto('/');
+  await sees(page, 'And 2 more', 'Needs attention');
+  await press(page, 'Show more');
+  await until('all are shown', async () => (await region(page, 'Needs attention').locator('li').count()) === 7);
+});
+
 it('keeps the queue for slots apart from that for the processor', async () => {
   const { page, add, records } = await visit();
   const ids = [

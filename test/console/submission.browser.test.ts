@@ -28,6 +28,19 @@ it('refuses a Cancel that is confirmed after the model was deployed, and a force
   await press(page, 'Yes, go on');
   await sees(page, 'it has come into use by the alias production');
   expect(temporal.signal).not.toHaveBeenCalled();
+
+  await press(page, 'Close');
+  await sees(page, /In use by .*the alias production/);
+  await press(page, 'Tear down');
+  expect(await page.getByLabel('Even though').isChecked()).toBe(false);
+  await page.getByLabel('Even though').check();
+  await press(page, 'Yes, go on');
+  await sees(page, 'sent by admin');
+  expect(temporal.signal.mock.lastCall![2].force_past.toSorted()).toEqual(['the alias production', 'the pin of admin']);
+
+  await press(page, 'Unpin');
+  await press(page, 'Yes, go on');
+  await until('it is unpinned', async () => !(await api.get(id)).pinned);
 });
 
 it('asks before it stops measuring, says what came of that, and can measure again', async () => {
@@ -152,6 +165,16 @@ it('opens a model by any name that it has, and never chooses among several', asy
   expect(await page.locator('tbody tr').count()).toBe(2);
   await page.goto('/submissions/nobody');
   await sees(page, 'No submission has the id, alias, name or repo "nobody"');
+});
+
+it('finds a repo behind many that only mention it, and lets no name hide it', async () => {
+  const { api, add } = await visit();
+  const ids = async (name) => (await api.named(name)).submissions.map(({ submission_id }) => submission_id);
+  const named = await add({ model_repo: 'acme/first', model_name: 'ines' }, 'failed');
+  for (let count = 0; count < 51; count++) await add({ model_repo: 'acme/other' }, 'failed', 'ines');
+  expect(await ids('ines')).toEqual([named]);
+  const lookalike = await add({ model_repo: 'acme/second', model_name: 'acme/first' }, 'failed');
+  expect(await ids('acme/first')).toEqual([lookalike, named]);
 });
 
 it('speaks in words, dates its log, offers a developer no force, and deletes what has ended', async () => {

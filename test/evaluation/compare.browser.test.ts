@@ -72,6 +72,12 @@ test('a set is added, compared on with its verdict, plots and changed examples a
   await press(page, 'Require');
   await sees(page, /at most 0.1 below its own, by \w+ on admin\/tickets@1/);
   await press(page, 'Lift');
+  await rig.api.setAliasRequirement('production', { on: 'tickets', margin: 0.2 });
+  await press(page, 'Yes, go on');
+  await sees(page, 'someone has just changed what production requires');
+  await press(page, 'Close');
+  await page.reload();
+  await press(page, 'Lift');
   await press(page, 'Yes, go on');
   await sees(page, 'It requires no score');
   await press(page, 'Evaluations');

@@ -153,6 +153,7 @@ describe('in a rollout', () => {
     expect((await chat([user('Hi')], { user: 'one' })).model).toBe(next);
     await expect(api.setAlias('live', next)).rejects.toThrow('a rollout is under way');
 
+    await expect(api.rollBackAlias('live', { after: 1 })).rejects.toThrow('A rollout to live has begun');
     expect(await api.rollBackAlias('live')).toMatchObject({
       submission_id: old,
       aborted: expect.stringMatching(/^rollout-/),

@@ -168,6 +168,17 @@ describe.concurrent('signals', () => {
     expect(run.statuses()).toEqual(['torndown']);
   });
 
+  it('force their way only past the users who were known when they were sent', async () => {
+    const users = ['the pin of ines', 'the alias production'];
+    const run = await submit({ markUnused: () => ({ users, seconds_left: 0 }) }, { state: DEPLOYED });
+    await run.handle.signal('teardown', { force: true, force_past: users.slice(0, 1) });
+    await run.handle.signal('teardown', { force: true, force_past: users });
+    await run.handle.result();
+    expect(run.inputsOf('answerSignal')).toMatchObject([
+      { outcome: 'dropped', message: expect.stringContaining('in use by the alias production.') },
+    ]);
+  });
+
   it("from the arena count only in the phase that it looked at, and not as a person's", async () => {
     const run = await submit({}, { state: DEPLOYED });
     await run.handle.signal('teardown', { actor: 'arena', phase: 0 });

@@ -37,7 +37,11 @@ export function Requirement({ alias }: { alias: string }): JSX.Element {
                   yes="Require"
                   fields={(draft) => [...evaluationFields(draft, sets), MARGIN]}
                   act={async (draft) =>
-                    api.setAliasRequirement(alias, { ...(await evaluationOf(draft)), ...filled(draft, 'margin') })
+                    api.setAliasRequirement(
+                      alias,
+                      { ...(await evaluationOf(draft)), ...filled(draft, 'margin') },
+                      { seen: required },
+                    )
                   }
                 />
               )}
@@ -46,7 +50,7 @@ export function Requirement({ alias }: { alias: string }): JSX.Element {
                   label="Lift"
                   title={`Lift what ${alias} requires?`}
                   says="It can then move to a model that was never evaluated."
-                  act={() => api.setAliasRequirement(alias, null)}
+                  act={() => api.setAliasRequirement(alias, null, { seen: required })}
                 />
               )}
             </div>

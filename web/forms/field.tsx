@@ -13,6 +13,8 @@ export interface FieldSpec {
   kind?: 'lines' | 'switch' | 'secret' | 'number' | 'file' | 'model' | readonly string[];
   isWide?: boolean;
   isRequired?: boolean;
+  /** It counts for this once, so no draft keeps it. */
+  isConsent?: boolean;
 }
 
 interface FieldProps {

@@ -63,8 +63,8 @@ export function useForm({ name, fields: fieldsOf, initial, check, blamed }: Form
 
   const change: Form['change'] = (changes) => {
     for (const [key, value] of Object.entries(changes)) {
-      const { kind } = fields.find((field) => field.key === key) ?? {};
-      const set = kind === 'secret' ? setSecrets : kind === 'file' ? choose : setTyped;
+      const { kind, isConsent } = fields.find((field) => field.key === key) ?? {};
+      const set = kind === 'secret' ? setSecrets : kind === 'file' || isConsent ? choose : setTyped;
       set((earlier: Draft) => ({ ...earlier, [key]: value }));
     }
   };

@@ -5,7 +5,7 @@ import { ApiError } from '../../client/api.js';
 import { Problem } from '../parts/basics.js';
 import { Waiting } from '../parts/waiting.js';
 import type { FieldSpec } from './field.js';
-import { useForm, type FormSpec, type Sending } from './form.js';
+import { textOf, useForm, type FormSpec, type Sending } from './form.js';
 import type { Draft } from './values.js';
 
 export interface Question extends Pick<FormSpec, 'initial' | 'blamed'> {
@@ -58,7 +58,8 @@ export function Questions({ children }: { children: ComponentChildren }): JSX.El
 function Dialog({ question, onClose }: { question: Question; onClose: () => void }): JSX.Element {
   const { title, says, yes = 'Yes, go on', isDangerous, fields = [], act, ...spec } = question;
   const fieldsOf = typeof fields === 'function' ? fields : () => fields;
-  const form = useForm({ ...spec, name: title, fields: fieldsOf });
+  // What was typed over one state must not come back over another.
+  const form = useForm({ ...spec, name: `${title} ${textOf(spec.initial ?? {})}`, fields: fieldsOf });
   const [, navigate] = useLocation();
   const dialog = useRef<HTMLDialogElement>(null);
   useLayoutEffect(() => dialog.current?.showModal(), []);

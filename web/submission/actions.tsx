@@ -40,7 +40,11 @@ export function Actions({ record }: { record: SubmissionRecord }): JSX.Element {
         title={`${label} ${id}?`}
         says={mayForce ? loss : `That cannot be done while ${use}. End that first, or ask an admin.`}
         isDangerous={signal === 'teardown'}
-        fields={mayForce && used_by.length > 0 ? [{ key: 'force', label: `Even though ${use}`, kind: 'switch' }] : []}
+        fields={
+          mayForce && used_by.length > 0
+            ? [{ key: 'force', label: `Even though ${use}`, kind: 'switch', isConsent: true }]
+            : []
+        }
         act={
           mayForce
             ? ({ force }) => {
@@ -96,7 +100,18 @@ export function Actions({ record }: { record: SubmissionRecord }): JSX.Element {
       />
     ),
     status === 'inactive' && button('Redeploy', () => send('redeploy')),
-    isOpen(status) && (pinned ? button('Unpin', () => api.unpin(id)) : button('Pin', () => api.pin(id))),
+    isOpen(status) &&
+      (pinned ? (
+        <Ask
+          key="unpin"
+          label="Unpin"
+          title={`Unpin ${id}?`}
+          says={`${me.role === 'admin' ? "Everyone's pins are" : 'Your pin is'} taken off, so it may be retired or put to sleep.`}
+          act={() => api.unpin(id)}
+        />
+      ) : (
+        button('Pin', () => api.pin(id))
+      )),
     isDeployed &&
       takeDown(
         'deactivate',

@@ -1,6 +1,8 @@
 import type { JSX } from 'preact';
+import { useState } from 'preact/hooks';
 import { Link } from 'wouter-preact';
 import type { Overview, OverviewItem } from '../../client/api.js';
+import { SHOWN } from '../../domain/submission/overview.js';
 import { api } from '../api.js';
 import { Follows } from '../following/follows.js';
 import { useLive } from '../live.js';
@@ -17,7 +19,9 @@ const PAGES: Partial<Record<OverviewItem['kind'], (id: string) => string>> = {
 };
 
 export function Home(): JSX.Element {
-  const live = useLive(null, () => api.overview());
+  const [limit, setLimit] = useState(SHOWN.atFirst);
+  const live = useLive(limit, () => api.overview(limit));
+  const onMore = limit < SHOWN.most ? () => setLimit(SHOWN.most) : undefined;
   const submit = (
     <Link class="button primary" href="/submit">
       Submit a model
@@ -33,11 +37,12 @@ export function Home(): JSX.Element {
               <Beginning />
             ) : (
               <div class="columns three">
-                <Part title="Needs attention" part={attention} empty="Nothing." />
-                <Part title="Running" part={running} empty="Nothing is running." />
+                <Part title="Needs attention" part={attention} onMore={onMore} empty="Nothing." />
+                <Part title="Running" part={running} onMore={onMore} empty="Nothing is running." />
                 <Part
                   title="Serving"
                   part={serving}
+                  onMore={onMore}
                   empty="No model is deployed."
                   aside={`${awake} awake, ${asleep} asleep`}
                 />
@@ -57,11 +62,13 @@ function Part({
   part,
   empty,
   aside,
+  onMore,
 }: {
   title: string;
   part: Overview['serving'];
   empty: string;
   aside?: string;
+  onMore?: () => void;
 }): JSX.Element {
   return (
     <Card title={title} aside={<span class="muted">{aside}</span>}>
@@ -78,7 +85,11 @@ function Part({
           ))}
         </ul>
       )}
-      {part.more > 0 && <p class="muted">And {part.more.toLocaleString('en')} more.</p>}
+      {part.more > 0 && (
+        <p class="muted">
+          And {part.more.toLocaleString('en')} more. {onMore && <button onClick={onMore}>Show more</button>}
+        </p>
+      )}
     </Card>
   );
 }

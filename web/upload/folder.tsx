@@ -1,23 +1,23 @@
 import type { JSX } from 'preact';
 import { useRef, useState } from 'preact/hooks';
 import { hashFolder, type LocalFolder } from '../../client/api.js';
+import { neededAmong } from '../../domain/checkpoint/needed-files.js';
 import { formatBytes } from '../../domain/support/figures.js';
 import { useAction } from '../action.js';
 import { api } from '../api.js';
 import { Failure } from '../parts/basics.js';
 import { Waiting } from '../parts/waiting.js';
 
-/** Weights, settings and tokenizers. A trainer's optimizer states and earlier checkpoints stay here. */
-const NEEDED = /^[^/]+\/[^/.][^/]*\.(safetensors|gguf|json|jinja|model|txt|tiktoken)$/;
-
 function folderOf(chosen: File[]): LocalFolder {
-  const files = chosen.filter((file) => NEEDED.test(file.webkitRelativePath));
-  if (!files.some(({ name }) => /\.(safetensors|gguf)$/.test(name)))
+  const pathOf = ({ webkitRelativePath }: File): string => webkitRelativePath.replace(/^[^/]+\//, '');
+  const needed = neededAmong(chosen.map(pathOf));
+  const files = chosen.filter((file) => needed.includes(pathOf(file)));
+  if (files.length === 0)
     throw new Error('That folder has no .safetensors or .gguf file. Choose the folder of one model or adapter.');
   return {
     name: files[0]!.webkitRelativePath.split('/')[0]!,
     files: files.map((file) => ({
-      name: file.name,
+      name: pathOf(file),
       size: file.size,
       read: async (start, size) => new Uint8Array(await file.slice(start, start + size).arrayBuffer()),
     })),

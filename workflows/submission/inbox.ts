@@ -74,7 +74,8 @@ export class Inbox {
       typeof count === 'number' && Number.isInteger(count) && count >= 1 && count <= MAX_REPLICAS ? count : undefined;
     const phase = typeof given.phase === 'number' ? given.phase : undefined;
     const seen_phase = typeof given.seen_phase === 'number' ? given.seen_phase : undefined;
+    const force_past = Array.isArray(given.force_past) ? given.force_past.map(String) : undefined;
     const switches = { force: given.force === true, asleep: given.asleep === true };
-    this.requests.push({ signal, actor, reason, request_id, replicas, phase, seen_phase, ...switches });
+    this.requests.push({ signal, actor, reason, request_id, replicas, phase, seen_phase, force_past, ...switches });
   }
 }

@@ -46,7 +46,7 @@ export async function takeRequest(run: Run): Promise<Transition | undefined> {
   const { state, inbox, children } = run;
   const request = inbox.requests.shift();
   if (!request) return undefined;
-  const { signal, actor, reason, request_id, force } = request;
+  const { signal, actor, reason, request_id, force, force_past } = request;
   const { submission_id, status } = state;
   const answer = async (said: Pick<SignalAnswer, 'outcome' | 'message'>): Promise<undefined> => {
     const line = { submission_id, key: uniqueId(), signal, actor, request_id, ...said };
@@ -62,9 +62,9 @@ export async function takeRequest(run: Run): Promise<Transition | undefined> {
   switch (effect.outcome) {
     case 'applied': {
       const takesItAway = signal === 'deactivate' || signal === 'teardown';
-      const use = takesItAway && !force ? await markUnused(state, { automatic }) : { users: [] };
+      const use = takesItAway && (!force || force_past) ? await markUnused(state, { automatic }) : { users: [] };
       if ('bug' in use) return answer({ outcome: 'dropped', message: use.bug });
-      const { users } = use;
+      const users = use.users.filter((user) => !(force && force_past?.includes(user)));
       if (users.length > 0) {
         return answer({
           outcome: 'dropped',

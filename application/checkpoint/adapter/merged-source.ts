@@ -16,7 +16,7 @@ import { hasPatterns } from '../../../domain/checkpoint/adapter/targets.js';
 import type { Side } from '../../../domain/checkpoint/adapter/weights.js';
 import { refuseUnconvertible } from '../../../domain/checkpoint/architectures/index.js';
 import { Defect, quoted, type JsonObject } from '../../../domain/checkpoint/defect.js';
-import { MODULES_FILE } from '../../../domain/checkpoint/embedder.js';
+import { MODULES_FILE } from '../../../domain/checkpoint/file-names.js';
 import { INDEX_FILE, type SourceTensor } from '../../../domain/checkpoint/safetensors.js';
 import { jsonBytes } from '../../../domain/checkpoint/tokenizer/mend.js';
 import { jsonIn } from '../../../domain/checkpoint/tokenizer/settings.js';

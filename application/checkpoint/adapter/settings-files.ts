@@ -4,11 +4,10 @@ import type { Source } from '../../../adapters/source/source.js';
 import { TOKENIZER_CONFIG_FILE, TOKENIZER_FILE } from '../../../domain/artifact/manifest.js';
 import type { Side } from '../../../domain/checkpoint/adapter/weights.js';
 import { Defect } from '../../../domain/checkpoint/defect.js';
-import { SETTINGS_FILES, VOCABULARIES } from '../../../domain/checkpoint/fallback/plan.js';
+import { SETTINGS_FILES, VOCAB_FILE, VOCABULARIES } from '../../../domain/checkpoint/file-names.js';
 import { addedTokensIn } from '../../../domain/checkpoint/tokenizer/added-tokens.js';
 import { parseTokenizerFile } from '../../../domain/checkpoint/tokenizer/file.js';
 import { namedTokensOf, SPECIAL_TOKENS_FILE } from '../../../domain/checkpoint/tokenizer/settings.js';
-import { VOCAB_FILE } from '../../../domain/checkpoint/tokenizer/wordpiece.js';
 import { existing, GENERATION_FILE } from '../read.js';
 
 const FILES = [...SETTINGS_FILES, VOCAB_FILE];

@@ -1,5 +1,6 @@
 import { isJsonObject } from '../../parsing/json.js';
 import { Defect, parseJsonObject, quoted, type JsonObject } from '../defect.js';
+import { SETTINGS_FILES, VOCABULARIES } from '../file-names.js';
 import { cacheBytesOf, chatFactsOf, contextOf, refuseUnlessFloats, shortContextOf, windowOf } from '../facts.js';
 import { countOf, isFloatType, type SourceTensor } from '../safetensors.js';
 import { bytesOf, MIXES } from '../tensor-types.js';
@@ -12,26 +13,6 @@ import { refuseIgnoredSettings } from './settings.js';
 
 /** Part of the artifact's name. Raise it with the pins in adapters/tools/packages.ts, or a change to the driver. */
 export const LLAMA_CPP_CONVERTER_VERSION = '8646.2';
-
-export const VOCABULARIES = [
-  'tokenizer.json',
-  'tokenizer.model',
-  'vocab.json',
-  'tokenizer.jsonl',
-  'tekken.json',
-  'rwkv_vocab_v20230424.txt',
-];
-/** With the weights, these are all that the converter gets to see. None is code or a pickle. */
-export const SETTINGS_FILES = [
-  ...VOCABULARIES,
-  'merges.txt',
-  'tokenizer_config.json',
-  'special_tokens_map.json',
-  'added_tokens.json',
-  'generation_config.json',
-  'chat_template.jinja',
-  'chat_template.json',
-];
 
 export interface FallbackPlan {
   /** The config and tokenizer files, as the converter is to see them. */

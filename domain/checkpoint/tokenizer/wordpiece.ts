@@ -1,9 +1,8 @@
 import { z } from 'zod';
 import { ADDED_TOKENS_FILE } from './added-tokens.js';
 import { Defect, quoted, refuseLfsPointer, understood, type JsonObject } from '../defect.js';
+import { VOCAB_FILE } from '../file-names.js';
 import { MAX_VOCABULARY } from './vocabulary.js';
-
-export const VOCAB_FILE = 'vocab.txt';
 
 export interface WordPieceFiles {
   vocab: Uint8Array;
