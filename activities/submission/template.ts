@@ -35,6 +35,9 @@ export function manifestOf({ runtime, engines, settings }: Services, subject: Su
     text_rules: inspected.model.text_rules,
     slots: inspected.slots,
     prompt_cache_bytes: inspected.memory.prompt_cache,
+    ...(sharesMachine(settings) && {
+      shared_memory: { cache: inspected.memory.cache, bytes_per_token: inspected.model.cache_bytes_per_token },
+    }),
     threads: settings.engine.threads ?? ownCores,
     hardware,
   });

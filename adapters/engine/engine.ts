@@ -23,6 +23,8 @@ export interface ServiceRequest extends Pick<ServiceSpec, 'name' | 'owner' | 'ar
   slots: number;
   /** Memory for prompts that have lost their slot, and may come again. */
   prompt_cache_bytes?: number;
+  /** Where other engines use the same device: the bytes planned for its cache, if the headers give them. */
+  shared_memory?: { cache: number | null; bytes_per_token: number | null };
   threads?: number;
   hardware?: HardwareClass;
 }

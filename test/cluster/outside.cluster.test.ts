@@ -18,7 +18,7 @@ const standIn = transformSync(readFileSync(join(ROOT, 'test/workload/vllm/stand-
   minify: true,
 }).code;
 const command = ['node', '--input-type=module', '--eval', standIn, '--', 'vllm'];
-const hardware = { small: { cpu: 0.05 }, vllm: { engine: 'vllm', cpu: 0.05, memory: '512MiB', image: IMAGE, command } };
+const hardware = { small: { cpu: 0.05 }, vllm: { engine: 'vllm', cpu: 0.05, memory: '3GiB', image: IMAGE, command } };
 
 afterAll(async () => {
   await Promise.all(processes.map((child) => (child.kill('SIGKILL') ? once(child, 'exit') : Promise.resolve())));

@@ -72,6 +72,7 @@ export default class LlamaServer implements Engine {
       text_rules,
       slots,
       prompt_cache_bytes = 0,
+      shared_memory,
       threads,
       hardware,
       ...service

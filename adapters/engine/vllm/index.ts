@@ -30,6 +30,7 @@ import type {
 import { call, ifOffered, succeeds, wellFormed } from '../http.js';
 import { promptFields, rendered } from '../openai-chat.js';
 import { VLLM_CLASSES } from './classes.js';
+import { memoryFlags, OVERHEAD_BYTES } from './memory.js';
 import { parserFlags, parserNamesFor } from './parsers.js';
 import { chat, complete, scorePrompt, type Ends } from './replies.js';
 
@@ -92,7 +93,7 @@ export default class Vllm implements Engine {
   }
 
   memoryNeed(outline: Pick<Inspection, 'artifact_bytes' | 'model'>, tokens: number): MemoryNeed {
-    return memoryNeedOf(outline, tokens);
+    return memoryNeedOf(outline, tokens, false, OVERHEAD_BYTES);
   }
 
   mostGpus({ gpus }: HardwareClass): number {
@@ -108,6 +109,7 @@ export default class Vllm implements Engine {
       text_rules,
       slots,
       prompt_cache_bytes,
+      shared_memory,
       threads,
       hardware,
       ...service
@@ -128,7 +130,7 @@ export default class Vllm implements Engine {
     const cache = pooling ? '--no-enable-prefix-caching' : '--enable-prompt-tokens-details';
     const args = ['serve', '{artifact}', ...Object.entries(flags).flat().map(String), cache];
     if (!pooling) args.push('--structured-outputs-config', GRAMMARS, ...parserFlags(parserNamesFor(chat_template)));
-    args.push('--disable-uvicorn-access-log', ...(hardware?.args ?? []));
+    args.push('--disable-uvicorn-access-log', ...memoryFlags(request), ...(hardware?.args ?? []));
     const env = { ...ENV, ...(threads && { OMP_NUM_THREADS: String(threads) }) };
     const program = { program: this.program, image: IMAGE, api_key_env: 'VLLM_API_KEY', health_path: '/health' };
     return { kind: 'service', ...service, ...program, args, env, has_open_routes: true };

@@ -36,6 +36,26 @@ describe('the service', () => {
     expect(env).toMatchObject({ VLLM_MAX_TOKENIZE_TOKENS: '0' });
   });
 
+  it.each([
+    ['the planned cache, and spare blocks', {}, {}, 5000 + 512],
+    ['one whole context at least', { cache: 10 }, {}, 1088 + 512],
+    ['twice as much in 32 bits', {}, { args: ['--dtype', 'float32'] }, 2 * (5000 + 512)],
+    ['a gigabyte if the headers give no size', { cache: null, bytes_per_token: null }, {}, 1e6],
+    ['no size if the class has its own', {}, { args: ['--gpu-memory-utilization=0.4'] }, NaN],
+    ['no size over several GPUs', {}, { gpus: 2 }, NaN],
+  ])('is given, beside other engines, %s', (_, memory, given, kilobytes) => {
+    const hardware = { name: 'a', ...hardwareClass.parse({ engine: 'vllm', ...given }) };
+    const shared_memory = { cache: 5e6, bytes_per_token: 1000, ...memory };
+    const args = vllm.serviceSpec({ ...service, hardware, shared_memory }).args.join(' ');
+    expect(Number(/--kv-cache-memory-bytes (\d+) --gpu-memory-utilization 0.01/.exec(args)?.[1]) / 1000).toBe(
+      kilobytes,
+    );
+  });
+
+  it('takes all of a GPU that is its own', () => {
+    expect(vllm.serviceSpec(service).args.join(' ')).not.toContain('memory');
+  });
+
   it('pools for a model that scores', () => {
     expect(vllm.serviceSpec({ ...service, pooling: 'last' }).args.join(' ')).toMatch(/size 1 --runner pooling/);
   });
