@@ -4,7 +4,6 @@ import { quality, type Quality } from './quality.js';
 import { isUnderEightBits } from '../artifact/quantization.js';
 import type { SettingsFile } from '../settings/file.js';
 import type { Inspected } from '../submission/stored.js';
-import { ENGINE_ARTIFACTS } from '../workload/engines.js';
 
 const passed = z.boolean().nullable().describe('null if it could not be checked');
 
@@ -85,14 +84,15 @@ export function whyNoTurnCheck(inspected: Inspected, settings: QualitySettings):
 }
 
 export function whyNoQualityCheck(inspected: Inspected, settings: QualitySettings): string | undefined {
-  const { engine, converter, model } = inspected;
+  const { converter, model } = inspected;
   const why = whyNoPredictions(inspected, settings);
   if (why) return why;
   if (converter === 'none') return 'A ready GGUF has no unquantized model to be compared with';
+  if (model.quantization === 'none') return 'Its weights are not quantized';
   if (settings.enabled === 'auto' && !isUnderEightBits(model.quantization)) {
     return 'At 8 bits or more it is measured only with quality_check: on';
   }
-  return ENGINE_ARTIFACTS[engine].format === 'gguf' ? undefined : 'It is measured by llama.cpp, which reads only GGUF';
+  return undefined;
 }
 
 export function judgeCoherence({ asked, right }: Pick<CoherenceCheck, 'asked' | 'right'>): CoherenceCheck {

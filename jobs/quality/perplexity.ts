@@ -8,7 +8,7 @@ import type { Quality } from '../../domain/checkpoint/quality.js';
 import { PASSAGES } from './passages.js';
 
 export interface Comparison {
-  /** llama-perplexity */
+  /** llama-perplexity for GGUF files, and Python for folders of safetensors. */
   program: string;
   reference: string;
   quantized: string;
@@ -37,8 +37,7 @@ const NUMBER = String.raw`(-?\d+\.\d+)`;
 export async function compareModels(comparison: Comparison): Promise<Omit<Quality, 'reference'>> {
   const { program, reference, quantized, folder, onLine } = comparison;
   const { context, chunks, scored } = layoutOf(comparison.tokens, comparison.contextLength);
-  // Only the second half of each chunk is scored. In the other order, other words fall there.
-  await writeFile(join(folder, TEXT), [...PASSAGES, ...PASSAGES.toReversed()].join('\n\n'));
+  await writeText(folder);
   const common = ['--ctx-size', String(context), '--batch-size', String(context), '--kl-divergence-base', LOGITS];
 
   const pass = async (label: string, before: number, args: string[], chunkLine: RegExp) => {
@@ -68,6 +67,13 @@ export async function compareModels(comparison: Comparison): Promise<Omit<Qualit
   if (done !== base.done) throw unmeasurable(`llama-perplexity compared ${done} of ${base.done} chunks`);
   if (hasNaN(output) && !hasNaN(base.output)) throw new BrokenArtifact('Its predictions are not numbers (NaN)');
   return { ...figuresIn(output), tokens: done * scored };
+}
+
+/** Returns the file's name in the folder. */
+export async function writeText(folder: string): Promise<string> {
+  // Only the second half of each chunk is scored. In the other order, other words fall there.
+  await writeFile(join(folder, TEXT), [...PASSAGES, ...PASSAGES.toReversed()].join('\n\n'));
+  return TEXT;
 }
 
 /** Chunks of equal length that fit the model, with about `tokens` scored positions among them. */
@@ -104,6 +110,6 @@ function hasNaN(output: string): boolean {
   return /\bnan\b/i.test(output);
 }
 
-function unmeasurable(cause: string): Refusal {
+export function unmeasurable(cause: string): Refusal {
   return new Refusal(`Cannot measure the quantization's damage: ${cause}.`);
 }

@@ -1,47 +1,19 @@
-import { execFile } from 'node:child_process';
 import * as fs from 'node:fs';
 import { join } from 'node:path';
-import { fileURLToPath } from 'node:url';
 import { expect, test } from 'vitest';
-import { inspectSource } from '../../application/checkpoint/inspect.js';
-import { cacheOf } from '../../adapters/tools/cache.js';
-import { jobLine, type JobLine } from '../../domain/artifact/convert-job.js';
-import { quality, qualityFile } from '../../domain/checkpoint/quality.js';
-import type { Quantization } from '../../domain/artifact/quantization.js';
 import { BrokenArtifact, compareModels } from '../../jobs/quality/perplexity.js';
 import { makeCheckpoint } from '../support/checkpoints.js';
 import { until } from '../support/until.js';
-import { convertFolder, disk, OFFLINE, scratchFolder, startJob, tools } from './harness.js';
+import { convertFolder, scratchFolder, tools } from './harness.js';
+import { converted } from './quality-job.js';
 
-const JOB = fileURLToPath(new URL('../../dist/jobs/quality/main.js', import.meta.url));
 const scratch = scratchFolder();
-
-async function converted(folder: string, quantization: Quantization) {
-  const [store, TMPDIR] = ['store-', 'tmp-'].map((name) => fs.mkdtempSync(join(scratch, name))) as [string, string];
-  const inspection = await inspectSource(disk(folder), quantization, OFFLINE);
-  expect((await startJob(inspection, store).ended).last).toEqual({ type: 'done' });
-  const { source, artifact } = inspection;
-  const spec = { source, artifact, quantization, store, ggml_library: tools.ggml_library, tokens: 300 };
-  const env = { TMPDIR, PATH: process.env.PATH, SLIPWAY_CACHE: cacheOf(), HF_ENDPOINT: OFFLINE.endpoint };
-  return async () => {
-    const output = await new Promise<string>((resolve) =>
-      execFile(process.execPath, [JOB, JSON.stringify(spec)], { env }, (_, stdout) => resolve(stdout)),
-    );
-    const lines: JobLine[] = output
-      .trim()
-      .split('\n')
-      .map((line) => jobLine.parse(JSON.parse(line)));
-    expect(lines.at(-1)).toEqual({ type: 'done' });
-    expect(fs.readdirSync(TMPDIR)).toEqual([]);
-    return { lines, ...quality.parse(JSON.parse(fs.readFileSync(join(store, artifact, qualityFile(300)), 'utf8'))) };
-  };
-}
 
 test('q4_0 does more damage than q8_0, and each is measured once', async () => {
   const folder = await makeCheckpoint(scratch);
-  const measure = await converted(folder, 'q8_0');
+  const measure = await converted(scratch, folder, 'q8_0');
   const fine = await measure();
-  const coarse = await (await converted(folder, 'q4_0'))();
+  const coarse = await (await converted(scratch, folder, 'q4_0'))();
   expect(fine).toMatchObject({ tokens: 300, reference: 'bf16' });
   expect(fine.lines.at(-2)).toEqual({ type: 'progress', done: 600, total: 600, unit: 'tokens' });
   expect(fine.kl_divergence).toBeGreaterThan(0);
@@ -54,7 +26,7 @@ test('q4_0 does more damage than q8_0, and each is measured once', async () => {
 
 test('fits a model with a short context and learned positions', async () => {
   const folder = await makeCheckpoint(scratch, { architecture: 'gpt2', context: 64 });
-  expect(await (await converted(folder, 'q8_0'))()).toMatchObject({ tokens: 300, reference: 'f16' });
+  expect(await (await converted(scratch, folder, 'q8_0'))()).toMatchObject({ tokens: 300, reference: 'f16' });
 });
 
 test('a model that does not load, or whose output is NaN, is an error and not a figure', async () => {

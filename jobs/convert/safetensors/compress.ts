@@ -17,7 +17,7 @@ import { KEPT, MATRICES, stage } from './stage.js';
 
 const DRIVER = join(import.meta.dirname, 'driver.py');
 const QUANTIZED = 'quantized';
-const PYTHON_ENV = { HF_HUB_OFFLINE: '1', HF_HUB_DISABLE_TELEMETRY: '1', TQDM_DISABLE: '1', USER: 'slipway' };
+export const PYTHON_ENV = { HF_HUB_OFFLINE: '1', HF_HUB_DISABLE_TELEMETRY: '1', TQDM_DISABLE: '1', USER: 'slipway' };
 
 /** Makes the artifact with llm-compressor, by way of a scratch folder. */
 export async function compress(
