@@ -40,13 +40,9 @@ export async function placeProfile(
   const lines = isolated ? [] : [info('profile', 'placed', 'Measuring the serving copy (profile.isolated)')];
   if (isolated) {
     try {
-      await claimForMeasurement(
-        services,
-        at,
-        { ...submission, inspected: copyOf(services, submission) },
-        null,
-        attempt,
-      );
+      const inspected = copyOf(services, submission);
+      await claimForMeasurement(services, at, { ...submission, inspected }, null, attempt);
+      await refuseIfGpusAreShort(services, submission, inspected);
     } catch (error) {
       if (!(error instanceof Refusal)) throw error;
       await holds.release(measurementHold(at, 'slot'));
@@ -60,6 +56,16 @@ export async function placeProfile(
   const levels = findings.levels.some(({ latency_mean }) => latency_mean !== null) ? findings.levels : [];
   await measurements.save(at, { isolated, hardware, levels, progress: undefined }, lines);
   return { isolated, levels: levels.length };
+}
+
+/** Capacity counts the host's memory too, but a copy that ran there would say nothing of the one that serves. */
+async function refuseIfGpusAreShort(
+  { engines, machine }: Services,
+  { engine, gate }: Submission,
+  { memory }: Inspected,
+): Promise<void> {
+  const why = machine && (await engines[engine].whyNoGpuRoom?.(memory, gate.hardware, machine));
+  if (why) throw new Refusal(why);
 }
 
 export async function templateProfiler(services: Services, at: Profiling): Promise<void> {

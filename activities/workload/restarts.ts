@@ -11,6 +11,8 @@ const CRASH_LIMIT = 3;
 const KILL_LIMIT = 10;
 const LINES_READ = 1000;
 const LINES_SHOWN = 12;
+/** A stack trace follows it, and pushes it out of the last lines. */
+const CAUSE = /out of memory|CUDA error: /i;
 
 /** Counts a workload's end, once, and returns a crash's last lines. Throws a refusal when starting it again is hopeless. */
 export async function allowRestart(
@@ -50,6 +52,12 @@ export async function withLastLines(runtime: Runtime, ref: WorkloadRef, message:
 
 async function crashLogOf(runtime: Runtime, ref: WorkloadRef): Promise<HeartbeatDetails['crash_log']> {
   const lines = (await runtime.logs(ref, { last: LINES_READ })).map(({ text }) => text.slice(0, 300)).filter(Boolean);
-  const text = lines.length > 0 ? ['Its last lines:', ...lines.slice(-LINES_SHOWN)].join('\n') : 'It printed nothing.';
-  return { log_length: lines.length, text };
+  return { log_length: lines.length, text: lastWordsIn(lines) };
+}
+
+export function lastWordsIn(lines: string[]): string {
+  if (lines.length === 0) return 'It printed nothing.';
+  const last = lines.slice(-LINES_SHOWN);
+  const cause = last.some((line) => CAUSE.test(line)) ? undefined : lines.findLast((line) => CAUSE.test(line));
+  return ['Its last lines:', ...(cause ? [cause, '…'] : []), ...last].join('\n');
 }

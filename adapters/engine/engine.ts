@@ -171,6 +171,8 @@ export interface Engine extends ModelCheck {
   tuning?(machine: Machine): Promise<Record<string, string>>;
   /** Those of this machine that it can use. */
   gpus(machine: Machine): Promise<UsableGpu[]>;
+  /** For an engine that falls back on the processor: why the GPUs would not hold all of one that started now. */
+  whyNoGpuRoom?(need: MemoryNeed, hardware: HardwareClass, machine: Machine): Promise<string | undefined>;
   /** From the log of its start, if that says. */
   devicesIn?(log: string[]): Devices | undefined;
   /** For an engine that falls back on the processor: why a GPU is idle, if one is. In a cluster there is no machine. */

@@ -9,6 +9,8 @@ export interface Gpu {
   name: string;
   /** Of an NVIDIA card whose driver answers. */
   cuda?: { driver: number; capability: number };
+  /** In bytes, if such a card says. */
+  memory?: number;
 }
 
 const NVIDIA_SMI_TIMEOUT_MS = 20_000;
@@ -33,11 +35,16 @@ export async function nvidiaSmi(args: string[], env: NodeJS.ProcessEnv): Promise
 
 async function nvidiaCards(env: NodeJS.ProcessEnv): Promise<Gpu[]> {
   if (onPath('nvidia-smi', env).length === 0) return [];
-  const table = await nvidiaSmi(['--query-gpu=name,driver_version,compute_cap', '--format=csv,noheader'], env);
-  return [...table.matchAll(/^(.+), (\d+)[\d.]*, ([\d.]+)\s*$/gm)].map(([, name = '', driver, capability]) => ({
+  const table = await nvidiaSmi(
+    ['--query-gpu=name,driver_version,compute_cap,memory.total', '--format=csv,noheader'],
+    env,
+  );
+  const rows = table.matchAll(/^(.+), (\d+)[\d.]*, ([\d.]+)(?:, (?:(\d+) MiB|\[.*\]))?\s*$/gm);
+  return [...rows].map(([, name = '', driver, capability, mebibytes]) => ({
     vendor: 'NVIDIA',
     name,
     cuda: { driver: Number(driver), capability: Number(capability) },
+    memory: mebibytes === undefined ? undefined : Number(mebibytes) * 2 ** 20,
   }));
 }
 

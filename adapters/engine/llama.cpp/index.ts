@@ -27,7 +27,8 @@ import type {
 } from '../engine.js';
 import { call, ifOffered, succeeds, wellFormed } from '../http.js';
 import { chat, chatPrompt, parsersOf } from './chat.js';
-import { gpuWarning } from './gpu-warning.js';
+import { areFull, gpusNow, whyNoRoom, type ListedGpu } from './gpu-room.js';
+import { choosesProcessor, gpuWarning } from './gpu-warning.js';
 import { prepareEngine, type LocalEngine } from './local.js';
 import { devicesIn } from './log.js';
 import { scorePrompt } from './logprobs.js';
@@ -105,11 +106,18 @@ export default class LlamaServer implements Engine {
   }
 
   async tuning(machine: Machine): Promise<Record<string, string>> {
-    return tuningFor(await this.examine(machine), await machine.grantedMemory());
+    const engine = await this.examine(machine);
+    const granted = await machine.grantedMemory();
+    if (!areFull(await this.gpusNow(machine))) return tuningFor(engine, granted);
+    return { ...tuningFor({ ...engine, gpus: [] }, granted), CUDA_VISIBLE_DEVICES: '' };
   }
 
   async gpus(machine: Machine): Promise<UsableGpu[]> {
     return (await this.examine(machine)).gpus;
+  }
+
+  async whyNoGpuRoom(need: MemoryNeed, hardware: HardwareClass, machine: Machine): Promise<string | undefined> {
+    return choosesProcessor(hardware) ? undefined : whyNoRoom(await this.gpusNow(machine), need);
   }
 
   async gpuWarning(devices: Devices | undefined, hardware: HardwareClass, machine?: Machine): Promise<string | null> {
@@ -167,6 +175,11 @@ export default class LlamaServer implements Engine {
 
   private lineTo(endpoint: Endpoint, signal?: AbortSignal): Line {
     return { endpoint, signal, tokenize: (text) => this.tokenize(endpoint, text, false, signal) };
+  }
+
+  private async gpusNow(machine: Machine): Promise<ListedGpu[]> {
+    if ((await this.gpus(machine)).length === 0) return [];
+    return gpusNow((await ensureTools(['llama.cpp'], machine)).llama_server, machine.env);
   }
 
   /** Once, unless it fails. */

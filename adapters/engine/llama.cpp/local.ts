@@ -1,7 +1,7 @@
 import { existsSync } from 'node:fs';
 import { dirname, join } from 'node:path';
-import { MIB } from '../../../domain/parsing/limits.js';
 import { deviceText } from '../../../domain/workload/served-by.js';
+import { gpusIn } from './gpu-room.js';
 import { kernelsIn } from './log.js';
 import { findGpus, type Gpu } from '../../system/gpus.js';
 import { processorName } from '../../system/hardware.js';
@@ -9,7 +9,7 @@ import { ensureTools } from '../../tools/index.js';
 import { installLinkOf, pathInPrefix, TOOLS } from '../../tools/packages.js';
 import { indented, withCacheLock, type ToolOptions } from '../../tools/prefix.js';
 import { run } from '../../tools/probe.js';
-import { GPU_BACKENDS, LLAMA_CPP, type GpuBackend } from '../../tools/llama-cpp/release.js';
+import { GPU_BACKENDS, LLAMA_CPP, type CudaBuild, type GpuBackend } from '../../tools/llama-cpp/release.js';
 import type { UsableGpu } from '../engine.js';
 import { NAMES_ITS_DEVICES, threadCount } from './tuning.js';
 
@@ -27,8 +27,6 @@ export interface LocalEngine {
 }
 
 const RESTART = 'run "slipway down" and "slipway up"';
-/** CUDA 13 needs this driver, and has dropped the cards before Turing. */
-const CUDA_13 = { driver: 580, capability: 7.5 };
 
 /** Installs llama.cpp if need be, and the backend for this machine's GPU, which may have been added since. */
 export async function prepareEngine({ env = process.env, onLine = () => {} }: ToolOptions = {}): Promise<LocalEngine> {
@@ -52,11 +50,12 @@ export async function prepareEngine({ env = process.env, onLine = () => {} }: To
 export function examineEngine(server: string, present: Gpu[], env: NodeJS.ProcessEnv): LocalEngine {
   const version = /^version: (.*)$/m.exec(run(server, ['--version'], env).output)?.[1] ?? 'of an unknown version';
   const isPinned = version.includes(LLAMA_CPP.commit);
-  const { output } = run(server, ['--list-devices'], env);
-  const [, list = ''] = output.split('Available devices:');
-  const gpus = [...list.matchAll(/^ {2}([A-Za-z]+)\d*: (.*) \((\d+) MiB/gm)]
-    .map(([, backend = '', name = '', size]) => ({ backend, name, memory: Number(size) * MIB }))
-    .filter(({ backend }) => backend !== 'BLAS');
+  const gpus = gpusIn(run(server, ['--list-devices'], env).output).map(({ backend, name, memory }) => ({
+    backend,
+    name,
+    // A full card gives no size, and a model's context must not depend on what else was running.
+    memory: memory || present.find((gpu) => gpu.name === name)?.memory,
+  }));
   // Built-in graphics do not make up for a card.
   const hasNvidia = gpus.some(({ backend, name }) => backend === 'CUDA' || name.includes('NVIDIA'));
   const idle = present.filter(({ vendor }) => gpus.length === 0 || (vendor === 'NVIDIA' && !hasNvidia));
@@ -85,10 +84,14 @@ export function backendFor(gpus: Gpu[]): GpuBackend | undefined {
   if (process.platform !== 'linux' || process.arch !== 'x64' || gpus.length === 0) return undefined;
   const cards = gpus.flatMap(({ cuda }) => cuda ?? []);
   if (cards.length === 0) return GPU_BACKENDS.vulkan;
-  const isRecent = cards.every(
-    ({ driver, capability }) => driver >= CUDA_13.driver && capability >= CUDA_13.capability,
-  );
-  return isRecent ? GPU_BACKENDS.cuda13 : GPU_BACKENDS.cuda12;
+  const builds = [GPU_BACKENDS.cuda13, GPU_BACKENDS.cuda12];
+  return builds.find(({ cuda }) => cards.every((card) => runsOn(cuda, card))) ?? GPU_BACKENDS.vulkan;
+}
+
+/** A build that does not run on a card still lists it, and aborts at the first kernel. */
+function runsOn({ driver, compiled, ptx }: CudaBuild, card: NonNullable<Gpu['cuda']>): boolean {
+  if (compiled.includes(card.capability)) return card.driver >= driver;
+  return card.driver >= ptx.driver && card.capability >= ptx.capability;
 }
 
 function isOwn(server: string, env: NodeJS.ProcessEnv): boolean {
@@ -110,6 +113,11 @@ function whyNoGpu(server: string, present: Gpu[], env: NodeJS.ProcessEnv): strin
   if (!backend) return `Slipway has no build for it on this system. Put a llama-server that has on PATH.`;
   if (lackingBackend(server, present, env)) {
     return `Its ${backend.label} backend is not installed. "slipway down" and "slipway up" install it.`;
+  }
+  if (!backend.cuda && present.some(({ cuda }) => cuda)) {
+    const { driver, capability } = GPU_BACKENDS.cuda12.cuda.ptx;
+    const needs = `compute capability ${capability} and NVIDIA's driver ${driver} or later`;
+    return `Vulkan does not find it, and CUDA needs ${needs}. Update the driver, then ${RESTART}.`;
   }
   // ggml says why a backend does not load only when it is told to load that one.
   const told = { ...env, GGML_BACKEND_PATH: join(dirname(server), backend.library) };

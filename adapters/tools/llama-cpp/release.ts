@@ -53,6 +53,17 @@ export interface GpuBackend {
   library: string;
   /** What that needs beyond the GPU's driver: conda-forge's packages, and the files to take from them. */
   runtime: { specs: string[]; files: string[] };
+  cuda?: CudaBuild;
+}
+
+/** Which cards a build runs on. `cuobjdump --list-elf --list-ptx` shows what its library holds. */
+export interface CudaBuild {
+  /** The oldest driver that loads it. */
+  driver: number;
+  /** The compute capabilities that it has machine code for. */
+  compiled: number[];
+  /** Any other card from `capability` on needs a driver as new as the build's toolkit, to compile its PTX. */
+  ptx: { driver: number; capability: number };
 }
 
 const cudaRuntime = (major: number): GpuBackend['runtime'] => ({
@@ -71,6 +82,8 @@ export const GPU_BACKENDS = {
     ),
     library: 'libggml-cuda.so',
     runtime: cudaRuntime(13),
+    // Built with CUDA 13.1.
+    cuda: { driver: 580, compiled: [8.6, 8.9, 12, 12.1], ptx: { driver: 590, capability: 7.5 } },
   },
   cuda12: {
     label: 'CUDA 12',
@@ -81,6 +94,8 @@ export const GPU_BACKENDS = {
     ),
     library: 'libggml-cuda.so',
     runtime: cudaRuntime(12),
+    // Built with CUDA 12.4. Its code for 8.6 also runs on 8.9.
+    cuda: { driver: 525, compiled: [8.6, 8.9], ptx: { driver: 550, capability: 5 } },
   },
   vulkan: {
     label: 'Vulkan',
