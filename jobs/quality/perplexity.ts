@@ -1,4 +1,5 @@
 import { writeFile } from 'node:fs/promises';
+import { homedir } from 'node:os';
 import { join } from 'node:path';
 import { usableCores } from '../../adapters/system/cores.js';
 import { errorLineIn, isErrorLine, runTool } from '../../adapters/tools/run.js';
@@ -29,6 +30,7 @@ const MAX_TOKENS = 4096;
 const MIN_TOKENS = 128;
 const TRIES = 5;
 const LAST_LINE = /Final estimate|Unexpected negative standard deviation|Same top p:/;
+const GPU_FAULT = /CUDA error|cudaMalloc failed/;
 const TEXT = 'text.txt';
 const LOGITS = 'logits.bin';
 const NUMBER = String.raw`(-?\d+\.\d+)`;
@@ -39,6 +41,10 @@ export async function compareModels(comparison: Comparison): Promise<Omit<Qualit
   const { context, chunks, scored } = layoutOf(comparison.tokens, comparison.contextLength);
   await writeText(folder);
   const common = ['--ctx-size', String(context), '--batch-size', String(context), '--kl-divergence-base', LOGITS];
+  // The driver keeps the kernels that it has compiled under HOME, and the tool's is thrown away.
+  const env: NodeJS.ProcessEnv = {
+    CUDA_CACHE_PATH: process.env.CUDA_CACHE_PATH ?? join(homedir(), '.nv/ComputeCache'),
+  };
 
   const pass = async (label: string, before: number, args: string[], chunkLine: RegExp) => {
     onLine({ type: 'log', message: `Running the ${label} model over the text` });
@@ -50,8 +56,14 @@ export async function compareModels(comparison: Comparison): Promise<Omit<Qualit
       onLine({ type: 'progress', done: (before + done) * scored, total: 2 * chunks * scored, unit: 'tokens' });
     };
     const run = (): ReturnType<typeof runTool> =>
-      runTool(program, [...common, '--threads', String(usableCores()), ...args], { folder, onLine: onToolLine });
+      runTool(program, [...common, '--threads', String(usableCores()), ...args], { folder, env, onLine: onToolLine });
     let { ok, lines } = await run();
+    if ((!ok || done === 0) && lines.some((line) => GPU_FAULT.test(line))) {
+      onLine({ type: 'log', message: 'The GPU has no room, or has failed, so the processor takes over' });
+      env.CUDA_VISIBLE_DEVICES = '';
+      done = 0;
+      ({ ok, lines } = await run());
+    }
     // It prints from another thread, and on a busy machine may exit before that has written its result or its cause.
     const isCutShort = (): boolean =>
       ok ? !lines.some((line) => LAST_LINE.test(line)) : done === 0 && !lines.some(isErrorLine);

@@ -35,3 +35,22 @@ test.each([
   );
   expect(fs.readFileSync(join(folder, 'runs'), 'utf8')).toHaveLength(runs);
 });
+
+test("goes on without a GPU that has no room, and keeps the driver's compiled kernels outside its folder", async () => {
+  const folder = fs.mkdtempSync(join(scratch, 'full-'));
+  const program = join(folder, 'llama-perplexity');
+  const script = [
+    '#!/bin/sh',
+    'echo "$CUDA_CACHE_PATH" > cache',
+    `[ "\${CUDA_VISIBLE_DEVICES-all}" ] && echo '0.00.403.232 E CUDA error: out of memory' >&2 && exit 134`,
+    "echo '[1]9.1,'; echo '1 9.2 ± 0.1 90.0 ± 1.0 %'",
+    "echo 'Mean PPL(Q)/PPL(base) : 1.01'; echo 'Mean KLD: 0.02 ± 0.001'; echo 'Same top p: 90.0'",
+  ];
+  fs.writeFileSync(program, script.join('\n'), { mode: 0o755 });
+  const models = { reference: 'a.gguf', quantized: 'b.gguf', contextLength: 64, tokens: 32 };
+  const quality = await compareModels({ ...models, program, folder, onLine: () => undefined });
+  expect(quality.kl_divergence).toBe(0.02);
+  const cache = fs.readFileSync(join(folder, 'cache'), 'utf8');
+  expect(cache).toMatch(/^\//);
+  expect(cache).not.toContain(folder);
+});
