@@ -24,6 +24,7 @@ export default defineConfig({
       suite('real', 900),
       // Each file keeps several engines, of over a gigabyte each.
       suite('vllm', 3600, { fileParallelism: false, sequence: { groupOrder: 2 } }),
+      suite('gpu', 900),
       suite('cluster', 600, {
         globalSetup: 'test/cluster/support/setup.ts',
         // The files share one node, its GPU and its API server.

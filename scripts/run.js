@@ -25,6 +25,7 @@ const TASKS = {
   'test:package': { command: [VITEST, 'run', '--project', 'package'] },
   'test:cluster': { command: [join(ROOT, 'test/cluster/harness/main.js')], prepare: buildBench },
   'test:vllm': { command: [VITEST, 'run', '--project', 'vllm'] },
+  'test:gpu': { command: [VITEST, 'run', '--project', 'gpu', '--reporter', 'verbose'] },
   bench: { command: [join(ROOT, 'dist/bench/main.js')], prepare: buildBench },
   docs: { command: [join(ROOT, 'dist/scripts/docs/main.js')], prepare: buildBench },
   chaos: { command: [join(ROOT, 'dist/test/chaos/main.js')], prepare: buildBench },
