@@ -11,8 +11,6 @@ const INITIALIZER = 'storage-initializer';
 export class KServeController {
   /** Off, it does nothing at all. */
   isRunning = true;
-  /** Off, it makes the pods and leaves the status as it is. */
-  writesStatus = true;
   /** Written in place of making any pod. */
   refusal: object | undefined;
   readonly errors: unknown[] = [];
@@ -60,9 +58,7 @@ export class KServeController {
     if (deletionTimestamp) return setFinalizers(finalizers.filter((each) => each !== FINALIZER));
     if (!finalizers.includes(FINALIZER)) return setFinalizers([FINALIZER]);
 
-    const write = async (status) => {
-      if (this.writesStatus) await this.custom.patchNamespacedCustomObjectStatus({ ...at, body: { status } }, MERGE);
-    };
+    const write = (status) => this.custom.patchNamespacedCustomObjectStatus({ ...at, body: { status } }, MERGE);
     if (this.refusal) return write(this.refusal);
     // Any other word means Knative, which is not installed.
     if (!['RawDeployment', 'Standard'].includes(annotations['serving.kserve.io/deploymentMode'])) return;
@@ -71,11 +67,14 @@ export class KServeController {
     }
 
     const deployment = await this.children(service);
-    const isReady = (deployment.status?.availableReplicas ?? 0) > 0;
+    // So one replica that may be unavailable is ready before it starts, and one of three that serves is not.
+    const available = deployment.status?.conditions?.find(({ type }) => type === 'Available');
+    const isReady = available?.status === 'True';
     const reason = isReady ? undefined : 'MinimumReplicasUnavailable';
     await write({
       conditions: [
-        ...['IngressReady', 'PredictorReady', 'Ready'].map((type) => condition(type, isReady, reason)),
+        condition('IngressReady', true),
+        ...['PredictorReady', 'Ready'].map((type) => condition(type, isReady, reason)),
         condition('Stopped', false),
       ],
       address: { url: `http://${name}-predictor.${namespace}.svc.cluster.local` },
@@ -93,10 +92,6 @@ export class KServeController {
     const { namespace } = this;
     const name = `${own.name}-predictor`;
     const { minReplicas: replicas = 1, maxReplicas: _, deploymentStrategy: strategy, ...pod } = spec.predictor;
-    const present = await this.apps.readNamespacedDeployment({ name, namespace }).catch(() => undefined);
-    if (present?.spec!.replicas === replicas) return present!;
-    if (present) return this.apps.patchNamespacedDeployment({ name, namespace, body: { spec: { replicas } } }, MERGE);
-
     const selector = { app: `isvc.${name}` };
     const labels = {
       ...own.labels,
@@ -105,11 +100,17 @@ export class KServeController {
       component: 'predictor',
     };
     const owner = { apiVersion, kind, name: own.name, uid: own.uid, controller: true, blockOwnerDeletion: true };
-    const metadata = { name, labels, ownerReferences: [owner] };
+    const { annotations } = own;
+    const metadata = { name, labels, annotations, ownerReferences: [owner] };
     const [port] = pod.containers[0].ports;
     const ports = [{ name: port.name, port: 80, targetPort: port.containerPort }];
-    await this.core.createNamespacedService({ namespace, body: { metadata, spec: { selector, ports } } });
-    const template = { metadata: { labels }, spec: this.injected(pod, own.name) };
+    if (!(await this.core.readNamespacedService({ name, namespace }).catch(() => undefined)))
+      await this.core.createNamespacedService({ namespace, body: { metadata, spec: { selector, ports } } });
+
+    const present = await this.apps.readNamespacedDeployment({ name, namespace }).catch(() => undefined);
+    if (present?.spec!.replicas === replicas) return present!;
+    if (present) return this.apps.patchNamespacedDeployment({ name, namespace, body: { spec: { replicas } } }, MERGE);
+    const template = { metadata: { labels, annotations }, spec: this.injected(pod, own.name) };
     const body = { metadata, spec: { replicas, strategy, selector: { matchLabels: selector }, template } };
     return this.apps.createNamespacedDeployment({ namespace, body });
   }

@@ -30,7 +30,7 @@ beforeAll(async () => {
     replicas: 2,
     tolerations: [{ key: 'gpu', operator: 'Equal', value: 'yes', effect: 'NoExecute', tolerationSeconds: 5 }],
   };
-  const hardware = { ...broken.hardware, small: { cpu: 0.5 }, everything };
+  const hardware = { ...broken.hardware, small: { cpu: 0.5 }, three: { cpu: 0.25, gpus: 1, replicas: 3 }, everything };
   const profile = { levels: [1], samples: 4, input_tokens: 16, output_tokens: 2 };
   await site.open(
     { runtime: 'kserve', hardware, profile: { ...profile, enabled: false }, reconciler: { interval: '1s' } },
@@ -60,14 +60,12 @@ it("renders manifests that pass the real CRD's strict validation, which a wrong 
   await expect(validate()).rejects.toThrow(/unknown field/);
 });
 
-it('waits through a missing and a late status, and then serves, profiles and scales', async () => {
-  controller.writesStatus = false;
+it('waits for a controller that does nothing, and then serves, profiles and scales', async () => {
+  controller.isRunning = false;
   id = await site.submit({ model_repo });
-  await site.logs(id, /waits for KServe: its controller has written no status/);
-  await eventually('the pod is ready', async () => (await site.get('deployments'))[0]?.status.readyReplicas === 1);
-  expect(await site.api.get(id)).toMatchObject({ status: 'pending', stage: 'deploy' });
+  await site.logs(id, /waits for KServe: its controller has not made/);
 
-  controller.writesStatus = true;
+  controller.isRunning = true;
   await site.reaches(id, 'deployed');
   expect((await site.api.chat(id, hello)).model_name).toBe(id);
   expect(await site.statusOf('/tokenize')).toBe(401);
@@ -81,6 +79,14 @@ it('waits through a missing and a late status, and then serves, profiles and sca
   await eventually('it has two pods', async () => (await site.pods('model')).length === 2);
   await site.api.signalAndWait(id, 'scale', { replicas: 1 });
   expect(await site.pods('model')).toHaveLength(1);
+});
+
+it('deploys on one ready pod of three, which KServe does not call ready', async () => {
+  const generation_params = { max_input_tokens: 64, max_output_tokens: 4 };
+  const other = await site.deploy({ model_repo, generation_params, hardware: 'three' });
+  const [service] = await site.get('inferenceservices', `slipway/name=${other.replace('_', '-')}`);
+  expect(service.status.conditions).toContainEqual(expect.objectContaining({ type: 'Ready', status: 'False' }));
+  await site.api.signalAndWait(other, 'teardown');
 });
 
 it('fails early on what KServe refuses, and on what only the pods show', async () => {

@@ -1,6 +1,7 @@
 import type { KubernetesObject } from '@kubernetes/client-node';
 import type { Observation, Obstacle } from '../runtime.js';
 import { conditionOf } from './diagnosis.js';
+import { urlOf } from './endpoints.js';
 import type { Mirror } from './mirror.js';
 import { fitted } from './names.js';
 import { metadataOf, modelPod, serviceAnnotations, type PlacedService, type Site } from './pods.js';
@@ -23,7 +24,7 @@ export interface InferenceService extends KubernetesObject {
  */
 const CONTAINERS = { engine: 'kserve-container', fetch: 'storage-initializer' };
 
-/** A controller that runs writes a first status well within this. */
+/** A controller that runs makes a model's objects well within this. */
 const SILENCE_MS = 5000;
 
 /** `isvc.NAME-predictor` is a label's value, and `NAME-predictor-NAMESPACE` a host's. A longer name never becomes ready. */
@@ -76,15 +77,20 @@ export class KServeForm implements ServiceForm {
     return { spec: { predictor: { minReplicas: replicas, maxReplicas: replicas } } };
   }
 
-  /** The pods go first: KServe reports no failed pull and no unschedulable pod, and a crash only late. */
+  /**
+   * By the pods. KServe reports no failed pull and no unschedulable pod, and its `Ready` is the Deployment's `Available`:
+   * true of one replica that has not started, and false while one of three serves.
+   */
   async observe(workload: string): Promise<Observation> {
     const [service] = await this.mirrors[0].of(workload);
     if (!service) return { state: 'absent' };
     const pods = await observeReplicas(this.view, workload);
-    const isReady = conditionOf(service.status?.conditions, 'Ready')?.status === 'True';
-    if (pods.state === 'exited' || (pods.state === 'running' && isReady)) return pods;
+    const [route] = await this.view.services.of(workload);
+    const hasAddress = !!route && !!(urlOf(route) ?? service.status?.address?.url);
+    if (pods.state === 'exited' || (pods.state === 'running' && hasAddress)) return pods;
     const ofPods = pods.state === 'waiting' ? pods.obstacle : undefined;
-    return { state: 'waiting', obstacle: ofPods ?? obstacleOf(service) };
+    const isMade = hasAddress && (await this.view.deployments.of(workload)).length > 0;
+    return { state: 'waiting', obstacle: ofPods ?? obstacleOf(service, isMade) };
   }
 
   async addressOf(workload: string): Promise<string | undefined> {
@@ -94,7 +100,7 @@ export class KServeForm implements ServiceForm {
 }
 
 /** Neither `UpToDate`, which is the schema's default, nor `observedGeneration`, which is a child's, says anything. */
-function obstacleOf({ metadata, status }: InferenceService): Obstacle | undefined {
+function obstacleOf({ metadata, status }: InferenceService, isMade: boolean): Obstacle | undefined {
   const kserve = (said: string | undefined, hopeless: boolean): Obstacle => ({
     waits_for: `KServe: ${said}`,
     hopeless,
@@ -109,10 +115,13 @@ function obstacleOf({ metadata, status }: InferenceService): Obstacle | undefine
     return kserve('it is stopped by serving.kserve.io/stop', true);
   const failed = conditions.find((each) => each.status === 'False' && each.reason === 'ReconcileFailed');
   if (failed) return kserve(failed.message, /invalid/i.test(failed.message ?? ''));
+  if (isMade) return undefined;
   const ingress = conditionOf(conditions, 'IngressReady');
   if (conditionOf(conditions, 'PredictorReady')?.status === 'True' && ingress?.status === 'False') {
     return kserve(`its ingress is not ready: ${ingress.message ?? ingress.reason}`, false);
   }
-  const isSilent = conditions.length === 0 && Date.now() - Date.parse(String(metadata!.creationTimestamp)) > SILENCE_MS;
-  return isSilent ? kserve('its controller has written no status. Is it running?', false) : undefined;
+  const isSilent = Date.now() - Date.parse(String(metadata!.creationTimestamp)) > SILENCE_MS;
+  return isSilent
+    ? kserve('its controller has not made the Deployment and the Service. Is it running?', false)
+    : undefined;
 }
