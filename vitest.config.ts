@@ -8,6 +8,13 @@ function suite(name: string, seconds: number, more: TestProjectInlineConfigurati
   return { test: { name, include: [`test/**/*.${name}.test.ts`], tags: TAGS, ...limits, ...more } };
 }
 
+const BESIDE_CLUSTER = {
+  globalSetup: 'test/cluster/support/setup.ts',
+  // The files share one node, its GPU and its API server.
+  fileParallelism: false,
+  sequence: { groupOrder: 1 },
+};
+
 export default defineConfig({
   test: {
     // Most files spend half their time waiting for other processes.
@@ -25,12 +32,8 @@ export default defineConfig({
       // Each file keeps several engines, of over a gigabyte each.
       suite('vllm', 3600, { fileParallelism: false, sequence: { groupOrder: 2 } }),
       suite('gpu', 900),
-      suite('cluster', 600, {
-        globalSetup: 'test/cluster/support/setup.ts',
-        // The files share one node, its GPU and its API server.
-        fileParallelism: false,
-        sequence: { groupOrder: 1 },
-      }),
+      suite('cluster', 600, BESIDE_CLUSTER),
+      suite('kserve', 600, BESIDE_CLUSTER),
     ],
   },
 });

@@ -24,6 +24,7 @@ const TASKS = {
   'test:services': { command: [VITEST, 'run', '--project', 'services'] },
   'test:package': { command: [VITEST, 'run', '--project', 'package'] },
   'test:cluster': { command: [join(ROOT, 'test/cluster/harness/main.js')], prepare: buildBench },
+  'test:kserve': { command: [join(ROOT, 'test/cluster/harness/kserve.js')], prepare: buildBench },
   'test:vllm': { command: [VITEST, 'run', '--project', 'vllm'] },
   'test:gpu': { command: [VITEST, 'run', '--project', 'gpu', '--reporter', 'verbose'] },
   bench: { command: [join(ROOT, 'dist/bench/main.js')], prepare: buildBench },

@@ -4,9 +4,9 @@ import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { fileURLToPath } from 'node:url';
 
-function given(name: string) {
+export function given(name: string, suite = 'cluster') {
   const value = process.env[name];
-  if (!value) throw new Error('This needs the test cluster. Run it with `npm run test:cluster`.');
+  if (!value) throw new Error(`This needs the test cluster. Run it with \`npm run test:${suite}\`.`);
   return value;
 }
 

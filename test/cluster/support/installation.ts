@@ -2,7 +2,7 @@ import { randomBytes } from 'node:crypto';
 import * as fs from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
-import { S3Client } from '@aws-sdk/client-s3';
+import { GetObjectCommand, PutObjectCommand, S3Client } from '@aws-sdk/client-s3';
 import type { KubernetesObject, V1Pod, V1Service } from '@kubernetes/client-node';
 import { Client, Connection } from '@temporalio/client';
 import pg from 'pg';
@@ -223,10 +223,22 @@ export class Installation extends Subject {
 
   /** The objects and open uploads in the store. */
   async stored() {
-    const { AWS_ENDPOINT_URL, AWS_ACCESS_KEY_ID, AWS_SECRET_ACCESS_KEY, AWS_REGION } = services().storeEnv;
-    const credentials = { accessKeyId: AWS_ACCESS_KEY_ID!, secretAccessKey: AWS_SECRET_ACCESS_KEY! };
-    const client = new S3Client({ endpoint: AWS_ENDPOINT_URL, region: AWS_REGION, credentials, forcePathStyle: true });
+    const client = storeClient();
     return everythingIn(client, this.store).finally(() => client.destroy());
+  }
+
+  /** Changes the last byte of the first stored object whose name matches. */
+  async damageStored(pattern: RegExp) {
+    const name = (await this.stored()).find((each) => pattern.test(each));
+    const object = { Bucket: 'models', Key: `${this.namespace}/${name}` };
+    const client = storeClient();
+    try {
+      const Body = await (await client.send(new GetObjectCommand(object))).Body!.transformToByteArray();
+      Body[Body.length - 1]! ^= 1;
+      await client.send(new PutObjectCommand({ ...object, Body }));
+    } finally {
+      client.destroy();
+    }
   }
 
   /** Every object, pod, stored object and hold that submissions have left. The cache of bases is meant to stay. */
@@ -267,4 +279,10 @@ export class Installation extends Subject {
       },
     };
   }
+}
+
+function storeClient() {
+  const { AWS_ENDPOINT_URL, AWS_ACCESS_KEY_ID, AWS_SECRET_ACCESS_KEY, AWS_REGION } = services().storeEnv;
+  const credentials = { accessKeyId: AWS_ACCESS_KEY_ID!, secretAccessKey: AWS_SECRET_ACCESS_KEY! };
+  return new S3Client({ endpoint: AWS_ENDPOINT_URL, region: AWS_REGION, credentials, forcePathStyle: true });
 }
