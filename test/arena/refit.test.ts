@@ -40,6 +40,7 @@ it.each([{}, { anchor: { model: 'm7', rating: 1200 } }])(
     expect([...last.covariances.values()][0]).toBe(kept);
 
     refit(times(1, 'newcomer', 'm4'));
-    expect([...last.covariances.values()][0]).not.toBe(kept);
+    refit([...times(3, 'second', 'newcomer'), ...times(2, 'third', 'second'), ...times(4, 'm200', 'third')]);
+    expect([...last.covariances.values()][0]).toBe(kept);
   },
 );

@@ -9,9 +9,11 @@ const MOST_UPDATES = 300;
 /** The variances of one group's strengths, from the inverse of its information matrix. */
 export class Covariance {
   /** By place: less the anchor's strength if the group has it, and otherwise less the group's mean. */
-  readonly variances: Float64Array;
+  readonly variances: number[];
   /** Cholesky's factor. */
   private readonly rows: Float64Array[];
+  /** What holding the mean still took from each entry of the inverse. */
+  private readonly held: number;
   /** The information that the variances are exact for. */
   private readonly counted: Float32Array[];
   private links = 0;
@@ -22,7 +24,7 @@ export class Covariance {
   constructor(
     diagonal: number[],
     eachLink: EachLink,
-    precision: number,
+    private readonly precision: number,
     private readonly anchor: number,
   ) {
     const size = diagonal.length;
@@ -37,19 +39,21 @@ export class Covariance {
     });
     factor(rows);
     this.rows = rows;
+    this.held = (1 / precision - 1 / (precision + hold * size)) / size;
 
     const origin = anchor < 0 ? undefined : solveFrom(rows, anchor);
     const ofMean = origin ? 0 : 1 / ((precision + hold * size) * size);
     const column = new Float64Array(size);
-    this.variances = Float64Array.from(diagonal, (_, place) => {
+    this.variances = diagonal.map((_, place) => {
       solveFrom(rows, place, column);
       for (let at = 0; origin && at < size; at++) column[at]! -= origin[at]!;
       return dot(column, column, 0, size) - ofMean;
     });
   }
 
-  /** Follows the pairs that have changed, by Sherman and Morrison's formula. False if it should be made anew instead. */
-  update(eachLink: EachLink): boolean {
+  /** Follows new models and changed pairs, by Sherman and Morrison's formula. False if it should be made anew instead. */
+  update(size: number, eachLink: EachLink): boolean {
+    while (this.variances.length < size) this.addModel();
     const changed: [low: number, high: number, information: number][] = [];
     let known = 0;
     eachLink((low, high, information) => {
@@ -62,7 +66,8 @@ export class Covariance {
 
     for (const [low, high, information] of changed) {
       const before = this.counted[high]![low]!;
-      const column = this.timesDifference(low, high);
+      const column = this.columnOf(low);
+      subtract(column, this.columnOf(high), 1, size);
       const scale = 1 / (1 / (information - before) + column[low]! - column[high]!);
       const origin = column[this.anchor] ?? 0;
       for (let at = 0; at < column.length; at++) this.variances[at]! -= scale * (column[at]! - origin) ** 2;
@@ -73,14 +78,32 @@ export class Covariance {
     return true;
   }
 
-  /** The inverse's column for `low`, less that for `high`. */
-  private timesDifference(low: number, high: number): Float64Array {
-    const { rows } = this;
-    const other = solveFrom(rows, high);
-    const result = solveFrom(rows, low).map((value, at) => value - other[at]!);
-    for (let at = rows.length - 1; at >= 0; at--) subtract(result, rows[at]!, (result[at]! /= rows[at]![at]!), at);
-    for (const { column, scale } of this.updates)
-      subtract(result, column, scale * (column[low]! - column[high]!), result.length);
+  /** At the next place, and as yet known only by the prior. */
+  private addModel(): void {
+    const { variances, precision, anchor } = this;
+    const size = variances.length;
+    if (anchor >= 0) {
+      variances.push(1 / precision + this.columnOf(anchor)[anchor]!);
+    } else {
+      // The mean of n strengths has the variance 1 / (n · precision), whatever their battles.
+      for (let at = 0; at < size; at++) variances[at]! += (1 / size - 1 / (size + 1)) / precision;
+      variances.push((1 - 1 / (size + 1)) / precision);
+    }
+    this.counted.push(new Float32Array(size));
+  }
+
+  /** Of the inverse. */
+  private columnOf(place: number): Float64Array {
+    const { rows, held } = this;
+    const result = new Float64Array(this.variances.length);
+    if (place < rows.length) {
+      solveFrom(rows, place, result);
+      for (let at = rows.length - 1; at >= 0; at--) subtract(result, rows[at]!, (result[at]! /= rows[at]![at]!), at);
+      for (let at = 0; at < rows.length; at++) result[at]! += held;
+    } else {
+      result[place] = 1 / this.precision;
+    }
+    for (const { column, scale } of this.updates) subtract(result, column, scale * (column[place] ?? 0), column.length);
     return result;
   }
 }

@@ -7,7 +7,7 @@ const LARGEST_EXACT = 1500;
 /** Up to this size, that is too quick for the last result to be worth updating. */
 const LARGEST_AFRESH = 300;
 
-/** The large groups of the last fit, by their models and their anchor. */
+/** The large groups of the last fit, by their anchor and their models. */
 export type Covariances = Map<string, Covariance>;
 
 /** Of each strength: less the anchor's within the anchor's group, and elsewhere less its group's mean. */
@@ -21,7 +21,7 @@ export function variancesOf(
 ): Float64Array {
   const diagonal = diagonalOf(pairs, information, precision);
   const variances = diagonal.map((value) => 1 / value);
-  const earlier = new Map(kept);
+  const earlier = [...(kept ?? [])];
   kept?.clear();
   const places = new Uint32Array(pairs.models);
   // Pairs are in the order of their first model.
@@ -43,10 +43,11 @@ export function variancesOf(
           visit(place, places[pairs.second[pair]!]!, information[pair]!);
       }
     };
-    const key = `${origin} ${precision} ${group.join()}`;
-    const last = earlier.get(key);
+    const key = `${origin} ${precision} ${group.join()},`;
+    // A new model comes last in its group.
+    const last = earlier.find(([known]) => key.startsWith(known))?.[1];
     const own = group.map((model) => diagonal[model]!);
-    const covariance = last?.update(eachLink) ? last : new Covariance(own, eachLink, precision, origin);
+    const covariance = last?.update(group.length, eachLink) ? last : new Covariance(own, eachLink, precision, origin);
     if (group.length > LARGEST_AFRESH) kept?.set(key, covariance);
     for (const [place, model] of group.entries()) variances[model] = Math.max(0, covariance.variances[place]!);
   }
