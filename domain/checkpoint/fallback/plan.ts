@@ -1,6 +1,6 @@
 import { isJsonObject } from '../../parsing/json.js';
 import { Defect, parseJsonObject, quoted, type JsonObject } from '../defect.js';
-import { SETTINGS_FILES, VOCABULARIES } from '../file-names.js';
+import { VOCABULARIES } from '../file-names.js';
 import { cacheBytesOf, chatFactsOf, contextOf, refuseUnlessFloats, shortContextOf, windowOf } from '../facts.js';
 import { countOf, isFloatType, type SourceTensor } from '../safetensors.js';
 import { bytesOf, MIXES } from '../tensor-types.js';
