@@ -163,6 +163,7 @@ test.concurrent('the tarball holds the product and nothing else', async ({ expec
   expect(files.filter((file) => file.endsWith('.py')).sort()).toEqual([
     'dist/jobs/convert/fallback/driver.py',
     'dist/jobs/convert/safetensors/driver.py',
+    'dist/jobs/quality/driver.py',
     'examples/tickets/train.py',
   ]);
 });

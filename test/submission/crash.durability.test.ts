@@ -1,3 +1,4 @@
+/** @module-tag extended */
 import { afterAll, afterEach, beforeAll, describe, expect, it } from 'vitest';
 import { PIPELINE_STAGES } from '../../domain/submission/status.js';
 import { stopAllWorkloads } from '../../adapters/runtime/local/index.js';

@@ -1,3 +1,4 @@
+/** @module-tag extended */
 // One home goes from the last release to this code and back. The chart and docs/how-to/upgrade.md rest on what happens.
 import { once } from 'node:events';
 import * as fs from 'node:fs';
