@@ -16,6 +16,7 @@ const root = mkdtempSync(join(tmpdir(), 'slipway-replies-'));
 afterAll(() => rmSync(root, { recursive: true }));
 
 const END = '<|im_end|>';
+const receipt = { model: 'm', responseId: (prefix) => `${prefix}1`, spend: () => {} };
 const bytesOf = (text: string) => [...Buffer.from(text)].map((byte) => Buffer.of(byte));
 
 /** Returns a function that asks on both OpenAI routes, whole and streamed, and gives what all four agree on. */
@@ -38,8 +39,8 @@ async function serve(script: Script) {
     for (const work of [chatCompletionWork.bind(null, serving, talk), completionWork.bind(null, serving, text)]) {
       const chunks = [];
       const signal = new AbortController().signal;
-      const whole = await work(undefined)(served, signal, 'm');
-      await work((chunk) => chunks.push(chunk))(served, signal, 'm');
+      const whole = await work(undefined)(served, signal, receipt);
+      await work((chunk) => chunks.push(chunk))(served, signal, receipt);
       for (const documents of [[whole], chunks]) {
         const choices = documents.flatMap((each) => each.choices).filter(({ index }) => index === 0);
         const said = choices.map((each) => each.text ?? (each.message ?? each.delta).content ?? '').join('');
