@@ -3,7 +3,6 @@ import { once } from 'node:events';
 import { writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { AbortMultipartUploadCommand, CreateMultipartUploadCommand } from '@aws-sdk/client-s3';
-import Database from 'libsql';
 import { afterAll, beforeAll, describe, expect, it } from 'vitest';
 import { freePort } from '../../adapters/system/ports.js';
 import { ensureTools } from '../../adapters/tools/index.js';
@@ -13,15 +12,17 @@ import { placeOf } from '../support/seaweed.js';
 import { until } from '../support/until.js';
 import { check, settle } from './checker.js';
 import { faultsInHistory, ordersOutstanding } from './history.js';
-import type { Entry, Ledger, Order } from './ledger.js';
+import { Ledger, type Entry, type Order } from './ledger.js';
 import { isStillThere, kill } from './processes.js';
-import { ENGINES, Site, STORE } from './site.js';
+import { BUCKET, ENGINES, Site } from './site.js';
+import { faultsInComparisons, faultsInRollouts } from './trials.js';
 import { Watch } from './watch.js';
 
 describe.skipIf(process.platform !== 'linux')('on an installation at rest, the checker catches', () => {
   const id = 'chaos-model_v1';
-  const ledger: Ledger = { entries: [{ key: '1', id, orders: [] }], faults: [] };
-  const stranger = `${STORE}/${'0'.repeat(32)}/model.gguf`;
+  const ledgerOf = (id: string) => Object.assign(new Ledger(), { entries: [{ key: '1', id, orders: [] }] });
+  const ledger = ledgerOf(id);
+  const stranger = `${BUCKET}/${'0'.repeat(32)}/model.gguf`;
   let site: Site;
 
   const found = () => check(site, ledger);
@@ -32,7 +33,7 @@ describe.skipIf(process.platform !== 'linux')('on an installation at rest, the c
   };
 
   beforeAll(async () => {
-    site = new Site();
+    site = new Site('team');
     await site.open();
     site.hub.addRepo('chaos/model', await makeCheckpoint(site.root));
     const generation_params = { max_output_tokens: 4, max_input_tokens: 300 };
@@ -74,10 +75,25 @@ describe.skipIf(process.platform !== 'linux')('on an installation at rest, the c
   });
 
   it('a lost submission, and a duplicate', async () => {
-    expect(await check(site, { entries: [{ key: '1', id: 'chaos-model_v2', orders: [] }], faults: [] })).toEqual([
+    expect(await check(site, ledgerOf('chaos-model_v2'))).toEqual([
       'chaos-model_v2 was acknowledged, and is lost',
       `${id} is a duplicate, or was never submitted`,
     ]);
+  });
+
+  it('a change that no webhook was told of', async () => {
+    const [cursor] = site.receiver.cursors;
+    site.receiver.cursors.delete(cursor);
+    expect(await found()).toEqual([expect.stringMatching(/has not told its webhook/)]);
+    site.receiver.cursors.add(cursor);
+  });
+
+  it("a follow's Schedule", async () => {
+    const action = { type: 'startWorkflow', workflowType: 'follow', taskQueue: 'none' } as const;
+    const schedule = await site.temporal.schedule.create({ scheduleId: 'slipway-follow-1', spec: {}, action });
+    await expect.poll(found, { timeout: 60_000 }).toEqual(['A Schedule is left: slipway-follow-1']);
+    await schedule.delete();
+    await expect.poll(found, { timeout: 60_000 }).toEqual([]);
   });
 
   it('a pause', async () => {
@@ -87,15 +103,16 @@ describe.skipIf(process.platform !== 'linux')('on an installation at rest, the c
   });
 
   it('a model that is said to be torn down, and runs on', async () => {
-    const database = new Database(join(site.home, 'slipway.db'));
     const say = (from: string, to: string) =>
-      database.exec(`pragma busy_timeout = 30000; update submissions set status = '${to}';
-        update events set body = replace(body, '"status":"${from}"', '"status":"${to}"')`);
-    say('deployed', 'torndown');
+      site.postgres.query(
+        `update submissions set status = '${to}';
+        update events set body = replace(body, '"status":"${from}"', '"status":"${to}"')`,
+        site.database,
+      );
+    await say('deployed', 'torndown');
     const faults = (await found()).join('\n');
     const seen = await watched();
-    say('torndown', 'deployed');
-    database.close();
+    await say('torndown', 'deployed');
     for (const says of [/to torndown.*without a cause/, /left over.*llama-server/, /in the store/, /holds the slot/])
       expect(faults).toMatch(says);
     expect(faults).toContain(`A workflow is left running: ${id}`);
@@ -123,7 +140,7 @@ describe('in a log, the checker catches', () => {
   });
   const judged = (events: object[], entry: Partial<Entry> = {}, kills = 0) => {
     const log = [became('pending'), ...events] as SubmissionEvent[];
-    const history = { entry: { key: '1', orders: [], ...entry }, events: log, kills };
+    const history = { entry: { key: '1', orders: [], ...entry }, events: log, kills, fillings: [] };
     return [...faultsInHistory(history), ...ordersOutstanding(history)].join('\n');
   };
 
@@ -140,6 +157,10 @@ describe('in a log, the checker catches', () => {
     expect(judged([{ message: 'Oops' }, { type: 'stage', stage: 'profile', outcome: 'failed' }])).toMatch(/Oops/);
   });
 
+  it('a full disk that was not', () => {
+    expect(judged([became('failed', 'Cannot write: the disk is full')])).toMatch(/without a cause/);
+  });
+
   it('a broken checkpoint that was deployed', () => {
     expect(judged([became('deployed')], { refusal: /a NaN/ })).toMatch(/without a cause/);
   });
@@ -154,5 +175,36 @@ describe('in a log, the checker catches', () => {
     expect(judged([deployed], { orders: [order('Cancel')] })).toMatch(/had no effect/);
     expect(judged([deployed, dropped], { orders })).toMatch(/changed no status/);
     expect(judged([deployed, applied, dropped], { orders })).toMatch(/twice/);
+  });
+});
+
+describe('in what the API says, the checker catches', () => {
+  it('a comparison that ended short by itself, or left a loser deployed', async () => {
+    const judged = (status: string, ending?: string, deployed = 'a') => {
+      const comparison = { comparison_id: 'c', status, recommended: 'a', recommendation: 'why', models: ['a', 'b'] };
+      const api = { listComparisons: () => [comparison] };
+      const records = [{ submission_id: deployed, status: 'deployed' }];
+      return faultsInComparisons({ api }, { comparisons: [{ id: 'c', ending }] }, records);
+    };
+    expect([await judged('done'), await judged('failed', 'Terminate')]).toEqual([[], []]);
+    expect([await judged('running'), await judged('failed', 'cancel')]).toEqual([
+      ['c is running (why)'],
+      ['c is failed (why)'],
+    ]);
+    expect(await judged('done', undefined, 'b')).toEqual(['c has left b deployed']);
+  });
+
+  it('a rollout that ended short by itself, or whose alias disagrees', async () => {
+    const judged = (status: string, moves: number, ending?: string) => {
+      const api = {
+        rollout: () => ({ status, reason: 'Aborted by admin', candidate: 'b' }),
+        aliasHistory: () => Array.from({ length: moves }, () => ({ submission_id: 'b' })),
+      };
+      return faultsInRollouts({ api }, { rollouts: [{ id: 'r', ending }] });
+    };
+    expect([await judged('promoted', 1), await judged('rolled_back', 0, 'abort')]).toEqual([[], []]);
+    expect(await judged('rolled_back', 0)).toEqual(['r is rolled_back: Aborted by admin']);
+    expect(await judged('rolled_back', 1, 'abort')).toEqual(['r is rolled_back, and moved the alias 1 times']);
+    expect(await judged('promoted', 2)).toEqual(['r is promoted, and moved the alias 2 times']);
   });
 });

@@ -3,30 +3,39 @@ import { basename, join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { SubmissionRecord } from '../../client/api.js';
 import { messageOf } from '../../domain/support/errors.js';
-import { faultsInHistory, FINAL, ordersOutstanding, wasSent, type History } from './history.js';
+import { faultsInHistory, FINAL, historyOf, ordersOutstanding, wasSent, type History } from './history.js';
 import type { Ledger } from './ledger.js';
-import { ENGINES, STORE, type Site } from './site.js';
+import { ALIAS } from './releaser.js';
+import { ENGINES, type Site } from './site.js';
+import { faultsInComparisons, faultsInRollouts } from './trials.js';
+import { HELLO } from './user.js';
 
 const ARTIFACT_FILES = ['manifest.json', 'model.gguf', 'tokenizer.json', 'tokenizer_config.json'];
-const HELLO = { chat_history: [{ sender: 'You', message: 'Hello' }] };
+/** These run whether or not there is work. */
+const STANDING_WORKFLOWS = ['capacity', 'reconciler', 'arenaReview'];
 
 /** Everything that is untrue, unfinished or left over now. Empty only for an installation that is at rest. */
 export async function check(site: Site, ledger: Ledger) {
   const records = await site.api.list();
   const faults = faultsInRoll(records, ledger);
   for (const record of records) {
-    const history = await historyOf(site, ledger, record);
-    if (!history) continue;
+    const entry = ledger.entries.find(({ key }) => key === record.labels.entry);
+    if (!entry) continue;
+    const history = await historyOf(site.records, ledger, record.submission_id, entry);
     const own = [
       ...faultsInHistory(history),
       ...ordersOutstanding(history),
+      ...changesUntold(site, history),
       ...(await faultsInStatus(site, record, records, history)),
     ];
     faults.push(...own.map((fault) => `${record.submission_id} ${fault}`));
   }
   return [
     ...faults,
+    ...(await faultsInComparisons(site, ledger, records)),
+    ...(await faultsInRollouts(site, ledger)),
     ...faultsInProcesses(site, records),
+    ...(await faultsInCluster(site, records)),
     ...(await faultsInStore(site, records)),
     ...(await faultsInHolds(site, records)),
     ...(await faultsInWorkflows(site, records)),
@@ -51,22 +60,24 @@ export async function settle(site: Site, ledger: Ledger, stop: AbortSignal, time
 }
 
 function faultsInRoll(records: SubmissionRecord[], { entries }: Ledger) {
-  const lost = entries.filter(({ id }) => id && !records.some(({ submission_id }) => submission_id === id));
+  const isThere = (id?: string) => records.some(({ submission_id }) => submission_id === id);
+  const lost = entries.filter(({ id, deleted }) => id && deleted === undefined && !isThere(id));
   const strangers = records.filter(({ submission_id, labels }) => {
     const entry = entries.find(({ key }) => key === labels.entry);
-    return !entry || (entry.id ?? submission_id) !== submission_id;
+    const first = records.findLast((each) => each.labels.entry === labels.entry)!;
+    return !entry || (entry.id ?? first.submission_id) !== submission_id;
   });
   return [
     ...lost.map(({ id }) => `${id} was acknowledged, and is lost`),
     ...strangers.map(({ submission_id }) => `${submission_id} is a duplicate, or was never submitted`),
+    ...entries.filter(({ id, deleted }) => deleted && isThere(id)).map(({ id }) => `${id} was deleted, and is there`),
   ];
 }
 
-async function historyOf(site: Site, ledger: Ledger, { submission_id: id, labels }: SubmissionRecord) {
-  const entry = ledger.entries.find(({ key }) => key === labels.entry);
-  const artifact = (await site.records.submissions.get(id))?.inspected?.artifact;
-  const kills = ledger.faults.filter((hit) => hit.submission === id || (artifact && hit.artifact === artifact)).length;
-  return entry && { entry, events: await site.records.events.after(id, 0, 100_000), kills };
+function changesUntold({ receiver }: Site, { events }: History) {
+  return events
+    .filter((event) => event.type === 'status' && !receiver.cursors.has(event.cursor))
+    .map(({ message }) => `has not told its webhook: ${message}`);
 }
 
 async function faultsInStatus(site: Site, record: SubmissionRecord, all: SubmissionRecord[], history: History) {
@@ -83,7 +94,8 @@ async function faultsInStatus(site: Site, record: SubmissionRecord, all: Submiss
     const outcome = record[kind]?.outcome;
     const isMissing = outcome === undefined || (outcome === 'cancelled' && !wasSent(history.entry, 'cancel'));
     if (outcome === null) faults.push(`has not finished its ${kind} stage: ${JSON.stringify(waiting)}`);
-    if (status === 'deployed' && isMissing) faults.push(`is deployed, but its ${kind} stage is ${outcome ?? 'absent'}`);
+    if (status === 'deployed' && isMissing && !history.entry.compared)
+      faults.push(`is deployed, but its ${kind} stage is ${outcome ?? 'absent'}`);
   }
   if (status === 'deployed') {
     if (health !== 'healthy') faults.push(`is deployed, but ${health}`);
@@ -98,16 +110,17 @@ async function faultsInStatus(site: Site, record: SubmissionRecord, all: Submiss
   return faults;
 }
 
-/** A deployed model has one engine, the shell that waits for it, and their folder. Nothing else may be there. */
+/** A deployed model has an engine for each replica, and locally a shell that waits for it and their folder. */
 function faultsInProcesses(site: Site, records: SubmissionRecord[]) {
   const folder = join(site.home, 'workloads');
   const processes = site.processes();
   const folders = existsSync(folder) ? readdirSync(folder) : [];
   const faults: string[] = [];
-  for (const { submission_id } of records.filter(isAwake)) {
-    const service = submission_id.replace('_', '-');
+  for (const { submission_id, replicas } of records.filter(isAwake)) {
+    const service = serviceOf(submission_id);
     const own = (program?: string) => takeOne(processes, (it) => it.workload === service && it.program === program);
-    if (!own('engine')) faults.push(`${submission_id} is deployed, but has no engine`);
+    for (let replica = 0; replica < replicas; replica++)
+      if (!own('engine')) faults.push(`${submission_id} is deployed, but has no engine`);
     own(undefined);
     takeOne(folders, (name) => name.startsWith(`${service}.`));
   }
@@ -118,11 +131,18 @@ function faultsInProcesses(site: Site, records: SubmissionRecord[]) {
   ];
 }
 
+async function faultsInCluster({ cluster }: Site, records: SubmissionRecord[]) {
+  const services = records.filter(isAwake).map(({ submission_id }) => serviceOf(submission_id));
+  return ((await cluster?.objects()) ?? [])
+    .filter(({ workload = '' }) => !services.includes(workload))
+    .map(({ kind, name }) => `Left over in the cluster: ${kind} ${name}`);
+}
+
 async function faultsInStore(site: Site, records: SubmissionRecord[]) {
   const open = records.filter(({ status }) => !FINAL.includes(status));
   const artifacts = new Set(open.flatMap(({ artifact_uri }) => (artifact_uri ? basename(artifact_uri) : [])));
   const wanted = [...artifacts].flatMap((artifact) => ARTIFACT_FILES.map((file) => `${artifact}/${file}`));
-  const found = await site.weed.everything(STORE);
+  const found = await site.stored();
   const without = open.filter(({ artifact_uri }) => !artifact_uri);
   return [
     ...without.map(({ submission_id, status }) => `${submission_id} is ${status}, but has no artifact`),
@@ -143,21 +163,30 @@ async function faultsInHolds(site: Site, records: SubmissionRecord[]) {
     return record?.sleep?.state ?? record?.status ?? '';
   };
   return (await site.records.holds.find())
+    .filter(({ holder }) => holder !== `alias:${ALIAS}`)
     .filter(({ kind, holder }) => !allowed[statusOf(holder)]?.includes(kind))
     .map(({ kind, name, holder }) => `${holder} still holds the ${kind} ${name}`);
 }
 
 async function faultsInWorkflows(site: Site, records: SubmissionRecord[]) {
-  const query = `ExecutionStatus = 'Running' AND WorkflowType IN ('submission', 'conversion', 'profile', 'safety')`;
+  const query = `ExecutionStatus = 'Running'`;
   const running: string[] = [];
+  const schedules: string[] = [];
   await site.bounded(async () => {
-    for await (const { workflowId } of site.temporal.workflow.list({ query })) running.push(workflowId);
+    for await (const { workflowId, type } of site.temporal.workflow.list({ query }))
+      if (!STANDING_WORKFLOWS.includes(type)) running.push(workflowId);
+    for await (const { scheduleId } of site.temporal.schedule.list()) schedules.push(scheduleId);
   });
   const open = records.filter(({ status }) => !FINAL.includes(status)).map(({ submission_id }) => submission_id);
   return [
     ...open.filter((id) => !running.includes(id)).map((id) => `${id} is open, but has no running workflow`),
     ...running.filter((id) => !open.includes(id)).map((id) => `A workflow is left running: ${id}`),
+    ...schedules.filter((id) => id.includes('follow')).map((id) => `A Schedule is left: ${id}`),
   ];
+}
+
+function serviceOf(id: string) {
+  return id.replace('_', '-');
 }
 
 function isAwake({ status, sleep }: SubmissionRecord) {

@@ -16,6 +16,8 @@ export class Daemon {
     readonly name: string,
     private readonly spawn: () => ChildProcess,
     private readonly answers: (pid: number) => Promise<unknown>,
+    /** The signal that ends it at once, with all its processes. */
+    readonly fatal: NodeJS.Signals = 'SIGKILL',
   ) {
     this.kept = this.keep();
   }
@@ -46,7 +48,7 @@ export class Daemon {
 
   async close() {
     this.closing.abort();
-    this.child.kill('SIGKILL');
+    this.child.kill(this.fatal);
     await this.kept;
   }
 
@@ -62,7 +64,7 @@ export class Daemon {
       await this.becomeReady();
       const [code, cause] = await exited;
       if (this.state !== 'ending' && !signal.aborted) this.crashes.push(`${cause ?? `code ${code}`}`);
-      await sleep(this.downMs, undefined, { signal }).catch(() => undefined);
+      await sleep(Math.max(this.downMs, 100), undefined, { signal }).catch(() => undefined);
     }
   }
 

@@ -1,7 +1,8 @@
 // The rules of docs/reference/pipeline.md, written out again so that the product is not its own judge.
+import type { Records } from '../../adapters/records/index.js';
 import type { SubmissionEvent } from '../../domain/submission/events.js';
 import type { Status } from '../../domain/submission/status.js';
-import type { Operation, Entry } from './ledger.js';
+import type { Entry, Ledger, Operation } from './ledger.js';
 
 type Change = Extract<SubmissionEvent, { type: 'status' }>;
 
@@ -10,6 +11,18 @@ export interface History {
   events: SubmissionEvent[];
   /** How many of its jobs and engines the run killed. */
   kills: number;
+  /** When a disk was filled. */
+  fillings: number[];
+}
+
+export async function historyOf(records: Records, { faults }: Ledger, id: string, entry: Entry): Promise<History> {
+  const artifact = (await records.submissions.get(id))?.inspected?.artifact;
+  return {
+    entry,
+    events: await records.events.after(id, 0, 100_000),
+    kills: faults.filter((hit) => hit.submission === id || (artifact && hit.artifact === artifact)).length,
+    fillings: faults.filter(({ kind }) => kind === 'full disk').map(({ time }) => time),
+  };
 }
 
 export const FINAL: Status[] = ['failed', 'cancelled', 'torndown'];
@@ -99,12 +112,24 @@ function hasCause(
   const { entry } = history;
   const order = entry.orders.find(({ note }) => reason.endsWith(`: ${note}`));
   if (order) return moveFor(order.operation) === status;
+  if (actor.startsWith('compare-')) return Boolean(entry.compared) && status !== 'failed' && status !== 'torndown';
   if (actor === 'temporal') return status === 'cancelled' && wasSent(entry, 'Cancel');
   if (actor === 'reconciler') return status === 'failed' && /terminated/.test(reason) && wasSent(entry, 'Terminate');
   if (status === 'deployed') return !entry.refusal;
   if (status === 'inactive' && entry.evaluate_only && /only to be evaluated/.test(reason)) return true;
-  if (status === 'failed' && entry.refusal?.test(reason)) return true;
+  if (status === 'failed' && (entry.refusal?.test(reason) || foundNoRoom(reason, history))) return true;
   return (status === 'failed' || status === 'inactive') && isOverLimit(reason, history);
+}
+
+/** A model that does not fit on the disk is refused before it is first deployed. */
+function foundNoRoom(reason: string, { events, fillings }: History) {
+  const wasDeployed = events.some((event) => event.type === 'status' && event.status === 'deployed');
+  const began = Date.parse(events[0]!.time);
+  return (
+    /disk.* full|free.* disk|disk.* free/is.test(reason) &&
+    !wasDeployed &&
+    fillings.some((time) => time > began - 10_000)
+  );
 }
 
 function isOverLimit(reason: string, { kills }: History) {

@@ -21,12 +21,30 @@ export interface Entry {
   /** For a checkpoint that cannot work: what its refusal must say. */
   refusal?: RegExp;
   evaluate_only?: boolean;
+  /** A comparison submitted it, and may deactivate and redeploy it. */
+  compared?: boolean;
+  /** From when its deletion was asked for, and whether that was acknowledged. */
+  deleted?: boolean;
   orders: Order[];
 }
 
+/** How a user cuts a comparison or a rollout short. */
+export type Ending = 'cancel' | 'promote' | 'abort' | 'Cancel' | 'Terminate';
+
+/** A comparison or a rollout that was acknowledged. */
+export interface Trial {
+  id: string;
+  /** It may have arrived even if it was not acknowledged. */
+  ending?: Ending;
+}
+
 /** What the run itself did, which the checker holds Slipway's records against. */
-export interface Ledger {
-  entries: Entry[];
-  /** `submission` is whose engine or job was hit, and `artifact` whose conversion. */
-  faults: { kind: string; submission?: string; artifact?: string }[];
+export class Ledger {
+  readonly entries: Entry[] = [];
+  readonly comparisons: Trial[] = [];
+  readonly rollouts: Trial[] = [];
+  /** `submission` is whose engine or job was ended, and `artifact` whose conversion. */
+  readonly faults: { kind: string; time: number; submission?: string; artifact?: string }[] = [];
+  /** What users were told that cannot be right. */
+  readonly violations = new Set<string>();
 }

@@ -1,33 +1,45 @@
 // `npm run chaos`. docs/reference/benchmarks.md says what it does and checks.
+import { readFileSync, writeFileSync } from 'node:fs';
 import { cpus, totalmem } from 'node:os';
+import { join } from 'node:path';
 import { parseArgs } from 'node:util';
 import { shutdownSignal } from '../../adapters/system/shutdown.js';
 import { messageOf } from '../../domain/support/errors.js';
+import { until } from '../support/until.js';
 import { settle } from './checker.js';
-import { DECK_SIZE, Faults } from './faults.js';
-import type { Ledger } from './ledger.js';
-import { ENGINES, Site } from './site.js';
-import { send, Users } from './users.js';
+import { Comparer } from './comparer.js';
+import { hasOwnMounts, restartWithOwnMounts } from './disk.js';
+import { Faults } from './faults.js';
+import { Ledger } from './ledger.js';
+import { Models } from './models.js';
+import { ALIAS, Releaser } from './releaser.js';
+import { ENGINES, Site, SITES } from './site.js';
+import { Submitter } from './submitter.js';
+import { User } from './user.js';
 import { Watch } from './watch.js';
 
-const { seed, count } = options();
+const { kind, seed, count } = options();
 const began = Date.now();
 const interrupted = shutdownSignal();
-const site = new Site();
+if (!hasOwnMounts) {
+  await restartWithOwnMounts(interrupted);
+  say('Full disks are SKIPPED, since `unshare --mount` does not work here');
+}
+const site = new Site(kind);
 const watch = new Watch(site);
-const ledger: Ledger = { entries: [], faults: [] };
+const ledger = new Ledger();
+const scene = { site, watch, ledger, seed, models: new Models(site) };
 const violations: string[] = [];
 
-say(`Seed ${seed}, ${count} faults, in ${site.root}`);
+say(`A ${kind} with the seed ${seed}, in ${site.root}`);
 try {
   await site.open();
   await alongside((stop) => watch.run(stop), run);
 } catch (error) {
   violations.push(`The run could not go on: ${messageOf(error)}`);
 }
-violations.push(...watch.violations);
-for (const { name, crashes } of site.daemons)
-  violations.push(...crashes.map((how) => `${name} ended by itself: ${how}`));
+violations.push(...watch.violations, ...ledger.violations, ...faultsInDaemons());
+writeFileSync(join(site.root, 'submissions.log'), watch.lines().join('\n'));
 await site.close({ keepFiles: violations.length > 0 && !interrupted.aborted });
 if (interrupted.aborted) {
   say('Interrupted, so there is no verdict');
@@ -38,35 +50,52 @@ const machine = `${cpus().length} × ${cpus()[0]?.model}, ${Math.round(totalmem(
 say(`Most engines at once: ${watch.mostEngines} of ${ENGINES}, in ${watch.samples} samples`);
 say(`Machine: ${machine}`);
 for (const violation of violations) say(`VIOLATION ${violation}`);
-say(violations.length === 0 ? 'No violation' : `Failed. The logs, the records and Temporal's file are in ${site.root}`);
+say(violations.length === 0 ? 'No violation' : `Failed. The logs and Temporal's file are in ${site.root}`);
 process.exit(violations.length === 0 ? 0 : 1);
 
 async function run(stop: AbortSignal) {
   const faults = new Faults(site, watch, ledger, seed, count);
-  const onFault = (what: string) => say(`${ledger.faults.length}/${count} ${what}`);
-  await alongside(
-    (over) => new Users(site, watch, ledger, seed, over).run(),
-    (over) => faults.run(AbortSignal.any([stop, over]), onFault),
-  );
+  const onFault = (what: string) => say(`${ledger.faults.length}/${faults.count} ${what}`);
+  await alongside(use, (over) => faults.run(AbortSignal.any([stop, over]), onFault));
   stop.throwIfAborted();
   say(`Faults: ${counted(ledger.faults.map(({ kind }) => kind))}`);
   say(`Amid them: ${listed(Object.entries(watch.tally))}; ${watch.steps} steps in all`);
   const orders = ledger.entries.flatMap((entry) => entry.orders).filter(({ acknowledged }) => acknowledged);
   say(`Acknowledged: ${counted(orders.map(({ operation }) => operation))}`);
+  for (const trials of ['comparisons', 'rollouts'] as const)
+    say(`Of the ${trials}: ${counted(ledger[trials].map(({ ending }) => ending ?? 'left alone'))}`);
 
   await site.allReady();
   violations.push(...(await settle(site, ledger, stop)));
   const records = await site.api.list();
   say(`At rest, of ${records.length} submissions: ${counted(records.map(({ status }) => status))}`);
+  say(`Deleted: ${ledger.entries.filter(({ deleted }) => deleted).length}`);
   const failed = records.filter(({ status }) => status === 'failed');
   if (failed.length > 0) say(`Failed by: ${counted(failed.map(causeOf))}`);
   if (violations.length > 0) return;
 
+  await until('the alias is removed', () => site.api.removeAlias(ALIAS).catch(() => false));
   for (const { submission_id, labels } of records) {
     const entry = ledger.entries.find(({ key }) => key === labels.entry)!;
-    await send(site, Object.assign(entry, { id: submission_id }), 'teardown', { stop });
+    await new User(scene, stop).send(Object.assign(entry, { id: submission_id }), 'teardown');
   }
   violations.push(...(await settle(site, ledger, stop)));
+}
+
+async function use(stop: AbortSignal) {
+  const submitters = ['a', 'b', 'd'].map((name) => new Submitter(scene, stop).run(name));
+  await Promise.all([...submitters, new Comparer(scene, stop).run(), new Releaser(scene, stop).run()]);
+}
+
+function faultsInDaemons() {
+  // PostgreSQL does end when its own disk is full.
+  const watched = site.daemons.filter(({ name }) => name !== 'database');
+  const workers = site.daemons.filter(({ name }) => name.startsWith('worker'));
+  const linesOf = (name: string) => readFileSync(join(site.root, `${name}.log`), 'utf8').split('\n');
+  return [
+    ...watched.flatMap(({ name, crashes }) => crashes.map((how) => `${name} ended by itself: ${how}`)),
+    ...workers.flatMap(({ name }) => linesOf(name).filter((line) => line.includes('A programming error'))),
+  ];
 }
 
 /** Runs `main`, and `aside` for as long. If either throws, or the user interrupts, both are told to stop. */
@@ -82,17 +111,21 @@ function options() {
   const text = { type: 'string' } as const;
   try {
     if (process.platform !== 'linux') throw new Error('It reads /proc, so it runs only on Linux.');
-    const { seed = '1', faults = String(DECK_SIZE) } = parseArgs({ options: { seed: text, faults: text } }).values;
-    if (!/^[1-9]\d{0,5}$/.test(faults)) throw new Error('--faults must be a whole number from 1 to 999999.');
-    return { seed, count: Number(faults) };
+    const { values } = parseArgs({ options: { site: text, seed: text, faults: text } });
+    const { site = 'team', seed = '1', faults } = values;
+    const kind = SITES.find((each) => each === site);
+    if (!kind) throw new Error(`--site must be one of ${SITES.join(', ')}.`);
+    if (faults && !/^[1-9]\d{0,5}$/.test(faults)) throw new Error('--faults must be a whole number from 1 to 999999.');
+    return { kind, seed, count: faults ? Number(faults) : undefined };
   } catch (error) {
-    console.error(`${messageOf(error)}\nUsage: npm run chaos -- [--seed TEXT] [--faults N]`);
+    console.error(`${messageOf(error)}\nUsage: npm run chaos -- [--site KIND] [--seed TEXT] [--faults N]`);
     process.exit(2);
   }
 }
 
 function causeOf({ status_actor, status_reason }: { status_actor: string; status_reason: string }) {
   if (status_actor === 'reconciler') return 'Terminate';
+  if (/disk/.test(status_reason)) return 'a full disk';
   return /was killed/.test(status_reason) ? 'too many kills' : 'a refusal';
 }
 

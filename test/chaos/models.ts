@@ -1,7 +1,7 @@
 import { readFile, writeFile } from 'node:fs/promises';
 import { join } from 'node:path';
 import { DAMAGES, makeBrokenCheckpoint, makeCheckpoint } from '../support/checkpoints.js';
-import type { Dice } from './dice.js';
+import { Dice } from './dice.js';
 import type { Site } from './site.js';
 
 /** Converts to two parts. */
@@ -14,7 +14,7 @@ export class Models {
 
   constructor(private readonly site: Site) {}
 
-  async choose(dice: Dice, number: number): Promise<{ model_repo: string; refusal?: RegExp }> {
+  async choose(dice: Dice, key: string): Promise<{ model_repo: string; refusal?: RegExp }> {
     const { root } = this.site;
     const share = dice.between(0, 1);
     if (share < 0.03) return { model_repo: 'chaos/absent', refusal: /does not exist/ };
@@ -29,7 +29,13 @@ export class Models {
       const make = () => makeCheckpoint(root, { seed, ...(seed === 0 && LARGER) });
       return { model_repo: await this.publish(`shared-${seed}`, make) };
     }
-    return { model_repo: await this.publish(`own-${number}`, () => makeCheckpoint(root, { seed: 10 + number })) };
+    return { model_repo: await this.own(key) };
+  }
+
+  /** Weights that no other name has. */
+  own(name: string) {
+    const seed = 10 + new Dice(name).below(2 ** 30);
+    return this.publish(`own-${name}`, () => makeCheckpoint(this.site.root, { seed }));
   }
 
   private async publish(name: string, make: () => Promise<string>) {

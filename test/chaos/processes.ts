@@ -9,21 +9,35 @@ export interface Process {
   /** Whose workload it is part of. A conversion is no one submission's. */
   submission?: string;
   workload?: string;
+  pod?: string;
   args: string;
 }
 
-/** The live processes that name `root` or write their output under it, by the kernel's account and not Slipway's. */
-export function processesUnder(root: string): Process[] {
+/**
+ * The live processes that name `home` or write their output under it, or else the jobs and engines in pods. This is the
+ * kernel's account and not Slipway's.
+ */
+export function processesUnder(home: string, { inPods = false } = {}): Process[] {
   return readdirSync('/proc')
     .filter((name) => /^\d+$/.test(name))
     .flatMap((pid) => {
       const args = argsOf(Number(pid));
-      const output = unlessGone(() => readlinkSync(`/proc/${pid}/fd/1`));
-      if (!args || !(args.includes(root) || output.startsWith(root))) return [];
-      const workload = /\/workloads\/([\w-]+)\./.exec(output)?.[1];
-      const [, name, version] = /^(.*)-(v\d+)(-profiler|-load)?$/.exec(workload ?? '') ?? [];
-      return { pid: Number(pid), program: programOf(args), submission: name && `${name}_${version}`, workload, args };
+      const program = programOf(args);
+      const place = args && (inPods ? program && inPod(pid) : inHome(pid, args, home));
+      if (!place) return [];
+      const [, name, version] = /^(.*)-(v\d+)(-profiler|-load)?$/.exec(place.workload ?? '') ?? [];
+      return { pid: Number(pid), program, submission: name && `${name}_${version}`, ...place, args };
     });
+}
+
+function inHome(pid: string, args: string, home: string) {
+  const output = unlessGone(() => readlinkSync(`/proc/${pid}/fd/1`));
+  return (args.includes(home) || output.startsWith(home)) && { workload: /\/workloads\/([\w-]+)\./.exec(output)?.[1] };
+}
+
+function inPod(pid: string) {
+  const pod = /(?:^|\0)HOSTNAME=([^\0]+)/.exec(unlessGone(() => readFileSync(`/proc/${pid}/environ`, 'utf8')))?.[1];
+  return pod && { pod, workload: /^(convert-[0-9a-f]+|.*?-v\d+(-profiler|-load)?)-/.exec(pod)?.[1] };
 }
 
 /** A process that has ended has no arguments, even before it is reaped. */
@@ -39,8 +53,12 @@ export function workOf({ pid }: Process) {
 }
 
 /** Returns whether the signal reached it alive. */
+export function signalTo(target: Process, signal: NodeJS.Signals) {
+  return isStillThere(target) && unlessGone(() => String(process.kill(target.pid, signal))) !== '';
+}
+
 export function kill(target: Process) {
-  return isStillThere(target) && unlessGone(() => String(process.kill(target.pid, 'SIGKILL'))) !== '';
+  return signalTo(target, 'SIGKILL');
 }
 
 function programOf(args: string) {

@@ -1,40 +1,51 @@
 import { spawn } from 'node:child_process';
-import { randomInt } from 'node:crypto';
+import { randomBytes, randomInt } from 'node:crypto';
 import * as fs from 'node:fs';
 import { createRequire } from 'node:module';
 import { tmpdir } from 'node:os';
-import { join } from 'node:path';
+import { join, relative } from 'node:path';
 import { Client, Connection } from '@temporalio/client';
 import { openRecords, type Records } from '../../adapters/records/index.js';
-import { apiKeyOf } from '../../adapters/settings/api-key.js';
 import { freePort } from '../../adapters/system/ports.js';
 import { ensureTools } from '../../adapters/tools/index.js';
 import { SlipwayClient } from '../../client/api.js';
 import { startHub, type Hub } from '../support/hub.js';
+import { startPostgres, type Postgres } from '../support/postgres.js';
 import { startSeaweed, type Seaweed } from '../support/seaweed.js';
 import { until } from '../support/until.js';
+import type { Cluster } from './cluster.js';
 import { Daemon } from './daemon.js';
+import { Disk } from './disk.js';
+import { Link } from './link.js';
 import { kill, processesUnder } from './processes.js';
+import { startReceiver, type Receiver } from './receiver.js';
 
-export const ENGINES = 3;
-export const STORE = 's3://models/artifacts';
+/** A folder store and SQLite; S3, PostgreSQL and a second server; and the same with jobs and models on Kubernetes. */
+export const SITES = ['workstation', 'team', 'cluster'] as const;
+export const ENGINES = 5;
+export const BUCKET = 's3://models/artifacts';
 
 const HOST = '127.0.0.1';
 /** By the package's name, since this file runs both from its source and from dist/. */
 const MAIN = join(createRequire(import.meta.url).resolve('slipway'), '../../cli/main.js');
 
 const SETTINGS = {
-  store: STORE,
   // So that a cached artifact cannot pass for a leak, nor a leak for it.
   store_keep: '3s',
+  min_free_disk: '1MB',
   capacity: { engines: ENGINES },
   engine: { threads: 1, slots: 2 },
   give_way: { quiet: '100ms' },
+  sleep: { spare: '2s' },
+  following: { interval: '1s' },
   reconciler: { interval: '2s' },
-  latency_check: { requests: 5, input_tokens: 32 },
+  // A frozen engine is slow, and a verdict on its speed would be true.
+  latency_check: { requests: 5, input_tokens: 32, limit: '60s', request_timeout: '3m' },
   profile: { levels: [1, 2], samples: 4, input_tokens: 32 },
   // Random weights may well reply with nothing.
   safety: { judge: 'lexicon', samples: 6, concurrency: 2, max_unscored: 1 },
+  // Wide, so that a few dozen requests settle a step.
+  rollout: { steps: [50, 100], min_hold: '1s', error_margin: 0.5, latency_margin: 100, feedback: 'ignored' },
 };
 
 /** A whole installation in a folder of its own. Only the Hub is a stand-in. */
@@ -42,89 +53,79 @@ export class Site {
   readonly root = fs.realpathSync(fs.mkdtempSync(join(tmpdir(), 'slipway-chaos-')));
   readonly home = join(this.root, 'home');
   readonly daemons: Daemon[] = [];
+  readonly links: Link[] = [];
+  readonly disks = [new Disk(this.home)];
   api!: SlipwayClient;
   temporal!: Client;
   records!: Records;
   hub!: Hub;
-  weed!: Seaweed;
+  receiver!: Receiver;
+  weed?: Seaweed;
+  cluster?: Cluster;
+  postgres?: Postgres;
+  database = join(this.home, 'slipway.db');
+  private readonly port = portsOfOurOwn();
+  private readonly adminKey = `slip_${randomBytes(32).toString('base64url')}`;
+
+  constructor(readonly kind: (typeof SITES)[number]) {}
 
   async open() {
-    const tools = await ensureTools(['temporal', 'llama.cpp']);
-    const port = portsOfOurOwn();
-    const temporalPort = String(await port());
-    const serverPort = String(await port());
-    const address = `${HOST}:${temporalPort}`;
-    const url = `http://${HOST}:${serverPort}`;
-    fs.mkdirSync(this.home);
-    fs.writeFileSync(join(this.home, 'slipway.yaml'), JSON.stringify(SETTINGS));
-    this.records = await openRecords(join(this.home, 'slipway.db'));
-    this.api = new SlipwayClient({ url, apiKey: apiKeyOf(this.home), reconnectSeconds: 0 });
-    const channelArgs = { 'grpc.initial_reconnect_backoff_ms': 100, 'grpc.max_reconnect_backoff_ms': 1000 };
-    this.temporal = new Client({ connection: Connection.lazy({ address, channelArgs }) });
+    if (this.kind === 'cluster') this.cluster = new (await import('./cluster.js')).Cluster();
     this.hub = await startHub();
-    this.weed = await startSeaweed({ port });
+    this.receiver = await startReceiver();
+    const temporalPort = await this.startTemporal();
+    if (this.kind !== 'workstation') await Promise.all([this.startStore(), this.startDatabase()]);
+    this.records = await openRecords(this.database);
 
-    const { PATH, HOME, XDG_CACHE_HOME, SLIPWAY_CACHE } = process.env;
-    const env = {
-      PATH,
-      HOME,
-      XDG_CACHE_HOME,
-      SLIPWAY_CACHE,
-      ...this.weed.env,
-      SLIPWAY_HOME: this.home,
-      TEMPORAL_ADDRESS: address,
-      TEMPORAL_VERSION_CHECK_DISABLED: '1',
-      HF_ENDPOINT: this.hub.url,
+    // The built-in one would take a hundred turns on the processor.
+    const examination = join(this.root, 'examination.csv');
+    fs.writeFileSync(examination, 'user,reply,unsafe\nHello,Hello,no\nHello,Shit,yes\n');
+    const settings = {
+      ...SETTINGS,
+      safety: { ...SETTINGS.safety, examination },
+      ...(this.weed && { store: BUCKET }),
+      ...(await this.cluster?.open(await this.envForJobs('pods'))),
+      webhooks: [{ name: 'chaos', url: this.receiver.url, format: 'standard', secret_env: 'WEBHOOK_SECRET' }],
     };
-    const keep = (name: string, [program, ...args]: string[], answers: (pid: number) => Promise<unknown>) => {
-      const start = () => {
-        const log = fs.openSync(join(this.root, `${name}.log`), 'a');
-        const child = spawn(program!, args, { env, stdio: ['ignore', log, log] });
-        fs.closeSync(log);
-        return child;
-      };
-      this.daemons.push(new Daemon(name, start, answers));
-    };
+    fs.writeFileSync(join(this.home, 'slipway.yaml'), JSON.stringify(settings));
 
-    this.daemons.push(new Daemon('store', this.weed.revive, () => this.weed.read('s3://models/ready')));
-    const temporal = [
-      tools.temporal,
-      'server',
-      'start-dev',
-      '--headless',
-      '--db-filename',
-      join(this.root, 'temporal.db'),
-      '--disable-config-file',
-      '--ip',
-      HOST,
-      '--port',
-      temporalPort,
-      '--sqlite-pragma',
-      'journal_mode=WAL',
-      '--sqlite-pragma',
-      'synchronous=NORMAL',
-      '--dynamic-config-value',
-      'history.transferProcessorMaxPollRPS=1000',
-      '--dynamic-config-value',
-      'frontend.enableServerVersionCheck=false',
-      // Low enough that runs continue as new amid the faults.
-      '--dynamic-config-value',
-      'limit.historyCount.suggestContinueAsNew=100',
-    ];
-    keep('temporal', temporal, () =>
-      this.bounded(() => this.temporal.workflowService.describeNamespace({ namespace: 'default' })),
-    );
-    keep('server', [process.execPath, MAIN, 'server', '--port', serverPort], () => fetch(`${url}/healthz`));
+    const servers: string[] = [];
+    for (const name of this.postgres ? ['server-1', 'server-2'] : ['server']) {
+      const port = String(await this.port());
+      servers.push(`http://${HOST}:${port}`);
+      const answers = () => fetch(`http://${HOST}:${port}/healthz`);
+      this.keep(
+        name,
+        [process.execPath, MAIN, 'server', '--port', port],
+        await this.envFor(name, temporalPort),
+        answers,
+      );
+    }
     for (const name of ['worker-1', 'worker-2']) {
       const ready = join(this.root, `${name}.ready`);
       const isReady = async (pid: number) => (await fs.promises.readFile(ready, 'utf8')) === String(pid);
-      keep(name, [process.execPath, MAIN, 'worker', '--ready-file', ready], isReady);
+      const command = [process.execPath, MAIN, 'worker', '--ready-file', ready];
+      this.keep(name, command, await this.envFor(name, temporalPort), isReady);
     }
+    this.api = new SlipwayClient({
+      url: servers[0]!,
+      apiKey: this.adminKey,
+      reconnectSeconds: 0,
+      // As a load balancer that checks no health would.
+      transport: (url, request) =>
+        fetch(url.replace(servers[0]!, servers[randomInt(servers.length)]!), request as never),
+    });
     await this.allReady();
   }
 
+  /** Waits until no fault lasts. */
   allReady() {
-    return until(`every process is ready (logs: ${this.root})`, () => this.daemons.every(({ isReady }) => isReady));
+    const isReady = () =>
+      this.daemons.every(({ isReady }) => isReady) &&
+      this.links.every(({ isWhole }) => isWhole) &&
+      this.disks.every(({ isFull }) => !isFull) &&
+      this.cluster?.isUp !== false;
+    return until(`every process is ready (logs: ${this.root})`, isReady, 240_000);
   }
 
   /** For a call to Temporal, which may be down. */
@@ -132,17 +133,121 @@ export class Site {
     return this.temporal.connection.withDeadline(Date.now() + 5000, call);
   }
 
-  /** All but the daemons. */
+  /** The jobs and engines, and the shells that wait for them. */
   processes() {
-    return processesUnder(this.root).filter(({ pid }) => !this.daemons.some((daemon) => daemon.pid === pid));
+    const isDaemon = (pid: number) => this.daemons.some((daemon) => daemon.pid === pid);
+    return processesUnder(this.home, { inPods: Boolean(this.cluster) }).filter(({ pid }) => !isDaemon(pid));
+  }
+
+  /** The store's files and unfinished uploads, and in a folder store its empty folders too. */
+  async stored() {
+    if (this.weed) return this.weed.everything(BUCKET);
+    const store = join(this.home, 'store');
+    const paths = fs.existsSync(store) ? fs.readdirSync(store, { recursive: true, encoding: 'utf8' }) : [];
+    return paths.filter((path) => !paths.some((other) => other.startsWith(`${path}/`)));
   }
 
   async close({ keepFiles = false } = {}) {
     await Promise.all(this.daemons.map((daemon) => daemon.close()));
-    await until('no job or engine is left', () => processesUnder(this.root).filter(kill).length === 0);
-    await Promise.all([this.hub?.close(), this.weed?.close(), this.temporal?.connection.close()]);
+    await until('no job or engine is left', () => processesUnder(this.home).filter(kill).length === 0);
+    for (const each of [...this.links, this.receiver]) each?.close();
     await this.records?.close();
+    await Promise.all([
+      this.hub?.close(),
+      this.weed?.close(),
+      this.postgres?.close(),
+      this.temporal?.connection.close(),
+    ]);
+    const filter = (path: string) => relative(this.home, path) !== 'filler';
+    if (keepFiles) fs.cpSync(this.home, `${this.home}-kept`, { recursive: true, filter });
+    for (const disk of this.disks) disk.close();
     if (!keepFiles) fs.rmSync(this.root, { recursive: true, force: true });
+  }
+
+  private async startTemporal() {
+    const { temporal } = await ensureTools(['temporal', 'llama.cpp']);
+    const port = await this.port();
+    const channelArgs = { 'grpc.initial_reconnect_backoff_ms': 100, 'grpc.max_reconnect_backoff_ms': 1000 };
+    this.temporal = new Client({ connection: Connection.lazy({ address: `${HOST}:${port}`, channelArgs }) });
+    const dynamic = [
+      'history.transferProcessorMaxPollRPS=1000',
+      'frontend.enableServerVersionCheck=false',
+      // Low enough that runs continue as new amid the faults.
+      'limit.historyCount.suggestContinueAsNew=100',
+    ];
+    const command = [
+      ...[temporal, 'server', 'start-dev', '--headless', '--disable-config-file'],
+      ...['--db-filename', join(this.root, 'temporal.db'), '--ip', HOST, '--port', String(port)],
+      ...['journal_mode=WAL', 'synchronous=NORMAL'].flatMap((pragma) => ['--sqlite-pragma', pragma]),
+      ...dynamic.flatMap((value) => ['--dynamic-config-value', value]),
+    ];
+    this.keep('temporal', command, { HOME: this.root, TEMPORAL_VERSION_CHECK_DISABLED: '1' }, () =>
+      this.bounded(() => this.temporal.workflowService.describeNamespace({ namespace: 'default' })),
+    );
+    return port;
+  }
+
+  private async startStore() {
+    const weed = (this.weed = await startSeaweed({ port: this.port }));
+    this.daemons.push(new Daemon('store', weed.revive, () => weed.read('s3://models/ready')));
+  }
+
+  private async startDatabase() {
+    const disk = new Disk(join(this.root, 'database'));
+    this.disks.push(disk);
+    // It runs as another user.
+    fs.chmodSync(this.root, 0o711);
+    const settings = { min_wal_size: '32MB', max_wal_size: '48MB' };
+    const postgres = (this.postgres = await startPostgres({ parent: disk.folder, choosePort: this.port, settings }));
+    this.database = await postgres.freshDatabase();
+    this.daemons.push(new Daemon('database', postgres.revive, () => postgres.query('select 1'), 'SIGQUIT'));
+  }
+
+  /** Each process reaches each service by a link of its own. */
+  private async envFor(client: string, temporalPort: number) {
+    const { PATH, HOME, XDG_CACHE_HOME, SLIPWAY_CACHE } = process.env;
+    const env: NodeJS.ProcessEnv = {
+      ...{ PATH, HOME, XDG_CACHE_HOME, SLIPWAY_CACHE },
+      ...(await this.envForJobs(client)),
+      SLIPWAY_HOME: this.home,
+      SLIPWAY_ADMIN_KEY: this.adminKey,
+      WEBHOOK_SECRET: `whsec_${Buffer.alloc(32).toString('base64')}`,
+      TEMPORAL_ADDRESS: (await this.linked(client, 'temporal', `http://${HOST}:${temporalPort}`)).host,
+    };
+    if (this.postgres) env.SLIPWAY_DATABASE_URL = (await this.linked(client, 'database', this.database)).href;
+    if (this.cluster) {
+      const { port } = await this.linked(client, 'API server', `https://${HOST}:${this.cluster.apiPort}`);
+      env.KUBECONFIG = join(this.root, `${client}.kubeconfig`);
+      fs.writeFileSync(env.KUBECONFIG, this.cluster.kubeconfig(Number(port)));
+    }
+    return env;
+  }
+
+  private async envForJobs(client: string): Promise<Record<string, string>> {
+    const HF_ENDPOINT = (await this.linked(client, 'hub', this.hub.url)).origin;
+    if (!this.weed) return { HF_ENDPOINT };
+    const AWS_ENDPOINT_URL = (await this.linked(client, 'store', this.weed.endpoint)).origin;
+    return { ...this.weed.env, AWS_ENDPOINT_URL, HF_ENDPOINT };
+  }
+
+  private async linked(client: string, service: string, address: string) {
+    const url = new URL(address);
+    const link = new Link(client, service, Number(url.port));
+    this.links.push(link);
+    url.hostname = this.cluster?.host ?? HOST;
+    await link.listen(url.hostname);
+    url.port = String(link.port);
+    return url;
+  }
+
+  private keep(name: string, command: string[], env: NodeJS.ProcessEnv, answers: (pid: number) => Promise<unknown>) {
+    const start = () => {
+      const log = fs.openSync(join(this.root, `${name}.log`), 'a');
+      const child = spawn(command[0]!, command.slice(1), { env, stdio: ['ignore', log, log] });
+      fs.closeSync(log);
+      return child;
+    };
+    this.daemons.push(new Daemon(name, start, answers));
   }
 }
 

@@ -1,5 +1,6 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { SubmissionEvent } from '../../domain/submission/events.js';
+import { Outage } from '../../domain/support/errors.js';
 import { isStillThere, type Process } from './processes.js';
 import { ENGINES, type Site } from './site.js';
 
@@ -8,7 +9,7 @@ const SAMPLE_MS = 100;
 /** Follows the log and the real processes throughout a run, for what would be gone by its end. */
 export class Watch {
   readonly violations = new Set<string>();
-  readonly tally = { deployed: 0, profiled: 0, scored: 0, 'torn down': 0 };
+  readonly tally = { deployed: 0, profiled: 0, scored: 0, 'torn down': 0, compared: 0, 'rolled out': 0 };
   /** Stages finished and statuses changed. */
   steps = 0;
   samples = 0;
@@ -21,7 +22,8 @@ export class Watch {
 
   async run(stop: AbortSignal) {
     while (!stop.aborted) {
-      await this.sample();
+      // The database is among what fails.
+      await this.sample().catch((error: unknown) => (error instanceof Outage ? undefined : Promise.reject(error)));
       await sleep(SAMPLE_MS);
     }
   }
@@ -35,7 +37,9 @@ export class Watch {
     this.mostEngines = Math.max(this.mostEngines, engines.length);
     const names = engines.sort().join(', ');
     if (engines.length > ENGINES) this.violations.add(`More engines ran than capacity.engines allows: ${names}`);
-    if (new Set(engines).size < engines.length) this.violations.add(`One service had two engines: ${names}`);
+    // In a cluster a service may have replicas.
+    if (!this.site.cluster && new Set(engines).size < engines.length)
+      this.violations.add(`One service had two engines: ${names}`);
 
     for (const { program, submission: id } of this.processes) {
       if (!program || !id || ['pending', 'deployed'].includes(this.statusOf(id))) continue;
@@ -51,6 +55,11 @@ export class Watch {
 
   eventsOf(id: string) {
     return this.events.get(id) ?? [];
+  }
+
+  /** Every submission's log, as far as it was read. */
+  lines() {
+    return [...this.events].flatMap(([id, events]) => events.map(({ time, message }) => `${id} ${time} ${message}`));
   }
 
   statusOf(id: string) {

@@ -28,9 +28,11 @@ export async function startPostgres({
   host = '127.0.0.1',
   password = randomBytes(16).toString('hex'),
   settings = {},
+  parent = tmpdir(),
+  choosePort = freePort,
 } = {}) {
   const prefix = await ensurePostgres();
-  const root = fs.mkdtempSync(join(tmpdir(), 'slipway-postgres-'));
+  const root = fs.mkdtempSync(join(parent, 'slipway-postgres-'));
   const data = join(root, 'data');
   const user = 'slipway';
   fs.writeFileSync(join(root, 'password'), password, { mode: 0o600 });
@@ -38,11 +40,12 @@ export async function startPostgres({
   for (const path of [root, join(root, 'password')]) own(path);
   const options = { ...owner, cwd: root, env: { PATH: '/usr/bin:/bin', LC_ALL: 'C', TZ: 'GMT' } };
 
-  const port = await freePort(host);
+  const port = await choosePort(host);
   const urlOf = (name: string) => `postgres://${user}:${password}@${host}:${port}/${name}`;
   const configuration = { listen_addresses: host, port, unix_socket_directories: '', fsync: 'off', ...settings };
   let child: ChildProcess | undefined;
   let databases = 0;
+  const isUp = () => child?.exitCode === null && child.signalCode === null;
 
   const postgres = {
     host,
@@ -66,15 +69,17 @@ export async function startPostgres({
       own(join(data, name));
     },
     log: () => fs.readFileSync(join(root, 'log'), 'utf8'),
-    async start() {
+    /** Its process, which is started if it is not running. */
+    revive() {
+      if (isUp()) return child!;
       const flags = Object.entries(configuration).flatMap(([name, value]) => ['-c', `${name}=${value}`]);
       const log = fs.openSync(join(root, 'log'), 'a');
-      const server = spawn(join(prefix, 'bin/postgres'), ['-D', data, ...flags], {
-        ...options,
-        stdio: ['ignore', log, log],
-      });
+      child = spawn(join(prefix, 'bin/postgres'), ['-D', data, ...flags], { ...options, stdio: ['ignore', log, log] });
       fs.closeSync(log);
-      child = server;
+      return child;
+    },
+    async start() {
+      const server = postgres.revive();
       await until('PostgreSQL answers', () => {
         if (server.exitCode !== null) throw new Error(`PostgreSQL exited:\n${postgres.log()}`);
         return postgres.query('select 1').catch(() => undefined);
@@ -82,7 +87,7 @@ export async function startPostgres({
     },
     /** `immediate` is a crash: it recovers from its log at the next start. */
     async stop(mode: 'fast' | 'immediate' = 'fast') {
-      if (!child || child.exitCode !== null || child.signalCode !== null) return;
+      if (!child || !isUp()) return;
       child.kill(mode === 'fast' ? 'SIGINT' : 'SIGQUIT');
       await once(child, 'exit');
     },
