@@ -1,4 +1,6 @@
+import { once } from 'node:events';
 import { mkdtempSync, rmSync } from 'node:fs';
+import { createServer } from 'node:net';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { inspect } from 'node:util';
@@ -170,4 +172,14 @@ it('takes the lock from a frozen process, which blocks no read and commits nothi
   expect([await frozen.exited, frozen.output()]).toEqual([0, 'freezing\nOutage\n']);
   expect(await records.holds.find()).toEqual([]);
   expect(await records.revocations.isRevoked({ name: 'frozen', lease: '' })).toBe(true);
+});
+
+it('takes a session that ends as on a full disk for an outage', async () => {
+  const fields = Buffer.from('SFATAL\0CXX000\0Mcould not write init file\0\0');
+  const head = Buffer.from([...Buffer.from('E'), 0, 0, 0, fields.length + 4]);
+  const server = createServer((socket) => socket.once('data', () => socket.end(Buffer.concat([head, fields]))));
+  await once(server.listen(0, '127.0.0.1'), 'listening');
+  onTestFinished(() => void server.close());
+  const url = `postgres://slipway:secret@127.0.0.1:${server.address().port}/slipway`;
+  await expect(openRecords(url, {})).rejects.toBeInstanceOf(Outage);
 });

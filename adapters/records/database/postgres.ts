@@ -32,8 +32,8 @@ const BEGIN = `begin isolation level read committed;
   set local tcp_user_timeout = ${SILENCE_MS};
   select pg_advisory_xact_lock(${WRITE_LOCK})`;
 
-/** SQLSTATEs of a server that is unreachable, full, stopping or starting, or has become a standby. */
-const PASSING_STATES = /^(08|53|57|25P03|25006|55P03)/;
+/** SQLSTATEs of a server that is unreachable, full, failing to write, stopping or starting, or has become a standby. */
+const PASSING_STATES = /^(08|53|57|58|25P03|25006|55P03)/;
 const VARIABLES = ['PGPASSWORD', 'PGSSLMODE', 'PGSSLROOTCERT', 'PGSSLCERT', 'PGSSLKEY'];
 
 export function postgresDialect(url: string, env: NodeJS.ProcessEnv): Dialect {
@@ -188,7 +188,10 @@ class Session implements DatabaseConnection {
 
 /** As against a wrong password, certificate or statement, which waiting does not mend. */
 function isOutage(error: unknown): boolean {
-  if (error instanceof pg.DatabaseError) return PASSING_STATES.test(error.code ?? '');
+  if (error instanceof pg.DatabaseError) {
+    // On a full disk, a session that cannot write its cache ends with no state of its own.
+    return PASSING_STATES.test(error.code ?? '') || (error.code === 'XX000' && error.severity === 'FATAL');
+  }
   const { syscall = 'open' } = error as NodeJS.ErrnoException;
   if (syscall !== 'open' || error instanceof AggregateError || codeOf(error) === 'ECONNRESET') return true;
   // pg gives its own errors no code.
