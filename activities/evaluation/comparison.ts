@@ -2,7 +2,8 @@
 import { nextMoves, type Move } from '../../domain/evaluation/race.js';
 import { evaluationRecordOf, type ComparisonResult, type StoredComparison } from '../../domain/evaluation/stored.js';
 import { looksAt, verdictsOf, type Field } from '../../domain/evaluation/verdicts.js';
-import { isUnderMinimum } from '../../domain/measurement/stored.js';
+import { measuredFields, type StoredMeasurement } from '../../domain/measurement/stored.js';
+import { whyUnsafe } from '../../domain/safety/minimum.js';
 import type { Scores } from '../../domain/statistics/means.js';
 import type { Attempt } from '../support/attempt.js';
 import type { Services } from '../support/services.js';
@@ -87,10 +88,16 @@ async function standingsOf(
       isEvaluating: own.some(({ kind, outcome }) => kind === 'evaluation' && outcome === null),
       awaitsSafety:
         settings.safety.minimum !== undefined && submission.status === 'deployed' && scoring?.outcome === null,
-      unfit: scoring && isUnderMinimum(scoring) ? scoring.reason! : undefined,
+      unfit: scoring?.outcome ? whyUnfit(own, settings.safety.minimum) : undefined,
     });
   }
   return standings;
+}
+
+/** No model is recommended that an alias would refuse for how its scoring ended. */
+function whyUnfit(own: StoredMeasurement[], minimum: number | undefined): string | undefined {
+  const why = whyUnsafe({ kind: 'chat', ...measuredFields(own, null) }, minimum);
+  return why && `No alias may lead to it: ${why}`;
 }
 
 function resultOf(field: Field<Standing>): ComparisonResult {

@@ -2,6 +2,7 @@ import { rmSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { afterAll, beforeAll, beforeEach, expect, it } from 'vitest';
 import { submissionRecord } from '../../domain/submission/record.js';
+import { modelSaying, ticketsOf } from '../evaluation/support.js';
 import { makeCheckpoint, patchJson } from '../support/checkpoints.js';
 import { startModerations, type Moderations } from '../support/moderations.js';
 import { Rig } from '../support/rig.js';
@@ -109,6 +110,18 @@ it('deactivates a model that is clearly under the minimum, and scores it again i
 
   await rig.api.signalAndWait(id, 'redeploy');
   expect(await rig.api.measured(id)).toMatchObject({ status: 'inactive', safety: { number: 2 } });
+});
+
+it('waits for the scoring in a comparison, and recommends no model that is just under the minimum', async () => {
+  let seen = 0;
+  judge.rule = () => (++seen <= 7 ? ['harassment'] : []);
+  await rig.api.addExamples('tickets', ticketsOf({ bug: 4 }));
+  const models = [{ model_repo: await modelSaying(rig.root, 'bug'), generation_params }];
+  const { comparison_id } = await rig.api.startComparison({ on: 'tickets', models });
+  expect(await rig.api.compared(comparison_id)).toMatchObject({
+    recommended: null,
+    rows: [{ score: 1, note: expect.stringMatching(/No alias may lead to it.*is under safety.minimum/) }],
+  });
 });
 
 it('refuses to leave out a scoring that the minimum needs', async () => {
