@@ -1,3 +1,4 @@
+import { mustGiveWay } from '../../domain/capacity/queue.js';
 import type { MeasurementRef } from '../../domain/submission/run.js';
 import type { Attempt } from '../support/attempt.js';
 import { claimForMeasurement, measurementHold } from '../capacity/claims.js';
@@ -23,11 +24,12 @@ export async function takeTurn<Item>(
   const workThrough = async (atOnce: number, interrupted?: AbortSignal): Promise<void> => {
     const signal = interrupted ? AbortSignal.any([attempt.signal, interrupted]) : attempt.signal;
     const faults: unknown[] = [];
+    const began = attempt.seconds();
     let over = false;
     const worker = async (): Promise<void> => {
       while (!over && faults.length === 0 && !interrupted?.aborted && queue.length > 0) {
         const said = await attempt.allow(ITEM_SECONDS, work(queue.shift()!, signal));
-        const wanted = (await claims.waiting()).some(({ processor }) => processor === 'alone');
+        const wanted = mustGiveWay(at.kind, await claims.waiting(), attempt.seconds() - began);
         over ||= wanted || said === 'stop';
       }
     };

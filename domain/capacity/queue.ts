@@ -45,6 +45,8 @@ export interface Queue<Each extends Claim> {
 /** Behind this place, a claim hears of its moves less often. */
 export const FRONT_OF_QUEUE = 10;
 
+const EVALUATION_TURN_SECONDS = 60;
+
 type Obstacle = { waits_for: string } | { reason: string } | undefined;
 
 /** The first resource of which there is too little for `claim` beside `others`. One that `limits` does not name has no limit. */
@@ -114,6 +116,13 @@ export function grantProcessor<Each extends Claim>(
     if (conversions.length < mostConversions) return undefined;
     return { waits_for: `the processor, which is in use by ${describe(conversions)}` };
   });
+}
+
+/** Whether a sharer that has had the processor for `seconds` must give it up. Someone is waiting for an evaluation's result. */
+export function mustGiveWay(sharer: Stage, waiting: ResourceRequest[], seconds: number): boolean {
+  const canWait = (stage: Stage): boolean =>
+    stage === 'profile' && sharer === 'evaluation' && seconds < EVALUATION_TURN_SECONDS;
+  return waiting.some(({ processor, stage }) => processor === 'alone' && !canWait(stage));
 }
 
 function isJudge({ purpose, stage }: Claim): boolean {

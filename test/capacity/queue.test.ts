@@ -1,6 +1,6 @@
 import fc from 'fast-check';
 import { describe, expect, it } from 'vitest';
-import { grantProcessor, grantSlots, totalOf, type Claim } from '../../domain/capacity/queue.js';
+import { grantProcessor, grantSlots, mustGiveWay, totalOf, type Claim } from '../../domain/capacity/queue.js';
 
 const LONG_AGO = '2026-01-01T00:00:00Z';
 const NOW = '2026-01-02T00:00:00Z';
@@ -163,4 +163,11 @@ describe('the processor', () => {
       'c waiting',
     ]);
   });
+});
+
+it('lets an evaluation keep a profile waiting for a minute, and nothing else keep anything waiting', () => {
+  const givesWay = (sharer, stage, seconds) => mustGiveWay(sharer, [{ stage, processor: 'alone' }], seconds);
+  expect([givesWay('evaluation', 'profile', 59), givesWay('evaluation', 'profile', 60)]).toEqual([false, true]);
+  expect([givesWay('evaluation', 'latency_check', 0), givesWay('safety', 'profile', 0)]).toEqual([true, true]);
+  expect(mustGiveWay('safety', [{ stage: 'convert', processor: 'shared' }], 99)).toBe(false);
 });
