@@ -1,5 +1,4 @@
 import type { BaseCache, JobLine } from '../../domain/artifact/convert-job.js';
-import { SERVED_BY } from '../../domain/artifact/quantization.js';
 import { Refusal } from '../../domain/support/errors.js';
 import type { CommandDefinition } from '../support/command.js';
 import type { Context } from '../support/context.js';
@@ -17,7 +16,7 @@ export const convertCommand: CommandDefinition = {
       .argument('<model>', MODEL_HELP)
       .requiredOption('--out <place>', 'a folder or s3://bucket/prefix for the model and manifest.json')
       .addOption(baseOption())
-      .addOption(quantizationOption()),
+      .addOption(quantizationOption({ withAuto: false })),
   handler: convert,
 };
 
@@ -59,7 +58,7 @@ async function convert(
   };
 
   const signal = host.catchInterrupt();
-  const { quantization = SERVED_BY['llama.cpp'].usual } = request;
+  const { quantization } = request;
   if (quantization === 'auto') throw new Refusal('convert needs a named quantization. Only a submission can try them.');
   const baseCache = async (): Promise<BaseCache | undefined> =>
     (await import('../../stack/config.js')).homeBaseCache(config, host.env);

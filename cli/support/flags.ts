@@ -12,11 +12,12 @@ export function idArgument(description = 'a submission id'): Argument {
   return new Argument('<id>', description).argParser(submissionId);
 }
 
-export function quantizationOption(): Option {
+export function quantizationOption({ withAuto = true } = {}): Option {
   const description = Object.entries(SERVED_BY)
     .map(([engine, { choices, usual }]) => `for ${engine}: ${choices.join(', ')} (default: ${usual})`)
     .join('; ');
-  return new Option('--quantization <type>', `${description}; or auto, to find the smallest that will do`);
+  const auto = withAuto ? '; or auto, to find the smallest that will do' : '';
+  return new Option('--quantization <type>', description + auto);
 }
 
 export function baseOption(): Option {

@@ -38,13 +38,17 @@ interface Choice {
 
 /** The request is kept without this default, so that a resubmission to another class gets that class's. */
 export function quantizationOf({ request, gate, inspected }: Choice): Quantization {
-  const { usual, choices } = SERVED_BY[gate.hardware.engine];
   if (request.quantization === 'auto') {
     const ladder = ladderOf(gate.hardware.engine);
     return ladder.find((each) => each === inspected?.model.quantization) ?? ladder.at(-1)!;
   }
+  return request.quantization ?? usualQuantization(gate.hardware.engine, inspected?.model.kind);
+}
+
+export function usualQuantization(engine: EngineName, kind?: ModelFacts['kind']): Quantization {
+  const { usual, choices } = SERVED_BY[engine];
   // Eight bits move a small model's embeddings to a cosine of 0.998 from those that an index may already hold.
-  return request.quantization ?? (inspected?.model.kind === 'embedding' && choices.includes('f16') ? 'f16' : usual);
+  return kind === 'embedding' && choices.includes('f16') ? 'f16' : usual;
 }
 
 export function refuseUnserved(choice: Choice): void {

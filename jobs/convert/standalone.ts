@@ -15,7 +15,7 @@ import { ensureTools } from '../../adapters/tools/index.js';
 import { Outage, Refusal } from '../../domain/support/errors.js';
 import type { JobLine } from '../../domain/artifact/convert-job.js';
 import { MODEL_FILES, type ArtifactManifest } from '../../domain/artifact/manifest.js';
-import { SERVED_BY, type Quantization } from '../../domain/artifact/quantization.js';
+import { SERVED_BY, usualQuantization, type Quantization } from '../../domain/artifact/quantization.js';
 import { isS3Uri, parseS3Uri } from '../../domain/artifact/s3-uri.js';
 import { labelOf, parseSourceRef } from '../../domain/checkpoint/source.js';
 import { ENGINES } from '../../domain/workload/engines.js';
@@ -31,7 +31,8 @@ export interface StandaloneOptions {
   baseCache?: CacheUse['cache'];
   /** A folder, or `s3://bucket/prefix`. */
   out: string;
-  quantization: Quantization;
+  /** Default: llama.cpp's usual one for the kind of model. */
+  quantization?: Quantization;
   env: NodeJS.ProcessEnv;
   signal?: AbortSignal;
   /** Gets `log` and `progress` lines. The promise tells how it ended. */
@@ -45,7 +46,7 @@ const PROBE_MS = 8000;
 
 /** Writes the model file, its side files and `manifest.json` to a folder or under a prefix, with no stack. */
 export async function convertStandalone(options: StandaloneOptions): Promise<ArtifactManifest> {
-  const { base, baseCache, out, quantization, env, signal, onLine } = options;
+  const { base, baseCache, out, quantization = usualQuantization('llama.cpp'), env, signal, onLine } = options;
   const wanted = { ref: parseSourceRef(options.model), ...(base && { base: { ref: parseSourceRef(base) } }) };
   const bases = baseCache && { cache: baseCache, log: (message: string) => onLine({ type: 'log', message }) };
   if (isS3Uri(out)) parseS3Uri(out);
@@ -60,7 +61,12 @@ export async function convertStandalone(options: StandaloneOptions): Promise<Art
       const sources = { ...sourceOptionsFrom(env), signal, engines, bases };
       const { ref, note } = await finalModelIn(wanted.ref, sources);
       if (note) onLine({ type: 'log', message: note });
-      return await withModel({ ...wanted, ref }, quantization, sources, (model) => convertInto(model, options));
+      const convertTo = (type: Quantization): Promise<ArtifactManifest> =>
+        withModel({ ...wanted, ref }, type, sources, (model) => {
+          const usual = usualQuantization('llama.cpp', model.inspection.model.kind);
+          return options.quantization || type === usual ? convertInto(model, options) : convertTo(usual);
+        });
+      return await convertTo(quantization);
     } catch (error) {
       const pause = RETRY_SECONDS[attempt];
       if (!(error instanceof Outage) || pause === undefined) throw error;

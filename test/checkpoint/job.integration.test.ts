@@ -7,7 +7,7 @@ import { createStore } from '../../adapters/store/index.js';
 import { partLayoutOf } from '../../domain/artifact/manifest.js';
 import { convertModel } from '../../jobs/convert/convert.js';
 import { convertStandalone } from '../../jobs/convert/standalone.js';
-import { makeCheckpoint, SEVERAL_PARTS } from '../support/checkpoints.js';
+import { asEmbedder, makeCheckpoint, SEVERAL_PARTS } from '../support/checkpoints.js';
 import { convertFolder, disk, hubForTest, OFFLINE, scratchFolder, sha256, startJob, tools } from './harness.js';
 
 const ARTIFACT_FILES = ['manifest.json', 'model.gguf', 'tokenizer.json', 'tokenizer_config.json'];
@@ -204,6 +204,17 @@ describe('convertStandalone', () => {
     const { size } = await convert(await makeCheckpoint(scratch), out);
     expect(readFileSync(join(out, 'model.gguf')).length).toBe(size);
     expect(readdirSync(out)).toEqual([...ARTIFACT_FILES, 'notes.txt'].sort());
+  });
+
+  test('keeps an embedding model at 16 bits by default, as a submission does', async () => {
+    const chat = await makeCheckpoint(scratch);
+    const embedder = await asEmbedder(await makeCheckpoint(scratch), { pooling_mode: 'lasttoken' });
+    const byDefault = (model: string) =>
+      convertStandalone({ model, out: newFolder(), env: {}, onLine: () => undefined });
+    expect([await byDefault(chat), await byDefault(embedder)]).toMatchObject([
+      { quantization: 'q8_0' },
+      { quantization: 'f16' },
+    ]);
   });
 
   test('gives up on a lasting outage', async () => {
