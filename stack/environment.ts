@@ -39,7 +39,8 @@ export function stackEnvironment(home: string, env: NodeJS.ProcessEnv): NodeJS.P
 /** What a stack that starts with no shell needs of this one's. `named` are those that the settings take secrets from. */
 export function lastingEnvironment(env: NodeJS.ProcessEnv, named: string[]): NodeJS.ProcessEnv {
   const isNeeded = (name: string): boolean => RELEVANT.test(name) || LASTING.test(name) || named.includes(name);
-  return Object.fromEntries(Object.entries(withAbsolutePaths(env)).filter(([name, value]) => value && isNeeded(name)));
+  // An empty one counts too: that is how a GPU is hidden.
+  return Object.fromEntries(Object.entries(withAbsolutePaths(env)).filter(([name]) => isNeeded(name)));
 }
 
 export function fingerprintOf(settingsFile: string, apiKey: string, env: NodeJS.ProcessEnv): Fingerprint {

@@ -38,7 +38,7 @@ it.runIf(process.platform === 'linux')(
     fs.mkdirSync(home);
     const webhooks = [{ name: 'chat', url_env: 'CHAT_URL', format: 'slack' }];
     fs.writeFileSync(join(home, 'slipway.yaml'), JSON.stringify({ webhooks }));
-    const secrets = { HF_TOKEN: 'hf_secret', CHAT_URL: 'http://127.0.0.1:1/secret' };
+    const secrets = { HF_TOKEN: 'hf_secret', CHAT_URL: 'http://127.0.0.1:1/secret', CUDA_VISIBLE_DEVICES: '' };
     const install = () => slipway(['service', 'install', '--json'], { env: { ...env, ...secrets, UNRELATED: 'x' } });
     standIn('loginctl', 'echo Access denied >&2; exit 1');
     standIn('systemctl', 'echo Failed to connect to bus >&2; exit 1');
