@@ -87,7 +87,15 @@ async function bundleWorkflows() {
     workflowInterceptorModules: [join(ROOT, 'dist/workflows/support/interceptors.js')],
     logger: new DefaultLogger('WARN', ({ message }) => say(message)),
   });
-  writeIfChanged(BUNDLE, code);
+  writeIfChanged(BUNDLE, code.replace(/(?<=\/\/# sourceMappingURL=data:[^,]*,)[\w+/=]+$/, withoutRoot));
+}
+
+/**
+ * The bundle is shipped, and its source map would name the folder that it was built in.
+ * @param {string} map in base64
+ */
+function withoutRoot(map) {
+  return Buffer.from(Buffer.from(map, 'base64').toString().replaceAll(ROOT, '')).toString('base64');
 }
 
 /** One script and one style sheet, each also gzipped. */
