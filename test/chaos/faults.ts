@@ -53,11 +53,13 @@ export class Faults {
     }
   }
 
-  /** A card that still waits is not dealt again. */
+  /** A card that still waits is not dealt twice, but its dice are thrown again. */
   private deal() {
     for (const card of this.dice.shuffled(this.deck)) {
       const thrown = { card, size: this.dice.between(0, 1), choice: this.dice.between(0, 1) };
-      if (!this.hand.some((each) => each.card === card)) this.hand.push(thrown);
+      const waiting = this.hand.find((each) => each.card === card);
+      if (waiting) Object.assign(waiting, thrown);
+      else this.hand.push(thrown);
     }
   }
 

@@ -29,18 +29,18 @@ const site = new Site(kind);
 const watch = new Watch(site);
 const ledger = new Ledger();
 const scene = { site, watch, ledger, seed, models: new Models(site) };
-const violations: string[] = [];
+const violations = new Set<string>();
 
 say(`A ${kind} with the seed ${seed}, in ${site.root}`);
 try {
   await site.open();
   await alongside((stop) => watch.run(stop), run);
 } catch (error) {
-  violations.push(`The run could not go on: ${messageOf(error)}`);
+  report([`The run could not go on: ${messageOf(error)}`]);
 }
-violations.push(...watch.violations, ...ledger.violations, ...faultsInDaemons());
+report([...watch.violations, ...ledger.violations, ...faultsInDaemons()]);
 writeFileSync(join(site.root, 'submissions.log'), watch.lines().join('\n'));
-await site.close({ keepFiles: violations.length > 0 && !interrupted.aborted });
+await site.close({ keepFiles: violations.size > 0 && !interrupted.aborted });
 if (interrupted.aborted) {
   say('Interrupted, so there is no verdict');
   process.exit(130);
@@ -49,13 +49,15 @@ if (interrupted.aborted) {
 const machine = `${cpus().length} × ${cpus()[0]?.model}, ${Math.round(totalmem() / 2 ** 30)} GiB, Node ${process.version}`;
 say(`Most engines at once: ${watch.mostEngines} of ${ENGINES}, in ${watch.samples} samples`);
 say(`Machine: ${machine}`);
-for (const violation of violations) say(`VIOLATION ${violation}`);
-say(violations.length === 0 ? 'No violation' : `Failed. The logs and Temporal's file are in ${site.root}`);
-process.exit(violations.length === 0 ? 0 : 1);
+say(violations.size === 0 ? 'No violation' : `Failed. The logs and Temporal's file are in ${site.root}`);
+process.exit(violations.size === 0 ? 0 : 1);
 
 async function run(stop: AbortSignal) {
   const faults = new Faults(site, watch, ledger, seed, count);
-  const onFault = (what: string) => say(`${ledger.faults.length}/${faults.count} ${what}`);
+  const onFault = (what: string) => {
+    say(`${ledger.faults.length}/${faults.count} ${what}`);
+    report([...watch.violations, ...ledger.violations]);
+  };
   await alongside(use, (over) => faults.run(AbortSignal.any([stop, over]), onFault));
   stop.throwIfAborted();
   say(`Faults: ${counted(ledger.faults.map(({ kind }) => kind))}`);
@@ -66,25 +68,33 @@ async function run(stop: AbortSignal) {
     say(`Of the ${trials}: ${counted(ledger[trials].map(({ ending }) => ending ?? 'left alone'))}`);
 
   await site.allReady();
-  violations.push(...(await settle(site, ledger, stop)));
+  report(await settle(site, ledger, stop));
   const records = await site.api.list();
   say(`At rest, of ${records.length} submissions: ${counted(records.map(({ status }) => status))}`);
   say(`Deleted: ${ledger.entries.filter(({ deleted }) => deleted).length}`);
   const failed = records.filter(({ status }) => status === 'failed');
   if (failed.length > 0) say(`Failed by: ${counted(failed.map(causeOf))}`);
-  if (violations.length > 0) return;
+  if (violations.size > 0) return;
 
   await until('the alias is removed', () => site.api.removeAlias(ALIAS).catch(() => false));
   for (const { submission_id, labels } of records) {
     const entry = ledger.entries.find(({ key }) => key === labels.entry)!;
     await new User(scene, stop).send(Object.assign(entry, { id: submission_id }), 'teardown');
   }
-  violations.push(...(await settle(site, ledger, stop)));
+  report(await settle(site, ledger, stop));
 }
 
 async function use(stop: AbortSignal) {
   const submitters = ['a', 'b', 'd'].map((name) => new Submitter(scene, stop).run(name));
   await Promise.all([...submitters, new Comparer(scene, stop).run(), new Releaser(scene, stop).run()]);
+}
+
+/** As soon as they are known, so that a long run can be given up early. */
+function report(found: string[]) {
+  for (const violation of found) {
+    if (!violations.has(violation) && !interrupted.aborted) say(`VIOLATION ${violation}`);
+    violations.add(violation);
+  }
 }
 
 function faultsInDaemons() {

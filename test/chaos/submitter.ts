@@ -3,7 +3,6 @@ import type { SubmissionInput } from '../../client/api.js';
 import { MEASUREMENTS } from '../../domain/measurement/kinds.js';
 import { isOpen, type Stage } from '../../domain/submission/status.js';
 import { Dice } from './dice.js';
-import { faultsInHistory, historyOf } from './history.js';
 import type { Entry, Operation } from './ledger.js';
 import { User } from './user.js';
 
@@ -74,17 +73,9 @@ export class Submitter extends User {
     // Temporal knows no workflow to cancel if the server died before it started one.
     if (!entry.orders.at(-1)?.acknowledged) await this.send(entry, 'teardown');
     await this.untilEnded(entry);
-    if (dice.chance(0.2) && !this.stop.aborted) await this.delete(entry);
-  }
-
-  private async delete(entry: Entry) {
-    const { site, ledger } = this;
-    const id = entry.id!;
-    const history = await this.insist(() => historyOf(site.records, ledger, id, entry));
-    if (!history) return;
-    for (const fault of faultsInHistory(history)) ledger.violations.add(`${id} ${fault}`);
+    if (!dice.chance(0.2) || this.stop.aborted) return;
     entry.deleted = false;
-    entry.deleted = Boolean(await this.insist(() => site.api.delete(id)));
+    entry.deleted = Boolean(await this.insist(() => this.site.api.delete(entry.id!)));
   }
 
   /** At once, or during some stage, or mostly when all is done. */

@@ -3,6 +3,7 @@ import { WorkflowNotFoundError } from '@temporalio/client';
 import { ApiError, UnreachableError } from '../../client/api.js';
 import { isOpen } from '../../domain/submission/status.js';
 import { CAPACITY_WORKFLOW, conversionName } from '../../domain/support/temporal-names.js';
+import { faultsInHistory, historyOf } from './history.js';
 import type { Entry, Ledger, Operation, Order } from './ledger.js';
 import type { Models } from './models.js';
 import type { Site } from './site.js';
@@ -74,8 +75,12 @@ export class User {
     await this.untilEnded(entry);
   }
 
-  protected untilEnded({ id }: Entry) {
-    return this.until(() => !isOpen(this.watch.statusOf(id!)));
+  /** Its history is judged at once, since it may be deleted. */
+  protected async untilEnded(entry: Entry) {
+    const id = entry.id!;
+    await this.until(() => !isOpen(this.watch.statusOf(id)));
+    const history = await this.insist(() => historyOf(this.site.records, this.ledger, id, entry));
+    for (const fault of history ? faultsInHistory(history) : []) this.ledger.violations.add(`${id} ${fault}`);
   }
 
   /** Undefined if told to stop first, or if the thing has meanwhile become impossible. */
@@ -85,24 +90,24 @@ export class User {
         return await call();
       } catch (error) {
         if (error instanceof WorkflowNotFoundError || (error instanceof ApiError && error.status === 409)) return;
-        this.expectOutage(error);
+        if (!this.isOutage(error)) return;
         await sleep(error instanceof UnreachableError ? 200 : 1000);
       }
     }
   }
 
-  /** A refusal of what these users ask is a fault of Slipway's, and ends the run. */
-  protected expectOutage(error: unknown) {
-    if (!(error instanceof ApiError)) return;
-    if (error.status < 500) throw error;
-    if (error.status === 500) this.ledger.violations.add(`An outage was answered as a bug: ${error.message}`);
+  /** Any other refusal of what these users ask is a fault of Slipway's. */
+  private isOutage(error: unknown) {
+    if (!(error instanceof ApiError) || error.status > 500) return true;
+    this.ledger.violations.add(`A request was answered ${error.status}: ${error.message}`);
+    return error.status === 500;
   }
 
   /** One try, as an application's request has. */
   protected chat(model: string) {
     const signal = AbortSignal.any([this.stop, AbortSignal.timeout(30_000)]);
     return this.site.api.chat(model, HELLO, { signal }).catch((error: unknown) => {
-      if (!(error instanceof ApiError && error.code === 'not_deployed')) this.expectOutage(error);
+      if (!(error instanceof ApiError && error.code === 'not_deployed')) this.isOutage(error);
     });
   }
 
