@@ -1,4 +1,4 @@
-import { afterAll, beforeAll, describe, expect, it } from 'vitest';
+import { afterAll, beforeAll, describe, expect, it, TestRunner } from 'vitest';
 import * as workflows from '../../workflows/index.js';
 import { CrashPoints } from '../support/durability/crash-points.js';
 import { alike, effectsOf, standingOf } from '../support/durability/evidence.js';
@@ -15,7 +15,8 @@ interface Told {
 /** They return what one attempt saw or did just then. Every other activity must return the same each time. */
 const REPORTERS = /\/(standing|reconcile|planReconciliation|reviewModels|grantClaims)$/;
 const ALL: Record<string, Story> = { ...STORIES, planted: PLANTED };
-const modes = Object.keys(MODES) as Mode[];
+// Two deaths in a row take as long as the other modes together.
+const modes = (Object.keys(MODES) as Mode[]).filter((mode) => mode !== 'twice' || TestRunner.matchesTags(['extended']));
 const site = new Site();
 const { rig } = site;
 const crashPoints = new CrashPoints(rig);
@@ -128,7 +129,7 @@ it('compares with undisturbed runs that had their effects', () => {
 
 it('catches an activity that is not idempotent', () => {
   const answers = (mode?: Mode) => JSON.stringify(runsOf('planted', mode)[0]!.outcome).match(/Cannot deactivate/g);
-  expect([undefined, ...modes].map((mode) => answers(mode)?.length)).toEqual([1, 1, 2, 3]);
+  expect([undefined, ...modes].map((mode) => answers(mode)?.length)).toEqual([1, 1, 2, 3].slice(0, 1 + modes.length));
   expect(runsOf('planted', 'after')[0]!.outcome).not.toEqual(baselineOf('planted').outcome);
 });
 
