@@ -51,8 +51,8 @@ export async function runServer(options: ServerOptions): Promise<void> {
   const gateway = new Gateway({
     ...adapters,
     settings: settings.gateway,
-    askForRepair: (id) => temporal.askForRepair(id),
-    askToWake: (id) => temporal.askToWake(id),
+    askForRepair: (id) => temporal.askFor('repair', id),
+    askToWake: (id) => temporal.askFor('wake', id),
   });
   const standings = new Standings(adapters.records, settings.arena);
   const app = await createApp({ ...adapters, standings, settings, temporal, gateway, version, apiKey });

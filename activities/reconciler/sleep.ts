@@ -22,6 +22,6 @@ export async function compareSleep({ services, open, actions }: Survey): Promise
     const now = await records.sleepers.standingOf(id);
     if (now?.sleep !== sleep) continue;
     if (sleep === 'crowded_out' && Date.now() - Date.parse(now.sleep_changed_at!) < CROWDED_OUT_RETRY_MS) continue;
-    actions.push({ what: `wake ${id}`, about: id, run: () => temporal.askToWake(id) });
+    actions.push({ what: `wake ${id}`, about: id, run: () => temporal.askFor('wake', id) });
   }
 }

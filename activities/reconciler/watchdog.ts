@@ -37,7 +37,7 @@ export async function findHangs({ services, attempt, holds, open, actions }: Sur
     if ((await askIfReady(services, watched, PROBE_SECONDS, attempt)) !== undefined) return;
     const run = async (): Promise<void> => {
       // So that the record says so meanwhile, and the next engine starts at once.
-      if (health === 'healthy' && ref.name === service_name) await temporal.askForRepair(id);
+      if (health === 'healthy' && ref.name === service_name) await temporal.askFor('repair', id);
       await killIfHung(services, watched, attempt);
     };
     actions.push({ what: `watch ${ref.name}, which does not answer, and replace it if it hangs`, about: id, run });

@@ -23,7 +23,7 @@ export async function compareEngines({ services, holds, workloads, open, stateOf
         actions.push({ what: `record that ${id} has no engine`, about: id, run });
       }
       if (!hasWorkflow || !(await temporal.isIdle(id))) continue;
-      const run = (): Promise<boolean> => temporal.askForRepair(id);
+      const run = (): Promise<boolean> => temporal.askFor('repair', id);
       actions.push({ what: `ask for a repair of ${id}`, about: id, holdReason: replaces ? 'records' : undefined, run });
     } else if (seen.obstacle?.waits_for !== waits.get(name)) {
       const run = (): Promise<void> => records.obstacles.set(service, 'deploy', seen.obstacle?.waits_for);

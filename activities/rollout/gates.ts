@@ -60,7 +60,7 @@ async function engine({ records, temporal }: Services, { candidate, created_at }
   if (health === 'unhealthy') return { refusal: `the candidate is unhealthy. ${health_reason}` };
   if (sleep === 'crowded_out' && sleep_changed_at! > created_at) return { refusal: sleep_reason! };
   if (sleep === null) return undefined;
-  await temporal.askToWake(candidate);
+  await temporal.askFor('wake', candidate);
   return { waits_for: 'the candidate to wake' };
 }
 

@@ -181,8 +181,8 @@ export async function untilServing(services: Services, submission: Submission, a
       throw new Outage(`${id}: ${sleep_reason}`);
     const running = sleep === null && (await runningEngineOf(services, submission, attempt));
     if (running) return running;
-    if (sleep === null) hasAsked ||= await temporal.askForRepair(id);
-    else await temporal.askToWake(id);
+    if (sleep === null) hasAsked ||= await temporal.askFor('repair', id);
+    else await temporal.askFor('wake', id);
     // Its repair may need the processor, to convert a damaged artifact again.
     if (attempt.seconds() - began > KEEP_PROCESSOR_SECONDS && (await leaveProcessor(services, attempt.workflowId))) {
       throw new Outage(`The engine of ${id} is not ready yet`, { retryAfterSeconds: KEEP_PROCESSOR_SECONDS });

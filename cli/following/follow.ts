@@ -70,7 +70,7 @@ async function follow(
   }
   if (!followed.request.evaluate_only) {
     terminal.warn(
-      'Each checkpoint will stay deployed, and hold an engine and its memory. To measure each and then free them, ' +
+      'Each checkpoint will stay deployed, and hold an engine unless it sleeps. To measure each and then free it, ' +
         'run this again with --evaluate-only.',
     );
   }

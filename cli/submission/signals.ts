@@ -31,7 +31,7 @@ const flagsWithForce = (command: Command): Command =>
 
 export const cancelCommand: CommandDefinition = {
   name: 'cancel',
-  summary: "Stop a pending run, or a deployed model's profile and scoring",
+  summary: "Stop a pending run, or a deployed model's profile, scoring and evaluations",
   examples: EXAMPLES,
   flags: commonFlags,
   handler: signalHandler('cancel'),
@@ -149,6 +149,7 @@ function effectText(slipway: string, signal: Sendable, record: SubmissionRecord)
   const { submission_id: id, status } = record;
   if (signal === 'redeploy') return `${id} is being redeployed.`;
   if (signal === 'sleep') return `${id} is asleep, and its next request wakes it.`;
+  if (status === 'torndown') return `${id} is torn down.`;
   if (signal !== 'cancel' || status !== 'deployed') return `${id} is ${status}.`;
   if (record.evaluate_only && record.deployment === 1) return `Stopped evaluating ${id}, which is being deactivated.`;
   const stopped = MEASUREMENTS.filter((kind) => stateOf(record, kind) === 'cancelled');

@@ -118,18 +118,13 @@ export class Temporal {
   }
 
   /** Sends nothing, and returns false, unless the workflow can act on it now. Ask again if the engine stays down. */
-  async askForRepair(id: string): Promise<boolean> {
-    return (await this.isIdle(id)) && this.send(id, 'repair', {});
-  }
-
-  /** As `askForRepair`, for a model that is asleep. */
-  async askToWake(id: string): Promise<boolean> {
-    return (await this.isIdle(id)) && this.send(id, 'wake', {});
+  async askFor(signal: 'repair' | 'wake', id: string): Promise<boolean> {
+    return (await this.isIdle(id)) && this.send(id, signal, {});
   }
 
   /**
-   * Whether it may be sent a signal that is repeated until it takes effect. A run cannot begin a new history while a repair waits out an outage, or while no worker is up. Requests would pile
-   * up in it until Temporal refused every signal.
+   * Whether it may be sent a signal that is repeated until it takes effect. A run cannot begin a new history while a
+   * repair waits out an outage, or while no worker is up. Requests would pile up in it until Temporal refused every signal.
    */
   async isIdle(id: string): Promise<boolean> {
     const run = await this.describe(id);

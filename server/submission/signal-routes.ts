@@ -19,7 +19,7 @@ import { ERRORS, HttpError } from '../support/errors.js';
 import { idParams } from '../support/route-options.js';
 
 const SUMMARIES: Record<Exclude<Signal, 'evaluate'>, string> = {
-  cancel: "Stop a pending submission and clean up, or stop a deployed model's profile and scoring",
+  cancel: "Stop a pending submission and clean up, or stop a deployed model's profile, scoring and evaluations",
   profile: 'Profile a deployed model again',
   score: 'Score a deployed model for family-friendliness again',
   scale: "Change a deployed model's replicas, within the capacity",

@@ -48,11 +48,11 @@ describe.concurrent('requests for a repair', () => {
     const run = await submit({ repair }, { state: DEPLOYED });
     const askUntil = (repairs: number) =>
       until('a repair has begun', async () => {
-        await slipwayClient().askForRepair(run.id);
+        await slipwayClient().askFor('repair', run.id);
         return run.inputsOf('repair').length >= repairs;
       });
     await askUntil(1);
-    for (let asked = 0; asked < 5; asked++) await slipwayClient().askForRepair(run.id);
+    for (let asked = 0; asked < 5; asked++) await slipwayClient().askFor('repair', run.id);
     expect(await signalsIn(run)).toHaveLength(1);
     repair.release();
     await askUntil(2);
@@ -60,7 +60,7 @@ describe.concurrent('requests for a repair', () => {
 
   it('do not pile up while no worker is there', async () => {
     const beforeFirstTask = async ({ workflowId }) => {
-      for (let asked = 0; asked < 5; asked++) await slipwayClient().askForRepair(workflowId);
+      for (let asked = 0; asked < 5; asked++) await slipwayClient().askFor('repair', workflowId);
     };
     expect(await signalsIn(await submit({}, { state: DEPLOYED, beforeFirstTask }))).toEqual([]);
   });

@@ -1,6 +1,5 @@
-import type { ColumnDefinitionBuilder, Kysely } from 'kysely';
-
-const required = (column: ColumnDefinitionBuilder): ColumnDefinitionBuilder => column.notNull();
+import type { Kysely } from 'kysely';
+import { required } from '../database/columns.js';
 
 export async function addDeletions({ schema }: Kysely<unknown>): Promise<void> {
   await schema
