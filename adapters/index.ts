@@ -11,7 +11,7 @@ import type { ScorerService } from '../domain/evaluation/settings.js';
 import type { ScoreByService } from './evaluation/scorer-service.js';
 import type { Judge, JudgeModel } from './safety/judges/judge.js';
 import { log } from './log.js';
-import { awaitRecords, type Records } from './records/index.js';
+import { openRecords, type Records } from './records/index.js';
 import { createRuntime } from './runtime/index.js';
 import type { Runtime } from './runtime/runtime.js';
 import { keyIn } from './settings/api-key.js';
@@ -24,6 +24,7 @@ import { limitsOf } from './system/limits.js';
 import { ensureCompressor, ensureTools, type Tools } from './tools/index.js';
 import { createUploadStore } from './upload/index.js';
 import type { UploadStore } from './upload/store.js';
+import { afterAnyOutage } from './system/outage.js';
 import { Webhooks } from './webhooks.js';
 
 export interface Adapters {
@@ -56,7 +57,7 @@ export async function createAdapters(settings: Settings, given: NodeJS.ProcessEn
   // In a cluster, homes are not shared, and jobs must be given the key by their Secret.
   const isKeyed = given.SLIPWAY_SECRET_KEY || !sharesMachine(settings);
   const env = isKeyed ? given : { ...given, SLIPWAY_SECRET_KEY: keyIn(settings.home, 'secret-key') };
-  const records = await awaitRecords(settings.database, env, (message) => log.warn(message));
+  const records = await afterAnyOutage(() => openRecords(settings.database, env));
   const machine: Machine = {
     env,
     onLine: (line) => log.info(line),

@@ -9,6 +9,7 @@ import { adminKeyOf } from '../adapters/settings/api-key.js';
 import { loadSettings } from '../adapters/settings/load.js';
 import { temporalSettings } from '../adapters/settings/temporal.js';
 import { keepHeapSmall } from '../adapters/system/heap.js';
+import { afterAnyOutage } from '../adapters/system/outage.js';
 import { shutdownSignal } from '../adapters/system/shutdown.js';
 import { Standings } from '../application/arena/standings.js';
 import { Temporal } from '../client/temporal/index.js';
@@ -38,10 +39,12 @@ export async function runServer(options: ServerOptions): Promise<void> {
   const apiKey = adminKeyOf(settings.home, process.env);
   const temporal = new Temporal(temporalSettings(process.env));
   const stopped = once(stop, 'abort').then(() => undefined);
-  // This waits for the database, which must not hold up a stop.
-  const adapters = await Promise.race([createAdapters(settings, process.env), stopped]);
+  // Waiting for the database must not hold up a stop.
+  const unlessStopped = <Result>(work: () => Promise<Result>): Promise<Result | undefined> =>
+    Promise.race([afterAnyOutage(work), stopped]);
+  const adapters = await unlessStopped(() => createAdapters(settings, process.env));
   if (!adapters) return;
-  await refuseAbandonedRuntime(adapters);
+  await unlessStopped(() => refuseAbandonedRuntime(adapters));
   stopWhenSuperseded(adapters.records, stop);
   // A cluster's addresses are followed from the first use on, and that must not fall in an outage.
   adapters.runtime.endpoint({ name: 'any', lease: 'any' }).catch(() => undefined);
@@ -60,10 +63,9 @@ export async function runServer(options: ServerOptions): Promise<void> {
   const host = options.host ?? settings.server.host;
   const port = options.port ?? settings.server.port ?? DEFAULT_PORTS.server;
   const name = `${hostname()} ${host}:${port || `pid ${process.pid}`}`;
-  const stopFollowing = await follow(gateway.directory, adapters.records.routes, {
-    name,
-    warn: (message) => log.warn(message),
-  });
+  const follower = { name, warn: (message: string): void => log.warn(message) };
+  const stopFollowing = await unlessStopped(() => follow(gateway.directory, adapters.records.routes, follower));
+  if (!stopFollowing) return;
   const address = await app.listen({ host, port }).catch((error: unknown) => {
     throw new Refusal(
       `Cannot listen on ${host}:${port} (${messageOf(error)}). Choose another with --port or server.port.`,

@@ -12,6 +12,7 @@ import { refuseAbandonedRuntime, refuseAbandonedStore } from '../application/sta
 import { loadSettings } from '../adapters/settings/load.js';
 import { temporalSettings, type TemporalSettings } from '../adapters/settings/temporal.js';
 import { keepHeapSmall } from '../adapters/system/heap.js';
+import { afterAnyOutage } from '../adapters/system/outage.js';
 import { overwrite } from '../adapters/system/overwrite.js';
 import { shutdownSignal } from '../adapters/system/shutdown.js';
 import { Temporal } from '../client/temporal/index.js';
@@ -32,6 +33,11 @@ const WORKFLOW_BUNDLE = fileURLToPath(new URL('../workflow-bundle.js', import.me
 /** Nothing is lost by leaving early, so a Temporal that does not answer must not hold up the exit. */
 const SHUTDOWN_LIMIT_MS = 3500;
 const WEBHOOK_POLL_SECONDS = 1;
+/**
+ * The SDK takes a worker that was frozen for 5 s for a workflow that spins, and interrupting it can abort Node
+ * (nodejs/node#38503). It reads this option, though its types leave it out.
+ */
+const PATIENT_SANDBOX = { isolateExecutionTimeout: '10 minutes' };
 
 /** Works until SIGTERM or SIGINT. Stopping undoes nothing: jobs and services go on, and the next worker re-attaches. */
 export async function runWorker(options: WorkerOptions): Promise<void> {
@@ -47,8 +53,8 @@ async function work({ config, readyFile }: WorkerOptions, stop: AbortSignal): Pr
   const settings = loadSettings(config);
   const target = temporalSettings(process.env);
   const adapters = await createAdapters(settings, process.env);
-  await refuseAbandonedStore(adapters);
-  await refuseAbandonedRuntime(adapters);
+  await afterAnyOutage(() => refuseAbandonedStore(adapters));
+  await afterAnyOutage(() => refuseAbandonedRuntime(adapters));
   stopWhenSuperseded(adapters.records, stop);
   if (sharesMachine(settings)) await adapters.tools();
 
@@ -76,6 +82,7 @@ async function work({ config, readyFile }: WorkerOptions, stop: AbortSignal): Pr
     // A cancel reaches an activity in the reply to a heartbeat.
     maxHeartbeatThrottleInterval: '700ms',
     stickyQueueScheduleToStartTimeout: '2s',
+    ...PATIENT_SANDBOX,
   });
 
   // An older Temporal keeps no heartbeats.

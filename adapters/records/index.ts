@@ -1,4 +1,3 @@
-import { setTimeout as sleep } from 'node:timers/promises';
 import { Kysely, Migrator, sql } from 'kysely';
 import { databaseName, isDatabaseUrl } from '../../domain/settings/database-url.js';
 import { messageOf, Outage, Refusal } from '../../domain/support/errors.js';
@@ -126,23 +125,6 @@ export async function openRecords(database: string, env: NodeJS.ProcessEnv = pro
     schema: new Schema(db),
     close: () => db.destroy(),
   };
-}
-
-/** As `openRecords`, but it waits for a server that is down. */
-export async function awaitRecords(
-  database: string,
-  env: NodeJS.ProcessEnv,
-  warn: (message: string) => void,
-): Promise<Records> {
-  for (let tries = 0; ; tries++) {
-    try {
-      return await openRecords(database, env);
-    } catch (error) {
-      if (!(error instanceof Outage)) throw error;
-      if (tries % 10 === 0) warn(`${error.message}. Waiting for it.`);
-      await sleep(200);
-    }
-  }
 }
 
 /** Throws what `openRecords` would if the database cannot be reached or logged in to. It migrates nothing. */

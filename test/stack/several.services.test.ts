@@ -1,5 +1,6 @@
 import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
+import pg from 'pg';
 import { afterAll, beforeAll, expect, it } from 'vitest';
 import { openRecords } from '../../adapters/records/index.js';
 import { freePort } from '../../adapters/system/ports.js';
@@ -12,10 +13,11 @@ import { Programs, SLIPWAY } from './programs.js';
 const rig = new Rig();
 const programs = new Programs();
 let postgres: Postgres;
+let database: string;
 
 beforeAll(async () => {
   postgres = await startPostgres();
-  const database = await postgres.freshDatabase();
+  database = await postgres.freshDatabase();
   await rig.open({ database, capacity: { engines: 4 } });
   await rig.records.close();
   rig.records = await openRecords(database);
@@ -76,6 +78,18 @@ it('two workers and two servers lose nothing when a worker is killed and Postgre
   expect(said.join()).not.toContain(postgres.password);
   expect(await Promise.all([worker.stop('SIGTERM'), server.stop('SIGTERM')])).toEqual([0, 0]);
 }, 240_000);
+
+it('starts a server whose connection to the database is cut as it starts', async () => {
+  const blocker = new pg.Client({ connectionString: database, ssl: false });
+  await blocker.connect();
+  await blocker.query('begin; lock table gateways in exclusive mode');
+  const server = programs.start([...SLIPWAY, 'server', '--port', `${await freePort('127.0.0.1')}`], rig.env);
+  const cutOff = `select pg_terminate_backend(pid) from pg_stat_activity where query like 'insert into "gateways"%' and wait_event_type = 'Lock'`;
+  await until('it is cut off', async () => (await postgres.query(cutOff)) && /Waiting for it/.test(server.output()));
+  await blocker.end();
+  await server.says(/listens/);
+  expect(await server.stop('SIGTERM')).toBe(0);
+});
 
 it('serves from its last known routes and keys with Temporal, the workers and the database all down', async () => {
   await programs.close();
