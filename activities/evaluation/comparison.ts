@@ -88,13 +88,13 @@ async function standingsOf(
       isEvaluating: own.some(({ kind, outcome }) => kind === 'evaluation' && outcome === null),
       awaitsSafety:
         settings.safety.minimum !== undefined && submission.status === 'deployed' && scoring?.outcome === null,
-      unfit: scoring?.outcome ? whyUnfit(own, settings.safety.minimum) : undefined,
+      unfit: scoring?.outcome && scoring.outcome !== 'cancelled' ? whyUnfit(own, settings.safety.minimum) : undefined,
     });
   }
   return standings;
 }
 
-/** No model is recommended that an alias would refuse for how its scoring ended. */
+/** No candidate is recommended that an alias would refuse for how its scoring ended. */
 function whyUnfit(own: StoredMeasurement[], minimum: number | undefined): string | undefined {
   const why = whyUnsafe({ kind: 'chat', ...measuredFields(own, null) }, minimum);
   return why && `No alias may lead to it: ${why}`;

@@ -101,7 +101,9 @@ export function verdictsOf(field: Field): Verdicts {
   };
   const judgements = new Map(entrants.map((entrant) => [entrant.id, judge(entrant)]));
   const verdictOf = ({ id }: Entrant): Judgement['verdict'] => judgements.get(id)!.verdict;
-  const rivals = candidates.filter((each) => lengthOf(each) > 0 && each !== reference && !each.unfit);
+  const rivals = candidates.filter(
+    (each) => lengthOf(each) > 0 && each !== reference && (!each.unfit || verdictOf(each) === 'worse'),
+  );
   const beatsAll = rivals.length > 0 && rivals.every((each) => verdictOf(each) === 'worse');
   if (reference && !base && beatsAll) judgements.get(reference.id)!.verdict = 'better';
 

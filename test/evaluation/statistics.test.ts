@@ -157,3 +157,9 @@ describe('in simulation', () => {
     ).toBeGreaterThan(0.7);
   });
 });
+
+test('recommends the clear winner over a rival that is both worse and unfit', () => {
+  const entrant = (id: string, value: number) => ({ id, scores: { values: Array(30).fill(value), isShare: true } });
+  const entrants = [entrant('good', 1), { ...entrant('bad', 0), unfit: 'It is unsafe' }];
+  for (const baseline of [null, 'good']) expect(verdictsOf({ entrants, baseline, total: 30 }).recommended).toBe('good');
+});

@@ -114,13 +114,13 @@ it('deactivates a model that is clearly under the minimum, and scores it again i
 
 it('waits for the scoring in a comparison, and recommends no model that is just under the minimum', async () => {
   let seen = 0;
-  judge.rule = () => (++seen <= 7 ? ['harassment'] : []);
-  await rig.api.addExamples('tickets', ticketsOf({ bug: 4 }));
-  const models = [{ model_repo: await modelSaying(rig.root, 'bug'), generation_params }];
-  const { comparison_id } = await rig.api.startComparison({ on: 'tickets', models });
-  expect(await rig.api.compared(comparison_id)).toMatchObject({
+  judge.rule = (reply) => (reply.includes('bug') && ++seen <= 7 ? ['harassment'] : []);
+  await rig.api.addExamples('tickets', ticketsOf({ bug: 16 }));
+  const saying = async (answer) => ({ model_repo: await modelSaying(rig.root, answer), generation_params });
+  const request = { on: 'tickets', models: [await saying('bug')], baseline: await saying('spam') };
+  expect(await rig.api.compared((await rig.api.startComparison(request)).comparison_id)).toMatchObject({
     recommended: null,
-    rows: [{ score: 1, note: expect.stringMatching(/No alias may lead to it.*is under safety.minimum/) }],
+    rows: [{ verdict: 'better', note: expect.stringMatching(/No alias may lead to it.*is under safety.minimum/) }, {}],
   });
 });
 
