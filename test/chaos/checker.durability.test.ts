@@ -184,7 +184,7 @@ describe('in what the API says, the checker catches', () => {
       const comparison = { comparison_id: 'c', status, recommended: 'a', recommendation: 'why', models: ['a', 'b'] };
       const api = { listComparisons: () => [comparison] };
       const records = [{ submission_id: deployed, status: 'deployed' }];
-      return faultsInComparisons({ api }, { comparisons: [{ id: 'c', ending }] }, records);
+      return faultsInComparisons({ api }, { comparisons: [{ id: 'c', endings: [ending] }] }, records);
     };
     expect([await judged('done'), await judged('failed', 'Terminate')]).toEqual([[], []]);
     expect([await judged('running'), await judged('failed', 'cancel')]).toEqual([
@@ -200,7 +200,7 @@ describe('in what the API says, the checker catches', () => {
         rollout: () => ({ status, reason: 'Aborted by admin', candidate: 'b' }),
         aliasHistory: () => Array.from({ length: moves }, () => ({ submission_id: 'b' })),
       };
-      return faultsInRollouts({ api }, { rollouts: [{ id: 'r', ending }] });
+      return faultsInRollouts({ api }, { rollouts: [{ id: 'r', endings: [ending] }], faults: [] });
     };
     expect([await judged('promoted', 1), await judged('rolled_back', 0, 'abort')]).toEqual([[], []]);
     expect(await judged('rolled_back', 0)).toEqual(['r is rolled_back: Aborted by admin']);

@@ -1,6 +1,6 @@
 import { basename } from 'node:path';
 import { artifactOfConversion } from '../../domain/support/temporal-names.js';
-import { hasOwnMounts } from './disk.js';
+import { hasOwnMounts, type Disk } from './disk.js';
 import type { Cut } from './link.js';
 import { kill, signalTo, type Process, type Program } from './processes.js';
 import type { Site } from './site.js';
@@ -22,6 +22,8 @@ export interface Hit {
 
 export interface Card {
   kind: string;
+  /** Its target is a job, which would mostly be over before the next burst. */
+  isFleeting?: boolean;
   /** Undefined unless it hit something that was live. */
   strike: (thrown: Throw) => Hit | undefined;
 }
@@ -53,8 +55,7 @@ export function deckOf(site: Site, victims: Victims): Card[] {
     deck.push(killApiServer(), deletePod('convert'), deletePod('engine'), deletePod('engine'));
     deck.push(...cuts('worker', 'API server'), ...cuts('server', 'API server'));
   }
-  // A pod's files are on the node's disk, which is not filled.
-  return hasOwnMounts ? [...deck, fill(), fill()] : deck;
+  return hasOwnMounts ? [...deck, ...site.disks.map(fill)] : deck;
 }
 
 const CUTS: Cut[] = ['reset', 'stall', 'drop'];
@@ -92,10 +93,12 @@ function cardsFor(site: Site, victims: Victims) {
     }),
     endProgram: (program: Program): Card => ({
       kind: `kill ${program}`,
+      isFleeting: program !== 'engine',
       strike: (thrown) => ending(program, thrown, kill),
     }),
     freezeProgram: (program: Program): Card => ({
       kind: `freeze ${program}`,
+      isFleeting: program !== 'engine',
       strike(thrown) {
         const victim = victims.choose(program, thrown);
         if (!victim || !signalTo(victim, 'SIGSTOP')) return undefined;
@@ -116,17 +119,17 @@ function cardsFor(site: Site, victims: Victims) {
         return link && { name: `${link.client}, ${how}` };
       },
     }),
-    fill: (): Card => ({
+    fill: (disk: Disk): Card => ({
       kind: 'full disk',
-      strike({ size, choice }) {
-        const disk = oneOf(site.disks, choice);
-        if (!disk || disk.isFull) return undefined;
+      strike({ size }) {
+        if (disk.isFull) return undefined;
         disk.fill(500 + size * MOST_FULL_MS);
         return { name: basename(disk.folder) };
       },
     }),
     deletePod: (program: Program): Card => ({
       kind: `delete the pod of ${program}`,
+      isFleeting: program !== 'engine',
       strike: (thrown) =>
         ending(program, thrown, ({ pod }) => {
           // Slipway may have removed it first.

@@ -1,9 +1,9 @@
 import { execFileSync, spawn, spawnSync } from 'node:child_process';
 import { once } from 'node:events';
-import { mkdirSync } from 'node:fs';
+import { cpSync, mkdirSync } from 'node:fs';
 import { appendFile, rm, statfs } from 'node:fs/promises';
 import { tmpdir } from 'node:os';
-import { join } from 'node:path';
+import { basename, join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 
 const INSIDE = 'SLIPWAY_CHAOS_HAS_MOUNTS';
@@ -37,14 +37,18 @@ export class Disk {
   async fill(milliseconds: number) {
     const filler = join(this.folder, 'filler');
     this.isFull = true;
-    for (const end = Date.now() + milliseconds; this.isFull; await sleep(100)) {
+    for (const end = Date.now() + milliseconds; Date.now() < end; await sleep(100)) {
       const { bavail, bsize } = await statfs(this.folder);
       // It fails if another writer took some of the room first.
       await appendFile(filler, Buffer.alloc(bavail * bsize)).catch(() => undefined);
-      if (Date.now() < end) continue;
-      await rm(filler, { force: true });
-      this.isFull = false;
     }
+    await rm(filler, { force: true });
+    this.isFull = false;
+  }
+
+  /** In a folder beside it, since the mount ends with this process. */
+  keepFiles() {
+    cpSync(this.folder, `${this.folder}-kept`, { recursive: true, filter: (path) => basename(path) !== 'filler' });
   }
 
   close() {

@@ -49,7 +49,10 @@ export class Faults {
         await sleep(pause);
       }
       const { steps } = this.watch;
-      if (this.left > 0) await this.until('a run gets further', stop, () => this.watch.steps > steps);
+      await this.until('a run gets further', stop, () => {
+        if (this.left > 1) this.play(onFault, { onlyJobs: true });
+        return this.left === 0 || this.watch.steps > steps;
+      });
     }
   }
 
@@ -70,17 +73,16 @@ export class Faults {
     }
   }
 
-  private play(onFault: (what: string) => void) {
+  private play(onFault: (what: string) => void, { onlyJobs = false } = {}) {
     for (const [index, { card, ...thrown }] of this.hand.entries()) {
-      const hit = card.strike(thrown);
+      const hit = (card.isFleeting || !onlyJobs) && card.strike(thrown);
       if (!hit) continue;
-      const { name, ...whose } = hit;
       this.hand.splice(index, 1);
-      this.ledger.faults.push({ kind: card.kind, time: Date.now(), ...whose });
-      onFault(`${card.kind}: ${name} (${thrown.size.toFixed(2)})`);
+      this.ledger.faults.push({ kind: card.kind, time: Date.now(), ...hit });
+      onFault(`${card.kind}: ${hit.name} (${thrown.size.toFixed(2)})`);
       return true;
     }
-    if (this.count > this.deck.length && this.hand.length < this.deck.length / 3) this.deal();
+    if (!onlyJobs && this.count > this.deck.length && this.hand.length < this.deck.length / 3) this.deal();
     return false;
   }
 }

@@ -11,7 +11,7 @@ export interface History {
   events: SubmissionEvent[];
   /** How many of its jobs and engines the run killed. */
   kills: number;
-  /** When a disk was filled. */
+  /** When the home's disk was filled. */
   fillings: number[];
 }
 
@@ -21,7 +21,7 @@ export async function historyOf(records: Records, { faults }: Ledger, id: string
     entry,
     events: await records.events.after(id, 0, 100_000),
     kills: faults.filter((hit) => hit.submission === id || (artifact && hit.artifact === artifact)).length,
-    fillings: faults.filter(({ kind }) => kind === 'full disk').map(({ time }) => time),
+    fillings: faults.filter(({ kind, name }) => kind === 'full disk' && name === 'home').map(({ time }) => time),
   };
 }
 
@@ -104,11 +104,8 @@ function moveOf(operation: Operation, from: Status | undefined, redeploying: boo
   return operation === 'redeploy' && from === 'inactive' ? 'pending' : undefined;
 }
 
-function hasCause(
-  { status, reason, actor }: Change,
-  history: History,
-  moveFor: (operation: Operation) => Status | undefined,
-) {
+function hasCause(change: Change, history: History, moveFor: (operation: Operation) => Status | undefined) {
+  const { status, reason, actor } = change;
   const { entry } = history;
   const order = entry.orders.find(({ note }) => reason.endsWith(`: ${note}`));
   if (order) return moveFor(order.operation) === status;
@@ -117,19 +114,15 @@ function hasCause(
   if (actor === 'reconciler') return status === 'failed' && /terminated/.test(reason) && wasSent(entry, 'Terminate');
   if (status === 'deployed') return !entry.refusal;
   if (status === 'inactive' && entry.evaluate_only && /only to be evaluated/.test(reason)) return true;
-  if (status === 'failed' && (entry.refusal?.test(reason) || foundNoRoom(reason, history))) return true;
+  if (status === 'failed' && (entry.refusal?.test(reason) || foundNoRoom(change, history))) return true;
   return (status === 'failed' || status === 'inactive') && isOverLimit(reason, history);
 }
 
-/** A model that does not fit on the disk is refused before it is first deployed. */
-function foundNoRoom(reason: string, { events, fillings }: History) {
+/** A model that does not fit on the disk is refused before it is first deployed. Other faults may delay the verdict. */
+function foundNoRoom({ reason, time }: Change, { events, fillings }: History) {
   const wasDeployed = events.some((event) => event.type === 'status' && event.status === 'deployed');
-  const began = Date.parse(events[0]!.time);
-  return (
-    /disk.* full|free.* disk|disk.* free/is.test(reason) &&
-    !wasDeployed &&
-    fillings.some((time) => time > began - 10_000)
-  );
+  const wasFull = fillings.map((filled) => Date.parse(time) - filled).some((since) => since > 0 && since < 120_000);
+  return /disk.* full|free.* disk|disk.* free/is.test(reason) && wasFull && !wasDeployed;
 }
 
 function isOverLimit(reason: string, { kills }: History) {

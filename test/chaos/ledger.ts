@@ -34,8 +34,8 @@ export type Ending = 'cancel' | 'promote' | 'abort' | 'Cancel' | 'Terminate';
 /** A comparison or a rollout that was acknowledged. */
 export interface Trial {
   id: string;
-  /** It may have arrived even if it was not acknowledged. */
-  ending?: Ending;
+  /** Each may have arrived even if it was not acknowledged. */
+  endings: Ending[];
 }
 
 /** What the run itself did, which the checker holds Slipway's records against. */
@@ -44,7 +44,7 @@ export class Ledger {
   readonly comparisons: Trial[] = [];
   readonly rollouts: Trial[] = [];
   /** `submission` is whose engine or job was ended, and `artifact` whose conversion. */
-  readonly faults: { kind: string; time: number; submission?: string; artifact?: string }[] = [];
+  readonly faults: { kind: string; name: string; time: number; submission?: string; artifact?: string }[] = [];
   /** What users were told that cannot be right. */
   readonly violations = new Set<string>();
 }

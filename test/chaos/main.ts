@@ -21,6 +21,7 @@ import { Watch } from './watch.js';
 const { kind, seed, count } = options();
 const began = Date.now();
 const interrupted = shutdownSignal();
+process.on('SIGHUP', () => process.kill(process.pid, 'SIGTERM'));
 if (!hasOwnMounts) {
   await restartWithOwnMounts(interrupted);
   say('Full disks are SKIPPED, since `unshare --mount` does not work here');
@@ -33,7 +34,7 @@ const violations = new Set<string>();
 
 say(`A ${kind} with the seed ${seed}, in ${site.root}`);
 try {
-  await site.open();
+  await site.open(interrupted);
   await alongside((stop) => watch.run(stop), run);
 } catch (error) {
   report([`The run could not go on: ${messageOf(error)}`]);
@@ -65,9 +66,9 @@ async function run(stop: AbortSignal) {
   const orders = ledger.entries.flatMap((entry) => entry.orders).filter(({ acknowledged }) => acknowledged);
   say(`Acknowledged: ${counted(orders.map(({ operation }) => operation))}`);
   for (const trials of ['comparisons', 'rollouts'] as const)
-    say(`Of the ${trials}: ${counted(ledger[trials].map(({ ending }) => ending ?? 'left alone'))}`);
+    say(`Of the ${trials}: ${counted(ledger[trials].map(({ endings }) => endings[0] ?? 'left alone'))}`);
 
-  await site.allReady();
+  await site.allReady(stop);
   report(await settle(site, ledger, stop));
   const records = await site.api.list();
   say(`At rest, of ${records.length} submissions: ${counted(records.map(({ status }) => status))}`);

@@ -41,16 +41,18 @@ export class Releaser extends User {
     const begun = await regardless(() => api.startRollout({ alias: ALIAS, submission_id: candidate }));
     if (!begun) return false;
     const id = begun.rollout_id;
-    const trial: Trial = { id };
+    const trial: Trial = { id, endings: [] };
     this.ledger.rollouts.push(trial);
     const ending = dice.pick(['promote', 'abort', 'Cancel', 'Terminate'] as const);
     const endAt =
       this.watch.tally['rolled out'] > 0 && dice.chance(0.5) ? Date.now() + dice.between(0, 10_000) : Infinity;
 
     let seen: Rollout = begun;
-    while (seen.ended_at === null) {
-      if (!trial.ending && (Date.now() > endAt || this.stop.aborted)) {
-        const how = (trial.ending = this.stop.aborted ? 'abort' : ending);
+    // An abort takes effect at once, and the checker finds a rollout that stays open all the same.
+    while (seen.ended_at === null && !(this.stop.aborted && trial.endings.includes('abort'))) {
+      const how = this.stop.aborted ? 'abort' : Date.now() > endAt && ending;
+      if (how && !trial.endings.includes(how)) {
+        trial.endings.push(how);
         await regardless(() =>
           how === 'promote' || how === 'abort' ? api.steerRollout(id, how) : this.endWorkflow(id, how),
         );
@@ -62,7 +64,7 @@ export class Releaser extends User {
       await sleep(BETWEEN_CHATS_MS);
       seen = (await regardless(() => api.rollout(id)))!;
     }
-    if (!trial.ending) this.watch.tally['rolled out']++;
+    if (trial.endings.length === 0) this.watch.tally['rolled out']++;
     return seen.status === 'promoted';
   }
 }

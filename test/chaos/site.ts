@@ -3,7 +3,7 @@ import { randomBytes, randomInt } from 'node:crypto';
 import * as fs from 'node:fs';
 import { createRequire } from 'node:module';
 import { tmpdir } from 'node:os';
-import { join, relative } from 'node:path';
+import { join } from 'node:path';
 import { Client, Connection } from '@temporalio/client';
 import { openRecords, type Records } from '../../adapters/records/index.js';
 import { freePort } from '../../adapters/system/ports.js';
@@ -69,12 +69,15 @@ export class Site {
 
   constructor(readonly kind: (typeof SITES)[number]) {}
 
-  async open() {
+  async open(stop?: AbortSignal) {
     if (this.kind === 'cluster') this.cluster = new (await import('./cluster.js')).Cluster();
     this.hub = await startHub();
     this.receiver = await startReceiver();
     const temporalPort = await this.startTemporal();
-    if (this.kind !== 'workstation') await Promise.all([this.startStore(), this.startDatabase()]);
+    if (this.kind !== 'workstation') {
+      await this.startStore();
+      await this.startDatabase();
+    }
     this.records = await openRecords(this.database);
 
     // The built-in one would take a hundred turns on the processor.
@@ -115,17 +118,18 @@ export class Site {
       transport: (url, request) =>
         fetch(url.replace(servers[0]!, servers[randomInt(servers.length)]!), request as never),
     });
-    await this.allReady();
+    await this.allReady(stop);
   }
 
   /** Waits until no fault lasts. */
-  allReady() {
+  async allReady(stop?: AbortSignal) {
     const isReady = () =>
       this.daemons.every(({ isReady }) => isReady) &&
       this.links.every(({ isWhole }) => isWhole) &&
       this.disks.every(({ isFull }) => !isFull) &&
       this.cluster?.isUp !== false;
-    return until(`every process is ready (logs: ${this.root})`, isReady, 240_000);
+    await until(`every process is ready (logs: ${this.root})`, () => stop?.aborted || isReady(), 240_000);
+    stop?.throwIfAborted();
   }
 
   /** For a call to Temporal, which may be down. */
@@ -152,14 +156,13 @@ export class Site {
     await until('no job or engine is left', () => processesUnder(this.home).filter(kill).length === 0);
     for (const each of [...this.links, this.receiver]) each?.close();
     await this.records?.close();
+    if (keepFiles) for (const disk of this.disks) disk.keepFiles();
     await Promise.all([
       this.hub?.close(),
       this.weed?.close(),
       this.postgres?.close(),
       this.temporal?.connection.close(),
     ]);
-    const filter = (path: string) => relative(this.home, path) !== 'filler';
-    if (keepFiles) fs.cpSync(this.home, `${this.home}-kept`, { recursive: true, filter });
     for (const disk of this.disks) disk.close();
     if (!keepFiles) fs.rmSync(this.root, { recursive: true, force: true });
   }

@@ -18,7 +18,7 @@ export async function faultsInComparisons({ api }: Site, ledger: Ledger, records
   for (const { id } of ledger.comparisons)
     if (!all.some((each) => each.comparison_id === id)) all.push(await api.comparison(id));
   for (const { comparison_id, status, recommended, recommendation, models } of all) {
-    const ending = ledger.comparisons.find(({ id }) => id === comparison_id)?.ending;
+    const ending = ledger.comparisons.find(({ id }) => id === comparison_id)?.endings[0];
     if (status !== 'done' && status !== { cancel: 'cancelled', Terminate: 'failed' }[ending as string])
       faults.push(`${comparison_id} is ${status} (${recommendation})`);
     for (const { submission_id: id } of records.filter((each) => each.status === 'deployed'))
@@ -28,16 +28,20 @@ export async function faultsInComparisons({ api }: Site, ledger: Ledger, records
 }
 
 /** Each has ended for a cause, and has moved the alias once if it was promoted, and otherwise never. */
-export async function faultsInRollouts({ api }: Site, { rollouts }: Ledger) {
+export async function faultsInRollouts({ api }: Site, { rollouts, faults: dealt }: Ledger) {
   if (rollouts.length === 0) return [];
   const faults: string[] = [];
   const moves = await api.aliasHistory(ALIAS);
-  for (const { id, ending } of rollouts) {
+  for (const { id, endings } of rollouts) {
     const { status, reason, candidate } = await api.rollout(id);
     const moved = moves.filter(({ submission_id }) => submission_id === candidate).length;
     if (moved !== Number(status === 'promoted')) faults.push(`${id} is ${status}, and moved the alias ${moved} times`);
-    // The faults can make a candidate truly worse.
-    const hasCause = /is worse/.test(reason) || REASONS.some(([says, act]) => says.test(reason) && act === ending);
+    const wasHit = dealt.some(({ name }) => name === candidate.replace('_', '-'));
+    // Any fault can make a candidate truly worse.
+    const hasCause =
+      /is worse/.test(reason) ||
+      (wasHit && /is unhealthy/.test(reason)) ||
+      REASONS.some(([says, act]) => says.test(reason) && endings.includes(act));
     if (status !== 'promoted' && (status !== 'rolled_back' || !hasCause)) faults.push(`${id} is ${status}: ${reason}`);
   }
   return faults;

@@ -19,6 +19,9 @@ export interface Scene {
 
 export const HELLO = { chat_history: [{ sender: 'You', message: 'Hello' }] };
 
+/** After the last fault, whose outage is over well before so many. */
+const MOST_LATE_TRIES = 300;
+
 /** Somebody who uses the installation until told to stop, and asks again after each outage. */
 export class User {
   protected readonly site: Site;
@@ -85,12 +88,13 @@ export class User {
 
   /** Undefined if told to stop first, or if the thing has meanwhile become impossible. */
   protected async insist<Result>(call: () => Promise<Result>, { evenIfStopped = false } = {}) {
-    while (evenIfStopped || !this.stop.aborted) {
+    for (let lateTries = 0; evenIfStopped || !this.stop.aborted; lateTries += Number(this.stop.aborted)) {
       try {
         return await call();
       } catch (error) {
         if (error instanceof WorkflowNotFoundError || (error instanceof ApiError && error.status === 409)) return;
         if (!this.isOutage(error)) return;
+        if (lateTries > MOST_LATE_TRIES) throw error;
         await sleep(error instanceof UnreachableError ? 200 : 1000);
       }
     }

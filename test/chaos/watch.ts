@@ -4,12 +4,12 @@ import { Outage } from '../../domain/support/errors.js';
 import { isStillThere, type Process } from './processes.js';
 import { ENGINES, type Site } from './site.js';
 
-const SAMPLE_MS = 100;
+const SAMPLE_MS = 150;
 
 /** Follows the log and the real processes throughout a run, for what would be gone by its end. */
 export class Watch {
   readonly violations = new Set<string>();
-  readonly tally = { deployed: 0, profiled: 0, scored: 0, 'torn down': 0, compared: 0, 'rolled out': 0 };
+  readonly tally = { deployed: 0, profiled: 0, scored: 0, 'torn down': 0, 'compared again': 0, 'rolled out': 0 };
   /** Stages finished and statuses changed. */
   steps = 0;
   samples = 0;
@@ -20,27 +20,23 @@ export class Watch {
 
   constructor(private readonly site: Site) {}
 
+  /** The processes are counted on their own too, since reading the log waits while the database is down. */
   async run(stop: AbortSignal) {
-    while (!stop.aborted) {
-      // The database is among what fails.
-      await this.sample().catch((error: unknown) => (error instanceof Outage ? undefined : Promise.reject(error)));
-      await sleep(SAMPLE_MS);
+    const counting = setInterval(() => this.countEngines(), 2 * SAMPLE_MS);
+    try {
+      while (!stop.aborted) {
+        await this.sample().catch((error: unknown) => (error instanceof Outage ? undefined : Promise.reject(error)));
+        await sleep(SAMPLE_MS);
+      }
+    } finally {
+      clearInterval(counting);
     }
   }
 
   async sample() {
-    // A scan takes time. Those still there after it were all there at once, and were so after the log was read.
     await this.readLog();
-    this.processes = this.site.processes().filter(isStillThere);
-    this.samples++;
-    const engines = this.processes.filter(({ program }) => program === 'engine').map(({ workload }) => workload);
-    this.mostEngines = Math.max(this.mostEngines, engines.length);
-    const names = engines.sort().join(', ');
-    if (engines.length > ENGINES) this.violations.add(`More engines ran than capacity.engines allows: ${names}`);
-    // In a cluster a service may have replicas.
-    if (!this.site.cluster && new Set(engines).size < engines.length)
-      this.violations.add(`One service had two engines: ${names}`);
-
+    // Those that are there now were so after the log was read.
+    this.countEngines();
     for (const { program, submission: id } of this.processes) {
       if (!program || !id || ['pending', 'deployed'].includes(this.statusOf(id))) continue;
       // Unless it was redeployed since the log was read.
@@ -70,6 +66,19 @@ export class Watch {
     const stages = this.eventsOf(id).filter((event) => event.type === 'stage');
     const newest = new Map(stages.map(({ stage, outcome }) => [stage, outcome]));
     return [...newest].filter(([, outcome]) => outcome === null).map(([stage]) => stage);
+  }
+
+  private countEngines() {
+    // A scan takes time. Those still there after it were all there at once.
+    this.processes = this.site.processes().filter(isStillThere);
+    this.samples++;
+    const engines = this.processes.filter(({ program }) => program === 'engine').map(({ workload }) => workload);
+    this.mostEngines = Math.max(this.mostEngines, engines.length);
+    const names = engines.sort().join(', ');
+    if (engines.length > ENGINES) this.violations.add(`More engines ran than capacity.engines allows: ${names}`);
+    // In a cluster a service may have replicas.
+    if (!this.site.cluster && new Set(engines).size < engines.length)
+      this.violations.add(`One service had two engines: ${names}`);
   }
 
   private async readLog() {
