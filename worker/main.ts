@@ -1,7 +1,7 @@
 import { once } from 'node:events';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { fileURLToPath } from 'node:url';
-import { NativeConnection, Worker } from '@temporalio/worker';
+import { NativeConnection, Worker, type WorkerOptions as TemporalWorkerOptions } from '@temporalio/worker';
 import { createActivities } from '../activities/index.js';
 import { createServices } from '../activities/support/services.js';
 import { prepareWebhooks, startDeliveries } from '../activities/webhook/deliveries.js';
@@ -68,10 +68,7 @@ async function work({ config, readyFile }: WorkerOptions, stop: AbortSignal): Pr
   await prepareWebhooks(services).catch((error: unknown) =>
     log.warn(`Cannot prepare the webhooks: ${rootMessageOf(error)}`),
   );
-  const connection = await connect(target, temporal, stop);
-  if (!connection) return;
-  const worker = await Worker.create({
-    connection,
+  const connected = await connect(target, temporal, stop, {
     namespace: target.namespace,
     taskQueue: TASK_QUEUE,
     workflowBundle: { codePath: WORKFLOW_BUNDLE },
@@ -84,6 +81,8 @@ async function work({ config, readyFile }: WorkerOptions, stop: AbortSignal): Pr
     stickyQueueScheduleToStartTimeout: '2s',
     ...PATIENT_SANDBOX,
   });
+  if (!connected) return;
+  const { connection, worker } = connected;
 
   // An older Temporal keeps no heartbeats.
   await temporal.workers.announce(worker.options.identity).catch(() => undefined);
@@ -117,8 +116,10 @@ async function connect(
   target: TemporalSettings,
   temporal: Temporal,
   stop: AbortSignal,
-): Promise<NativeConnection | undefined> {
+  options: TemporalWorkerOptions,
+): Promise<{ connection: NativeConnection; worker: Worker } | undefined> {
   for (let tries = 1; !stop.aborted; tries++) {
+    let connection: NativeConnection | undefined;
     try {
       await temporal.schedules.ensureReconciler();
       // Temporal Cloud has no such call: there the operator adds them.
@@ -126,8 +127,12 @@ async function connect(
         const names = Object.values(SEARCH_ATTRIBUTES).join(' and ');
         log.warn(`Make sure that the keyword search attributes ${names} exist: ${rootMessageOf(error)}`);
       });
-      return await NativeConnection.connect(target.connection);
+      connection = await NativeConnection.connect(target.connection);
+      return { connection, worker: await Worker.create({ ...options, connection }) };
     } catch (error) {
+      // Of all that creating a worker does, only the look at its namespace needs Temporal.
+      if (connection && !rootMessageOf(error).includes('could not be described')) throw error;
+      await connection?.close();
       if (tries % 20 === 2) log.warn(`Waiting for Temporal at ${target.connection.address}: ${rootMessageOf(error)}`);
       await sleep(200);
     }

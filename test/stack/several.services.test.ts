@@ -1,5 +1,8 @@
+import { once } from 'node:events';
 import { readFileSync } from 'node:fs';
+import { connect, createServer } from 'node:net';
 import { join } from 'node:path';
+import { pipeline } from 'node:stream';
 import pg from 'pg';
 import { afterAll, beforeAll, expect, it } from 'vitest';
 import { openRecords } from '../../adapters/records/index.js';
@@ -90,6 +93,38 @@ it('starts a server whose connection to the database is cut as it starts', async
   await server.says(/listens/);
   expect(await server.stop('SIGTERM')).toBe(0);
 });
+
+it(
+  'starts a worker whose connection to Temporal is cut as it looks its namespace up',
+  { tags: 'extended' },
+  async () => {
+    // The header of HTTP/2's second request, which is that on the second connection.
+    const secondCall = Buffer.from([1, 4, 0, 0, 0, 3]);
+    let connections = 0;
+    let isCut = false;
+    const sockets = new Set();
+    const relay = createServer((near) => {
+      if (isCut) return near.destroy();
+      sockets.add(near);
+      const cut = () => {
+        isCut = true;
+        for (const socket of sockets) socket.destroy();
+      };
+      if (++connections === 2) near.on('data', (data) => data.includes(secondCall) && cut());
+      pipeline(near, connect(Number(rig.env.TEMPORAL_ADDRESS.split(':')[1]), '127.0.0.1'), near, () => undefined);
+    });
+    await once(relay.listen(0, '127.0.0.1'), 'listening');
+    const worker = programs.start([...SLIPWAY, 'worker'], {
+      ...rig.env,
+      TEMPORAL_ADDRESS: `127.0.0.1:${relay.address().port}`,
+    });
+    await worker.says(/Waiting for Temporal/);
+    isCut = false;
+    await worker.says(/takes work/);
+    expect(await worker.stop('SIGTERM')).toBe(0);
+    relay.close();
+  },
+);
 
 it('serves from its last known routes and keys with Temporal, the workers and the database all down', async () => {
   await programs.close();
