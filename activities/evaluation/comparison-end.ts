@@ -1,6 +1,6 @@
 import type { StoredComparison } from '../../domain/evaluation/stored.js';
 import { MEASUREMENTS } from '../../domain/measurement/kinds.js';
-import type { Submission } from '../../domain/submission/stored.js';
+import { neverStarted, type Submission } from '../../domain/submission/stored.js';
 import type { Attempt } from '../support/attempt.js';
 import type { Services } from '../support/services.js';
 import type { ComparisonRef } from './comparison.js';
@@ -30,6 +30,9 @@ export async function endComparison(
   for (const id of Object.keys(borrowed).filter((each) => end.status !== 'done' || each !== result?.recommended)) {
     const heir = others.find((other) => other.models.includes(id));
     if (heir && (await handOver(records, heir, id, borrowed[id]!))) continue;
+    // A signal to a run that Temporal has not started yet is lost, and the reconciler would then deploy the model.
+    const submission = await records.submissions.get(id);
+    if (submission && neverStarted(submission)) await temporal.startSubmission(submission);
     // Whichever applies. Signals take effect in order, so these also undo a redeploy that is on its way.
     for (const signal of ['cancel', 'deactivate'] as const) await temporal.signal(id, signal, { actor: comparison_id });
   }
