@@ -28,18 +28,26 @@ export interface Card {
   strike: (thrown: Throw) => Hit | undefined;
 }
 
+/** For a fault that lasts, and could not be ended. */
+type OnError = (error: unknown) => void;
+
 const MOST_DOWN_MS = 2000;
 /** Past the 8 s after which Temporal gives a silent worker's activities to another, and PostgreSQL's 10 s for a lock. */
 const MOST_SILENT_MS = 14_000;
 const MOST_FULL_MS = 5000;
 
 /** One of each fault that the site can suffer, and more of those that find most. */
-export function deckOf(site: Site, victims: Victims): Card[] {
-  const { end, freeze, endProgram, freezeProgram, cut, fill, deletePod, killApiServer } = cardsFor(site, victims);
+export function deckOf(site: Site, victims: Victims, onError: OnError): Card[] {
+  const { end, freeze, endProgram, freezeProgram, cut, fill, deletePod, killApiServer } = cardsFor(
+    site,
+    victims,
+    onError,
+  );
   const cuts = (client: string, service: string) => CUTS.map((how) => cut(how, client, service));
   const deck = [
-    ...[end('worker', 'SIGTERM'), end('worker'), end('server'), end('temporal')],
-    ...[freeze('worker'), freeze('worker'), freeze('server'), freeze('temporal')],
+    end('worker', 'SIGTERM'),
+    ...['worker', 'server', 'temporal'].map((role) => end(role)),
+    ...['worker', 'worker', 'server', 'temporal'].map(freeze),
     ...(['convert', 'convert', 'load', 'engine', 'engine'] as const).map(endProgram),
     ...(['convert', 'engine', 'engine'] as const).map(freezeProgram),
     ...cuts('worker', 'temporal'),
@@ -60,7 +68,7 @@ export function deckOf(site: Site, victims: Victims): Card[] {
 
 const CUTS: Cut[] = ['reset', 'stall', 'drop'];
 
-function cardsFor(site: Site, victims: Victims) {
+function cardsFor(site: Site, victims: Victims, onError: OnError) {
   const daemonOf = (role: string, { choice }: Throw) =>
     oneOf(
       site.daemons.filter(({ name, isReady }) => isReady && name.startsWith(role)),
@@ -115,7 +123,7 @@ function cardsFor(site: Site, victims: Victims) {
           live.filter(({ client }) => client.startsWith(role)),
           thrown.choice,
         );
-        link?.cut(how, silentMs(thrown));
+        link?.cut(how, silentMs(thrown)).catch(onError);
         return link && { name: `${link.client}, ${how}` };
       },
     }),
@@ -123,7 +131,7 @@ function cardsFor(site: Site, victims: Victims) {
       kind: 'full disk',
       strike({ size }) {
         if (disk.isFull) return undefined;
-        disk.fill(500 + size * MOST_FULL_MS);
+        disk.fill(500 + size * MOST_FULL_MS).catch(onError);
         return { name: basename(disk.folder) };
       },
     }),
@@ -141,7 +149,7 @@ function cardsFor(site: Site, victims: Victims) {
       kind: 'kill API server',
       strike({ size }) {
         if (!site.cluster!.isUp) return undefined;
-        site.cluster!.killApiServer(size * MOST_DOWN_MS);
+        site.cluster!.killApiServer(size * MOST_DOWN_MS).catch(onError);
         return { name: '' };
       },
     }),

@@ -28,7 +28,7 @@ export class Faults {
   ) {
     this.victims = new Victims(watch);
     this.dice = new Dice(`${seed} cards`);
-    this.deck = deckOf(site, this.victims);
+    this.deck = deckOf(site, this.victims, (error) => ledger.violations.add(`A fault did not end: ${String(error)}`));
     this.count = count ?? this.deck.length;
     this.deal();
   }

@@ -115,8 +115,7 @@ export class Site {
       apiKey: this.adminKey,
       reconnectSeconds: 0,
       // As a load balancer that checks no health would.
-      transport: (url, request) =>
-        fetch(url.replace(servers[0]!, servers[randomInt(servers.length)]!), request as never),
+      transport: (url, request) => fetch(url.replace(servers[0]!, servers[randomInt(servers.length)]!), request),
     });
     await this.allReady(stop);
   }
@@ -179,8 +178,17 @@ export class Site {
       'limit.historyCount.suggestContinueAsNew=100',
     ];
     const command = [
-      ...[temporal, 'server', 'start-dev', '--headless', '--disable-config-file'],
-      ...['--db-filename', join(this.root, 'temporal.db'), '--ip', HOST, '--port', String(port)],
+      temporal,
+      'server',
+      'start-dev',
+      '--headless',
+      '--disable-config-file',
+      '--db-filename',
+      join(this.root, 'temporal.db'),
+      '--ip',
+      HOST,
+      '--port',
+      String(port),
       ...['journal_mode=WAL', 'synchronous=NORMAL'].flatMap((pragma) => ['--sqlite-pragma', pragma]),
       ...dynamic.flatMap((value) => ['--dynamic-config-value', value]),
     ];
@@ -203,14 +211,24 @@ export class Site {
     const settings = { min_wal_size: '32MB', max_wal_size: '48MB' };
     const postgres = (this.postgres = await startPostgres({ parent: disk.folder, choosePort: this.port, settings }));
     this.database = await postgres.freshDatabase();
-    this.daemons.push(new Daemon('database', postgres.revive, () => postgres.query('select 1'), 'SIGQUIT'));
+    this.daemons.push(
+      new Daemon(
+        'database',
+        () => postgres.revive(),
+        () => postgres.query('select 1'),
+        'SIGQUIT',
+      ),
+    );
   }
 
   /** Each process reaches each service by a link of its own. */
   private async envFor(client: string, temporalPort: number) {
     const { PATH, HOME, XDG_CACHE_HOME, SLIPWAY_CACHE } = process.env;
     const env: NodeJS.ProcessEnv = {
-      ...{ PATH, HOME, XDG_CACHE_HOME, SLIPWAY_CACHE },
+      PATH,
+      HOME,
+      XDG_CACHE_HOME,
+      SLIPWAY_CACHE,
       ...(await this.envForJobs(client)),
       SLIPWAY_HOME: this.home,
       SLIPWAY_ADMIN_KEY: this.adminKey,

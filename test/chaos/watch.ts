@@ -25,7 +25,9 @@ export class Watch {
     const counting = setInterval(() => this.countEngines(), 2 * SAMPLE_MS);
     try {
       while (!stop.aborted) {
-        await this.sample().catch((error: unknown) => (error instanceof Outage ? undefined : Promise.reject(error)));
+        await this.sample().catch((error: unknown) => {
+          if (!(error instanceof Outage)) throw error;
+        });
         await sleep(SAMPLE_MS);
       }
     } finally {
