@@ -6,7 +6,7 @@ import { whyCannotRank } from '../../domain/inference/reward.js';
 import { saved } from '../../domain/submission/stored.js';
 import { requireAdmin } from '../access/authorize.js';
 import type { App, Context } from '../support/context.js';
-import { ERRORS, HttpError } from '../support/errors.js';
+import { ERRORS, HttpError, temporalDidNot } from '../support/errors.js';
 
 const params = z.object({ id: z.string() });
 
@@ -63,9 +63,7 @@ export function battleRunRoutes(app: App, context: Context): void {
     async ({ params: { id }, caller }) => {
       requireAdmin(caller);
       if ((await find(id)).status === 'running') {
-        await temporal.cancelBattleRun(id).catch((error: unknown) => {
-          throw new HttpError(503, 'temporal_unavailable', `Temporal did not take the cancel: ${rootMessageOf(error)}`);
-        });
+        await temporal.cancelBattleRun(id).catch(temporalDidNot('take the cancel'));
       }
       return find(id);
     },

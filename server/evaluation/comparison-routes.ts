@@ -9,7 +9,7 @@ import {
 } from '../../domain/evaluation/comparison.js';
 import type { StoredComparison } from '../../domain/evaluation/stored.js';
 import type { App, Context } from '../support/context.js';
-import { ERRORS, HttpError } from '../support/errors.js';
+import { ERRORS, HttpError, temporalDidNot } from '../support/errors.js';
 import { comparisonOf, examplesOf, summaryOf } from './present.js';
 import { startComparison } from './start.js';
 
@@ -83,7 +83,8 @@ export function comparisonRoutes(app: App, context: Context): void {
     { schema: { summary: 'Stop it. The answers that it has got are kept', params, response } },
     async ({ params: { id }, caller }) => {
       const stored = await find(id, caller);
-      if (stored.status === 'running') await context.temporal.cancelComparison(id);
+      if (stored.status === 'running')
+        await context.temporal.cancelComparison(id).catch(temporalDidNot('take the cancel'));
       return comparisonOf(context, stored);
     },
   );

@@ -7,7 +7,7 @@ import { whyUnsafe } from '../../domain/safety/minimum.js';
 import { isOpen } from '../../domain/submission/status.js';
 import { GatewayError } from '../../inference/gateway/errors.js';
 import { present, type Context } from '../support/context.js';
-import { HttpError } from '../support/errors.js';
+import { HttpError, temporalDidNot } from '../support/errors.js';
 import { historyOf, moveAlias, STAYS } from './aliasing.js';
 
 type Change = Pick<NewMove, 'name' | 'actor' | 'reason' | 'after'>;
@@ -86,11 +86,13 @@ async function bringBack(context: Context, id: string, change: Change): Promise<
 
     const lacksReward = gate.reward_model && (await bringBack(context, gate.reward_model, change));
     if (lacksReward) return `${id} needs its reward model, and ${lacksReward}`;
-    await temporal.signal(id, 'redeploy', {
-      actor: change.actor,
-      reason: `the rollback of ${change.name}`,
-      asleep: true,
-    });
+    await temporal
+      .signal(id, 'redeploy', {
+        actor: change.actor,
+        reason: `the rollback of ${change.name}`,
+        asleep: true,
+      })
+      .catch(temporalDidNot(`take the signal that brings ${id} back`));
     askedIn = phase;
   }
   throw new HttpError(

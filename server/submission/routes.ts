@@ -3,7 +3,7 @@ import { z } from 'zod';
 import { admit } from '../../application/submission/admit.js';
 import { submissionPage } from '../../domain/submission/api.js';
 import { dryRun } from '../../domain/submission/dry-run.js';
-import { Refusal, rootMessageOf } from '../../domain/support/errors.js';
+import { Refusal } from '../../domain/support/errors.js';
 import { line, numeric } from '../../domain/parsing/fields.js';
 import { MAX_PATH } from '../../domain/parsing/limits.js';
 import { submissionRecord } from '../../domain/submission/record.js';
@@ -11,7 +11,7 @@ import { withChoice } from '../../domain/submission/chosen-models.js';
 import { submissionChanges, withChanges } from '../../domain/submission/resubmission.js';
 import { submissionBody } from '../../domain/submission/request.js';
 import { findSubmission, present, presentAll, type App, type Context } from '../support/context.js';
-import { ERRORS, HttpError } from '../support/errors.js';
+import { ERRORS, temporalDidNot } from '../support/errors.js';
 import { submit } from './submitting.js';
 import { idParams, labelsOf, statusAndLabels, whenClientLeaves } from '../support/route-options.js';
 
@@ -87,13 +87,7 @@ export function submissionRoutes(app: App, context: Context): void {
     async ({ body: { hf_token, ...request }, caller }, reply) => {
       const input = { ...(await admit(context, request, caller)), id: randomUUID() };
       const run = (): ReturnType<typeof context.temporal.dryRun> =>
-        context.temporal.dryRun(input, whenClientLeaves(reply)).catch((error: unknown) => {
-          throw new HttpError(
-            503,
-            'temporal_unavailable',
-            `Temporal did not finish the dry run: ${rootMessageOf(error)}`,
-          );
-        });
+        context.temporal.dryRun(input, whenClientLeaves(reply)).catch(temporalDidNot('finish the dry run'));
       const verdict = await (hf_token
         ? context.records.hubTokens.lend(input.id, context.sealToken(hf_token), run)
         : run());

@@ -15,7 +15,7 @@ import { neverStarted, type Submission } from '../../domain/submission/stored.js
 import { describeUser, pinOwner } from '../../domain/capacity/holders.js';
 import { requireOwner } from '../access/authorize.js';
 import { findSubmission, present, type App, type Context } from '../support/context.js';
-import { ERRORS, HttpError } from '../support/errors.js';
+import { ERRORS, HttpError, temporalDidNot } from '../support/errors.js';
 import { idParams } from '../support/route-options.js';
 
 const SUMMARIES: Record<Exclude<Signal, 'evaluate'>, string> = {
@@ -130,7 +130,7 @@ async function send(
         return receipt('requested', `Requested: ${signal}`);
       }
     } catch (error) {
-      throw new HttpError(503, 'temporal_unavailable', `Temporal did not take the signal: ${rootMessageOf(error)}`);
+      temporalDidNot('take the signal')(error);
     }
     submission = await findSubmission(context, id);
   }

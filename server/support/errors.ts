@@ -11,6 +11,7 @@ import {
   messageOf,
   Outage,
   Refusal,
+  rootMessageOf,
   TooManyPending,
 } from '../../domain/support/errors.js';
 import { PromptTooLong } from '../../domain/inference/lengths.js';
@@ -27,6 +28,13 @@ export class HttpError extends Error {
   ) {
     super(message);
   }
+}
+
+/** For the `catch` of a call to Temporal. */
+export function temporalDidNot(what: string): (error: unknown) => never {
+  return (error) => {
+    throw new HttpError(503, 'temporal_unavailable', `Temporal did not ${what}: ${rootMessageOf(error)}`);
+  };
 }
 
 /** For a route's `response` schema. */

@@ -47,6 +47,8 @@ export async function openSite(given: object = {}, whenDone: (end: () => unknown
     workers: { count: () => Promise.resolve(1) },
     startSubmission: () => Promise.resolve(true),
     startRollout: () => Promise.resolve(),
+    startComparison: () => Promise.resolve(),
+    cancelComparison: () => Promise.reject(new Error('It is down')),
   };
   const app = await createApp({
     ...serving,
