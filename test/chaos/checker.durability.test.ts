@@ -47,7 +47,7 @@ describe.skipIf(process.platform !== 'linux')('on an installation at rest, the c
 
   it('engines that nobody holds, and too many of them', async () => {
     const { llama_server } = await ensureTools(['llama.cpp']);
-    const model = join(site.root, 'stray.gguf');
+    const model = join(site.home, 'stray.gguf');
     writeFileSync(model, await site.weed.read(`${(await site.api.get(id)).artifact_uri}/model.gguf`));
     const strays = [];
     while (strays.length < ENGINES) {
@@ -131,7 +131,13 @@ describe.skipIf(process.platform !== 'linux')('on an installation at rest, the c
 });
 
 describe('in a log, the checker catches', () => {
-  const became = (status: string, reason = '', more = {}) => ({ type: 'status', status, reason, ...more });
+  const became = (status: string, reason = '', more = {}) => ({
+    type: 'status',
+    status,
+    reason,
+    actor: 'slipway',
+    ...more,
+  });
   const order = (operation: Order['deed'], request_id?: string) => ({
     operation,
     note: operation,
