@@ -5,6 +5,7 @@ import { afterAll, describe, expect, it, vi } from 'vitest';
 import { obstacleOfAdmission, obstacleOfPod } from '../../adapters/runtime/cluster/diagnosis.js';
 import { workingContainer } from '../../adapters/runtime/cluster/diagnosis.js';
 import { clusterRuntime } from '../../adapters/runtime/cluster/index.js';
+import { observeRun } from '../../adapters/runtime/cluster/jobs.js';
 import { Logs } from '../../adapters/runtime/cluster/logs.js';
 import { loadSettings } from '../../adapters/settings/load.js';
 import { limitsOf } from '../../adapters/system/limits.js';
@@ -222,4 +223,16 @@ describe("a job's log", () => {
     expect(await whenReady('False')).toEqual([]);
     await expect(whenReady('True')).rejects.toThrow(Outage);
   });
+});
+
+// The first is what Kubernetes 1.34 leaves of a Job whose pod was deleted before its controller had seen it.
+it.each([
+  [{ failed: 1, ready: 0, terminating: 0, uncountedTerminatedPods: {} }, 'exited'],
+  [{ conditions: [{ type: 'Failed', status: 'True' }] }, 'exited'],
+  [{ failed: 1, terminating: 1 }, 'waiting'],
+  [{ active: 1 }, 'waiting'],
+  [{}, 'waiting'],
+])('a Job with no pod in sight and the status %j is %s', async (status, state) => {
+  const run = { number: 1, job: { metadata: { uid: 'uid' }, status } };
+  expect(await observeRun({ warningsOf: () => [] }, run)).toMatchObject({ state });
 });

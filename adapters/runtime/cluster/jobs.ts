@@ -80,9 +80,18 @@ export async function observeRun(view: View, run: JobRun): Promise<Observation> 
     if (ownStatusOf(run)?.state?.running) return { state: 'running', incarnation };
     return { state: 'waiting', obstacle: obstacleOfPod(pod, await view.warningsOf(pod)) };
   }
-  const hasEnded = ['Failed', 'Complete'].some((type) => conditionOf(job.status?.conditions, type)?.status === 'True');
-  if (hasEnded) return killed('lost its pod');
+  if (hasHadItsPod(job)) return killed('lost its pod');
   const refusal =
     !job.status?.active && (await view.warningsOf(job)).findLast(({ reason }) => reason === 'FailedCreate');
   return { state: 'waiting', obstacle: refusal ? obstacleOfAdmission(refusal.message ?? '') : undefined };
+}
+
+/**
+ * By the counts too: a controller that first sees a pod as it is being deleted, as after a restart of the API server,
+ * counts it and yet may never give the Job a condition.
+ */
+function hasHadItsPod({ status = {} }: V1Job): boolean {
+  const { conditions, failed, succeeded, active, terminating } = status;
+  if (['Failed', 'Complete'].some((type) => conditionOf(conditions, type)?.status === 'True')) return true;
+  return Boolean(failed || succeeded) && !active && !terminating;
 }
