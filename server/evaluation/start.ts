@@ -1,12 +1,12 @@
 import { createHash, randomUUID } from 'node:crypto';
+import type { NewSubmission } from '../../adapters/records/submission/submissions.js';
 import { idOfModel, planOf } from '../../application/evaluation/plans.js';
-import { admit } from '../../application/submission/admit.js';
+import { startRun } from '../../application/submission/start.js';
 import type { ComparisonRequest } from '../../domain/evaluation/comparison.js';
 import type { StoredComparison } from '../../domain/evaluation/stored.js';
-import type { SubmissionBody } from '../../domain/submission/request.js';
 import type { Submission } from '../../domain/submission/stored.js';
 import { messageOf, Refusal } from '../../domain/support/errors.js';
-import { submit, type Sender } from '../submission/submitting.js';
+import { newSubmissionOf, type Sender } from '../submission/submitting.js';
 import { findSubmission, type Context } from '../support/context.js';
 
 /** Checks all of the request, and only then submits what is new. With an idempotency key it is safe to repeat. */
@@ -24,8 +24,8 @@ export async function startComparison(
 
   const plan = await planOf(context, request, sender.caller);
   const asked = [...(request.baseline === undefined ? [] : [request.baseline]), ...request.models];
-  const checked: (Submission | SubmissionBody)[] = [];
-  for (const each of asked) {
+  const checked: (Submission | NewSubmission)[] = [];
+  for (const [at, each] of asked.entries()) {
     if (typeof each === 'string') checked.push(await findChatModel(context, each));
     else {
       // The operator's minimum needs every model scored.
@@ -35,45 +35,36 @@ export async function startComparison(
         ...(settings.safety.minimum === undefined && { skip_scoring: true }),
       };
       if (body.evaluate_only) throw new Refusal('A comparison deactivates its losers itself. Leave evaluate_only out.');
-      await admit(context, body, sender.caller);
-      checked.push(body);
+      checked.push(await newSubmissionOf(context, body, sender.caller, `${comparison_id}:${at}`));
     }
   }
   const distinct = new Set(checked.map((each, at) => ('id' in each ? each.id : at)));
   if (asked.length > 1 && distinct.size === 1)
     throw new Refusal(`Those are all ${[...distinct].join()}. Give another model to compare it with.`);
 
-  const ids: string[] = [];
-  const borrowed: StoredComparison['borrowed'] = {};
-  for (const [at, each] of checked.entries()) {
-    const headers = { 'idempotency-key': `${comparison_id}:${at}` };
-    const id = 'id' in each ? each.id : (await submit(context, each, { ...sender, headers })).record.submission_id;
-    if (!('id' in each)) borrowed[id] = 0;
-    ids.push(id);
-  }
-  const manages = checked.flatMap((each, at) =>
-    !('id' in each) || role === 'admin' || each.developer_uid === developer_uid ? ids[at]! : [],
+  const made = await records.comparisons.createWithModels(
+    checked.map((each) => ('id' in each ? each.id : each)),
+    settings.max_pending,
+    (ids) => ({
+      comparison_id,
+      developer_uid,
+      plan,
+      models: [...new Set(ids)],
+      baseline: request.baseline === undefined ? null : ids[0]!,
+      manages: ids.filter((_, at) => role === 'admin' || checked[at]!.developer_uid === developer_uid),
+      borrowed: Object.fromEntries(ids.filter((_, at) => !('id' in checked[at]!)).map((id) => [id, 0])),
+      created_at: new Date().toISOString(),
+      status: 'running',
+      has_begun: false,
+      result: null,
+      reason: null,
+    }),
   );
-  const contest = {
-    plan,
-    models: [...new Set(ids)],
-    baseline: request.baseline === undefined ? null : ids[0]!,
-    manages,
-    borrowed,
-  };
-  const begun = {
-    created_at: new Date().toISOString(),
-    status: 'running',
-    has_begun: false,
-    result: null,
-    reason: null,
-  } as const;
-  const comparison = { comparison_id, developer_uid, ...contest, ...begun };
-  await records.comparisons.create(comparison);
-  // It is on record, so the reconciler starts it if this cannot.
-  await temporal
-    .startComparison(comparison_id)
-    .catch((error: unknown) => sender.log.warn(`${comparison_id} is accepted, but: ${messageOf(error)}`));
+  const comparison = (await records.comparisons.get(comparison_id))!;
+  // It is all on record, so the reconciler starts what this cannot.
+  const warn = (error: unknown): void => sender.log.warn(`${comparison_id} is accepted, but: ${messageOf(error)}`);
+  for (const submission of made) await startRun(context, submission).catch(warn);
+  await temporal.startComparison(comparison_id).catch(warn);
   return comparison;
 }
 

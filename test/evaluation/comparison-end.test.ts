@@ -32,3 +32,21 @@ test('a cancel that Temporal does not take is answered as an outage', async () =
     code: 'temporal_unavailable',
   });
 });
+
+test('a comparison that is refused at its last model leaves none of the others submitted', async () => {
+  const { api } = await openSite({ max_pending: 2 });
+  await api.addExamples('tickets', ticketsOf({ bug: 2 }));
+  const models = ['a', 'b', 'c'].map((name) => ({ model_repo: `acme/${name}` }));
+  await expect(api.startComparison({ on: 'tickets', models })).rejects.toMatchObject({ code: 'too_many_pending' });
+  expect(await api.list()).toEqual([]);
+});
+
+test('a comparison that cannot be recorded leaves no model submitted', async () => {
+  const { api, records } = await openSite();
+  await api.submit({ model_repo: 'acme/a' });
+  const { model_repo, developer_uid, request, gate } = await records.submissions.get('acme-a_v1');
+  const die = () => expect.unreachable('The server died');
+  const recording = records.comparisons.createWithModels([{ model_repo, developer_uid, request, gate }], 9, die);
+  await expect(recording).rejects.toThrow('The server died');
+  expect(await records.submissions.ids()).toEqual(['acme-a_v1']);
+});

@@ -1,6 +1,8 @@
 import type { Kysely } from 'kysely';
 import type { StoredComparison } from '../../../domain/evaluation/stored.js';
+import type { Submission } from '../../../domain/submission/stored.js';
 import type { Tables } from '../database/tables.js';
+import { insertSubmission, type NewSubmission } from '../submission/submissions.js';
 
 export class Comparisons {
   constructor(private readonly db: Kysely<Tables>) {}
@@ -12,6 +14,28 @@ export class Comparisons {
       .values(toRow(fresh))
       .onConflict((conflict) => conflict.doNothing())
       .execute();
+  }
+
+  /** Records it together with its new models, so that none of them is left without it. Returns those that it made. */
+  createWithModels(
+    models: (string | NewSubmission)[],
+    maxPending: number,
+    comparisonOf: (ids: string[]) => StoredComparison,
+  ): Promise<Submission[]> {
+    return this.db.transaction().execute(async (trx) => {
+      const ids: string[] = [];
+      const made: Submission[] = [];
+      for (const model of models) {
+        if (typeof model === 'string') ids.push(model);
+        else {
+          const { submission, created } = await insertSubmission(trx, model, maxPending);
+          ids.push(submission.id);
+          if (created) made.push(submission);
+        }
+      }
+      await new Comparisons(trx).create(comparisonOf(ids));
+      return made;
+    });
   }
 
   async get(comparison_id: string): Promise<StoredComparison | undefined> {

@@ -1,5 +1,5 @@
 import { setImmediate as yieldToOthers } from 'node:timers/promises';
-import type { Kysely } from 'kysely';
+import type { Kysely, Transaction } from 'kysely';
 import { TooManyPending } from '../../../domain/support/errors.js';
 import { AlreadyDeleted } from '../../../domain/submission/deletion.js';
 import { serviceName, submissionId } from '../../../domain/submission/ids.js';
@@ -24,6 +24,11 @@ export interface NewSubmission {
   sealed_token?: string;
   /** The follow that found it. */
   follow_id?: string;
+}
+
+interface Inserted {
+  submission: Submission;
+  created: boolean;
 }
 
 export interface SubmissionFilter {
@@ -57,88 +62,91 @@ export function fromRow({ version, idempotency_key, fenced, ...row }: Submission
   };
 }
 
+/**
+ * With an idempotency key that its developer has used before, returns that submission instead, or throws
+ * `AlreadyDeleted`. Throws `TooManyPending`.
+ */
+export async function insertSubmission(
+  trx: Transaction<Tables>,
+  { sealed_token, follow_id, ...fresh }: NewSubmission,
+  maxPending: number,
+): Promise<Inserted> {
+  const { developer_uid, idempotency_key, request } = fresh;
+  if (idempotency_key !== undefined) {
+    const earlier = await trx
+      .selectFrom('submissions')
+      .selectAll()
+      .where((row) => row.and({ developer_uid, idempotency_key }))
+      .executeTakeFirst();
+    if (earlier) return { submission: fromRow(earlier), created: false };
+    const deleted = await trx
+      .selectFrom('deletions')
+      .select('id')
+      .where('key_digest', '=', keyDigestOf(developer_uid, idempotency_key))
+      .executeTakeFirst();
+    if (deleted) throw new AlreadyDeleted(deleted.id);
+  }
+
+  const { pending } = await trx
+    .selectFrom('submissions')
+    .select(({ fn }) => fn.countAll().as('pending'))
+    .where((row) => row.and({ status: 'pending', developer_uid }))
+    .executeTakeFirstOrThrow();
+  if (Number(pending) >= maxPending) {
+    throw new TooManyPending(
+      `${developer_uid} has ${String(pending)} pending submissions, and the setting max_pending allows ${maxPending}. ` +
+        'Wait for some to finish, or cancel them.',
+    );
+  }
+
+  const now = new Date().toISOString();
+  const status = 'pending';
+  const reason = 'Submitted';
+  const row = await trx
+    .insertInto('submissions')
+    .values({
+      ...fresh,
+      ...(await nextNames(trx, fresh.model_repo)),
+      request: JSON.stringify(request),
+      gate: JSON.stringify(fresh.gate),
+      engine: fresh.gate.hardware.engine,
+      replicas: fresh.gate.hardware.replicas,
+      created_at: now,
+      status,
+      status_reason: reason,
+      status_actor: developer_uid,
+      status_changed_at: now,
+      phase: 0,
+      fenced: 0,
+      deployment: 1,
+      stages: '[]',
+    })
+    .returningAll()
+    .executeTakeFirstOrThrow();
+
+  await indexForSearch(trx, [fromRow(row)]);
+  await useUploads(trx, row.id, fresh);
+  if (follow_id) await countSubmitted(trx, follow_id, row.id);
+  if (sealed_token) await keepToken(trx, row.id, sealed_token);
+  const labels = Object.entries(request.labels ?? {}).map(([key, value]) => ({
+    submission_id: row.id,
+    key,
+    value,
+  }));
+  if (labels.length > 0) await trx.insertInto('labels').values(labels).execute();
+  const message = `${status}: Submitted ${request.model_repo} as ${row.id}`;
+  await appendEvents(trx, row.id, [
+    { key: '0:status', type: 'status', source: 'slipway', message, status, reason, actor: developer_uid },
+  ]);
+  return { submission: fromRow(row), created: true };
+}
+
 /** Inserts and reads submissions. After the insert, only `Phases` changes where one stands. */
 export class Submissions {
   constructor(private readonly db: Kysely<Tables>) {}
 
-  /**
-   * With an idempotency key that its developer has used before, returns that submission instead, or throws
-   * `AlreadyDeleted`. Throws `TooManyPending`.
-   */
-  create(
-    { sealed_token, follow_id, ...fresh }: NewSubmission,
-    maxPending = Infinity,
-  ): Promise<{ submission: Submission; created: boolean }> {
-    const { developer_uid, idempotency_key, request } = fresh;
-    return this.db.transaction().execute(async (trx) => {
-      if (idempotency_key !== undefined) {
-        const earlier = await trx
-          .selectFrom('submissions')
-          .selectAll()
-          .where((row) => row.and({ developer_uid, idempotency_key }))
-          .executeTakeFirst();
-        if (earlier) return { submission: fromRow(earlier), created: false };
-        const deleted = await trx
-          .selectFrom('deletions')
-          .select('id')
-          .where('key_digest', '=', keyDigestOf(developer_uid, idempotency_key))
-          .executeTakeFirst();
-        if (deleted) throw new AlreadyDeleted(deleted.id);
-      }
-
-      const { pending } = await trx
-        .selectFrom('submissions')
-        .select(({ fn }) => fn.countAll().as('pending'))
-        .where((row) => row.and({ status: 'pending', developer_uid }))
-        .executeTakeFirstOrThrow();
-      if (Number(pending) >= maxPending) {
-        throw new TooManyPending(
-          `${developer_uid} has ${String(pending)} pending submissions, and the setting max_pending allows ${maxPending}. ` +
-            'Wait for some to finish, or cancel them.',
-        );
-      }
-
-      const now = new Date().toISOString();
-      const status = 'pending';
-      const reason = 'Submitted';
-      const row = await trx
-        .insertInto('submissions')
-        .values({
-          ...fresh,
-          ...(await nextNames(trx, fresh.model_repo)),
-          request: JSON.stringify(request),
-          gate: JSON.stringify(fresh.gate),
-          engine: fresh.gate.hardware.engine,
-          replicas: fresh.gate.hardware.replicas,
-          created_at: now,
-          status,
-          status_reason: reason,
-          status_actor: developer_uid,
-          status_changed_at: now,
-          phase: 0,
-          fenced: 0,
-          deployment: 1,
-          stages: '[]',
-        })
-        .returningAll()
-        .executeTakeFirstOrThrow();
-
-      await indexForSearch(trx, [fromRow(row)]);
-      await useUploads(trx, row.id, fresh);
-      if (follow_id) await countSubmitted(trx, follow_id, row.id);
-      if (sealed_token) await keepToken(trx, row.id, sealed_token);
-      const labels = Object.entries(request.labels ?? {}).map(([key, value]) => ({
-        submission_id: row.id,
-        key,
-        value,
-      }));
-      if (labels.length > 0) await trx.insertInto('labels').values(labels).execute();
-      const message = `${status}: Submitted ${request.model_repo} as ${row.id}`;
-      await appendEvents(trx, row.id, [
-        { key: '0:status', type: 'status', source: 'slipway', message, status, reason, actor: developer_uid },
-      ]);
-      return { submission: fromRow(row), created: true };
-    });
+  create(fresh: NewSubmission, maxPending = Infinity): Promise<Inserted> {
+    return this.db.transaction().execute((trx) => insertSubmission(trx, fresh, maxPending));
   }
 
   /** What the repo's next submission would be called. */
