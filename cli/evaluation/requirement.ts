@@ -1,5 +1,7 @@
 import { ApiError, type SlipwayClient } from '../../client/api.js';
 import { requirementRequest } from '../../domain/evaluation/api.js';
+import { givesShares } from '../../domain/evaluation/scorer.js';
+import { marginText } from '../../domain/evaluation/text.js';
 import { validate } from '../../domain/parsing/validate.js';
 import { Refusal } from '../../domain/support/errors.js';
 import type { Context } from '../support/context.js';
@@ -30,7 +32,7 @@ export async function requireEvidence(
   context.terminal.result(requirement, () =>
     oneLine(
       requirement
-        ? `${name} moves only to a model that is shown to score at most ${requirement.margin} below its own, by ${requirement.scorer?.type} on ${requirement.on}.`
+        ? `${name} moves only to a model that is shown to score at most ${marginText(requirement.margin, givesShares(requirement.scorer!))} below its own, by ${requirement.scorer?.type} on ${requirement.on}.`
         : `${name} requires nothing.`,
     ),
   );

@@ -27,6 +27,11 @@ export function differenceText({ mean, interval }: { mean: number; interval: Ran
   return `${signed(mean)}${isShare ? ' points' : ''} (${interval.map(signed).join(' to ')})`;
 }
 
+/** Such as "5 points". */
+export function marginText(margin: number, isShare: boolean): string {
+  return isShare ? `${Number((100 * margin).toFixed(3))} points` : String(margin);
+}
+
 export function verdictText({
   verdict,
   more_examples,

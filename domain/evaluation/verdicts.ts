@@ -1,7 +1,7 @@
 // What the scores show. Each test's share of the 5% is cut by how many models there are, and how often it is looked at.
 import { pairedDifference, type Difference, type Scores } from '../statistics/means.js';
 import type { Judgement } from './comparison.js';
-import { differenceText } from './text.js';
+import { differenceText, marginText } from './text.js';
 
 export interface Entrant {
   id: string;
@@ -64,7 +64,7 @@ export function whyNotWithin(
   const difference = pairedDifference(candidate, incumbent, count, ERROR_RATE / tries);
   if (count === total && difference.low >= -margin) return undefined;
   const said = `it differs by ${differenceText(shown(difference), candidate.isShare)} on ${count} examples`;
-  const allowed = `a loss of ${candidate.isShare ? `${Number((100 * margin).toFixed(3))} points` : margin}`;
+  const allowed = `a loss of ${marginText(margin, candidate.isShare)}`;
   if (difference.high < -margin) return `${said}, which is more than ${allowed}`;
   if (count < total) return `${said}, and the set has ${total}`;
   const more = difference.mean > -margin && difference.moreFor(-margin);

@@ -70,7 +70,7 @@ test('a set is added, compared on with its verdict, plots and changed examples a
   await field(page, 'Examples').selectOption('tickets@1');
   await field(page, 'Margin').fill('0.1');
   await press(page, 'Require');
-  await sees(page, /at most 0.1 below its own, by \w+ on admin\/tickets@1/);
+  await sees(page, /at most 10 points below its own, by \w+ on admin\/tickets@1/);
   await press(page, 'Lift');
   await rig.api.setAliasRequirement('production', { on: 'tickets', margin: 0.2 });
   await press(page, 'Yes, go on');

@@ -1,5 +1,6 @@
 import type { JSX } from 'preact';
-import { scorerName } from '../../domain/evaluation/scorer.js';
+import { givesShares, scorerName } from '../../domain/evaluation/scorer.js';
+import { marginText } from '../../domain/evaluation/text.js';
 import { api } from '../api.js';
 import { Ask } from '../forms/question.js';
 import { filled } from '../forms/values.js';
@@ -26,7 +27,7 @@ export function Requirement({ alias }: { alias: string }): JSX.Element {
           <>
             <p>
               {required
-                ? `It moves only to a model that is shown to score at most ${required.margin} below its own, by ${scorerName(required.scorer!)} on ${required.on}. A rollout gets that evidence itself.`
+                ? `It moves only to a model that is shown to score at most ${marginText(required.margin, givesShares(required.scorer!))} below its own, by ${scorerName(required.scorer!)} on ${required.on}. A rollout gets that evidence itself.`
                 : 'It requires no score on any examples.'}
             </p>
             <div class="actions">
