@@ -24,7 +24,6 @@ import { limitsOf } from './system/limits.js';
 import { ensureCompressor, ensureTools, type Tools } from './tools/index.js';
 import { createUploadStore } from './upload/index.js';
 import type { UploadStore } from './upload/store.js';
-import { afterAnyOutage } from './system/outage.js';
 import { Webhooks } from './webhooks.js';
 
 export interface Adapters {
@@ -57,7 +56,7 @@ export async function createAdapters(settings: Settings, given: NodeJS.ProcessEn
   // In a cluster, homes are not shared, and jobs must be given the key by their Secret.
   const isKeyed = given.SLIPWAY_SECRET_KEY || !sharesMachine(settings);
   const env = isKeyed ? given : { ...given, SLIPWAY_SECRET_KEY: keyIn(settings.home, 'secret-key') };
-  const records = await afterAnyOutage(() => openRecords(settings.database, env));
+  const records = await openRecords(settings.database, env);
   const machine: Machine = {
     env,
     onLine: (line) => log.info(line),

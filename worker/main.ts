@@ -37,7 +37,7 @@ const WEBHOOK_POLL_SECONDS = 1;
  * The SDK takes a worker that was frozen for 5 s for a workflow that spins, and interrupting it can abort Node
  * (nodejs/node#38503). It reads this option, though its types leave it out.
  */
-const PATIENT_SANDBOX = { isolateExecutionTimeout: '10 minutes' };
+export const PATIENT_SANDBOX = { isolateExecutionTimeout: '10 minutes' };
 
 /** Works until SIGTERM or SIGINT. Stopping undoes nothing: jobs and services go on, and the next worker re-attaches. */
 export async function runWorker(options: WorkerOptions): Promise<void> {
@@ -52,7 +52,7 @@ export async function runWorker(options: WorkerOptions): Promise<void> {
 async function work({ config, readyFile }: WorkerOptions, stop: AbortSignal): Promise<void> {
   const settings = loadSettings(config);
   const target = temporalSettings(process.env);
-  const adapters = await createAdapters(settings, process.env);
+  const adapters = await afterAnyOutage(() => createAdapters(settings, process.env));
   await afterAnyOutage(() => refuseAbandonedStore(adapters));
   await afterAnyOutage(() => refuseAbandonedRuntime(adapters));
   stopWhenSuperseded(adapters.records, stop);
