@@ -47,7 +47,7 @@ describe.skipIf(process.platform !== 'linux')('on an installation at rest, the c
 
   it('engines that nobody holds, and too many of them', async () => {
     const { llama_server } = await ensureTools(['llama.cpp']);
-    const model = join(site.home, 'stray.gguf');
+    const model = join(site.root, 'stray.gguf');
     writeFileSync(model, await site.weed.read(`${(await site.api.get(id)).artifact_uri}/model.gguf`));
     const strays = [];
     while (strays.length < ENGINES) {

@@ -1,5 +1,6 @@
 import { basename } from 'node:path';
 import { artifactOfConversion } from '../../domain/support/temporal-names.js';
+import { oneOf } from './dice.js';
 import { hasOwnMounts, type Disk } from './disk.js';
 import type { Cut } from './link.js';
 import { kill, signalTo, type Process, type Program } from './processes.js';
@@ -154,8 +155,4 @@ function cardsFor(site: Site, victims: Victims, onError: OnError) {
       },
     }),
   };
-}
-
-function oneOf<Item>(items: Item[], choice: number): Item | undefined {
-  return items[Math.floor(choice * items.length)];
 }

@@ -29,3 +29,8 @@ export class Dice {
     return items.map(() => rest.splice(this.below(rest.length), 1)[0]!);
   }
 }
+
+/** By a `choice` from 0 to 1 that was thrown earlier. */
+export function oneOf<Item>(items: Item[], choice: number): Item | undefined {
+  return items[Math.floor(choice * items.length)];
+}

@@ -41,6 +41,10 @@ try {
 }
 report([...watch.violations, ...ledger.violations, ...faultsInDaemons()]);
 writeFileSync(join(site.root, 'submissions.log'), watch.lines().join('\n'));
+if (violations.size > 0) {
+  const waits = await site.bounded(() => site.waits()).catch((error: unknown) => [messageOf(error)]);
+  writeFileSync(join(site.root, 'workflows.log'), waits.join('\n'));
+}
 await site.close({ keepFiles: violations.size > 0 && !interrupted.aborted });
 if (interrupted.aborted) {
   say('Interrupted, so there is no verdict');

@@ -40,6 +40,10 @@ function inPod(pid: string) {
   return pod && { pod, workload: /^(convert-[0-9a-f]+|.*?-v\d+(-profiler|-load)?)-/.exec(pod)?.[1] };
 }
 
+export function folderOf(pid: number) {
+  return unlessGone(() => readlinkSync(`/proc/${pid}/cwd`));
+}
+
 /** A process that has ended has no arguments, even before it is reaped. */
 export function isStillThere({ pid, args }: Process) {
   return argsOf(pid) === args;

@@ -9,6 +9,7 @@ import { openRecords, type Records } from '../../adapters/records/index.js';
 import { freePort } from '../../adapters/system/ports.js';
 import { ensureTools } from '../../adapters/tools/index.js';
 import { SlipwayClient } from '../../client/api.js';
+import { devServerArgs } from '../support/dev-server.js';
 import { startHub, type Hub } from '../support/hub.js';
 import { startPostgres, type Postgres } from '../support/postgres.js';
 import { startSeaweed, type Seaweed } from '../support/seaweed.js';
@@ -17,7 +18,7 @@ import type { Cluster } from './cluster.js';
 import { Daemon } from './daemon.js';
 import { Disk } from './disk.js';
 import { Link } from './link.js';
-import { kill, processesUnder } from './processes.js';
+import { folderOf, kill, processesUnder, type Process } from './processes.js';
 import { startReceiver, type Receiver } from './receiver.js';
 
 /** A folder store and SQLite; S3, PostgreSQL and a second server; and the same with jobs and models on Kubernetes. */
@@ -132,14 +133,24 @@ export class Site {
   }
 
   /** For a call to Temporal, which may be down. */
-  bounded<Result>(call: () => Promise<Result>) {
+  async bounded<Result>(call: () => Promise<Result>) {
     return this.temporal.connection.withDeadline(Date.now() + 5000, call);
   }
 
   /** The jobs and engines, and the shells that wait for them. */
   processes() {
-    const isDaemon = (pid: number) => this.daemons.some((daemon) => daemon.pid === pid);
-    return processesUnder(this.home, { inPods: Boolean(this.cluster) }).filter(({ pid }) => !isDaemon(pid));
+    return this.withoutDaemons(processesUnder(this.root, { inPods: Boolean(this.cluster) }));
+  }
+
+  /** What each running workflow waits for, which is all that a silent stall leaves to go by. */
+  async waits() {
+    const lines: string[] = [];
+    for await (const { workflowId } of this.temporal.workflow.list({ query: "ExecutionStatus = 'Running'" })) {
+      const { pendingActivities, pendingWorkflowTask } = (await this.temporal.workflow.getHandle(workflowId).describe())
+        .raw;
+      lines.push(JSON.stringify({ workflowId, pendingActivities, pendingWorkflowTask }));
+    }
+    return lines;
   }
 
   /** The store's files and unfinished uploads, and in a folder store its empty folders too. */
@@ -152,7 +163,10 @@ export class Site {
 
   async close({ keepFiles = false } = {}) {
     await Promise.all(this.daemons.map((daemon) => daemon.close()));
-    await until('no job or engine is left', () => processesUnder(this.home).filter(kill).length === 0);
+    await until(
+      'no job or engine is left',
+      () => this.withoutDaemons(processesUnder(this.root)).filter(kill).length === 0,
+    );
     for (const each of [...this.links, this.receiver]) each?.close();
     await this.records?.close();
     if (keepFiles) for (const disk of this.disks) disk.keepFiles();
@@ -166,32 +180,18 @@ export class Site {
     if (!keepFiles) fs.rmSync(this.root, { recursive: true, force: true });
   }
 
+  /** PostgreSQL has a process for each session, and they all work in its folder. */
+  private withoutDaemons(processes: Process[]) {
+    const isDaemon = (pid: number) => this.daemons.some((daemon) => daemon.pid === pid);
+    return processes.filter(({ pid }) => !isDaemon(pid) && !folderOf(pid).startsWith(join(this.root, 'database')));
+  }
+
   private async startTemporal() {
     const { temporal } = await ensureTools(['temporal', 'llama.cpp']);
     const port = await this.port();
     const channelArgs = { 'grpc.initial_reconnect_backoff_ms': 100, 'grpc.max_reconnect_backoff_ms': 1000 };
     this.temporal = new Client({ connection: Connection.lazy({ address: `${HOST}:${port}`, channelArgs }) });
-    const dynamic = [
-      'history.transferProcessorMaxPollRPS=1000',
-      'frontend.enableServerVersionCheck=false',
-      // Low enough that runs continue as new amid the faults.
-      'limit.historyCount.suggestContinueAsNew=100',
-    ];
-    const command = [
-      temporal,
-      'server',
-      'start-dev',
-      '--headless',
-      '--disable-config-file',
-      '--db-filename',
-      join(this.root, 'temporal.db'),
-      '--ip',
-      HOST,
-      '--port',
-      String(port),
-      ...['journal_mode=WAL', 'synchronous=NORMAL'].flatMap((pragma) => ['--sqlite-pragma', pragma]),
-      ...dynamic.flatMap((value) => ['--dynamic-config-value', value]),
-    ];
+    const command = [temporal, ...devServerArgs(HOST, port, join(this.root, 'temporal.db'))];
     this.keep('temporal', command, { HOME: this.root, TEMPORAL_VERSION_CHECK_DISABLED: '1' }, () =>
       this.bounded(() => this.temporal.workflowService.describeNamespace({ namespace: 'default' })),
     );

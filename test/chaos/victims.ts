@@ -1,3 +1,4 @@
+import { oneOf } from './dice.js';
 import { workOf, type Process, type Program } from './processes.js';
 import type { Watch } from './watch.js';
 
@@ -17,7 +18,7 @@ export class Victims {
 
   choose(program: Program, { size, choice }: { size: number; choice: number }) {
     const all = this.watch.processes.filter((each) => each.program === program && !this.spared.has(each.pid));
-    const victim = all[Math.floor(choice * all.length)];
+    const victim = oneOf(all, choice);
     return victim && workOf(victim) >= LATEST * size * (this.wholeWork.get(program) ?? Infinity) ? victim : undefined;
   }
 

@@ -3,6 +3,7 @@ import { once } from 'node:events';
 import { fileURLToPath } from 'node:url';
 import { freePort } from '../../adapters/system/ports.js';
 import { ensureTools } from '../../adapters/tools/index.js';
+import { devServerArgs } from '../support/dev-server.js';
 import { until } from '../support/until.js';
 
 export const SLIPWAY = [process.execPath, fileURLToPath(new URL('../../dist/cli/main.js', import.meta.url))];
@@ -56,20 +57,7 @@ export class Programs {
   async startTemporal(...flags: string[]) {
     const { temporal } = await ensureTools(['temporal']);
     const port = await freePort('127.0.0.1');
-    const command = [
-      temporal,
-      'server',
-      'start-dev',
-      '--headless',
-      '--disable-config-file',
-      '--ip',
-      '127.0.0.1',
-      '--port',
-      `${port}`,
-      '--dynamic-config-value',
-      'frontend.enableServerVersionCheck=false',
-      ...flags,
-    ];
+    const command = [temporal, ...devServerArgs('127.0.0.1', port), ...flags];
     await this.start(command, BARE_ENV).says(/Server: /);
     return `127.0.0.1:${port}`;
   }

@@ -13,6 +13,13 @@ export const DEV_SERVER_FLAGS = [
   ...SETTINGS.flatMap((setting) => ['--dynamic-config-value', setting]),
 ];
 
+/** The arguments that run one. Without a `file` it keeps nothing. */
+export function devServerArgs(ip: string, port: number | string, file?: string) {
+  const pragmas = ['journal_mode=WAL', 'synchronous=NORMAL'].flatMap((pragma) => ['--sqlite-pragma', pragma]);
+  const storage = file ? ['--db-filename', file, ...pragmas] : [];
+  return ['server', 'start-dev', '--headless', '--ip', ip, '--port', String(port), ...storage, ...DEV_SERVER_FLAGS];
+}
+
 export const DEV_SERVER_ENV = {
   TEMPORAL_VERSION_CHECK_DISABLED: '1',
   // Temporal trades memory for processor time.

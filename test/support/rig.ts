@@ -11,7 +11,7 @@ import { apiKeyOf } from '../../adapters/settings/api-key.js';
 import { freePort } from '../../adapters/system/ports.js';
 import { ensureTools, type Tools } from '../../adapters/tools/index.js';
 import { SlipwayClient } from '../../client/api.js';
-import { DEV_SERVER_ENV, DEV_SERVER_FLAGS } from './dev-server.js';
+import { DEV_SERVER_ENV, devServerArgs } from './dev-server.js';
 import { startHub } from './hub.js';
 import { processesWith } from './processes.js';
 import { Subject } from './subject.js';
@@ -127,20 +127,7 @@ export class Rig extends Subject {
     const [program, ...args] = {
       temporal: [
         this.tools.temporal,
-        'server',
-        'start-dev',
-        '--headless',
-        '--db-filename',
-        join(this.root, 'temporal.db'),
-        '--ip',
-        '127.0.0.1',
-        '--port',
-        this.temporalAddress.split(':')[1]!,
-        '--sqlite-pragma',
-        'journal_mode=WAL',
-        '--sqlite-pragma',
-        'synchronous=NORMAL',
-        ...DEV_SERVER_FLAGS,
+        ...devServerArgs('127.0.0.1', this.temporalAddress.split(':')[1]!, join(this.root, 'temporal.db')),
       ],
       server: [process.execPath, ...BRIEF, MAIN, 'server', '--port', new URL(this.url).port],
       worker: [process.execPath, ...BRIEF, MAIN, 'worker', '--ready-file', ready],

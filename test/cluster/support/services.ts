@@ -6,6 +6,7 @@ import { join } from 'node:path';
 import { Connection } from '@temporalio/client';
 import { freePort } from '../../../adapters/system/ports.js';
 import { ensureTools } from '../../../adapters/tools/index.js';
+import { devServerArgs } from '../../support/dev-server.js';
 import { ensurePostgres, startPostgres } from '../../support/postgres.js';
 import { ensureWeed, startSeaweed } from '../../support/seaweed.js';
 import { until } from '../../support/until.js';
@@ -50,29 +51,9 @@ async function startTemporal(host: string) {
   const { temporal } = await ensureTools(['temporal']);
   const root = fs.mkdtempSync(join(tmpdir(), 'slipway-temporal-'));
   const port = await freePort(host);
-  const dynamic = [
-    'history.transferProcessorMaxPollRPS=1000',
-    'frontend.enableServerVersionCheck=false',
-    'system.namespaceCacheRefreshInterval="1s"',
-  ];
-  const args = [
-    'server',
-    'start-dev',
-    '--headless',
-    '--disable-config-file',
-    '--db-filename',
-    join(root, 'temporal.db'),
-    // Its parts call each other on loopback whatever it is told, and this network is the cluster's own.
-    '--ip',
-    '0.0.0.0',
-    '--port',
-    String(port),
-    '--sqlite-pragma',
-    'journal_mode=WAL',
-    '--sqlite-pragma',
-    'synchronous=NORMAL',
-    ...dynamic.flatMap((value) => ['--dynamic-config-value', value]),
-  ];
+  // Its parts call each other on loopback whatever it is told, and this network is the cluster's own.
+  const args = devServerArgs('0.0.0.0', port, join(root, 'temporal.db'));
+  args.push('--dynamic-config-value', 'system.namespaceCacheRefreshInterval="1s"');
   const log = fs.openSync(join(root, 'log'), 'a');
   const env = { HOME: root, TEMPORAL_VERSION_CHECK_DISABLED: '1' };
   const child = spawn(temporal, args, { env, stdio: ['ignore', log, log] });
