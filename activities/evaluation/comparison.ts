@@ -1,6 +1,11 @@
 // A comparison keeps nothing in Temporal. At each look it reads where its models stand, and asks for what is missing.
 import { nextMoves, type Move } from '../../domain/evaluation/race.js';
-import { evaluationRecordOf, type ComparisonResult, type StoredComparison } from '../../domain/evaluation/stored.js';
+import {
+  evaluationRecordOf,
+  isUnderWay,
+  type ComparisonResult,
+  type StoredComparison,
+} from '../../domain/evaluation/stored.js';
 import { looksAt, verdictsOf, type Field } from '../../domain/evaluation/verdicts.js';
 import { measuredFields, type StoredMeasurement } from '../../domain/measurement/stored.js';
 import { whyUnsafe } from '../../domain/safety/minimum.js';
@@ -84,6 +89,7 @@ async function standingsOf(
       evaluation,
       scores: hasFailed ? NO_SCORES : read.get(id)!,
       hasFailed,
+      isUnderWay: isUnderWay(evaluation),
       isAtHand: !waiting.has(id),
       isEvaluating: own.some(({ kind, outcome }) => kind === 'evaluation' && outcome === null),
       awaitsSafety:

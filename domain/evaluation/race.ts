@@ -4,6 +4,8 @@ export interface Runner extends Entrant {
   /** It is deployed or on its way, and not waiting for room. The others keep pace with it. */
   isAtHand: boolean;
   hasFailed: boolean;
+  /** It has yet to answer all that it was asked. If it were stopped now, it would have no score. */
+  isUnderWay: boolean;
 }
 
 /** `beaten` and `finished` need no more answers. A number is how many examples it should be scored on next. */
@@ -17,12 +19,12 @@ export function nextMoves(field: Field<Runner>): Map<string, Move> {
   for (const runner of entrants) {
     if (runner.hasFailed) ended.set(runner.id, 'failed');
     else if (doneBy(runner) === total) ended.set(runner.id, 'finished');
-    else if (runner.id !== baseline && beatenBy(runner, field)) ended.set(runner.id, 'beaten');
+    else if (runner.id !== baseline && !runner.isUnderWay && beatenBy(runner, field)) ended.set(runner.id, 'beaten');
   }
   const base = entrants.find(({ id }) => id === baseline);
   const outlasts = (other: Runner): boolean =>
     other !== base && (!ended.has(other.id) || doneBy(other) > doneBy(base!));
-  if (base && !ended.has(base.id) && !entrants.some(outlasts)) ended.set(base.id, 'finished');
+  if (base && !ended.has(base.id) && !base.isUnderWay && !entrants.some(outlasts)) ended.set(base.id, 'finished');
 
   const live = entrants.filter(({ id }) => !ended.has(id));
   const pace = Math.min(...live.filter(({ isAtHand }) => isAtHand).map(doneBy));

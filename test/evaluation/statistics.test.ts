@@ -163,3 +163,19 @@ test('recommends the clear winner over a rival that is both worse and unfit', ()
   const entrants = [entrant('good', 1), { ...entrant('bad', 0), unfit: 'It is unsafe' }];
   for (const baseline of [null, 'good']) expect(verdictsOf({ entrants, baseline, total: 30 }).recommended).toBe('good');
 });
+
+test('a model that ran ahead of a rival with no room is stopped only once it has answered what it was asked', () => {
+  const runner = (id: string, score: number, count: number, isUnderWay = false) => ({
+    id,
+    scores: { values: Array(count).fill(score), isShare: true },
+    isAtHand: true,
+    hasFailed: false,
+    isUnderWay,
+  });
+  const movesOf = (baseline: string | null, ...entrants: Runner[]) =>
+    Object.fromEntries(nextMoves({ entrants, baseline, total: 200 }));
+  expect(movesOf(null, runner('bad', 0, 27, true), runner('good', 1, 200))).toEqual({ bad: 40, good: 'finished' });
+  expect(movesOf(null, runner('bad', 0, 40), runner('good', 1, 200))).toEqual({ bad: 'beaten', good: 'finished' });
+  expect(movesOf('good', runner('bad', 0, 20), runner('good', 1, 27, true))).toEqual({ bad: 'beaten', good: 40 });
+  expect(movesOf('good', runner('bad', 0, 20), runner('good', 1, 40))).toEqual({ bad: 'beaten', good: 'finished' });
+});
