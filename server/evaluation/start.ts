@@ -42,7 +42,8 @@ export async function startComparison(
   if (asked.length > 1 && distinct.size === 1)
     throw new Refusal(`Those are all ${[...distinct].join()}. Give another model to compare it with.`);
 
-  const made = await records.comparisons.createWithModels(
+  const { comparison, made } = await records.comparisons.createWithModels(
+    comparison_id,
     checked.map((each) => ('id' in each ? each.id : each)),
     settings.max_pending,
     (ids) => ({
@@ -60,7 +61,6 @@ export async function startComparison(
       reason: null,
     }),
   );
-  const comparison = (await records.comparisons.get(comparison_id))!;
   // It is all on record, so the reconciler starts what this cannot.
   const warn = (error: unknown): void => sender.log.warn(`${comparison_id} is accepted, but: ${messageOf(error)}`);
   for (const submission of made) await startRun(context, submission).catch(warn);

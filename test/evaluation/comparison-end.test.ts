@@ -46,7 +46,12 @@ test('a comparison that cannot be recorded leaves no model submitted', async () 
   await api.submit({ model_repo: 'acme/a' });
   const { model_repo, developer_uid, request, gate } = await records.submissions.get('acme-a_v1');
   const die = () => expect.unreachable('The server died');
-  const recording = records.comparisons.createWithModels([{ model_repo, developer_uid, request, gate }], 9, die);
+  const recording = records.comparisons.createWithModels(
+    'compare-1',
+    [{ model_repo, developer_uid, request, gate }],
+    9,
+    die,
+  );
   await expect(recording).rejects.toThrow('The server died');
   expect(await records.submissions.ids()).toEqual(['acme-a_v1']);
 });

@@ -16,13 +16,17 @@ export class Comparisons {
       .execute();
   }
 
-  /** Records it together with its new models, so that none of them is left without it. Returns those that it made. */
+  /** Records it together with its new models, so that none of them is left without it. Safe to repeat. */
   createWithModels(
+    comparison_id: string,
     models: (string | NewSubmission)[],
     maxPending: number,
     comparisonOf: (ids: string[]) => StoredComparison,
-  ): Promise<Submission[]> {
+  ): Promise<{ comparison: StoredComparison; made: Submission[] }> {
     return this.db.transaction().execute(async (trx) => {
+      const comparisons = new Comparisons(trx);
+      const earlier = await comparisons.get(comparison_id);
+      if (earlier) return { comparison: earlier, made: [] };
       const ids: string[] = [];
       const made: Submission[] = [];
       for (const model of models) {
@@ -33,8 +37,9 @@ export class Comparisons {
           if (created) made.push(submission);
         }
       }
-      await new Comparisons(trx).create(comparisonOf(ids));
-      return made;
+      const comparison = comparisonOf(ids);
+      await comparisons.create(comparison);
+      return { comparison, made };
     });
   }
 
