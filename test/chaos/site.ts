@@ -9,7 +9,7 @@ import { openRecords, type Records } from '../../adapters/records/index.js';
 import { freePort } from '../../adapters/system/ports.js';
 import { ensureTools } from '../../adapters/tools/index.js';
 import { SlipwayClient } from '../../client/api.js';
-import { devServerArgs } from '../support/dev-server.js';
+import { devServerArgs, devServerFlags } from '../support/dev-server.js';
 import { startHub, type Hub } from '../support/hub.js';
 import { startPostgres, type Postgres } from '../support/postgres.js';
 import { startSeaweed, type Seaweed } from '../support/seaweed.js';
@@ -18,7 +18,7 @@ import type { Cluster } from './cluster.js';
 import { Daemon } from './daemon.js';
 import { Disk } from './disk.js';
 import { Link } from './link.js';
-import { folderOf, kill, processesUnder, type Process } from './processes.js';
+import { folderOf, isStillThere, kill, processesUnder, type Process } from './processes.js';
 import { startReceiver, type Receiver } from './receiver.js';
 
 /** A folder store and SQLite; S3, PostgreSQL and a second server; and the same with jobs and models on Kubernetes. */
@@ -183,7 +183,8 @@ export class Site {
   /** PostgreSQL has a process for each session, and they all work in its folder. */
   private withoutDaemons(processes: Process[]) {
     const isDaemon = (pid: number) => this.daemons.some((daemon) => daemon.pid === pid);
-    return processes.filter(({ pid }) => !isDaemon(pid) && !folderOf(pid).startsWith(join(this.root, 'database')));
+    const isDatabase = (pid: number) => folderOf(pid).startsWith(join(this.root, 'database'));
+    return processes.filter((each) => !isDaemon(each.pid) && !isDatabase(each.pid) && isStillThere(each));
   }
 
   private async startTemporal() {
@@ -191,7 +192,7 @@ export class Site {
     const port = await this.port();
     const channelArgs = { 'grpc.initial_reconnect_backoff_ms': 100, 'grpc.max_reconnect_backoff_ms': 1000 };
     this.temporal = new Client({ connection: Connection.lazy({ address: `${HOST}:${port}`, channelArgs }) });
-    const command = [temporal, ...devServerArgs(HOST, port, join(this.root, 'temporal.db'))];
+    const command = [temporal, ...devServerArgs(HOST, port, join(this.root, 'temporal.db'), devServerFlags(100))];
     this.keep('temporal', command, { HOME: this.root, TEMPORAL_VERSION_CHECK_DISABLED: '1' }, () =>
       this.bounded(() => this.temporal.workflowService.describeNamespace({ namespace: 'default' })),
     );

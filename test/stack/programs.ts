@@ -8,6 +8,8 @@ import { until } from '../support/until.js';
 
 export const SLIPWAY = [process.execPath, fileURLToPath(new URL('../../dist/cli/main.js', import.meta.url))];
 
+const OFFLINE = ['--disable-config-file', '--dynamic-config-value', 'frontend.enableServerVersionCheck=false'];
+
 const { PATH, HOME, XDG_CACHE_HOME, SLIPWAY_CACHE } = process.env;
 /** Keeps the SDK away from the user's profiles, and from any metadata service. */
 export const AWS_ISOLATION = {
@@ -57,7 +59,7 @@ export class Programs {
   async startTemporal(...flags: string[]) {
     const { temporal } = await ensureTools(['temporal']);
     const port = await freePort('127.0.0.1');
-    const command = [temporal, ...devServerArgs('127.0.0.1', port), ...flags];
+    const command = [temporal, ...devServerArgs('127.0.0.1', port, undefined, [...OFFLINE, ...flags])];
     await this.start(command, BARE_ENV).says(/Server: /);
     return `127.0.0.1:${port}`;
   }

@@ -3,21 +3,22 @@ const SETTINGS = [
   'history.transferProcessorMaxPollRPS=1000',
   // Otherwise a deletion waits up to a minute for the queue's next checkpoint.
   'history.transferProcessorEnsureCloseBeforeDelete=false',
-  // Low enough that a test can reach it.
-  'limit.historyCount.suggestContinueAsNew=150',
 ];
 
-/** For a Temporal that a test starts: it asks nothing of the network, and hands out tasks without a pause. */
-export const DEV_SERVER_FLAGS = [
-  '--disable-config-file',
-  ...SETTINGS.flatMap((setting) => ['--dynamic-config-value', setting]),
-];
+/**
+ * For a Temporal that a test starts: it asks nothing of the network, and hands out tasks without a pause. Runs continue
+ * as new early enough for a test to see it.
+ */
+export function devServerFlags(continueAsNewAt = 150) {
+  const settings = [...SETTINGS, `limit.historyCount.suggestContinueAsNew=${continueAsNewAt}`];
+  return ['--disable-config-file', ...settings.flatMap((setting) => ['--dynamic-config-value', setting])];
+}
 
 /** The arguments that run one. Without a `file` it keeps nothing. */
-export function devServerArgs(ip: string, port: number | string, file?: string) {
+export function devServerArgs(ip: string, port: number | string, file?: string, flags = devServerFlags()) {
   const pragmas = ['journal_mode=WAL', 'synchronous=NORMAL'].flatMap((pragma) => ['--sqlite-pragma', pragma]);
   const storage = file ? ['--db-filename', file, ...pragmas] : [];
-  return ['server', 'start-dev', '--headless', '--ip', ip, '--port', String(port), ...storage, ...DEV_SERVER_FLAGS];
+  return ['server', 'start-dev', '--headless', '--ip', ip, '--port', String(port), ...storage, ...flags];
 }
 
 export const DEV_SERVER_ENV = {

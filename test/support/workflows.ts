@@ -8,7 +8,7 @@ import type { Activities } from '../../activities/index.js';
 import { ensureTools } from '../../adapters/tools/index.js';
 import { SEARCH_ATTRIBUTES, TASK_QUEUE } from '../../domain/support/temporal-names.js';
 import type * as workflows from '../../workflows/index.js';
-import { DEV_SERVER_ENV, DEV_SERVER_FLAGS } from './dev-server.js';
+import { DEV_SERVER_ENV, devServerFlags } from './dev-server.js';
 import { workflowBundle } from './histories.js';
 import { until } from './until.js';
 
@@ -134,7 +134,7 @@ export function mockedWorkflows() {
     env = await TestWorkflowEnvironment.createLocal({
       server: {
         executable: { type: 'existing-path', path },
-        extraArgs: [...DEV_SERVER_FLAGS, '--output=none'],
+        extraArgs: [...devServerFlags(), '--output=none'],
         searchAttributes: Object.values(SEARCH_ATTRIBUTES).map((name) => defineSearchAttributeKey(name, 'KEYWORD')),
         log: { format: 'pretty', level: 'never' },
         startupTimeout: '90s',
