@@ -58,7 +58,7 @@ const report = z.object({
   benchmarks: z.array(
     z.object({
       metrics: z.object({
-        request_totals: z.object({ successful: z.int() }),
+        request_totals: z.object({ successful: z.int(), errored: z.int() }),
         requests_per_second: figure,
         request_latency: figure,
         prompt_token_count: figure,
@@ -115,10 +115,13 @@ export async function runGuideLlm(run: GuideLlmRun): Promise<GuideLlmLevel> {
   const { metrics } = report.parse(JSON.parse(readFileSync(output, 'utf8'))).benchmarks[0]!;
   const read = metrics.prompt_token_count.successful;
   const written = metrics.output_token_count.successful;
-  const counts = [metrics.request_totals.successful, read.min, read.max, written.min, written.max].join();
-  const asked = [samples, input_tokens, input_tokens, output_tokens, output_tokens].join();
-  if (counts !== asked)
-    throw new Error(`GuideLLM's requests and their shortest and longest lengths were ${counts}, not ${asked}`);
+  const { successful, errored } = metrics.request_totals;
+  // Its report now and then lacks one request, with no error.
+  if (errored > 0 || successful < samples - 1)
+    throw new Error(`Of GuideLLM's ${samples} requests, ${successful} succeeded and ${errored} failed`);
+  const lengths = [read.min, read.max, written.min, written.max].join();
+  const asked = [input_tokens, input_tokens, output_tokens, output_tokens].join();
+  if (lengths !== asked) throw new Error(`GuideLLM's shortest and longest lengths were ${lengths}, not ${asked}`);
   return {
     throughput: metrics.requests_per_second.successful.mean,
     latency_p50: metrics.request_latency.successful.median,

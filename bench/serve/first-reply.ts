@@ -1,3 +1,5 @@
+import { writeFileSync } from 'node:fs';
+import { join } from 'node:path';
 import { repeat, secondsOf, type Figure } from '../figures.js';
 import { writeLlama } from '../models.js';
 import { withOllama } from '../ollama.js';
@@ -5,7 +7,7 @@ import { BenchStack } from '../stack.js';
 
 const ROUNDS = 2;
 const QUESTION = 'What is a lighthouse for?';
-/** Slipway's default. Random weights never end a reply. */
+/** Random weights never end a reply. */
 const REPLY_TOKENS = 64;
 
 /** From a checkpoint's folder to a reply, by each one's commands, with its server already up and nothing cached. */
@@ -41,8 +43,10 @@ async function withSlipway(
 ): Promise<{ seconds: number; stages: Record<string, number> }> {
   const stack = await BenchStack.start();
   try {
+    const file = join(stack.root, 'submission.json');
+    writeFileSync(file, JSON.stringify({ model_repo: folder, generation_params: { max_output_tokens: REPLY_TOKENS } }));
     const seconds = await secondsOf(async () => {
-      await stack.cli('submit', folder, ...submitFlags);
+      await stack.cli('submit', '-f', file, ...submitFlags);
       await stack.cli('chat', (await stack.api.list())[0]!.submission_id, QUESTION, ...chatFlags);
     });
     const ended = (await stack.api.list())[0]!.stages.flatMap(({ name, seconds }) =>

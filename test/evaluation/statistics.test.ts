@@ -111,15 +111,16 @@ describe('in simulation', () => {
     (baseline) => {
       const random = seeded(1);
       const rate = shareOf(400, () => race(drawn(Array(10).fill(0.7), 100, random), baseline).recommended !== null);
+      console.log(`A false winner among ten, with the baseline ${baseline}: ${rate}`);
       expect(rate).toBeLessThanOrEqual(0.05);
     },
   );
 
   test.each([2, 3])('so do %d equal models, however often they are looked at', (count) => {
     const random = seeded(5);
-    expect(
-      shareOf(2000, () => race(drawn(Array(count).fill(0.7), 200, random)).recommended !== null),
-    ).toBeLessThanOrEqual(0.05);
+    const rate = shareOf(2000, () => race(drawn(Array(count).fill(0.7), 200, random)).recommended !== null);
+    console.log(`A false winner among ${count}: ${rate}`);
+    expect(rate).toBeLessThanOrEqual(0.05);
   });
 
   test('early stopping finds a clear best of ten with at most half the answers', () => {
@@ -128,7 +129,9 @@ describe('in simulation', () => {
       race(drawn([0.6, 0.65, 0.7, 0.85, 0.7, 0.65, 0.6, 0.55, 0.7, 0.5], 1000, random)),
     );
     expect(races.map(({ recommended }) => recommended)).toEqual(Array(30).fill('3'));
-    expect(Math.max(...races.map(({ spent }) => spent))).toBeLessThanOrEqual(0.5);
+    const spent = races.map(({ spent }) => spent);
+    console.log(`Answers spent: ${spent.reduce((a, b) => a + b) / spent.length}, and at worst ${Math.max(...spent)}`);
+    expect(Math.max(...spent)).toBeLessThanOrEqual(0.5);
   });
 
   test('a model that is worse by just the margin passes a gate about 5% of the time', () => {
@@ -137,7 +140,9 @@ describe('in simulation', () => {
       const [own, other] = drawn([0.75, 0.8], 200, random).map(shares);
       return whyNotWithin(own, other, { margin: 0.05, total: 200 }) === undefined;
     };
-    expect(shareOf(2000, passes)).toBeCloseTo(0.05, 1.5);
+    const rate = shareOf(2000, passes);
+    console.log(`Passed at the margin: ${rate}`);
+    expect(rate).toBeCloseTo(0.05, 1.5);
   });
 
   test('as many more examples as it asks for do decide it, most of the time', () => {
